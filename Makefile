@@ -1,0 +1,24 @@
+LINT_VERSION := v2.15.0
+TOOLS := $(CURDIR)/.tools
+LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)
+
+.PHONY: build test lint servers
+
+build:
+	go build -o bin/ ./cmd/...
+
+# SLUICE_TEST_ALL turns on the tests that are too slow for a plain `go test`.
+test: lint servers
+	SLUICE_TEST_ALL=1 go test -race -timeout 30m ./...
+
+lint: $(LINT)
+	go vet ./...
+	$(LINT) run
+
+# A server that cannot be installed makes its tests skip, or fail if CI=true.
+servers:
+	@for script in scripts/install-*.sh; do bash $$script || echo "$$script failed: its tests cannot run"; done
+
+$(LINT):
+	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	mv $(TOOLS)/golangci-lint $@

@@ -1,0 +1,84 @@
+// Sluice processes remote datasets far larger than the local disk.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/model"
+)
+
+const (
+	exitFailed      = 1
+	exitWrong       = 2
+	exitInterrupted = 130
+)
+
+// errInterrupted ends a command that was stopped by a signal.
+var errInterrupted = errors.New("interrupted")
+
+// commands holds a constructor from the file of each subcommand.
+var commands []func() *cobra.Command
+
+func main() {
+	err := newRoot().ExecuteContext(context.Background())
+	if err == nil {
+		return
+	}
+	fmt.Fprintln(os.Stderr, "sluice:", err)
+	switch {
+	case errors.Is(err, errInterrupted):
+		os.Exit(exitInterrupted)
+	case errors.Is(err, model.ErrInvalid), errors.Is(err, model.ErrNotFound), errors.Is(err, model.ErrConflict):
+		os.Exit(exitWrong)
+	default:
+		os.Exit(exitFailed)
+	}
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "sluice",
+		Short:         "Process remote datasets far larger than the disk, as fast as if they were local",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		Args:          cobra.ArbitraryArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return cmd.Help()
+			}
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				return model.Invalidf("%q is not a command; did you mean %q?", args[0], near[0])
+			}
+			return model.Invalidf("%q is not a command; see sluice --help", args[0])
+		},
+		SuggestionsMinimumDistance: 2,
+	}
+	root.SetFlagErrorFunc(usageError)
+	for _, newCommand := range commands {
+		root.AddCommand(newCommand())
+	}
+	markUsageErrors(root)
+	return root
+}
+
+// markUsageErrors makes a wrong number of arguments exit as a wrong request.
+func markUsageErrors(cmd *cobra.Command) {
+	if check := cmd.Args; check != nil {
+		cmd.Args = func(cmd *cobra.Command, args []string) error { return usageError(cmd, check(cmd, args)) }
+	}
+	for _, sub := range cmd.Commands() {
+		markUsageErrors(sub)
+	}
+}
+
+func usageError(cmd *cobra.Command, err error) error {
+	if err == nil {
+		return nil
+	}
+	return model.Invalidf("%w; see %s --help", err, cmd.CommandPath())
+}

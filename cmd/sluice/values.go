@@ -1,0 +1,60 @@
+package main
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/sluice/sluice/model"
+)
+
+// sizeFlag reads a size above zero, which leaves zero to mean "not given".
+type sizeFlag struct{ to *model.Bytes }
+
+func (sizeFlag) Type() string { return "SIZE" }
+
+func (f sizeFlag) String() string {
+	if *f.to == 0 {
+		return ""
+	}
+	return f.to.String()
+}
+
+func (f sizeFlag) Set(text string) error {
+	if err := f.to.UnmarshalText([]byte(strings.TrimSuffix(text, "/s"))); err != nil {
+		return err
+	}
+	if *f.to == 0 {
+		return errors.New("it must be more than zero; leave the flag out for the default")
+	}
+	return nil
+}
+
+type durationFlag struct{ to *model.Duration }
+
+func (durationFlag) Type() string            { return "TIME" }
+func (f durationFlag) Set(text string) error { return f.to.UnmarshalText([]byte(text)) }
+
+func (f durationFlag) String() string {
+	if *f.to == 0 {
+		return ""
+	}
+	return f.to.String()
+}
+
+// pairsFlag collects NAME=VALUE, one pair each time the flag is given.
+type pairsFlag struct{ to *map[string]string }
+
+func (pairsFlag) Type() string   { return "NAME=VALUE" }
+func (pairsFlag) String() string { return "" }
+
+func (f pairsFlag) Set(text string) error {
+	name, value, found := strings.Cut(text, "=")
+	if !found || name == "" {
+		return errors.New("write it as NAME=VALUE")
+	}
+	if *f.to == nil {
+		*f.to = map[string]string{}
+	}
+	(*f.to)[name] = value
+	return nil
+}

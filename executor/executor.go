@@ -1,0 +1,102 @@
+// Package executor is the contract between the scheduler and whatever runs
+// its tasks: local processes, leasing workers, pipelines or a batch system.
+package executor
+
+import (
+	"context"
+	"errors"
+
+	"github.com/sluice/sluice/model"
+)
+
+// An Executor runs the attempts of one job.
+type Executor interface {
+	// Traits never change.
+	Traits() Traits
+	// Run sees one attempt through. The scheduler calls it on a goroutine of
+	// its own and takes the outcome as an event. When ctx is done, Run ends
+	// the attempt and everything that it started before it returns.
+	Run(ctx context.Context, a Attempt) Outcome
+	// Close is called once, after the last Run has returned. Complete says
+	// that every task has succeeded; an error then fails the job.
+	Close(ctx context.Context, complete bool) error
+}
+
+// Traits tell the scheduler how to treat an Executor.
+type Traits struct {
+	// OwnSlots is how many attempts may run at once somewhere other than in
+	// the site's slots. It is zero for an executor that uses the site's.
+	OwnSlots int
+	// OnDemand says that no attempt can start until Site.Offer makes room for it.
+	OnDemand bool
+	// Durable attempts outlive Sluice. Each token is committed before Run is
+	// called, and after a restart Run is called again with Resumed set.
+	Durable bool
+	// Lingers says that attempts go on after Attempt.Vacate, holding scratch.
+	Lingers bool
+}
+
+// ErrDetach is the cause of a durable attempt's context when Sluice is
+// stopping and the attempt is to be left running.
+var ErrDetach = errors.New("detached")
+
+// A Site is what the scheduler gives to a new Executor.
+type Site struct {
+	// ID tells this site from all others, for marking processes and batch jobs.
+	ID string
+	// Dir is a folder for this job's bookkeeping. The executor creates it if
+	// it needs it, and it is removed with the job.
+	Dir string
+	// Offer sets how many attempts, running ones included, an OnDemand
+	// executor can take. It does not block.
+	Offer func(slots int)
+	// Fail stops the job for a reason that belongs to no task. It does not block.
+	Fail func(error)
+	// Rewind marks as pending every task for which keep returns false, and
+	// as done every other. It may be called only while the executor is being made.
+	Rewind func(keep func(number int64) bool) error
+}
+
+// An Attempt is one try at a task whose files are staged.
+type Attempt struct {
+	Token   string // unique, and made of letters, digits and dashes
+	Resumed bool   // an earlier process committed this token, and may have started it
+	Task    model.Task
+	Slot    int               // {%}, from 1
+	Inputs  []string          // the absolute path of each of Task.Files
+	With    map[string]string // the absolute path for each name in the job's With
+
+	// Scratch returns the attempt's own directory, creating it on first use.
+	// The scheduler removes it once Run has returned.
+	Scratch func() (string, error)
+	// Waiting says why the attempt is queued and not running; an empty reason
+	// says that it runs. It does not block.
+	Waiting func(reason string)
+	// Vacate frees the attempt's slot while Run goes on, as for an upload.
+	Vacate func()
+}
+
+// A Result classes the end of an attempt.
+type Result int
+
+const (
+	// Succeeded lets the task's inputs be deleted.
+	Succeeded Result = iota + 1
+	// Failed costs one of the task's retries.
+	Failed
+	// Returned puts the task back in the queue at no cost: it was stopped,
+	// its lease ran out, or no worker took it.
+	Returned
+)
+
+// MaxLog is the most of an attempt's output that is kept, in bytes.
+const MaxLog = 16 << 10
+
+// An Outcome is how an attempt ended.
+type Outcome struct {
+	Result Result
+	Cause  string // one line, such as "exit status 3"; empty on success
+	// Command is what ran, quoted for a person to read.
+	Command string
+	Log     []byte // the end of its output, at most MaxLog bytes
+}

@@ -1,0 +1,40 @@
+package model
+
+import "path"
+
+// IDs are given out by the store and never reused.
+type (
+	DatasetID int64
+	JobID     int64
+	FileID    int64
+)
+
+// A File is one remote file of a dataset.
+type File struct {
+	ID      FileID    `json:"-"`
+	Dataset DatasetID `json:"-"`
+	// Position rises in the order in which the dataset was last listed.
+	Position int64 `json:"-"`
+	// Revision rises whenever a listing shows another size, time or digest.
+	Revision int64 `json:"-"`
+
+	// URLs holds at least one location; any others are mirrors.
+	URLs []URL `json:"urls"`
+	// Path is relative to the source, with forward slashes. It is never
+	// absolute or empty and has no "." or ".." element.
+	Path string `json:"path"`
+	Size Bytes  `json:"size"` // or UnknownSize
+	// Declared says that Size came from a list, so any other size is an error.
+	// A size from a directory listing gives way to what the server then sends.
+	Declared bool   `json:"-"`
+	Digest   Digest `json:"digest,omitempty"`
+}
+
+// Name is what the staged copy is called.
+func (f File) Name() string { return path.Base(f.Path) }
+
+// A Span is the bytes of a file from Start up to, but not including, End.
+type Span struct{ Start, End Bytes }
+
+// Len is the number of bytes in s.
+func (s Span) Len() Bytes { return s.End - s.Start }

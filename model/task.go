@@ -1,0 +1,55 @@
+package model
+
+import "time"
+
+// A TaskID names a task for as long as its job lasts.
+type TaskID struct {
+	Job    JobID `json:"-"`
+	Number int64 `json:"number"` // {#}: counts from 1, and is stable across resumes
+}
+
+// A Task is one run of a job on one group of files.
+type Task struct {
+	TaskID
+	// Position rises in the order in which the job should take its tasks.
+	Position int64  `json:"-"`
+	Epoch    int    `json:"epoch,omitempty"` // the pass over the data, from 0
+	Key      string `json:"key,omitempty"`   // {key}
+	Files    []File `json:"files"`           // {1}, {2} and so on
+	// Columns holds the cells of the task's row in a list, by column name.
+	Columns map[string]string `json:"columns,omitempty"`
+}
+
+// TaskState is what the journal knows of a task.
+type TaskState string
+
+// A task that is being fetched or run is still pending.
+const (
+	TaskPending TaskState = "pending"
+	TaskDone    TaskState = "done"
+	TaskFailed  TaskState = "failed"
+)
+
+// A TaskRecord is a task and how it ended, if it has.
+type TaskRecord struct {
+	Task
+	State    TaskState `json:"state"`
+	Cause    string    `json:"cause,omitempty"` // why it failed
+	Tries    int       `json:"tries,omitempty"`
+	Finished time.Time `json:"finished,omitzero"`
+}
+
+// TaskCounts sums up the tasks of a job.
+type TaskCounts struct {
+	Total  int64 `json:"total"`
+	Done   int64 `json:"done"`
+	Failed int64 `json:"failed"`
+}
+
+// Plus adds two counts.
+func (c TaskCounts) Plus(d TaskCounts) TaskCounts {
+	return TaskCounts{c.Total + d.Total, c.Done + d.Done, c.Failed + d.Failed}
+}
+
+// Left is the number of tasks that have not ended.
+func (c TaskCounts) Left() int64 { return c.Total - c.Done - c.Failed }

@@ -1,0 +1,59 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+// A URL locates a remote file, percent-encoded as net/url reads it. It may
+// hold secrets, so it prints and marshals without them; string(u) has them.
+type URL string
+
+var (
+	// Greedy, because people leave "@" unescaped in passwords.
+	passwordPattern = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*://[^:/]*):[^/]*@`)
+	// The parameters by which signed URLs and tokens grant access.
+	secretParameter = regexp.MustCompile(
+		`(?i)([?&](?:[\w.-]*(?:signature|token|secret|password|credential|api[_-]?key|access[_-]?key(?:id)?)|sig|key|authz?)=)[^&]*`)
+)
+
+// Redact hides the password and signatures in the text of one URL.
+func Redact(text string) string {
+	if strings.Contains(text, "@") {
+		text = passwordPattern.ReplaceAllString(text, "$1@")
+	}
+	if strings.Contains(text, "?") {
+		text = secretParameter.ReplaceAllString(text, "${1}REDACTED")
+	}
+	return text
+}
+
+func (u URL) String() string { return Redact(string(u)) }
+
+// MarshalText keeps secrets out of replies and logs.
+func (u URL) MarshalText() ([]byte, error) { return []byte(u.String()), nil }
+
+// Parse splits u into its parts. Its errors hold no secrets.
+func (u URL) Parse() (*url.URL, error) {
+	parsed, err := url.Parse(string(u))
+	if err == nil {
+		return parsed, nil
+	}
+	if strings.Contains(string(u), "@") {
+		// The password may be what is malformed, so no part of the text is safe to show.
+		return nil, errors.New("a URL with a login in it is malformed: percent-encode any / ? # or % in the password")
+	}
+	return nil, fmt.Errorf("%q is not a URL: %w", u.String(), errors.Unwrap(err))
+}
+
+// Origin is the scheme, host and port of u, such as "ftp://example.org:2121".
+func (u URL) Origin() string {
+	scheme, rest, _ := strings.Cut(string(u), "://")
+	if end := strings.IndexAny(rest, "/?#"); end >= 0 {
+		rest = rest[:end]
+	}
+	return scheme + "://" + rest[strings.LastIndexByte(rest, '@')+1:]
+}

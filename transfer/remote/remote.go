@@ -1,0 +1,83 @@
+// Package remote is the contract between the transfer engine and its
+// protocols. A protocol moves bytes and classifies errors; retries, timeouts,
+// pacing and the number of connections belong to the engine.
+package remote
+
+import (
+	"context"
+	"io"
+	"net/url"
+	"time"
+
+	"github.com/sluice/sluice/model"
+)
+
+// A Dialer opens connections. It is safe for concurrent use.
+type Dialer interface {
+	// Dial connects and logs in to the server that u names, with the
+	// credentials in u if it has any. The connection outlives ctx.
+	Dial(ctx context.Context, u *url.URL) (Conn, error)
+}
+
+// A Conn is one stream to one server. It serves one call at a time, and an
+// Open lasts until its body is closed. Every wait, reading or closing a body
+// included, ends promptly once the call's context is done.
+//
+// After an error that is a Refusal the Conn is still good. After any other, the caller closes it.
+type Conn interface {
+	// Stat describes a file or directory, following links.
+	Stat(ctx context.Context, u *url.URL) (Entry, error)
+	// List calls each for every child of a directory, as they arrive, and
+	// stops at its first error. Links appear as what they point to.
+	List(ctx context.Context, dir *url.URL, each func(Entry) error) error
+	// Open starts to read a file.
+	Open(ctx context.Context, r Request) (*Body, error)
+	Close() error
+}
+
+// An Entry is a file or a directory.
+type Entry struct {
+	Name    string // one element of a path, decoded
+	Dir     bool
+	Size    model.Bytes // exact, or model.UnknownSize
+	ModTime time.Time   // as precise as the server tells; zero if it does not
+	// Tag changes with the content, where a listing has such a thing.
+	Tag string
+}
+
+// A Request asks for part or all of a file.
+type Request struct {
+	URL    *url.URL
+	Offset model.Bytes
+	// Length is the most that is wanted, or zero for everything to the end.
+	Length model.Bytes
+}
+
+// A Body is the server's answer to a Request, which may not be the part that
+// was asked for. Closing it early is allowed. An error from Close means only
+// that the Conn is spent: the caller judges the data by its length.
+type Body struct {
+	// Read gives the stored bytes from Offset on. It gives io.EOF only at an
+	// end that the server meant, and io.ErrUnexpectedEOF at any other.
+	io.ReadCloser
+	Offset model.Bytes
+	// Size is that of the whole file, or model.UnknownSize.
+	Size model.Bytes
+	// Version is equal in two bodies only if they are from the same content.
+	// It is empty if the server gives no means of telling.
+	Version string
+	// Ranges says that the server can start at an offset.
+	Ranges bool
+	// CostlyRanges says that a range takes a new connection or wastes data past its end.
+	CostlyRanges bool
+	// Digest is the server's own digest of the whole file, if it sent one.
+	Digest model.Digest
+}
+
+// A Checksummer is a Conn whose data travels unprotected, so that each file
+// must be checked against the digest that the server computes on request.
+type Checksummer interface {
+	// Algorithm is what Checksum uses, or empty if this server cannot be asked.
+	Algorithm() model.Algorithm
+	Checksum(ctx context.Context, u *url.URL) (model.Digest, error)
+}
