@@ -18,6 +18,8 @@ type Task struct {
 	Files    []File `json:"files"`           // {1}, {2} and so on
 	// Columns holds the cells of the task's row in a list, by column name.
 	Columns map[string]string `json:"columns,omitempty"`
+	// Tries is how many attempts it took when it last ended, if it ever has.
+	Tries int `json:"tries,omitempty"`
 }
 
 // TaskState is what the journal knows of a task.
@@ -35,7 +37,6 @@ type TaskRecord struct {
 	Task
 	State    TaskState `json:"state"`
 	Cause    string    `json:"cause,omitempty"` // why it failed
-	Tries    int       `json:"tries,omitempty"`
 	Finished time.Time `json:"finished,omitzero"`
 }
 

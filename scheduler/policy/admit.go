@@ -1,0 +1,205 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/sluice/sluice/model"
+)
+
+// coldRounds is how many rounds of tasks are kept on order before any rate is known.
+const coldRounds = 2
+
+// A bid is a job's request to admit the head of its queue.
+type bid struct {
+	*task
+	// A pressing task is its job's oldest, and the job is due a slot.
+	pressing bool
+}
+
+// before puts pressing tasks first, oldest first, and then the jobs that hold the least.
+func (a bid) before(b bid) int {
+	switch {
+	case a.pressing && b.pressing:
+		return cmp.Compare(a.ticket, b.ticket)
+	case a.pressing:
+		return -1
+	case b.pressing:
+		return 1
+	}
+	return cmp.Or(cmp.Compare(a.job.share(0), b.job.share(0)), cmp.Compare(a.ticket, b.ticket))
+}
+
+// admit reserves space for whole tasks, and orders their files, until every job is held up.
+func (s *Site) admit() {
+	s.blocker = nil
+	var bids []bid
+	offer := func(j *job) {
+		if t := s.head(j); t != nil && (s.due(t) || s.refilling(t)) {
+			b := bid{t, s.pressing(t)}
+			i, _ := slices.BinarySearchFunc(bids, b, bid.before)
+			bids = slices.Insert(bids, i, b)
+		}
+	}
+	for _, j := range s.jobs {
+		j.waits = ""
+		offer(j)
+	}
+	for len(bids) > 0 {
+		b := bids[0]
+		bids = bids[1:]
+		if b.job.queue.first() != b.task { // an eviction has put an older task ahead
+			offer(b.job)
+			continue
+		}
+		switch s.tryAdmit(b) {
+		case fits:
+			offer(b.job)
+		case fitsSoon:
+			return // or a later bid would take the space that is being freed
+		case noRoom:
+		}
+	}
+}
+
+// head returns the job's next task to admit, after failing or parking any that cannot be.
+func (s *Site) head(j *job) *task {
+	for !j.paused && len(j.queue) > 0 && (!j.Ordered || len(j.parked) == 0) {
+		t := j.queue[0]
+		if s.failIfTooLarge(t) || s.park(t) {
+			continue
+		}
+		if t.ticket == 0 {
+			t.ticket = s.ticket()
+		}
+		return t
+	}
+	return nil
+}
+
+func (s *Site) park(t *task) bool {
+	if len(s.down) == 0 {
+		return false
+	}
+	i := slices.IndexFunc(t.files, func(f *file) bool {
+		return f.state != present && f.state != fetching && s.down[f.origin()]
+	})
+	if i < 0 {
+		return false
+	}
+	j, origin := t.job, t.files[i].origin()
+	if j.parked[origin] == nil {
+		j.parked[origin] = new(line)
+	}
+	j.queue.remove(t)
+	j.parked[origin].add(t)
+	t.phase = parked
+	return true
+}
+
+// due says whether an idle slot waits for this very task, so that limits do not apply.
+func (s *Site) due(t *task) bool {
+	ahead, _ := t.job.unstarted.find(t)
+	return ahead < s.openSlots(t.job)
+}
+
+// refilling says whether the limits call for another task now.
+func (s *Site) refilling(t *task) bool {
+	j := t.job
+	rounds := len(j.unstarted) / max(2, s.width(j))
+	if j.inHand >= s.window(j) && rounds > 0 {
+		return false
+	}
+	wanted := false
+	for _, f := range t.files {
+		d := f.dataset
+		feed := j.feed(d.ID)
+		switch {
+		case d.Resident:
+		case d.cold():
+			if rounds >= coldRounds {
+				return false
+			}
+			wanted = true
+		default:
+			feed.filling = feed.filling || feed.claimed < d.limits().Lower
+			// One dataset of a join that runs low draws the others along, up to their upper limits.
+			wanted = wanted || feed.filling
+		}
+	}
+	return wanted
+}
+
+func (s *Site) pressing(t *task) bool { return t == t.job.front() && s.dueASlot(t.job) }
+
+func (s *Site) tryAdmit(b bid) verdict {
+	t, j := b.task, b.job
+	if slices.ContainsFunc(t.files, func(f *file) bool { return f.state == spoiled || f.state == leaving }) {
+		j.waits = NoData
+		return noRoom
+	}
+	due := s.due(t)
+	if s.blocker != nil && !due {
+		j.waits = NoSpace
+		return noRoom
+	}
+	if len(j.unstarted)+len(j.started) == 0 {
+		j.pads = s.padsFor(t)
+	}
+	sizes := s.sizesFor(t)
+	n := need{bid: b, due: due, total: j.scratchFor(1) - j.scratchFor(0)}
+	for i, f := range t.files {
+		if f.state == absent || f.state == partial {
+			n.add(f.dataset, s.Footprint(sizes[i])-f.held)
+		}
+	}
+	if v := s.makeRoom(n); v != fits {
+		return v
+	}
+	why := Refilling
+	if due {
+		why = IdleSlot
+	}
+	s.claim(t)
+	for i, f := range t.files {
+		if f.state == absent || f.state == partial {
+			s.reserve(f, fetching, sizes[i])
+			s.decide(Decision{Action: Fetch, File: f.spec, Bytes: f.allowed, Rank: t.ticket, Why: why})
+		}
+	}
+	s.checkReady(t)
+	return fits
+}
+
+// padsFor is how many tasks like t can have their scratch at once.
+func (s *Site) padsFor(t *task) int {
+	j := t.job
+	pads := s.slotCap(j)
+	if j.Lingers {
+		pads *= 2
+	}
+	if j.Scratch == 0 {
+		return int(unlimited)
+	}
+	return max(1, min(pads, int(min(s.budget, j.account.cap)/s.least(t))))
+}
+
+// sizesFor says how much to reserve for each file of a task. Unknown sizes are
+// guessed, but never so high that a task which might fit cannot be admitted.
+func (s *Site) sizesFor(t *task) []model.Bytes {
+	sizes := make([]model.Bytes, len(t.files))
+	for halvings := 0; ; halvings++ {
+		total, guessed := t.job.Scratch, false
+		for i, f := range t.files {
+			sizes[i] = f.size
+			if margin := max(f.size, f.dataset.meanSize()-f.size) >> halvings; !f.exact && margin > 0 {
+				sizes[i] += margin
+				guessed = true
+			}
+			total += max(f.held, s.Footprint(sizes[i]))
+		}
+		if !guessed || total <= min(s.disk.cap, t.job.account.cap) {
+			return sizes
+		}
+	}
+}

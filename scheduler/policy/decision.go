@@ -1,0 +1,67 @@
+package policy
+
+import "github.com/sluice/sluice/model"
+
+// An Action is one kind of thing that the policy asks for.
+type Action int
+
+const (
+	// Fetch File, writing no more than Bytes without asking through Grow.
+	Fetch Action = iota + 1
+	// Grant raises what a fetch of File may write to Bytes.
+	Grant
+	// Discard stops any fetch of File and deletes the copy.
+	Discard
+	// Start an attempt at Task.
+	Start
+	// Commit the end of Task to the journal: done if Cause is empty, else failed.
+	Commit
+	// Halt says that the job of Task has stopped itself after too many failures.
+	Halt
+)
+
+// A Decision is an Action, the fields that it names, and why.
+type Decision struct {
+	Action Action
+	File   *model.File
+	Task   *model.Task
+	Bytes  model.Bytes
+	// Rank orders fetches: the lowest is needed first.
+	Rank uint64
+	// Tries is how many attempts at Task have ended in success or failure.
+	Tries int
+	Cause string
+	Why   Reason
+}
+
+// A Reason explains a decision, or a job's wait, to people.
+type Reason string
+
+// Reasons for decisions.
+const (
+	IdleSlot    Reason = "a slot is idle"
+	Refilling   Reason = "stock is being refilled"
+	Processed   Reason = "no task needs it any more"
+	Evicted     Reason = "an earlier task needs the space"
+	Broken      Reason = "the copy cannot be used"
+	SlotFree    Reason = "its files are staged and a slot is free"
+	Ended       Reason = "the task has ended"
+	FirstFailed Reason = "the first five tasks all failed"
+	ManyFailed  Reason = "twenty tasks in a row failed"
+)
+
+// Reasons why a job runs fewer tasks than it might.
+const (
+	NoSlot      Reason = "waiting for a free slot"
+	NoWorker    Reason = "waiting for a worker to ask for a task"
+	NoData      Reason = "waiting for files to arrive"
+	NoSpace     Reason = "waiting for space in the budget"
+	NoQuota     Reason = "waiting for space within its owner's cap"
+	NoDisk      Reason = "waiting for free space: the disk or its quota is full"
+	NoHost      Reason = "waiting for a server to come back"
+	NoTasks     Reason = "waiting for files to be listed"
+	RetryLater  Reason = "waiting to try a task again"
+	LastRunning Reason = "its last tasks are running"
+)
+
+func (s *Site) decide(d Decision) { s.plan = append(s.plan, d) }

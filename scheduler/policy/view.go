@@ -1,0 +1,83 @@
+package policy
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/model"
+)
+
+// A SiteView is the site's totals.
+type SiteView struct {
+	Budget, Used, Peak model.Bytes
+	Slots, Busy        int
+}
+
+// View returns the site's totals.
+func (s *Site) View() SiteView {
+	return SiteView{Budget: s.budget, Used: s.disk.held, Peak: s.peak, Slots: s.slots, Busy: s.busy}
+}
+
+// A DatasetView is one dataset's stock.
+type DatasetView struct {
+	Stock, Waiting, InUse model.Bytes
+	Limits                model.Limits
+	Filling               bool
+	// FileSize is the mean stock of its recent files.
+	FileSize model.Bytes
+}
+
+// ViewDataset returns one dataset's stock.
+func (s *Site) ViewDataset(id model.DatasetID) DatasetView {
+	d := s.dataset(id)
+	v := DatasetView{Stock: d.held, Waiting: d.waiting, InUse: d.inUse, Limits: d.limits(), FileSize: s.Footprint(d.meanSize())}
+	for _, f := range d.feeds {
+		v.Filling = v.Filling || f.filling && len(f.job.queue) > 0 && !f.job.paused
+	}
+	return v
+}
+
+// A JobView is where one job's tasks are.
+type JobView struct {
+	Slots                    int // how many it could run at once just now
+	Running, Ready, Fetching int
+	Starved                  time.Duration // slot time that stood idle for want of data
+	Waits                    Reason        // empty if all its slots are busy
+}
+
+// ViewJob returns where one job's tasks are.
+func (s *Site) ViewJob(id model.JobID) JobView {
+	j := s.job(id)
+	return JobView{
+		Slots: s.width(j), Running: len(j.started), Ready: len(j.ready), Fetching: len(j.unstarted) - len(j.ready),
+		Starved: j.starved, Waits: s.waits(j),
+	}
+}
+
+func (s *Site) waits(j *job) Reason {
+	front := j.front()
+	switch {
+	case j.paused || j.stopped || s.draining:
+		return ""
+	case front == nil && len(j.parked) == 0 && j.allLoaded:
+		return LastRunning
+	case j.OnDemand && s.openSlots(j) == 0:
+		return NoWorker
+	case j.running >= s.width(j):
+		return ""
+	case s.openSlots(j) == 0:
+		return NoSlot
+	case j.waits == NoSpace && s.disk.cap < s.budget:
+		return NoDisk
+	case front != nil && !front.notBefore.IsZero():
+		return RetryLater
+	case len(j.unstarted) > len(j.ready):
+		return NoData
+	case j.waits != "":
+		return j.waits
+	case len(j.parked) > 0:
+		return NoHost
+	case front != nil:
+		return NoSpace
+	}
+	return NoTasks
+}
