@@ -22,13 +22,19 @@ var (
 
 // Redact hides the password and signatures in the text of one URL.
 func Redact(text string) string {
-	if strings.Contains(text, "@") {
-		text = passwordPattern.ReplaceAllString(text, "$1@")
-	}
+	text = string(URL(text).WithoutPassword())
 	if strings.Contains(text, "?") {
 		text = secretParameter.ReplaceAllString(text, "${1}REDACTED")
 	}
 	return text
+}
+
+// WithoutPassword returns u with only the user's name for a login.
+func (u URL) WithoutPassword() URL {
+	if !strings.Contains(string(u), "@") {
+		return u
+	}
+	return URL(passwordPattern.ReplaceAllString(string(u), "$1@"))
 }
 
 func (u URL) String() string { return Redact(string(u)) }

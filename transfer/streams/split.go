@@ -1,0 +1,36 @@
+package streams
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/sluice/sluice/model"
+)
+
+const (
+	smallestPiece = 512 << 10
+	// Guesses for a host that has not been measured: an ordinary wide-area path.
+	usualPerStream = 5e6
+	usualLatency   = 50 * time.Millisecond
+)
+
+// Piece says how much of a file of that size one request should ask for.
+//
+// Every stream works on the oldest file that can use it, so that files arrive
+// in the order they are needed. What stops pieces from being tiny is the cost
+// of a request: the bytes that a stream could have carried while it waited.
+// That cost is tripled where ranges are costly. If urgent files are awaited by
+// slots, this one among them, they share all the streams at a higher price.
+func (c *Controller) Piece(size model.Bytes, urgent int, costly bool) model.Bytes {
+	rate := float64(cmp.Or(c.perStream, usualPerStream))
+	cost := rate * cmp.Or(c.latency, usualLatency).Seconds()
+	if costly {
+		cost *= 3
+	}
+	even := float64(size) / float64(c.Limit())
+	piece := min(max(even, 6*cost, rate/10), max(30*cost, 2*rate))
+	if urgent > 0 {
+		piece = min(piece, max(even*float64(urgent), cost))
+	}
+	return max(smallestPiece, model.Bytes(piece))
+}

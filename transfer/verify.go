@@ -1,0 +1,109 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"hash"
+	"io"
+	"time"
+
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer/remote"
+)
+
+// hashStep is how far the written bytes may run ahead of the hash before a goroutine follows them.
+const hashStep = 1 << 20
+
+// slowestDisk is the fewest bytes a second at which a server is expected to compute a digest.
+const slowestDisk = 5e6
+
+// A checker hashes a copy from its start, reading it back from the page cache
+// while later ranges are still arriving, so that no stream waits for it.
+type checker struct {
+	want    model.Digest
+	ask     model.Algorithm // the server computes this on request
+	hash    hash.Hash
+	hashed  model.Bytes
+	running bool
+}
+
+func (c *checker) algorithm() model.Algorithm { return cmp.Or(c.want.Algorithm(), c.ask) }
+
+// hashAhead starts hashing if it has fallen behind. The caller holds the pool's lock.
+func (f *Fetch) hashAhead() {
+	c := &f.check
+	if c.running || c.algorithm() == "" || f.have.prefix()-c.hashed < hashStep {
+		return
+	}
+	c.running = true
+	f.workers++
+	c.begin()
+	f.pool.workers.Go(func() {
+		f.pool.mu.Lock()
+		defer f.pool.mu.Unlock()
+		for f.roundCtx.Err() == nil && c.hashed < f.have.prefix() {
+			end := min(f.have.prefix(), c.hashed+16*hashStep)
+			f.pool.mu.Unlock()
+			err := c.read(f.Sink, end)
+			f.pool.mu.Lock()
+			if c.hashed = end; err != nil {
+				f.endRound(err)
+			}
+		}
+		c.running = false
+		f.workers--
+		f.settle()
+	})
+}
+
+func (c *checker) begin() {
+	if c.hash == nil {
+		c.hash = c.algorithm().New()
+	}
+}
+
+func (c *checker) read(from io.ReaderAt, end model.Bytes) error {
+	buffer := buffers.Get().(*[bufferSize]byte)
+	defer buffers.Put(buffer)
+	_, err := io.CopyBuffer(c.hash, io.NewSectionReader(from, int64(c.hashed), int64(end-c.hashed)), buffer[:])
+	return own(err)
+}
+
+// verify compares a whole copy with its digest, if one is known or must be asked for.
+func (f *Fetch) verify() error {
+	c := &f.check
+	algorithm := c.algorithm()
+	if algorithm == "" {
+		return nil
+	}
+	c.begin()
+	if err := c.read(f.Sink, f.size); err != nil {
+		return err
+	}
+	want := c.want
+	if want == "" {
+		err := f.host.persist(f.roundCtx, f.url, &patience{}, func(ctx context.Context, conn remote.Conn, w *watchdog) (err error) {
+			// The server is silent while it reads the whole file, perhaps from a slow disk.
+			ctx, cancel := context.WithTimeout(ctx, f.pool.Stall+time.Duration(f.size/slowestDisk)*time.Second)
+			defer cancel()
+			return w.excuse(func() error { want, err = conn.(remote.Checksummer).Checksum(ctx, f.url); return err })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	got := model.NewDigest(algorithm, c.hash.Sum(nil))
+	switch got {
+	case want:
+		return nil
+	case f.wrongSum:
+		source := "the list may be wrong or out of date"
+		if f.File.Digest == "" {
+			source = "the server's record may be wrong"
+		}
+		return fmt.Errorf("its digest was %s twice, and should be %s: %s", got, want, source)
+	}
+	f.wrongSum = got
+	return fmt.Errorf("%w: its digest was %s, and should be %s", errRestart, got, want)
+}
