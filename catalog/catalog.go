@@ -1,0 +1,52 @@
+// Package catalog turns sources and lists into files, and files into tasks, as
+// a stream. [Catalog.List] writes what it finds to the store page by page, and
+// any number of [Catalog.Plan] calls read those pages as they appear.
+package catalog
+
+import (
+	"context"
+	"io"
+	"sync"
+
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/store"
+	"github.com/sluice/sluice/transfer/remote"
+)
+
+// A Remote reaches servers and the local disk, with its own retries and
+// timeouts. Errors are as in package remote. Calls may run concurrently.
+type Remote interface {
+	Stat(ctx context.Context, u model.URL) (remote.Entry, error)
+	// List may repeat entries after a retry.
+	List(ctx context.Context, dir model.URL, each func(remote.Entry) error) error
+	Read(ctx context.Context, u model.URL) (io.ReadCloser, error)
+}
+
+// A Catalog keeps the files and tasks of a site. It is safe for concurrent
+// use, with one List at a time for a dataset and one Plan for a job.
+type Catalog struct {
+	store *store.Store
+	stdin io.Reader
+
+	mu       sync.Mutex
+	listings map[model.DatasetID]*listing
+}
+
+// New returns a catalog that reads the list named "-" from stdin, which may be nil.
+func New(s *store.Store, stdin io.Reader) *Catalog {
+	return &Catalog{store: s, stdin: stdin, listings: map[model.DatasetID]*listing{}}
+}
+
+func (c *Catalog) listing(ctx context.Context, id model.DatasetID) (*listing, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if l := c.listings[id]; l != nil {
+		return l, nil
+	}
+	saved, err := c.store.Listing(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	c.listings[id] = &listing{store: c.store, status: status{Listing: saved}, watchers: map[chan<- struct{}]bool{}}
+	return c.listings[id], nil
+}

@@ -1,0 +1,144 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/store"
+)
+
+// A row is one unit that a source or list gives: usually a single file.
+type row struct {
+	files []store.FileRecord
+	entry // apart from what follows from files
+	// list and line say where it was written. They are zero for a file in a directory.
+	list string
+	line int
+	// header has the names of the list's columns, on its first row.
+	header []string
+}
+
+func (r row) reject(problem string) row {
+	return row{entry: entry{Problem: fmt.Sprintf("%s, line %d: %s", r.list, r.line, problem)}, header: r.header}
+}
+
+func newFile(path string, size model.Bytes, urls ...model.URL) store.FileRecord {
+	return store.FileRecord{File: model.File{URLs: urls, Path: path, Size: size}, Identity: identifyFile(urls[0])}
+}
+
+// record adds rows to the listing in one commit.
+func (l *listing) record(ctx context.Context, rows []row) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	r := recording{Listing: l.now().Listing, entries: make([]entry, 0, len(rows))}
+	ids := make([]store.Identity, 0, len(rows))
+	for i := range rows {
+		for _, f := range rows[i].files {
+			ids = append(ids, f.Identity)
+		}
+	}
+	var err error
+	if r.known, err = l.store.KnownFiles(ctx, r.Dataset, ids); err != nil {
+		return err
+	}
+	if unknown := len(ids) - len(r.known); unknown > 0 {
+		if r.nextID, err = l.store.ReserveFileIDs(ctx, unknown); err != nil {
+			return err
+		}
+	}
+	for _, row := range rows {
+		r.add(row)
+	}
+	if len(r.changed)+len(r.entries) == 0 {
+		return nil
+	}
+	return l.save(ctx, r.Listing, r.changed, r.entries)
+}
+
+// A recording is one commit in the making.
+type recording struct {
+	store.Listing
+	known   map[store.Identity]*store.FileRecord
+	nextID  model.FileID
+	changed []*store.FileRecord
+	entries []entry
+}
+
+func (r *recording) add(row row) {
+	for _, name := range row.header {
+		if !slices.Contains(r.Columns, name) {
+			r.Columns = append(slices.Clip(r.Columns), name)
+		}
+	}
+	for _, f := range row.files {
+		if old := r.known[f.Identity]; row.line > 0 && old != nil && old.Position > r.Start && differ(old, &f) {
+			row = row.reject(fmt.Sprintf("%s is listed earlier with another size or digest: remove the wrong one", f.URLs[0]))
+			break
+		}
+	}
+	// Only a bare file is known here to be a duplicate. Planners judge other rows.
+	news := len(row.files) != 1 || len(row.Columns) > 0
+	for i := range row.files {
+		f, isNews := r.addFile(&row.files[i])
+		news = news || isNews
+		row.Inputs = append(row.Inputs, store.Input{File: f.ID, Revision: f.Revision})
+		row.Paths = append(row.Paths, f.Path)
+		row.Query += lastingQuery(f.URLs[0])
+	}
+	if news {
+		r.entries = append(r.entries, row.entry)
+	}
+}
+
+// addFile returns the file's record, and whether it is new to this pass or has changed.
+func (r *recording) addFile(f *store.FileRecord) (*store.FileRecord, bool) {
+	old := r.known[f.Identity]
+	switch {
+	case old == nil:
+		f.ID = r.nextID
+		r.nextID++
+	case differ(old, f):
+		f.ID, f.Revision = old.ID, old.Revision+1
+	case old.Position > r.Start:
+		if old.Digest == "" && f.Digest != "" {
+			old.Digest = f.Digest
+			r.changed = append(r.changed, old)
+		}
+		return old, false
+	default:
+		f.ID, f.Revision = old.ID, old.Revision
+	}
+	if old != nil && old.Position > r.Start {
+		f.Position = old.Position
+	} else {
+		r.Files++
+		r.End++
+		f.Position = r.End
+	}
+	f.Dataset = r.Dataset
+	r.known[f.Identity] = f
+	r.changed = append(r.changed, f)
+	return f, true
+}
+
+// differ says whether two sightings of a file disagree on something that both state.
+func differ(a, b *store.FileRecord) bool {
+	return a.Size >= 0 && b.Size >= 0 && a.Size != b.Size ||
+		a.Digest != b.Digest && a.Digest.Algorithm() == b.Digest.Algorithm() ||
+		a.Tag != "" && b.Tag != "" && a.Tag != b.Tag ||
+		a.Modified != 0 && b.Modified != 0 && !sameTime(a.Modified, b.Modified)
+}
+
+// sameTime allows for one time being a rounded form of the other: an FTP
+// listing shows the minute of a recent file, and only the day of an old one.
+func sameTime(a, b int64) bool {
+	for _, unit := range []time.Duration{time.Nanosecond, time.Second, time.Minute, 24 * time.Hour} {
+		if u := int64(unit); a == b-b%u || b == a-a%u {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,119 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/sluice/sluice/model"
+)
+
+// An Input is a file as it stood when a task was planned.
+type Input struct {
+	File     model.FileID
+	Revision int64
+}
+
+func formatInputs(inputs []Input) string {
+	text := make([]byte, 0, 32)
+	for i, in := range inputs {
+		if i > 0 {
+			text = append(text, ' ')
+		}
+		text = strconv.AppendInt(text, int64(in.File), 10)
+		text = strconv.AppendInt(append(text, '.'), in.Revision, 10)
+	}
+	return string(text)
+}
+
+func parseInputs(text string) (inputs []Input) {
+	for field := range strings.FieldsSeq(text) {
+		file, revision, _ := strings.Cut(field, ".")
+		// Only formatInputs writes these.
+		id, _ := strconv.ParseInt(file, 10, 64)
+		n, _ := strconv.ParseInt(revision, 10, 64)
+		inputs = append(inputs, Input{model.FileID(id), n})
+	}
+	return inputs
+}
+
+const (
+	selectTasks = `SELECT job, number, position, epoch, key, inputs, columns, state, cause, tries, finished FROM tasks `
+	planStart   = `(SELECT start FROM plans WHERE job = ?1)`
+)
+
+// PendingTasks returns the next pending tasks of the job's current plan, in order of position.
+func (s *Store) PendingTasks(ctx context.Context, job model.JobID, afterPosition int64, limit int) ([]model.Task, error) {
+	records, err := s.tasks(ctx, `INDEXED BY tasks_pending
+		WHERE job = ?1 AND state = 'pending' AND position > max(?2, `+planStart+`) ORDER BY position LIMIT ?3`,
+		job, afterPosition, limit)
+	tasks := make([]model.Task, len(records))
+	for i, r := range records {
+		tasks[i] = r.Task
+	}
+	return tasks, err
+}
+
+// Task returns a task of any plan, or an error that matches model.ErrNotFound.
+func (s *Store) Task(ctx context.Context, id model.TaskID) (model.TaskRecord, error) {
+	records, err := s.tasks(ctx, `WHERE job = ? AND number = ?`, id.Job, id.Number)
+	if err != nil {
+		return model.TaskRecord{}, err
+	}
+	if len(records) == 0 {
+		return model.TaskRecord{}, model.Mark(model.ErrNotFound, fmt.Errorf("the job has no task %d", id.Number))
+	}
+	return records[0], nil
+}
+
+// Tasks pages through the job's current plan by number. The empty state selects every task.
+func (s *Store) Tasks(ctx context.Context, job model.JobID, state model.TaskState, afterNumber int64, limit int) ([]model.TaskRecord, error) {
+	const page = `job = ?1 AND number > ?2 AND +position > ` + planStart + ` ORDER BY number LIMIT ?3`
+	if state == "" {
+		return s.tasks(ctx, `WHERE `+page, job, afterNumber, limit)
+	}
+	return s.tasks(ctx, `INDEXED BY tasks_by_state WHERE state = ?4 AND `+page, job, afterNumber, limit, state)
+}
+
+func (s *Store) tasks(ctx context.Context, where string, args ...any) ([]model.TaskRecord, error) {
+	var ids []model.FileID
+	records, err := collect(ctx, s, func(rows *sql.Rows, t *model.TaskRecord) error {
+		var inputs, columns string
+		var finished int64
+		if err := rows.Scan((*int64)(&t.Job), &t.Number, &t.Position, &t.Epoch, &t.Key, &inputs, &columns,
+			(*string)(&t.State), &t.Cause, &t.Tries, &finished); err != nil {
+			return err
+		}
+		t.Finished = fromMillis(finished)
+		for _, in := range parseInputs(inputs) {
+			t.Files = append(t.Files, model.File{ID: in.File})
+			ids = append(ids, in.File)
+		}
+		if columns == "" {
+			return nil
+		}
+		return json.Unmarshal([]byte(columns), &t.Columns)
+	}, selectTasks+where, args...)
+	if err != nil {
+		return nil, err
+	}
+	files, err := s.FilesByID(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	for i := range records {
+		// A job's history may outlast its datasets.
+		t := &records[i]
+		kept := t.Files[:0]
+		for _, f := range t.Files {
+			if f, ok := files[f.ID]; ok {
+				kept = append(kept, f)
+			}
+		}
+		t.Files = kept
+	}
+	return records, nil
+}
