@@ -25,6 +25,8 @@ const (
 	Forbidden
 	// OutOfRange says that the file ends before the offset.
 	OutOfRange
+	// Exists says that an upload would replace a file.
+	Exists
 	// Unusable is anything else that trying again cannot mend, such as a
 	// login page in place of the data.
 	Unusable

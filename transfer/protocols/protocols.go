@@ -1,0 +1,46 @@
+// Package protocols chooses a protocol by a URL's scheme.
+package protocols
+
+import (
+	"context"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/transfer/remote"
+)
+
+var schemes = map[string]func(*remote.Access) remote.Dialer{}
+
+// Known says whether there is a protocol for a scheme, which is in lower case.
+func Known(scheme string) bool { return schemes[scheme] != nil }
+
+// Schemes lists the known schemes in order.
+func Schemes() []string { return slices.Sorted(maps.Keys(schemes)) }
+
+// New returns a Dialer for every scheme, bound by o. It holds an account's
+// cookies and TLS sessions, so make one for each account and keep it.
+func New(o remote.Options) remote.Dialer {
+	access, d := remote.NewAccess(o), dialer{}
+	for scheme, newDialer := range schemes {
+		d[scheme] = newDialer(access)
+	}
+	if o.NoLocal {
+		delete(d, "file")
+	}
+	return d
+}
+
+type dialer map[string]remote.Dialer
+
+func (d dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
+	switch protocol := d[u.Scheme]; {
+	case protocol != nil:
+		return protocol.Dial(ctx, u)
+	case u.Scheme == "file":
+		return nil, remote.Refusef(remote.Unusable, "this account may not use local paths: give a URL, or ask the site's admin")
+	default:
+		return nil, remote.Refusef(remote.Unusable, "%q is not a known scheme: use one of %s", u.Scheme, strings.Join(Schemes(), ", "))
+	}
+}

@@ -1,0 +1,86 @@
+package remote
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+// Options say what an account may reach, and as whom. The zero Options are the
+// user's own world: any address, local paths, ~/.netrc and the environment.
+type Options struct {
+	// Guard, if set, may refuse each address just before it is connected to, so
+	// that neither a redirect nor DNS gets round it. Host is the name that led
+	// there. A proxy would hide the address, so none is used.
+	Guard func(host string, address netip.AddrPort) error
+	// NoLocal refuses local paths.
+	NoLocal bool
+	// NoAmbient ignores the credentials and proxies that the environment and the home directory hold.
+	NoAmbient bool
+	// Credentials come before ambient ones, and after a login in the URL.
+	Credentials []Credential
+}
+
+// Access is how protocols reach servers under one set of Options. It is safe for concurrent use.
+type Access struct {
+	Options
+	authorities sync.Map // path → func() (*x509.CertPool, error)
+}
+
+// NewAccess reads no files until they are needed.
+func NewAccess(o Options) *Access { return &Access{Options: o} }
+
+// Getenv is os.Getenv for an account that may use ambient credentials, and empty for any other.
+func (a *Access) Getenv(name string) string {
+	if a.NoAmbient {
+		return ""
+	}
+	return os.Getenv(name)
+}
+
+// Dial opens a TCP connection to a "host:port" that the guard allows.
+func (a *Access) Dial(ctx context.Context, address string) (net.Conn, error) {
+	var dialer net.Dialer
+	if a.Guard != nil {
+		host, _, _ := net.SplitHostPort(address)
+		dialer.Control = func(_, resolved string, _ syscall.RawConn) error {
+			target, err := netip.ParseAddrPort(resolved)
+			if err == nil {
+				err = a.Guard(host, netip.AddrPortFrom(target.Addr().Unmap().WithZone(""), target.Port()))
+			}
+			if err != nil {
+				return &Refusal{Verdict: Unusable, Err: err}
+			}
+			return nil
+		}
+	}
+	return dialer.DialContext(ctx, "tcp", address)
+}
+
+var defaultPorts = map[string]string{
+	"ftp": "21", "ftpes": "21", "ftps": "990", "gsiftp": "2811", "sftp": "22",
+	"http": "80", "dav": "80", "https": "443", "davs": "443",
+}
+
+// Address is the "host:port" of u, with its scheme's port if it names none.
+func Address(u *url.URL) string {
+	port := u.Port()
+	if port == "" {
+		port = defaultPorts[u.Scheme]
+	}
+	return net.JoinHostPort(strings.ToLower(u.Hostname()), port)
+}
+
+// Origin is equal for two URLs on the same server, however they spell it.
+func Origin(u *url.URL) string {
+	scheme := u.Scheme
+	if secure, ok := strings.CutPrefix(scheme, "dav"); ok {
+		scheme = "http" + secure
+	}
+	return scheme + "://" + Address(u)
+}
