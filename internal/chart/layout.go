@@ -1,0 +1,94 @@
+package chart
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A layout is a chart with its scales, colours and stacking settled.
+type layout struct {
+	title  string
+	x, y   scale
+	layers []layer
+	marks  []Mark
+	bars   int // how many series stand side by side
+}
+
+// A layer is a series, and where it is drawn.
+type layer struct {
+	Series
+	// shape has a point for each of the series': its line is at Y, and it is shaded from Low to High.
+	shape []Point
+	place int // among the bars
+}
+
+func (c Chart) layOut() layout {
+	l := layout{title: c.Title}
+	var wide, tall extent
+	stacked := map[float64]float64{}
+	for i, s := range c.Series {
+		s.Color = cmp.Or(s.Color, i%Colors+1)
+		if s.Kind != Level && c.X.Min < c.X.Max {
+			s.Points = slices.DeleteFunc(slices.Clone(s.Points), func(p Point) bool { return p.X < c.X.Min || p.X > c.X.Max })
+		}
+		shape := make([]Point, len(s.Points))
+		for j, p := range s.Points {
+			shape[j] = shade(s.Kind, p, stacked)
+			if p.isGap() {
+				continue
+			}
+			tall.hold(shape[j].Y, shape[j].Low, shape[j].High)
+			switch s.Kind {
+			case Level:
+			case Bar:
+				wide.hold(p.X-0.5, p.X+0.5)
+			default:
+				wide.hold(p.X)
+			}
+		}
+		l.layers = append(l.layers, layer{s, shape, l.bars})
+		if s.Kind == Bar {
+			l.bars++
+		}
+	}
+	l.x, l.y = across(c.X, wide), up(c.Y, tall)
+	l.marks = slices.DeleteFunc(slices.Clone(c.Marks), func(m Mark) bool { return !l.x.holds(m.X) })
+	return l
+}
+
+// shade gives p its place in a layer's shape, and adds it to stacked if it stacks.
+func shade(kind Kind, p Point, stacked map[float64]float64) Point {
+	switch {
+	case p.isGap():
+		return p
+	case kind == Stack:
+		floor := stacked[p.X]
+		stacked[p.X] += p.Y
+		return Point{p.X, floor + p.Y, floor, floor + p.Y}
+	case kind == Band && finite(p.Low) && finite(p.High):
+		return p
+	case kind == Band:
+		return Point{p.X, p.Y, p.Y, p.Y}
+	default:
+		return Point{p.X, p.Y, 0, p.Y}
+	}
+}
+
+// runs splits the layer's shape at its gaps.
+func (l layer) runs() (runs [][]Point) {
+	for rest := l.shape; len(rest) > 0; {
+		end := slices.IndexFunc(rest, Point.isGap)
+		if end < 0 {
+			return append(runs, rest)
+		}
+		if end > 0 {
+			runs = append(runs, rest[:end])
+		}
+		rest = rest[end+1:]
+	}
+	return runs
+}
+
+func (l layout) empty() bool {
+	return !slices.ContainsFunc(l.layers, func(s layer) bool { return s.Kind != Level && s.runs() != nil })
+}

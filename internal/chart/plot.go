@@ -1,0 +1,149 @@
+package chart
+
+import (
+	"bytes"
+	"fmt"
+	"html"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// grain is the width and the height of the grid that paths are drawn on.
+const grain = 2000
+
+// plot writes what goes inside an svg element that is the size of the data's
+// box. The labels hang outside that box.
+func (l layout) plot(out *bytes.Buffer) {
+	for _, t := range l.y.ticks() {
+		y := 100 * (1 - l.y.share(t.at))
+		fmt.Fprintf(out, `<line class="rule" x2="100%%" y1="%.2f%%" y2="%.2[1]f%%"/>`, y)
+		fmt.Fprintf(out, `<text class="tick" x="-8" y="%.2f%%" dy="4" text-anchor="end">%s</text>`, y, escape(t.label))
+	}
+	for _, t := range l.x.ticks() {
+		fmt.Fprintf(out, `<text class="tick" x="%.2f%%" y="100%%" dy="18" text-anchor="middle">%s</text>`, 100*l.x.share(t.at), escape(t.label))
+	}
+	if l.x.Label != "" {
+		fmt.Fprintf(out, `<text class="tick" x="50%%" y="100%%" dy="36" text-anchor="middle">%s</text>`, escape(l.x.Label))
+	}
+	for _, m := range l.marks {
+		fmt.Fprintf(out, `<line class="mark" x1="%.2f%%" x2="%.2[1]f%%" y2="100%%"/>`, 100*l.x.share(m.X))
+	}
+	fmt.Fprintf(out, `<svg class="data" viewBox="0 0 %d %[1]d" preserveAspectRatio="none">`, grain)
+	for _, s := range l.layers {
+		fmt.Fprintf(out, `<g class="%s">`, s.class())
+		l.draw(out, s)
+		out.WriteString(`</g>`)
+	}
+	out.WriteString(`</svg>`)
+	for _, s := range l.layers {
+		l.labelBars(out, s)
+	}
+	if l.empty() {
+		out.WriteString(`<text class="tick" x="50%" y="45%" text-anchor="middle">Nothing measured in this range</text>`)
+	}
+}
+
+var kindClasses = [...]string{Line: "line", Step: "line", Area: "area", Stack: "stack", Band: "band", Bar: "bars", Level: "line"}
+
+func (s layer) class() string {
+	class := fmt.Sprintf("c%d %s", s.Color, kindClasses[s.Kind])
+	if s.Dashed {
+		class += " dashed"
+	}
+	return class
+}
+
+func (l layout) draw(out *bytes.Buffer, s layer) {
+	fill, stroke := pen{x: l.x, y: l.y}, pen{x: l.x, y: l.y}
+	for _, run := range s.runs() {
+		switch s.Kind {
+		case Level:
+			stroke.trace([]Point{{X: l.x.Min, Y: run[0].Y}, {X: l.x.Max, Y: run[0].Y}}, false)
+		case Bar:
+			for _, p := range run {
+				middle, half := l.bar(s, p)
+				fill.outline([]Point{{X: middle - half, High: p.Y}, {X: middle + half, High: p.Y}})
+			}
+		case Area, Stack, Band:
+			fill.outline(run)
+			stroke.trace(run, false)
+		case Line, Step:
+			stroke.trace(run, s.Kind == Step)
+		}
+	}
+	fill.write(out, "fill")
+	stroke.write(out, "stroke")
+}
+
+// bar returns the middle of the bar for p, and half its width.
+func (l layout) bar(s layer, p Point) (middle, half float64) {
+	const group = 0.76 // of the distance between two categories
+	width := group / float64(l.bars)
+	return p.X - group/2 + width*(float64(s.place)+0.5), 0.45 * width
+}
+
+// labelBars writes each bar's value above it, if they are few enough to leave room.
+func (l layout) labelBars(out *bytes.Buffer, s layer) {
+	if s.Kind != Bar || l.bars*len(s.shape) > 12 {
+		return
+	}
+	for _, p := range slices.Concat(s.runs()...) {
+		middle, _ := l.bar(s, p)
+		fmt.Fprintf(out, `<text class="tick" x="%.2f%%" y="%.2f%%" dy="-4" text-anchor="middle">%s</text>`,
+			100*l.x.share(middle), 100*(1-l.y.share(p.Y)), l.y.Unit.Format(p.Y))
+	}
+}
+
+// A pen gathers the commands of one path.
+type pen struct {
+	x, y scale
+	path []byte
+}
+
+// to keeps to the box, so that a value beyond a fixed axis runs along its edge.
+func (p *pen) to(command byte, x, y float64) {
+	onGrid := func(share float64) int64 { return int64(math.Round(grain * min(max(share, 0), 1))) }
+	p.path = strconv.AppendInt(append(p.path, command), onGrid(p.x.share(x)), 10)
+	p.path = strconv.AppendInt(append(p.path, ' '), onGrid(1-p.y.share(y)), 10)
+}
+
+// trace draws a line through run. A lone point shows as a dot.
+func (p *pen) trace(run []Point, stepped bool) {
+	p.to('M', run[0].X, run[0].Y)
+	for i, at := range run {
+		if stepped && i > 0 {
+			p.to('L', at.X, run[i-1].Y)
+		}
+		p.to('L', at.X, at.Y)
+	}
+}
+
+// outline goes out along the highs of run and back along its lows.
+func (p *pen) outline(run []Point) {
+	p.to('M', run[0].X, run[0].Low)
+	for _, at := range run {
+		p.to('L', at.X, at.High)
+	}
+	for _, at := range slices.Backward(run) {
+		p.to('L', at.X, at.Low)
+	}
+}
+
+func (p *pen) write(out *bytes.Buffer, class string) {
+	if len(p.path) > 0 {
+		fmt.Fprintf(out, `<path class="%s" d="%s"/>`, class, p.path)
+	}
+}
+
+// escape also replaces the characters that XML cannot hold in any form.
+func escape(text string) string {
+	return html.EscapeString(strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || r == 0xFFFE || r == 0xFFFF {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text))
+}
