@@ -1,0 +1,62 @@
+package api
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/model"
+)
+
+// A Role is what a token may do.
+type Role string
+
+const (
+	// Viewer reads.
+	Viewer Role = "viewer"
+	// Author manages the datasets and jobs of one account.
+	Author Role = "author"
+	// Admin does anything, and so can run any command as the daemon's user.
+	Admin Role = "admin"
+	// Worker reads one job and leases its tasks.
+	Worker Role = "worker"
+)
+
+// A Grant is what a token stands for.
+type Grant struct {
+	Role Role `json:"role"`
+	// Account says whose it is. An author's tokens share their account's datasets, jobs and quota.
+	Account string `json:"account,omitempty"`
+	// Job is a worker's job.
+	Job string `json:"job,omitempty"`
+}
+
+// A TokenRequest asks for a token, which lasts until it is revoked unless Lifetime is set.
+type TokenRequest struct {
+	Grant
+	Lifetime model.Duration `json:"lifetime,omitempty"`
+}
+
+// A Token is a token's record. Only the reply that creates it holds Secret.
+type Token struct {
+	ID int64 `json:"id"`
+	Grant
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires,omitzero"`
+	Secret  string    `json:"secret,omitempty"`
+}
+
+// A Caller is who made a request, and what the site offers them.
+type Caller struct {
+	Grant
+	Quota     model.Bytes `json:"quota,omitempty"`
+	Templates []Template  `json:"templates"`
+}
+
+// A Session is a browser's sign-in. Its cookie is enough to read. A request
+// that changes anything must also carry Proof in ProofHeader, because browsers
+// send a host's cookies to all of its ports.
+type Session struct {
+	Proof string `json:"proof"`
+}
+
+// ProofHeader carries a Session's Proof.
+const ProofHeader = "Sluice-Proof"

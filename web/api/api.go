@@ -1,0 +1,89 @@
+// Package api holds the requests and replies of Sluice's REST API. The server
+// and the Go client share it, and it builds without cgo.
+package api
+
+import "github.com/sluice/sluice/model"
+
+// Prefix begins the path of every operation.
+const Prefix = "/api/v1"
+
+// Site is a snapshot of everything that shares the disk, the link and the slots.
+type Site struct {
+	model.SiteStatus
+	// Bottleneck is one sentence on what limits the site.
+	Bottleneck string `json:"bottleneck"`
+}
+
+// A Page is part of a list, or all of it.
+type Page[T any] struct {
+	Items []T `json:"items"`
+	// Next is the "after" of the following page, and is zero on the last one.
+	Next int64 `json:"next,omitempty"`
+}
+
+// A Dataset is a dataset's status and, for those who may see it, what was asked for.
+type Dataset struct {
+	model.DatasetStatus
+	Spec *model.DatasetSpec `json:"spec,omitempty"`
+}
+
+// NewFiles are to be added to the end of a dataset.
+type NewFiles struct {
+	Files []NewFile `json:"files"`
+}
+
+// A NewFile needs only a URL.
+type NewFile struct {
+	URL     string   `json:"url"`
+	Mirrors []string `json:"mirrors,omitempty"`
+	// Path is the file's {path}. By default it is the last part of the URL.
+	Path   string       `json:"path,omitempty"`
+	Size   *model.Bytes `json:"size,omitempty"`
+	Digest string       `json:"digest,omitempty"` // such as "md5:9e10…"
+}
+
+// A JobRequest is a job whose work may be one of the site's templates.
+type JobRequest struct {
+	model.JobSpec `yaml:",inline"`
+	Template      string `json:"template,omitempty" yaml:"template"`
+}
+
+// A Job is a job's status and, for those who may see it, what was asked for.
+type Job struct {
+	model.JobStatus
+	Spec     *model.JobSpec  `json:"spec,omitempty"`
+	TimeLeft *model.TimeLeft `json:"time_left,omitempty"`
+}
+
+// An Action changes the state of a job.
+type Action string
+
+// Retry puts a job's failed tasks back in the queue, and runs it again if it had ended.
+const (
+	Pause  Action = "pause"
+	Resume Action = "resume"
+	Cancel Action = "cancel"
+	Retry  Action = "retry"
+)
+
+// A Log is the end of the output of a task's last attempt.
+type Log struct {
+	Command string `json:"command,omitempty"`
+	Output  string `json:"output"`
+}
+
+// A Template is a command that the site lets authors run.
+type Template struct {
+	Name        string      `json:"name"`
+	Description string      `json:"description,omitempty"`
+	Parameters  []Parameter `json:"parameters"`
+}
+
+// A Parameter is a value that an author fills in.
+type Parameter struct {
+	Name string `json:"name"`
+	// Pattern is a regular expression that the whole value must match.
+	Pattern string `json:"pattern"`
+	// Default is nil if a value is required.
+	Default *string `json:"default,omitempty"`
+}

@@ -1,0 +1,65 @@
+package api
+
+import "github.com/sluice/sluice/model"
+
+// A LeaseRequest asks for a job's next task.
+type LeaseRequest struct {
+	// Wait is how long to wait for one: 30s if it is not given, and at most 5m.
+	Wait *model.Duration `json:"wait,omitempty"`
+	// TTL is how long the lease lasts without being renewed: 1m if it is not given, and at most 24h.
+	TTL model.Duration `json:"ttl,omitempty"`
+	// Scratch asks for a directory of the task's own. A job that declares scratch always gets one.
+	Scratch bool `json:"scratch,omitempty"`
+}
+
+// An Answer says what a worker should do next.
+type Answer string
+
+const (
+	// Leased comes with a task.
+	Leased Answer = "leased"
+	// Wait says that no task is ready, and that it is worth asking again.
+	Wait Answer = "wait"
+	// Finished says that the job has ended, well or not.
+	Finished Answer = "finished"
+)
+
+// A LeaseReply answers a LeaseRequest.
+type LeaseReply struct {
+	Answer Answer `json:"answer"`
+	Lease  *Lease `json:"lease,omitempty"`
+	// State and Reason are the job's, and come with Wait and Finished.
+	State  model.JobState `json:"state,omitempty"`
+	Reason string         `json:"reason,omitempty"`
+}
+
+// A Lease keeps a task's files on disk until it is reported or runs out.
+type Lease struct {
+	ID   string     `json:"id"`
+	Task model.Task `json:"task"`
+	// Paths holds the absolute path of each of the task's files.
+	Paths   []string          `json:"paths"`
+	With    map[string]string `json:"with,omitempty"`
+	Scratch string            `json:"scratch,omitempty"`
+	Slot    int               `json:"slot"`
+	// TTLSeconds is how long it lasts from now, and from each renewal.
+	TTLSeconds float64 `json:"ttl_seconds"`
+}
+
+// A Result is how a leased task ended.
+type Result string
+
+// Failed costs one of the task's retries; Returned puts it back in the queue at no cost.
+const (
+	Succeeded Result = "succeeded"
+	Failed    Result = "failed"
+	Returned  Result = "returned"
+)
+
+// A Report ends a lease.
+type Report struct {
+	Result  Result `json:"result"`
+	Cause   string `json:"cause,omitempty"` // why it failed, in one line
+	Command string `json:"command,omitempty"`
+	Log     string `json:"log,omitempty"` // only the last 16 KiB are kept
+}
