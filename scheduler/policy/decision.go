@@ -20,6 +20,10 @@ const (
 	Halt
 )
 
+func (a Action) String() string {
+	return [...]string{"none", "fetch", "grant", "discard", "start", "commit", "halt"}[a]
+}
+
 // A Decision is an Action, the fields that it names, and why.
 type Decision struct {
 	Action Action

@@ -78,9 +78,21 @@ func (s *Site) Adopt(spec model.File, whole bool) {
 	s.reserve(f, state, f.size)
 }
 
+// inFlight returns nil unless the file is being fetched: news of a fetch may
+// cross a Discard that is decided and not yet carried out.
+func (s *Site) inFlight(id model.FileID) *file {
+	if f := s.files[id]; f != nil && f.state == fetching {
+		return f
+	}
+	return nil
+}
+
 // Fetched says that a file has arrived whole.
 func (s *Site) Fetched(id model.FileID, size model.Bytes) {
-	f := s.files[id]
+	f := s.inFlight(id)
+	if f == nil {
+		return
+	}
 	f.learnSize(size)
 	s.reserve(f, present, size)
 	for _, t := range f.claimants {
@@ -99,7 +111,10 @@ func (f *file) learnSize(size model.Bytes) {
 // FetchFailed fails the tasks that were waiting for a file. Answered says that
 // the server was reached, so that the fault may lie in the request.
 func (s *Site) FetchFailed(id model.FileID, cause string, answered bool) {
-	f := s.files[id]
+	f := s.inFlight(id)
+	if f == nil {
+		return
+	}
 	waiting := f.waiters()
 	s.spoil(f)
 	for _, t := range waiting {
@@ -115,7 +130,10 @@ func (s *Site) FetchFailed(id model.FileID, cause string, answered bool) {
 // Unreachable says that a fetch gave up because a host that used to work is
 // down. Its tasks hold no space until Reachable is called for the file's origin.
 func (s *Site) Unreachable(id model.FileID) {
-	f := s.files[id]
+	f := s.inFlight(id)
+	if f == nil {
+		return
+	}
 	s.down[f.origin()] = true
 	s.spoil(f)
 }
@@ -130,7 +148,11 @@ func (s *Site) Reachable(origin string) {
 
 // Spoiled says that a copy was changed or lost, or could not be written, so
 // that it must be fetched again before its next use.
-func (s *Site) Spoiled(id model.FileID) { s.spoil(s.files[id]) }
+func (s *Site) Spoiled(id model.FileID) {
+	if f := s.files[id]; f != nil {
+		s.spoil(f)
+	}
+}
 
 func (s *Site) spoil(f *file) {
 	if f.state == absent || f.state == leaving {

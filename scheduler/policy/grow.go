@@ -13,7 +13,10 @@ const growthStep = 1 << 20
 // size exactly, or at least. The answer is a Grant or a Discard. A fetch never
 // waits for running tasks to make room, since it would hold a stream that they may need.
 func (s *Site) Grow(id model.FileID, size model.Bytes, exact bool) {
-	f := s.files[id]
+	f := s.inFlight(id)
+	if f == nil {
+		return
+	}
 	if exact {
 		f.learnSize(size)
 	} else {
