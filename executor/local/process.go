@@ -1,0 +1,181 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// termGrace is how long a stopped task has between SIGTERM and SIGKILL.
+	termGrace = 2 * time.Second
+	// A command's helpers, such as >(gzip >out), get between one and two of these to finish after it.
+	lingerCheck = 5 * time.Second
+)
+
+var errLeftRunning = errors.New("it exited while processes that it had started were still at work: end the script with `wait`, or redirect their output")
+
+// A launcher holds what is the same for every process of a job, so that a start costs little more than the fork.
+type launcher struct {
+	program, dir string
+	env          []string
+	stdin        *os.File
+	guard        *guard
+}
+
+// run starts a process and waits until it has exited and its output has ended.
+// There is a pipe for each sink. Standard output is the file, or else the
+// first pipe, and standard error is the last.
+func (l *launcher) run(ctx context.Context, args []string, log *Tail, stdout *os.File, sinks ...*Sink) error {
+	p, err := l.start(args, stdout, len(sinks))
+	if err != nil {
+		return err
+	}
+	defer p.closePipes()
+	defer l.guard.watch(p.pid)()
+
+	finished, ended := make(chan struct{}), make(chan struct{})
+	stop := context.AfterFunc(ctx, func() { p.end(finished); close(ended) })
+	err = p.collect(log, sinks)
+	close(finished)
+	if !stop() {
+		<-ended
+		return context.Cause(ctx) // whatever it exited with, its work may be cut short
+	}
+	return err
+}
+
+func (l *launcher) start(args []string, stdout *os.File, pipes int) (*process, error) {
+	p := &process{}
+	var ends []uintptr
+	if stdout != nil {
+		ends = append(ends, stdout.Fd())
+	}
+	for range pipes {
+		r, w, err := os.Pipe()
+		if err != nil {
+			p.closePipes()
+			return nil, fmt.Errorf("start %s: %w", args[0], err)
+		}
+		defer w.Close()
+		p.pipes, ends = append(p.pipes, r), append(ends, w.Fd())
+	}
+	var err error
+	p.pid, err = syscall.ForkExec(l.program, args, &syscall.ProcAttr{
+		Dir: l.dir, Env: l.env, Files: []uintptr{l.stdin.Fd(), ends[0], ends[len(ends)-1]},
+		// Away from the terminal, it gets no Ctrl-C, and a prompt for a password fails instead of hanging.
+		Sys: &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		p.closePipes()
+		return nil, fmt.Errorf("start %s: %w%s", args[0], err, startAdvice[err])
+	}
+	return p, nil
+}
+
+var startAdvice = map[error]string{
+	syscall.ENOEXEC: "; a script needs a first line such as #!/bin/sh",
+	syscall.ENOENT:  "; if it is a script, check the interpreter on its #! line, and that its lines do not end in CR LF",
+	syscall.E2BIG:   "; give each task fewer files",
+}
+
+// A process leads a session and a process group, which are both named by its pid.
+type process struct {
+	pid    int
+	pipes  []*os.File
+	exited bool
+	status syscall.WaitStatus
+}
+
+// collect waits on the pipes before it waits on the process, because only that can be done without holding a thread.
+func (p *process) collect(log *Tail, sinks []*Sink) error {
+	drained := make(chan error, len(sinks))
+	for i, sink := range sinks {
+		go func() { drained <- sink.Drain(p.pipes[i], log) }()
+	}
+	check := time.NewTicker(lingerCheck)
+	defer check.Stop()
+	var outputErr, lingerErr error
+	for open := len(sinks); open > 0; {
+		select {
+		case err := <-drained:
+			open--
+			if err != nil {
+				outputErr = err
+				p.kill()
+			}
+		case <-check.C:
+			if p.exited && p.pipesAreHeld() {
+				lingerErr = errLeftRunning
+				p.kill()
+			}
+			_ = p.reap(syscall.WNOHANG) // an error comes again below
+		}
+	}
+	return cmp.Or(outputErr, p.reap(0), exitError(p.status), lingerErr)
+}
+
+func (p *process) reap(options int) error {
+	for !p.exited {
+		pid, err := syscall.Wait4(p.pid, &p.status, options, nil)
+		if p.exited = pid == p.pid; !errors.Is(err, syscall.EINTR) {
+			return os.NewSyscallError("wait", err)
+		}
+	}
+	return nil
+}
+
+func exitError(status syscall.WaitStatus) error {
+	switch {
+	case status.Signaled():
+		return fmt.Errorf("killed by %s", cmp.Or(unix.SignalName(status.Signal()), status.Signal().String()))
+	case status.ExitStatus() != 0:
+		return fmt.Errorf("exit status %d", status.ExitStatus())
+	}
+	return nil
+}
+
+// pipesAreHeld tells output that is still being written from output that a slow reader has yet to take.
+func (p *process) pipesAreHeld() (held bool) {
+	for _, pipe := range p.pipes {
+		if raw, err := pipe.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) {
+				state := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
+				_, err := unix.Poll(state, 0)
+				held = held || err == nil && state[0].Revents&unix.POLLHUP == 0
+			})
+		}
+	}
+	return held
+}
+
+// end asks the task to stop, and kills what is left of it once it has finished or had its time.
+func (p *process) end(finished <-chan struct{}) {
+	_ = syscall.Kill(-p.pid, syscall.SIGTERM)
+	select {
+	case <-finished:
+	case <-time.After(termGrace):
+	}
+	p.kill()
+}
+
+func (p *process) kill() {
+	_ = syscall.Kill(-p.pid, syscall.SIGKILL)
+	// Some programs, such as timeout, form groups of their own. One that cannot be killed is reported by Close.
+	_ = killSessions(func(candidate running) bool { return candidate.session == p.pid })
+	for _, pipe := range p.pipes {
+		_ = pipe.SetReadDeadline(time.Now().Add(termGrace)) // a daemon may hold it still
+	}
+}
+
+func (p *process) closePipes() {
+	for _, pipe := range p.pipes {
+		pipe.Close()
+	}
+}
