@@ -83,6 +83,7 @@ func Sampled(dx float64, values []float64) []Point {
 // Gap returns a point that breaks a line at x.
 func Gap(x float64) Point { return Point{X: x, Y: math.NaN()} }
 
-func (p Point) isGap() bool { return !finite(p.X) || !finite(p.Y) }
+// IsGap says whether p breaks a line.
+func (p Point) IsGap() bool { return !finite(p.X) || !finite(p.Y) }
 
 func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }

@@ -34,7 +34,7 @@ func (c Chart) layOut() layout {
 		shape := make([]Point, len(s.Points))
 		for j, p := range s.Points {
 			shape[j] = shade(s.Kind, p, stacked)
-			if p.isGap() {
+			if p.IsGap() {
 				continue
 			}
 			tall.hold(shape[j].Y, shape[j].Low, shape[j].High)
@@ -59,7 +59,7 @@ func (c Chart) layOut() layout {
 // shade gives p its place in a layer's shape, and adds it to stacked if it stacks.
 func shade(kind Kind, p Point, stacked map[float64]float64) Point {
 	switch {
-	case p.isGap():
+	case p.IsGap():
 		return p
 	case kind == Stack:
 		floor := stacked[p.X]
@@ -77,7 +77,7 @@ func shade(kind Kind, p Point, stacked map[float64]float64) Point {
 // runs splits the layer's shape at its gaps.
 func (l layer) runs() (runs [][]Point) {
 	for rest := l.shape; len(rest) > 0; {
-		end := slices.IndexFunc(rest, Point.isGap)
+		end := slices.IndexFunc(rest, Point.IsGap)
 		if end < 0 {
 			return append(runs, rest)
 		}

@@ -53,7 +53,7 @@ func (l layout) writeReadings(out *bytes.Buffer) {
 	out.WriteString(` data-readings="`)
 	for _, s := range l.legend() {
 		for _, p := range s.Points {
-			if at := l.position(p.X); s.Kind != Level && !p.isGap() && !seen[at] {
+			if at := l.position(p.X); s.Kind != Level && !p.IsGap() && !seen[at] {
 				seen[at] = true
 				writeEntry(out, at, l.nameOf(p.X))
 			}
@@ -80,7 +80,7 @@ func (l layout) writeValues(out *bytes.Buffer, s layer) {
 	}
 	out.WriteString(` data-values="`)
 	for _, p := range s.Points {
-		if p.isGap() {
+		if p.IsGap() {
 			continue
 		}
 		text := format(p.Y)

@@ -1,0 +1,50 @@
+// Wires forms to the API. A form's data-does names what submitting it does.
+
+import { send, signIn, signOut } from "./api.js";
+import { refresh, refreshIn } from "./live.js";
+import { submit } from "./submit.js";
+
+const deeds = {
+  submit,
+  signOut,
+  signIn: (form) => signIn(form.elements.token.value),
+  act: (form, button) => send("POST", `${form.getAttribute("data-path")}/${button.value}`),
+  pinLimits(form) {
+    const filled = [...new FormData(form)].filter(([, size]) => size.trim());
+    return send("PUT", form.getAttribute("data-path"), Object.fromEntries(filled));
+  },
+};
+
+let busy = false;
+
+// attempt shows why a deed was refused, or else the page that results.
+async function attempt(deed) {
+  busy = true;
+  const refusal = await deed().then(() => "", (error) => error.message);
+  await refresh();
+  busy = false;
+  const place = document.querySelector(".refused");
+  if (place) place.textContent = refusal;
+  else if (refusal) alert(refusal);
+}
+
+document.addEventListener("submit", (event) => {
+  // A field named "dataset" would hide the form's property of that name.
+  const deed = deeds[event.target.getAttribute("data-does")];
+  if (!deed) return;
+  event.preventDefault();
+  const question = event.submitter?.dataset.confirm;
+  if (!busy && (!question || confirm(question))) attempt(() => deed(event.target, event.submitter));
+});
+
+// A link signs in with #token=…, which browsers send to no server.
+function followLink() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (!token) return;
+  history.replaceState(null, "", location.pathname + location.search);
+  attempt(() => signIn(token));
+}
+
+addEventListener("hashchange", followLink);
+refreshIn(1000);
+followLink();

@@ -1,0 +1,91 @@
+package dashboard
+
+import (
+	"fmt"
+	"html/template"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/sluice/sluice/internal/chart"
+	"github.com/sluice/sluice/model"
+)
+
+// helpers are the functions that templates call.
+var helpers = template.FuncMap{
+	"ago":      ago,
+	"clock":    func(t time.Time) string { return chart.Time.Format(chart.At(t)) },
+	"count":    humanize.Comma,
+	"cover":    cover,
+	"exactly":  exactly,
+	"length":   length,
+	"number":   chart.Number.Format,
+	"percent":  func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
+	"plain":    plain,
+	"progress": progress,
+	"segment":  url.PathEscape,
+	"sentence": sentence,
+	"share":    func(part, whole model.Bytes) string { return share(float64(part), float64(whole)) },
+	"slots":    func(busy, all int) string { return share(float64(busy), float64(all)) },
+	"state":    datasetState,
+	"tasks":    func(part, whole int64) string { return share(float64(part), float64(whole)) },
+}
+
+func ago(t time.Time) string {
+	if time.Since(t) < time.Second {
+		return "just now"
+	}
+	return humanize.Time(t)
+}
+
+func length(d model.Duration) string {
+	if d.Std() >= time.Second {
+		d = model.Duration(d.Std().Round(time.Second))
+	}
+	return chart.Seconds.Format(d.Std().Round(time.Millisecond).Seconds())
+}
+
+// exactly writes a size for a form, where rounding would change it.
+func exactly(b model.Bytes) string {
+	for _, text := range []string{b.String(), humanize.IBytes(uint64(b))} {
+		if parsed, _ := model.ParseBytes(text); parsed == b {
+			return text
+		}
+	}
+	return strconv.FormatInt(int64(b), 10)
+}
+
+// share is part of whole as a width, from 0% to 100%.
+func share(part, whole float64) string {
+	if whole <= 0 {
+		return "0%"
+	}
+	return fmt.Sprintf("%.1f%%", 100*min(part/whole, 1))
+}
+
+// progress rounds down, so that only a job that is done reads 100%.
+func progress(c model.TaskCounts) string { return fmt.Sprintf("%d%%", 100*c.Done/max(c.Total, 1)) }
+
+// sentence dresses a reason to stand alone. A first word that is a name, such
+// as a host's, keeps its case.
+func sentence(text string) string {
+	if text == "" {
+		return ""
+	}
+	if word, _, _ := strings.Cut(text, " "); !strings.ContainsAny(word, "./-_0123456789") {
+		first, size := utf8.DecodeRuneInString(text)
+		text = string(unicode.ToUpper(first)) + text[size:]
+	}
+	return strings.TrimSuffix(text, ".") + "."
+}
+
+var terminalCodes = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]")
+
+// plain rids a log of the codes that colour a terminal.
+func plain(log string) string { return terminalCodes.ReplaceAllString(log, "") }

@@ -1,0 +1,93 @@
+package dashboard
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/chart"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/web/api"
+)
+
+const rowsInOverview = 6
+
+type overviewPage struct {
+	api.Site
+	Health                 health
+	Throughput             model.Rate
+	Streams                int
+	Tasks                  model.TaskCounts // of the jobs that have not ended
+	Running                int
+	Disk, Network, Working chart.Chart
+	SomeJobs               []model.JobStatus
+	SomeDatasets           []model.DatasetStatus
+	SomeHosts              []model.HostStatus
+}
+
+func overview(v *visit) overviewPage {
+	site := need[api.Site](v, "/site")
+	tuner, _ := read[model.TunerStatus](v, "/tuner") // not every role may see it
+	p := overviewPage{
+		Site:    site,
+		Health:  diagnose(site.SiteStatus, tuner.Failing),
+		Disk:    diskChart(v, site.SiteStatus),
+		Network: v.single(ofSite(model.MetricThroughput), chart.Area, green),
+		Working: v.single(ofSite(model.MetricBusySlots), chart.Area, purple),
+	}
+	p.Working.Series = append(p.Working.Series, level("Slots", float64(site.Slots)))
+	p.Throughput = throughputNow(v)
+	for _, h := range site.Hosts {
+		p.Streams += h.Busy
+	}
+	for _, j := range site.Jobs {
+		if !j.State.Ended() {
+			p.Tasks = p.Tasks.Plus(j.Tasks)
+		}
+		if j.State == model.JobRunning {
+			p.Running++
+		}
+	}
+	slices.SortStableFunc(site.Hosts, func(a, b model.HostStatus) int { return cmp.Compare(b.Received, a.Received) })
+	p.SomeJobs = head(byUrgency(site.Jobs), rowsInOverview)
+	p.SomeDatasets = head(byActivity(site.Datasets), rowsInOverview)
+	p.SomeHosts = head(site.Hosts, rowsInOverview)
+	return p
+}
+
+// throughputNow is the mean of the last few seconds, whatever the charts' window.
+func throughputNow(v *visit) (mean model.Rate) {
+	points := v.historyOver(10*time.Second, ofSite(model.MetricThroughput), 10, false).Points
+	for _, p := range points {
+		mean += model.Rate(p.Mean / float64(len(points)))
+	}
+	return mean
+}
+
+// diskChart stacks the stock of the leading datasets under the rest of what is used.
+func diskChart(v *visit, site model.SiteStatus) chart.Chart {
+	c := v.overTime("Disk by dataset", chart.Bytes)
+	used := v.means(ofSite(model.MetricUsed), narrow)
+	rest := slices.Clone(used)
+	leading := slices.Clone(head(byActivity(site.Datasets), rowsInOverview))
+	slices.SortFunc(leading, func(a, b model.DatasetStatus) int { return cmp.Compare(a.ID, b.ID) }) // colours stay put
+	for _, d := range leading {
+		stock := byTime(v.means(ofDataset(d, model.MetricStock), narrow))
+		points := slices.Clone(used)
+		for i, p := range points {
+			if !p.IsGap() {
+				points[i].Y = stock[p.X]
+				rest[i].Y = max(0, rest[i].Y-stock[p.X])
+			}
+		}
+		c.Series = append(c.Series, chart.Series{Name: d.Name, Kind: chart.Stack, Points: points})
+	}
+	if slices.ContainsFunc(rest, func(p chart.Point) bool { return p.Y > float64(site.Budget)/1000 }) {
+		c.Series = append(c.Series, chart.Series{Name: "Everything else", Kind: chart.Stack, Color: chart.Grey, Points: rest})
+	}
+	// A budget far above the stock would flatten it, and the tile gives both.
+	if slices.ContainsFunc(used, func(p chart.Point) bool { return p.Y > float64(site.Budget)/10 }) {
+		c.Series = append(c.Series, level("Budget", float64(site.Budget)))
+	}
+	return c
+}
