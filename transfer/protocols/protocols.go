@@ -8,10 +8,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/transfer/ftp"
+	"github.com/sluice/sluice/transfer/local"
 	"github.com/sluice/sluice/transfer/remote"
 )
 
-var schemes = map[string]func(*remote.Access) remote.Dialer{}
+var schemes = map[string]func(*remote.Access) remote.Dialer{
+	"file":   local.New,
+	"ftp":    ftp.New,
+	"ftpes":  ftp.New,
+	"ftps":   ftp.New,
+	"gsiftp": ftp.New,
+}
 
 // Known says whether there is a protocol for a scheme, which is in lower case.
 func Known(scheme string) bool { return schemes[scheme] != nil }
