@@ -53,7 +53,7 @@ func (s *Site) admit() {
 			continue
 		}
 		switch s.tryAdmit(b) {
-		case fits:
+		case fits, askAgain:
 			offer(b.job)
 		case fitsSoon:
 			return // or a later bid would take the space that is being freed
@@ -143,11 +143,8 @@ func (s *Site) tryAdmit(b bid) verdict {
 		j.waits = NoSpace
 		return noRoom
 	}
-	if len(j.unstarted)+len(j.started) == 0 {
-		j.pads = s.padsFor(t)
-	}
-	sizes := s.sizesFor(t)
-	n := need{bid: b, due: due, total: j.scratchFor(1) - j.scratchFor(0)}
+	sizes, pads := s.sizesFor(t), s.nextPads(t)
+	n := need{bid: b, due: due, total: j.Scratch*model.Bytes(min(pads, j.admitted()+1)) - j.scratchFor(0)}
 	for i, f := range t.files {
 		if f.state == absent || f.state == partial {
 			n.add(f.dataset, s.Footprint(sizes[i])-f.held)
@@ -160,6 +157,7 @@ func (s *Site) tryAdmit(b bid) verdict {
 	if due {
 		why = IdleSlot
 	}
+	s.rescratch(j, func() { j.pads = pads })
 	s.claim(t)
 	for i, f := range t.files {
 		if f.state == absent || f.state == partial {
@@ -169,6 +167,16 @@ func (s *Site) tryAdmit(b bid) verdict {
 	}
 	s.checkReady(t)
 	return fits
+}
+
+// nextPads is the job's pads once t is admitted. They follow the size of its
+// tasks, the budget and the slots, but cost at most one more scratch at a time.
+func (s *Site) nextPads(t *task) int {
+	j, pads := t.job, s.padsFor(t)
+	if j.admitted() > j.pads {
+		pads = min(pads, j.pads+1)
+	}
+	return max(pads, min(j.pads, j.admitted()))
 }
 
 // padsFor is how many tasks like t can have their scratch at once.

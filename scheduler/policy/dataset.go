@@ -43,13 +43,15 @@ type feed struct {
 
 // AddDataset introduces a dataset, ahead of any job on it.
 func (s *Site) AddDataset(d Dataset) {
-	s.datasets = append(s.datasets, &dataset{Dataset: d, account: s.account(d.Account)})
+	s.datasetByID[d.ID] = &dataset{Dataset: d, account: s.account(d.Account)}
+	s.datasets = append(s.datasets, s.dataset(d.ID))
 }
 
 // RemoveDataset forgets a dataset that no job uses.
 func (s *Site) RemoveDataset(id model.DatasetID) {
 	d := s.dataset(id)
 	s.dropUnwanted(d)
+	delete(s.datasetByID, id)
 	s.datasets = slices.DeleteFunc(s.datasets, func(other *dataset) bool { return other == d })
 }
 
@@ -59,9 +61,7 @@ func (s *Site) Tune(id model.DatasetID, limits model.Limits) { s.dataset(id).tun
 // Pin fixes each limit that is not zero, and frees the other.
 func (s *Site) Pin(id model.DatasetID, limits model.Limits) { s.dataset(id).pinned = limits }
 
-func (s *Site) dataset(id model.DatasetID) *dataset {
-	return s.datasets[slices.IndexFunc(s.datasets, func(d *dataset) bool { return d.ID == id })]
-}
+func (s *Site) dataset(id model.DatasetID) *dataset { return s.datasetByID[id] }
 
 func (d *dataset) limits() model.Limits { return d.tuned.Under(d.pinned) }
 

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sluice/sluice/model"
@@ -11,6 +12,7 @@ type verdict int
 const (
 	fits     verdict = iota
 	fitsSoon         // once deletions that are under way have ended
+	askAgain         // scratch was taken back, which needs no deleting
 	noRoom
 )
 
@@ -36,75 +38,108 @@ func (n *need) add(d *dataset, bytes model.Bytes) {
 	}
 }
 
-// makeRoom checks a need against the limits, the account and the budget in
-// turn, and evicts for it only if that will be enough.
+// boundBy says whether a dataset's upper limit applies. A tuned one is no
+// reason to throw away a fetch that has begun.
+func (n need) boundBy(d *dataset) bool {
+	return !n.due && !d.Resident && (n.phase == queued || d.pinned.Upper > 0)
+}
+
+// An eviction is what must go for a need to fit in a space, on top of what is going already.
+type eviction struct {
+	from    *space
+	spares  []*file
+	victims []*task
+}
+
+// makeRoom checks a need against the limits, the account and the budget, and
+// evicts for it only if that will be enough in all three.
 func (s *Site) makeRoom(n need) verdict {
-	j := n.job
+	var first *eviction
+	clears := func(sp *space, limit, extra model.Bytes, n need) bool {
+		e, possible := s.planEviction(sp, limit, extra, n)
+		first = cmp.Or(first, e)
+		return possible
+	}
+	j, polite := n.job, n
+	polite.pressing = false
 	for _, p := range n.parts {
-		d := p.dataset
-		if n.due || d.Resident {
-			continue
-		}
-		polite := n
-		polite.pressing = false
-		switch s.clear(&d.space, d.ceiling(), p.bytes, polite) {
-		case noRoom:
+		if n.boundBy(p.dataset) && !clears(&p.dataset.space, p.dataset.ceiling(), p.bytes, polite) {
 			for _, feed := range j.feeds {
 				feed.filling = false
 			}
 			return noRoom
-		case fitsSoon:
-			if n.phase == queued {
-				return noRoom // other datasets need not wait for this one
-			}
-			return fitsSoon
-		case fits:
 		}
 	}
-	v, why := s.clear(j.account, j.account.cap, n.total, n), NoQuota
-	if v == fits {
-		v, why = s.clear(&s.disk, s.disk.cap, n.total, n), NoSpace
-		if v == noRoom && n.pressing && n.phase == queued && s.blocker == nil && s.least(n.task) <= s.disk.cap {
-			s.blocker = n.task
-			if n.blockedAt == 0 {
-				n.blockedAt = s.ticket()
-			}
-		}
+	atLimit := first != nil
+	if !clears(j.account, j.account.cap, n.total, n) {
+		j.waits = NoQuota
+		return noRoom
 	}
-	if v != fits {
-		j.waits = why
+	if !clears(&s.disk, s.disk.cap, n.total, n) {
+		j.waits = NoSpace
+		s.noteBlocker(n)
+		return noRoom
 	}
-	return v
+	if first == nil {
+		return fits
+	}
+	s.carryOut(first, n.task)
+	switch {
+	case first.from.freeing == 0:
+		return askAgain
+	case atLimit && n.phase == queued:
+		return noRoom // other datasets need not wait for this one
+	}
+	j.waits = NoSpace
+	return fitsSoon
 }
 
-// clear makes extra bytes fit in a space under limit: from spare files, and
-// then from tasks that have not started.
-func (s *Site) clear(sp *space, limit, extra model.Bytes, n need) verdict {
+// noteBlocker makes the first pressing task that lacks space the one that others must leave room for.
+func (s *Site) noteBlocker(n need) {
+	if n.pressing && n.phase == queued && s.blocker == nil && s.least(n.task) <= s.disk.cap {
+		s.blocker = n.task
+		if n.blockedAt == 0 {
+			n.blockedAt = s.ticket()
+		}
+	}
+}
+
+// planEviction finds how extra bytes can fit in a space under limit: from spare
+// files, and then from tasks that have not started. It is nil if they fit now.
+func (s *Site) planEviction(sp *space, limit, extra model.Bytes, n need) (e *eviction, possible bool) {
 	short := sp.held + extra - limit
-	if short <= 0 || extra <= 0 {
-		return fits
+	switch {
+	case short <= 0 || extra <= 0:
+		return nil, true
+	case sp.inUse+extra > limit:
+		return nil, false
 	}
-	if short -= sp.freeing; short <= 0 {
-		return fitsSoon
+	chosen, enough := s.chooseEviction(sp, short-sp.freeing, n)
+	if !enough {
+		return nil, false
 	}
-	if sp.inUse+extra > limit {
-		return noRoom
-	}
+	return &chosen, true
+}
+
+func (s *Site) chooseEviction(sp *space, short model.Bytes, n need) (e eviction, enough bool) {
 	spares, gain := s.sparesIn(sp, short, n.task)
 	victims, more := s.victimsIn(sp, short-gain, n)
-	if gain+more < short {
-		return noRoom
-	}
-	for _, f := range spares {
+	return eviction{sp, spares, victims}, gain+more >= short
+}
+
+// carryOut puts the victims back in their queues, and discards the files that no one else holds.
+func (s *Site) carryOut(e *eviction, keep *task) {
+	for _, f := range e.spares {
 		s.discard(f, Evicted)
 	}
-	for _, t := range victims {
-		s.evict(t, n.task)
+	for _, t := range e.victims {
+		s.requeue(t)
+		for _, f := range t.files {
+			if f.spare != nil && !keep.needs(f) {
+				s.discard(f, Evicted)
+			}
+		}
 	}
-	if sp.freeing == 0 { // only scratch was taken back, which needs no deleting
-		return fits
-	}
-	return fitsSoon
 }
 
 func (s *Site) within(d *dataset, sp *space) bool {
@@ -192,6 +227,8 @@ func (s *Site) yields(d donor, n need) bool {
 		return t.Position > n.Position
 	case n.pressing:
 		return t.ticket > n.ticket || !s.pressing(t)
+	case !n.due && s.due(t):
+		return false
 	}
 	// The donor must stay the richer of the two, or they would evict each other in turn.
 	after := n.job.share(n.total)
@@ -205,28 +242,10 @@ func (t *task) held() (total model.Bytes) {
 	return total
 }
 
-// evict puts a task back in its queue, and discards the files that only it held.
-func (s *Site) evict(t, keep *task) {
-	s.requeue(t)
-	for _, f := range t.files {
-		if f.spare != nil && !keep.needs(f) {
-			s.discard(f, Evicted)
-		}
-	}
-}
-
 // shed evicts what it can of whatever is over a budget that has shrunk.
 func (s *Site) shed() {
-	over := s.disk.held - s.disk.freeing - s.disk.cap
-	if over <= 0 {
-		return
-	}
-	spares, gain := s.sparesIn(&s.disk, over, nil)
-	victims, _ := s.victimsIn(&s.disk, over-gain, need{})
-	for _, f := range spares {
-		s.discard(f, Evicted)
-	}
-	for _, t := range victims {
-		s.evict(t, nil)
+	if over := s.disk.held - s.disk.freeing - s.disk.cap; over > 0 {
+		e, _ := s.chooseEviction(&s.disk, over, need{})
+		s.carryOut(&e, nil)
 	}
 }

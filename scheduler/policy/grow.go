@@ -31,37 +31,43 @@ func (s *Site) Grow(id model.FileID, size model.Bytes, exact bool) {
 func (s *Site) answerGrowth() bool {
 	for len(s.growing) > 0 {
 		f := s.growing[0]
-		v := noRoom
+		v, n := noRoom, need{}
 		if waiters := f.waiters(); len(waiters) > 0 && f.state == fetching {
 			t := waiters[0]
-			n := need{bid: bid{t, s.pressing(t)}, due: s.due(t)}
+			n = need{bid: bid{t, s.pressing(t)}, due: s.due(t)}
 			n.add(f.dataset, s.Footprint(f.size)-f.held)
 			v = s.makeRoom(n)
 		}
-		if v == fitsSoon {
+		switch v {
+		case fitsSoon:
 			return false
+		case askAgain:
+			continue
+		case noRoom:
+			s.spoil(f) // its tasks queue again, now with a better idea of their size
+		case fits:
+			s.reserve(f, fetching, s.allowance(f, n))
+			s.decide(Decision{Action: Grant, File: f.spec, Bytes: f.allowed, Why: Refilling})
 		}
 		s.growing = slices.DeleteFunc(s.growing, func(other *file) bool { return other == f })
-		if v == noRoom {
-			s.spoil(f) // its tasks queue again, now with a better idea of their size
-			continue
-		}
-		s.reserve(f, fetching, f.size+s.headroom(f))
-		s.decide(Decision{Action: Grant, File: f.spec, Bytes: f.allowed, Why: Refilling})
 	}
 	return true
 }
 
-// headroom is what to add to a file of unknown size, so that it asks less often.
-func (s *Site) headroom(f *file) model.Bytes {
+// allowance gives a file of unknown size more than it asked for, so that it asks less often.
+func (s *Site) allowance(f *file, n need) model.Bytes {
 	if f.exact {
-		return 0
+		return f.size
 	}
 	d := f.dataset
-	free := min(s.disk.cap-s.disk.held, d.account.cap-d.account.held, d.ceiling()-d.held)
-	room := max(f.size/4, growthStep)
-	for room > 0 && s.Footprint(f.size+room)-f.held > free {
-		room /= 2
+	free := min(s.disk.cap-s.disk.held, d.account.cap-d.account.held)
+	if n.boundBy(d) {
+		free = min(free, d.ceiling()-d.held)
 	}
-	return room
+	for more := max(f.size/4, growthStep); more > 0; more /= 2 {
+		if s.Footprint(f.size+more)-f.held <= free {
+			return f.size + more
+		}
+	}
+	return f.size
 }

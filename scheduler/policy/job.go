@@ -76,7 +76,7 @@ func (s *Site) AddJob(spec Job) {
 		j.feeds = append(j.feeds, f)
 		f.dataset.feeds = append(f.dataset.feeds, f)
 	}
-	s.jobs = append(s.jobs, j)
+	s.jobs, s.jobByID[j.ID] = append(s.jobs, j), j
 }
 
 // Offer sets how many tasks of an OnDemand job may be running.
@@ -113,6 +113,7 @@ func (s *Site) Idle(id model.JobID) bool { return s.job(id).loaded == 0 }
 // RemoveJob forgets an idle job, and discards what was kept for it alone.
 func (s *Site) RemoveJob(id model.JobID) {
 	j := s.job(id)
+	delete(s.jobByID, id)
 	s.jobs = slices.DeleteFunc(s.jobs, func(other *job) bool { return other == j })
 	for _, f := range j.feeds {
 		f.dataset.feeds = slices.DeleteFunc(f.dataset.feeds, func(other *feed) bool { return other == f })
@@ -147,9 +148,9 @@ func (s *Site) setAllLoaded(j *job, all bool) {
 	}
 }
 
-func (s *Site) job(id model.JobID) *job {
-	return s.jobs[slices.IndexFunc(s.jobs, func(j *job) bool { return j.ID == id })]
-}
+func (s *Site) job(id model.JobID) *job { return s.jobByID[id] }
+
+func (j *job) admitted() int { return len(j.unstarted) + len(j.started) }
 
 func (s *Site) window(j *job) int { return max(maxAdmitted/len(s.jobs), 64) }
 

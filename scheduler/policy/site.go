@@ -28,13 +28,15 @@ type Site struct {
 	slots, busy int
 	draining    bool
 
-	accounts map[string]*space
-	datasets []*dataset
-	jobs     []*job
-	files    map[model.FileID]*file
-	tasks    map[model.TaskID]*task
-	spares   int
-	down     map[string]bool // origins that are being waited for
+	datasets    []*dataset // in the order of their coming, which decides ties
+	jobs        []*job
+	datasetByID map[model.DatasetID]*dataset
+	jobByID     map[model.JobID]*job
+	accounts    map[string]*space
+	files       map[model.FileID]*file
+	tasks       map[model.TaskID]*task
+	spares      int
+	down        map[string]bool // origins that are being waited for
 
 	growing []*file // asked for more space, and not answered yet
 	resting []*task // waiting to be tried again
@@ -49,6 +51,7 @@ type Site struct {
 func New(budget, block model.Bytes, slots int) *Site {
 	return &Site{
 		block: block, budget: budget, disk: space{cap: budget}, slots: slots,
+		datasetByID: map[model.DatasetID]*dataset{}, jobByID: map[model.JobID]*job{},
 		accounts: map[string]*space{}, files: map[model.FileID]*file{},
 		tasks: map[model.TaskID]*task{}, down: map[string]bool{},
 	}

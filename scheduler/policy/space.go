@@ -70,7 +70,7 @@ func (s *Site) charge(f *file, bytes model.Bytes) {
 // scratchFor is what the job holds with that many more tasks admitted. Tasks
 // that wait their turn share the scratch of those that run before them.
 func (j *job) scratchFor(more int) model.Bytes {
-	return j.Scratch * model.Bytes(min(j.pads, len(j.unstarted)+len(j.started)+more))
+	return j.Scratch * model.Bytes(min(j.pads, j.admitted()+more))
 }
 
 // rescratch changes which of a job's tasks are admitted, and its scratch to match.

@@ -108,7 +108,7 @@ func (s *Site) width(j *job) int {
 	if j.OnDemand {
 		width = min(width, j.offered)
 	}
-	if len(j.unstarted)+len(j.started) > 0 {
+	if j.admitted() > 0 {
 		width = min(width, j.pads)
 	}
 	return width
