@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/transfer/ftp"
+	"github.com/sluice/sluice/transfer/http"
 	"github.com/sluice/sluice/transfer/local"
 	"github.com/sluice/sluice/transfer/remote"
 )
@@ -19,6 +20,10 @@ var schemes = map[string]func(*remote.Access) remote.Dialer{
 	"ftpes":  ftp.New,
 	"ftps":   ftp.New,
 	"gsiftp": ftp.New,
+	"http":   http.New,
+	"https":  http.New,
+	"dav":    http.New,
+	"davs":   http.New,
 }
 
 // Known says whether there is a protocol for a scheme, which is in lower case.

@@ -54,3 +54,9 @@ func Is(err error, v Verdict) bool {
 	refusal, ok := errors.AsType[*Refusal](err)
 	return ok && refusal.Verdict == v
 }
+
+// IsRefusal says whether err is a Refusal of any kind.
+func IsRefusal(err error) bool {
+	_, ok := errors.AsType[*Refusal](err)
+	return ok
+}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"io"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/model"
@@ -43,6 +44,11 @@ type Entry struct {
 	ModTime time.Time   // as precise as the server tells; zero if it does not
 	// Tag changes with the content, where a listing has such a thing.
 	Tag string
+}
+
+// IsName says whether a name from a server is one element of a path, and so leads nowhere else.
+func IsName(name string) bool {
+	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/\x00")
 }
 
 // A Request asks for part or all of a file.

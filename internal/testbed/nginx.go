@@ -1,0 +1,58 @@
+package testbed
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const nginxConfig = `daemon off;
+master_process off;
+error_log stderr;
+pid nginx.pid;
+events { worker_connections 1000; }
+http {
+	access_log off;
+	client_body_temp_path tmp;
+	proxy_temp_path tmp;
+	fastcgi_temp_path tmp;
+	scgi_temp_path tmp;
+	uwsgi_temp_path tmp;
+	client_max_body_size 0;
+	default_type application/octet-stream;
+	sendfile on;
+	server {
+		listen 127.0.0.1:%[1]d %[2]s;
+		root "%[3]s";
+		autoindex on;
+		absolute_redirect off;
+		%[4]s
+	}
+}
+`
+
+// Nginx serves a new, empty directory over HTTP, with index pages. The directives go in its server block.
+func Nginx(t testing.TB, directives ...string) Server {
+	t.Helper()
+	return nginx(t, "http", "", directives)
+}
+
+// NginxTLS is Nginx over HTTPS, with a certificate from ca.
+func NginxTLS(t testing.TB, ca Identity, directives ...string) Server {
+	t.Helper()
+	host := ca.Issue(t, "localhost")
+	tls := fmt.Sprintf("ssl_protocols TLSv1.2 TLSv1.3; ssl_certificate %q; ssl_certificate_key %q;", host.CertFile, host.KeyFile)
+	return nginx(t, "https", "ssl", append([]string{tls}, directives...))
+}
+
+func nginx(t testing.TB, scheme, listen string, directives []string) Server {
+	t.Helper()
+	program, prefix, dir := Program(t, "nginx"), t.TempDir(), PublicDir(t)
+	address := Serve(t, func(port int) *exec.Cmd {
+		config := fmt.Appendf(nil, nginxConfig, port, listen, dir, strings.Join(directives, "\n"))
+		return exec.Command(program, "-e", "stderr", "-p", prefix, "-c", WriteFile(t, filepath.Join(prefix, "nginx.conf"), config, 0o600))
+	})
+	return Server{URL: scheme + "://" + address + "/", Address: address, Dir: dir}
+}

@@ -1,0 +1,122 @@
+package testbed
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+)
+
+// A Server is a real file server on loopback. It is stopped when the test ends.
+type Server struct {
+	// URL is that of Dir, with a final slash.
+	URL string
+	// Address is "127.0.0.1:port".
+	Address string
+	// Dir holds the files that are served.
+	Dir string
+}
+
+// Write puts a file on the server, under a name that may have slashes.
+func (s Server) Write(t testing.TB, name string, content []byte) {
+	t.Helper()
+	WriteFile(t, filepath.Join(s.Dir, name), content, 0o644)
+}
+
+// WriteFile writes a file and the directories above it, and returns its path.
+func WriteFile(t testing.TB, path string, content []byte, mode os.FileMode) string {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(t, os.WriteFile(path, content, mode))
+	return path
+}
+
+// PublicDir is like t.TempDir, for servers that give up root.
+func PublicDir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "sluice-testbed-")
+	must(t, err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	must(t, os.Chmod(dir, 0o777))
+	return dir
+}
+
+// FreePort returns a loopback port that nothing listens on.
+func FreePort(t testing.TB) int {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr).Port
+}
+
+// Serve starts the command that configure makes for a free port, waits until it
+// listens there, and returns its address. It is ended, with its children, after the test.
+func Serve(t testing.TB, configure func(port int) *exec.Cmd) string {
+	t.Helper()
+	log := filepath.Join(t.TempDir(), "server.log")
+	// Another process may take the port before the server does.
+	for range 3 {
+		port := FreePort(t)
+		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
+		if listens(t, address, start(t, configure(port), log)) {
+			return address
+		}
+	}
+	said, _ := os.ReadFile(log)
+	t.Fatalf("the server did not start:\n%s", said)
+	return ""
+}
+
+func start(t testing.TB, server *exec.Cmd, log string) (exited <-chan struct{}) {
+	t.Helper()
+	output, err := os.Create(log)
+	must(t, err)
+	defer output.Close()
+	server.Stdout, server.Stderr = output, output
+	if server.SysProcAttr == nil {
+		server.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	server.SysProcAttr.Setpgid = true
+	must(t, server.Start())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		server.Wait() //nolint:errcheck // it is killed, or its log says why it ended
+	}()
+	t.Cleanup(func() {
+		syscall.Kill(-server.Process.Pid, syscall.SIGKILL) //nolint:errcheck // it may have ended
+		<-done
+		if said, _ := os.ReadFile(log); t.Failed() && len(said) > 0 {
+			t.Logf("%s said:\n%s", filepath.Base(server.Path), said[max(0, len(said)-2000):])
+		}
+	})
+	return done
+}
+
+func listens(t testing.TB, address string, exited <-chan struct{}) (ok bool) {
+	t.Helper()
+	Await(t, "the server listens on "+address, func() bool {
+		select {
+		case <-exited:
+			return true
+		default:
+		}
+		probe, err := net.Dial("tcp", address)
+		if ok = err == nil; ok {
+			probe.Close()
+		}
+		return ok
+	})
+	return ok
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,69 @@
+package http
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/sluice/sluice/transfer/remote"
+)
+
+func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, replace bool) error {
+	header := http.Header{"Content-Type": {"application/octet-stream"}}
+	if !replace {
+		header.Set("If-None-Match", "*")
+	}
+	return c.command(ctx, request{method: http.MethodPut, url: u, header: header, content: content})
+}
+
+// command makes a request whose status is all that it returns.
+func (c *conn) command(ctx context.Context, r request) error {
+	response, err := c.do(ctx, r)
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
+}
+
+func (c davConn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, replace bool) error {
+	err := c.conn.Put(ctx, u, content, replace)
+	if lacksParent(err) && c.makeDirectory(ctx, u.ResolveReference(&url.URL{Path: "."})) == nil {
+		return c.conn.Put(ctx, u, content, replace)
+	}
+	return err
+}
+
+// lacksParent allows for the statuses that servers send in place of the standard 409.
+func lacksParent(err error) bool {
+	s, _ := errors.AsType[status](err)
+	return s == http.StatusConflict || s == http.StatusNotFound || s == http.StatusForbidden || s == http.StatusInternalServerError
+}
+
+func (c davConn) makeDirectory(ctx context.Context, dir *url.URL) error {
+	mkcol := request{method: "MKCOL", url: dir}
+	err := c.command(ctx, mkcol)
+	if lacksParent(err) && dir.Path != "/" && c.makeDirectory(ctx, dir.ResolveReference(&url.URL{Path: ".."})) == nil {
+		err = c.command(ctx, mkcol)
+	}
+	if remote.IsRefusal(err) {
+		// Another stream may have made it.
+		if entry, statErr := c.Stat(ctx, dir); statErr == nil && entry.Dir {
+			return nil
+		}
+	}
+	return err
+}
+
+func (c davConn) Rename(ctx context.Context, from, to *url.URL, replace bool) error {
+	header := http.Header{"Destination": {place(onWire(to))}, "Overwrite": {"F"}}
+	if replace {
+		header.Set("Overwrite", "T")
+	}
+	return c.command(ctx, request{method: "MOVE", url: from, header: header})
+}
+
+func (c davConn) Remove(ctx context.Context, u *url.URL) error {
+	return c.command(ctx, request{method: http.MethodDelete, url: u})
+}

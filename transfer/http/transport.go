@@ -1,0 +1,201 @@
+package http
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/transfer/remote"
+)
+
+const (
+	// maxSockets leaves room for a server, its login service and where it redirects to.
+	maxSockets = 3
+	// An unwanted body up to this size is read, if it comes at once, to keep the connection.
+	maxDrain  = 64 << 10
+	drainWait = 50 * time.Millisecond
+)
+
+// A Transport is an http.RoundTripper for one stream. Unlike net/http's, it can
+// connect ahead of the first request, and it works on its caller's goroutine
+// alone. Each body must be closed before the next request.
+type Transport struct {
+	access     *remote.Access
+	credential func(*url.URL) (remote.Credential, error)
+	sockets    []*socket // oldest first
+}
+
+// NewTransport takes the certificates for each server from credential.
+func NewTransport(access *remote.Access, credential func(*url.URL) (remote.Credential, error)) *Transport {
+	return &Transport{access: access, credential: credential}
+}
+
+// Connect opens the connection that requests for u will use.
+func (t *Transport) Connect(ctx context.Context, u *url.URL) error {
+	_, _, err := t.socketFor(ctx, u)
+	return err
+}
+
+// Close closes the connections.
+func (t *Transport) Close() error {
+	for _, s := range t.sockets {
+		s.tcp.Close()
+	}
+	return nil
+}
+
+func (t *Transport) socketFor(ctx context.Context, u *url.URL) (s *socket, fresh bool, err error) {
+	origin := remote.Origin(u)
+	t.sockets = slices.DeleteFunc(t.sockets, func(s *socket) bool { return s.closed })
+	for _, s := range t.sockets {
+		if s.origin == origin {
+			return s, false, nil
+		}
+	}
+	if len(t.sockets) == maxSockets {
+		t.sockets[1].close() // the first is the stream's own server
+	}
+	if s, err = t.open(ctx, u); err != nil {
+		return nil, false, err
+	}
+	t.sockets = append(t.sockets, s)
+	return s, true, nil
+}
+
+func (t *Transport) open(ctx context.Context, u *url.URL) (*socket, error) {
+	s, err := t.reach(ctx, u)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.secure(ctx, s, u); err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// secure starts TLS with u's server if its scheme calls for that.
+func (t *Transport) secure(ctx context.Context, s *socket, u *url.URL) error {
+	if u.Scheme != "https" {
+		return nil
+	}
+	credential, err := t.credential(u)
+	if err != nil {
+		return err
+	}
+	config, err := t.access.TLS(u.Hostname(), credential)
+	if err != nil {
+		return err
+	}
+	return s.secure(ctx, config)
+}
+
+// RoundTrip sends one request, and follows no redirect.
+func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx := request.Context()
+	s, fresh, err := t.socketFor(ctx, request.URL)
+	if err != nil {
+		return nil, err
+	}
+	stop := s.watch(ctx)
+	response, err := s.exchange(withOutgoing(request, s))
+	if err == nil {
+		response.Body = &incoming{socket: s, body: response.Body, left: response.ContentLength, last: response.Close, stop: stop}
+		return response, nil
+	}
+	stop()
+	s.close()
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if _, silent := errors.AsType[silence](err); !silent || fresh || remote.IsRefusal(err) {
+		return nil, err
+	}
+	if request.ContentLength != 0 {
+		if request.GetBody == nil {
+			return nil, err
+		}
+		request = request.Clone(ctx)
+		if request.Body, err = request.GetBody(); err != nil {
+			return nil, err
+		}
+	}
+	return t.RoundTrip(request)
+}
+
+// outgoing is the content of a request.
+type outgoing struct {
+	io.ReadCloser
+	await func() error
+	// err is the content's own, after which no answer will come.
+	err error
+}
+
+func withOutgoing(request *http.Request, s *socket) *http.Request {
+	if request.ContentLength == 0 {
+		return request
+	}
+	content, clone := &outgoing{ReadCloser: request.Body}, *request
+	if request.Header.Get("Expect") != "" {
+		content.await = s.awaitContinue
+	}
+	clone.Body = content
+	return &clone
+}
+
+func (o *outgoing) Read(p []byte) (int, error) {
+	if await := o.await; await != nil {
+		o.await = nil
+		if err := await(); err != nil {
+			return 0, err
+		}
+	}
+	n, err := o.ReadCloser.Read(p)
+	if err != io.EOF {
+		o.err = err
+	}
+	return n, err
+}
+
+// incoming is the body of an answer.
+type incoming struct {
+	socket *socket
+	body   io.Reader
+	left   int64 // negative if unknown
+	last   bool  // the socket takes no more requests
+	stop   func() bool
+	err    error
+}
+
+func (b *incoming) Read(p []byte) (n int, _ error) {
+	for b.err == nil && n < len(p) && (n == 0 || b.socket.hasRecord()) {
+		var more int
+		more, b.err = b.body.Read(p[n:])
+		n += more
+	}
+	b.left -= int64(n)
+	return n, b.err
+}
+
+// Close never fails: a socket that cannot be kept is replaced when it is next needed.
+func (b *incoming) Close() error {
+	s := b.socket
+	if b.stop == nil {
+		return nil
+	}
+	if b.err == nil && !b.last && (b.left <= maxDrain || b.body == http.NoBody) {
+		s.tcp.SetReadDeadline(time.Now().Add(drainWait))
+		io.CopyN(io.Discard, b, maxDrain+1) //nolint:errcheck // b.err keeps it
+		s.tcp.SetReadDeadline(time.Time{})
+	}
+	// Bytes beyond the declared end would be taken for the next answer.
+	if !b.stop() || b.last || b.err != io.EOF || s.in.Buffered() > 0 {
+		s.close()
+	}
+	b.stop, b.err = nil, http.ErrBodyReadAfterClose
+	return nil
+}
