@@ -4,6 +4,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/internal/testbed/ftpd"
 	"github.com/sluice/sluice/internal/testbed/link"
 	"github.com/sluice/sluice/transfer/conformance"
@@ -35,4 +36,37 @@ func TestEmbeddedServer(t *testing.T) {
 			return door("ftp://" + address)
 		},
 	})
+}
+
+// conform runs the suite against a real server, with a login if one is given.
+func conform(t *testing.T, server *testbed.FTPServer, login, refused remote.Credential) {
+	t.Parallel()
+	as := func(root string, c remote.Credential) conformance.Door {
+		if c.Origin = root; server.CA.Cert != nil {
+			c.CA = server.CA.CertFile
+		}
+		return door(root, c)
+	}
+	subject := conformance.Subject{
+		Door: as(server.URL, login), Dir: server.Dir, Writable: true,
+		Over: func(_ *testing.T, l *link.Link) conformance.Door { return as(server.Over(l), login) },
+	}
+	if refused != login {
+		subject.Refused = as(server.URL, refused)
+	}
+	conformance.Run(t, subject)
+}
+
+func TestVsftpd(t *testing.T) {
+	for name, o := range map[string]testbed.VsftpdOptions{
+		"plain":        {},
+		"no EPSV":      {Settings: []string{"cmds_denied=EPSV", "ftpd_banner=Welcome"}},
+		"explicit TLS": {TLS: testbed.ExplicitTLS},
+		"implicit TLS": {TLS: testbed.ImplicitTLS},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o.Password, o.Writable = "s3cret", true
+			conform(t, testbed.Vsftpd(t, o), remote.Credential{User: "ftp", Password: o.Password}, remote.Credential{User: "ftp", Password: "wr0ng"})
+		})
+	}
 }

@@ -181,10 +181,10 @@ func restart(offset model.Bytes) string { return fmt.Sprintf("REST %d", offset) 
 // It never sends ABOR, which some servers ignore and others answer by ending the session.
 func (t *retrieval) end() reply {
 	c := t.conn
-	select {
-	case <-t.finished:
-	default:
-		_ = c.active.stream.Close() // under TLS, the server waits for a proper goodbye
+	if secure, ok := c.active.stream.(*tls.Conn); ok {
+		// Without a whole handshake and a proper goodbye, vsftpd ends the session.
+		_ = secure.SetDeadline(time.Now().Add(c.grace))
+		_, _ = secure.Handshake(), secure.Close()
 	}
 	c.active.close()
 	defer c.within(c.grace)()

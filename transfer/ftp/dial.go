@@ -61,7 +61,6 @@ func (d *Dialer) dial(ctx context.Context, u *url.URL, s *server) (*conn, error)
 	case "gsiftp":
 		config, err = d.gridConfig(u, credential)
 	case "ftps", "ftpes":
-		// Each session has a cache of its own, since servers tie data connections to it by resumption.
 		config, err = d.access.TLS(u.Hostname(), credential)
 	}
 	if err != nil {
@@ -140,8 +139,19 @@ func (c *conn) open(u *url.URL, config *tls.Config) error {
 }
 
 func (c *conn) startTLS(config *tls.Config) error {
+	config.ClientSessionCache = lastingCache{config.ClientSessionCache}
 	secure := tls.Client(c.Conn, config)
 	c.tls = config
 	c.speakThrough(secure)
 	return secure.Handshake()
+}
+
+// A lastingCache keeps a session's ticket when a data connection goes unused and
+// its handshake fails. Servers know the later ones for ours by that ticket alone.
+type lastingCache struct{ tls.ClientSessionCache }
+
+func (l lastingCache) Put(key string, session *tls.ClientSessionState) {
+	if session != nil {
+		l.ClientSessionCache.Put(key, session)
+	}
 }

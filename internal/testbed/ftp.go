@@ -1,0 +1,120 @@
+package testbed
+
+import (
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/sluice/sluice/internal/testbed/link"
+)
+
+const (
+	// nobody is the account that FTP servers run as when tests run as root.
+	nobody = 65534
+	// passivePorts is how many a server has if a link is to mirror them.
+	passivePorts = 600
+)
+
+// An FTPServer is a real server of the FTP family.
+type FTPServer struct {
+	Server
+	// CA has signed its certificate, if it has one.
+	CA Identity
+
+	t         testing.TB
+	configure func(port int) *exec.Cmd
+	running   *exec.Cmd
+	// A link cannot rewrite encrypted replies, so it mirrors the server's ports at front.
+	front        string
+	firstPassive int
+}
+
+func newFTPServer(t testing.TB) *FTPServer {
+	return &FTPServer{Server: Server{Dir: PublicDir(t)}, t: t}
+}
+
+// serve keeps a server that anyone may log in to from running as root.
+func (s *FTPServer) serve(configure func(port int) *exec.Cmd) {
+	s.t.Helper()
+	s.configure = func(port int) *exec.Cmd {
+		if s.running = configure(port); os.Getuid() == 0 {
+			s.running.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		}
+		return s.running
+	}
+	s.Address = Serve(s.t, s.configure)
+}
+
+// private writes a file that only the server can read, and returns its path.
+func (s *FTPServer) private(name string, content []byte) string {
+	s.t.Helper()
+	path := WriteFile(s.t, filepath.Join(PublicDir(s.t), name), content, 0o600)
+	if os.Getuid() == 0 {
+		must(s.t, os.Chown(path, nobody, nobody))
+	}
+	return path
+}
+
+// certify gives the server an authority, a certificate and a range of passive ports.
+func (s *FTPServer) certify() (certFile, keyFile string) {
+	s.t.Helper()
+	s.front, s.firstPassive = fmt.Sprintf("127.%d.%d.2", 1+rand.IntN(254), rand.IntN(256)), 10000+passivePorts*rand.IntN(16)
+	s.CA = NewCA(s.t)
+	host := s.CA.Sign(s.t, &x509.Certificate{
+		Subject:  pkix.Name{Organization: []string{"Test"}, CommonName: "localhost"},
+		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.ParseIP(s.front)},
+		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment,
+	})
+	return s.private("cert.pem", readFile(s.t, host.CertFile)), s.private("key.pem", readFile(s.t, host.KeyFile))
+}
+
+func (s *FTPServer) lastPassive() int { return s.firstPassive + passivePorts - 1 }
+
+// Stop kills the server and its sessions.
+func (s *FTPServer) Stop() {
+	s.t.Helper()
+	pid := s.running.Process.Pid
+	must(s.t, syscall.Kill(-pid, syscall.SIGKILL))
+	Await(s.t, "the server has ended", func() bool { return syscall.Kill(pid, 0) != nil })
+}
+
+// Start runs the server again after Stop, at the same address.
+func (s *FTPServer) Start() {
+	s.t.Helper()
+	server := s.configure(int(netip.MustParseAddrPort(s.Address).Port()))
+	if !listens(s.t, s.Address, start(s.t, server, filepath.Join(s.t.TempDir(), "server.log"))) {
+		s.t.Fatal("the server did not start again")
+	}
+}
+
+// Over returns a URL that leads to Dir across a link.
+func (s *FTPServer) Over(l *link.Link) string {
+	s.t.Helper()
+	u, err := url.Parse(s.URL)
+	must(s.t, err)
+	if s.front == "" {
+		u.Host, err = l.ForwardFTP(s.Address)
+	} else {
+		u.Host, err = l.Mirror(s.front, s.Address, s.firstPassive, s.lastPassive())
+	}
+	if err != nil {
+		Unavailable(s.t, fmt.Sprintf("a loopback address for the link (%v)", err))
+	}
+	return u.String()
+}
+
+func readFile(t testing.TB, path string) []byte {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	must(t, err)
+	return content
+}
