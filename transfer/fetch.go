@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"slices"
 	"time"
 
 	"github.com/sluice/sluice/model"
@@ -19,16 +18,8 @@ type Sink interface {
 	// Reserve returns once the copy may be size bytes long, with how long it may
 	// now be. Exact says that the file is that long, and not just at least.
 	Reserve(ctx context.Context, size model.Bytes, exact bool) (model.Bytes, error)
-	// Empty throws away all that has been written, and any saved Progress.
-	Empty(ctx context.Context) error
-}
-
-// Progress is what a later fetch needs in order to carry on from an earlier one.
-type Progress struct {
-	Size    model.Bytes  `json:"size"`
-	Mirror  int          `json:"mirror,omitempty"`
-	Version string       `json:"version,omitempty"`
-	Have    []model.Span `json:"have,omitempty"`
+	// Empty throws away all that has been written.
+	Empty() error
 }
 
 // An Order asks for one file.
@@ -83,6 +74,7 @@ type round struct {
 	confirmed bool // the server has stated size and version
 	resumable bool
 	have      spans // written
+	parts     []Part
 	todo      spans // neither written nor taken by a stream
 	inQueue   model.Bytes
 	enqueued  bool
@@ -104,7 +96,13 @@ func (p *Pool) Start(o Order) *Fetch {
 	f.flow = p.flow(o.File.Dataset)
 	f.flow.active = insertByRank(f.flow.active, f)
 	f.mirror = min(o.Resume.Mirror, len(o.File.URLs)-1)
-	f.begin(o.Resume)
+	if len(o.Resume.Parts) == 0 {
+		f.begin(Progress{})
+		return f
+	}
+	f.round = round{workers: 1}
+	f.roundCtx, f.endRound = context.WithCancelCause(f.ctx)
+	p.workers.Go(f.resume)
 	return f
 }
 
@@ -116,16 +114,6 @@ func (f *Fetch) Cancel() {
 	f.interrupt(context.Canceled)
 }
 
-// Progress returns what has been written, or nothing if it could not be resumed.
-func (f *Fetch) Progress() Progress {
-	f.pool.mu.Lock()
-	defer f.pool.mu.Unlock()
-	if !f.resumable || f.size < 0 {
-		return Progress{}
-	}
-	return Progress{Size: f.size, Mirror: f.mirror, Version: f.version, Have: slices.Clone(f.have)}
-}
-
 // begin starts a round. The caller holds the pool's lock, as for the methods below.
 func (f *Fetch) begin(from Progress) {
 	f.round = round{size: f.File.Size, tries: f.tries, check: checker{want: f.File.Digest}}
@@ -133,8 +121,9 @@ func (f *Fetch) begin(from Progress) {
 	if f.unsized {
 		f.size = model.UnknownSize
 	}
-	if len(from.Have) > 0 {
-		f.size, f.version, f.have, f.confirmed, f.resumable = from.Size, from.Version, from.Have, true, true
+	for _, part := range from.Parts {
+		f.size, f.version, f.parts, f.confirmed, f.resumable = from.Size, from.Version, from.Parts, true, true
+		f.have = f.have.with(part.Span)
 	}
 	f.todo = f.have.gaps(f.end())
 	if f.size == 0 { // an empty file must still be seen to exist
@@ -209,7 +198,7 @@ func (f *Fetch) conclude() {
 	}
 	p.mu.Unlock()
 	if again && written {
-		err = f.Sink.Empty(f.ctx)
+		err = f.Sink.Empty()
 	}
 
 	p.mu.Lock()

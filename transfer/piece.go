@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"sync"
 	"time"
@@ -26,6 +27,8 @@ type piece struct {
 	request  remote.Request
 	verdicts int // of the round, when the piece began
 	written  int
+	part     int // its place among the round's parts, once it has written
+	sum      uint32
 	watchdog *watchdog
 }
 
@@ -198,9 +201,14 @@ func (p *piece) write(ctx context.Context, data []byte) error {
 		return own(err)
 	}
 	p.span.Start = wrote.End
-	p.written += len(data)
+	p.sum = crc32.Update(p.sum, castagnoli, data)
 
 	p.pool.mu.Lock()
+	if p.written == 0 {
+		p.part, p.parts = len(p.parts), append(p.parts, Part{Span: wrote})
+	}
+	p.written += len(data)
+	p.parts[p.part].End, p.parts[p.part].Sum = wrote.End, p.sum
 	p.have = p.have.with(wrote)
 	p.host.received += wrote.Len()
 	p.flow.Received += wrote.Len()

@@ -64,10 +64,14 @@ func (c *checker) begin() {
 }
 
 func (c *checker) read(from io.ReaderAt, end model.Bytes) error {
+	return own(hashSpan(c.hash, from, model.Span{Start: c.hashed, End: end}))
+}
+
+func hashSpan(h hash.Hash, from io.ReaderAt, span model.Span) error {
 	buffer := buffers.Get().(*[bufferSize]byte)
 	defer buffers.Put(buffer)
-	_, err := io.CopyBuffer(c.hash, io.NewSectionReader(from, int64(c.hashed), int64(end-c.hashed)), buffer[:])
-	return own(err)
+	_, err := io.CopyBuffer(h, io.NewSectionReader(from, int64(span.Start), int64(span.Len())), buffer[:])
+	return err
 }
 
 // verify compares a whole copy with its digest, if one is known or must be asked for.

@@ -35,18 +35,25 @@ CREATE TABLE attempts (
     number INTEGER NOT NULL
 ) STRICT;
 
--- Staged bytes that are worth keeping across a restart.
+-- Staged bytes that are worth keeping across a restart. A row may be stale:
+-- the stamp, or the sums in the progress, say whether the bytes are still there.
 CREATE TABLE copies (
     file     INTEGER PRIMARY KEY,
     revision INTEGER NOT NULL,
-    progress TEXT    NOT NULL, -- JSON
-    stamp    TEXT    NOT NULL  -- empty until the copy is whole
+    stamp    TEXT    NOT NULL, -- empty until the copy is whole
+    progress TEXT    NOT NULL  -- JSON, or empty once it is
 ) STRICT;
 
 CREATE TABLE logs (
     job     INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,
     number  INTEGER NOT NULL,
+    written INTEGER NOT NULL,
+    failed  INTEGER NOT NULL,
     command TEXT    NOT NULL,
     output  BLOB    NOT NULL,
     PRIMARY KEY (job, number)
 ) STRICT;
+CREATE INDEX logs_by_age ON logs (job, failed, written);
+
+-- Servers that have worked, and so are waited for after a restart.
+CREATE TABLE origins (origin TEXT PRIMARY KEY) STRICT;

@@ -1,0 +1,137 @@
+package cleanup
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/sluice/sluice/model"
+)
+
+const readOnly = 0o444
+
+// A Copy is one staged file. It reaches the disk only when first written, so
+// that thousands can be on order at no cost. Reads and writes may be concurrent.
+type Copy struct {
+	area  *Area
+	place Place
+
+	mu   sync.Mutex
+	file *os.File
+}
+
+// A Stamp changes whenever a sealed copy is written to or replaced.
+type Stamp string
+
+// Copy returns the copy at p, which may exist already. It must be removed
+// before another is made for the same place.
+func (a *Area) Copy(p Place) *Copy {
+	if p.shared {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.shared[p.folder]++
+	}
+	return &Copy{area: a, place: p}
+}
+
+// Path is the copy's absolute path.
+func (c *Copy) Path() string { return c.area.Path(c.place) }
+
+func (c *Copy) open() (*os.File, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.file != nil {
+		return c.file, nil
+	}
+	root, name := c.area.staging, c.place.path()
+	err := root.MkdirAll(path.Dir(name), 0o755)
+	if err != nil {
+		return nil, err
+	}
+	c.file, err = root.OpenFile(name, os.O_RDWR|os.O_CREATE, readOnly)
+	if errors.Is(err, fs.ErrPermission) && root.Chmod(name, 0o644) == nil { // it is being resumed
+		if c.file, err = root.OpenFile(name, os.O_RDWR, 0); err == nil {
+			err = c.file.Chmod(readOnly)
+		}
+	}
+	return c.file, err
+}
+
+// WriteAt implements io.WriterAt.
+func (c *Copy) WriteAt(data []byte, offset int64) (int, error) {
+	file, err := c.open()
+	if err != nil {
+		return 0, err
+	}
+	return file.WriteAt(data, offset)
+}
+
+// ReadAt implements io.ReaderAt.
+func (c *Copy) ReadAt(data []byte, offset int64) (int, error) {
+	file, err := c.open()
+	if err != nil {
+		return 0, err
+	}
+	return file.ReadAt(data, offset)
+}
+
+// Empty throws away what has been written.
+func (c *Copy) Empty() error {
+	file, err := c.open()
+	if err != nil {
+		return err
+	}
+	return file.Truncate(0)
+}
+
+// Seal ends the writing of a copy that is whole at that size.
+func (c *Copy) Seal(size model.Bytes) (Stamp, error) {
+	file, err := c.open()
+	if err != nil {
+		return "", err
+	}
+	if info, err := file.Stat(); err != nil || info.Size() != int64(size) {
+		if err := file.Truncate(int64(size)); err != nil {
+			return "", err
+		}
+	}
+	if err := c.Close(); err != nil {
+		return "", err
+	}
+	// File times are coarse, so a job's write shows only against a time that is safely past.
+	past := time.Now().Add(-2 * time.Second)
+	if err := c.area.staging.Chtimes(c.place.path(), past, past); err != nil {
+		return "", err
+	}
+	stamp, _ := c.Look()
+	if stamp == "" {
+		return "", fmt.Errorf("%s was removed while it was being written", c.Path())
+	}
+	return stamp, nil
+}
+
+// Look returns the copy's stamp and size as they are now, or nothing if it is not there.
+func (c *Copy) Look() (Stamp, model.Bytes) {
+	info, err := os.Lstat(c.Path())
+	if err != nil || !info.Mode().IsRegular() {
+		return "", 0
+	}
+	inode := info.Sys().(*syscall.Stat_t).Ino
+	return Stamp(fmt.Sprint(info.Size(), info.ModTime().UnixNano(), inode)), model.Bytes(info.Size())
+}
+
+// Close lets go of the file and leaves it on disk.
+func (c *Copy) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	file := c.file
+	if c.file = nil; file == nil {
+		return nil
+	}
+	return file.Close()
+}

@@ -1,0 +1,141 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/sluice/sluice/model"
+)
+
+// A JobRecord is a job and where it stands.
+type JobRecord struct {
+	model.Job
+	State             model.JobState
+	Reason            string
+	Tasks             model.TaskCounts
+	Started, Finished time.Time
+}
+
+// SaveJob creates a job, or replaces the spec and state of the one with its name. Its tasks stand.
+func (s *Store) SaveJob(ctx context.Context, j JobRecord) (id model.JobID, err error) {
+	spec, err := json.Marshal(j.JobSpec)
+	if err != nil {
+		return 0, err
+	}
+	err = s.write(ctx, func(tx *sql.Tx) error {
+		return tx.QueryRow(`INSERT INTO jobs (name, owner, spec, state, started) VALUES (?, ?, ?, ?, ?)
+			ON CONFLICT (name) DO UPDATE SET spec = excluded.spec, state = excluded.state, started = excluded.started,
+				reason = '', finished = 0
+			RETURNING id`, j.Name, j.Owner, string(spec), j.State, millis(j.Started)).Scan(&id)
+	})
+	return id, err
+}
+
+// SetJobState moves a job that has not ended to another state. Finished is zero unless that is an end.
+func (s *Store) SetJobState(ctx context.Context, id model.JobID, state model.JobState, reason string, finished time.Time) error {
+	return s.exec(ctx, `UPDATE jobs SET state = ?, reason = ?, finished = ? WHERE id = ? AND state IN ('running', 'paused')`,
+		state, reason, millis(finished), id)
+}
+
+// Jobs returns every job, oldest first.
+func (s *Store) Jobs(ctx context.Context) ([]JobRecord, error) { return s.jobs(ctx, `ORDER BY id`) }
+
+// Job returns the job with a name, or an error that matches model.ErrNotFound.
+func (s *Store) Job(ctx context.Context, name string) (JobRecord, error) {
+	jobs, err := s.jobs(ctx, `WHERE name = ?`, name)
+	if err == nil && len(jobs) == 0 {
+		err = model.Mark(model.ErrNotFound, fmt.Errorf("there is no job %q", name))
+	}
+	if err != nil {
+		return JobRecord{}, err
+	}
+	return jobs[0], nil
+}
+
+func (s *Store) jobs(ctx context.Context, where string, args ...any) ([]JobRecord, error) {
+	return collect(ctx, s, func(rows *sql.Rows, j *JobRecord) error {
+		var spec []byte
+		var started, finished int64
+		if err := rows.Scan(&j.ID, &j.Owner, &spec, &j.State, &j.Reason, &started, &finished,
+			&j.Tasks.Total, &j.Tasks.Done, &j.Tasks.Failed); err != nil {
+			return err
+		}
+		j.Started, j.Finished = fromMillis(started), fromMillis(finished)
+		return json.Unmarshal(spec, &j.JobSpec)
+	}, `SELECT id, owner, spec, state, reason, started, finished, total, done, failed FROM jobs `+where, args...)
+}
+
+// DeleteJob forgets a job, its tasks and their logs.
+func (s *Store) DeleteJob(ctx context.Context, id model.JobID) error {
+	return s.exec(ctx, `DELETE FROM jobs WHERE id = ?`, id)
+}
+
+// EverDone counts the tasks of a job that have succeeded, in any pass.
+func (s *Store) EverDone(ctx context.Context, id model.JobID) (int64, error) {
+	counts, err := collect(ctx, s, func(rows *sql.Rows, n *int64) error { return rows.Scan(n) },
+		`SELECT count(*) FROM tasks WHERE job = ? AND state = 'done'`, id)
+	if err != nil {
+		return 0, err
+	}
+	return counts[0], nil
+}
+
+// RetryFailed makes pending the tasks of the current plan that failed when they
+// were tried, and counts them. Those that could not even be planned stay failed.
+func (s *Store) RetryFailed(ctx context.Context, id model.JobID) (n int64, err error) {
+	err = s.write(ctx, func(tx *sql.Tx) error {
+		result, err := tx.Exec(`UPDATE tasks SET state = 'pending', cause = '', finished = 0
+			WHERE job = ?1 AND state = 'failed' AND finished > 0 AND position > `+planStart, id)
+		if err != nil {
+			return err
+		}
+		if n, err = result.RowsAffected(); err == nil {
+			_, err = tx.Exec(`UPDATE jobs SET failed = failed - ? WHERE id = ?`, n, id)
+		}
+		return err
+	})
+	return n, err
+}
+
+const recount = `UPDATE jobs SET (done, failed) = (
+	SELECT count(*) FILTER (WHERE state = 'done'), count(*) FILTER (WHERE state = 'failed')
+	FROM tasks WHERE job = jobs.id AND position > (SELECT start FROM plans WHERE job = jobs.id))`
+
+// Rewind marks as done the tasks that keep returns true for, and as pending any others that were done.
+func (s *Store) Rewind(ctx context.Context, id model.JobID, keep func(number int64) bool) error {
+	var changed []int64
+	type mark struct {
+		number int64
+		done   bool
+	}
+	const page = 10000
+	for after, more := int64(0), true; more; {
+		marks, err := collect(ctx, s, func(rows *sql.Rows, m *mark) error { return rows.Scan(&m.number, &m.done) },
+			`SELECT number, state = 'done' FROM tasks WHERE job = ? AND number > ? ORDER BY number LIMIT ?`, id, after, page)
+		if err != nil {
+			return err
+		}
+		for _, m := range marks {
+			if after = m.number; keep(m.number) != m.done {
+				changed = append(changed, m.number)
+			}
+		}
+		more = len(marks) == page
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	return s.write(ctx, func(tx *sql.Tx) error {
+		for _, number := range changed {
+			if _, err := tx.Exec(`UPDATE tasks SET state = iif(state = 'done', 'pending', 'done'), cause = '',
+				finished = iif(state = 'done', 0, ?) WHERE job = ? AND number = ?`, millis(time.Now()), id, number); err != nil {
+				return err
+			}
+		}
+		_, err := tx.Exec(recount+` WHERE id = ?`, id)
+		return err
+	})
+}
