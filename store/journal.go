@@ -20,11 +20,13 @@ type Batch struct {
 	// Gone copies are forgotten before Copies are saved.
 	Gone   []model.FileID
 	Copies []Copy
+	// Origins are servers that have worked.
+	Origins []string
 }
 
 // Empty says whether b changes nothing.
 func (b *Batch) Empty() bool {
-	return len(b.Ends)+len(b.Logs)+len(b.Begun)+len(b.Over)+len(b.Gone)+len(b.Copies) == 0
+	return len(b.Ends)+len(b.Logs)+len(b.Begun)+len(b.Over)+len(b.Gone)+len(b.Copies)+len(b.Origins) == 0
 }
 
 // A TaskEnd is a task's result: done if Cause is empty, and otherwise failed.
@@ -50,34 +52,43 @@ type Copy struct {
 	Progress string // in the transfer engine's own format, unless it is whole
 }
 
-// Commit applies a batch in one transaction.
+// Commit applies a batch in one transaction. While the disk is full it waits, until ctx ends.
 func (s *Store) Commit(ctx context.Context, b *Batch) error {
 	now := millis(time.Now())
+	steps := []func(*sql.Tx) error{
+		func(tx *sql.Tx) error { return endTasks(tx, b.Ends, now) },
+		forEach(b.Logs, `REPLACE INTO logs VALUES (?, ?, ?, ?, ?, coalesce(?, x''))`, func(l TaskLog) []any {
+			return []any{l.Task.Job, l.Task.Number, now, l.Failed, l.Command, l.Output}
+		}),
+		forEach(b.Begun, `INSERT INTO attempts VALUES (?, ?, ?)`, func(a Attempt) []any {
+			return []any{a.Token, a.Task.Job, a.Task.Number}
+		}),
+		forEach(b.Over, `DELETE FROM attempts WHERE token = ?`, func(token string) []any { return []any{token} }),
+		forEach(b.Gone, `DELETE FROM copies WHERE file = ?`, func(id model.FileID) []any { return []any{int64(id)} }),
+		forEach(b.Copies, `REPLACE INTO copies VALUES (?, ?, ?, ?)`, func(c Copy) []any {
+			return []any{int64(c.File), c.Revision, c.Stamp, c.Progress}
+		}),
+		forEach(b.Origins, `INSERT OR IGNORE INTO origins VALUES (?)`, func(origin string) []any { return []any{origin} }),
+	}
 	return s.write(ctx, func(tx *sql.Tx) error {
-		return errors.Join(
-			endTasks(tx, b.Ends, now),
-			execEach(tx, `REPLACE INTO logs VALUES (?, ?, ?, ?, ?, coalesce(?, x''))`, b.Logs, func(l TaskLog) []any {
-				return []any{l.Task.Job, l.Task.Number, now, l.Failed, l.Command, l.Output}
-			}),
-			execEach(tx, `INSERT INTO attempts VALUES (?, ?, ?)`, b.Begun, func(a Attempt) []any {
-				return []any{a.Token, a.Task.Job, a.Task.Number}
-			}),
-			execEach(tx, `DELETE FROM attempts WHERE token = ?`, b.Over, func(token string) []any { return []any{token} }),
-			execEach(tx, `DELETE FROM copies WHERE file = ?`, b.Gone, func(id model.FileID) []any { return []any{int64(id)} }),
-			execEach(tx, `REPLACE INTO copies VALUES (?, ?, ?, ?)`, b.Copies, func(c Copy) []any {
-				return []any{int64(c.File), c.Revision, c.Stamp, c.Progress}
-			}),
-		)
+		for _, step := range steps {
+			if err := step(tx); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
-func execEach[T any](tx *sql.Tx, query string, rows []T, args func(T) []any) error {
-	for _, row := range rows {
-		if _, err := tx.Exec(query, args(row)...); err != nil {
-			return err
+func forEach[T any](rows []T, query string, args func(T) []any) func(*sql.Tx) error {
+	return func(tx *sql.Tx) error {
+		for _, row := range rows {
+			if _, err := tx.Exec(query, args(row)...); err != nil {
+				return err
+			}
 		}
+		return nil
 	}
-	return nil
 }
 
 func endTasks(tx *sql.Tx, ends []TaskEnd, now int64) error {

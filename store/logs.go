@@ -33,11 +33,9 @@ func (s *Store) TaskLog(ctx context.Context, id model.TaskID) (TaskLog, error) {
 
 // TrimLogs deletes a job's oldest logs beyond MaxLogs.
 func (s *Store) TrimLogs(ctx context.Context, id model.JobID) error {
-	return s.write(ctx, func(tx *sql.Tx) error {
-		return execEach(tx, `DELETE FROM logs WHERE rowid IN (
-			SELECT rowid FROM logs WHERE job = ? AND failed = ? ORDER BY written DESC LIMIT -1 OFFSET ?)`,
-			[]bool{false, true}, func(failed bool) []any { return []any{id, failed, MaxLogs} })
-	})
+	return s.write(ctx, forEach([]bool{false, true}, `DELETE FROM logs WHERE rowid IN (
+		SELECT rowid FROM logs WHERE job = ? AND failed = ? ORDER BY written DESC LIMIT -1 OFFSET ?)`,
+		func(failed bool) []any { return []any{id, failed, MaxLogs} }))
 }
 
 // ExpireLogs deletes every log that was written before a time.

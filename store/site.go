@@ -53,8 +53,3 @@ func redoLastMinute(tx *sql.Tx) error {
 func (s *Store) Origins(ctx context.Context) ([]string, error) {
 	return collect(ctx, s, func(rows *sql.Rows, origin *string) error { return rows.Scan(origin) }, `SELECT origin FROM origins`)
 }
-
-// NoteOrigin records that a server has worked.
-func (s *Store) NoteOrigin(ctx context.Context, origin string) error {
-	return s.exec(ctx, `INSERT OR IGNORE INTO origins VALUES (?)`, origin)
-}

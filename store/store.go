@@ -22,6 +22,7 @@ var migrations embed.FS
 type Store struct {
 	writer *sql.DB // one connection, so writes take turns without polling for a lock
 	reader *sql.DB
+	path   string
 }
 
 // Options say how to open a journal.
@@ -45,11 +46,15 @@ func Open(ctx context.Context, path string, o Options) (*Store, error) {
 		journal = "_journal_mode=TRUNCATE&_synchronous=FULL"
 	}
 	s := &Store{
+		path:   path,
 		writer: pool(path, journal+"&_txlock=immediate&_foreign_keys=on&_cache_size=-16000", 1),
 		reader: pool(path, journal+"&_query_only=on", 4),
 	}
 	if err := s.migrate(ctx); err != nil {
-		return nil, errors.Join(explain(path, err), s.Close())
+		if !Damaged(err) {
+			err = fmt.Errorf("open %s: %w", path, err)
+		}
+		return nil, errors.Join(s.Explain(err), s.Close())
 	}
 	return s, nil
 }
@@ -82,11 +87,15 @@ func (s *Store) migrate(ctx context.Context) error {
 	return err
 }
 
-func explain(path string, err error) error {
-	if Damaged(err) {
-		return fmt.Errorf("%s is damaged (%w); nothing was deleted: restore it from a backup, or use another --dir to start again", path, err)
+// Explain adds the remedy to an error that comes of a damaged file or a full disk.
+func (s *Store) Explain(err error) error {
+	switch {
+	case Damaged(err):
+		return fmt.Errorf("%s is damaged (%w); nothing was deleted: restore it from a backup, or use another --dir to start again", s.path, err)
+	case full(err):
+		return fmt.Errorf("%s cannot be written (%w): free some space on its disk, and start again", s.path, err)
 	}
-	return fmt.Errorf("open %s: %w", path, err)
+	return err
 }
 
 // Damaged says whether err shows that the file is not a sound database.

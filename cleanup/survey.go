@@ -1,7 +1,6 @@
 package cleanup
 
 import (
-	"errors"
 	"strconv"
 	"strings"
 
@@ -36,13 +35,4 @@ func (a *Area) Survey() (r Remains, err error) {
 		}
 	}
 	return r, err
-}
-
-// RemoveAll removes copies, and counts the outputs that it kept.
-func RemoveAll(copies []*Copy) (kept int, err error) {
-	for _, c := range copies {
-		n, failure := c.Remove()
-		kept, err = kept+n, errors.Join(err, failure)
-	}
-	return kept, err
 }

@@ -1,0 +1,184 @@
+package scheduler
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/cleanup"
+	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/store"
+)
+
+// A task that failed for want of disk rests this long, at no cost to its retries.
+const fullDiskRest = 2 * time.Second
+
+// An attempt is one try at a task, from the policy's Start to its Finished or Returned.
+type attempt struct {
+	executor.Attempt
+	work    *work
+	inputs  []input // the files of With too
+	again   bool    // an earlier attempt has failed
+	scratch atomic.Bool
+
+	// The rest belongs to the loop.
+	began, vacated, queuedAt time.Time
+	waiting                  string
+}
+
+type input struct {
+	*staged
+	stamp cleanup.Stamp // as it was when the attempt began
+}
+
+// An ending is what an attempt's goroutine reports.
+type ending struct {
+	executor.Outcome
+	spoiled  []model.FileID
+	diskFull bool
+	detached bool
+}
+
+// start runs a task. A token is given only for an attempt that an earlier process began.
+func (e *Engine) start(w *work, task model.Task, tries int, token string) {
+	a := &attempt{work: w, again: tries > 0, began: time.Now()}
+	a.Attempt = executor.Attempt{Token: token, Resumed: token != "", Task: w.withoutRefs(task), Slot: w.takeSlot(), With: w.refs.paths}
+	if !a.Resumed {
+		e.tokens++
+		a.Token = fmt.Sprintf("%s-%d-%d", e.site.ID, e.site.Opening, e.tokens)
+	}
+	for i, f := range task.Files {
+		s := e.copies[f.ID]
+		a.inputs = append(a.inputs, input{s, s.stamp})
+		if i < len(a.Task.Files) {
+			a.Inputs = append(a.Inputs, s.Path())
+		}
+	}
+	a.Scratch = func() (string, error) { a.scratch.Store(true); return e.area.Scratch(a.Token) }
+	a.Waiting = func(reason string) { e.post(func() { a.wait(reason, time.Now()) }) }
+	a.Vacate = func() { e.post(func() { e.vacate(a) }) }
+	w.attempts[a] = true
+
+	var recorded chan error
+	if w.traits.Durable && !a.Resumed {
+		recorded = make(chan error, 1)
+		next := e.ledger.next
+		next.Begun, next.waiters = append(next.Begun, store.Attempt{Token: a.Token, Task: task.TaskID}), append(next.waiters, recorded)
+		for _, in := range a.inputs {
+			e.save(in.staged)
+		}
+	}
+	go func() {
+		end := e.run(a, recorded)
+		e.post(func() { e.ended(a, end) })
+	}()
+}
+
+func (e *Engine) run(a *attempt, recorded <-chan error) (end ending) {
+	w := a.work
+	end.Result = executor.Returned
+	if recorded != nil && <-recorded != nil {
+		return end
+	}
+	if !a.Resumed {
+		for _, in := range a.inputs {
+			if now, _ := in.Look(); now != in.stamp || now == "" {
+				end.spoiled = append(end.spoiled, in.file.ID)
+			}
+		}
+		if len(end.spoiled) > 0 || w.running.Err() != nil {
+			return end
+		}
+	}
+	end.Outcome = w.executor.Run(w.running, a.Attempt)
+	if end.Result == executor.Returned && errors.Is(context.Cause(w.running), executor.ErrDetach) {
+		end.detached = true
+		return end
+	}
+	// This comes before the scratch is removed, which may be what has filled the disk.
+	end.diskFull = end.Result == executor.Failed && e.diskFull(a, end.Outcome)
+	if a.scratch.Load() || a.Resumed {
+		if err := e.area.RemoveScratch(a.Token); err != nil {
+			e.config.Log.Warn("could not remove a task's scratch", "job", w.Name, "error", err)
+		}
+	}
+	return end
+}
+
+// diskFull says whether a failure should be put down to the disk and not to the task.
+func (e *Engine) diskFull(a *attempt, outcome executor.Outcome) bool {
+	if a.scratch.Load() && e.area.ScratchSize(a.Token) > a.work.Scratch {
+		return false // it has filled the disk itself, and would again
+	}
+	if e.area.Full(a.Token + "-probe") {
+		return true
+	}
+	said := bytes.ToLower(append([]byte(outcome.Cause), outcome.Log...))
+	disk, err := cleanup.DiskAt(cmp.Or(a.work.WorkDir, "."))
+	return err == nil && disk.Full() && bytes.Contains(said, []byte("no space left"))
+}
+
+func (a *attempt) wait(reason string, now time.Time) {
+	if a.waiting != "" {
+		a.work.queued += now.Sub(a.queuedAt)
+	}
+	a.waiting, a.queuedAt = reason, now
+}
+
+func (e *Engine) vacate(a *attempt) {
+	if a.vacated.IsZero() && a.work.attempts[a] {
+		a.vacated = time.Now()
+		a.work.slots[a.Slot-1] = false
+		e.policy.Vacated(a.Task.TaskID)
+	}
+}
+
+func (w *work) takeSlot() int {
+	i := slices.Index(w.slots, false)
+	if i < 0 {
+		i, w.slots = len(w.slots), append(w.slots, false)
+	}
+	w.slots[i] = true
+	return i + 1
+}
+
+func (e *Engine) ended(a *attempt, end ending) {
+	w, id, now := a.work, a.Task.TaskID, time.Now()
+	e.vacate(a)
+	a.wait("", now)
+	delete(w.attempts, a)
+	if end.detached {
+		return // to the policy it is still running, so its files stay
+	}
+	if w.traits.Durable {
+		e.ledger.next.Over = append(e.ledger.next.Over, a.Token)
+	}
+	for _, file := range end.spoiled {
+		e.policy.Spoiled(file)
+	}
+	switch {
+	case end.diskFull:
+		e.squeeze(now)
+		e.policy.Returned(id, now.Add(fullDiskRest))
+	case end.Result == executor.Succeeded:
+		e.measure(a, now)
+		// A log also takes the place of the one that an earlier failure has left.
+		if len(end.Log) > 0 && (e.config.Unattended || w.Remote()) || a.Task.Tries > 0 || a.again {
+			e.keepLog(w, store.TaskLog{Task: id, Command: end.Command, Output: end.Log})
+		}
+		e.policy.Finished(id, "", now)
+	case end.Result == executor.Failed:
+		e.measure(a, now)
+		w.lastFailure = Failure{Cause: cmp.Or(end.Cause, "it failed"), Command: end.Command, Log: end.Log}
+		e.keepLog(w, store.TaskLog{Task: id, Failed: true, Command: end.Command, Output: end.Log})
+		e.policy.Finished(id, w.lastFailure.Cause, now)
+	default:
+		e.policy.Returned(id, time.Time{})
+	}
+}

@@ -1,0 +1,125 @@
+package scheduler
+
+import (
+	"context"
+	"time"
+
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler/policy"
+	"github.com/sluice/sluice/store"
+)
+
+const (
+	// Commits are at least this far apart, so that a busy site makes few and large ones.
+	commitGap = 4 * time.Millisecond
+	// A journal that has no space gets this long to find some once the engine is closing.
+	closingPatience = 5 * time.Second
+)
+
+// An entry is one commit, and what waits for it.
+type entry struct {
+	store.Batch
+	tasks   []*model.Task // of Ends
+	waiters []chan<- error
+	trim    []model.JobID
+}
+
+// A ledger gathers the next commit while the last is being written.
+type ledger struct {
+	next    *entry
+	writing bool
+	origins map[string]bool // known to have been saved
+}
+
+func newLedger() ledger { return ledger{next: &entry{}, origins: map[string]bool{}} }
+
+func (l *ledger) idle() bool { return !l.writing && l.next.Empty() }
+
+func (e *Engine) flush() {
+	if l := &e.ledger; !l.writing && !l.next.Empty() {
+		e.batches <- l.next
+		l.next, l.writing = &entry{}, true
+	}
+}
+
+func (e *Engine) writeJournal() {
+	var last time.Time
+	for batch := range e.batches {
+		time.Sleep(commitGap - time.Since(last))
+		last = time.Now()
+		err := e.record(func(ctx context.Context) error { return e.store.Commit(ctx, &batch.Batch) })
+		e.post(func() { e.committed(batch, err) })
+		for _, id := range batch.trim {
+			_ = e.store.TrimLogs(e.ctx, id) // the next trim makes up for this one
+		}
+	}
+}
+
+// record makes a write that must be tried even while the engine is closing.
+func (e *Engine) record(write func(context.Context) error) error {
+	err := write(e.ctx)
+	if err != nil && e.ctx.Err() != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), closingPatience)
+		defer cancel()
+		return write(ctx)
+	}
+	return err
+}
+
+func (e *Engine) commit(d policy.Decision) {
+	next := e.ledger.next
+	next.Ends = append(next.Ends, store.TaskEnd{TaskID: d.Task.TaskID, Cause: d.Cause, Tries: d.Tries})
+	next.tasks = append(next.tasks, d.Task)
+	if w := e.active[d.Task.Job]; d.Cause != "" && d.Cause != w.lastFailure.Cause {
+		w.lastFailure = Failure{Cause: d.Cause}
+	}
+}
+
+func (e *Engine) committed(batch *entry, err error) {
+	e.ledger.writing = false
+	for _, waiter := range batch.waiters {
+		waiter <- err
+	}
+	if err != nil {
+		e.fail(err) // and the tasks keep their files
+		return
+	}
+	for i, end := range batch.Ends {
+		w := e.active[end.Job]
+		if w == nil {
+			continue // it was suspended after an earlier commit had failed
+		}
+		e.policy.Committed(end.TaskID)
+		w.feeder.noteEnded(end.Number)
+		kind, count := TaskDone, model.TaskCounts{Done: 1}
+		if end.Cause != "" {
+			kind, count = TaskFailed, model.TaskCounts{Failed: 1}
+		}
+		if end.Counted {
+			w.Tasks = w.Tasks.Plus(count)
+		}
+		task := w.withoutRefs(*batch.tasks[i])
+		e.announce(Event{Kind: kind, Owner: w.Owner, Name: w.Name, Task: &task, Cause: end.Cause})
+	}
+}
+
+func (e *Engine) keepLog(w *work, log store.TaskLog) {
+	next := e.ledger.next
+	next.Logs = append(next.Logs, log)
+	if w.logs++; w.logs%(store.MaxLogs/10) == 0 {
+		next.trim = append(next.trim, w.ID)
+	}
+}
+
+// noteOrigins saves the servers that have begun to work.
+func (e *Engine) noteOrigins() {
+	if !e.config.Unattended {
+		return
+	}
+	for _, host := range e.pool.Hosts() {
+		if host.Received > 0 && !e.ledger.origins[host.Origin] {
+			e.ledger.origins[host.Origin] = true
+			e.ledger.next.Origins = append(e.ledger.next.Origins, host.Origin)
+		}
+	}
+}
