@@ -26,6 +26,8 @@ type attempt struct {
 	inputs  []input // the files of With too
 	again   bool    // an earlier attempt has failed
 	scratch atomic.Bool
+	ctx     context.Context
+	cancel  context.CancelFunc
 
 	// The rest belongs to the loop.
 	began, vacated, queuedAt time.Time
@@ -61,8 +63,9 @@ func (e *Engine) start(w *work, task model.Task, tries int, token string) {
 		}
 	}
 	a.Scratch = func() (string, error) { a.scratch.Store(true); return e.area.Scratch(a.Token) }
-	a.Waiting = func(reason string) { e.post(func() { a.wait(reason, time.Now()) }) }
+	a.Waiting = func(reason string) { e.post(func() { e.queued(a, reason) }) }
 	a.Vacate = func() { e.post(func() { e.vacate(a) }) }
+	a.ctx, a.cancel = context.WithCancel(w.running)
 	w.attempts[a] = true
 
 	var recorded chan error
@@ -75,6 +78,7 @@ func (e *Engine) start(w *work, task model.Task, tries int, token string) {
 		}
 	}
 	go func() {
+		defer a.cancel()
 		end := e.run(a, recorded)
 		e.post(func() { e.ended(a, end) })
 	}()
@@ -92,12 +96,12 @@ func (e *Engine) run(a *attempt, recorded <-chan error) (end ending) {
 				end.spoiled = append(end.spoiled, in.file.ID)
 			}
 		}
-		if len(end.spoiled) > 0 || w.running.Err() != nil {
+		if len(end.spoiled) > 0 || a.ctx.Err() != nil {
 			return end
 		}
 	}
-	end.Outcome = w.executor.Run(w.running, a.Attempt)
-	if end.Result == executor.Returned && errors.Is(context.Cause(w.running), executor.ErrDetach) {
+	end.Outcome = w.executor.Run(a.ctx, a.Attempt)
+	if end.Result == executor.Returned && errors.Is(context.Cause(a.ctx), executor.ErrDetach) {
 		end.detached = true
 		return end
 	}
@@ -124,11 +128,15 @@ func (e *Engine) diskFull(a *attempt, outcome executor.Outcome) bool {
 	return err == nil && disk.Full() && bytes.Contains(said, []byte("no space left"))
 }
 
-func (a *attempt) wait(reason string, now time.Time) {
+// queued notes why an attempt is not running yet, or that it is.
+func (e *Engine) queued(a *attempt, reason string) {
+	now := time.Now()
 	if a.waiting != "" {
 		a.work.queued += now.Sub(a.queuedAt)
 	}
-	a.waiting, a.queuedAt = reason, now
+	if a.waiting, a.queuedAt = reason, now; reason != "" && e.withdrawing {
+		a.cancel()
+	}
 }
 
 func (e *Engine) vacate(a *attempt) {
@@ -151,7 +159,7 @@ func (w *work) takeSlot() int {
 func (e *Engine) ended(a *attempt, end ending) {
 	w, id, now := a.work, a.Task.TaskID, time.Now()
 	e.vacate(a)
-	a.wait("", now)
+	e.queued(a, "")
 	delete(w.attempts, a)
 	if end.detached {
 		return // to the policy it is still running, so its files stay

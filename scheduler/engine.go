@@ -91,23 +91,24 @@ type Engine struct {
 	broken           chan struct{}
 
 	// The rest belongs to the loop.
-	policy    *policy.Site
-	datasets  map[string]*dataset
-	datasetOf map[model.DatasetID]*dataset
-	jobs      map[string]*job
-	active    map[model.JobID]*work
-	copies    map[model.FileID]*staged
-	ledger    ledger
-	room      room
-	fetches   int // under way
-	removing  int
-	revivals  int // times that a host has come back
-	tokens    int64
-	fedAt     time.Time
-	restoring bool
-	draining  bool
-	closing   bool
-	fault     error
+	policy      *policy.Site
+	datasets    map[string]*dataset
+	datasetOf   map[model.DatasetID]*dataset
+	jobs        map[string]*job
+	active      map[model.JobID]*work
+	copies      map[model.FileID]*staged
+	ledger      ledger
+	room        room
+	fetches     int // under way
+	removing    int
+	revivals    int // times that a host has come back
+	tokens      int64
+	fedAt       time.Time
+	restoring   bool
+	draining    bool
+	withdrawing bool
+	closing     bool
+	fault       error
 }
 
 // Open locks a site's directory and starts an engine with no work. Call Restore or Launch next.
@@ -129,7 +130,6 @@ func Open(ctx context.Context, c Config) (*Engine, error) {
 	}
 	e.ctx, e.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	e.catalog = catalog.New(e.store, c.Stdin)
-	e.catalog.Avoid(c.Dir)
 	e.pool = transfer.NewPool(transfer.Config{
 		Dialer: c.Dialer, MaxStreams: c.MaxStreams, Stall: c.Stall, Worked: worked,
 		Reachable: func(origin string) { e.post(func() { e.revivals++; e.policy.Reachable(origin) }) },
@@ -223,10 +223,23 @@ func (e *Engine) applyQuota(account string) {
 }
 
 // Drain lets running tasks finish and starts no others. The channel is closed
-// once they have, and their results are committed.
+// once they have, and their results are committed. An unattended site does not
+// wait for a batch system, whose jobs it will find again.
 func (e *Engine) Drain() <-chan struct{} {
 	e.post(func() { e.draining = true; e.policy.Drain() })
 	return e.drained
+}
+
+// Withdraw takes back the attempts that wait in a batch system's queue, now and from now on.
+func (e *Engine) Withdraw() {
+	e.post(func() {
+		e.withdrawing = true
+		for _, w := range e.active {
+			for a := range w.attempts {
+				e.queued(a, a.waiting)
+			}
+		}
+	})
 }
 
 // Broken is closed if the engine cannot go on, as when its journal fails. Close then gives the cause.

@@ -26,7 +26,9 @@ type refs struct {
 // refName cannot be a user's, because it has a slash.
 func refName(job, placeholder string) string { return job + "/" + placeholder }
 
-func splitRefName(dataset string) (job, placeholder string, isRef bool) { return strings.Cut(dataset, "/") }
+func splitRefName(dataset string) (job, placeholder string, isRef bool) {
+	return strings.Cut(dataset, "/")
+}
 
 func (w *work) withRefs(t model.Task) model.Task {
 	if len(w.refs.files) > 0 {

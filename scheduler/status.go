@@ -94,14 +94,17 @@ func (w *work) reason(waits policy.Reason) string {
 	if w.verdict != "" {
 		return "stopping"
 	}
-	var oldest *attempt
+	// The rarest reason is the news: one job is held while the rest are just queued.
+	counts, rarest := map[string]int{}, ""
 	for a := range w.attempts {
-		if a.waiting != "" && (oldest == nil || a.queuedAt.Before(oldest.queuedAt)) {
-			oldest = a
+		if a.waiting != "" {
+			counts[a.waiting]++
 		}
 	}
-	if oldest != nil {
-		return oldest.waiting
+	for reason, n := range counts {
+		if rarest == "" || cmp.Or(cmp.Compare(n, counts[rarest]), cmp.Compare(reason, rarest)) < 0 {
+			rarest = reason
+		}
 	}
-	return string(waits)
+	return cmp.Or(rarest, string(waits))
 }

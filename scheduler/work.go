@@ -199,7 +199,11 @@ func (e *Engine) advance(w *work) bool {
 		w.retiring = true
 		w.starved += e.policy.ViewJob(w.ID).Starved
 		go func() {
-			err := w.executor.Close(context.Background(), false)
+			ctx := context.Background()
+			if w.traits.Durable {
+				ctx = w.running // whose cause says to leave things running
+			}
+			err := w.executor.Close(ctx, false)
 			e.post(func() { e.release(w, err) })
 		}()
 	case !ending && !w.suspended && !e.restoring:

@@ -29,7 +29,7 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "sluice:", err)
+	fmt.Fprintln(os.Stderr, "sluice:", printable(err.Error()))
 	switch {
 	case errors.Is(err, errInterrupted):
 		os.Exit(exitInterrupted)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/sluice/sluice/model"
@@ -56,5 +57,36 @@ func (f pairsFlag) Set(text string) error {
 		*f.to = map[string]string{}
 	}
 	(*f.to)[name] = value
+	return nil
+}
+
+type rateFlag struct{ to *model.Rate }
+
+func (rateFlag) Type() string { return "SIZE" }
+
+func (f rateFlag) String() string {
+	if *f.to == 0 {
+		return ""
+	}
+	return f.to.String()
+}
+
+func (f rateFlag) Set(text string) error {
+	var size model.Bytes
+	err := sizeFlag{&size}.Set(text)
+	*f.to = model.Rate(size)
+	return err
+}
+
+// countFlag reads a whole number above zero, which leaves zero to mean "not given".
+type countFlag struct{ to *int }
+
+func (countFlag) Type() string     { return "N" }
+func (f countFlag) String() string { return strconv.Itoa(*f.to) }
+
+func (f countFlag) Set(text string) (err error) {
+	if *f.to, err = strconv.Atoi(text); err != nil || *f.to < 1 {
+		return errors.New("it must be a whole number, 1 or more")
+	}
 	return nil
 }

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/model"
+)
+
+func init() { commands = append(commands, newRunCommand) }
+
+// A runner sees one job through on a site of its own.
+type runner struct {
+	request
+	site
+	fresh, dryRun bool
+	// address is where to serve the API and the dashboard, if anywhere.
+	address string
+	// failedList is the file to write failed tasks to, if any.
+	failedList string
+	// screen takes all that is said on standard error while the job runs.
+	screen *screen
+}
+
+func newRunCommand() *cobra.Command {
+	r := &runner{}
+	cmd := &cobra.Command{
+		Use:   "run [SOURCE...] [flags] -- COMMAND...",
+		Short: "Run a command on every file of a remote dataset",
+		Long: `Run a command on every file of a remote dataset. Files are fetched just ahead of
+the tasks that need them and deleted once those have succeeded. A source is a
+file, a directory or a glob, as a URL or a local path. The same command resumes.
+
+Placeholders: {} the staged file, {/} its name, {.} and {/.} the same without the
+extension, {#} the task's number, {%} its slot, {1} {2} the files of a group,
+{url}, {path}, {key}, {scratch}, {out} and the columns of a list.`,
+		Example: `  sluice run ftp://ftp.example.org/survey/'*.fits' --budget 50GB --jobs 16 -- ./reduce {} out/{/.}.csv
+  sluice run --list urls.txt --shell 'zcat {} | wc -l' --stdout 'counts/{/.}.txt'`,
+		DisableFlagsInUseLine: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := r.complete(cmd, args); err != nil {
+				return err
+			}
+			if r.dryRun {
+				return r.showPlan(cmd.Context())
+			}
+			return r.run(cmd.Context())
+		},
+	}
+	flags := cmd.Flags()
+	r.site.addFlags(flags)
+	r.request.addFlags(flags)
+	flags.BoolVar(&r.fresh, "fresh", false, "forget what this run has done, and start over")
+	flags.BoolVar(&r.dryRun, "dry-run", false, "show what would be done, and fetch and run nothing")
+	r.addFailedFlag(flags)
+	r.addListenFlag(flags)
+	return cmd
+}
+
+// run needs a request that has a name. If ctx ends, it stops as for SIGTERM.
+func (r *runner) run(ctx context.Context) (err error) {
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	defer signal.Stop(signals)
+	// A closed pipe then shows as an error from a write, and the run stops in good order.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	r.screen = newScreen()
+	r.jobs.Stdout, r.jobs.Stderr = cmp.Or(r.jobs.Stdout, r.screen.stdout), cmp.Or(r.jobs.Stderr, r.screen.stderr)
+	r.config.Stdin, r.config.Log = os.Stdin, slog.New(r.screen.logHandler())
+	if !r.job.Remote() {
+		r.config.Slots = r.job.Slots
+	}
+	if err := r.open(ctx); err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(r.engine.Close(), err) }()
+	stopListening, err := r.listen(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopListening()
+
+	done, err := r.engine.Launch(ctx, model.Dataset{DatasetSpec: r.dataset}, model.Job{JobSpec: r.job}, r.fresh)
+	if err != nil {
+		return err
+	}
+	r.introduce(done)
+	stopProgress := r.screen.follow(r.engine)
+	fault := r.await(ctx, signals)
+	stopProgress()
+	return r.conclude(context.WithoutCancel(ctx), fault)
+}
+
+// await returns the job's own error, or errInterrupted.
+func (r *runner) await(ctx context.Context, signals <-chan os.Signal) error {
+	waiting, stopWaiting := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWaiting()
+	ended := make(chan error, 1)
+	go func() { ended <- r.engine.Wait(waiting, r.job.Name) }()
+	var drained <-chan struct{}
+	for {
+		select {
+		case err := <-ended:
+			return err
+		case <-drained:
+			return errInterrupted
+		case <-ctx.Done():
+			return errInterrupted
+		case s := <-signals:
+			if s == syscall.SIGINT && drained == nil {
+				r.screen.say("letting the running tasks finish; press Ctrl-C again to stop them")
+				drained = r.engine.Drain()
+				r.engine.Withdraw()
+				continue
+			}
+			if s == syscall.SIGINT && r.job.Remote() { // batch jobs would outlive us, as they do after a hang-up
+				return errors.Join(errInterrupted, r.engine.Cancel(waiting, r.job.Name))
+			}
+			return errInterrupted
+		}
+	}
+}
+
+func (r *runner) introduce(done int64) {
+	status := r.engine.Status()
+	budget := fmt.Sprint("a budget of ", status.Budget)
+	if r.config.Budget == 0 {
+		budget += " (half the free space)"
+	}
+	r.screen.say("%s in %s; %s done already", budget, r.config.Dir, plural(done, "task"))
+}

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+
+	"github.com/spf13/pflag"
+
+	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/executor/local"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler"
+	"github.com/sluice/sluice/scheduler/tune"
+	"github.com/sluice/sluice/transfer"
+	"github.com/sluice/sluice/transfer/protocols"
+	"github.com/sluice/sluice/transfer/remote"
+)
+
+const defaultDir = ".sluice"
+
+// A site is an engine wired to the protocols and executors, as run and serve share it.
+type site struct {
+	// config needs no Executor or Survivors. Without a Dialer, it reaches servers as the user would.
+	config scheduler.Config
+	// jobs says where commands' output goes, and what environment they get.
+	jobs local.Options
+	// engine is set by open.
+	engine *scheduler.Engine
+}
+
+// addFlags adds the flags of a site that runs one job.
+func (s *site) addFlags(flags *pflag.FlagSet) {
+	c := &s.config
+	flags.StringVar(&c.Dir, "dir", defaultDir, "directory for staged files and the record of what is done")
+	flags.Var(sizeFlag{&c.Budget}, "budget", "the most disk to use (default half the free space)")
+	flags.Var(countFlag{&c.MaxStreams}, "max-streams", "the most connections to one host (default 64)")
+	flags.Var(rateFlag{&c.MaxRate}, "max-rate", "the most bytes a second to fetch")
+	c.Stall = transfer.DefaultStall
+	flags.Var(durationFlag{(*model.Duration)(&c.Stall)}, "stall", "how long a server may send nothing before it is tried again")
+	flags.StringVar((*string)(&c.Tuner), "tuner", string(tune.GA), "how limits are set: ga or formula")
+}
+
+func (s *site) open(ctx context.Context) (err error) {
+	c := &s.config
+	if c.Tuner = cmp.Or(c.Tuner, tune.GA); c.Tuner != tune.GA && c.Tuner != tune.Formula {
+		return model.Invalidf("%q is not a tuner: choose ga or formula", c.Tuner)
+	}
+	if c.Dialer == nil {
+		own := protocols.New(remote.Options{})
+		c.Dialer = func(string) remote.Dialer { return own }
+	}
+	c.Executor, c.Survivors, c.Log = s.newExecutor, local.EndSurvivors, cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	s.engine, err = scheduler.Open(ctx, *c)
+	return err
+}
+
+func (s *site) newExecutor(ctx context.Context, job model.Job, at executor.Site) (x executor.Executor, err error) {
+	switch {
+	case job.Lease:
+		x, err = s.newLeaseExecutor(ctx, job, at)
+	case job.Pipeline != nil:
+		x, err = s.newPipelineExecutor(ctx, job, at)
+	case job.Remote():
+		x, err = s.newBatchExecutor(ctx, job, at)
+	default:
+		x, err = local.New(job.JobSpec, at, s.jobs)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.withUploads(ctx, x, job, at)
+}
