@@ -224,7 +224,7 @@ func (e *Engine) applyQuota(account string) {
 
 // Drain lets running tasks finish and starts no others. The channel is closed
 // once they have, and their results are committed. An unattended site does not
-// wait for a batch system, whose jobs it will find again.
+// wait for attempts that outlive it, since it will find them again.
 func (e *Engine) Drain() <-chan struct{} {
 	e.post(func() { e.draining = true; e.policy.Drain() })
 	return e.drained

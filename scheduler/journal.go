@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// Commits are at least this far apart, so that a busy site makes few and large ones.
+	// Commits that no attempt waits for are this far apart, so that a busy site makes few and large ones.
 	commitGap = 4 * time.Millisecond
 	// A journal that has no space gets this long to find some once the engine is closing.
 	closingPatience = 5 * time.Second
@@ -45,7 +45,9 @@ func (e *Engine) flush() {
 func (e *Engine) writeJournal() {
 	var last time.Time
 	for batch := range e.batches {
-		time.Sleep(commitGap - time.Since(last))
+		if len(batch.waiters) == 0 {
+			time.Sleep(commitGap - time.Since(last))
+		}
 		last = time.Now()
 		err := e.record(func(ctx context.Context) error { return e.store.Commit(ctx, &batch.Batch) })
 		e.post(func() { e.committed(batch, err) })
