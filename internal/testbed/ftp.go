@@ -33,8 +33,7 @@ type FTPServer struct {
 	t         testing.TB
 	configure func(port int) *exec.Cmd
 	running   *exec.Cmd
-	// A link cannot rewrite encrypted replies, so it mirrors the server's ports at front.
-	front        string
+	// firstPassive is set if replies are encrypted: a link cannot rewrite those, so it mirrors the ports on IPv6.
 	firstPassive int
 }
 
@@ -67,14 +66,27 @@ func (s *FTPServer) private(name string, content []byte) string {
 // certify gives the server an authority, a certificate and a range of passive ports.
 func (s *FTPServer) certify() (certFile, keyFile string) {
 	s.t.Helper()
-	s.front, s.firstPassive = fmt.Sprintf("127.%d.%d.2", 1+rand.IntN(254), rand.IntN(256)), 10000+passivePorts*rand.IntN(16)
-	s.CA = NewCA(s.t)
+	s.CA, s.firstPassive = NewCA(s.t), reservePorts(s.t)
 	host := s.CA.Sign(s.t, &x509.Certificate{
 		Subject:  pkix.Name{Organization: []string{"Test"}, CommonName: "localhost"},
-		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.ParseIP(s.front)},
+		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
 		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment,
 	})
 	return s.private("cert.pem", readFile(s.t, host.CertFile)), s.private("key.pem", readFile(s.t, host.KeyFile))
+}
+
+// reservePorts claims a range from other tests, by listening on the port before it.
+func reservePorts(t testing.TB) (first int) {
+	t.Helper()
+	Await(t, "a range of ports is free", func() bool {
+		first = 10000 + (passivePorts+1)*rand.IntN(16)
+		claim, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", first-1))
+		if err == nil {
+			t.Cleanup(func() { _ = claim.Close() })
+		}
+		return err == nil
+	})
+	return first
 }
 
 func (s *FTPServer) lastPassive() int { return s.firstPassive + passivePorts - 1 }
@@ -101,13 +113,13 @@ func (s *FTPServer) Over(l *link.Link) string {
 	s.t.Helper()
 	u, err := url.Parse(s.URL)
 	must(s.t, err)
-	if s.front == "" {
+	if s.firstPassive == 0 {
 		u.Host, err = l.ForwardFTP(s.Address)
 	} else {
-		u.Host, err = l.Mirror(s.front, s.Address, s.firstPassive, s.lastPassive())
+		u.Host, err = l.Mirror("::1", s.Address, s.firstPassive, s.lastPassive())
 	}
 	if err != nil {
-		Unavailable(s.t, fmt.Sprintf("a loopback address for the link (%v)", err))
+		Unavailable(s.t, fmt.Sprintf("IPv6 on loopback (%v)", err))
 	}
 	return u.String()
 }

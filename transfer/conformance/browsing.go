@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/model"
@@ -105,7 +106,11 @@ func oddNames(t *trial) {
 	t.expectListing(conn, "", map[string]int{dir[:len(dir)-1]: directory})
 	t.expectListing(conn, dir, sizes)
 	for name, content := range files {
-		t.expect(conn, dir+name, content)
+		if slices.Contains(t.Unnameable, name) {
+			t.refuses("opening "+name, t.open(conn, dir+name, 0), remote.Unusable)
+		} else {
+			t.expect(conn, dir+name, content)
+		}
 	}
 }
 

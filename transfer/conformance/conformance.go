@@ -36,6 +36,8 @@ type Subject struct {
 	Over func(t *testing.T, l *link.Link) Door
 	// Writable says that Root takes uploads.
 	Writable bool
+	// Unnameable are those of OddNames that the server would mangle, and so must be refused.
+	Unnameable []string
 }
 
 // Run checks s against the contract in package remote. Each check has a directory and a connection of its own.

@@ -3,6 +3,7 @@ package conformance
 import (
 	"bytes"
 	"io"
+	"slices"
 
 	"github.com/sluice/sluice/transfer/remote"
 )
@@ -20,7 +21,9 @@ func (t *trial) put(conn remote.Conn, name string, content []byte, replace bool)
 func upload(t *trial) {
 	conn, sizes := t.dial(), map[string]int{"empty": 0, "large": 3<<20 + 1}
 	for i, name := range OddNames {
-		sizes[name] = 1 + i
+		if !slices.Contains(t.Unnameable, name) {
+			sizes[name] = 1 + i
+		}
 	}
 	for name, size := range sizes {
 		content := t.noise(size)

@@ -2,7 +2,9 @@ package ftp_test
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/internal/testbed/ftpd"
@@ -39,7 +41,7 @@ func TestEmbeddedServer(t *testing.T) {
 }
 
 // conform runs the suite against a real server, with a login if one is given.
-func conform(t *testing.T, server *testbed.FTPServer, login, refused remote.Credential) {
+func conform(t *testing.T, server *testbed.FTPServer, login, refused remote.Credential, unnameable ...string) {
 	t.Parallel()
 	as := func(root string, c remote.Credential) conformance.Door {
 		if c.Origin = root; server.CA.Cert != nil {
@@ -48,7 +50,7 @@ func conform(t *testing.T, server *testbed.FTPServer, login, refused remote.Cred
 		return door(root, c)
 	}
 	subject := conformance.Subject{
-		Door: as(server.URL, login), Dir: server.Dir, Writable: true,
+		Door: as(server.URL, login), Dir: server.Dir, Writable: true, Unnameable: unnameable,
 		Over: func(_ *testing.T, l *link.Link) conformance.Door { return as(server.Over(l), login) },
 	}
 	if refused != login {
@@ -69,4 +71,22 @@ func TestVsftpd(t *testing.T) {
 			conform(t, testbed.Vsftpd(t, o), remote.Credential{User: "ftp", Password: o.Password}, remote.Credential{User: "ftp", Password: "wr0ng"})
 		})
 	}
+}
+
+func TestPyftpdlib(t *testing.T) {
+	conform(t, testbed.Pyftpdlib(t), remote.Credential{}, remote.Credential{})
+}
+
+func TestAnonymousGridFTP(t *testing.T) {
+	conform(t, testbed.AnonymousGridFTP(t), remote.Credential{}, remote.Credential{User: "stranger", Password: "wr0ng"}, "données-数据")
+}
+
+func TestGridFTP(t *testing.T) {
+	server := testbed.GridFTP(t)
+	conform(t, server, proxy(t, server.CA, testbed.GridUser), proxy(t, server.CA, "stranger"))
+}
+
+func proxy(t testing.TB, ca testbed.Identity, user string) remote.Credential {
+	content := ca.Issue(t, user).Proxy(t, time.Now().Add(time.Hour))
+	return remote.Credential{CertFile: testbed.WriteFile(t, filepath.Join(t.TempDir(), "proxy"), content, 0o600)}
 }

@@ -11,12 +11,11 @@ import (
 	"github.com/sluice/sluice/transfer/remote"
 )
 
-var (
-	// Only these servers are known to leave commands unread while they are busy.
-	// An admin can change vsftpd's greeting, but not how it answers TYPE.
-	patientGreeting = regexp.MustCompile(`vsFTPd|GridFTP Server.*Globus|Grid Community Toolkit`)
-	patientType     = "Switching to Binary mode."
+// An admin can change vsftpd's greeting, but not how it answers TYPE.
+const vsftpdGreeting, vsftpdBinary = "vsFTPd", "Switching to Binary mode."
 
+var (
+	globus       = regexp.MustCompile(`GridFTP Server.*(Globus|Grid Community) Toolkit`)
 	crowded      = regexp.MustCompile(`(?i)too many|maximum|limit|try again|already connected`)
 	wantsTLS     = regexp.MustCompile(`(?i)encrypt|TLS|SSL`)
 	currentPlace = regexp.MustCompile(`"(/(?:[^"]|"")*)"`)
@@ -34,7 +33,8 @@ func (c *conn) login(u *url.URL, credential remote.Credential) error {
 	if strings.ContainsAny(user+password, lineBreaks) {
 		return remote.Refusef(remote.Unauthorized, "the user's name or password holds a line break")
 	}
-	patient := patientGreeting.MatchString(c.greeting.final.text)
+	// Only these servers are known to leave commands unread while they are busy.
+	patient := strings.Contains(c.greeting.final.text, vsftpdGreeting) || globus.MatchString(c.greeting.final.text)
 
 	var s *setup
 	named := c.foresee("USER " + user)
@@ -71,7 +71,7 @@ func (c *conn) login(u *url.URL, credential remote.Credential) error {
 		return c.refusal(c.current.final)
 	}
 	delete(c.foreseen, "PASS "+password)
-	c.queuesCommands = patient || s.binary.final.text == patientType
+	c.queuesCommands = patient || s.binary.final.text == vsftpdBinary
 	return c.finishSetup(s, u)
 }
 
@@ -101,6 +101,7 @@ func (c *conn) finishSetup(s *setup, u *url.URL) error {
 	if m := currentPlace.FindStringSubmatch(s.home.final.text); m != nil && !grid { // grid tools write whole paths
 		c.home = strings.ReplaceAll(m[1], `""`, `"`)
 	}
+	c.asciiOnly = globus.MatchString(c.greeting.final.text) && u.Scheme == "ftp"
 	if algorithms, offered := c.features["CKSM"]; offered && c.tls == nil {
 		c.algorithm = chooseAlgorithm(algorithms)
 	}
