@@ -6,8 +6,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/sluice/sluice/internal/testbed/link"
 )
 
 // A Server is a real file server on loopback. It is stopped when the test ends.
@@ -85,10 +88,10 @@ func start(t testing.TB, server *exec.Cmd, log string) (exited <-chan struct{}) 
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		server.Wait() //nolint:errcheck // it is killed, or its log says why it ended
+		_ = server.Wait() // it is killed, or its log says why it ended
 	}()
 	t.Cleanup(func() {
-		syscall.Kill(-server.Process.Pid, syscall.SIGKILL) //nolint:errcheck // it may have ended
+		_ = syscall.Kill(-server.Process.Pid, syscall.SIGKILL) // it may have ended
 		<-done
 		if said, _ := os.ReadFile(log); t.Failed() && len(said) > 0 {
 			t.Logf("%s said:\n%s", filepath.Base(server.Path), said[max(0, len(said)-2000):])
@@ -119,4 +122,13 @@ func must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// Over returns the server as it is seen across a link.
+func (s Server) Over(t testing.TB, l *link.Link) Server {
+	t.Helper()
+	front, err := l.Forward(s.Address)
+	must(t, err)
+	s.URL, s.Address = strings.Replace(s.URL, s.Address, front, 1), front
+	return s
 }

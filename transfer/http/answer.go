@@ -23,15 +23,18 @@ func SetRange(header http.Header, r remote.Request) {
 }
 
 // NewBody describes a successful answer to r by what it says of itself, whatever was asked.
+// It closes an answer that it refuses.
 func NewBody(r remote.Request, response *http.Response) (*remote.Body, error) {
 	header := response.Header
 	body := &remote.Body{ReadCloser: response.Body, Size: model.Bytes(response.ContentLength), Version: version(header)}
 	switch contentRange := header.Get("Content-Range"); {
 	case response.StatusCode == http.StatusAccepted:
+		response.Body.Close()
 		return nil, &remote.Refusal{Verdict: remote.Faulty, RetryAfter: retryAfter(header), Err: fmt.Errorf("%w: the file is not ready", statusError(response))}
 	case response.StatusCode == http.StatusPartialContent || contentRange != "" && body.Size != 0:
 		span, size, ok := parseContentRange(contentRange)
 		if !ok || body.Size >= 0 && body.Size != span.Len() {
+			response.Body.Close()
 			return nil, remote.Refusef(remote.Faulty, "the server sent %d bytes as the range %q", body.Size, contentRange)
 		}
 		body.Offset, body.Size, body.Ranges = span.Start, size, true
@@ -99,11 +102,10 @@ func Refusal(response *http.Response) *remote.Refusal {
 	if response.StatusCode < http.StatusBadRequest {
 		return nil
 	}
-	return &remote.Refusal{Verdict: Verdict(response.StatusCode), RetryAfter: retryAfter(response.Header), Err: statusError(response)}
+	return &remote.Refusal{Verdict: verdict(response.StatusCode), RetryAfter: retryAfter(response.Header), Err: statusError(response)}
 }
 
-// Verdict classes a status of 400 or more.
-func Verdict(status int) remote.Verdict {
+func verdict(status int) remote.Verdict {
 	switch status {
 	case http.StatusNotFound, http.StatusGone:
 		return remote.Missing

@@ -2,7 +2,6 @@ package http
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 	"io"
 	"maps"
@@ -77,7 +76,7 @@ func (c *conn) ask(ctx context.Context, r request, first, target *url.URL) (*htt
 		case bearer.token != "":
 			out.Header.Set("Authorization", "Bearer "+bearer.token)
 		case credential.User != "":
-			out.Header.Set("Authorization", basic(credential.User, credential.Password))
+			out.Header.Set("Authorization", remote.Basic(credential.User, credential.Password))
 		}
 		for _, cookie := range c.cookies.Cookies(target) {
 			out.AddCookie(cookie)
@@ -142,10 +141,6 @@ func (c *conn) credentialAt(first, target *url.URL) (remote.Credential, error) {
 func sameServer(first, target *url.URL) bool {
 	return first == target || remote.Origin(first) == remote.Origin(target) ||
 		first.Host == target.Host && first.Port() == "" && target.Scheme == "https"
-}
-
-func basic(user, password string) string {
-	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
 }
 
 // explain adds what the request knew to the meaning of a status.

@@ -35,8 +35,8 @@ type socket struct {
 	closed  bool
 }
 
-func newSocket(origin string, tcp net.Conn) *socket {
-	s := &socket{origin: origin, tcp: tcp, conn: tcp}
+func newSocket(origin string, tcp net.Conn, proxied http.Header) *socket {
+	s := &socket{origin: origin, tcp: tcp, conn: tcp, proxied: proxied}
 	s.in, s.out = bufio.NewReaderSize(s, 16<<10), bufio.NewWriterSize(s, 32<<10)
 	return s
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -76,6 +77,26 @@ func (t *Transport) open(ctx context.Context, u *url.URL) (*socket, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// reach opens a socket on which u's server can be spoken to.
+func (t *Transport) reach(ctx context.Context, u *url.URL) (*socket, error) {
+	via, err := t.access.Proxy(u)
+	if err != nil {
+		return nil, err
+	}
+	var tcp net.Conn
+	var proxied http.Header
+	if via != nil && remote.IsWebProxy(via) && u.Scheme == "http" {
+		tcp, err = t.access.DialProxy(ctx, via)
+		proxied = remote.ProxyLogin(via)
+	} else {
+		tcp, err = t.access.Tunnel(ctx, via, remote.Address(u))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return newSocket(remote.Origin(u), tcp, proxied), nil
 }
 
 // secure starts TLS with u's server if its scheme calls for that.
@@ -189,7 +210,7 @@ func (b *incoming) Close() error {
 	}
 	if b.err == nil && !b.last && (b.left <= maxDrain || b.body == http.NoBody) {
 		s.tcp.SetReadDeadline(time.Now().Add(drainWait))
-		io.CopyN(io.Discard, b, maxDrain+1) //nolint:errcheck // b.err keeps it
+		_, _ = io.CopyN(io.Discard, b, maxDrain+1) // b.err keeps how it ended
 		s.tcp.SetReadDeadline(time.Time{})
 	}
 	// Bytes beyond the declared end would be taken for the next answer.

@@ -12,6 +12,8 @@ import (
 	"github.com/sluice/sluice/transfer/http"
 	"github.com/sluice/sluice/transfer/local"
 	"github.com/sluice/sluice/transfer/remote"
+	"github.com/sluice/sluice/transfer/s3"
+	"github.com/sluice/sluice/transfer/sftp"
 )
 
 var schemes = map[string]func(*remote.Access) remote.Dialer{
@@ -23,6 +25,8 @@ var schemes = map[string]func(*remote.Access) remote.Dialer{
 	"http":   http.New,
 	"https":  http.New,
 	"dav":    http.New,
+	"sftp":   sftp.New,
+	"s3":     s3.New,
 	"davs":   http.New,
 }
 

@@ -62,7 +62,7 @@ func (a *Access) Credential(u *url.URL) (Credential, error) {
 	if c.CertFile == "" && u.Scheme != "sftp" {
 		c.CertFile, c.KeyFile = ambientCertificate()
 	}
-	if c.Password != "" {
+	if c.Password != "" || u.Scheme == "s3" { // a bucket is no machine
 		return c, nil
 	}
 	login, err := netrcLogin(cmp.Or(os.Getenv("NETRC"), homePath(".netrc")), u.Hostname(), c.User)

@@ -1,0 +1,63 @@
+package testbed
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"testing"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+)
+
+// The keys and the bucket of every MinIO.
+const (
+	S3Key    = "testkey"
+	S3Secret = "test/secret+123"
+	S3Bucket = "data"
+)
+
+// An S3Server is MinIO with one private bucket.
+type S3Server struct {
+	// URL is the bucket's, with a final slash.
+	URL     string
+	Address string
+	Client  *minio.Client
+}
+
+// MinIO starts a server. The variables, such as "MINIO_REGION=north", are added to its environment.
+func MinIO(t testing.TB, variables ...string) S3Server {
+	t.Helper()
+	program, dir := Program(t, "minio"), t.TempDir()
+	s := S3Server{URL: "s3://" + S3Bucket + "/"}
+	s.Address = Serve(t, func(port int) *exec.Cmd {
+		server := exec.Command(program, "server", "--quiet", "--address", fmt.Sprint("127.0.0.1:", port), dir+"/data")
+		server.Env = append([]string{
+			"HOME=" + dir, "MINIO_ROOT_USER=" + S3Key, "MINIO_ROOT_PASSWORD=" + S3Secret,
+			"MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off", "MINIO_API_ODIRECT=off", "MINIO_DRIVE_SYNC=off",
+		}, variables...)
+		return server
+	})
+	Await(t, "MinIO is ready", func() bool {
+		response, err := http.Get("http://" + s.Address + "/minio/health/cluster")
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	})
+	var err error
+	s.Client, err = minio.New(s.Address, &minio.Options{Creds: credentials.NewStaticV4(S3Key, S3Secret, "")})
+	must(t, err)
+	must(t, s.Client.MakeBucket(t.Context(), S3Bucket, minio.MakeBucketOptions{}))
+	return s
+}
+
+// Write stores an object.
+func (s S3Server) Write(t testing.TB, name string, content []byte) {
+	t.Helper()
+	_, err := s.Client.PutObject(t.Context(), S3Bucket, name, bytes.NewReader(content), int64(len(content)), minio.PutObjectOptions{DisableContentSha256: true})
+	must(t, err)
+}
+
+// S3Env is the environment that reaches a MinIO at address.
+func S3Env(address string) []string {
+	return []string{"AWS_ENDPOINT_URL=http://" + address, "AWS_ACCESS_KEY_ID=" + S3Key, "AWS_SECRET_ACCESS_KEY=" + S3Secret}
+}

@@ -1,0 +1,102 @@
+package testbed
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/elliptic"
+	"crypto/rand"
+	"encoding/pem"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"testing"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/sluice/sluice/internal/testbed/link"
+)
+
+const sshdConfig = `ListenAddress 127.0.0.1:%[1]d
+HostKey %[2]s/host_ecdsa
+HostKey %[2]s/host_ed25519
+AuthorizedKeysFile %[2]s/authorized_keys
+PidFile none
+StrictModes no
+UsePAM no
+PasswordAuthentication no
+KbdInteractiveAuthentication no
+DisableForwarding yes
+LogLevel ERROR
+Subsystem sftp internal-sftp
+ForceCommand internal-sftp
+`
+
+// An SSHServer is OpenSSH, serving SFTP to the current user.
+type SSHServer struct {
+	Server
+	// Home is a home directory whose .ssh holds KeyFile and KnownHosts.
+	Home, KeyFile, KnownHosts string
+	hostKey                   []byte
+}
+
+// SSHD serves a new, empty directory. Of its two host keys only the less preferred is in KnownHosts.
+func SSHD(t testing.TB) SSHServer {
+	t.Helper()
+	program, etc := Program(t, "sshd"), t.TempDir()
+	me, err := user.Current()
+	must(t, err)
+	if os.Getuid() == 0 {
+		must(t, os.MkdirAll("/run/sshd", 0o755)) // where it drops its privileges
+	}
+	s := SSHServer{Home: t.TempDir()}
+	s.KeyFile, s.KnownHosts = filepath.Join(s.Home, ".ssh", "id_ed25519"), filepath.Join(s.Home, ".ssh", "known_hosts")
+	WriteFile(t, filepath.Join(etc, "authorized_keys"), NewSSHKey(t, s.KeyFile), 0o600)
+	s.hostKey = NewSSHKey(t, filepath.Join(etc, "host_ed25519"))
+	unknown, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	must(t, err)
+	writeSSHKey(t, filepath.Join(etc, "host_ecdsa"), unknown)
+
+	s.Dir = PublicDir(t)
+	s.Address = Serve(t, func(port int) *exec.Cmd {
+		return exec.Command(program, "-D", "-e", "-f", WriteFile(t, filepath.Join(etc, "sshd_config"), fmt.Appendf(nil, sshdConfig, port, etc), 0o600))
+	})
+	s.URL = "sftp://" + me.Username + "@" + s.Address + s.Dir + "/"
+	s.trust(t)
+	return s
+}
+
+// Over returns the server as it is seen across a link.
+func (s SSHServer) Over(t testing.TB, l *link.Link) SSHServer {
+	t.Helper()
+	s.Server = s.Server.Over(t, l)
+	s.trust(t)
+	return s
+}
+
+func (s SSHServer) trust(t testing.TB) {
+	t.Helper()
+	known, _ := os.ReadFile(s.KnownHosts)
+	WriteFile(t, s.KnownHosts, fmt.Appendf(known, "%s %s", knownhosts.Normalize(s.Address), s.hostKey), 0o600)
+}
+
+// NewSSHKey writes a private key to a file, and returns the public one as authorized_keys has it.
+func NewSSHKey(t testing.TB, file string) []byte {
+	t.Helper()
+	_, key, err := ed25519.GenerateKey(nil)
+	must(t, err)
+	return writeSSHKey(t, file, key)
+}
+
+func writeSSHKey(t testing.TB, file string, key crypto.Signer) []byte {
+	t.Helper()
+	block, err := ssh.MarshalPrivateKey(key, "")
+	must(t, err)
+	WriteFile(t, file, pem.EncodeToMemory(block), 0o600)
+	public, err := ssh.NewPublicKey(key.Public())
+	must(t, err)
+	return ssh.MarshalAuthorizedKey(public)
+}
