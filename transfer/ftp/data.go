@@ -164,8 +164,12 @@ func (c *conn) retrieve(ctx context.Context, command string, offset model.Bytes,
 		}
 		return nil, err
 	}
+	stream := c.active.stream
 	go func() {
 		defer close(t.finished)
+		if secure, ok := stream.(*tls.Conn); ok && c.queuesCommands && secure.Handshake() == nil {
+			_ = secure.CloseWrite() // after the data, vsftpd would spend a round trip waiting for this
+		}
 		if c.await(t.command); t.port == nil {
 			follow()
 		}
