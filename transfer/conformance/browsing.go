@@ -24,6 +24,7 @@ var OddNames = []string{
 func (t *trial) expectListing(conn remote.Conn, dir string, want map[string]int) {
 	t.Helper()
 	unseen := maps.Clone(want)
+	maps.DeleteFunc(unseen, func(name string, _ int) bool { return t.HidesDotFiles && name[0] == '.' })
 	t.must(conn.List(t.ctx, t.url(dir), func(entry remote.Entry) error {
 		size, expected := unseen[entry.Name]
 		delete(unseen, entry.Name)

@@ -36,6 +36,8 @@ type Subject struct {
 	Over func(t *testing.T, l *link.Link) Door
 	// Writable says that Root takes uploads.
 	Writable bool
+	// HidesDotFiles and HidesLinks say what the server leaves out of its listings.
+	HidesDotFiles, HidesLinks bool
 	// Unnameable are those of OddNames that the server would mangle, and so must be refused.
 	Unnameable []string
 }
@@ -57,7 +59,7 @@ func Run(t *testing.T, s Subject) {
 		{"stat", stat, true},
 		{"listing", listing, true},
 		{"long_listing", longListing, true},
-		{"links", links, s.Dir != ""},
+		{"links", links, s.Dir != "" && !s.HidesLinks},
 		{"odd_names", oddNames, true},
 		{"line_breaks", lineBreaks, true},
 		{"refused_credentials", refusedCredentials, s.Refused.Dialer != nil},

@@ -114,7 +114,7 @@ func (b *body) Read(into []byte) (int, error) {
 	case after.ok() && b.modified != "" && after.text != b.modified:
 		// The last bytes are held back, or the caller would take the file for whole.
 		n, b.result = 0, errChanged
-	case b.at == b.stop, err == io.EOF && last.ok() && b.at > b.size:
+	case b.at == b.stop, errors.Is(err, io.EOF) && last.ok() && b.at > b.size:
 		b.result = io.EOF
 	case last.code == 0 || last.ok():
 		b.result = fmt.Errorf("the data connection ended at byte %d: %w", b.at, io.ErrUnexpectedEOF)

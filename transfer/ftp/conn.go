@@ -7,7 +7,6 @@ package ftp
 import (
 	"context"
 	"crypto/tls"
-	"net"
 	"net/url"
 	"path"
 	"regexp"
@@ -43,7 +42,7 @@ type conn struct {
 	grace     time.Duration
 	algorithm model.Algorithm
 
-	dialPeer      func(ctx context.Context, port string) (net.Conn, error)
+	dialPeer      portDialer
 	tls           *tls.Config
 	passive       string // EPSV, or PASV where that is refused
 	spare, active *channel

@@ -2,6 +2,7 @@ package ftp
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -183,7 +184,7 @@ func (c *control) within(d time.Duration) (lift func()) {
 func (c *control) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4zero} }
 
 func unexpected(err error) error {
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}
 	return err

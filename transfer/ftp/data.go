@@ -113,7 +113,13 @@ func (h halfCloser) Close() error {
 			return err
 		}
 	}
-	return h.socket.(*net.TCPConn).CloseWrite()
+	if socket, ok := h.socket.(interface{ CloseWrite() error }); ok {
+		return socket.CloseWrite()
+	}
+	if h.Conn != h.socket {
+		return nil // TLS has told the server already
+	}
+	return h.socket.Close()
 }
 
 // Handshake is what the library calls for an empty upload, which would otherwise end before TLS began.

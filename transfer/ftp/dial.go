@@ -68,11 +68,11 @@ func (d *Dialer) dial(ctx context.Context, u *url.URL, s *server) (*conn, error)
 	}
 
 	began := time.Now()
-	socket, err := d.access.Dial(ctx, remote.Address(u))
+	socket, dialPeer, err := d.reach(ctx, u)
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{control: newControl(socket, s.serial.Load()), server: s, passive: "EPSV", dialPeer: d.peerOf(socket, u)}
+	c := &conn{control: newControl(socket, s.serial.Load()), server: s, passive: "EPSV", dialPeer: dialPeer}
 	c.life, c.abort = context.WithCancel(context.Background())
 	context.AfterFunc(c.life, func() { _ = socket.Close() })
 	unwatch := c.watch(ctx)
@@ -87,17 +87,30 @@ func (d *Dialer) dial(ctx context.Context, u *url.URL, s *server) (*conn, error)
 	return c, nil
 }
 
-// peerOf returns a way to reach other ports of the very machine that socket
-// leads to, which may be one of several behind u's name.
-func (d *Dialer) peerOf(socket net.Conn, u *url.URL) func(context.Context, string) (net.Conn, error) {
-	peer, _, _ := net.SplitHostPort(socket.RemoteAddr().String())
-	access := d.access
+// A portDialer connects to a port of one machine.
+type portDialer func(ctx context.Context, port string) (net.Conn, error)
+
+// reach opens the control connection, and a way to other ports of the very
+// machine that it leads to, which may be one of several behind u's name.
+func (d *Dialer) reach(ctx context.Context, u *url.URL) (net.Conn, portDialer, error) {
+	via, err := d.access.Proxy(u)
+	if err != nil {
+		return nil, nil, err
+	}
+	socket, err := d.access.Tunnel(ctx, via, remote.Address(u))
+	if err != nil {
+		return nil, nil, err
+	}
+	peer, access := u.Hostname(), d.access
+	if via == nil {
+		peer, _, _ = net.SplitHostPort(socket.RemoteAddr().String())
+	}
 	if guard := access.Guard; guard != nil {
 		access = remote.NewAccess(remote.Options{Guard: func(_ string, to netip.AddrPort) error { return guard(u.Hostname(), to) }})
 	}
-	return func(ctx context.Context, port string) (net.Conn, error) {
-		return access.Dial(ctx, net.JoinHostPort(peer, port))
-	}
+	return socket, func(ctx context.Context, port string) (net.Conn, error) {
+		return access.Tunnel(ctx, via, net.JoinHostPort(peer, port))
+	}, nil
 }
 
 // open takes the greeting, and secures the control connection as u's scheme asks.

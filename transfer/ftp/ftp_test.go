@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"net/url"
 	"os"
@@ -144,6 +146,31 @@ func TestTheGuardSeesDataConnections(t *testing.T) {
 	}}))
 	if _, _, err := fetch(t, dial(t, d), remote.Request{URL: at(t, d, "file")}); !errors.Is(err, forbidden) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestControlAndDataGoThroughAProxy(t *testing.T) {
+	server := testbed.Vsftpd(t, testbed.VsftpdOptions{})
+	server.Write(t, "file", []byte(content))
+	// Only this proxy knows where data.test is.
+	tunnels := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		far, err := net.Dial("tcp", "127.0.0.1:"+strings.TrimPrefix(r.Host, "data.test:"))
+		if err != nil {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		near, _, _ := http.NewResponseController(w).Hijack()
+		defer near.Close()
+		_, _ = io.WriteString(near, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() { _, _ = io.Copy(far, near); _ = far.Close() }()
+		_, _ = io.Copy(near, far)
+	}))
+	defer tunnels.Close()
+	t.Setenv("ftp_proxy", tunnels.URL)
+	t.Setenv("no_proxy", "other.test")
+	d := conformance.Door{Dialer: ftp.New(remote.NewAccess(remote.Options{})), Root: strings.Replace(server.URL, "127.0.0.1", "data.test", 1)}
+	if _, got, err := fetch(t, dial(t, d), remote.Request{URL: at(t, d, "file")}); err != nil || got != content {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 

@@ -3,6 +3,7 @@ package link
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"sync"
@@ -140,7 +141,7 @@ func (l *Link) carry(ctx context.Context, fail func(), to *net.TCPConn, from io.
 			}
 		}
 		buffers.Put(next.buffer)
-		if next.err == io.EOF {
+		if errors.Is(next.err, io.EOF) {
 			_ = to.CloseWrite()
 		} else if next.err != nil {
 			fail()
