@@ -18,9 +18,31 @@ type Cluster struct {
 	WallTime   Duration `json:"time,omitempty" yaml:"time"`
 	Queue      string   `json:"queue,omitempty" yaml:"queue"`
 	SubmitArgs []string `json:"submit_args,omitempty" yaml:"submit_args"`
+	// Transfer has HTCondor carry files to and from nodes that do not see the site's directory.
+	Transfer bool `json:"transfer,omitempty" yaml:"transfer"`
 	// Pilots is how many workers to submit, in place of one batch job a task.
 	Pilots int `json:"pilots,omitempty" yaml:"pilots"`
 }
 
 // Remote says whether a batch system runs the tasks.
 func (c Cluster) Remote() bool { return c.On != "" && c.On != Local }
+
+// Check refuses settings that cannot go together.
+func (c Cluster) Check() error {
+	asksForCluster := c.CPUs != 0 || c.Memory != 0 || c.WallTime != 0 || c.Queue != "" || len(c.SubmitArgs) > 0 || c.Transfer || c.Pilots != 0
+	switch {
+	case c.Remote() && c.On != HTCondor && c.On != Slurm:
+		return Invalidf("%q is no place to run tasks: --on takes local, htcondor or slurm", c.On)
+	case !c.Remote() && asksForCluster:
+		return Invalidf("--cpus, --mem, --time, --queue, --submit-arg, --transfer and --pilots are for a batch system: add --on htcondor or --on slurm")
+	case c.CPUs < 0 || c.Memory < 0 || c.WallTime < 0 || c.Pilots < 0:
+		return Invalidf("--cpus, --mem, --time and --pilots cannot be negative")
+	case c.Memory > 0 && c.Memory < 1_000_000:
+		return Invalidf("--mem is only %s: add a unit, as in 4GB", c.Memory)
+	case c.Transfer && c.On != HTCondor:
+		return Invalidf("--transfer needs --on htcondor: Slurm's nodes read from the directory that they share with this machine")
+	case c.Transfer && c.Pilots > 0:
+		return Invalidf("pilots read from a shared directory: leave out either --transfer or --pilots")
+	}
+	return nil
+}

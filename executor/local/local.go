@@ -29,11 +29,11 @@ type Options struct {
 
 // An Executor runs the attempts of one job, each in a session of its own.
 type Executor struct {
-	template       *command.Template
-	timeout        model.Duration
-	site           executor.Site
-	stdout, stderr *Sink
-	launcher       launcher
+	template *command.Template
+	timeout  model.Duration
+	site     executor.Site
+	output   Output
+	launcher launcher
 }
 
 // New checks that the job's command can be run. The caller must Close the Executor.
@@ -55,9 +55,8 @@ func New(spec model.JobSpec, site executor.Site, options Options) (*Executor, er
 		return nil, errors.Join(err, null.Close())
 	}
 	environment := (&exec.Cmd{Env: options.Env, Dir: spec.WorkDir}).Environ()
-	e := &Executor{template: template, timeout: spec.Timeout, site: site}
+	e := &Executor{template: template, timeout: spec.Timeout, site: site, output: NewOutput(options.Stdout, options.Stderr)}
 	e.launcher = launcher{program: program, dir: spec.WorkDir, env: append(slices.Clip(environment), guard.mark), stdin: null, guard: guard}
-	e.stdout, e.stderr = NewSinks(options.Stdout, options.Stderr)
 	return e, nil
 }
 
@@ -99,6 +98,11 @@ func (*Executor) Traits() executor.Traits { return executor.Traits{} }
 
 // Run sees one attempt through.
 func (e *Executor) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
+	return e.RunTo(ctx, a, e.output)
+}
+
+// RunTo is Run for an attempt whose output goes somewhere of its own.
+func (e *Executor) RunTo(ctx context.Context, a executor.Attempt, to Output) executor.Outcome {
 	if ctx.Err() != nil {
 		return executor.Outcome{Result: executor.Returned, Cause: "stopped"}
 	}
@@ -106,12 +110,12 @@ func (e *Executor) Run(ctx context.Context, a executor.Attempt) executor.Outcome
 	if err != nil {
 		return executor.Outcome{Result: executor.Failed, Cause: err.Error()}
 	}
-	var log Tail
-	err = e.run(ctx, run, &log)
-	outcome := executor.Outcome{Result: executor.Succeeded, Command: run.Shown, Log: log.Bytes()}
+	var log tail
+	err = e.run(ctx, run, to, &log)
+	outcome := executor.Outcome{Result: executor.Succeeded, Command: run.Shown, Log: log.bytes()}
 	switch {
 	case err == nil:
-	case errors.Is(err, errOutputLost) && e.site.Fail != nil:
+	case errors.Is(err, ErrOutputLost) && e.site.Fail != nil:
 		e.site.Fail(err)
 		outcome.Result, outcome.Cause = executor.Returned, err.Error()
 	case ctx.Err() != nil:
@@ -122,7 +126,7 @@ func (e *Executor) Run(ctx context.Context, a executor.Attempt) executor.Outcome
 	return outcome
 }
 
-func (e *Executor) run(ctx context.Context, run command.Invocation, log *Tail) error {
+func (e *Executor) run(ctx context.Context, run command.Invocation, to Output, log *tail) error {
 	if e.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, time.Duration(e.timeout), fmt.Errorf("timed out after %s", e.timeout))
@@ -130,11 +134,11 @@ func (e *Executor) run(ctx context.Context, run command.Invocation, log *Tail) e
 	}
 	switch {
 	case run.Stdout != "":
-		return WriteWhole(run.Stdout, func(file *os.File) error { return e.launcher.run(ctx, run.Args, log, file, e.stderr) })
-	case e.stdout == nil && e.stderr == nil:
+		return WriteWhole(run.Stdout, func(file *os.File) error { return e.launcher.run(ctx, run.Args, log, file, to.stderr) })
+	case to.stdout == nil && to.stderr == nil:
 		return e.launcher.run(ctx, run.Args, log, nil, nil) // one pipe does for both
 	}
-	return e.launcher.run(ctx, run.Args, log, nil, e.stdout, e.stderr)
+	return e.launcher.run(ctx, run.Args, log, nil, to.stdout, to.stderr)
 }
 
 // Close ends whatever the job's tasks have left running.

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"hash/crc64"
 	"io"
 	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/sluice/sluice/executor"
@@ -16,30 +14,39 @@ import (
 // maxLine is the longest line that is held back until it is whole.
 const maxLine = 16 << 20
 
-var errOutputLost = errors.New("cannot pass on the tasks' output")
+// ErrOutputLost says that a writer of an Output has failed, which is no fault of the task.
+var ErrOutputLost = errors.New("cannot pass on the tasks' output")
 
-// A Sink is a writer that tasks share. A nil Sink discards.
-type Sink struct {
+// An Output is where tasks' output goes.
+type Output struct{ stdout, stderr *sink }
+
+// NewOutput wraps two writers, which may be the same one, or nil.
+func NewOutput(stdout, stderr io.Writer) (o Output) {
+	mu := new(sync.Mutex)
+	if stdout != nil {
+		o.stdout = &sink{mu, stdout}
+	}
+	if stderr != nil {
+		o.stderr = &sink{mu, stderr}
+	}
+	return o
+}
+
+// Replay passes on what a task wrote elsewhere.
+func (o Output) Replay(stdout, stderr io.Reader) error {
+	return errors.Join(o.stdout.drain(stdout, new(tail)), o.stderr.drain(stderr, new(tail)))
+}
+
+// A sink is a writer that tasks share. A nil sink discards.
+type sink struct {
 	mu *sync.Mutex
 	to io.Writer
 }
 
-// NewSinks wraps two writers, which may be the same one, or nil.
-func NewSinks(stdout, stderr io.Writer) (out, err *Sink) {
-	mu := new(sync.Mutex)
-	if stdout != nil {
-		out = &Sink{mu, stdout}
-	}
-	if stderr != nil {
-		err = &Sink{mu, stderr}
-	}
-	return out, err
-}
-
 var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
-// Drain passes on all of from in whole lines, and copies it to log.
-func (s *Sink) Drain(from io.Reader, log *Tail) error {
+// drain passes on all of from in whole lines, and copies it to log.
+func (s *sink) drain(from io.Reader, log *tail) error {
 	buffer := buffers.Get().(*[64 << 10]byte)
 	defer buffers.Put(buffer)
 	var unfinished []byte
@@ -68,7 +75,7 @@ func (s *Sink) Drain(from io.Reader, log *Tail) error {
 	}
 }
 
-func (s *Sink) write(start, rest []byte) error {
+func (s *sink) write(start, rest []byte) error {
 	if len(start) > 0 {
 		rest = append(start, rest...)
 	}
@@ -78,18 +85,18 @@ func (s *Sink) write(start, rest []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, err := s.to.Write(rest); err != nil {
-		return fmt.Errorf("%w: %w", errOutputLost, err)
+		return fmt.Errorf("%w: %w", ErrOutputLost, err)
 	}
 	return nil
 }
 
-// A Tail keeps the end of an attempt's output.
-type Tail struct {
+// A tail keeps the end of an attempt's output.
+type tail struct {
 	mu   sync.Mutex
 	kept []byte
 }
 
-func (t *Tail) add(data []byte) {
+func (t *tail) add(data []byte) {
 	if len(data) == 0 {
 		return
 	}
@@ -101,41 +108,7 @@ func (t *Tail) add(data []byte) {
 	t.kept = append(t.kept, end(data)...)
 }
 
-// Bytes returns at most executor.MaxLog bytes. It is called once the output has ended.
-func (t *Tail) Bytes() []byte { return end(t.kept) }
+// bytes returns at most executor.MaxLog bytes. It is called once the output has ended.
+func (t *tail) bytes() []byte { return end(t.kept) }
 
 func end(data []byte) []byte { return data[max(0, len(data)-executor.MaxLog):] }
-
-// WriteWhole makes the file at path, and the folders above it, appear only if write succeeds.
-func WriteWhole(path string, write func(*os.File) error) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("--stdout would replace %s, which is not a plain file: choose another name", path)
-	}
-	// The same name each time, so that a rerun clears what a kill has left.
-	dir, name := filepath.Split(path)
-	partial := filepath.Join(dir, fmt.Sprintf(".sluice-%016x.part", crc64.Checksum([]byte(name), crc64.MakeTable(crc64.ECMA))))
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return fmt.Errorf("make the folder for --stdout: %w", err)
-	}
-	_ = os.Remove(partial)
-	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return fmt.Errorf("create the file for --stdout: %w", err)
-	}
-	err = write(file)
-	written, _ := file.Stat()
-	if closeErr := file.Close(); err == nil {
-		err = closeErr
-	}
-	// A worker that was given up for lost may come to life while another has its task.
-	if current, _ := os.Stat(partial); !os.SameFile(written, current) {
-		return errors.Join(err, fmt.Errorf("%s was removed or replaced while the task wrote to it", partial))
-	}
-	if err == nil {
-		err = os.Rename(partial, path)
-	}
-	if err != nil {
-		_ = os.Remove(partial)
-	}
-	return err
-}

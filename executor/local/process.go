@@ -32,7 +32,7 @@ type launcher struct {
 // run starts a process and waits until it has exited and its output has ended.
 // There is a pipe for each sink. Standard output is the file, or else the
 // first pipe, and standard error is the last.
-func (l *launcher) run(ctx context.Context, args []string, log *Tail, stdout *os.File, sinks ...*Sink) error {
+func (l *launcher) run(ctx context.Context, args []string, log *tail, stdout *os.File, sinks ...*sink) error {
 	p, err := l.start(args, stdout, len(sinks))
 	if err != nil {
 		return err
@@ -94,10 +94,10 @@ type process struct {
 }
 
 // collect waits on the pipes before it waits on the process, because only that can be done without holding a thread.
-func (p *process) collect(log *Tail, sinks []*Sink) error {
+func (p *process) collect(log *tail, sinks []*sink) error {
 	drained := make(chan error, len(sinks))
-	for i, sink := range sinks {
-		go func() { drained <- sink.Drain(p.pipes[i], log) }()
+	for i, to := range sinks {
+		go func() { drained <- to.drain(p.pipes[i], log) }()
 	}
 	check := time.NewTicker(lingerCheck)
 	defer check.Stop()

@@ -1,0 +1,127 @@
+// Package batch runs tasks, pilots and the nodes of pipelines as jobs of
+// HTCondor or Slurm.
+//
+// Every batch job is the same command, `sluice batch-job`, started in a folder
+// that holds its order. So no name from a listing is ever written where the
+// batch system would read it, and a task runs on a node through the same code
+// as it does locally. The job leaves its result in that folder; the queue is
+// asked only to learn of jobs that never will.
+package batch
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/sluice/sluice/model"
+)
+
+// A system drives one batch system through its commands.
+type system interface {
+	fmt.Stringer
+	// vet fails only for a request that could never be accepted.
+	vet(ctx context.Context, r request) error
+	// submit may fail and yet have queued the job.
+	submit(ctx context.Context, r request) error
+	// list returns the jobs that bear a tag, by token. It fails unless the list is complete.
+	list(ctx context.Context, tag string) (map[string]entry, error)
+	remove(ctx context.Context, ids []string) error
+	machines(ctx context.Context) ([]machine, error)
+}
+
+// A request is all that a batch system is told about a job.
+type request struct {
+	model.Cluster
+	host       string // the one machine that will do, if any
+	scratch    model.Bytes
+	tag, token string
+	folder     string
+	program    string   // this program, beside the folder
+	carried    []string // the files of the folder that go with a transferred job
+}
+
+type phase int
+
+const (
+	absent phase = iota
+	queued
+	running
+	held    // it will not run unless someone steps in
+	expired // it has passed a limit, and is still in the queue
+	leaving
+	ended
+)
+
+func (p phase) inQueue() bool { return p != absent && p != ended }
+
+// An entry is what the queue says of one job.
+type entry struct {
+	id     string
+	phase  phase
+	reason string // why it waits, or why it ended badly
+}
+
+func newSystem(c model.Cluster, env []string) (system, error) {
+	if err := c.Check(); err != nil {
+		return nil, err
+	}
+	var s system = slurm{newTools(env)}
+	needed := []string{"sbatch", "squeue", "scancel"}
+	if c.On == model.HTCondor {
+		s, needed = htcondor{newTools(env)}, []string{"condor_submit", "condor_q", "condor_rm"}
+	}
+	for _, name := range needed {
+		if _, err := exec.LookPath(name); err != nil {
+			return nil, model.Invalidf("%s was not found on PATH: run Sluice on a machine that can submit to %s, or leave out --on", name, s)
+		}
+	}
+	return s, nil
+}
+
+// tools runs the commands of a batch system.
+type tools struct{ env []string }
+
+func newTools(env []string) tools {
+	if env == nil {
+		env = os.Environ()
+	}
+	// People set these to narrow what they see, which would hide jobs from us.
+	return tools{slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+		return strings.HasPrefix(entry, "SQUEUE_") || strings.HasPrefix(entry, "SCANCEL_") || strings.HasPrefix(entry, "SINFO_")
+	})}
+}
+
+const commandTimeout = 2 * time.Minute
+
+// run returns a command's standard output, or an error of one line.
+func (t tools) run(ctx context.Context, dir, stdin, name string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
+	defer cancel()
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, t.env, strings.NewReader(stdin), &stdout, &stderr
+	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second // out of the reach of Ctrl-C
+	err := cmd.Run()
+	switch {
+	case err == nil:
+		return stdout.String(), nil
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return "", fmt.Errorf("%s did not answer in time", name)
+	}
+	said := strings.Join(strings.Fields(cmp.Or(stderr.String(), stdout.String(), err.Error())), " ")
+	return "", fmt.Errorf("%s: %.400s", name, strings.TrimPrefix(said, name+": "))
+}
+
+func mebibytes(b model.Bytes) int64 { return int64(b.RoundUp(1<<20) >> 20) }
+
+func wholeUnits(d model.Duration, unit time.Duration) int64 {
+	return int64((d.Std() + unit - 1) / unit)
+}

@@ -1,0 +1,76 @@
+// Package worker runs leased tasks as local processes.
+package worker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/web/api"
+	"github.com/sluice/sluice/web/client"
+)
+
+// A Worker takes one task of a job at a time.
+type Worker struct {
+	Client *client.Client
+	Job    string
+	// Run does a task. The attempt's token is the lease's ID.
+	Run func(context.Context, executor.Attempt) executor.Outcome
+	// Scratch says that tasks need a directory of their own.
+	Scratch bool
+	// Idle is how long to go without a task before leaving. Zero is for ever.
+	Idle time.Duration
+	// Deadline, unless it is zero, is when the worker will be stopped. It
+	// takes no task that is unlikely to end by then.
+	Deadline time.Time
+}
+
+const longestPoll = 30 * time.Second
+
+// Work returns the state in which the job ended, or the empty state if the worker left before that.
+func (w Worker) Work(ctx context.Context) (model.JobState, error) {
+	var longest time.Duration
+	lastBusy := time.Now()
+	handle := func(ctx context.Context, lease api.Lease) api.Report {
+		began := time.Now()
+		outcome := w.Run(ctx, attemptOf(lease))
+		lastBusy = time.Now()
+		longest = max(longest, lastBusy.Sub(began))
+		return api.Report{Result: results[outcome.Result], Cause: outcome.Cause, Command: outcome.Command, Log: string(outcome.Log)}
+	}
+	for {
+		wait := longestPoll
+		if w.Idle > 0 {
+			wait = min(wait, w.Idle-time.Since(lastBusy))
+		}
+		if !w.Deadline.IsZero() {
+			wait = min(wait, time.Until(w.Deadline)-longest*3/2)
+		}
+		if wait <= 0 {
+			return "", nil
+		}
+		reply, err := w.Client.WorkOnce(ctx, w.Job, api.LeaseRequest{Wait: new(model.Duration(wait)), Scratch: w.Scratch}, handle)
+		if err != nil {
+			return "", err
+		}
+		if reply.Answer == api.Finished {
+			return reply.State, nil
+		}
+	}
+}
+
+var results = map[executor.Result]api.Result{executor.Succeeded: api.Succeeded, executor.Failed: api.Failed, executor.Returned: api.Returned}
+
+func attemptOf(lease api.Lease) executor.Attempt {
+	return executor.Attempt{
+		Token: lease.ID, Task: lease.Task, Slot: lease.Slot, Inputs: lease.Paths, With: lease.With,
+		Scratch: func() (string, error) {
+			if lease.Scratch == "" {
+				return "", errors.New("the lease came without a scratch directory")
+			}
+			return lease.Scratch, nil
+		},
+	}
+}
