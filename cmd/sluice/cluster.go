@@ -1,19 +1,20 @@
 package main
 
 import (
+	"context"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/executor/batch"
 	"github.com/sluice/sluice/model"
 )
 
 func init() { commands = append(commands, newBatchJobCommand) }
 
-// addClusterFlags leaves it to the caller to call c.Check.
 func addClusterFlags(flags *pflag.FlagSet, c *model.Cluster) {
 	flags.StringVar((*string)(&c.On), "on", "", "run on `PLACE`: local (the default), htcondor or slurm")
 	flags.IntVar(&c.CPUs, "cpus", 0, "ask for `N` CPUs for each batch job")
@@ -23,6 +24,18 @@ func addClusterFlags(flags *pflag.FlagSet, c *model.Cluster) {
 	flags.StringArrayVar(&c.SubmitArgs, "submit-arg", nil, "add `ARG`, an option of sbatch or a line of an HTCondor submit file (repeatable)")
 	flags.BoolVar(&c.Transfer, "transfer", false, "use HTCondor's file transfer, for nodes that cannot see --dir")
 	flags.IntVar(&c.Pilots, "pilots", 0, "submit `N` workers that each run task after task, in place of one batch job a task")
+}
+
+// settleCluster precedes every executor, since a run may be resumed in another place than it was begun.
+func settleCluster(ctx context.Context, job model.Job, at executor.Site) error {
+	if err := job.Cluster.Check(); err != nil {
+		return err
+	}
+	return batch.Withdraw(ctx, at, job.Cluster)
+}
+
+func (s *site) newBatchExecutor(_ context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
+	return batch.New(job, at, batch.Options{Options: s.jobs})
 }
 
 func newBatchJobCommand() *cobra.Command {

@@ -2,7 +2,9 @@ package batch
 
 import (
 	"context"
+	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/executor/command"
@@ -26,6 +28,9 @@ func New(job model.Job, site executor.Site, options Options) (executor.Executor,
 	template, err := command.Parse(job.JobSpec)
 	if err != nil {
 		return nil, err
+	}
+	if job.Pilots > 0 && options.Access == nil {
+		return nil, model.Invalidf("pilots have no address at which to ask for tasks: leave out --pilots")
 	}
 	if job.WorkDir == "" {
 		if job.WorkDir, err = os.Getwd(); err != nil {
@@ -60,11 +65,21 @@ func openVetted(cluster model.Cluster, site executor.Site, options Options) (*qu
 	return q, nil
 }
 
-// Withdraw removes the batch jobs that an executor for the site has left running.
-func Withdraw(ctx context.Context, cluster model.Cluster, site executor.Site) error {
-	q, err := openQueue(cluster, site, Options{})
-	if err != nil {
+// Withdraw removes the batch jobs that an earlier executor for the site has left
+// running, unless one for the given cluster could follow them. The zero Cluster can follow none.
+func Withdraw(ctx context.Context, site executor.Site, unless model.Cluster) error {
+	was, err := load[model.Cluster](filepath.Join(site.Dir, queueDir, clusterFile))
+	if os.IsNotExist(err) {
+		return nil
+	} else if err != nil {
 		return err
+	}
+	if was.On == unless.On && was.Transfer == unless.Transfer && (was.Pilots > 0) == (unless.Pilots > 0) {
+		return nil
+	}
+	q, err := openQueue(was, site, Options{})
+	if err != nil {
+		return fmt.Errorf("remove the jobs that an earlier run has left in the queue: %w", err)
 	}
 	return q.close(ctx, false)
 }

@@ -234,10 +234,10 @@ func cancelling(r *rig) {
 func withdrawing(r *rig) {
 	r.open(gated)
 	r.detach(r.attempt(1, "input"))
-	if len(r.jobs()) != 1 {
-		r.t.Error("the job did not outlive its executor")
+	if err := batch.Withdraw(r.t.Context(), r.site(), r.spec.Cluster); err != nil || len(r.jobs()) != 1 {
+		r.t.Errorf("got %v, and the job has not been left for the next executor", err)
 	}
-	if err := batch.Withdraw(r.t.Context(), r.spec.Cluster, r.site()); err != nil || len(r.jobs()) > 0 {
+	if err := batch.Withdraw(r.t.Context(), r.site(), model.Cluster{}); err != nil || len(r.jobs()) > 0 {
 		r.t.Errorf("got %v, and jobs %v are still queued", err, r.jobs())
 	}
 }

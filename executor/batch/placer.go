@@ -40,7 +40,7 @@ func NewPlacer(cluster model.Cluster, dir string, options local.Options) (*Place
 		return nil, err
 	}
 	site := executor.Site{ID: host + ":" + dir, Dir: dir}
-	if err := Withdraw(context.Background(), cluster, site); err != nil {
+	if err := Withdraw(context.Background(), site, model.Cluster{}); err != nil {
 		return nil, err
 	}
 	q, err := openVetted(cluster, site, Options{Options: options})

@@ -32,6 +32,10 @@ type Patience struct {
 }
 
 const (
+	queueDir = "batch"
+	// clusterFile is in queueDir from just before the first submission until no job is left.
+	clusterFile = "cluster"
+
 	submitsAtOnce = 4
 	// withdrawalTime bounds the wait for a removed job to leave the queue.
 	withdrawalTime = 45 * time.Second
@@ -69,12 +73,15 @@ func openQueue(cluster model.Cluster, site executor.Site, options Options) (*que
 	if err != nil {
 		return nil, err
 	}
-	q := &queue{cluster: cluster, dir: filepath.Join(site.Dir, "batch"), patience: options.Patience, submits: make(chan struct{}, submitsAtOnce)}
+	q := &queue{cluster: cluster, dir: filepath.Join(site.Dir, queueDir), patience: options.Patience, submits: make(chan struct{}, submitsAtOnce)}
 	q.patience.fillIn()
 	if cluster.On == model.HTCondor {
 		q.env = environmentFor(cluster, options.Env)
 	}
-	q.program = sync.OnceValues(q.copyProgram)
+	q.program = sync.OnceValues(func() (string, error) {
+		name, err := q.copyProgram()
+		return name, errors.Join(err, save(filepath.Join(q.dir, clusterFile), cluster))
+	})
 	q.misfit = sync.OnceValue(func() error {
 		machines, err := s.machines(context.Background())
 		if err != nil {
@@ -185,7 +192,7 @@ func (q *queue) close(ctx context.Context, complete bool) error {
 	if !complete && (q.noteDetach(ctx) || q.detached.Load()) {
 		return nil
 	}
-	if entries, _ := os.ReadDir(q.dir); len(entries) > 0 {
+	if _, missing := os.Stat(filepath.Join(q.dir, clusterFile)); missing == nil {
 		parting, cancel := context.WithTimeout(ctx, 3*time.Second)
 		defer cancel()
 		if !complete || q.awaitExit(parting, everyJob) != nil {
