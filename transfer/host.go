@@ -3,6 +3,7 @@ package transfer
 import (
 	"context"
 	"fmt"
+	"math"
 	"net/url"
 	"slices"
 	"time"
@@ -40,7 +41,8 @@ type host struct {
 	wholeOnly    bool // it cannot serve ranges that are tied to one version
 	costlyRanges bool
 
-	received                   model.Bytes
+	uploads                    int // under way or waiting
+	received, sent             model.Bytes
 	streamSeconds, busySeconds float64
 	clocked                    time.Time
 	timer                      *time.Timer
@@ -66,7 +68,8 @@ func (h *host) dispatch() {
 	now := time.Now()
 	h.clock(now)
 	h.control.Observe(streams.Sample{
-		Time: now, Bytes: h.received, StreamSeconds: h.streamSeconds, Backlog: len(h.queue) > 0, Demand: h.demand(),
+		Time: now, Bytes: h.received + h.sent, StreamSeconds: h.streamSeconds,
+		Backlog: len(h.queue) > 0 || h.uploads > h.busy, Demand: h.demand(),
 	})
 	limit := h.control.Limit()
 	if !now.Before(h.health.pausedUntil) {
@@ -92,6 +95,9 @@ func (h *host) clock(now time.Time) {
 }
 
 func (h *host) demand() (total model.Rate) {
+	if h.uploads > 0 { // their tasks hold space until they end
+		total = model.Rate(math.Inf(1))
+	}
 	for w, queued := range h.queued {
 		if len(w.active) == 0 && w.appetite.Rate == 0 {
 			delete(h.queued, w)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"net/url"
 	"time"
 
 	"github.com/sluice/sluice/model"
@@ -88,10 +89,8 @@ func (f *Fetch) verify() error {
 	want := c.want
 	if want == "" {
 		err := f.host.persist(f.roundCtx, f.url, &patience{}, func(ctx context.Context, conn remote.Conn, w *watchdog) (err error) {
-			// The server is silent while it reads the whole file, perhaps from a slow disk.
-			ctx, cancel := context.WithTimeout(ctx, f.pool.Stall+time.Duration(f.size/slowestDisk)*time.Second)
-			defer cancel()
-			return w.excuse(func() error { want, err = conn.(remote.Checksummer).Checksum(ctx, f.url); return err })
+			want, err = f.host.checksum(ctx, conn.(remote.Checksummer), f.url, f.size, w)
+			return err
 		})
 		if err != nil {
 			return err
@@ -110,4 +109,13 @@ func (f *Fetch) verify() error {
 	}
 	f.wrongSum = got
 	return fmt.Errorf("%w: its digest was %s, and should be %s", errRestart, got, want)
+}
+
+// checksum asks for the digest of a file of some size.
+func (h *host) checksum(ctx context.Context, summer remote.Checksummer, u *url.URL, size model.Bytes, w *watchdog) (digest model.Digest, err error) {
+	// The server is silent while it reads the whole file, perhaps from a slow disk.
+	ctx, cancel := context.WithTimeout(ctx, h.pool.Stall+time.Duration(size/slowestDisk)*time.Second)
+	defer cancel()
+	err = w.excuse(func() error { digest, err = summer.Checksum(ctx, u); return err })
+	return digest, err
 }

@@ -86,3 +86,16 @@ func causeOf(ctx context.Context, err error) error {
 	}
 	return err
 }
+
+// Write counts bytes as progress.
+func (w *watchdog) Write(p []byte) (int, error) {
+	w.received(len(p))
+	return len(p), nil
+}
+
+// allow puts off the next verdict.
+func (w *watchdog) allow(extra time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.fed = time.Now().Add(extra)
+}

@@ -23,6 +23,7 @@ http {
 	client_max_body_size 0;
 	default_type application/octet-stream;
 	sendfile on;
+	limit_conn_zone $server_port zone=streams:32k;
 	server {
 		listen 127.0.0.1:%[1]d %[2]s;
 		root "%[3]s";

@@ -20,6 +20,8 @@ func TestConformance(t *testing.T) {
 	testbed.NewSSHKey(t, stranger)
 	conformance.Run(t, conformance.Subject{
 		Door: door(s.Server, s.KeyFile, s.KnownHosts), Dir: s.Dir, Refused: door(s.Server, stranger, s.KnownHosts), Writable: true,
-		Over: func(t *testing.T, l *link.Link) conformance.Door { return door(s.Over(t, l).Server, s.KeyFile, s.KnownHosts) },
+		Over: func(t *testing.T, l *link.Link) conformance.Door {
+			return door(s.Over(t, l).Server, s.KeyFile, s.KnownHosts)
+		},
 	})
 }
