@@ -162,11 +162,24 @@ func (s *Site) tryAdmit(b bid) verdict {
 	for i, f := range t.files {
 		if f.state == absent || f.state == partial {
 			s.reserve(f, fetching, sizes[i])
-			s.decide(Decision{Action: Fetch, File: f.spec, Bytes: f.allowed, Rank: t.ticket, Why: why})
+			f.rank = s.rank(t, f)
+			s.decide(Decision{Action: Fetch, File: f.spec, Bytes: f.allowed, Rank: f.rank, Why: why})
 		}
 	}
 	s.checkReady(t)
 	return fits
+}
+
+// rank places a task's fetches by fair queueing: jobs share a host's bytes by
+// weight, so that one with a deep backlog does not keep a newcomer waiting.
+// A task that is admitted again keeps its place ahead of its job's later ones.
+func (s *Site) rank(t *task, f *file) uint64 {
+	j := t.job
+	if t.rank == 0 {
+		t.rank = max(j.nextRank, s.arrived[f.origin()]) + 1
+		j.nextRank = t.rank + uint64((s.least(t)-j.Scratch)/model.Bytes(j.Weight))
+	}
+	return t.rank
 }
 
 // nextPads is the job's pads once t is admitted. They follow the size of its

@@ -30,7 +30,7 @@ type Decision struct {
 	File   *model.File
 	Task   *model.Task
 	Bytes  model.Bytes
-	// Rank orders fetches: the lowest is needed first.
+	// Rank orders fetches: the lowest goes first.
 	Rank uint64
 	// Tries is how many attempts at Task have ended in success or failure.
 	Tries int

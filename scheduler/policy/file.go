@@ -28,6 +28,8 @@ type file struct {
 	allowed model.Bytes // what may be written
 	held    model.Bytes // what is reserved for that
 
+	rank uint64 // of its latest fetch
+
 	users     int // tasks in any phase
 	lastUser  *task
 	claimants []*task // admitted or later, oldest first
@@ -94,6 +96,8 @@ func (s *Site) Fetched(id model.FileID, size model.Bytes) {
 		return
 	}
 	f.learnSize(size)
+	origin := f.origin()
+	s.arrived[origin] = max(s.arrived[origin], f.rank)
 	s.reserve(f, present, size)
 	for _, t := range f.claimants {
 		t.job.failures.fetched = true

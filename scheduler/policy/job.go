@@ -56,7 +56,8 @@ type job struct {
 
 	running, offered int
 	served           float64 // its next turn at a slot; each start moves it on, less for more weight
-	pads             int     // scratch reservations that it holds when it has that many tasks admitted
+	nextRank         uint64
+	pads             int // scratch reservations that it holds when it has that many tasks admitted
 	claimed          model.Bytes
 	paused, stopped  bool
 	failures         streak

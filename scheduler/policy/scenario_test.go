@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -305,5 +306,25 @@ func TestNewsOfAFetchThatCrossesItsDiscardIsIgnored(t *testing.T) {
 			want(t, "tasks done", r.done(1), 1)
 			want(t, "fetches after the discard", r.fetches[1000], 1)
 		})
+	}
+}
+
+func TestANewcomersFetchesDoNotQueueBehindABacklog(t *testing.T) {
+	r := newRig(t, 1e6, 2)
+	r.job(policy.Job{ID: 1, Slots: 1}, r.dataset(1, times(100, 99)...))
+	plan := r.Step(r.now)
+	for _, d := range plan[:10] {
+		r.Fetched(d.File.ID, 99)
+	}
+	groups := r.dataset(2, times(100, 99)...)
+	for _, g := range groups {
+		g[0].URLs = plan[0].File.URLs
+	}
+	r.job(policy.Job{ID: 2, Weight: 3}, groups)
+	queue := slices.DeleteFunc(append(plan[10:], r.Step(r.now)...), func(d policy.Decision) bool { return d.Action != policy.Fetch })
+	slices.SortStableFunc(queue, func(a, b policy.Decision) int { return cmp.Compare(a.Rank, b.Rank) })
+	newcomers := slices.DeleteFunc(queue[:40], func(d policy.Decision) bool { return d.File.Dataset != 2 })
+	if n := len(newcomers); n < 29 || n > 32 {
+		t.Errorf("a job with three times the weight has %d of the next 40 fetches", n)
 	}
 }

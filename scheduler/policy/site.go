@@ -36,7 +36,8 @@ type Site struct {
 	files       map[model.FileID]*file
 	tasks       map[model.TaskID]*task
 	spares      int
-	down        map[string]bool // origins that are being waited for
+	down        map[string]bool   // origins that are being waited for
+	arrived     map[string]uint64 // the highest rank that has come from each origin
 
 	growing []*file // asked for more space, and not answered yet
 	resting []*task // waiting to be tried again
@@ -53,7 +54,7 @@ func New(budget, block model.Bytes, slots int) *Site {
 		block: block, budget: budget, disk: space{cap: budget}, slots: slots,
 		datasetByID: map[model.DatasetID]*dataset{}, jobByID: map[model.JobID]*job{},
 		accounts: map[string]*space{}, files: map[model.FileID]*file{},
-		tasks: map[model.TaskID]*task{}, down: map[string]bool{},
+		tasks: map[model.TaskID]*task{}, down: map[string]bool{}, arrived: map[string]uint64{},
 	}
 }
 

@@ -30,7 +30,8 @@ type task struct {
 	// when it first blocked for space, and when it started.
 	ticket, blockedAt, startedAt uint64
 
-	early     bool // among the first of its job to start
+	rank      uint64 // of its fetches, once it has had any
+	early     bool   // among the first of its job to start
 	tries     int
 	notBefore time.Time
 }
