@@ -1,0 +1,99 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/predictor"
+	"github.com/sluice/sluice/predictor/trace"
+)
+
+func init() { commands = append(commands, newForecast) }
+
+func newForecast() *cobra.Command {
+	var (
+		horizon int
+		score   bool
+		column  string
+	)
+	cmd := &cobra.Command{
+		Use:   "forecast TRACE.csv",
+		Short: "Run the predictor on a trace",
+		Long: `Forecast prints the CSV columns t,mean,low,high. Row t is the forecast of the
+mean of the next H samples after seeing the first t, with its 10-90% interval.
+
+A trace has one sample a line, in order of time; - reads standard input.`,
+		Example: "  sluice forecast link.csv --horizon 10\n  sluice forecast link.csv --horizon 10 --score",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if horizon < 1 || horizon > predictor.MaxHorizon {
+				return model.Invalidf("--horizon is %d: give a number of samples from 1 to %d", horizon, predictor.MaxHorizon)
+			}
+			samples, err := readInput(cmd, args[0], func(in io.Reader) ([]float64, error) { return trace.Read(in, column) })
+			switch need := predictor.Warmup + horizon; {
+			case err != nil:
+				return err
+			case !score:
+				return printForecasts(cmd.OutOrStdout(), samples, horizon)
+			case len(samples) < need:
+				return model.Invalidf("%s has %d samples, and --score needs %d: %d to warm up, and one horizon", args[0], len(samples), need, predictor.Warmup)
+			}
+			return printScores(cmd.OutOrStdout(), samples, horizon)
+		},
+	}
+	cmd.Flags().IntVar(&horizon, "horizon", 1, "forecast the mean of the next `H` samples")
+	cmd.Flags().BoolVar(&score, "score", false, "compare with LAST, MEAN, EWMA and AR, and print the Hurst exponent")
+	cmd.Flags().StringVar(&column, "column", "", "the `NAME` of the column that holds the samples (default value)")
+	return cmd
+}
+
+// readInput parses a file, or standard input if the path is "-". Any failure is the request's.
+func readInput[T any](cmd *cobra.Command, path string, parse func(io.Reader) (T, error)) (parsed T, err error) {
+	in := cmd.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return parsed, model.Mark(model.ErrInvalid, err)
+		}
+		defer file.Close()
+		in = file
+	}
+	if parsed, err = parse(in); err != nil {
+		return parsed, model.Invalidf("%s: %w", path, err)
+	}
+	return parsed, nil
+}
+
+func printForecasts(to io.Writer, samples []float64, horizon int) error {
+	out, forecaster := bufio.NewWriter(to), predictor.New(horizon)
+	fmt.Fprintln(out, "t,mean,low,high")
+	for i, x := range samples {
+		f := forecaster.Observe(x)
+		fmt.Fprintf(out, "%d,%.12g,%.12g,%.12g\n", i+1, f.Mean, f.Low, f.High)
+	}
+	return out.Flush()
+}
+
+func printScores(to io.Writer, samples []float64, horizon int) error {
+	out, scores := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0), predictor.Compare(samples, horizon)
+	fmt.Fprintln(out, "method\tRMSE\tover LAST\t10-90% covers")
+	for _, s := range scores {
+		ratio := "-"
+		if scores[0].RMSE > 0 {
+			ratio = fmt.Sprintf("%.3f", s.RMSE/scores[0].RMSE)
+		}
+		fmt.Fprintf(out, "%s\t%.6g\t%s\t%.1f%%\n", s.Method, s.RMSE, ratio, 100*s.Coverage)
+	}
+	if h, ok := predictor.Hurst(samples); ok {
+		fmt.Fprintf(out, "\nHurst exponent H = %.2f\n", h)
+	} else {
+		fmt.Fprintln(out, "\nThe trace is too flat to have a Hurst exponent.")
+	}
+	return out.Flush()
+}
