@@ -79,7 +79,7 @@ func (e *Engine) activate(j *job, how activation) error {
 		})
 	}
 	if err != nil {
-		return errors.Join(err, w.executor.Close(e.ctx, false))
+		return errors.Join(err, w.leave())
 	}
 	return nil
 }
@@ -105,6 +105,10 @@ func (e *Engine) siteFor(w *work) executor.Site {
 			})
 		},
 		Rewind: func(keep func(number int64) bool) error { return e.store.Rewind(e.ctx, w.ID, keep) },
+		Tasks: func(ctx context.Context, afterNumber int64, limit int) ([]model.TaskRecord, error) {
+			return e.store.Tasks(ctx, w.ID, "", afterNumber, limit)
+		},
+		Read: e.pool.Browser(w.Owner).Read,
 	}
 }
 
@@ -188,6 +192,16 @@ func (e *Engine) suspend(w *work) {
 	}
 }
 
+// leave closes the executor of a job that may be carried on, so whatever can outlive us is left running.
+func (w *work) leave() error {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	if w.traits.Durable {
+		cancel(executor.ErrDetach)
+	}
+	return w.executor.Close(ctx, false)
+}
+
 // advance feeds a job or retires it, and says whether the policy has something new to decide.
 func (e *Engine) advance(w *work) bool {
 	switch ending := w.verdict != "" || w.feeder.finished(); {
@@ -199,11 +213,7 @@ func (e *Engine) advance(w *work) bool {
 		w.retiring = true
 		w.starved += e.policy.ViewJob(w.ID).Starved
 		go func() {
-			ctx := context.Background()
-			if w.traits.Durable {
-				ctx = w.running // whose cause says to leave things running
-			}
-			err := w.executor.Close(ctx, false)
+			err := w.leave()
 			e.post(func() { e.release(w, err) })
 		}()
 	case !ending && !w.suspended && !e.restoring:
