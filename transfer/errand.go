@@ -129,7 +129,15 @@ func (b Browser) Stat(ctx context.Context, location model.URL) (entry remote.Ent
 		entry, err = conn.Stat(ctx, u)
 		return err
 	})
-	return entry, err
+	return entry, about(location, err)
+}
+
+// about names the location that a server has refused, which its own words seldom do.
+func about(location model.URL, err error) error {
+	if _, refused := errors.AsType[*remote.Refusal](err); refused {
+		return fmt.Errorf("%s: %w", location, err)
+	}
+	return err
 }
 
 // List calls each for the children of a directory. After a retry, some may be repeated.
@@ -138,12 +146,13 @@ func (b Browser) List(ctx context.Context, dir model.URL, each func(remote.Entry
 	if err != nil {
 		return err
 	}
-	return h.persist(ctx, u, &patience{}, func(ctx context.Context, conn remote.Conn, w *watchdog) error {
+	err = h.persist(ctx, u, &patience{}, func(ctx context.Context, conn remote.Conn, w *watchdog) error {
 		h.warmUp()
 		return conn.List(ctx, u, func(entry remote.Entry) error {
 			return own(w.excuse(func() error { return each(entry) }))
 		})
 	})
+	return about(dir, err)
 }
 
 // warmUp opens connections during a host's first listing, for the files that it will name.

@@ -10,14 +10,15 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer/remote"
 )
 
-// entriesAtOnce lets a huge directory be listed in little memory.
-const entriesAtOnce = 1024
+// entriesAtOnce bounds the memory of a listing. Each batch is sorted, so that order is the same on every machine.
+const entriesAtOnce = 100_000
 
 var errChanged = errors.New("the file changed while it was being read")
 
@@ -56,6 +57,7 @@ func (conn) List(ctx context.Context, dir *url.URL, each func(remote.Entry) erro
 		} else if err != nil {
 			return classify(err)
 		}
+		slices.Sort(names)
 		for _, name := range names {
 			// A broken link passes as a file, so that it fails in plain view.
 			entry := remote.Entry{Name: name, Size: model.UnknownSize}
