@@ -214,16 +214,3 @@ func TestWorkLeftInTheBackgroundIsNoSuccess(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
-
-func BenchmarkTrivialTask(b *testing.B) {
-	var out bytes.Buffer
-	f := newFixture(b, model.JobSpec{Command: []string{"true", "{}"}}, Options{Stdout: &out, Stderr: &out})
-	b.SetParallelism(2)
-	b.RunParallel(func(pb *testing.PB) {
-		for pb.Next() {
-			if got := f.Run(b.Context(), attempt(1)); got.Result != executor.Succeeded {
-				b.Error(got.Cause)
-			}
-		}
-	})
-}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/dataset"
+	"github.com/sluice/sluice/internal/testbed/ftpd"
+	"github.com/sluice/sluice/internal/testbed/link"
+)
+
+const (
+	benchTasks = 200
+	// oneSecondTask reads its file, and notes when it has ended.
+	oneSecondTask = "#!/bin/sh\ncksum \"$1\" >/dev/null && sleep 1 && echo >>ended\n"
+)
+
+var benchData = dataset.New(dataset.Spec{Files: benchTasks, Size: 1 << 20})
+
+// BenchmarkCluster times 200 one-second tasks on a fresh batch system. Run it with -benchtime 1x.
+// Slurm has its default settings. HTCondor is tuned, as its first negotiation otherwise comes at a random moment.
+func BenchmarkCluster(b *testing.B) {
+	for name, start := range testbed.Clusters {
+		for _, way := range []struct {
+			name  string
+			slots int
+			ready func(u clusterUser, slots int) (run func())
+		}{{"local-files", 8, submitByHand}, {"job-per-task", 8, streamJobs}, {"pilots-8", 8, streamPilots}, {"pilots-4", 4, streamPilots}} {
+			b.Run(name+"/"+way.name, func(b *testing.B) {
+				cluster := start(b, testbed.ClusterOptions{CPUs: way.slots, Untuned: name == "slurm"})
+				for range b.N {
+					b.StopTimer()
+					u := newClusterUser(b, cluster)
+					u.write("task", oneSecondTask)
+					run := way.ready(u, way.slots)
+					b.StartTimer()
+					run()
+					b.StopTimer()
+					if ended := len(u.read("ended")); ended != benchTasks {
+						b.Fatalf("%d tasks ended", ended)
+					}
+				}
+				b.ReportMetric(100*float64(b.N*benchTasks)/float64(way.slots)/b.Elapsed().Seconds(), "%busy")
+			})
+		}
+	}
+}
+
+// submitByHand submits all the jobs in one command, on files that are there already.
+func submitByHand(u clusterUser, _ int) func() {
+	if err := os.CopyFS(u.path("data"), benchData); err != nil {
+		u.t.Fatal(err)
+	}
+	u.write("jobs.sub", "executable = task\narguments = $(file)\nshould_transfer_files = NO\nqueue file matching data/*\n")
+	submit := map[string]string{"slurm": `for file in data/*; do sbatch -o /dev/null task $file; done`, "htcondor": "condor_submit jobs.sub"}
+	return func() {
+		u.cluster.Run(u.t, "sh", "-ec", `cd "$0"; `+submit[u.cluster.Name], u.dir)
+		for deadline := time.Now().Add(10 * time.Minute); len(u.read("ended")) < benchTasks && time.Now().Before(deadline); {
+			time.Sleep(10 * time.Millisecond)
+		}
+		testbed.Await(u.t, "the queue is empty", func() bool { return len(u.jobs()) == 0 })
+	}
+}
+
+func streamJobs(u clusterUser, _ int) func() { return stream(u) }
+
+func streamPilots(u clusterUser, slots int) func() { return stream(u, "--pilots", fmt.Sprint(slots)) }
+
+// stream fetches the files across a link of 50 ms, with room for a quarter of them.
+func stream(u clusterUser, flags ...string) func() {
+	server, err := ftpd.Start(benchData, ftpd.Options{})
+	if err != nil {
+		u.t.Fatal(err)
+	}
+	far := link.New(link.Shape{RTT: 50 * time.Millisecond, Window: 256 << 10, Rate: 100e6})
+	u.t.Cleanup(func() { far.Close(); server.Close() })
+	address, err := far.ForwardFTP(server.Address)
+	if err != nil {
+		u.t.Fatal(err)
+	}
+	args := append([]string{"run", "ftp://" + address + "/", "--budget", "50MiB"}, flags...)
+	return func() { u.run(0, u.on(append(args, "--", "./task", "{}")...)...) }
+}
