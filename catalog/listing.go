@@ -22,7 +22,8 @@ type listing struct {
 
 type status struct {
 	store.Listing
-	err error // why the listing stopped short
+	err     error // why the listing stopped short
+	origins []Origin
 }
 
 func (l *listing) now() status {
@@ -84,7 +85,10 @@ type entry struct {
 	// Query tells apart files such as "get?id=1" and "get?id=2".
 	Query string
 	// Source counts the dataset's sources and then its lists.
-	Source  int
+	Source int
+	// Line is the row's line in a list, or zero for a file in a directory.
+	Line    int
+	Key     string
 	Columns map[string]string
 	// Facts names the columns that describe the files, not the work.
 	Facts []string

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/sluice/sluice/catalog/lists"
 	"github.com/sluice/sluice/model"
 )
 
@@ -17,7 +18,7 @@ const wildcards = "*?[]{}"
 // which is relative to workDir, becomes a file URL. Wildcards are left as
 // they are, and locating the result again changes nothing.
 func Locate(text, workDir string) (model.URL, error) {
-	if hasScheme(text) {
+	if lists.IsURL(text) {
 		return parseURL(text, wildcards+",!^")
 	}
 	if text == "" {
@@ -36,20 +37,24 @@ func Locate(text, workDir string) (model.URL, error) {
 	return model.URL("file://" + located), nil
 }
 
+// display shows a URL as its user would write it, without secrets.
+func display(u model.URL) string {
+	if local, ok := strings.CutPrefix(string(u), "file://"); ok {
+		return unescape(local)
+	}
+	return u.String()
+}
+
 // locateExactly is Locate for a name that is not a pattern.
 func locateExactly(text string) (model.URL, error) {
+	if lists.IsURL(text) {
+		return parseURL(text, "")
+	}
 	u, err := Locate(text, "")
 	if err != nil {
 		return "", err
 	}
 	return parseURL(string(u), "")
-}
-
-func hasScheme(text string) bool {
-	scheme, _, found := strings.Cut(text, "://")
-	return found && scheme != "" && !strings.ContainsFunc(scheme, func(r rune) bool {
-		return r >= 0x80 || !alphanumeric(byte(r)) && r != '+' && r != '-'
-	})
 }
 
 func alphanumeric(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' }

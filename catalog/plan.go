@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/sluice/sluice/model"
@@ -32,9 +33,16 @@ type Progress struct {
 // listings have ended and all is planned, when the job has its First tasks, or
 // with the error of a listing. Begin must have been called for each dataset.
 func (c *Catalog) Plan(ctx context.Context, request Planning) error {
-	p := &planner{Planning: request, store: c.store}
+	rules, err := newRules(request.Job.Grouping)
+	if err != nil {
+		return err
+	}
+	p := &planner{Planning: request, store: c.store, rules: rules, largeGroups: map[store.Identity]int{}}
 	wake := make(chan struct{}, 1)
 	for _, d := range p.Datasets {
+		if err := Check(d.Listing, p.Job.Grouping); err != nil {
+			return err
+		}
 		l, err := c.listing(ctx, d.ID)
 		if err != nil {
 			return err
@@ -43,10 +51,10 @@ func (c *Catalog) Plan(ctx context.Context, request Planning) error {
 		p.listings = append(p.listings, l)
 	}
 	var counts model.TaskCounts
-	var err error
 	if p.plan, counts, err = c.store.OpenPlan(ctx, p.Job.ID, p.Again); err != nil {
 		return err
 	}
+	p.read, p.needs = maps.Clone(p.plan.Cursors), newNeeds(p.Job.JobSpec, p.columns())
 	p.report(counts)
 	for !p.full() {
 		read, ended, err := p.readPages(ctx)
@@ -71,21 +79,28 @@ type planner struct {
 	Planning
 	store    *store.Store
 	listings []*listing // of each dataset
+	rules    rules
+	needs    needs
 	plan     store.Plan
+	// read is the last page read from each dataset. The plan's cursors stay
+	// behind while a batch is open, so that after a crash its rows are read again.
+	read  map[model.DatasetID]int64
+	batch openBatch
+	// largeGroups has a rough count of the files in groups that are growing fast.
+	largeGroups map[store.Identity]int
 }
 
 func (p *planner) full() bool { return p.Job.First > 0 && p.plan.End-p.plan.Start >= p.Job.First }
 
 func (p *planner) report(added model.TaskCounts) {
-	var columns []string
+	p.Progress(Progress{Added: added, Columns: p.columns()})
+}
+
+func (p *planner) columns() (names []string) {
 	for _, l := range p.listings {
-		for _, name := range l.now().Columns {
-			if !slices.Contains(columns, name) {
-				columns = append(columns, name)
-			}
-		}
+		names = union(names, l.now().Columns)
 	}
-	p.Progress(Progress{Added: added, Columns: columns})
+	return names
 }
 
 // readPages plans the next page of each dataset whose turn it is. Datasets go
@@ -95,7 +110,7 @@ func (p *planner) readPages(ctx context.Context) (read, ended bool, err error) {
 	ended = true
 	for i, d := range p.Datasets {
 		status := p.listings[i].now() // before the page, or one could slip in between
-		page, found, err := p.store.NextPage(ctx, d.ID, p.plan.Cursors[d.ID])
+		page, found, err := p.store.NextPage(ctx, d.ID, p.read[d.ID])
 		if err != nil {
 			return false, false, err
 		}
@@ -122,18 +137,87 @@ func (p *planner) planPage(ctx context.Context, dataset int, page store.Page) er
 	if err != nil {
 		return err
 	}
-	drafts := make([]draft, len(entries))
-	for i, e := range entries {
-		drafts[i] = p.draft(dataset, e)
+	if columns := p.columns(); len(columns) != len(p.needs.all) {
+		p.needs = newNeeds(p.Job.JobSpec, columns)
 	}
-	p.plan.Cursors[p.Datasets[dataset].ID], p.plan.Ended = page.Position, false
-	return p.commit(ctx, drafts, 0)
+	var units []unit
+	if p.rules.pattern != nil {
+		units, err = p.gather(ctx, dataset, entries)
+	} else {
+		units, err = p.rowUnits(ctx, dataset, entries)
+	}
+	if err != nil {
+		return err
+	}
+	if p.rules.Shuffle != nil {
+		units = slices.DeleteFunc(units, func(u unit) bool { return u.Problem == "" })
+	}
+	drafts, err := p.draft(ctx, units, 0)
+	if err != nil {
+		return err
+	}
+	if p.batch.fresh {
+		p.plan.Cursors, p.batch.fresh = maps.Clone(p.read), false
+	}
+	p.read[p.Datasets[dataset].ID], p.plan.Ended = page.Position, false
+	if p.batch.members == nil {
+		p.plan.Cursors = maps.Clone(p.read)
+	}
+	return p.commit(ctx, drafts)
 }
 
+// rowUnits makes a unit of each row that is this shard's, and holds on to those that an epoch will need.
+func (p *planner) rowUnits(ctx context.Context, dataset int, entries []entry) ([]unit, error) {
+	units := make([]unit, 0, len(entries))
+	lists := p.listNames(dataset)
+	var held []store.Piece
+	for _, e := range entries {
+		u := p.rowUnit(lists[e.Source], e)
+		// No shard can tell whose a row is that names no file, so each reports it.
+		if e.Problem == "" && !p.rules.owns(u.lot) {
+			continue
+		}
+		if units = append(units, u); u.Problem == "" && p.rules.repeats() {
+			held = append(held, u.piece(p.rules.Shuffle == nil))
+		}
+	}
+	return units, p.store.Hold(ctx, p.Job.ID, held)
+}
+
+// listNames returns the names of a dataset's lists, by the Source of their entries.
+func (p *planner) listNames(dataset int) map[int]string {
+	d, names := p.Datasets[dataset], map[int]string{}
+	for i, list := range d.Lists {
+		names[len(d.Sources)+i] = listName(list)
+	}
+	return names
+}
+
+// draft turns units into tasks of one epoch that have no numbers yet.
+func (p *planner) draft(ctx context.Context, units []unit, epoch int) ([]*store.PlannedTask, error) {
+	if p.rules.Batch > 0 {
+		return p.fillBatches(ctx, units, epoch)
+	}
+	drafts := make([]*store.PlannedTask, len(units))
+	for i, u := range units {
+		drafts[i] = u.task(epoch)
+	}
+	return drafts, nil
+}
+
+// finish plans what had to wait for the listings to end.
 func (p *planner) finish(ctx context.Context) error {
 	if p.plan.Ended {
 		return nil
 	}
-	p.plan.Ended = true
-	return p.commit(ctx, nil, 0)
+	for epoch := 0; epoch < max(1, p.rules.Epochs) && !p.full(); epoch++ {
+		if err := p.planHeld(ctx, epoch); err != nil {
+			return err
+		}
+		if err := p.commit(ctx, p.closeBatch(nil, epoch)); err != nil {
+			return err
+		}
+	}
+	p.plan.Cursors, p.plan.Ended = p.read, !p.full()
+	return p.commit(ctx, nil)
 }

@@ -14,15 +14,23 @@ import (
 type row struct {
 	files []store.FileRecord
 	entry // apart from what follows from files
-	// list and line say where it was written. They are zero for a file in a directory.
+	// list names the list that has it, if one does.
 	list string
-	line int
-	// header has the names of the list's columns, on its first row.
+	// header has the names of the list's columns.
 	header []string
+	// ordered says that the user chose the order of the files.
+	ordered bool
 }
 
 func (r row) reject(problem string) row {
-	return row{entry: entry{Problem: fmt.Sprintf("%s, line %d: %s", r.list, r.line, problem)}, header: r.header}
+	return row{entry: entry{Problem: atLine(r.list, r.Line, problem)}, header: r.header}
+}
+
+func atLine(list string, line int, problem string) string {
+	if line == 0 {
+		return problem
+	}
+	return fmt.Sprintf("%s, line %d: %s", list, line, problem)
 }
 
 func newFile(path string, size model.Bytes, urls ...model.URL) store.FileRecord {
@@ -65,16 +73,25 @@ type recording struct {
 	nextID  model.FileID
 	changed []*store.FileRecord
 	entries []entry
+	header  []string // of the last row
+}
+
+// union returns a with the rest of b after it, and leaves both as they are.
+func union(a, b []string) []string {
+	for _, name := range b {
+		if !slices.Contains(a, name) {
+			a = append(slices.Clip(a), name)
+		}
+	}
+	return a
 }
 
 func (r *recording) add(row row) {
-	for _, name := range row.header {
-		if !slices.Contains(r.Columns, name) {
-			r.Columns = append(slices.Clip(r.Columns), name)
-		}
+	if !slices.Equal(row.header, r.header) {
+		r.header, r.Columns = row.header, union(r.Columns, row.header)
 	}
 	for _, f := range row.files {
-		if old := r.known[f.Identity]; row.line > 0 && old != nil && old.Position > r.Start && differ(old, &f) {
+		if old := r.known[f.Identity]; row.Line > 0 && old != nil && old.Position > r.Start && differ(old, &f) {
 			row = row.reject(fmt.Sprintf("%s is listed earlier with another size or digest: remove the wrong one", f.URLs[0]))
 			break
 		}
@@ -103,8 +120,7 @@ func (r *recording) addFile(f *store.FileRecord) (*store.FileRecord, bool) {
 	case differ(old, f):
 		f.ID, f.Revision = old.ID, old.Revision+1
 	case old.Position > r.Start:
-		if old.Digest == "" && f.Digest != "" {
-			old.Digest = f.Digest
+		if learn(old, f) {
 			r.changed = append(r.changed, old)
 		}
 		return old, false
@@ -122,6 +138,22 @@ func (r *recording) addFile(f *store.FileRecord) (*store.FileRecord, bool) {
 	r.known[f.Identity] = f
 	r.changed = append(r.changed, f)
 	return f, true
+}
+
+// learn adds to f what a repeat of it says besides, and reports whether that is anything.
+func learn(f, repeat *store.FileRecord) (learnt bool) {
+	if f.Digest == "" && repeat.Digest != "" {
+		f.Digest, learnt = repeat.Digest, true
+	}
+	if !f.Declared && repeat.Declared {
+		f.Size, f.Declared, learnt = repeat.Size, true, true
+	}
+	for _, mirror := range repeat.URLs[1:] {
+		if !slices.Contains(f.URLs, mirror) && len(f.URLs) < maxLocations {
+			f.URLs, learnt = append(f.URLs, mirror), true
+		}
+	}
+	return learnt
 }
 
 // differ says whether two sightings of a file disagree on something that both state.

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -39,14 +40,16 @@ type place struct {
 type walk struct {
 	remote Remote
 	// prune says whether to leave out a directory.
-	prune func(at address, path string) bool
+	prune func(path string) bool
 	// found gets each file that the sources select.
 	found func(source int, at address, path string, e remote.Entry) error
-	// tolerate lets a directory below a source vanish during the walk.
-	tolerate bool
+	// growing lets a source be empty, and a directory below one vanish during the walk.
+	growing bool
+
+	selected bool // the source that is being walked has selected something
 }
 
-func (w walk) run(ctx context.Context, sources []model.URL) error {
+func (w *walk) run(ctx context.Context, sources []model.URL) error {
 	var stack []*place // the next is last
 	for i, source := range slices.Backward(sources) {
 		p := &place{source: i}
@@ -70,16 +73,23 @@ func (w walk) run(ctx context.Context, sources []model.URL) error {
 		}
 		next := stack[len(stack)-1]
 		below, err := w.visit(next)
-		if err != nil && (!w.tolerate || next.path == "" || !remote.Is(err, remote.Missing)) {
+		if err != nil && (!w.growing || next.path == "" || !remote.Is(err, remote.Missing)) {
 			return err
 		}
 		stack = append(stack[:len(stack)-1], below...)
+		if len(stack) == 0 || stack[len(stack)-1].source != next.source {
+			// Some FTP servers list a directory that does not exist as an empty one.
+			if !w.selected && !w.growing {
+				return model.Invalidf("%w at %s: check the spelling", ErrNoFiles, display(sources[next.source]))
+			}
+			w.selected = false
+		}
 	}
 	return nil
 }
 
 // ask fills the place's inbox.
-func (w walk) ask(ctx context.Context, p *place) error {
+func (w *walk) ask(ctx context.Context, p *place) error {
 	if p.unsure != "" {
 		e, err := w.remote.Stat(ctx, p.unsure)
 		switch {
@@ -99,19 +109,23 @@ func (w walk) ask(ctx context.Context, p *place) error {
 }
 
 // visit reports the files of a place and returns its subdirectories, last first.
-func (w walk) visit(p *place) ([]*place, error) {
+func (w *walk) visit(p *place) ([]*place, error) {
 	var dirs []string
 	err := p.inbox.drain(func(e remote.Entry) error {
 		if p.isFile {
+			w.selected = true
 			return w.found(p.source, p.root, path.Base(p.root.name()), e)
 		}
 		if e.Name == "" || e.Name == "." || e.Name == ".." || strings.ContainsAny(e.Name, "/\x00") {
 			return fmt.Errorf("%s lists %q, which is not the name of a file", p.root.below(p.path).url(), e.Name)
 		}
 		name := path.Join(p.path, e.Name)
-		if e.Dir {
+		switch {
+		case isBookkeeping(p.root, name):
+		case e.Dir:
 			dirs = append(dirs, name)
-		} else if p.pattern.matches(name, false) {
+		case p.pattern.matches(name, false):
+			w.selected = true
 			return w.found(p.source, p.root.below(name), name, e)
 		}
 		return nil
@@ -128,7 +142,8 @@ func (w walk) visit(p *place) ([]*place, error) {
 		} else if !p.pattern.reaches(dir) {
 			continue
 		}
-		if w.prune(p.root.below(dir), dir) {
+		if w.prune(dir) {
+			w.selected = true
 			continue
 		}
 		if strings.Count(dir, "/") >= maxDepth {
@@ -138,4 +153,15 @@ func (w walk) visit(p *place) ([]*place, error) {
 		below = append(below, sub)
 	}
 	return below, nil
+}
+
+// isBookkeeping says whether a path under root belongs to a site, as when the
+// source is the working directory.
+func isBookkeeping(root address, relative string) bool {
+	dir, name := path.Split(relative)
+	if !root.local() || name != "kept" && !strings.HasPrefix(name, "sluice.") && !strings.HasPrefix(name, "staging-") {
+		return false
+	}
+	_, err := os.Stat(path.Join(unescape(root.path), dir, "sluice.db"))
+	return err == nil
 }

@@ -14,15 +14,20 @@ type Listing struct {
 	Exclude   []string `json:"exclude,omitempty" yaml:"exclude"`
 	// Follow keeps watching the sources for new files.
 	Follow bool `json:"follow,omitempty" yaml:"follow"`
+	// Settle is how long a followed file must stay unchanged. Zero means DefaultSettle.
+	Settle Duration `json:"settle,omitempty" yaml:"settle"`
 }
+
+// DefaultSettle is ten seconds.
+const DefaultSettle = Duration(10e9)
 
 // Grouping says how a job's files become tasks.
 type Grouping struct {
-	// Group is a regular expression; files with the same match make one task.
+	// Group is a regular expression; files whose paths give the same capture make one task.
 	Group     string `json:"group,omitempty" yaml:"group"`
 	GroupSize int    `json:"group_size,omitempty" yaml:"group_size"`
 	Batch     int    `json:"batch,omitempty" yaml:"batch"`
-	Shard     string `json:"shard,omitempty" yaml:"shard"` // "I/N"
+	Shard     string `json:"shard,omitempty" yaml:"shard"` // "I/N", with I from 1
 	Epochs    int    `json:"epochs,omitempty" yaml:"epochs"`
 	// Shuffle seeds the order of each epoch. Nil keeps the listed order.
 	Shuffle *int64 `json:"shuffle,omitempty" yaml:"shuffle"`

@@ -37,7 +37,7 @@ func (e *Engine) checkDataset(d model.DatasetSpec) error {
 	if d.Cover != nil && *d.Cover < 0 {
 		return model.Invalidf("the cover cannot be negative")
 	}
-	if err := checkListing(d.Listing, model.Grouping{}); err != nil {
+	if err := catalog.Check(d.Listing, model.Grouping{}); err != nil {
 		return err
 	}
 	return e.checkLimits(d.Limits)
@@ -80,7 +80,7 @@ func (e *Engine) checkJob(j model.JobSpec, datasets []model.DatasetSpec) error {
 		}
 	}
 	for _, d := range datasets {
-		if err := checkListing(d.Listing, j.Grouping); err != nil {
+		if err := catalog.Check(d.Listing, j.Grouping); err != nil {
 			return err
 		}
 	}
@@ -99,5 +99,3 @@ func sameRequest[Spec model.DatasetSpec | model.JobSpec](kind, name string, same
 	}
 	return model.Mark(model.ErrConflict, fmt.Errorf("a different %s is named %q: choose another name, or remove it first", kind, name))
 }
-
-func checkListing(model.Listing, model.Grouping) error { return nil }

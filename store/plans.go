@@ -36,6 +36,8 @@ type PlannedTask struct {
 	Unchanged bool
 	// Replaces is the number of a task that gives up its identity and output to this one.
 	Replaces int64
+	// Members are the parts of a batch.
+	Members []Member
 }
 
 // OpenPlan returns the job's plan and its counts. With again, a new pass begins.
@@ -46,6 +48,7 @@ func (s *Store) OpenPlan(ctx context.Context, job model.JobID, again bool) (p Pl
 		if again {
 			steps = append(steps,
 				`UPDATE plans SET start = end, cursors = '{}', ended = 0 WHERE job = ?`,
+				`DELETE FROM held WHERE job = ?`,
 				`UPDATE jobs SET total = 0, done = 0, failed = 0 WHERE id = ?`)
 		}
 		for _, step := range steps {
@@ -107,6 +110,9 @@ func (s *Store) SavePlan(ctx context.Context, p Plan, tasks []*PlannedTask) (add
 		if added, err = saveTasks(tx, p, tasks); err != nil {
 			return err
 		}
+		if err := saveMembers(tx, p.Job, tasks); err != nil {
+			return err
+		}
 		changed, err := tx.Exec(`UPDATE jobs SET total = total + ?, done = done + ?, failed = failed + ? WHERE id = ?`,
 			added.Total, added.Done, added.Failed, p.Job)
 		if err != nil {
@@ -153,7 +159,7 @@ func saveTasks(tx *sql.Tx, p Plan, tasks []*PlannedTask) (added model.TaskCounts
 	const upsert = `INSERT OR FAIL INTO tasks (job, number, position, identity, output, epoch, key, inputs, columns, state, cause)
 		VALUES ?... ON CONFLICT (job, number) DO UPDATE SET position = excluded.position, output = excluded.output,
 			key = excluded.key, columns = excluded.columns, cause = excluded.cause, `
-	const reset = upsert + `inputs = excluded.inputs, state = excluded.state, finished = 0`
+	const reset = upsert + `inputs = excluded.inputs, state = excluded.state, finished = 0, tries = 0`
 	if err := insertAll(tx, reset, fresh, values); err != nil {
 		return added, err
 	}

@@ -1,14 +1,82 @@
 package main
 
 import (
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
 	"github.com/spf13/pflag"
+
+	"github.com/sluice/sluice/catalog"
+	"github.com/sluice/sluice/model"
 )
 
 func (r *request) addListFlags(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&r.dataset.Lists, "list", nil, "a `FILE`, URL or - with one URL a line")
+	l, g := &r.dataset.Listing, &r.job.Grouping
+	flags.StringArrayVar(&l.Lists, "list", nil, "a `FILE`, URL or - that lists files: URLs, paths, checksums, CSV, TSV, an ENA report or an ESGF script")
+	flags.StringVar(&l.Base, "base", "", "the `URL` that a list's paths start from")
+	flags.Var(pairsFlag{&l.Columns}, "column", "a table's own name for url, size, md5, sha1, sha256, adler32 or mirror, as in url=link")
+	flags.StringVar(&l.Checksums, "checksums", "", "a `FILE` or URL with a digest for every file, as md5sum or sha256sum writes it")
+	flags.StringArrayVar(&l.Include, "include", nil, "take only the files that match a `GLOB`")
+	flags.StringArrayVar(&l.Exclude, "exclude", nil, "leave out the files and directories that match a `GLOB`")
+	flags.BoolVar(&l.Follow, "follow", false, "keep watching the sources for new files")
+	flags.Var(durationFlag{&l.Settle}, "settle", "how long a followed file must stay unchanged before it is taken (default "+model.DefaultSettle.String()+")")
+	flags.StringVar(&g.Group, "group", "", "make one task of the files from whose paths a `REGEX` captures the same {key}")
+	flags.Var(countFlag{&g.GroupSize}, "group-size", "start a group once it has this many files, and fail one that never does")
+	flags.Var(countFlag{&g.Batch}, "batch", "give each task this many files")
+	flags.StringVar(&g.Shard, "shard", "", "take only share `I/N` of the tasks, with I from 1 to N")
+	flags.Var(countFlag{&g.Epochs}, "epochs", "go over the files this many times")
+	flags.Func("shuffle", "give each epoch an order of its own, which depends only on `SEED` and the files' names", func(text string) error {
+		seed, err := strconv.ParseInt(text, 10, 64)
+		if g.Shuffle = &seed; err != nil {
+			return errors.New("the seed must be a whole number")
+		}
+		return nil
+	})
 	flags.Var(pairsFlag{&r.job.With}, "with", "a file or directory that every task needs, as {NAME}")
-	flags.Int64Var(&r.job.First, "first", 0, "run only the first `N` tasks")
+	flags.Int64Var(&g.First, "first", 0, "run only the first `N` tasks")
 }
 
 // completeLists runs once the flags are parsed. Sources, Lists, Checksums and With have been located.
-func (r *request) completeLists(*pflag.FlagSet) error { return nil }
+func (r *request) completeLists(flags *pflag.FlagSet) error {
+	l := &r.dataset.Listing
+	if l.Base != "" && !strings.HasSuffix(l.Base, "://") {
+		base, err := catalog.Locate(l.Base, r.job.WorkDir)
+		if err != nil {
+			return err
+		}
+		l.Base = string(base)
+	}
+	for i, list := range l.Lists {
+		path, info := localList(list)
+		switch {
+		case info == nil:
+		case isFailedList(flags, info):
+			return model.Invalidf("--failed would overwrite the list %s, and an interruption would then lose its rows: give it another name", path)
+		case info.Mode()&fs.ModeNamedPipe != 0:
+			// A pipe, as in --list <(grep …), cannot be fetched as a file can, so it takes the place of standard input.
+			if slices.Contains(l.Lists, "-") {
+				return model.Invalidf("only one list can come through a pipe: join them with cat, or put one in a file")
+			}
+			pipe, err := os.Open(path)
+			if err != nil {
+				return model.Mark(model.ErrInvalid, err)
+			}
+			os.Stdin, l.Lists[i] = pipe, "-"
+		}
+	}
+	return catalog.Check(*l, r.job.Grouping)
+}
+
+// localList describes a list that is on this machine. For any other, info is nil.
+func localList(list string) (path string, info fs.FileInfo) {
+	u, err := model.URL(list).Parse()
+	if err != nil || u.Scheme != "file" {
+		return "", nil
+	}
+	info, _ = os.Stat(u.Path) // reading it will say what is wrong
+	return u.Path, info
+}

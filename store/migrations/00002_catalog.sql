@@ -71,6 +71,29 @@ CREATE INDEX tasks_by_output ON tasks (job, output) WHERE output IS NOT NULL;
 CREATE INDEX tasks_pending ON tasks (job, position) WHERE state = 'pending';
 CREATE INDEX tasks_by_state ON tasks (job, state, number);
 
+-- What the current pass cannot make tasks of at once: groups that are still
+-- filling, and everything that is to be shuffled or repeated. Rows with one
+-- identity are pieces of one thing, and IDs rise in listed order.
+CREATE TABLE held (
+    id       INTEGER PRIMARY KEY,
+    job      INTEGER NOT NULL,
+    identity BLOB    NOT NULL,
+    lot      INTEGER NOT NULL, -- what shuffling goes by
+    planned  INTEGER NOT NULL, -- its first epoch is in the plan already
+    content  BLOB    NOT NULL
+) STRICT;
+CREATE INDEX held_by_identity ON held (job, identity);
+
+-- The batch that each file, row or group last went into. Batches fall
+-- differently once a list is edited, and this keeps what was done done.
+CREATE TABLE batched (
+    job      INTEGER NOT NULL,
+    identity BLOB    NOT NULL,
+    number   INTEGER NOT NULL,
+    inputs   TEXT    NOT NULL, -- as in tasks
+    PRIMARY KEY (job, identity)
+) STRICT, WITHOUT ROWID;
+
 -- Triggers stand in for foreign keys, which would cost a look-up for each of millions of rows.
 -- +goose StatementBegin
 CREATE TRIGGER dataset_removed AFTER DELETE ON datasets BEGIN
@@ -80,5 +103,7 @@ END;
 -- +goose StatementBegin
 CREATE TRIGGER job_removed AFTER DELETE ON jobs BEGIN
     DELETE FROM tasks WHERE job = old.id;
+    DELETE FROM held WHERE job = old.id;
+    DELETE FROM batched WHERE job = old.id;
 END;
 -- +goose StatementEnd

@@ -1,0 +1,17 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// Snapshot copies the journal at one path to a new file, even while a site is using it.
+func Snapshot(ctx context.Context, from, to string) error {
+	db := pool(from, "mode=ro", 1)
+	_, err := db.ExecContext(ctx, `VACUUM INTO ?`, to)
+	if err = errors.Join(err, db.Close()); err != nil {
+		return fmt.Errorf("copy %s: %w", from, err)
+	}
+	return nil
+}
