@@ -77,9 +77,6 @@ type Env struct {
 
 	// Show publishes the stage's result so far, for people to watch.
 	Show func(View)
-	// Advance tells a deadline that n more bytes of the files named in the
-	// current batch have been read. Without it, files count when they are done.
-	Advance func(n int)
 }
 
 // A View is what a stage shows of its work.

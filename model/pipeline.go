@@ -21,6 +21,10 @@ type PipelineStatus struct {
 	Times []time.Time `json:"times"`
 	// Checkpoint is when the stages last saved their state, if they have.
 	Checkpoint time.Time `json:"checkpoint,omitzero"`
+	// Notes says, once the pipeline has ended, what sampling produced its result.
+	Notes []string `json:"notes,omitempty"`
+	// Result is the path of the file that holds the result, once that is whole.
+	Result string `json:"result,omitempty"`
 }
 
 // StageStatus is a snapshot of one copy of a stage.

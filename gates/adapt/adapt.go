@@ -1,0 +1,114 @@
+// Package adapt chooses the values of adjustment parameters, so that a pipeline
+// is as accurate as it can be while it keeps up with a live source or a deadline.
+//
+// It is pure: readings go in and values come out, with no clock and no I/O.
+package adapt
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/gates/app"
+)
+
+const (
+	// Period is the time from one step of a controller to the next.
+	Period = 250 * time.Millisecond
+	// Capacity is how much work a queue holds behind a live source.
+	Capacity = 20 * Period
+)
+
+// A Reading is the state of a whole pipeline, indexed as its graph is.
+type Reading struct {
+	Stages  []Stage
+	Streams []Stream
+	// Left is how many bytes of the dataset's files are still to be read, and
+	// Time how long there is for that. Both are zero without a deadline.
+	Left float64
+	Time time.Duration
+}
+
+// Stage holds the running totals of one copy of a stage.
+type Stage struct {
+	Bytes int64         // handled, or for a source, produced
+	Busy  time.Duration // spent on them, not counting waits for room downstream
+	// Weighted holds, for each parameter, the sum of its value over those bytes.
+	Weighted []float64
+	Read     int64         // of a dataset's files, as they are stored
+	Lag      time.Duration // how far a live source is behind its rate now
+	Ended    bool
+}
+
+// Stream holds the running totals of one stream, and the state of its queue.
+type Stream struct {
+	// Bytes and Records were sent while the sender handled its Stage.Bytes.
+	Bytes, Records int64
+	// Carried bytes took Transit to cross the network, latency aside.
+	Carried int64
+	Transit time.Duration
+	// Queued bytes are sent and not yet handled. The sender waits once they reach Room.
+	Queued, Room int64
+}
+
+// A Controller adapts the parameters of one run of a graph.
+type Controller interface {
+	// Step is called once a Period. It moves values, which holds each parameter of each instance.
+	Step(r Reading, values [][]float64)
+}
+
+// New returns a controller that has seen nothing yet.
+func New(algorithm app.Algorithm, g *app.Graph) Controller {
+	if algorithm == app.ByQueues {
+		return newQueueController(g)
+	}
+	return newModelController(g)
+}
+
+// effort puts a parameter's value on a scale to which work is taken to be
+// proportional. Where it is not, the controllers take more steps to the same end.
+func effort(p app.Parameter, value float64) float64 {
+	value += offset(p)
+	if p.Faster {
+		return 1 / value
+	}
+	return value
+}
+
+// offset moves a range that reaches zero to where ratios mean something.
+func offset(p app.Parameter) float64 {
+	if p.Min > 0 {
+		return 0
+	}
+	return (p.Max-p.Min)/100 - p.Min
+}
+
+// scale multiplies the effort of each parameter that may move, as far as its range allows.
+func scale(instance app.Instance, values []float64, factor float64) {
+	for n, p := range instance.Stage.Parameters {
+		if !instance.Adapts(p) {
+			continue
+		}
+		value := effort(p, values[n]) * factor
+		if p.Faster {
+			value = 1 / value
+		}
+		values[n] = clamp(value-offset(p), p.Min, p.Max)
+	}
+}
+
+func clamp(x, low, high float64) float64 { return min(max(x, low), high) }
+
+// pace is the speed at which the files must be read from now on, in bytes a second.
+func (r Reading) pace() float64 { return r.Left / max(r.Time, Period).Seconds() }
+
+// fed says, for each instance, whether a source that presses it still runs. After
+// that its parameters hold still, or the last of the queues would miss the deadline.
+func fed(g *app.Graph, r Reading) []bool {
+	fed := make([]bool, len(g.Instances))
+	for i, instance := range g.Instances {
+		fed[i] = len(instance.In) == 0 && (instance.Live || instance.Due) && !r.Stages[i].Ended
+		for _, s := range instance.In {
+			fed[i] = fed[i] || fed[g.Streams[s].From]
+		}
+	}
+	return fed
+}

@@ -1,0 +1,161 @@
+package adapt
+
+import (
+	"math"
+	"slices"
+
+	"github.com/sluice/sluice/gates/app"
+)
+
+const (
+	// A short queue keeps the bottleneck busy through the source's jitter.
+	wantedQueue = 0.5 // seconds
+	// A queue of any other length is corrected over this long,
+	horizon = 5.0 // seconds
+	// by running the bottleneck within these shares of its capacity.
+	leastLoad, mostLoad = 0.5, 1.01
+	// Nothing is known about values far above those that have been tried.
+	mostGrowth = 8.0
+)
+
+// A modelController learns what each stage and link costs per byte and how much
+// each stage passes on. From these it predicts the load on each if the sources
+// ran at the pace required, and scales each parameter to fit the worst load downstream.
+type modelController struct {
+	graph   *app.Graph
+	last    Reading
+	stages  []stageModel
+	streams []streamModel
+}
+
+type stageModel struct {
+	cost ratio // seconds per byte, at an effort of 1
+	// bytes and read are fading sums, for sharing a deadline among a dataset's readers.
+	bytes, read float64
+}
+
+type streamModel struct {
+	yield   ratio // bytes sent per byte that the sender handles, at an effort of 1
+	transit ratio // seconds per byte
+}
+
+func newModelController(g *app.Graph) *modelController {
+	return &modelController{
+		graph:   g,
+		last:    Reading{Stages: make([]Stage, len(g.Instances)), Streams: make([]Stream, len(g.Streams))},
+		stages:  make([]stageModel, len(g.Instances)),
+		streams: make([]streamModel, len(g.Streams)),
+	}
+}
+
+func (c *modelController) Step(r Reading, values [][]float64) {
+	c.learn(r)
+	headroom, fed := c.predict(r, values), fed(c.graph, r)
+	for i, instance := range slices.Backward(c.graph.Instances) {
+		for _, s := range instance.Out {
+			headroom.stages[i] = min(headroom.stages[i], headroom.streams[s], headroom.stages[c.graph.Streams[s].To])
+		}
+		if fed[i] && c.stages[i].cost.known() {
+			scale(instance, values[i], min(headroom.stages[i], mostGrowth))
+		}
+	}
+}
+
+func (c *modelController) learn(r Reading) {
+	for i, instance := range c.graph.Instances {
+		now, last, m := r.Stages[i], c.last.Stages[i], &c.stages[i]
+		bytes := float64(now.Bytes - last.Bytes)
+		work := bytes
+		for n, p := range instance.Stage.Parameters {
+			if bytes > 0 && instance.Adapts(p) {
+				sum := now.Weighted[n]
+				if last.Bytes > 0 {
+					sum -= last.Weighted[n]
+				}
+				work *= effort(p, clamp(sum/bytes, p.Min, p.Max))
+			}
+		}
+		m.cost.add((now.Busy - last.Busy).Seconds(), work, math.Inf(1))
+		m.bytes, m.read = m.bytes*fade+bytes, m.read*fade+float64(now.Read-last.Read)
+		for _, s := range instance.Out {
+			now, last, m := r.Streams[s], c.last.Streams[s], &c.streams[s]
+			m.yield.add(float64(now.Bytes-last.Bytes), work, float64(now.Records-last.Records))
+			m.transit.add((now.Transit - last.Transit).Seconds(), float64(now.Carried-last.Carried), math.Inf(1))
+		}
+	}
+	c.last = Reading{Stages: slices.Clone(r.Stages), Streams: slices.Clone(r.Streams)}
+}
+
+// headroom holds the factor by which each parameter before a stage or link should move for its sake.
+type headroom struct{ stages, streams []float64 }
+
+// A demand is what arrives at a stage or a link.
+type demand struct {
+	rate   float64 // in bytes a second
+	behind float64 // seconds of work waiting, here and upstream
+	knobs  int     // parameters in series that share the job of relieving it
+}
+
+func (c *modelController) predict(r Reading, values [][]float64) headroom {
+	g := c.graph
+	h := headroom{make([]float64, len(g.Instances)), make([]float64, len(g.Streams))}
+	arriving := make([]demand, len(g.Streams))
+	for i, instance := range g.Instances {
+		level, knobs := 1.0, 0
+		for n, p := range instance.Stage.Parameters {
+			if instance.Adapts(p) {
+				level, knobs = level*effort(p, values[i][n]), knobs+1
+			}
+		}
+		cost := c.stages[i].cost.value() * level
+		d, waiting := demand{rate: c.required(i, r), behind: r.Stages[i].Lag.Seconds()}, 0.0
+		for _, s := range instance.In {
+			d = demand{d.rate + arriving[s].rate, max(d.behind, arriving[s].behind), max(d.knobs, arriving[s].knobs)}
+			waiting += float64(r.Streams[s].Queued) * cost
+		}
+		d.knobs += knobs
+		h.stages[i], d = serve(d, cost, waiting, instance.Live)
+		if len(instance.In) == 0 {
+			level = 1 // a source's rate is that of its output, whatever its parameters
+		}
+		for _, s := range instance.Out {
+			out, cost := d, c.streams[s].transit.value()
+			if link := g.Streams[s].Link; link > 0 {
+				cost = max(cost, 1/link)
+			}
+			out.rate *= c.streams[s].yield.value() * level
+			h.streams[s], arriving[s] = serve(out, cost, float64(r.Streams[s].Queued)*cost, instance.Live)
+		}
+	}
+	return h
+}
+
+// required is the pace that an instance must keep if it is a source.
+func (c *modelController) required(i int, r Reading) float64 {
+	instance, m := c.graph.Instances[i], c.stages[i]
+	switch {
+	case len(instance.In) > 0 || r.Stages[i].Ended || !m.cost.known():
+		return 0
+	case instance.Due:
+		read := 0.0
+		for _, other := range c.stages {
+			read += other.read
+		}
+		return r.pace() * m.bytes / max(read, 1)
+	case math.IsInf(instance.Stage.Rate, 1):
+		return 1 / max(m.cost.value(), 1e-12) // its time goes in waiting for data
+	}
+	return instance.Stage.Rate
+}
+
+// serve offers a demand to a stage or link that takes cost seconds a byte and
+// has some seconds of work waiting. It returns the headroom, and what gets through.
+func serve(d demand, cost, waiting float64, live bool) (float64, demand) {
+	load, target := d.rate*cost, 1.0
+	d.behind += waiting
+	if live { // under a deadline the source runs ahead, and full queues mean nothing
+		target = clamp(1+(wantedQueue-d.behind)/horizon, leastLoad, mostLoad)
+	}
+	d.rate /= max(load, 1)
+	return math.Pow(target/load, 1/float64(max(d.knobs, 1))), d
+}

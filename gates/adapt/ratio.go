@@ -1,0 +1,43 @@
+package adapt
+
+import "math"
+
+const (
+	// fade is what a step leaves of the past: it is remembered for about a second.
+	fade = 0.78
+	// Records are whole, so a ratio of fewer than this many is more than 1% off.
+	enoughRecords = 100
+	// After this many steps without any, no output is itself the news.
+	patience = 20
+)
+
+// A ratio is a recent amount per unit of work. Work is held back until some
+// amount comes of it, so that a stage that emits in bursts reads as steady.
+type ratio struct {
+	amount, work, records float64
+	heldAmount, heldWork  float64
+	heldSteps             int
+}
+
+// add takes one step's figures. Records is how many things the amount was made of: infinitely many, for time.
+func (r *ratio) add(amount, work, records float64) {
+	r.heldAmount, r.heldWork, r.heldSteps = r.heldAmount+amount, r.heldWork+work, r.heldSteps+1
+	if r.heldWork == 0 || records == 0 && r.heldAmount == 0 && r.heldSteps < patience {
+		return
+	}
+	keep := math.Pow(fade, float64(r.heldSteps))
+	if records = min(records, enoughRecords); records > 0 {
+		keep = clamp((enoughRecords-records)/max(r.records, 1), keep, 1)
+	}
+	*r = ratio{amount: r.amount*keep + r.heldAmount, work: r.work*keep + r.heldWork, records: r.records*keep + records}
+}
+
+func (r *ratio) known() bool { return r.work > 0 }
+
+// value is zero until something is known.
+func (r *ratio) value() float64 {
+	if !r.known() {
+		return 0
+	}
+	return r.amount / r.work
+}

@@ -1,0 +1,83 @@
+package app
+
+import (
+	"bytes"
+	"encoding/xml"
+	"errors"
+	"io"
+	"strings"
+
+	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// An element is an XML element that knows its line, which [xml.Unmarshal] would forget.
+type element struct {
+	name       string
+	line       int
+	attributes map[string]string
+	text       string
+	children   []*element
+}
+
+// readTree returns the document's one root.
+func (a *App) readTree(text []byte) (*element, error) {
+	decoder := xml.NewDecoder(transform.NewReader(bytes.NewReader(text), unicode.BOMOverride(transform.Nop)))
+	decoder.CharsetReader = func(label string, r io.Reader) (io.Reader, error) {
+		if strings.HasPrefix(strings.ToLower(label), "utf-16") {
+			return r, nil // decoded already, by its byte order mark
+		}
+		return charset.NewReaderLabel(label, r)
+	}
+	document := &element{}
+	open := []*element{document}
+	for {
+		line, _ := decoder.InputPos()
+		token, err := decoder.Token()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
+			return nil, a.Errorf(syntax.Line, "this is not well-formed XML: %s", syntax.Msg)
+		}
+		if err != nil {
+			return nil, a.Errorf(line, "%w; save it as XML 1.0 in UTF-8", err)
+		}
+		parent := open[len(open)-1]
+		switch token := token.(type) {
+		case xml.StartElement:
+			e := &element{name: token.Name.Local, line: line, attributes: map[string]string{}}
+			for _, attribute := range token.Attr {
+				if attribute.Name.Space != "" || attribute.Name.Local == "xmlns" {
+					continue // meant for editors and schemas
+				}
+				if _, twice := e.attributes[attribute.Name.Local]; twice {
+					return nil, a.Errorf(line, "<%s> has %s twice: remove one", e.name, attribute.Name.Local)
+				}
+				e.attributes[attribute.Name.Local] = attribute.Value
+			}
+			parent.children, open = append(parent.children, e), append(open, e)
+		case xml.EndElement:
+			open = open[:len(open)-1]
+		case xml.CharData:
+			parent.text += string(token)
+		}
+	}
+	if len(document.children) != 1 || document.children[0].name != "application" {
+		return nil, a.Errorf(1, "a description is one <application> element, with everything else inside it")
+	}
+	return document.children[0], nil
+}
+
+// all returns the children that have one of the given names.
+func (e *element) all(names ...string) (found []*element) {
+	for _, child := range e.children {
+		for _, name := range names {
+			if child.name == name {
+				found = append(found, child)
+			}
+		}
+	}
+	return found
+}

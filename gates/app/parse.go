@@ -1,0 +1,213 @@
+package app
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"net/url"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/gates"
+	"github.com/sluice/sluice/model"
+)
+
+const (
+	// MaxSize is the size of the largest description, in bytes.
+	MaxSize = 1 << 20
+	// MaxCopies is the most copies of stages that an application may have in all.
+	MaxCopies = 1024
+
+	defaultCheckpoint = 10 * time.Second
+)
+
+// Parse reads the description that was found at location, a path or a URL.
+// Settings replace its defaults, and builtins names the stages that are built
+// in. Every error matches [model.ErrInvalid].
+func Parse(text []byte, location string, settings map[string]string, builtins []string) (*App, error) {
+	a := &App{Location: model.Redact(location), Nodes: map[string]Node{}}
+	root, err := a.readTree(text)
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{app: a, settings: map[string]string{}}
+	r.checkGrammar(root)
+	r.readSettings(root, settings)
+
+	a.Name = cmp.Or(r.text(root, "name"), strings.TrimSuffix(path.Base(a.Location), ".xml"))
+	a.Algorithm = Algorithm(r.choice(root, "adaptation", string(ByModel), string(ByQueues)))
+	a.Checkpoint = optional(r, root, "checkpoint", defaultCheckpoint, duration)
+	nodes, stages := map[string]bool{Launcher: true}, map[string]bool{}
+	for _, e := range root.all("node") {
+		a.Nodes[r.name(e, nodes)] = r.node(e)
+	}
+	for _, e := range root.all("dataset", "stage") {
+		s := &Stage{Name: r.name(e, stages), Line: e.line, Copies: 1}
+		if e.name == "dataset" {
+			r.dataset(e, s)
+		} else {
+			r.stage(e, s, location, builtins)
+		}
+		a.Stages = append(a.Stages, s)
+	}
+	if len(a.Stages) == 0 {
+		r.fail(root, "the application has no <stage>")
+	}
+	if r.err != nil {
+		return nil, r.err
+	}
+	if err := a.arrange(); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+func (r *reader) readSettings(root *element, given map[string]string) {
+	taken := map[string]bool{}
+	for _, e := range root.all("setting") {
+		name := r.name(e, taken)
+		value, isGiven := given[name]
+		if !isGiven {
+			value = r.text(e, "default")
+		}
+		r.settings[name] = value
+	}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if !taken[name] && r.err == nil {
+			r.err = model.Invalidf("%s has no setting %q; it has %s", r.app.Location, name, list(slices.Sorted(maps.Keys(taken))))
+		}
+	}
+}
+
+func (r *reader) node(e *element) Node {
+	return Node{
+		Needs: gates.Needs{CPUs: optional(r, e, "cpus", 0, countUpTo(1<<16)), Memory: optional(r, e, "memory", 0, size)},
+		Hosts: strings.Fields(strings.ReplaceAll(r.text(e, "hosts"), ",", " ")),
+	}
+}
+
+func (r *reader) dataset(e *element, s *Stage) {
+	if r.app.Dataset() != nil {
+		r.fail(e, "an application has one <dataset> at most: several stages can read it")
+	}
+	r.app.Input, r.app.InputSetting = r.text(e, "url"), e.setting("url")
+	s.Rate = optional(r, e, "rate", 0, speed)
+	s.Dataset = &Dataset{
+		Deadline: optional(r, e, "deadline", 0, duration),
+		RecordSize: optional(r, e, "records", 0, func(text string) (int, error) {
+			if text == "lines" {
+				return 0, nil
+			}
+			if n, err := size(text); err == nil && n <= gates.MaxRecord {
+				return int(n), nil
+			}
+			return 0, fmt.Errorf(`%q is neither "lines" nor the size of a record, from 1 to 64MiB`, text)
+		}),
+	}
+	if s.Rate > 0 && s.Dataset.Deadline > 0 {
+		r.fail(e, "a rate and a deadline both set the dataset's pace: keep one")
+	}
+}
+
+func (r *reader) stage(e *element, s *Stage, location string, builtins []string) {
+	s.Builtin, s.Node = r.text(e, "builtin"), r.text(e, "node")
+	s.Copies = optional(r, e, "copies", 1, countUpTo(MaxCopies))
+	switch programs := e.all("program", "filter"); {
+	case len(programs) == 1 && s.Builtin == "":
+		s.Program = r.program(programs[0], location)
+	case len(programs) > 0 || s.Builtin == "":
+		r.fail(e, `stage %s needs exactly one of builtin="…", <program> and <filter>`, s.Name)
+	case !slices.Contains(builtins, s.Builtin):
+		r.fail(e, "unknown stage %q; the built-in ones are %s", s.Builtin, list(builtins))
+	}
+	for _, in := range e.all("input") {
+		s.Inputs = append(s.Inputs, Input{
+			Line: in.line, From: r.required(in, "from"), Output: r.text(in, "output"), Link: optional(r, in, "link", 0, speed),
+		})
+	}
+	if r.text(e, "rate") == "live" {
+		s.Rate = math.Inf(1)
+	} else {
+		s.Rate = optional(r, e, "rate", 0, speed)
+	}
+	if s.Rate > 0 && len(s.Inputs) > 0 {
+		r.fail(e, "only a source has a rate; to limit what stage %s receives, give its <input> a link", s.Name)
+	}
+	taken := map[string]bool{}
+	s.Settings = map[string]string{}
+	for _, set := range e.all("set") {
+		if name, value := r.name(set, taken), r.expand(set, set.attributes["value"]); value != "" {
+			s.Settings[name] = value
+		}
+	}
+	for _, p := range e.all("parameter") {
+		if s.Program != nil && s.Program.Filter {
+			r.fail(p, "a <filter> cannot be told a parameter: make it a <program>")
+		}
+		s.Parameters = append(s.Parameters, r.parameter(p, r.name(p, taken)))
+	}
+}
+
+func (r *reader) parameter(e *element, name string) Parameter {
+	r.required(e, "min")
+	r.required(e, "max")
+	p := Parameter{
+		Name: name, Min: optional(r, e, "min", 0, number), Max: optional(r, e, "max", 0, number),
+		Faster: r.choice(e, "higher", "slower", "faster") == "faster",
+	}
+	if p.Min >= p.Max {
+		r.fail(e, "parameter %s has an empty range: min (%v) must be less than max (%v)", name, p.Min, p.Max)
+	}
+	inRange := func(text string) (float64, error) {
+		n, err := number(text)
+		if err == nil && (n < p.Min || n > p.Max) {
+			err = fmt.Errorf("%s is outside the range of parameter %s, %v to %v", text, name, p.Min, p.Max)
+		}
+		return n, err
+	}
+	p.Initial = optional(r, e, "initial", p.Best(), inRange)
+	if value := r.text(e, "value"); value != "" && value != "adaptive" {
+		p.Initial, p.Pinned = optional(r, e, "value", 0, inRange), true
+	}
+	return p
+}
+
+func (r *reader) program(e *element, location string) *Program {
+	p := &Program{Line: e.line, Filter: e.name == "filter", Command: r.text(e, "command")}
+	for _, arg := range e.all("arg") {
+		p.Args = append(p.Args, r.expand(arg, arg.text))
+	}
+	p.Source = optional(r, e, "src", "", func(src string) (string, error) { return resolve(location, src) })
+	p.Digest = optional(r, e, "sha256", "", func(text string) (model.Digest, error) { return model.ParseDigest(model.SHA256, text) })
+	switch {
+	case p.Source == "" && p.Command == "":
+		r.fail(e, `<%s> needs src="…" for code to ship, or command="…" for a program that is installed`, e.name)
+	case p.Source == "" && p.Digest != "":
+		r.fail(e, `a sha256 checks the code at src="…", and there is none`)
+	case IsURL(p.Source) && p.Digest == "":
+		r.fail(e, `code from a URL needs sha256="…", as sha256sum prints it`)
+	}
+	return p
+}
+
+// IsURL tells a URL from a path.
+func IsURL(location string) bool { return strings.Contains(location, "://") }
+
+// resolve finds src from where the description lies.
+func resolve(description, src string) (string, error) {
+	switch {
+	case IsURL(src), filepath.IsAbs(src) && !IsURL(description):
+		return src, nil
+	case !IsURL(description):
+		return filepath.Join(filepath.Dir(description), src), nil
+	}
+	base, err := model.URL(description).Parse()
+	if err != nil {
+		return "", err
+	}
+	return base.ResolveReference(&url.URL{Path: src}).String(), nil
+}

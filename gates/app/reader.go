@@ -1,0 +1,193 @@
+package app
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/model"
+)
+
+// grammar lists the attributes and children that each element may have.
+var grammar = map[string]struct{ attributes, children string }{
+	"application": {"name adaptation checkpoint", "setting node dataset stage"},
+	"setting":     {"name default", ""},
+	"node":        {"name cpus memory hosts", ""},
+	"dataset":     {"name url records rate deadline", ""},
+	"stage":       {"name builtin copies node rate", "input set parameter program filter"},
+	"input":       {"from output link", ""},
+	"set":         {"name value", ""},
+	"parameter":   {"name min max initial higher value", ""},
+	"program":     {"command src sha256", "arg"},
+	"filter":      {"command src sha256", "arg"},
+	"arg":         {"", ""},
+}
+
+var (
+	namePattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,63}$`)
+	reference   = regexp.MustCompile(`\$?\$\{([^}]*)\}`)
+)
+
+// A reader turns attributes into values. It keeps the first fault, so that its callers read like the format.
+type reader struct {
+	app      *App
+	settings map[string]string
+	err      error
+}
+
+func (r *reader) fail(e *element, format string, args ...any) {
+	if r.err == nil {
+		r.err = r.app.Errorf(e.line, format, args...)
+	}
+}
+
+// refuse reports a wrong value, and the setting that it came from.
+func (r *reader) refuse(e *element, attribute string, cause error) {
+	if setting := e.setting(attribute); setting != "" {
+		attribute = "the setting " + setting
+	}
+	r.fail(e, "%s: %w", attribute, cause)
+}
+
+// setting names the first setting that an attribute refers to, if any.
+func (e *element) setting(attribute string) string {
+	if match := reference.FindStringSubmatch(e.attributes[attribute]); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+// checkGrammar refuses anything that would otherwise be ignored.
+func (r *reader) checkGrammar(e *element) {
+	attributes, children := strings.Fields(grammar[e.name].attributes), strings.Fields(grammar[e.name].children)
+	for _, name := range slices.Sorted(maps.Keys(e.attributes)) {
+		if !slices.Contains(attributes, name) {
+			r.fail(e, "<%s> has no attribute %q; it takes %s", e.name, name, list(attributes))
+		}
+	}
+	if e.name != "arg" && strings.TrimSpace(e.text) != "" {
+		r.fail(e, "<%s> holds the text %.40q: make it an attribute or a <!-- comment -->", e.name, strings.TrimSpace(e.text))
+	}
+	for _, child := range e.children {
+		if !slices.Contains(children, child.name) {
+			r.fail(child, "<%s> cannot hold <%s>; it takes %s", e.name, child.name, list(children))
+			return
+		}
+		r.checkGrammar(child)
+	}
+}
+
+func list(names []string) string {
+	if len(names) == 0 {
+		return "none"
+	}
+	return strings.Join(names, ", ")
+}
+
+// expand fills in each ${setting}. What a setting holds is never expanded again.
+func (r *reader) expand(e *element, text string) string {
+	return reference.ReplaceAllStringFunc(text, func(match string) string {
+		if strings.HasPrefix(match, "$$") {
+			return match[1:]
+		}
+		value, declared := r.settings[match[2:len(match)-1]]
+		if !declared {
+			r.fail(e, "%s is not a setting: declare it with <setting>, or write $%[1]s for the text itself", match)
+		}
+		return value
+	})
+}
+
+// text returns an attribute. One that is empty is the same as one left out.
+func (r *reader) text(e *element, attribute string) string {
+	return strings.TrimSpace(r.expand(e, e.attributes[attribute]))
+}
+
+func (r *reader) required(e *element, attribute string) string {
+	text := r.text(e, attribute)
+	if text == "" {
+		r.fail(e, `<%s> needs %s="…"`, e.name, attribute)
+	}
+	return text
+}
+
+// name returns the element's name, which must not be among those taken.
+func (r *reader) name(e *element, taken map[string]bool) string {
+	name := r.required(e, "name")
+	if !namePattern.MatchString(name) {
+		r.fail(e, "%q cannot be a name: use up to 64 letters, digits, dashes and underscores", name)
+	}
+	if taken[name] {
+		r.fail(e, "the name %q is taken: choose another", name)
+	}
+	taken[name] = true
+	return name
+}
+
+// choice returns one of the given words, or nothing.
+func (r *reader) choice(e *element, attribute string, words ...string) string {
+	text := r.text(e, attribute)
+	if text != "" && !slices.Contains(words, text) {
+		r.refuse(e, attribute, fmt.Errorf("%q is not one of %s", text, list(words)))
+	}
+	return text
+}
+
+// optional parses an attribute, or returns the fallback if it is left out.
+func optional[T any](r *reader, e *element, attribute string, fallback T, parse func(string) (T, error)) T {
+	text := r.text(e, attribute)
+	if text == "" {
+		return fallback
+	}
+	value, err := parse(text)
+	if err != nil {
+		r.refuse(e, attribute, err)
+		return fallback
+	}
+	return value
+}
+
+func number(text string) (float64, error) {
+	n, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(math.Abs(n) <= 1e15) {
+		return 0, fmt.Errorf("%q is not a number such as 100 or 0.25", text)
+	}
+	return n, nil
+}
+
+func countUpTo(most int) func(string) (int, error) {
+	return func(text string) (int, error) {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < 1 || n > most {
+			return 0, fmt.Errorf("%q is not a whole number from 1 to %d", text, most)
+		}
+		return n, nil
+	}
+}
+
+func size(text string) (int64, error) {
+	n, err := model.ParseBytes(text)
+	if err == nil && n == 0 {
+		err = fmt.Errorf("%q is nothing: give more, or leave it out", text)
+	}
+	return int64(n), err
+}
+
+func speed(text string) (float64, error) {
+	n, err := size(strings.TrimSuffix(text, "/s"))
+	return float64(n), err
+}
+
+func duration(text string) (time.Duration, error) {
+	var d model.Duration
+	err := d.UnmarshalText([]byte(text))
+	if err == nil && d == 0 {
+		err = fmt.Errorf("%q is no time: give more, or leave it out", text)
+	}
+	return d.Std(), err
+}

@@ -1,0 +1,93 @@
+package builtin
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/sluice/sluice/gates"
+)
+
+const defaultFootprint = 250_000
+
+// A counter keeps a counting sample of its records, and sends summaries of it.
+type counter struct {
+	env    *gates.Env
+	size   *gates.Parameter
+	sample countingSample
+	news   cadence
+}
+
+func newCounter(_ context.Context, env *gates.Env) (gates.Stage, error) {
+	size, errSize := env.Parameter("summary")
+	footprint, errFootprint := count(env, "footprint", defaultFootprint)
+	return &counter{env: env, size: size, sample: countingSample{
+		counts: newTally(0), footprint: footprint, threshold: 1, random: rand.New(rand.NewPCG(uint64(env.Copy), 0)),
+	}}, errors.Join(takes(env, "footprint"), errSize, errFootprint)
+}
+
+func (c *counter) Process(_ context.Context, in gates.Batch) error {
+	for value := range in.Records() {
+		if len(value) > 0 && (value[0] <= ' ' || value[len(value)-1] <= ' ') {
+			value = bytes.TrimSpace(value)
+		}
+		if len(value) > 0 {
+			c.sample.add(value)
+		}
+	}
+	c.news.perhaps(c.send)
+	return nil
+}
+
+func (c *counter) Finish() error {
+	c.send()
+	return nil
+}
+
+func (c *counter) send() {
+	s := summarize(c.sample.counts, max(int(math.Round(c.size.Value())), 1))
+	s.source, s.missed = int64(c.env.Copy), c.sample.missed()
+	c.env.Out().Emit(s.encode())
+	c.env.Out().Flush()
+}
+
+type counterState struct {
+	Threshold float64 `json:"threshold"`
+	Counts    []byte  `json:"counts"` // a summary with nothing left out
+}
+
+func (c *counter) Save() ([]byte, error) {
+	var all summary
+	for value, count := range c.sample.counts.all() {
+		all.add(value, count)
+	}
+	return json.Marshal(counterState{c.sample.threshold, all.encode()})
+}
+
+func (c *counter) Restore(saved []byte) error {
+	var state counterState
+	if err := json.Unmarshal(saved, &state); err != nil {
+		return err
+	}
+	all, err := decodeSummary(state.Counts)
+	if err == nil {
+		c.sample.threshold, c.sample.counts = state.Threshold, newTally(all.entries.Len())
+		all.addTo(c.sample.counts, 0)
+	}
+	return err
+}
+
+// A cadence paces a report on work in progress: once a second, or less often
+// if it would take more than a twentieth of the time.
+type cadence struct{ next time.Time }
+
+func (c *cadence) perhaps(report func()) {
+	if start := time.Now(); start.After(c.next) {
+		report()
+		c.next = start.Add(max(time.Second, 20*time.Since(start)))
+	}
+}

@@ -1,0 +1,109 @@
+package builtin
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/gates"
+)
+
+// maxShown keeps a long result out of every status.
+const maxShown = 100
+
+// A merger adds up the latest summary from each counter. It has nothing to
+// save, because every counter sends all that it has to say again at the end.
+type merger struct {
+	gates.Stateless
+	env    *gates.Env
+	top    int
+	latest map[origin]summary
+	news   cadence
+}
+
+type origin struct {
+	stage string
+	copy  int64
+}
+
+func newMerger(_ context.Context, env *gates.Env) (gates.Stage, error) {
+	top, err := count(env, "top", 10)
+	m := &merger{env: env, top: top, latest: map[origin]summary{}}
+	m.Stateless = m.receive
+	return m, errors.Join(takes(env, "top"), err)
+}
+
+func (m *merger) receive(_ context.Context, in gates.Batch) error {
+	for record := range in.Records() {
+		s, err := decodeSummary(bytes.Clone(record))
+		if err != nil {
+			return err
+		}
+		m.latest[origin{in.From, s.source}] = s
+	}
+	m.news.perhaps(func() { m.rank() })
+	return nil
+}
+
+func (m *merger) Finish() error {
+	for _, line := range m.rank() {
+		m.env.Out().Emit([]byte(line))
+	}
+	return nil
+}
+
+// rank shows and returns the top values, as "value count" lines.
+func (m *merger) rank() []string {
+	var missed, cutoff int64
+	largest := 0
+	for _, s := range m.latest {
+		missed, cutoff, largest = missed+s.missed, cutoff+s.cutoff, max(largest, s.entries.Len())
+	}
+	total := newTally(largest)
+	for _, s := range m.latest {
+		s.addTo(total, s.missed)
+	}
+	var lines []string
+	for _, e := range highest(total, m.top) {
+		lines = append(lines, fmt.Sprintf("%s %d", e.value, e.count))
+	}
+	var notes []string
+	if missed > 0 {
+		notes = append(notes, fmt.Sprintf("there were more distinct values than the footprint holds, so counts are estimates, good to about %d", missed))
+	}
+	if cutoff > 0 {
+		notes = append(notes, fmt.Sprintf("summaries left rare values out, so a count may be up to %d too low", cutoff))
+	}
+	m.env.Show(gates.View{Lines: lines[:min(len(lines), maxShown)], Note: strings.Join(notes, "; ")})
+	return lines
+}
+
+type entry struct {
+	value string
+	count int64
+}
+
+// highest returns the n most frequent values. Of two that are equally frequent, the lesser comes first.
+func highest(counts *tally, n int) []entry {
+	var entries []entry
+	var least int64
+	trim := func() {
+		slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.value, b.value)) })
+		if len(entries) > n {
+			entries, least = entries[:n], entries[n-1].count
+		}
+	}
+	for value, count := range counts.all() {
+		if count >= least {
+			if entries = append(entries, entry{string(value), count}); len(entries)/2 > n {
+				trim()
+			}
+		}
+	}
+	trim()
+	return entries
+}

@@ -1,0 +1,46 @@
+package builtin
+
+import (
+	"math"
+	"math/rand/v2"
+)
+
+// A countingSample is Gibbons and Matias' summary of a stream (SIGMOD 1998). A
+// new value enters with probability 1/threshold, and is counted exactly from then on.
+// The threshold stays at 1, and all counts are exact, until the footprint is full.
+type countingSample struct {
+	counts    *tally
+	footprint int // the most values that it holds
+	threshold float64
+	random    *rand.Rand
+}
+
+func (s *countingSample) add(value []byte) {
+	if index, _ := s.counts.find(value); s.counts.slots[index].count > 0 {
+		s.counts.slots[index].count++
+		return
+	}
+	if s.threshold > 1 && s.random.Float64()*s.threshold >= 1 {
+		return
+	}
+	s.counts.add(value, 1)
+	for s.counts.size > s.footprint {
+		s.raise(s.threshold * 1.5)
+	}
+}
+
+// raise leaves the sample as if the higher threshold had held from the start: each value
+// keeps its first occurrence with probability old/new, or else loses them until a toss of 1/new lets it in.
+func (s *countingSample) raise(threshold float64) {
+	stays, perToss := s.threshold/threshold, math.Log1p(-1/threshold)
+	s.threshold = threshold
+	s.counts.rebuild(s.footprint, func(count int64) int64 {
+		if s.random.Float64() < stays {
+			return count
+		}
+		return count - 1 - int64(math.Log(1-s.random.Float64())/perToss)
+	})
+}
+
+// missed is how often a frequent value is expected to have occurred before it entered.
+func (s *countingSample) missed() int64 { return int64(math.Round(s.threshold - 1)) }

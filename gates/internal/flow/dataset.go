@@ -1,0 +1,97 @@
+package flow
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/sluice/sluice/gates"
+	"github.com/sluice/sluice/gates/internal/records"
+)
+
+// A Task is some files that one copy of the dataset's reader reads in order.
+type Task struct {
+	Number int64
+	Files  []File
+}
+
+// A File is a staged file. Its size and time tell a node whether it sees the same one at Path.
+type File struct {
+	Name, Path string
+	Size       int64
+	Modified   time.Time
+}
+
+// Files is where the readers of a dataset get their work.
+type Files interface {
+	// Next waits for an instance's next task, and returns [io.EOF] when there are no more.
+	Next(ctx context.Context, instance int) (Task, error)
+	Open(ctx context.Context, f File) (io.ReadCloser, error)
+}
+
+// A datasetReader is the source stage for a <dataset>.
+type datasetReader struct {
+	worker *worker
+	files  Files
+
+	task    Task // with the files that are still to be read, the open one first
+	file    io.Closer
+	records *records.Reader
+	done    int64 // the size of the files that have been read
+}
+
+func (d *datasetReader) Process(ctx context.Context, _ gates.Batch) (err error) {
+	w := d.worker
+	if len(d.task.Files) == 0 {
+		start := time.Now()
+		if d.task, err = d.files.Next(ctx, w.index); err != nil {
+			return err
+		}
+		if !w.due.IsZero() { // less accuracy would not have brought the file sooner
+			w.due = w.due.Add(time.Since(start))
+		}
+	}
+	file := d.task.Files[0]
+	if err := d.emit(ctx, file); err == nil {
+		return nil
+	} else if err != io.EOF { //nolint:errorlint // only the reader's own EOF is the file's end
+		return fmt.Errorf("read %s: %w", file.Name, err)
+	}
+	w.env.Out().Flush()
+	_ = d.Close()
+	d.done, d.task.Files = d.done+file.Size, d.task.Files[1:]
+	if len(d.task.Files) == 0 && ctx.Err() == nil {
+		w.pass(ctx, &mark{Task: d.task.Number, Source: w.index})
+	}
+	return nil
+}
+
+func (d *datasetReader) emit(ctx context.Context, f File) error {
+	if d.records == nil {
+		file, err := d.files.Open(ctx, f)
+		if err != nil {
+			return err
+		}
+		d.file = file
+		if d.records, err = records.NewReader(file, f.Name, d.worker.Stage.Dataset.RecordSize); err != nil {
+			return err
+		}
+	}
+	return d.records.Emit(d.worker.env.Out())
+}
+
+func (d *datasetReader) progress() int64 {
+	if d.records == nil {
+		return d.done
+	}
+	return d.done + d.records.Progress()
+}
+
+func (d *datasetReader) Close() (err error) {
+	if d.file != nil {
+		err = d.file.Close()
+	}
+	d.file, d.records = nil, nil
+	return err
+}

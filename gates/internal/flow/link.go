@@ -1,0 +1,147 @@
+package flow
+
+import (
+	"context"
+	"encoding/gob"
+	"io"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/gates"
+)
+
+// throttle passes parcels on as a link of the given speed would.
+func throttle(ctx context.Context, from <-chan parcel, to chan<- parcel, bytesPerSecond float64) {
+	var free time.Time // by the link's own clock, so that oversleeping costs it nothing
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case p := <-from:
+			if p.batch != nil {
+				free = latest(free, p.sent).Add(timeFor(len(p.batch.Bytes()), bytesPerSecond))
+				sleep(ctx, time.Until(free))
+			}
+			if put(ctx, to, p); p.isEnd() {
+				return
+			}
+		}
+	}
+}
+
+// A frame is a parcel on the network.
+type frame struct {
+	Batch []byte
+	Mark  *mark
+}
+
+// A reply goes back twice for each batch: empty when it arrives, and with a
+// receipt when it has been handled. That tells a slow network from a slow stage.
+type reply struct{ Receipt *receipt }
+
+// A departure is a batch that has yet to arrive.
+type departure struct {
+	at    time.Time
+	bytes int
+}
+
+// transmit sends a stream's parcels to another node, up to its end.
+func transmit(ctx context.Context, from <-chan parcel, conn io.Writer, departures chan<- departure) error {
+	frames := gob.NewEncoder(conn)
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case p := <-from:
+			f := frame{Mark: p.mark}
+			if p.batch != nil {
+				f.Batch = p.batch.Bytes()
+				select {
+				case departures <- departure{time.Now(), len(f.Batch)}:
+				case <-ctx.Done():
+					return nil
+				}
+			}
+			if err := frames.Encode(f); err != nil || p.isEnd() {
+				return err
+			}
+			if p.batch != nil {
+				batches.Put(p.batch)
+			}
+		}
+	}
+}
+
+// readReplies credits s until the connection closes.
+func readReplies(conn io.Reader, s *stream, departures <-chan departure) error {
+	replies := gob.NewDecoder(conn)
+	latency, lastArrival := time.Duration(math.MaxInt64), time.Time{}
+	for {
+		var r reply
+		if err := replies.Decode(&r); err != nil {
+			return err
+		}
+		if r.Receipt != nil {
+			s.credit(*r.Receipt)
+			continue
+		}
+		// A batch had the network to itself from when the one before it arrived,
+		// or from when it would have arrived itself had it been empty.
+		d, now := <-departures, time.Now()
+		latency = min(latency, now.Sub(d.at))
+		s.carried(d.bytes, now.Sub(latest(lastArrival, d.at.Add(latency))))
+		lastArrival = now
+	}
+}
+
+// receive puts the parcels that another node sends into an inbox, up to the stream's end.
+func receive(ctx context.Context, conn io.ReadWriter, label string, inbox chan<- parcel) error {
+	frames, replies := gob.NewDecoder(conn), gob.NewEncoder(conn)
+	var replying sync.Mutex
+	answer := func(r reply) {
+		replying.Lock()
+		defer replying.Unlock()
+		_ = replies.Encode(r) // the reading sides report a broken connection
+	}
+	credit := func(r receipt) { answer(reply{&r}) }
+	for {
+		own := batches.Get().(*gates.Batch)
+		f := frame{Batch: own.Bytes()[:0]}
+		err := frames.Decode(&f)
+		if err != nil {
+			return err
+		}
+		p := parcel{mark: f.Mark}
+		if len(f.Batch) > 0 {
+			answer(reply{})
+			if *own, err = gates.ParseBatch(f.Batch); err != nil {
+				return err
+			}
+			own.From, p.batch, p.receipt = label, own, credit
+		}
+		if put(ctx, inbox, p); p.isEnd() {
+			return nil
+		}
+	}
+}
+
+func timeFor(bytes int, bytesPerSecond float64) time.Duration {
+	return time.Duration(float64(bytes) / bytesPerSecond * float64(time.Second))
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,109 @@
+package program
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/sluice/sluice/gates"
+	"github.com/sluice/sluice/gates/internal/records"
+)
+
+// A filter is a program such as awk, with lines on its standard input and output.
+type filter struct {
+	*process
+	out    *gates.Output
+	lines  []byte
+	blocks chan []byte // what it has printed; closed at the end of its output
+	ending error       // set before blocks is closed
+	// stopped says that a source was cut off, so that how it exits does not matter.
+	stopped, source bool
+}
+
+// NewFilter starts a program that reads and writes lines.
+func NewFilter(ctx context.Context, c Command, env *gates.Env, source bool) (gates.Stage, error) {
+	var variables []string
+	for name, value := range env.Settings {
+		variables = append(variables, name+"="+value)
+	}
+	p, err := start(ctx, c, variables...)
+	if err != nil {
+		return nil, err
+	}
+	f := &filter{process: p, out: env.Out(), blocks: make(chan []byte, 4), source: source}
+	if source {
+		_ = p.stdin.Close()
+	}
+	go func() {
+		defer close(f.blocks)
+		blocks := records.Blocks(p.stdout, 0)
+		for blocks.Scan() {
+			f.blocks <- bytes.Clone(blocks.Bytes())
+		}
+		if f.ending = records.Ending(blocks); !errors.Is(f.ending, io.EOF) {
+			p.kill()
+		}
+	}()
+	return f, nil
+}
+
+func (f *filter) Process(ctx context.Context, in gates.Batch) (err error) {
+	if f.source {
+		return f.produce(ctx)
+	}
+	if f.lines, err = appendLines(f.lines[:0], in); err != nil {
+		return err
+	}
+	written := make(chan error, 1)
+	go func() { _, err := f.stdin.Write(f.lines); written <- err }()
+	for blocks := f.blocks; ; {
+		select {
+		case block, open := <-blocks:
+			if emitLines(f.out, block); !open {
+				blocks = nil
+			}
+		case err := <-written:
+			if err != nil {
+				return f.Finish() // like head, it may have all that it wants
+			}
+			return nil
+		}
+	}
+}
+
+func (f *filter) produce(ctx context.Context) error {
+	defer func() { f.stopped = ctx.Err() != nil }()
+	select {
+	case block, open := <-f.blocks:
+		if emitLines(f.out, block); !open {
+			return io.EOF
+		}
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+func (f *filter) Finish() error {
+	if f.stopped {
+		return nil
+	}
+	_ = f.stdin.Close()
+	for block := range f.blocks {
+		emitLines(f.out, block)
+	}
+	if <-f.exited; !errors.Is(f.ending, io.EOF) {
+		return f.ending
+	}
+	if f.err != nil {
+		return f.death()
+	}
+	return nil
+}
+
+func (f *filter) Close() error {
+	err := f.process.Close()
+	for range f.blocks { //nolint:revive // lets the reader reach its end
+	}
+	return err
+}

@@ -1,0 +1,152 @@
+package program
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/gates"
+	"github.com/sluice/sluice/gates/internal/protocol"
+)
+
+// startTimeout catches a program that waits for plain lines, or never flushes its answer.
+const startTimeout = 5 * time.Minute
+
+// A stage is the runtime's side of the stage protocol.
+type stage struct {
+	*process
+	conn   *protocol.Conn
+	env    *gates.Env
+	binary bool
+	lines  []byte
+	// stopped says that a source was cut off in the middle of a call.
+	stopped bool
+}
+
+// A savingStage is one whose program has said that it can save its state.
+type savingStage struct{ *stage }
+
+// NewStage starts a program that speaks the stage protocol.
+func NewStage(ctx context.Context, c Command, env *gates.Env) (gates.Stage, error) {
+	p, err := start(ctx, c, protocol.Variable+"="+protocol.Version)
+	if err != nil {
+		return nil, err
+	}
+	s := &stage{process: p, conn: protocol.NewConn(p.stdout, p.stdin), env: env}
+	settings := map[string]string{}
+	maps.Copy(settings, env.Settings)
+	timeout := time.AfterFunc(startTimeout, p.kill)
+	reply, err := s.call(protocol.Message{
+		Op: protocol.Start, Copy: env.Copy, Settings: settings, Outputs: slices.Sorted(maps.Keys(env.Outputs)),
+	})
+	if !timeout.Stop() {
+		err = fmt.Errorf(`%s did not answer "start" in %v: it must flush its output, or be a <filter>`, p.name, startTimeout)
+	}
+	if err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	if s.binary = reply.Binary; reply.Saves {
+		return savingStage{s}, nil
+	}
+	return s, nil
+}
+
+func (s *stage) Process(ctx context.Context, in gates.Batch) (err error) {
+	request := protocol.Message{Op: protocol.Process, From: in.From, Payload: in.Bytes()}
+	if !s.binary {
+		if s.lines, err = appendLines(s.lines[:0], in); err != nil {
+			return err
+		}
+		request.Payload = s.lines
+	}
+	spare := context.AfterFunc(ctx, s.kill)
+	reply, err := s.call(request)
+	if s.stopped = !spare(); err == nil && reply.End {
+		return io.EOF
+	}
+	return err
+}
+
+func (s *stage) Finish() error {
+	if s.stopped {
+		return nil
+	}
+	_, err := s.call(protocol.Message{Op: protocol.Finish})
+	return err
+}
+
+func (s savingStage) Save() ([]byte, error) {
+	reply, err := s.call(protocol.Message{Op: protocol.Save})
+	return bytes.Clone(reply.Payload), err
+}
+
+func (s savingStage) Restore(state []byte) error {
+	_, err := s.call(protocol.Message{Op: protocol.Restore, Payload: state})
+	return err
+}
+
+// call sends a request and acts on the answers, up to the last.
+func (s *stage) call(request protocol.Message) (protocol.Message, error) {
+	request.Parameters = map[string]float64{}
+	for name, p := range s.env.Parameters {
+		request.Parameters[name] = p.Value()
+	}
+	// A program may answer before it has read everything, so neither side may wait for the other.
+	sent := make(chan error, 1)
+	go func() { sent <- s.conn.Send(request) }()
+	reply, err := s.follow(request.Op)
+	if err != nil {
+		s.kill()
+	}
+	if <-sent != nil && err == nil {
+		err = s.death()
+	}
+	return reply, err
+}
+
+func (s *stage) follow(request protocol.Op) (protocol.Message, error) {
+	for {
+		m, err := s.conn.Receive()
+		switch {
+		case errors.Is(err, protocol.ErrGarbled):
+			err = fmt.Errorf("%w; print to standard error, or make a program of plain lines a <filter>", err)
+		case err != nil:
+			err = s.death()
+		case m.Op == protocol.Done:
+			return m, nil
+		case m.Op == protocol.Fail:
+			err = errors.New(m.Error)
+		case m.Op == protocol.Show:
+			s.env.Show(gates.View{Lines: m.Lines, Note: m.Note})
+		case m.Op == protocol.Emit && (request == protocol.Process || request == protocol.Finish):
+			err = s.emit(m)
+		default:
+			err = fmt.Errorf("%s answered %q with %q, which the stage protocol does not allow; a program of plain lines is a <filter>", s.name, request, m.Op)
+		}
+		if err != nil {
+			return m, err
+		}
+	}
+}
+
+func (s *stage) emit(m protocol.Message) error {
+	out, err := s.env.Output(m.Output)
+	if err != nil {
+		return err
+	}
+	defer out.Flush()
+	if !s.binary {
+		emitLines(out, m.Payload)
+		return nil
+	}
+	batch, err := gates.ParseBatch(m.Payload)
+	for record := range batch.Records() {
+		out.Emit(record)
+	}
+	return err
+}

@@ -1,0 +1,134 @@
+package launch
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/model"
+)
+
+// checkpointShare is the most of the readers' time that checkpoints may take: one part in this many.
+const checkpointShare = 20
+
+// A dealer gives tasks to the dataset's readers as they fall idle. To take a
+// checkpoint it gives out none until the pipeline is empty, so no queue needs saving.
+type dealer struct {
+	run   *Run
+	nodes *deployment
+
+	idle                           []idleReader
+	underway                       map[int64]*offer
+	progress                       Checkpoint // with no states
+	filesEnded, stopped, suspended bool
+
+	resumable bool
+	unsaved   bool      // a task has been handled since the last checkpoint
+	due       time.Time // for the next
+	paused    time.Time // zero unless one is being taken
+	states    map[string][]byte
+	awaited   int // nodes that have yet to save
+}
+
+type idleReader struct {
+	instance int
+	since    time.Time
+}
+
+func newDealer(r *Run, nodes *deployment, resumable bool) *dealer {
+	from := r.options.Resume
+	return &dealer{
+		run: r, nodes: nodes, underway: map[int64]*offer{},
+		progress:  Checkpoint{Done: slices.Clone(from.Done), Read: from.Read, Versions: from.Versions},
+		resumable: resumable, due: time.Now().Add(r.app.Checkpoint),
+	}
+}
+
+// wanted is the channel of offers if a reader can take one now, and otherwise nil.
+func (d *dealer) wanted() <-chan *offer {
+	if len(d.idle) == 0 || !d.paused.IsZero() || d.stopped {
+		return nil
+	}
+	return d.run.offers
+}
+
+func (d *dealer) accept(o *offer) error {
+	if number := o.task.Number; d.progress.Done.Has(number) || d.underway[number] != nil {
+		return fmt.Errorf("%s: %w", o.task.Files[0].Name, ErrRepeated)
+	}
+	d.deal(o)
+	return nil
+}
+
+// deal gives the reader that has waited longest an offer, or if there is none, its end.
+func (d *dealer) deal(o *offer) {
+	next := order{Kind: readTask, Instance: d.idle[0].instance}
+	if d.idle = d.idle[1:]; o != nil {
+		d.underway[o.task.Number], next.Task = o, &o.task
+		d.nodes.stage(o.task, 1)
+	}
+	d.nodes.orders[d.run.graph.Instances[next.Instance].Node] <- next
+}
+
+func (d *dealer) hear(n notice) error {
+	switch n.Kind {
+	case idle:
+		d.idle = append(d.idle, idleReader{n.Instance, time.Now()})
+	case handled:
+		o := d.underway[n.Task]
+		delete(d.underway, n.Task)
+		d.progress.Done.add(n.Task)
+		d.nodes.stage(o.task, -1)
+		for _, f := range o.task.Files {
+			d.progress.Read += model.Bytes(f.Size)
+		}
+		d.progress.Versions += o.version
+		d.unsaved = true
+		close(o.handled)
+	case saved:
+		maps.Copy(d.states, n.States)
+		if d.awaited--; d.awaited == 0 {
+			return d.checkpoint()
+		}
+	}
+	return nil
+}
+
+// advance does whatever the last event has made possible.
+func (d *dealer) advance() {
+	if d.stopped {
+		return
+	}
+	// The last checkpoint comes before the stages finish, so that a later run can add files to it.
+	if d.resumable && d.unsaved && d.paused.IsZero() && (d.filesEnded || d.suspended || time.Now().After(d.due)) {
+		d.paused = time.Now()
+	}
+	if len(d.underway) > 0 {
+		return
+	}
+	if !d.paused.IsZero() && d.awaited == 0 {
+		d.states, d.awaited = map[string][]byte{}, len(d.nodes.orders)
+		d.nodes.tellAll(save)
+	}
+	for d.filesEnded && d.wanted() != nil {
+		d.deal(nil)
+	}
+}
+
+func (d *dealer) checkpoint() error {
+	c := d.progress
+	c.Done, c.States, c.Usage = slices.Clone(c.Done), d.states, d.run.monitor.usage()
+	if err := d.run.options.Save(c); err != nil {
+		return fmt.Errorf("save a checkpoint: %w", err)
+	}
+	var lost time.Duration
+	for _, reader := range d.idle {
+		lost += min(time.Since(reader.since), time.Since(d.paused))
+	}
+	lost /= time.Duration(max(len(d.idle), 1))
+	d.due = time.Now().Add(max(d.run.app.Checkpoint, checkpointShare*lost))
+	d.unsaved, d.paused, d.states = false, time.Time{}, nil
+	d.run.monitor.saved()
+	return nil
+}

@@ -1,0 +1,186 @@
+package launch
+
+import (
+	"context"
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/gates/internal/flow"
+	"github.com/sluice/sluice/gates/internal/wire"
+)
+
+// leaveTime is how long dismissed nodes have to exit before their placer ends them.
+const leaveTime = 3 * time.Second
+
+// A deployment is the nodes of one run, as the launcher reaches them.
+type deployment struct {
+	// orders has a queue for each node, with room for all that can be outstanding.
+	orders  []chan order
+	notices chan notice
+	// staged counts the tasks under way on each path. Nodes may ask for no other.
+	staged   map[string]int
+	stagedMu sync.Mutex
+
+	peers    *peers
+	server   *wire.Server
+	claimed  []atomic.Bool // by node: a ticket is good once
+	ctx      context.Context
+	cancel   context.CancelFunc
+	withdraw context.CancelFunc
+	local    sync.WaitGroup
+	placed   sync.WaitGroup
+}
+
+// deploy starts the launcher's own node and asks for the others.
+func (r *Run) deploy(ctx context.Context) (*deployment, error) {
+	g := r.graph
+	d := &deployment{staged: map[string]int{}, notices: make(chan notice, 4*len(g.Nodes)), claimed: make([]atomic.Bool, len(g.Nodes))}
+	for range g.Nodes {
+		d.orders = append(d.orders, make(chan order, len(g.Instances)+8))
+	}
+	credentials, err := wire.NewCredentials()
+	if err != nil {
+		return nil, err
+	}
+	d.peers = newPeers(credentials)
+	// The nodes outlast ctx by the time that it takes to dismiss them.
+	d.ctx, d.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	placing, withdraw := context.WithCancel(context.WithoutCancel(ctx))
+	d.withdraw = withdraw
+	hello := notice{Kind: joined}
+	if len(g.Nodes) > 1 {
+		if d.server, err = wire.Listen(r.options.Placer.Host(), credentials, d.serve); err != nil {
+			d.close(false)
+			return nil, fmt.Errorf("listen for nodes: %w", err)
+		}
+		hello.Address = d.server.Address
+	}
+	for i, request := range g.Nodes[1:] {
+		request.Ticket, _ = json.Marshal(ticket{d.server.Address, i + 1, listens(g, i+1), credentials})
+		d.placed.Go(func() {
+			err := r.options.Placer.Run(placing, request)
+			if err == nil {
+				err = errors.New("it exited early")
+			}
+			d.notify(notice{Kind: nodeExited, Node: i + 1, Error: err.Error()})
+		})
+	}
+	own := &node{
+		makers: r.app.library.makers(), programs: r.options.Programs, result: resultStage(r.options.Result),
+		peers: d.peers, orders: d.orders[0], notify: d.notify,
+	}
+	d.notify(hello)
+	d.local.Go(func() { own.serve(d.ctx) })
+	return d, nil
+}
+
+func (d *deployment) notify(n notice) {
+	select {
+	case d.notices <- n:
+	case <-d.ctx.Done():
+	}
+}
+
+func (d *deployment) tellAll(kind orderKind) {
+	for _, orders := range d.orders {
+		orders <- order{Kind: kind}
+	}
+}
+
+// serve answers a stream that a node has opened.
+func (d *deployment) serve(ctx context.Context, topic string, conn io.ReadWriter) error {
+	switch kind, argument, _ := strings.Cut(topic, "/"); kind {
+	case recordsTopic:
+		return d.peers.accept(ctx, topic, conn)
+	case fileTopic:
+		return d.sendFile(argument, conn)
+	case controlTopic:
+		index, err := strconv.Atoi(argument)
+		if err != nil || index < 1 || index >= len(d.claimed) || d.claimed[index].Swap(true) {
+			return errors.New("this ticket has been used")
+		}
+		return d.control(ctx, index, conn)
+	}
+	return errors.New("the launcher runs another version of Sluice")
+}
+
+// stage counts a task's files in, or with a change of -1, out.
+func (d *deployment) stage(task flow.Task, change int) {
+	d.stagedMu.Lock()
+	defer d.stagedMu.Unlock()
+	for _, f := range task.Files {
+		if d.staged[f.Path] += change; d.staged[f.Path] == 0 {
+			delete(d.staged, f.Path)
+		}
+	}
+}
+
+func (d *deployment) sendFile(path string, to io.Writer) error {
+	d.stagedMu.Lock()
+	staged := d.staged[path] > 0
+	d.stagedMu.Unlock()
+	if !staged {
+		return errors.New("that file is not part of the dataset")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(to, file)
+	return err
+}
+
+// control carries one node's orders and notices, until it leaves.
+func (d *deployment) control(ctx context.Context, index int, conn io.ReadWriter) error {
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	sending.Go(func() {
+		for orders := gob.NewEncoder(conn); ; {
+			select {
+			case o := <-d.orders[index]:
+				_ = orders.Encode(o) // reading the next notice meets the same error
+			case <-d.ctx.Done():
+				_ = orders.Encode(order{Kind: leave})
+				return
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	for notices := gob.NewDecoder(conn); ; {
+		var n notice
+		if err := notices.Decode(&n); err != nil {
+			d.notify(notice{Kind: nodeLost, Node: index, Error: "its connection to the launcher broke"})
+			return err
+		}
+		if n.Kind != nodeLost {
+			n.Node = index
+		}
+		d.notify(n)
+	}
+}
+
+// close ends every node and waits for it. Those that have all joined get time to leave by themselves.
+func (d *deployment) close(allJoined bool) {
+	d.cancel()
+	if !allJoined {
+		d.withdraw()
+	}
+	defer time.AfterFunc(leaveTime, d.withdraw).Stop()
+	d.placed.Wait()
+	d.withdraw()
+	if d.server != nil {
+		d.server.Close()
+	}
+	d.local.Wait()
+}

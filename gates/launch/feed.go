@@ -1,0 +1,61 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/sluice/sluice/gates/internal/flow"
+)
+
+// A Task is some of the dataset's files, to be read in order by one copy of its reader.
+type Task struct {
+	Number int64 // small, and not negative
+	// Version stands for the files' content, so that a checkpoint can be compared with the dataset.
+	Version uint64
+	Files   []File
+}
+
+// A File is a local copy of one of the dataset's files. Name is for messages, and tells its format.
+type File struct{ Name, Path string }
+
+// An offer is a task on its way to a reader.
+type offer struct {
+	task    flow.Task
+	version uint64
+	handled chan struct{}
+}
+
+var (
+	// ErrStopped matches the error of a run that was cut short on request, and of a task that outlasts its run.
+	ErrStopped = errors.New("the pipeline was stopped")
+	// ErrRepeated fails a run that is fed a task for the second time, since stages cannot take records back.
+	ErrRepeated = errors.New("the pipeline has read it already")
+)
+
+// Feed gives the dataset a task, and returns nil once every stage has handled all
+// its records. If ctx is done first, the stages may still be working on it.
+func (r *Run) Feed(ctx context.Context, t Task) error {
+	if len(t.Files) == 0 || t.Number < 0 || r.app.Dataset() == nil {
+		return errors.New("a task needs a number, files, and an application with a <dataset>")
+	}
+	o := &offer{task: flow.Task{Number: t.Number}, version: t.Version, handled: make(chan struct{})}
+	for _, f := range t.Files {
+		info, err := os.Stat(f.Path)
+		if err != nil {
+			return err
+		}
+		o.task.Files = append(o.task.Files, flow.File{Name: f.Name, Path: f.Path, Size: info.Size(), Modified: info.ModTime()})
+	}
+	for offers := r.offers; ; offers = nil {
+		select {
+		case offers <- o:
+		case <-o.handled:
+			return nil
+		case <-r.done:
+			return ErrStopped
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

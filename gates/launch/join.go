@@ -1,0 +1,82 @@
+package launch
+
+import (
+	"context"
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"sync"
+
+	"github.com/sluice/sluice/gates/internal/wire"
+	"github.com/sluice/sluice/model"
+)
+
+var errDismissed = errors.New("dismissed")
+
+// Join makes this process the node that a ticket stands for. It returns nil when the launcher dismisses it.
+func Join(ctx context.Context, ticketText []byte, library Library) error {
+	var t ticket
+	if err := json.Unmarshal(ticketText, &t); err != nil || t.Node < 1 {
+		return model.Invalidf("this is not a node's ticket: nodes are started by `sluice launch`")
+	}
+	var following sync.WaitGroup
+	defer following.Wait()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+
+	orders := make(chan order)
+	n := &node{index: t.Node, makers: library.makers(), programs: Surroundings{Stderr: os.Stderr}, peers: newPeers(t.Credentials), orders: orders}
+	defer n.peers.close()
+	hello := notice{Kind: joined}
+	if t.Listens {
+		host, err := wire.LocalHost(t.Launcher)
+		if err != nil {
+			return fmt.Errorf("find a route to the launcher: %w", err)
+		}
+		server, err := wire.Listen(host, t.Credentials, n.peers.accept)
+		if err != nil {
+			return err
+		}
+		context.AfterFunc(ctx, server.Close)
+		defer server.Close()
+		hello.Address = server.Address
+	}
+	control, err := n.peers.open(ctx, t.Launcher, controlTopic+"/"+strconv.Itoa(t.Node))
+	if err != nil {
+		return fmt.Errorf("join the launch: %w", err)
+	}
+	var sending sync.Mutex
+	notices := gob.NewEncoder(control)
+	n.notify = func(m notice) {
+		sending.Lock()
+		defer sending.Unlock()
+		_ = notices.Encode(m) // reading the next order meets the same error
+	}
+	following.Go(func() { cancel(follow(ctx, gob.NewDecoder(control), orders)) })
+	n.notify(hello)
+	n.serve(ctx)
+	if err := context.Cause(ctx); !errors.Is(err, errDismissed) {
+		return err
+	}
+	return nil
+}
+
+// follow passes on the launcher's orders, and returns the reason for leaving.
+func follow(ctx context.Context, from *gob.Decoder, to chan<- order) error {
+	for {
+		var o order
+		if err := from.Decode(&o); err != nil {
+			return fmt.Errorf("lost the launcher: %w", err)
+		}
+		if o.Kind == leave {
+			return errDismissed
+		}
+		select {
+		case to <- o:
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,186 @@
+package launch
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/sluice/sluice/gates"
+	"github.com/sluice/sluice/gates/adapt"
+	"github.com/sluice/sluice/gates/app"
+	"github.com/sluice/sluice/gates/internal/flow"
+	"github.com/sluice/sluice/gates/internal/program"
+)
+
+// reportEvery keeps what the controller sees fresher than its own period.
+const reportEvery = adapt.Period / 4
+
+// A node carries out the launcher's orders, in the launcher's process or another.
+type node struct {
+	index    int
+	makers   map[string]gates.Maker
+	programs Surroundings
+	result   gates.Stage
+	peers    *peers
+	orders   <-chan order
+	notify   func(notice) // safe for concurrent use
+
+	assignment *assignment
+	codeDir    string
+	tasks      map[int]chan *flow.Task // by instance
+}
+
+// serve returns when ctx is done. A node that has failed still waits for that, so
+// that the launcher hears of the cause before it hears of broken connections.
+func (n *node) serve(ctx context.Context) {
+	var stages *flow.Node
+	var done <-chan struct{}
+	var reports <-chan time.Time
+	defer func() {
+		if stages != nil {
+			stages.Close()
+		}
+		_ = os.RemoveAll(n.codeDir)
+	}()
+	for {
+		var err error
+		select {
+		case <-ctx.Done():
+			return
+		case <-reports:
+			n.notify(notice{Kind: progress, Report: stages.Report()})
+		case <-done:
+			done, reports = nil, nil
+			n.notify(notice{Kind: ended, Report: stages.Report()})
+		case o := <-n.orders:
+			switch o.Kind {
+			case prepare:
+				if stages, err = n.prepare(ctx, o.Assignment); err == nil {
+					n.notify(notice{Kind: ready, Saves: stages.Saves()})
+				}
+			case begin:
+				done, reports = stages.Start(), time.Tick(reportEvery)
+			case suggest:
+				stages.Suggest(o.Values)
+			case readTask:
+				n.tasks[o.Instance] <- o.Task
+			case stopSources:
+				stages.StopSources()
+			case save:
+				var states map[string][]byte
+				if states, err = stages.Save(); err == nil {
+					n.notify(notice{Kind: saved, States: states, Report: stages.Report()})
+				}
+			}
+		}
+		if err != nil {
+			n.notify(failure(n.index, err))
+		}
+	}
+}
+
+func (n *node) prepare(ctx context.Context, a *assignment) (*flow.Node, error) {
+	n.assignment, n.tasks = a, map[int]chan *flow.Task{}
+	for i, instance := range a.Graph.Instances {
+		if instance.Stage.Dataset != nil {
+			n.tasks[i] = make(chan *flow.Task, 1)
+		}
+	}
+	if err := n.install(a); err != nil {
+		return nil, fmt.Errorf("install the stages' code: %w", err)
+	}
+	stages, err := flow.New(ctx, flow.Config{
+		Graph: a.Graph, Node: n.index, Make: n.make, Files: n,
+		Connect: func(ctx context.Context, stream int) (io.ReadWriter, error) {
+			return n.peers.connect(ctx, a, n.index, stream)
+		},
+		Handled: func(task int64) { n.notify(notice{Kind: handled, Task: task}) },
+		Fail:    func(err error) { n.notify(failure(n.index, err)) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	return stages, stages.Restore(a.States)
+}
+
+// install writes out the code that was shipped.
+func (n *node) install(a *assignment) (err error) {
+	if len(a.Code) == 0 {
+		return nil
+	}
+	if n.codeDir, err = os.MkdirTemp("", "sluice-stages-"); err != nil {
+		return err
+	}
+	// A child forked meanwhile would hold a file open for writing, and it could not be run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	for _, instance := range a.Graph.Instances {
+		if code, shipped := a.Code[instance.Stage.Name]; shipped && instance.Node == n.index {
+			if err := os.WriteFile(n.codePath(instance.Stage), code, 0o700); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// codePath keeps the source's extension, by which some interpreters know their scripts.
+func (n *node) codePath(s *app.Stage) string {
+	source, _, _ := strings.Cut(s.Program.Source, "?")
+	return filepath.Join(n.codeDir, "stage-"+s.Name+path.Ext(source))
+}
+
+func (n *node) make(ctx context.Context, index int, env *gates.Env) (gates.Stage, error) {
+	instance := n.assignment.Graph.Instances[index]
+	s := instance.Stage
+	switch {
+	case index == n.assignment.Graph.Result():
+		return n.result, nil
+	case s.Program == nil && n.makers[s.Builtin] == nil:
+		return nil, fmt.Errorf("the program on its node has no built-in stage %q", s.Builtin)
+	case s.Program == nil:
+		return n.makers[s.Builtin](ctx, env)
+	}
+	args := s.Program.Args
+	if s.Program.Source != "" {
+		args = slices.Concat([]string{n.codePath(s)}, args)
+	}
+	if s.Program.Command != "" {
+		args = slices.Concat([]string{s.Program.Command}, args)
+	}
+	command := program.Command{Args: args, Surroundings: n.programs}
+	if s.Program.Filter {
+		return program.NewFilter(ctx, command, env, len(instance.In) == 0)
+	}
+	return program.NewStage(ctx, command, env)
+}
+
+// Next asks the launcher for a task.
+func (n *node) Next(ctx context.Context, instance int) (flow.Task, error) {
+	n.notify(notice{Kind: idle, Instance: instance})
+	select {
+	case task := <-n.tasks[instance]:
+		if task == nil {
+			return flow.Task{}, io.EOF
+		}
+		return *task, nil
+	case <-ctx.Done():
+		return flow.Task{}, ctx.Err()
+	}
+}
+
+// Open reads a file in place if this machine shares the launcher's directory, and otherwise through the launcher.
+func (n *node) Open(ctx context.Context, f flow.File) (io.ReadCloser, error) {
+	if info, err := os.Stat(f.Path); n.index == 0 || err == nil && info.Size() == f.Size && info.ModTime().Equal(f.Modified) {
+		return os.Open(f.Path)
+	}
+	conn, err := n.peers.open(ctx, n.assignment.Addresses[0], fileTopic+"/"+f.Path)
+	return io.NopCloser(conn), err
+}

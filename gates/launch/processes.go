@@ -1,0 +1,61 @@
+package launch
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"github.com/shirou/gopsutil/v3/mem"
+
+	"github.com/sluice/sluice/gates"
+	"github.com/sluice/sluice/model"
+)
+
+// Processes is a [gates.Placer] that runs each node on this machine, as another
+// process of this program. Given the arguments "node" and "-", the program must
+// call [Join] with what it reads from standard input.
+type Processes Surroundings
+
+// Host keeps the launch off the network.
+func (Processes) Host() string { return "127.0.0.1" }
+
+// Run refuses a node that needs more than this machine has.
+func (p Processes) Run(ctx context.Context, n gates.Node) error {
+	if err := meets(ctx, n.Needs); err != nil {
+		return fmt.Errorf("%w: lower its needs, or place it through a batch system with --on", err)
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(ctx, self, "node", "-")
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stderr = p.Dir, p.Env, bytes.NewReader(n.Ticket), p.Stderr
+	// In a group of its own, it is spared the Ctrl-C that asks the pipeline to drain.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.WaitDelay = reasonTime / 2
+	return cmd.Run()
+}
+
+func meets(ctx context.Context, needs gates.Needs) error {
+	if needs.CPUs > runtime.NumCPU() {
+		return fmt.Errorf("it needs %d CPUs and this machine has %d", needs.CPUs, runtime.NumCPU())
+	}
+	if needs.Memory > 0 {
+		memory, err := mem.VirtualMemoryWithContext(ctx)
+		if err != nil {
+			return err
+		}
+		if uint64(needs.Memory) > memory.Total {
+			return fmt.Errorf("it needs %v of memory and this machine has %v", model.Bytes(needs.Memory), model.Bytes(memory.Total))
+		}
+	}
+	if name, _ := os.Hostname(); needs.Host != "" && needs.Host != "localhost" && !strings.EqualFold(needs.Host, name) {
+		return fmt.Errorf("it needs the host %s and this is %s", needs.Host, name)
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+package launch
+
+import (
+	"context"
+	"io"
+	"sync"
+
+	"github.com/sluice/sluice/gates"
+	"github.com/sluice/sluice/gates/app"
+	"github.com/sluice/sluice/gates/internal/program"
+	"github.com/sluice/sluice/model"
+)
+
+// Options adjust one run of an application. Any of them may be left out.
+type Options struct {
+	// Placer finds machines for the nodes. Without one, every stage runs in this process.
+	Placer gates.Placer
+	// Programs is for those on the launcher's own node.
+	Programs Surroundings
+	// Result receives, as lines, the records that no stage reads.
+	Result io.Writer
+	// Trace receives the value of each parameter over time, as CSV.
+	Trace io.Writer
+
+	// Size estimates the whole dataset, for a deadline. It must not block.
+	Size func() model.Bytes
+	// Save stores a checkpoint. While it runs, nothing is written to Result.
+	Save func(Checkpoint) error
+	// Resume is a checkpoint of an application with the same Digest.
+	Resume Checkpoint
+}
+
+// Surroundings are what a process starts with. Those left out are as in an [os/exec.Cmd].
+type Surroundings = program.Surroundings
+
+// A Run is an application that has been started. Its methods are safe for concurrent use.
+type Run struct {
+	app     *Application
+	graph   *app.Graph
+	options Options
+	monitor *monitor
+
+	offers                    chan *offer
+	filesEnded, stop, suspend signal
+	started, done             chan struct{}
+	err                       error // set before done is closed
+}
+
+// A signal is a channel that any number of callers may close.
+type signal struct {
+	c    chan struct{}
+	fire func()
+}
+
+func newSignal() signal {
+	c := make(chan struct{})
+	return signal{c, sync.OnceFunc(func() { close(c) })}
+}
+
+// Start deploys the application and returns at once. When ctx is done, the run
+// is abandoned, with no result.
+func (a *Application) Start(ctx context.Context, options Options) *Run {
+	if options.Result == nil {
+		options.Result = io.Discard
+	}
+	described := *a.App
+	if options.Placer == nil {
+		described.Nodes = nil
+	}
+	r := &Run{
+		app: a, graph: described.Graph(), options: options,
+		offers: make(chan *offer), filesEnded: newSignal(), stop: newSignal(), suspend: newSignal(),
+		started: make(chan struct{}), done: make(chan struct{}),
+	}
+	r.monitor = newMonitor(a.App, r.graph, options)
+	go func() {
+		defer close(r.done)
+		r.err = r.conduct(ctx)
+		r.monitor.finish()
+	}()
+	return r
+}
+
+// EndFiles says that every task has been fed, so that the dataset's streams can end.
+func (r *Run) EndFiles() { r.filesEnded.fire() }
+
+// Stop ends the sources where they stand. The other stages finish with what they have been sent.
+func (r *Run) Stop() { r.stop.fire() }
+
+// Suspend abandons the run, after a last checkpoint if no task is under way.
+func (r *Run) Suspend() { r.suspend.fire() }
+
+// Started is closed once every stage has been placed and made, if that comes about.
+func (r *Run) Started() <-chan struct{} { return r.started }
+
+// Done is closed once every node has gone.
+func (r *Run) Done() <-chan struct{} { return r.done }
+
+// Wait returns nil if every stage finished, and the result is whole.
+func (r *Run) Wait() error {
+	<-r.done
+	return r.err
+}
+
+// Status returns a snapshot, at most a quarter of a second old.
+func (r *Run) Status() model.PipelineStatus { return r.monitor.snapshot() }
+
+// resultStage writes records as lines.
+func resultStage(w io.Writer) gates.Stage {
+	var lines []byte
+	return gates.Stateless(func(_ context.Context, in gates.Batch) error {
+		lines = lines[:0]
+		for record := range in.Records() {
+			lines = append(append(lines, record...), '\n')
+		}
+		_, err := w.Write(lines)
+		return err
+	})
+}
