@@ -1,19 +1,123 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
 
 	"github.com/spf13/pflag"
 
+	"github.com/sluice/sluice/catalog"
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/executor/batch"
+	"github.com/sluice/sluice/executor/pipeline"
+	"github.com/sluice/sluice/gates"
+	"github.com/sluice/sluice/gates/app"
+	"github.com/sluice/sluice/gates/launch"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer"
 )
 
-func (r *request) addPipelineFlags(*pflag.FlagSet) {}
+func (r *request) addPipelineFlags(flags *pflag.FlagSet) {
+	r.job.Pipeline = &model.Pipeline{}
+	flags.StringVar(&r.job.Pipeline.App, "pipeline", "", "feed the files to the GATES application `APP`, a path or URL, in place of a command")
+	addSetFlag(flags, r.job.Pipeline)
+}
+
+func addSetFlag(flags *pflag.FlagSet, p *model.Pipeline) {
+	flags.Var(pairsFlag{&p.Settings}, "set", "give one of the application's settings a value (repeatable)")
+}
 
 // completePipeline runs once the flags are parsed and WorkDir is set.
-func (r *request) completePipeline() error { return nil }
+func (r *request) completePipeline() error {
+	switch p := r.job.Pipeline; {
+	case p == nil:
+	case p.App != "":
+		p.App = locateApp(p.App, r.job.WorkDir)
+	case len(p.Settings) > 0:
+		return model.Invalidf("--set is for a pipeline's settings: add --pipeline APP")
+	default:
+		r.job.Pipeline = nil
+	}
+	return nil
+}
 
-func (s *site) newPipelineExecutor(context.Context, model.Job, executor.Site) (executor.Executor, error) {
-	return nil, model.Invalidf("pipelines are not supported")
+func locateApp(location, workDir string) string {
+	if app.IsURL(location) || filepath.IsAbs(location) {
+		return location
+	}
+	return filepath.Join(workDir, location)
+}
+
+// loadApp reads an application and its code over any of Sluice's protocols.
+func loadApp(ctx context.Context, p model.Pipeline, browser transfer.Browser) (*launch.Application, error) {
+	return launch.Load(ctx, p.App, p.Settings, launch.Library{Open: func(ctx context.Context, location string) (io.ReadCloser, error) {
+		if !app.IsURL(location) {
+			return os.Open(location)
+		}
+		url, err := catalog.Locate(location, "")
+		if err != nil {
+			return nil, err
+		}
+		return browser.Read(ctx, url)
+	}})
+}
+
+// pipelineOptions places an application's nodes where its job says. A batch system keeps its files in dir.
+func (s *site) pipelineOptions(job model.JobSpec, dir string) (options launch.Options, err error) {
+	options.Programs = launch.Surroundings{Dir: job.WorkDir, Env: s.jobs.Env, Stderr: s.jobs.Stderr}
+	options.Trace, options.Placer = s.launched.trace, launch.Processes(options.Programs)
+	if job.Remote() {
+		options.Placer, err = batch.NewPlacer(job.Cluster, filepath.Join(dir, "nodes"), s.jobs)
+	}
+	return options, err
+}
+
+func (s *site) newPipelineExecutor(ctx context.Context, job model.Job, at executor.Site) (_ executor.Executor, err error) {
+	application := s.launched.application
+	if application == nil {
+		described := model.Pipeline{App: locateApp(job.Pipeline.App, job.WorkDir), Settings: job.Pipeline.Settings}
+		if application, err = loadApp(ctx, described, s.engine.Pool().Browser(job.Owner)); err != nil {
+			return nil, err
+		}
+	}
+	options := pipeline.Options{
+		Stdout: s.jobs.Stdout, Once: s.launched.application != nil,
+		Tasks: func(ctx context.Context, after int64, limit int) ([]model.TaskRecord, error) {
+			return s.engine.Store().Tasks(ctx, job.ID, "", after, limit)
+		},
+		Delivered: func(status model.PipelineStatus) {
+			s.config.Log.Info("a pipeline has its result", "job", job.Name, "file", status.Result, "notes", status.Notes)
+			s.tell(status.Notes...)
+		},
+	}
+	if options.Options, err = s.pipelineOptions(job.JobSpec, at.Dir); err != nil {
+		return nil, err
+	}
+	x, err := pipeline.New(ctx, application, job, at, options)
+	if err != nil {
+		return nil, errors.Join(err, closePlacer(options.Placer))
+	}
+	if !s.config.Unattended {
+		go s.attend(x.Pipeline(), x.Stop)
+	}
+	return x, nil
+}
+
+func closePlacer(p gates.Placer) error {
+	if closer, ok := p.(io.Closer); ok {
+		return closer.Close()
+	}
+	return nil
+}
+
+// tell says lines where the jobs' error output goes, if it goes anywhere.
+func (s *site) tell(lines ...string) {
+	for _, line := range lines {
+		fmt.Fprintln(cmp.Or(s.jobs.Stderr, io.Discard), "sluice:", printable(line))
+	}
 }

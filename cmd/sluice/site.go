@@ -25,6 +25,8 @@ type site struct {
 	config scheduler.Config
 	// jobs says where commands' output goes, and what environment they get.
 	jobs local.Options
+	// launched is what `sluice launch` adds to a job that is a pipeline.
+	launched launched
 	// engine is set by open.
 	engine *scheduler.Engine
 }

@@ -1,0 +1,200 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/executor/pipeline"
+	"github.com/sluice/sluice/gates/launch"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer"
+	"github.com/sluice/sluice/transfer/protocols"
+	"github.com/sluice/sluice/transfer/remote"
+)
+
+func init() { commands = append(commands, newLaunchCommand, newNodeCommand) }
+
+// launched is what `sluice launch` asks of a pipeline beyond what its job says.
+type launched struct {
+	application *launch.Application
+	trace       io.Writer
+	current     string // the file for the result so far
+	length      model.Duration
+	// stopped is told how the pipeline ended, once length has run out.
+	stopped func(error)
+}
+
+// A launcher runs an application: as a job of its own site if it reads a dataset, and otherwise by itself.
+type launcher struct {
+	runner
+	pipeline  model.Pipeline
+	tracePath string
+}
+
+func newLaunchCommand() *cobra.Command {
+	l := &launcher{}
+	cmd := &cobra.Command{
+		Use:   "launch APP [flags]",
+		Short: "Run a GATES application, a pipeline that adapts its accuracy to keep up",
+		Long: `Run a GATES application, given the path or URL of its XML description. The result
+goes to standard output. If the application reads a dataset, its files stream
+through --dir within --budget, and after an interruption the same command resumes.`,
+		Example: `  sluice launch configs/gates/count-samps.xml --set input=ftp://ftp.example.org/values/ --budget 1GB
+  sluice launch configs/gates/comp-steer.xml --set cost=10ms --for 20s --trace steer.csv`,
+		DisableFlagsInUseLine: true,
+		Args:                  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			l.pipeline.App = args[0]
+			return l.launch(cmd.Context())
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	addSetFlag(flags, &l.pipeline)
+	flags.Var(durationFlag{&l.launched.length}, "for", "stop the sources after this long, and give the result so far")
+	flags.StringVar(&l.tracePath, "trace", "", "write each parameter's value over time to `FILE`, as CSV")
+	flags.StringVar(&l.launched.current, "current", "", "keep the result so far in `FILE`, renewed each second")
+	flags.BoolVar(&l.fresh, "fresh", false, "forget any checkpoint, and start from the first file")
+	l.site.addFlags(flags)
+	l.addListenFlag(flags)
+	addClusterFlags(flags, &l.job.Cluster)
+	return cmd
+}
+
+func (l *launcher) launch(ctx context.Context) (err error) {
+	if l.job.WorkDir, err = os.Getwd(); err != nil {
+		return err
+	}
+	if err := cmp.Or(l.job.Check(), l.load(ctx)); err != nil {
+		return err
+	}
+	if l.tracePath != "" {
+		trace, err := os.Create(l.tracePath)
+		if err != nil {
+			return model.Invalidf("--trace: %w", err)
+		}
+		defer trace.Close()
+		l.launched.trace = trace
+	}
+	if l.launched.application.Dataset() == nil {
+		return l.runAlone(ctx)
+	}
+	return l.runOnDataset(ctx)
+}
+
+func (l *launcher) load(ctx context.Context) (err error) {
+	own := protocols.New(remote.Options{})
+	pool := transfer.NewPool(transfer.Config{Dialer: func(string) remote.Dialer { return own }, Stall: l.config.Stall})
+	defer pool.Close()
+	l.launched.application, err = loadApp(ctx, l.pipeline, pool.Browser(""))
+	return err
+}
+
+func (l *launcher) runOnDataset(ctx context.Context) error {
+	a := l.launched.application
+	if a.Input == "" && a.InputSetting != "" {
+		return model.Invalidf("%s needs files to read: add --set %s=URL", a.Name, a.InputSetting)
+	} else if a.Input == "" {
+		return a.Errorf(a.Dataset().Line, "the dataset has no url: give it one, or use `sluice run SOURCE --pipeline`")
+	}
+	// The application is loaded already, so the job only names it, and needs no passwords.
+	stored := model.Pipeline{App: model.Redact(locateApp(l.pipeline.App, l.job.WorkDir)), Settings: maps.Clone(l.pipeline.Settings)}
+	for name, value := range stored.Settings {
+		stored.Settings[name] = model.Redact(value)
+	}
+	l.dataset.Sources, l.job.Pipeline = []string{a.Input}, &stored
+	if err := l.locate(); err != nil {
+		return err
+	}
+	l.name()
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stopped := make(chan error, 1)
+	l.launched.stopped = func(err error) { stopped <- err; cancel() }
+	err := l.run(ctx)
+	if errors.Is(err, pipeline.ErrChanged) {
+		l.tell("files have changed or gone since the checkpoint, so the pipeline starts again from the first")
+		err = l.run(ctx)
+	}
+	if errors.Is(err, errInterrupted) && len(stopped) > 0 {
+		if err = <-stopped; err == nil {
+			l.tell(fmt.Sprintf("this result is partial: it covers what was read in the %v of --for", l.launched.length))
+		}
+	}
+	return err
+}
+
+// runAlone runs an application whose sources are its own. The first signal drains it, and the second abandons it.
+func (l *launcher) runAlone(ctx context.Context) (err error) {
+	if l.address != "" {
+		return model.Invalidf("--listen shows jobs on datasets, and %s reads none: use --current or --trace", l.launched.application.Name)
+	}
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	defer signal.Stop(signals)
+	l.jobs.Stderr, l.launched.stopped = os.Stderr, func(error) {}
+	options, err := l.pipelineOptions(l.job, filepath.Join(l.config.Dir, fmt.Sprint("sluice.launch-", os.Getpid())))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, closePlacer(options.Placer)) }()
+	ctx, abandon := context.WithCancelCause(ctx)
+	defer abandon(nil)
+	options.Result = os.Stdout
+	run := l.launched.application.Start(ctx, options)
+	go l.attend(run, func() error { run.Stop(); return nil })
+
+	var interruption error
+	for {
+		select {
+		case <-signals:
+			if interruption != nil {
+				abandon(interruption)
+			}
+			interruption = errInterrupted
+			l.tell("letting the stages finish; press Ctrl-C again to stop them")
+			run.Stop()
+		case <-run.Done():
+			if err = run.Wait(); err == nil {
+				l.tell(run.Status().Notes...)
+			} else if errors.Is(err, launch.ErrStopped) {
+				err = nil
+			}
+			return cmp.Or(err, interruption)
+		}
+	}
+}
+
+func newNodeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    "node TICKET",
+		Short:  "Run stages for the launch that made the ticket: a file, or - for standard input",
+		Hidden: true,
+		Args:   cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			var ticket []byte
+			if args[0] == "-" {
+				ticket, err = io.ReadAll(os.Stdin)
+			} else {
+				ticket, err = os.ReadFile(args[0])
+			}
+			if err != nil {
+				return err
+			}
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, syscall.SIGINT)
+			defer stop()
+			return launch.Join(ctx, ticket, launch.Library{})
+		},
+	}
+}
