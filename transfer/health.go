@@ -37,6 +37,7 @@ type health struct {
 	goodFile bool     // lastGood was fetched, not just listed
 
 	failures     int // since the last answer
+	forbidden    int // likewise
 	failingSince time.Time
 	lastError    error
 	nextDial     time.Time
@@ -85,7 +86,7 @@ func (h *host) answered(u *url.URL, fetched bool) {
 	if fetched || !s.goodFile {
 		s.lastGood, s.goodFile = u, fetched
 	}
-	s.worked, s.failures, s.pause, s.down = true, 0, 0, false
+	s.worked, s.failures, s.forbidden, s.pause, s.down = true, 0, 0, 0, false
 }
 
 // failed notes a request that ended in err, while its connection still counts as busy.

@@ -83,7 +83,7 @@ func (p *piece) run() {
 	asked := time.Now()
 	body, err := p.conn.Open(ctx, p.request)
 	spent := spends(err)
-	if err == nil {
+	if err = causeOf(ctx, err); err == nil {
 		if err = p.accept(ctx, body, time.Since(asked)); err == nil {
 			err = p.copy(ctx, body)
 		}
@@ -93,7 +93,6 @@ func (p *piece) run() {
 		}
 		spent = body.Close() != nil || err != nil
 	}
-	err = causeOf(ctx, err)
 
 	pool.mu.Lock()
 	defer pool.mu.Unlock()

@@ -15,6 +15,8 @@ const (
 	freeStrikes = 3
 	// It is given up once it has failed this many more times on a host that was then seen to work.
 	mostBlame = 3
+	// So many 403s in a row raise the question at once.
+	forbiddenRun = 8
 )
 
 // patience is the one place that decides whether to try again. Progress resets it.
@@ -31,6 +33,10 @@ func (p *patience) judge(ctx context.Context, h *host, err error) error {
 	if throttled && p.strikes == 0 {
 		h.throttle(refusal, h.busy)
 	}
+	if throttled {
+		h.health.forbidden++
+	}
+	suspect := throttled && h.health.forbidden > forbiddenRun
 	h.pool.mu.Unlock()
 
 	p.strikes++
@@ -40,7 +46,7 @@ func (p *patience) judge(ctx context.Context, h *host, err error) error {
 	case refused && (refusal.Verdict == remote.Busy || refusal.Verdict == remote.Expired):
 	case refused && refusal.Verdict != remote.Faulty && !throttled:
 		return err
-	case p.strikes <= freeStrikes:
+	case p.strikes <= freeStrikes && !suspect:
 	case worked && !h.probe(ctx):
 		p.blame = 0
 	default:
@@ -69,6 +75,9 @@ func (h *host) probe(ctx context.Context) bool {
 	if err != nil && ctx.Err() == nil {
 		h.pool.mu.Lock()
 		defer h.pool.mu.Unlock()
+		if refusal, ok := errors.AsType[*remote.Refusal](err); ok && refusal.Verdict == remote.Forbidden && h.health.goodFile {
+			h.throttle(refusal, 0)
+		}
 		h.considerDown()
 	}
 	return err == nil
