@@ -30,8 +30,6 @@ type Options struct {
 	Token string `json:"token"`
 	// CertificatePEM, if set, takes the place of the system's authorities.
 	CertificatePEM string `json:"certificate,omitempty"`
-	// Socket, if set, is the path of a Unix socket that stands for URL's host.
-	Socket string `json:"socket,omitempty"`
 }
 
 // A Client is safe for concurrent use.
@@ -56,11 +54,6 @@ func New(o Options) (*Client, error) {
 	transport := &http.Transport{
 		DialContext: dialer.DialContext, TLSHandshakeTimeout: 10 * time.Second,
 		MaxIdleConnsPerHost: 256, IdleConnTimeout: time.Minute,
-	}
-	if o.Socket != "" {
-		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return dialer.DialContext(ctx, "unix", o.Socket)
-		}
 	}
 	if o.CertificatePEM != "" {
 		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
