@@ -60,12 +60,17 @@ func (a Allowance) checkURL(u *url.URL) error {
 	return a.checkHost(u.Hostname())
 }
 
+// Shares says whether the admin has listed a dataset for an account. CheckUse has the last word.
+func (r *Rules) Shares(account, dataset string) bool {
+	return matchAny(r.Authors.Datasets, dataset) || matchAny(r.Accounts[account].Datasets, dataset)
+}
+
 // CheckUse says whether an account's jobs may read a dataset.
 func (r *Rules) CheckUse(account string, d model.Dataset) error {
 	if account == "" || account == d.Owner {
 		return nil
 	}
-	if !matchAny(r.For(account).Datasets, d.Name) {
+	if !r.Shares(account, d.Name) {
 		return Denyf("dataset %q is not %s's; an admin can share it under `datasets`", d.Name, account)
 	}
 	for _, c := range r.Credentials {

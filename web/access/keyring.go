@@ -26,6 +26,25 @@ type Key struct {
 	Session bool
 }
 
+// NewKey returns a key with a fresh secret, for a Keyring to add.
+func NewKey(r api.TokenRequest) Key {
+	key := Key{Token: api.Token{Grant: r.Grant, Secret: NewSecret()}}
+	if r.Lifetime > 0 {
+		key.Expires = time.Now().Add(r.Lifetime.Std()).Truncate(time.Millisecond)
+	}
+	return key
+}
+
+// Child is NewKey for a key that ends with k, at the latest.
+func (k Key) Child(r api.TokenRequest) Key {
+	child := NewKey(r)
+	child.Parent = k.ID
+	if child.Expires.IsZero() || !k.Expires.IsZero() && k.Expires.Before(child.Expires) {
+		child.Expires = k.Expires
+	}
+	return child
+}
+
 // Owner is the account that owns what the key creates. Admins act for the site.
 func (k Key) Owner() string {
 	if k.Role == api.Admin {

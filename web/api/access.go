@@ -22,7 +22,7 @@ const (
 
 // A Grant is what a token stands for.
 type Grant struct {
-	Role Role `json:"role"`
+	Role Role `json:"role" enum:"viewer,author,admin,worker"`
 	// Account says whose it is. An author's tokens share their account's datasets, jobs and quota.
 	Account string `json:"account,omitempty"`
 	// Job is a worker's job.

@@ -21,11 +21,14 @@ type Page[T any] struct {
 	Next int64 `json:"next,omitempty"`
 }
 
-// A Dataset is a dataset's status and, for those who may see it, what was asked for.
+// A Dataset is a dataset's status, and what was asked for without its secrets.
 type Dataset struct {
 	model.DatasetStatus
 	Spec *model.DatasetSpec `json:"spec,omitempty"`
 }
+
+// MaxNewFiles is the most that one request may append.
+const MaxNewFiles = 10_000
 
 // NewFiles are to be added to the end of a dataset.
 type NewFiles struct {
@@ -48,7 +51,7 @@ type JobRequest struct {
 	Template      string `json:"template,omitempty" yaml:"template"`
 }
 
-// A Job is a job's status and, for those who may see it, what was asked for.
+// A Job is a job's status, and what was asked for without its secrets.
 type Job struct {
 	model.JobStatus
 	Spec     *model.JobSpec  `json:"spec,omitempty"`

@@ -58,7 +58,7 @@ const (
 
 // A Report ends a lease.
 type Report struct {
-	Result  Result `json:"result"`
+	Result  Result `json:"result" enum:"succeeded,failed,returned"`
 	Cause   string `json:"cause,omitempty"` // why it failed, in one line
 	Command string `json:"command,omitempty"`
 	Log     string `json:"log,omitempty"` // only the last 16 KiB are kept

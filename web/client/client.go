@@ -70,6 +70,9 @@ func Loopback(host string) bool {
 	return host == "localhost" || err == nil && address.IsLoopback()
 }
 
+// URL is the daemon's, and its dashboard's.
+func (c *Client) URL() string { return strings.TrimSuffix(c.base, api.Prefix) }
+
 // Close releases idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
@@ -107,7 +110,7 @@ func (c *Client) unreachable(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	err := fmt.Errorf("reach the daemon at %s: %w", strings.TrimSuffix(c.base, api.Prefix), cause)
+	err := fmt.Errorf("reach the daemon at %s: %w", c.URL(), cause)
 	if _, distrusted := errors.AsType[*tls.CertificateVerificationError](cause); distrusted {
 		return err
 	}

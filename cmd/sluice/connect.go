@@ -1,0 +1,142 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/cleanup"
+	"github.com/sluice/sluice/configs"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/web/client"
+)
+
+// errNoDaemon says that nothing serves the directory that was named.
+var errNoDaemon = errors.New("no daemon")
+
+// A connection is how a client command reaches a daemon. No flag takes the
+// token itself, because other users can read a process's arguments.
+type connection struct {
+	server, tokenFile, caFile, dir string
+}
+
+func (c *connection) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&c.server, "server", "", "the daemon's `URL` (default $SLUICE_SERVER)")
+	flags.StringVar(&c.tokenFile, "token-file", "", "a `FILE` that holds the token (default: the token in $SLUICE_TOKEN)")
+	flags.StringVar(&c.caFile, "ca-file", "", "a `FILE` of authorities to trust for the daemon (default $SLUICE_CA_FILE)")
+	flags.StringVar(&c.dir, "dir", "", "the site's `DIR`, which has its address and token (default $SLUICE_DIR, or .sluice)")
+	cmd.MarkFlagsMutuallyExclusive("server", "dir")
+}
+
+func (c *connection) directory() string { return cmp.Or(c.dir, os.Getenv("SLUICE_DIR"), ".sluice") }
+
+func (c *connection) open() (*client.Client, error) {
+	o, err := c.options()
+	if err != nil {
+		return nil, err
+	}
+	return client.New(o)
+}
+
+func (c *connection) options() (o client.Options, err error) {
+	o.Token = os.Getenv("SLUICE_TOKEN")
+	tokenPath, caPath := c.tokenFile, cmp.Or(c.caFile, os.Getenv("SLUICE_CA_FILE"))
+	if c.dir == "" {
+		o.URL = cmp.Or(c.server, os.Getenv("SLUICE_SERVER"))
+	}
+	// A directory's token goes only to the daemon that holds that directory.
+	switch dir, ownToken := c.directory(), o.Token != "" || tokenPath != ""; {
+	case o.URL != "":
+	case served(dir):
+		if o.URL = firstLine(filepath.Join(dir, urlFile)); strings.HasPrefix(o.URL, "https:") {
+			caPath = cmp.Or(caPath, filepath.Join(dir, certificateFile))
+		}
+		if !ownToken {
+			tokenPath = filepath.Join(dir, tokenFile)
+		}
+	case ownToken && c.dir == "" && os.Getenv("SLUICE_DIR") == "":
+		o.URL = "http://" + string(configs.Defaults().Listen)
+	default:
+		return o, model.Mark(errNoDaemon, model.Invalidf("no daemon serves %s: start one with `sluice serve`, or give --dir or --server", dir))
+	}
+	if o.Token, err = readOr(tokenPath, o.Token); err != nil {
+		return o, model.Invalidf("read the token: %w; ask an admin for one, and put it in $SLUICE_TOKEN", err)
+	}
+	if o.Token == "" || strings.ContainsFunc(o.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return o, model.Invalidf("a token is needed: put it, and nothing else, in $SLUICE_TOKEN or the --token-file")
+	}
+	if o.CertificatePEM, err = readOr(caPath, ""); err != nil {
+		return o, model.Invalidf("read the authorities to trust: %w", err)
+	}
+	return o, nil
+}
+
+// served says whether the address in a directory is that of a live process, and not one that a stranger may have taken since.
+func served(dir string) bool {
+	return cleanup.Held(dir) && firstLine(filepath.Join(dir, urlFile)) != "" && !exists(filepath.Join(dir, snapshotFile))
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// readOr returns a file's text, or otherwise if there is no path.
+func readOr(path, otherwise string) (string, error) {
+	var err error
+	if path != "" {
+		var text []byte
+		text, err = os.ReadFile(path)
+		otherwise = string(text)
+	}
+	return strings.TrimSpace(strings.TrimPrefix(otherwise, "\ufeff")), err
+}
+
+// A clientCommand is a subcommand that talks to a daemon, and prints for people or for scripts.
+type clientCommand struct {
+	*cobra.Command
+	connection
+	json bool
+}
+
+func newClientCommand(use, short string, args cobra.PositionalArgs) *clientCommand {
+	c := &clientCommand{Command: &cobra.Command{Use: use, Short: short, Args: args}}
+	c.addFlags(c.Command)
+	c.Flags().BoolVar(&c.json, "json", false, "print the API's replies, one a line")
+	return c
+}
+
+// runs makes the command connect, and then call run.
+func (c *clientCommand) runs(run func(daemon *client.Client, args []string) error) *cobra.Command {
+	c.RunE = func(_ *cobra.Command, args []string) error {
+		daemon, err := c.open()
+		if err != nil {
+			return err
+		}
+		defer daemon.Close()
+		return run(daemon, args)
+	}
+	return c.Command
+}
+
+// show prints a reply as JSON if that was asked for, and otherwise with forPeople.
+func show[T any](c *clientCommand, reply T, err error, forPeople func(io.Writer, T)) error {
+	if err != nil {
+		return err
+	}
+	if c.json {
+		return json.NewEncoder(c.OutOrStdout()).Encode(reply)
+	}
+	var text strings.Builder
+	forPeople(&text, reply)
+	_, err = fmt.Fprint(c.OutOrStdout(), text.String())
+	return err
+}

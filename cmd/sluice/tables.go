@@ -1,0 +1,143 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/web/api"
+)
+
+// inert keeps a name or a cause on its line, and from steering the terminal.
+func inert(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, text)
+}
+
+// printTable prints nothing for no items. The header's names are separated by commas.
+func printTable[T any](w io.Writer, header string, items []T, cells func(T) []string) {
+	if len(items) == 0 {
+		return
+	}
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, strings.ReplaceAll(header, ",", "\t"))
+	for _, item := range items {
+		row := cells(item)
+		for i := range row {
+			row[i] = inert(row[i])
+		}
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	_ = table.Flush() // into memory
+	for line := range strings.Lines(text.String()) {
+		fmt.Fprintln(w, strings.TrimRight(line, " \n"))
+	}
+}
+
+func decimal[N int | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
+
+func doneOf(j model.JobStatus) string {
+	text := fmt.Sprintf("%d/%d", j.Tasks.Done, j.Tasks.Total)
+	if j.Planning {
+		text += "+"
+	}
+	return text
+}
+
+func printJobs(w io.Writer, jobs []model.JobStatus) {
+	printTable(w, "JOB,OWNER,STATE,DONE,FAILED,RUNNING,WHY", jobs, func(j model.JobStatus) []string {
+		return []string{j.Name, cmp.Or(j.Owner, "-"), string(j.State), doneOf(j), decimal(j.Tasks.Failed), decimal(j.Running), j.Reason}
+	})
+}
+
+func printJobLine(w io.Writer, j api.Job) {
+	fmt.Fprintf(w, "job %s is %s: %s done", j.Name, j.State, doneOf(j.JobStatus))
+	if j.Tasks.Failed > 0 {
+		fmt.Fprintf(w, ", %d failed", j.Tasks.Failed)
+	}
+	fmt.Fprintln(w)
+}
+
+func printJob(w io.Writer, j api.Job) {
+	printJobLine(w, j)
+	field := func(name, value string) {
+		if value != "" {
+			fmt.Fprintf(w, "  %-10s%s\n", name, inert(value))
+		}
+	}
+	field("why", j.Reason)
+	field("owner", j.Owner)
+	field("datasets", strings.Join(j.Datasets, ", "))
+	if !j.State.Ended() {
+		field("now", fmt.Sprintf("%d running, %d staged, %d being fetched", j.Running, j.Ready, j.Fetching))
+	}
+	if left := j.TimeLeft; left != nil {
+		round := func(d model.Duration) time.Duration { return d.Std().Round(time.Second) }
+		field("time left", fmt.Sprintf("%v (%v to %v)", round(left.Expected), round(left.Low), round(left.High)))
+	}
+	field("started", clockTime(j.Started))
+	field("finished", clockTime(j.Finished))
+	if j.Tasks.Failed > 0 {
+		field("failures", "sluice logs "+j.Name)
+	}
+}
+
+func clockTime(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Local().Format(time.DateTime)
+}
+
+func printDatasets(w io.Writer, datasets []model.DatasetStatus) {
+	limit := func(now, pinned model.Bytes) string {
+		if pinned > 0 {
+			return pinned.String() + " pinned"
+		}
+		return now.String()
+	}
+	printTable(w, "DATASET,OWNER,FILES,STOCK,LOWER,UPPER,STREAMS,ERROR", datasets, func(d model.DatasetStatus) []string {
+		files := decimal(d.Files)
+		if d.Listing {
+			files += "+"
+		}
+		return []string{d.Name, cmp.Or(d.Owner, "-"), files, d.Stock.String(),
+			limit(d.Lower, d.Pinned.Lower), limit(d.Upper, d.Pinned.Upper), decimal(d.Streams), d.Error}
+	})
+}
+
+func printDataset(w io.Writer, d api.Dataset) { printDatasets(w, []model.DatasetStatus{d.DatasetStatus}) }
+
+func printHosts(w io.Writer, hosts []model.HostStatus) {
+	printTable(w, "SERVER,STREAMS,RECEIVED,TROUBLE", hosts, func(h model.HostStatus) []string {
+		return []string{h.Origin, decimal(h.Streams), h.Received.String(), h.Trouble}
+	})
+}
+
+func printSite(w io.Writer, site api.Site) {
+	fmt.Fprintln(w, inert(site.Bottleneck))
+	if site.Budget > 0 {
+		fmt.Fprintf(w, "Disk: %v of %v. Slots: %d of %d busy.\n", site.Used, site.Budget, site.BusySlots, site.Slots)
+	}
+	printSection(w, site.Jobs, printJobs)
+	printSection(w, site.Datasets, printDatasets)
+	printSection(w, site.Hosts, printHosts)
+}
+
+func printSection[T any](w io.Writer, items []T, table func(io.Writer, []T)) {
+	if len(items) > 0 {
+		fmt.Fprintln(w)
+		table(w, items)
+	}
+}

@@ -1,0 +1,139 @@
+package configs
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/executor/command"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/web/api"
+)
+
+func load(t *testing.T, text string) (Site, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "site.yaml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return LoadSite(path)
+}
+
+func TestTheExamplesWorkTogether(t *testing.T) {
+	site, err := LoadSite("site.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if site.Budget != 500e9 || site.MaxRate != 1e9 || site.Retention.Logs.Std() != 7*24*time.Hour || site.For("imaging").Quota != 200e9 {
+		t.Errorf("read %+v", site)
+	}
+	file, err := os.Open("jobs.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	work, err := ReadWork("jobs.yaml", file)
+	if err != nil || len(work.Jobs) != 3 || work.Datasets[1].Upper != 4e9 || *work.Jobs[2].Shuffle != 7 {
+		t.Fatalf("read %+v, %v", work, err)
+	}
+	for _, request := range append(work.Jobs, api.JobRequest{JobSpec: model.JobSpec{Name: "peek"}, Template: "head"}) {
+		job, err := site.Job("", request)
+		if err == nil && !job.Lease {
+			_, err = command.Parse(job)
+		}
+		if err != nil {
+			t.Errorf("%s: %v", request.Name, err)
+		}
+	}
+}
+
+func TestEachFaultIsNamedWithItsLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"slots: 2\nbugdet: 1GB":                  `line 2: unknown key "bugdet"; the keys here are accounts, authors, budget,`,
+		"\n\nbudget: 10X":                        `line 3: budget: "10X" is not a size`,
+		"budget: 0":                              "line 1: budget: it must be more than zero",
+		"budget: -5":                             `line 1: budget: "-5" is not a size`,
+		"slots: 1.5":                             `line 1: slots: "1.5" is not a whole number`,
+		"slots: -1":                              `line 1: slots: "-1" is not a whole number`,
+		"slots: 1\nslots: 2":                     `line 2: mapping key "slots" already defined at line 1`,
+		"slots: 1\n---\nslots: 2":                "line 2: a second document begins",
+		"log:\n\tjson: true":                     "line 2: found character that cannot start any token",
+		"log:\n  json: perhaps":                  `line 2: log.json: "perhaps" is neither true nor false`,
+		"retention: 3d":                          "line 1: retention: expected keys and values",
+		"retention:\n  jobs: 1 month":            `line 2: retention.jobs: "1 month" is not a length of time`,
+		"slots: 1\nlisten: :7450":                "line 2: listen: other machines can reach :7450, so it needs TLS",
+		"listen: 7450":                           `line 1: listen: "7450" is not an address`,
+		"tls:\n  cert_file: /x":                  "line 2: tls: it needs both",
+		"tls: {cert_file: /x, key_file: /y}":     "line 1: tls.cert_file: open /x",
+		"dir: data":                              `line 1: dir: "data" is not an absolute path`,
+		"tuner: best":                            `line 1: tuner: "best" is not a tuner`,
+		"authors:\n  hosts: [https://a.org]":     `line 2: authors.hosts: "https://a.org" is not a name`,
+		"authors:\n  hosts: a.org":               "line 2: authors.hosts: expected a list",
+		"accounts:\n  a:\n    networks: [10.1]":  `line 3: accounts.a.networks: "10.1" is not a network`,
+		"accounts:\n  ../a: {}":                  `line 1: accounts: "../a" is not an account's name`,
+		"credentials:\n- origin: ftp://u:pw@h":   "line 2: credentials.origin: a credential is bound to one server",
+		"templates:\n  t: {command: [wc]}":       "line 1: templates: templates need a folder",
+		"templates:\n  t:":                       "line 2: templates.t: a template needs either",
+		"templates:\n  t: {command: [wc, {}]}":   "line 2: templates.t.command: expected one value; put it in quotes",
+		"templates:\n t: {shell: x, stdout: /x}": "line 2: templates.t.stdout: it must be a relative path",
+		"authors: &a {<<: *a}":                   "contains itself",
+		"budget: x\nslots: y":                    `line 2: slots: "y"`,
+	} {
+		_, err := load(t, text)
+		if !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "pw") {
+			t.Errorf("%q:\n got %v\nwant %s", text, err, want)
+		}
+	}
+}
+
+func TestAFileAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
+	want := Defaults()
+	want.Budget, want.Retention.Logs = 2<<30, model.Duration(time.Hour)
+	for _, text := range []string{
+		"budget: 2GiB\nretention:\n  logs: 1h\n",
+		"\ufeff---\r\nbudget: 2 gib  # plenty\r\nslots:\r\nretention:\r\n  logs: '3600'\r\n---\r\n",
+		`{"budget": 2147483648, "retention": {"logs": "60m"}}`,
+		"budget: 2GiB\nretention:\n  logs: 1h\n  <<: {logs: 5h}\n",
+	} {
+		if got, err := load(t, text); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: got %+v, %v", text, got, err)
+		}
+	}
+	if got, err := load(t, "# nothing yet\n"); err != nil || !reflect.DeepEqual(got, Defaults()) {
+		t.Errorf("an empty file: got %+v, %v", got, err)
+	}
+}
+
+func TestJobsInheritNoSecrets(t *testing.T) {
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "hush")
+	t.Setenv("TZ", "UTC")
+	site, err := load(t, "environment: {THREADS: 010, PATH: /opt/bin}")
+	got := site.JobEnvironment()
+	for _, want := range []string{"TZ=UTC", "THREADS=010", "PATH=/opt/bin"} {
+		if !slices.Contains(got, want) || strings.Contains(strings.Join(got, " "), "hush") {
+			t.Errorf("got %q, %v; want %s and no secret", got, err, want)
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	for _, name := range []string{"site.yaml", "jobs.yaml"} {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(string(text))
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, err := range []error{decode("f", strings.NewReader(text), new(Work)), decode("f", strings.NewReader(text), &new(Site).Rules)} {
+			if err != nil && !errors.Is(err, model.ErrInvalid) {
+				t.Errorf("%v is not marked as the user's fault", err)
+			}
+		}
+	})
+}

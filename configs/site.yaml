@@ -1,0 +1,73 @@
+# A site's configuration: sluice serve --config site.yaml
+# Every key may be left out. docs/configuration.md has them all, with their defaults.
+
+# Staged files and the journal live here.
+dir: /var/lib/sluice
+# Staged files never take more than this.
+budget: 500GB
+# Commands that run at once, across all jobs.
+slots: 16
+# A cap on all transfers together.
+max_rate: 1GB/s
+
+# Any address but loopback needs TLS.
+listen: 127.0.0.1:7450
+# tls:
+#   cert_file: /etc/sluice/cert.pem
+#   key_file: /etc/sluice/key.pem
+
+# After SIGTERM, running tasks have this long to end.
+drain: 1m
+
+retention:
+  jobs: 30d
+  logs: 7d
+  events: 1d
+
+log:
+  level: info
+  json: true
+
+# Jobs get these, and of the daemon's own variables only PATH, HOME and the like.
+environment:
+  OMP_NUM_THREADS: 1
+
+# What every author may use.
+authors:
+  quota: 50GB
+  # Without this list, any public server.
+  hosts: ["*.example.org"]
+  # Datasets of other owners that their jobs may read.
+  datasets: ["survey-*"]
+
+# What some may use besides.
+accounts:
+  imaging:
+    quota: 200GB
+    max_weight: 4
+    networks: [10.20.0.0/16]
+    paths: [/archive/imaging]
+
+# Each goes only to its own server, and only for admins and the accounts listed.
+credentials:
+  - origin: ftps://private.example.org
+    user: observatory
+    password: change-me
+    accounts: [imaging]
+
+# Authors run no commands but these. Each job's working directory is OUTPUTS/ACCOUNT/JOB.
+outputs: /var/lib/sluice-outputs
+templates:
+  checksum:
+    description: The SHA-256 of each file
+    command: [sha256sum, "{}"]
+    stdout: "{path}.sha256"
+  head:
+    description: The first lines of each gzipped file
+    shell: gzip -dc {} | head -n {lines}
+    stdout: "{path}.txt"
+    timeout: 10m
+    parameters:
+      lines:
+        pattern: "[0-9]{1,6}"
+        default: 10

@@ -1,0 +1,140 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/executor/lease"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/web/access"
+	"github.com/sluice/sluice/web/api"
+)
+
+const (
+	// leastWait gives the engine time to start a staged task for a worker that will not wait.
+	leastWait   = 100 * time.Millisecond
+	defaultWait = 30 * time.Second
+	maxWait     = 5 * time.Minute
+
+	leastTerm   = 100 * time.Millisecond
+	defaultTerm = time.Minute
+	maxTerm     = 24 * time.Hour
+
+	maxCause = 1000
+)
+
+func (s *Server) addLeases() {
+	const leases = "POST /jobs/{name}/leases"
+	register(s, operation{id: "lease", route: leases, summary: "Wait for a job's next task", roles: workers, routine: true}, s.lease)
+	register(s, operation{id: "renewLease", route: leases + "/{id}/renew", summary: "Keep a lease", roles: workers, routine: true}, s.renewLease)
+	register(s, operation{id: "reportLease", route: leases + "/{id}/report", summary: "Say how a leased task ended", roles: workers, routine: true}, s.reportLease)
+}
+
+// deskOf returns no desk for a job that ended before the daemon started.
+func (s *Server) deskOf(key access.Key, name string) (model.Job, *lease.Desk, error) {
+	job, err := s.ownJob(key, name)
+	if err != nil {
+		return job, nil, err
+	}
+	if !job.Lease && job.Pilots == 0 {
+		return job, nil, model.Mark(model.ErrConflict, errors.New("job "+name+" runs its own tasks: submit one with \"lease\": true"))
+	}
+	running, err := s.Engine.Executor(name)
+	if leasing, ok := running.(interface{ Leases() *lease.Desk }); ok {
+		return job, leasing.Leases(), nil
+	}
+	return job, nil, err
+}
+
+func (s *Server) lease(ctx context.Context, key access.Key, in *change[*api.LeaseRequest]) (*reply[api.LeaseReply], error) {
+	request := cmp.Or(in.Body, &api.LeaseRequest{})
+	wait, term := cmp.Or(request.Wait, new(model.Duration(defaultWait))).Std(), cmp.Or(request.TTL.Std(), defaultTerm)
+	if wait > maxWait || term < leastTerm || term > maxTerm {
+		return nil, model.Invalidf("wait may be at most %v, and ttl from %v to %v", maxWait, leastTerm, maxTerm)
+	}
+	waiting, cancel := context.WithTimeout(ctx, max(wait, leastWait))
+	defer cancel()
+	for ; ; time.Sleep(10 * time.Millisecond) { // a job's end is committed just after its desk closes
+		job, desk, err := s.deskOf(key, in.Name)
+		if desk != nil {
+			var attempt executor.Attempt
+			if attempt, err = desk.Take(waiting, term); err == nil {
+				return answer(s.grant(ctx, desk, attempt, term, request.Scratch || job.Scratch > 0))
+			}
+		}
+		if err != nil && waiting.Err() == nil && !errors.Is(err, lease.ErrClosed) {
+			return nil, err
+		}
+		status, err := s.Engine.JobStatus(in.Name)
+		if err != nil || status.State.Ended() {
+			return answer(api.LeaseReply{Answer: api.Finished, State: status.State, Reason: status.Reason}, err)
+		}
+		if waiting.Err() != nil {
+			return answer(api.LeaseReply{Answer: api.Wait, State: status.State, Reason: status.Reason}, nil)
+		}
+	}
+}
+
+// grant gives the attempt back if the worker has gone, or lost its token, while it waited.
+func (s *Server) grant(ctx context.Context, desk *lease.Desk, a executor.Attempt, term time.Duration, scratch bool) (api.LeaseReply, error) {
+	granted := &api.Lease{ID: a.Token, Task: a.Task, Paths: a.Inputs, With: a.With, Slot: a.Slot, TTLSeconds: term.Seconds()}
+	err := ctx.Err()
+	if _, inForce := s.keys.Find(visitOf(ctx).secret); !inForce {
+		err = access.Denyf("the token has been revoked, or has expired")
+	}
+	if err == nil && scratch {
+		granted.Scratch, err = a.Scratch()
+	}
+	if err != nil {
+		_ = desk.Report(a.Token, executor.Outcome{Result: executor.Returned}) // fails only if it is back already
+	}
+	return api.LeaseReply{Answer: api.Leased, Lease: granted}, err
+}
+
+// A LeasePath names a lease.
+type LeasePath struct {
+	Named
+	ID string `path:"id"`
+}
+
+func (s *Server) deskWith(key access.Key, in LeasePath) (*lease.Desk, error) {
+	_, desk, err := s.deskOf(key, in.Name)
+	if err == nil && desk == nil {
+		err = lease.Unknown(in.ID)
+	}
+	return desk, err
+}
+
+func (s *Server) renewLease(_ context.Context, key access.Key, in *LeasePath) (*nothing, error) {
+	desk, err := s.deskWith(key, *in)
+	if err != nil {
+		return nil, err
+	}
+	return nil, desk.Renew(in.ID)
+}
+
+type leaseReport struct {
+	LeasePath
+	Body api.Report
+}
+
+var results = map[api.Result]executor.Result{api.Succeeded: executor.Succeeded, api.Failed: executor.Failed, api.Returned: executor.Returned}
+
+func (s *Server) reportLease(_ context.Context, key access.Key, in *leaseReport) (*nothing, error) {
+	desk, err := s.deskWith(key, in.LeasePath)
+	if err != nil {
+		return nil, err
+	}
+	r := in.Body
+	outcome := executor.Outcome{
+		Result: results[r.Result], Command: r.Command[:min(len(r.Command), executor.MaxLog)], Log: []byte(r.Log[max(0, len(r.Log)-executor.MaxLog):]),
+	}
+	if r.Result == api.Failed {
+		outcome.Cause = cmp.Or(strings.Join(strings.Fields(r.Cause[:min(len(r.Cause), maxCause)]), " "), "its worker reported a failure")
+	}
+	return nil, desk.Report(in.ID, outcome)
+}
