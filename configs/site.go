@@ -98,6 +98,29 @@ func (s *Site) Check() (key string, err error) {
 	return "", nil
 }
 
+// KeepFixed puts back the settings that a running daemon cannot change, and names those that differed.
+func (s *Site) KeepFixed(old Site) (keys []string) {
+	keep(&keys, "dir", &s.Dir, old.Dir)
+	keep(&keys, "listen", &s.Listen, old.Listen)
+	keep(&keys, "max_streams", &s.MaxStreams, old.MaxStreams)
+	keep(&keys, "stall", &s.Stall, old.Stall)
+	keep(&keys, "tuner", &s.Tuner, old.Tuner)
+	keep(&keys, "log.json", &s.Log.JSON, old.Log.JSON)
+	if (s.TLS.Certificate == nil) != (old.TLS.Certificate == nil) {
+		s.TLS, keys = old.TLS, append(keys, "tls")
+	}
+	if !maps.Equal(s.Environment, old.Environment) {
+		s.Environment, keys = old.Environment, append(keys, "environment")
+	}
+	return keys
+}
+
+func keep[T comparable](keys *[]string, key string, setting *T, old T) {
+	if *setting != old {
+		*setting, *keys = old, append(*keys, key)
+	}
+}
+
 // harmless lists the variables that jobs take from the daemon, whose others may be secrets.
 var harmless = []string{"PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR"}
 

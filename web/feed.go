@@ -2,6 +2,8 @@ package web
 
 import (
 	"cmp"
+	"context"
+	"log/slog"
 	"slices"
 	"sort"
 	"strings"
@@ -111,4 +113,21 @@ func (f *Feed) read(after int64, withTasks bool) reading {
 	}
 	slices.SortFunc(r.events, func(a, b ownedEvent) int { return cmp.Compare(a.ID, b.ID) })
 	return r
+}
+
+// Narrate logs the changes of datasets and jobs until ctx ends. It reads them
+// as any client does, so that a stalled log cannot hold up the engine.
+func (f *Feed) Narrate(ctx context.Context, log *slog.Logger) {
+	for after := int64(0); ; time.Sleep(gatherTime) {
+		r := f.read(after, false)
+		for _, e := range r.events {
+			log.Info(string(e.Kind)+" "+e.State, "name", e.Dataset+e.Job, "owner", e.owner, "reason", e.Reason)
+		}
+		select {
+		case <-r.news:
+			after = r.last
+		case <-ctx.Done():
+			return
+		}
+	}
 }

@@ -119,11 +119,10 @@ func (s *Server) Serve(l net.Listener, certificate func() *tls.Certificate) (err
 }
 
 // Close lets the replies under way finish, if they are quick.
-func (s *Server) Close() error {
+func (s *Server) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	if s.http.Shutdown(ctx) == nil {
-		return nil
+	if s.http.Shutdown(ctx) != nil {
+		_ = s.http.Close()
 	}
-	return s.http.Close()
 }

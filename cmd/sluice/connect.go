@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -33,10 +34,9 @@ func (c *connection) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&c.tokenFile, "token-file", "", "a `FILE` that holds the token (default: the token in $SLUICE_TOKEN)")
 	flags.StringVar(&c.caFile, "ca-file", "", "a `FILE` of authorities to trust for the daemon (default $SLUICE_CA_FILE)")
 	flags.StringVar(&c.dir, "dir", "", "the site's `DIR`, which has its address and token (default $SLUICE_DIR, or .sluice)")
-	cmd.MarkFlagsMutuallyExclusive("server", "dir")
 }
 
-func (c *connection) directory() string { return cmp.Or(c.dir, os.Getenv("SLUICE_DIR"), ".sluice") }
+func (c *connection) directory() string { return cmp.Or(c.dir, os.Getenv("SLUICE_DIR"), defaultDir) }
 
 func (c *connection) open() (*client.Client, error) {
 	o, err := c.options()
@@ -49,8 +49,8 @@ func (c *connection) open() (*client.Client, error) {
 func (c *connection) options() (o client.Options, err error) {
 	o.Token = os.Getenv("SLUICE_TOKEN")
 	tokenPath, caPath := c.tokenFile, cmp.Or(c.caFile, os.Getenv("SLUICE_CA_FILE"))
-	if c.dir == "" {
-		o.URL = cmp.Or(c.server, os.Getenv("SLUICE_SERVER"))
+	if o.URL = c.server; c.dir == "" {
+		o.URL = cmp.Or(o.URL, os.Getenv("SLUICE_SERVER"))
 	}
 	// A directory's token goes only to the daemon that holds that directory.
 	switch dir, ownToken := c.directory(), o.Token != "" || tokenPath != ""; {
@@ -79,14 +79,13 @@ func (c *connection) options() (o client.Options, err error) {
 	return o, nil
 }
 
-// served says whether the address in a directory is that of a live process, and not one that a stranger may have taken since.
+// served says whether the address in a directory leads to the live process that holds it. After
+// a kill, or on another machine's loopback, a stranger may be listening there.
 func served(dir string) bool {
-	return cleanup.Held(dir) && firstLine(filepath.Join(dir, urlFile)) != "" && !exists(filepath.Join(dir, snapshotFile))
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+	holder, held := cleanup.Holder(dir)
+	address, err := url.Parse(firstLine(filepath.Join(dir, urlFile)))
+	here, _ := os.Hostname()
+	return held && err == nil && address.Host != "" && (address.Scheme == "https" || strings.HasSuffix(holder, " on "+here))
 }
 
 // readOr returns a file's text, or otherwise if there is no path.

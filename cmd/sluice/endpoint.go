@@ -8,7 +8,6 @@ import (
 	"errors"
 	"io/fs"
 	"net"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,6 +27,7 @@ import (
 // The files by which a client on the same filesystem finds a site's API.
 const (
 	urlFile         = "sluice.url"
+	portFile = "sluice.port" // outlasts the URL
 	tokenFile       = "sluice.token"
 	certificateFile = "sluice.crt"
 )
@@ -43,26 +43,30 @@ type endpoint struct {
 	keeping     sync.Mutex
 }
 
-// listen takes an address, and answers there once serve is called. Without a
-// certificate, any address but loopback gets one that the site signs itself.
-func listen(ctx context.Context, o web.Options, address configs.Address, certificate *tls.Certificate) (e *endpoint, err error) {
-	e = &endpoint{failed: make(chan error, 1)}
+// bind gives an open site its endpoint, which answers once serve is called. Without
+// a certificate, any address but loopback gets one that the site signs itself.
+func (s *site) bind(ctx context.Context, o web.Options, address configs.Address, certificate *tls.Certificate) (err error) {
+	e := &endpoint{failed: make(chan error, 1)}
+	o.Engine, o.Feed, o.Log = s.engine, s.feed, s.config.Log
 	if e.Server, err = web.New(ctx, o); err != nil {
-		return nil, err
+		return err
+	}
+	if err := e.keepSiteToken(ctx); err != nil {
+		return err
 	}
 	host, _, _ := net.SplitHostPort(string(address))
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		if host, err = os.Hostname(); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if certificate == nil && !address.Loopback() {
 		if certificate, err = selfSigned(e.path("sluice.pem"), host); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	if e.listener, err = bind(address, e.path(urlFile)); err != nil {
-		return nil, model.Invalidf("%w; choose another address with --listen", err)
+	if e.listener, err = listenAt(address, firstLine(e.path(portFile))); err != nil {
+		return model.Invalidf("%w; choose another address with --listen", err)
 	}
 	scheme := "http"
 	if certificate != nil {
@@ -70,19 +74,20 @@ func listen(ctx context.Context, o web.Options, address configs.Address, certifi
 	}
 	_, port, _ := net.SplitHostPort(e.listener.Addr().String())
 	e.url = scheme + "://" + net.JoinHostPort(host, port)
-	if err := errors.Join(e.present(certificate), replaceFile(e.path(urlFile), e.url+"\n", 0o644)); err != nil {
-		return nil, errors.Join(err, e.listener.Close())
+	if err := errors.Join(e.present(certificate), replaceFile(e.path(portFile), port+"\n", 0o644),
+		replaceFile(e.path(urlFile), e.url+"\n", 0o644)); err != nil {
+		return errors.Join(err, e.listener.Close())
 	}
-	return e, nil
+	s.endpoint = e
+	return nil
 }
 
 func (e *endpoint) path(name string) string { return filepath.Join(e.Engine.Dir(), name) }
 
-// bind takes port 0 to mean last time's port if that is free, so that workers find a site again after a restart.
-func bind(address configs.Address, lastURL string) (net.Listener, error) {
-	host, port, _ := net.SplitHostPort(string(address))
-	if last, err := url.Parse(firstLine(lastURL)); port == "0" && err == nil && last.Port() != "" {
-		if l, err := net.Listen("tcp", net.JoinHostPort(host, last.Port())); err == nil {
+// listenAt takes port 0 to mean last time's port if that is free, so that workers find a site again after a restart.
+func listenAt(address configs.Address, lastPort string) (net.Listener, error) {
+	if host, port, _ := net.SplitHostPort(string(address)); port == "0" && lastPort != "" {
+		if l, err := net.Listen("tcp", net.JoinHostPort(host, lastPort)); err == nil {
 			return l, nil
 		}
 	}
@@ -125,11 +130,11 @@ func (e *endpoint) serve() {
 	e.serving.Go(func() { e.failed <- e.Serve(e.listener, certificate) })
 }
 
-func (e *endpoint) close() error {
-	err := e.Close()
+func (e *endpoint) close() {
+	_ = os.Remove(e.path(urlFile))
+	e.Close()
 	_ = e.listener.Close() // in case it never served
 	e.serving.Wait()
-	return err
 }
 
 // keepToken returns the secret in a file, after putting a fresh key's there unless it holds one for the same grant.
@@ -147,7 +152,7 @@ func (e *endpoint) keepToken(ctx context.Context, path string, fresh access.Key)
 }
 
 // keepSiteToken sees that the token file holds an admin's token, and that any which it held before is revoked.
-func (e *endpoint) keepSiteToken(ctx context.Context) (string, error) {
+func (e *endpoint) keepSiteToken(ctx context.Context) error {
 	site := api.Grant{Role: api.Admin} // the API makes no token without an account
 	secret, err := e.keepToken(ctx, e.path(tokenFile), access.NewKey(api.TokenRequest{Grant: site}))
 	current, _ := e.Keys().Find(secret)
@@ -156,7 +161,7 @@ func (e *endpoint) keepSiteToken(ctx context.Context) (string, error) {
 			err = e.Keys().Revoke(ctx, key.ID)
 		}
 	}
-	return secret, err
+	return err
 }
 
 // workerAccess is what a job's pilots need. It is the same after a restart.

@@ -40,8 +40,8 @@ func (r *request) addFlags(flags *pflag.FlagSet) {
 	r.addPipelineFlags(flags)
 }
 
-// complete takes the sources and the command from the arguments on either side of "--".
-func (r *request) complete(cmd *cobra.Command, args []string) (err error) {
+// gather takes the sources and the command from the arguments on either side of "--".
+func (r *request) gather(cmd *cobra.Command, args []string) (err error) {
 	d, j := &r.dataset, &r.job
 	if d.Sources = args; cmd.ArgsLenAtDash() >= 0 {
 		d.Sources, j.Command = args[:cmd.ArgsLenAtDash()], args[cmd.ArgsLenAtDash():]
@@ -49,12 +49,18 @@ func (r *request) complete(cmd *cobra.Command, args []string) (err error) {
 	if j.WorkDir, err = os.Getwd(); err != nil {
 		return err
 	}
-	if err := cmp.Or(r.locate(), r.completeLists(cmd.Flags()), r.completeUpload(), r.completePipeline()); err != nil {
+	if j.Shell == "--" {
+		return model.Invalidf("put the script straight after --shell, as in --shell 'zcat {} | wc -l'")
+	}
+	return cmp.Or(r.locate(), r.completeLists(cmd.Flags()), r.completeUpload(), r.completePipeline())
+}
+
+// complete gathers a request that must stand alone, and names it.
+func (r *request) complete(cmd *cobra.Command, args []string) error {
+	if err := r.gather(cmd, args); err != nil {
 		return err
 	}
-	switch {
-	case j.Shell == "--":
-		return model.Invalidf("put the script straight after --shell, as in --shell 'zcat {} | wc -l'")
+	switch d, j := r.dataset, r.job; {
 	case len(j.Command) == 0 && j.Shell == "" && j.Pipeline == nil && !j.Lease:
 		return model.Invalidf("there is no command: put it after --, as in `%s SOURCE -- wc -l {}`", cmd.CommandPath())
 	case len(j.Command) > 0 && j.Shell != "":

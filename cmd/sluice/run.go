@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/configs"
 	"github.com/sluice/sluice/model"
 )
 
@@ -23,7 +24,7 @@ type runner struct {
 	site
 	fresh, dryRun bool
 	// address is where to serve the API and the dashboard, if anywhere.
-	address string
+	address configs.Address
 	// failedList is the file to write failed tasks to, if any.
 	failedList string
 	// screen takes all that is said on standard error while the job runs.
@@ -96,6 +97,7 @@ func (r *runner) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	defer r.keepInTouch(ctx)()
 	r.introduce(done)
 	stopProgress := r.screen.follow(r.engine)
 	fault := r.await(ctx, signals)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/executor/lease"
 	"github.com/sluice/sluice/executor/local"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
@@ -15,20 +16,23 @@ import (
 	"github.com/sluice/sluice/transfer"
 	"github.com/sluice/sluice/transfer/protocols"
 	"github.com/sluice/sluice/transfer/remote"
+	"github.com/sluice/sluice/web"
 )
 
 const defaultDir = ".sluice"
 
 // A site is an engine wired to the protocols and executors, as run and serve share it.
 type site struct {
-	// config needs no Executor or Survivors. Without a Dialer, it reaches servers as the user would.
+	// config needs no Executor, Survivors or Observe. Without a Dialer, it reaches servers as the user would.
 	config scheduler.Config
 	// jobs says where commands' output goes, and what environment they get.
 	jobs local.Options
 	// launched is what `sluice launch` adds to a job that is a pipeline.
 	launched launched
-	// engine is set by open.
-	engine *scheduler.Engine
+	// engine and feed are set by open, and endpoint by bind.
+	engine   *scheduler.Engine
+	feed     *web.Feed
+	endpoint *endpoint
 }
 
 // addFlags adds the flags of a site that runs one job.
@@ -53,6 +57,8 @@ func (s *site) open(ctx context.Context) (err error) {
 		c.Dialer = func(string) remote.Dialer { return own }
 	}
 	c.Executor, c.Survivors, c.Log = s.newExecutor, local.EndSurvivors, cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	s.feed = web.NewFeed()
+	c.Observe = s.feed.Observe
 	s.engine, err = scheduler.Open(ctx, *c)
 	return err
 }
@@ -63,7 +69,7 @@ func (s *site) newExecutor(ctx context.Context, job model.Job, at executor.Site)
 	}
 	switch {
 	case job.Lease:
-		x, err = s.newLeaseExecutor(ctx, job, at)
+		x = lease.New(job, at)
 	case job.Pipeline != nil:
 		x, err = s.newPipelineExecutor(ctx, job, at)
 	case job.Remote():

@@ -141,3 +141,20 @@ func printSection[T any](w io.Writer, items []T, table func(io.Writer, []T)) {
 		table(w, items)
 	}
 }
+
+// printTask writes one line of a list that may be too long to align by its widest cell.
+func printTask(w io.Writer, t model.TaskRecord) {
+	urls := make([]string, len(t.Files))
+	for i, f := range t.Files {
+		urls[i] = f.URLs[0].String()
+	}
+	fmt.Fprintln(w, inert(strings.TrimSpace(fmt.Sprintf("task %-6d %-7s %s  %s", t.Number, t.State, strings.Join(urls, " "), t.Cause))))
+}
+
+func printEvent(w io.Writer, e api.Event) {
+	words := []string{clockTime(e.Time), string(e.Kind), e.Dataset + e.Job}
+	if e.Task > 0 {
+		words = append(words, decimal(e.Task))
+	}
+	fmt.Fprintln(w, inert(strings.TrimSpace(strings.Join(append(words, e.State, e.Reason), " "))))
+}

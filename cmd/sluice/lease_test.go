@@ -1,0 +1,152 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/web/api"
+)
+
+func TestLeases(t *testing.T) {
+	t.Parallel()
+	s := serveSite(t, "")
+	s.admin.dataset("d", shelf(t, 2, 4))
+	s.admin.job("j", "d", `"lease": true, "scratch": "1kB"`)
+	w := s.grant(api.Worker, "j")
+	route := func(l api.Lease, what string) string { return "POST /jobs/j/leases/" + l.ID + "/" + what }
+
+	held, brief := w.lease("j", time.Hour), w.lease("j", 100*time.Millisecond)
+	if text, err := os.ReadFile(held.Paths[0]); err != nil || string(text) != strings.Repeat(held.Task.Files[0].Path, 2) {
+		t.Errorf("the file holds %q, %v", text, err)
+	}
+	if err := os.WriteFile(held.Scratch+"/note", nil, 0o600); err != nil {
+		t.Error(err)
+	}
+	again := w.lease("j", time.Hour) // once the brief one has run out
+	if again.Task.Number != brief.Task.Number || again.ID == brief.ID {
+		t.Errorf("got %+v after %+v ran out", again, brief)
+	}
+	w.send(410, route(brief, "report"), `{"result": "succeeded"}`, "not renewed")
+	w.send(410, route(brief, "renew"), "")
+	w.send(200, "POST /jobs/j/leases", `{"wait": 0}`, `"answer":"wait"`)
+	w.send(422, "POST /jobs/j/leases", `{"wait": "1h"}`, "at most 5m")
+	w.send(422, route(held, "report"), `{"result": "ok"}`, "succeeded, failed, returned")
+
+	w.send(204, route(held, "renew"), "")
+	w.send(204, route(held, "report"), `{"result": "succeeded"}`)
+	w.send(204, route(held, "report"), `{"result": "succeeded"}`)
+	w.send(204, route(again, "report"), fmt.Sprintf(`{"result": "failed", "cause": "loss is\nNaN", "log": "%s the end"}`, strings.Repeat("x", 100_000)))
+	w.send(200, "POST /jobs/j/leases", "", `"answer":"finished"`, `"state":"failed"`)
+	s.admin.send(200, fmt.Sprintf("GET /jobs/j/tasks/%d", again.Task.Number), "", "loss is NaN")
+	if log := s.admin.send(200, fmt.Sprintf("GET /jobs/j/tasks/%d/log", again.Task.Number), "", "the end"); len(log) > 17_000 {
+		t.Errorf("the log has %d bytes", len(log))
+	}
+}
+
+func TestALeaseOutlivesAKill(t *testing.T) {
+	t.Parallel()
+	s := serveSite(t, "")
+	s.admin.dataset("d", shelf(t, 2, 4))
+	s.admin.job("j", "d", `"lease": true`)
+	w := s.grant(api.Worker, "j")
+	first := w.lease("j", time.Hour)
+	s.kill()
+	s.restart()
+	w.Close()
+	second := w.lease("j", time.Hour)
+	if _, err := os.Stat(first.Paths[0]); err != nil || second.Task.Number == first.Task.Number {
+		t.Errorf("task %d is leased twice, or its file is gone: %v", first.Task.Number, err)
+	}
+	for _, l := range []api.Lease{first, second} {
+		w.send(204, "POST /jobs/j/leases/"+l.ID+"/report", `{"result": "succeeded"}`)
+	}
+	w.awaitEnd("j", model.JobDone)
+	s.kill()
+	s.restart()
+	w.send(200, "POST /jobs/j/leases", "", `"answer":"finished"`, `"state":"done"`)
+}
+
+func TestWorkersSeeEachTaskOnceAnEpoch(t *testing.T) {
+	t.Parallel()
+	const files, epochs = 40, 2
+	s := serveSite(t, "budget: 100kB")
+	s.admin.dataset("d", shelf(t, files, 8000))
+	s.admin.job("j", "d", fmt.Sprintf(`"lease": true, "epochs": %d`, epochs))
+	var seen sync.Map
+	var workers sync.WaitGroup
+	for range 8 {
+		workers.Go(func() {
+			state, err := s.admin.Work(t.Context(), "j", api.LeaseRequest{}, func(_ context.Context, l api.Lease) api.Report {
+				text, err := os.ReadFile(l.Paths[0])
+				name := l.Task.Files[0].Path
+				if _, twice := seen.Swap(fmt.Sprint(l.Task.Epoch, "/", name), true); twice || string(text) != strings.Repeat(name, 4000) {
+					t.Errorf("%s came twice or wrong: %v", name, err)
+				}
+				return api.Report{Result: api.Succeeded}
+			})
+			if state != model.JobDone || err != nil {
+				t.Errorf("a worker ended with %q, %v", state, err)
+			}
+		})
+	}
+	workers.Wait()
+	if got := s.admin.awaitEnd("j", model.JobDone).Tasks.Done; got != files*epochs {
+		t.Errorf("%d tasks are done", got)
+	}
+}
+
+func TestCancellingAJobStopsItsWorkers(t *testing.T) {
+	t.Parallel()
+	s := serveSite(t, "")
+	s.admin.dataset("d", shelf(t, 1, 2))
+	s.admin.job("j", "d", `"lease": true`)
+	state, err := s.admin.Work(t.Context(), "j", api.LeaseRequest{TTL: model.Duration(3 * time.Second)}, func(ctx context.Context, _ api.Lease) api.Report {
+		s.admin.send(200, "POST /jobs/j/cancel", "")
+		if <-ctx.Done(); !errors.Is(context.Cause(ctx), api.ErrLeaseLost) {
+			t.Errorf("the task was stopped by %v", context.Cause(ctx))
+		}
+		return api.Report{Result: api.Failed}
+	})
+	if state != model.JobCancelled || err != nil {
+		t.Errorf("the worker ended with %q, %v", state, err)
+	}
+}
+
+func TestThePythonExample(t *testing.T) {
+	t.Parallel()
+	s := serveSite(t, "")
+	s.admin.dataset("d", shelf(t, 6, 100))
+	s.admin.job("sums", "d", `"lease": true`)
+	s.admin.job("slow", "d", `"lease": true, "first": 2`)
+	python := func(job string, args ...string) string {
+		cmd := exec.CommandContext(t.Context(), testbed.Program(t, "python3"), append([]string{"-B", "-S"}, args...)...)
+		cmd.Dir, cmd.Env = "../../configs", []string{"SLUICE_SERVER=" + s.url, "SLUICE_TOKEN=" + s.grant(api.Worker, job).token}
+		output, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+		return string(output)
+	}
+	output := python("sums", "lease_worker.py", "sums")
+	for i := range 6 {
+		name := fmt.Sprintf("%02d", i)
+		mustHold(t, output, fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(strings.Repeat(name, 50))), name))
+	}
+	// The first task outlasts its term, and the second raises an exception.
+	output = python("slow", "-c", `
+import lease_worker, time
+print(lease_worker.work("slow", lambda lease: time.sleep(4) if lease["task"]["number"] == 1 else 1 / 0, ttl="3s"))`)
+	mustHold(t, output, "failed")
+	s.admin.send(200, "GET /jobs/slow", "", `"done":1,"failed":1`)
+	s.admin.send(200, "GET /jobs/slow/tasks/2/log", "", "ZeroDivisionError")
+}

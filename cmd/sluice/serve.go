@@ -1,0 +1,201 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/cleanup"
+	"github.com/sluice/sluice/configs"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler"
+	"github.com/sluice/sluice/scheduler/tune"
+	"github.com/sluice/sluice/web"
+	"github.com/sluice/sluice/web/access"
+)
+
+func init() { commands = append(commands, newServeCommand) }
+
+// A daemon keeps a site open for whoever has a token.
+type daemon struct {
+	site
+	configFile string
+	// flags holds the settings that the command line overrides.
+	flags configs.Site
+	// settings are those in force.
+	settings configs.Site
+	warden   access.Warden
+	level    slog.LevelVar
+	// halfFree is the budget of a site that has none in its settings.
+	halfFree model.Bytes
+}
+
+func newServeCommand() *cobra.Command {
+	d := &daemon{}
+	var check bool
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the daemon, on which many datasets and jobs share one disk, one link and one set of slots",
+		Long: `Run the daemon. The first start writes an admin's token to DIR/sluice.token.
+SIGHUP reads the configuration again. SIGTERM lets running tasks finish, and stops.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if d.settings, err = d.load(); err != nil {
+				return err
+			}
+			if check {
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), "the configuration is valid")
+				return err
+			}
+			return d.run(cmd.Context())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&d.configFile, "config", "", "the YAML `FILE` of settings; the flags below override it")
+	flags.BoolVar(&check, "check", false, "check the configuration, and start nothing")
+	flags.StringVar((*string)(&d.flags.Dir), "dir", "", "the `DIR` for staged files and the journal (default .sluice)")
+	flags.Var(sizeFlag{&d.flags.Budget}, "budget", "the most disk to use (default half the free space)")
+	flags.Var(countFlag{&d.flags.Slots}, "slots", "how many commands run at once (default the CPUs that may be used)")
+	flags.Var(addressFlag{&d.flags.Listen}, "listen", fmt.Sprintf("where to listen (default %s)", configs.Defaults().Listen))
+	return cmd
+}
+
+func (d *daemon) load() (s configs.Site, err error) {
+	if s = configs.Defaults(); d.configFile != "" {
+		if s, err = configs.LoadSite(d.configFile); err != nil {
+			return s, err
+		}
+	}
+	f := d.flags
+	s.Dir, s.Budget, s.Slots, s.Listen = cmp.Or(f.Dir, s.Dir, defaultDir), cmp.Or(f.Budget, s.Budget), cmp.Or(f.Slots, s.Slots), cmp.Or(f.Listen, s.Listen)
+	_, err = s.Check()
+	return s, model.Mark(model.ErrInvalid, err)
+}
+
+func (d *daemon) run(ctx context.Context) (err error) {
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer signal.Stop(signals)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // losing the log's reader must not end the work
+
+	if err := d.start(ctx); err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(d.engine.Close(), err) }()
+	if err := d.bind(ctx, web.Options{Warden: &d.warden}, d.settings.Listen, d.settings.TLS.Certificate); err != nil {
+		return err
+	}
+	defer d.endpoint.close()
+	if err := d.engine.Restore(ctx); err != nil {
+		return err
+	}
+	d.endpoint.serve()
+	status := d.engine.Status()
+	d.config.Log.Info("serving", "url", d.endpoint.url, "token_file", d.endpoint.path(tokenFile),
+		"budget", status.Budget.String(), "slots", status.Slots, "datasets", len(status.Datasets), "jobs", len(status.Jobs))
+	return d.supervise(ctx, signals)
+}
+
+// start opens the engine.
+func (d *daemon) start(ctx context.Context) error {
+	s := d.settings
+	// Staged files may have been fetched with credentials, so other users see them only if the admin opens the directory up.
+	if err := os.MkdirAll(string(s.Dir), 0o700); err != nil {
+		return model.Invalidf("%w: choose another --dir", err)
+	}
+	disk, err := cleanup.DiskAt(string(s.Dir))
+	if err != nil {
+		return err
+	}
+	d.halfFree = disk.Free / 2
+	options := &slog.HandlerOptions{Level: &d.level}
+	log := slog.New(slog.NewTextHandler(os.Stderr, options))
+	if s.Log.JSON {
+		log = slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	d.jobs.Env = s.JobEnvironment()
+	d.config = scheduler.Config{
+		Dir: string(s.Dir), Capacity: d.apply(s), MaxStreams: s.MaxStreams, Stall: s.Stall.Std(), Tuner: tune.Method(s.Tuner),
+		Unattended: true, Dialer: d.warden.Dialer, Log: log,
+	}
+	return d.open(ctx)
+}
+
+// apply puts in force the settings that can change, and returns the engine's part of them.
+func (d *daemon) apply(s configs.Site) scheduler.Capacity {
+	d.warden.Enforce(s.Rules)
+	d.level.Set(slog.Level(s.Log.Level))
+	budget := cmp.Or(s.Budget, d.halfFree)
+	return scheduler.Capacity{Budget: s.Budget, Slots: s.Slots, MaxRate: model.Rate(s.MaxRate),
+		Quota: func(account string) model.Bytes { return s.Quota(account, budget) }}
+}
+
+// supervise returns when it is time to close.
+func (d *daemon) supervise(ctx context.Context, signals <-chan os.Signal) error {
+	log := d.config.Log
+	ctx, cancel := context.WithCancel(ctx)
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	defer cancel()
+	helpers.Go(func() { d.feed.Narrate(ctx, log) })
+	var drained <-chan struct{}
+	var overdue <-chan time.Time
+	for tidy := time.After(0); ; {
+		select {
+		case <-tidy:
+			keep := d.settings.Retention
+			if err := d.endpoint.Forget(ctx, keep); err != nil {
+				log.Error("old records could not be removed", "error", err)
+			}
+			tidy = time.After(max(time.Second, min(keep.Jobs, keep.Logs, keep.Events).Std()/100))
+		case s := <-signals:
+			switch {
+			case s == syscall.SIGHUP:
+				d.reload()
+				tidy = time.After(0)
+			case drained == nil:
+				log.Info("draining; another signal stops at once", "at_most", d.settings.Drain.String())
+				drained, overdue = d.engine.Drain(), time.After(d.settings.Drain.Std())
+			default:
+				return nil
+			}
+		case <-drained:
+			return nil
+		case <-overdue:
+			log.Warn("stopping the tasks that still run; they will run again after a restart")
+			return nil
+		case <-d.engine.Broken():
+			return errors.New("the engine has stopped")
+		case err := <-d.endpoint.failed:
+			return fmt.Errorf("serve %s: %w", d.endpoint.url, err)
+		}
+	}
+}
+
+func (d *daemon) reload() {
+	log := d.config.Log
+	s, err := d.load()
+	if err != nil {
+		log.Error("the configuration is wrong, so the old one stays in force", "error", err)
+		return
+	}
+	if keys := s.KeepFixed(d.settings); len(keys) > 0 {
+		log.Warn("these settings change only at a restart", "keys", keys)
+	}
+	if err := d.endpoint.present(s.TLS.Certificate); err != nil {
+		log.Error("the new certificate could not be saved for local clients", "error", err)
+	}
+	d.settings = s
+	d.engine.Reconfigure(d.apply(s))
+	status := d.engine.Status()
+	log.Info("reloaded", "budget", status.Budget.String(), "slots", status.Slots)
+}
