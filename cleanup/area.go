@@ -114,8 +114,11 @@ func (a *Area) ScratchSize(token string) (total model.Bytes) {
 }
 
 // JobFolder is the absolute path that a job's executor may keep its records under.
-func (a *Area) JobFolder(id model.JobID) string {
-	return filepath.Join(a.site.Name(), jobsFolder, fmt.Sprint(id))
+func (a *Area) JobFolder(id model.JobID) string { return JobFolder(a.site.Name(), id) }
+
+// JobFolder is Area.JobFolder for the site in dir, which need not be open.
+func JobFolder(dir string, id model.JobID) string {
+	return filepath.Join(dir, jobsFolder, fmt.Sprint(id))
 }
 
 // RemoveJobFolder deletes a job's records.

@@ -234,7 +234,9 @@ func TestEveryOperationIsDocumented(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	document := decoded[struct{ Paths map[string]map[string]struct{} }](t, serveSite(t, "").admin.send(200, "GET /openapi.json", "", `"/jobs/{name}/leases"`))
+	document := decoded[struct {
+		Paths map[string]map[string]struct{}
+	}](t, serveSite(t, "").admin.send(200, "GET /openapi.json", "", `"/jobs/{name}/leases"`))
 	for path, methods := range document.Paths {
 		for method := range methods {
 			if route := "`" + strings.ToUpper(method) + " " + path + "`"; !strings.Contains(string(manual), route) {

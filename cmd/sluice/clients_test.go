@@ -37,7 +37,9 @@ func TestTheClientCommands(t *testing.T) {
 	if job := decoded[api.Job](t, s.run(0, "wait", "scan", "--json").stdout.String()); job.Tasks.Done != 3 {
 		t.Errorf("got %+v", job)
 	}
-	testbed.Await(t, "the end is an event", func() bool { return strings.Contains(events.stdout.String(), `"kind":"job","job":"scan","state":"done"`) })
+	testbed.Await(t, "the end is an event", func() bool {
+		return strings.Contains(events.stdout.String(), `"kind":"job","job":"scan","state":"done"`)
+	})
 	s.run(0, "submit", "--name", "again", "--dataset", "scan", "--wait", "--", "true").shows("3/3 done")
 	s.run(0, "remove", "scan")
 	s.run(2, "status", "scan").says(`there is no job "scan"`)

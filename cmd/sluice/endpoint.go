@@ -27,7 +27,7 @@ import (
 // The files by which a client on the same filesystem finds a site's API.
 const (
 	urlFile         = "sluice.url"
-	portFile = "sluice.port" // outlasts the URL
+	portFile        = "sluice.port" // outlasts the URL
 	tokenFile       = "sluice.token"
 	certificateFile = "sluice.crt"
 )
@@ -100,7 +100,9 @@ func certifiedName(certificate *tls.Certificate, host string) string {
 	for _, address := range certificate.Leaf.IPAddresses {
 		names = append(names, address.String())
 	}
-	good := func(name string) bool { return !strings.Contains(name, "*") && certificate.Leaf.VerifyHostname(name) == nil }
+	good := func(name string) bool {
+		return !strings.Contains(name, "*") && certificate.Leaf.VerifyHostname(name) == nil
+	}
 	return names[max(0, slices.IndexFunc(names, good))]
 }
 
@@ -175,7 +177,9 @@ func (e *endpoint) workerAccess(ctx context.Context, job model.Job, site executo
 	return client.Options{URL: e.url, Token: secret, CertificatePEM: e.certificatePEM()}, err
 }
 
-func signInLink(server, secret string) string { return strings.TrimSuffix(server, "/") + "/#token=" + secret }
+func signInLink(server, secret string) string {
+	return strings.TrimSuffix(server, "/") + "/#token=" + secret
+}
 
 // firstLine is empty for a file that cannot be read.
 func firstLine(path string) string {

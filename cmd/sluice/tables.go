@@ -117,7 +117,9 @@ func printDatasets(w io.Writer, datasets []model.DatasetStatus) {
 	})
 }
 
-func printDataset(w io.Writer, d api.Dataset) { printDatasets(w, []model.DatasetStatus{d.DatasetStatus}) }
+func printDataset(w io.Writer, d api.Dataset) {
+	printDatasets(w, []model.DatasetStatus{d.DatasetStatus})
+}
 
 func printHosts(w io.Writer, hosts []model.HostStatus) {
 	printTable(w, "SERVER,STREAMS,RECEIVED,TROUBLE", hosts, func(h model.HostStatus) []string {
