@@ -44,11 +44,7 @@ func (s *Server) showJob(key access.Key, name string) (shown api.Job, err error)
 		return shown, err
 	}
 	shown.Spec = redactJob(job.JobSpec)
-	if shown.JobStatus, err = s.Engine.JobStatus(name); err == nil && shown.State == model.JobRunning {
-		if left, known := s.Engine.Tuner().TimeLeft(job.ID); known {
-			shown.TimeLeft = &left
-		}
-	}
+	shown.JobStatus, err = s.Engine.JobStatus(name)
 	return shown, err
 }
 

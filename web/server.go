@@ -79,7 +79,6 @@ func (s *Server) routes() http.Handler {
 	s.addTasks()
 	s.addLeases()
 	s.addEvents()
-	s.addTuning()
 	s.addTokens()
 	s.addSessions()
 

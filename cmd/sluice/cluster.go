@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/executor/batch"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/web/client"
 )
 
 func init() { commands = append(commands, newBatchJobCommand) }
@@ -34,8 +35,9 @@ func settleCluster(ctx context.Context, job model.Job, at executor.Site) error {
 	return batch.Withdraw(ctx, at, job.Cluster)
 }
 
-func (s *site) newBatchExecutor(_ context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
-	return batch.New(job, at, batch.Options{Options: s.jobs})
+func (s *site) newBatchExecutor(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
+	access := func() (client.Options, error) { return s.endpoint.workerAccess(context.WithoutCancel(ctx), job, at) }
+	return batch.New(job, at, batch.Options{Options: s.jobs, Access: access})
 }
 
 func newBatchJobCommand() *cobra.Command {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/executor/batch"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/store"
@@ -163,14 +164,12 @@ func (d *directory) withdraw(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if job.Remote() {
-		id, err := d.store.SiteID(ctx)
-		if err != nil {
-			return err
-		}
-		if err := withdrawBatch(ctx, job.Cluster, executor.Site{ID: id, Dir: cleanup.JobFolder(d.path, job.ID)}); err != nil {
-			return err
-		}
+	id, err := d.store.SiteID(ctx)
+	if err != nil {
+		return err
+	}
+	if err := batch.Withdraw(ctx, executor.Site{ID: id, Dir: cleanup.JobFolder(d.path, job.ID)}, model.Cluster{}); err != nil {
+		return err
 	}
 	attempts, err := d.store.Attempts(ctx)
 	if err != nil {
