@@ -49,14 +49,19 @@ func (s *Server) showJob(key access.Key, name string) (shown api.Job, err error)
 }
 
 func redactJob(j model.JobSpec) *model.JobSpec {
-	j.With, j.UploadTo = maps.Clone(j.With), model.Redact(j.UploadTo)
-	for name, location := range j.With {
-		j.With[name] = model.Redact(location)
-	}
+	j.With, j.UploadTo = redactValues(j.With), model.Redact(j.UploadTo)
 	if j.Pipeline != nil {
-		j.Pipeline = &model.Pipeline{App: model.Redact(j.Pipeline.App), Settings: j.Pipeline.Settings}
+		j.Pipeline = &model.Pipeline{App: model.Redact(j.Pipeline.App), Settings: redactValues(j.Pipeline.Settings)}
 	}
 	return &j
+}
+
+func redactValues(values map[string]string) map[string]string {
+	values = maps.Clone(values)
+	for name, value := range values {
+		values[name] = model.Redact(value)
+	}
+	return values
 }
 
 func (s *Server) listJobs(_ context.Context, key access.Key, _ *nothing) (*reply[api.Page[model.JobStatus]], error) {

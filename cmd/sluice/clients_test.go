@@ -61,14 +61,14 @@ func TestARunIsInspectedAndCancelledThroughItsDirectory(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.run(2, "status").says("--dir")
-	args := []string{"run", "--dir", "d", "--name", "j", "-j", "1", shelf(t, 3, 2), "--shell", `[ {/} != 00 ] || { echo bad {/}; exit 3; }; ` + untilOpen}
+	args := []string{"run", "--dir", "d", "--name", "j", "-j", "1", shelf(t, 3, 2), "--shell", `if mkdir first; then echo bad file; exit 3; fi; ` + untilOpen}
 	run := u.start(args...)
 	testbed.Await(t, "a task starts", func() bool { return u.read("started") != "" })
 	testbed.Await(t, "status shows the run at work", func() bool {
 		job := decoded[api.Job](t, u.run(0, "status", "--dir", "d", "--json", "j").stdout.String())
 		return job.Running == 1 && job.Tasks.Failed == 1
 	})
-	u.run(0, "logs", "--dir", "d").shows("exit status 3", "bad 00")
+	u.run(0, "logs", "--dir", "d").shows("exit status 3", "bad file")
 	u.run(2, "pause", "--dir", "d").says("only a daemon")
 	u.run(0, "cancel", "--dir", "d").shows("job j is cancelled")
 	run.wait(1).says("cancelled")

@@ -2,6 +2,7 @@ package access
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/netip"
 	"net/url"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/catalog"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer/protocols"
 	"github.com/sluice/sluice/transfer/remote"
 	"github.com/sluice/sluice/web/api"
 )
@@ -26,6 +28,9 @@ func parse(location string) (*url.URL, error) {
 		return nil, err
 	}
 	u, err := located.Parse()
+	if err == nil && !protocols.Known(u.Scheme) {
+		err = fmt.Errorf("%s is not a known protocol: use one of %s", u.Scheme, strings.Join(protocols.Schemes(), ", "))
+	}
 	return u, model.Mark(model.ErrInvalid, err)
 }
 
