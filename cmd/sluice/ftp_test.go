@@ -251,11 +251,10 @@ func TestFTPS(t *testing.T) {
 
 // gridUser has a proxy for server, which renew replaces.
 func gridUser(t *testing.T, server *testbed.FTPServer) (u *user, renew func(expires time.Time)) {
-	u, identity := newUser(t), server.CA.Issue(t, testbed.GridUser)
+	u = newUser(t)
 	u.env = append(u.env, "X509_CERT_DIR="+filepath.Dir(server.CA.CertFile), "X509_USER_PROXY="+u.path("proxy"))
 	renew = func(expires time.Time) {
-		u.write("new-proxy", string(identity.Proxy(t, expires)))
-		if err := os.Rename(u.path("new-proxy"), u.path("proxy")); err != nil {
+		if err := os.Rename(server.CA.GridProxy(t, testbed.GridUser, expires), u.path("proxy")); err != nil {
 			t.Fatal(err)
 		}
 	}

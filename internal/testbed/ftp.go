@@ -20,7 +20,7 @@ import (
 const (
 	// nobody is the account that FTP servers run as when tests run as root.
 	nobody = 65534
-	// passivePorts is how many a server has if a link is to mirror them.
+	// passivePorts is how many a server usually has, if a link is to mirror them.
 	passivePorts = 600
 )
 
@@ -34,7 +34,7 @@ type FTPServer struct {
 	configure func(port int) *exec.Cmd
 	running   *exec.Cmd
 	// firstPassive is set if replies are encrypted: a link cannot rewrite those, so it mirrors the ports on IPv6.
-	firstPassive int
+	firstPassive, lastPassive int
 }
 
 func newFTPServer(t testing.TB) *FTPServer {
@@ -64,9 +64,10 @@ func (s *FTPServer) private(name string, content []byte) string {
 }
 
 // certify gives the server an authority, a certificate and a range of passive ports.
-func (s *FTPServer) certify() (certFile, keyFile string) {
+func (s *FTPServer) certify(ports int) (certFile, keyFile string) {
 	s.t.Helper()
-	s.CA, s.firstPassive = NewCA(s.t), reservePorts(s.t)
+	s.CA, s.firstPassive = NewCA(s.t), reservePorts(s.t, ports)
+	s.lastPassive = s.firstPassive + ports - 1
 	host := s.CA.Sign(s.t, &x509.Certificate{
 		Subject:  pkix.Name{Organization: []string{"Test"}, CommonName: "localhost"},
 		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
@@ -76,20 +77,37 @@ func (s *FTPServer) certify() (certFile, keyFile string) {
 }
 
 // reservePorts claims a range from other tests, by listening on the port before it.
-func reservePorts(t testing.TB) (first int) {
+func reservePorts(t testing.TB, count int) (first int) {
 	t.Helper()
 	Await(t, "a range of ports is free", func() bool {
-		first = 10000 + (passivePorts+1)*rand.IntN(16)
+		first = 10000 + (count+1)*rand.IntN(22000/(count+1)) // below those that the system hands out
 		claim, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", first-1))
-		if err == nil {
-			t.Cleanup(func() { _ = claim.Close() })
+		if err != nil {
+			return false
 		}
-		return err == nil
+		if lingering(first, count) > count/4 {
+			_ = claim.Close()
+			return false
+		}
+		t.Cleanup(func() { _ = claim.Close() })
+		return true
 	})
 	return first
 }
 
-func (s *FTPServer) lastPassive() int { return s.firstPassive + passivePorts - 1 }
+// lingering counts the ports of a range that recent connections keep from a server such as Globus.
+func lingering(first, count int) (taken int) {
+	for port := first; port < first+count; port++ {
+		syscall.ForkLock.RLock() // or a server that starts now could inherit the socket
+		socket, _ := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+		if syscall.Bind(socket, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}) != nil {
+			taken++
+		}
+		_ = syscall.Close(socket)
+		syscall.ForkLock.RUnlock()
+	}
+	return taken
+}
 
 // Stop kills the server and its sessions.
 func (s *FTPServer) Stop() {
@@ -116,7 +134,7 @@ func (s *FTPServer) Over(l *link.Link) string {
 	if s.firstPassive == 0 {
 		u.Host, err = l.ForwardFTP(s.Address)
 	} else {
-		u.Host, err = l.Mirror("::1", s.Address, s.firstPassive, s.lastPassive())
+		u.Host, err = l.Mirror("::1", s.Address, s.firstPassive, s.lastPassive)
 	}
 	if err != nil {
 		Unavailable(s.t, fmt.Sprintf("IPv6 on loopback (%v)", err))

@@ -1,9 +1,13 @@
 package testbed
 
 import (
+	"crypto"
+	"crypto/rand"
+	"crypto/rsa"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/asn1"
+	"encoding/pem"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 )
@@ -28,8 +33,14 @@ cond_subjects globus '"/O=Test/*"'
 // its CA's certificate is fit for X509_CERT_DIR.
 func GridFTP(t testing.TB) *FTPServer {
 	t.Helper()
+	return GridFTPWithPorts(t, passivePorts)
+}
+
+// GridFTPWithPorts is GridFTP with that many ports for data connections.
+func GridFTPWithPorts(t testing.TB, ports int) *FTPServer {
+	t.Helper()
 	s := newFTPServer(t)
-	certFile, keyFile := s.certify()
+	certFile, keyFile := s.certify(ports)
 	hash, err := exec.Command(Program(t, "openssl"), "x509", "-noout", "-hash", "-in", s.CA.CertFile).Output()
 	must(t, err)
 	trusted := filepath.Join(filepath.Dir(s.CA.CertFile), strings.TrimSpace(string(hash)))
@@ -42,7 +53,7 @@ func GridFTP(t testing.TB) *FTPServer {
 	}
 	account, err := user.LookupId(strconv.Itoa(id))
 	must(t, err)
-	s.serveGrid("gsiftp", []string{"-port-range", fmt.Sprintf("%d,%d", s.firstPassive, s.lastPassive())},
+	s.serveGrid("gsiftp", []string{"-port-range", fmt.Sprintf("%d,%d", s.firstPassive, s.lastPassive)},
 		"X509_CERT_DIR="+filepath.Dir(trusted), "X509_USER_CERT="+certFile, "X509_USER_KEY="+keyFile,
 		"GRIDMAP="+s.private("grid-mapfile", fmt.Appendf(nil, "\"/O=Test/CN=%s\" %s\n", GridUser, account.Username)))
 	return s
@@ -69,17 +80,31 @@ func (s *FTPServer) serveGrid(scheme string, flags []string, environment ...stri
 	s.URL = scheme + "://" + s.Address + s.Dir + "/"
 }
 
-// Proxy returns the content of a grid proxy (RFC 3820) for a user.
-func (i Identity) Proxy(t testing.TB, expires time.Time) []byte {
+// gridKey is RSA, since grid tools can delegate from no other kind, and shared, since those are slow to make.
+var gridKey = sync.OnceValues(func() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, 2048) })
+
+// GridProxy writes a proxy (RFC 3820) for a user whom i vouches for, and returns its path.
+func (i Identity) GridProxy(t testing.TB, name string, expires time.Time) string {
 	t.Helper()
+	key, err := gridKey()
+	must(t, err)
+	sign := func(template, issuer *x509.Certificate, issuerKey crypto.Signer) []byte {
+		template.NotBefore, template.KeyUsage = i.Cert.NotBefore, x509.KeyUsageDigitalSignature|x509.KeyUsageKeyEncipherment
+		der, err := x509.CreateCertificate(rand.Reader, template, issuer, key.Public(), issuerKey)
+		must(t, err)
+		return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+	}
+	owner := &x509.Certificate{Subject: pkix.Name{Organization: []string{"Test"}, CommonName: name}, NotAfter: i.Cert.NotAfter}
+
 	type policy struct{ Language asn1.ObjectIdentifier }
 	inheritAll, err := asn1.Marshal(struct{ Policy policy }{policy{asn1.ObjectIdentifier{1, 3, 6, 1, 5, 5, 7, 21, 1}}})
 	must(t, err)
-	name, err := asn1.Marshal(append(i.Cert.Subject.ToRDNSequence(), pkix.Name{CommonName: "1"}.ToRDNSequence()...))
+	subject, err := asn1.Marshal(append(owner.Subject.ToRDNSequence(), pkix.Name{CommonName: "1"}.ToRDNSequence()...))
 	must(t, err)
-	proxy := i.Sign(t, &x509.Certificate{
-		RawSubject: name, NotAfter: expires, KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment,
+	proxy := &x509.Certificate{
+		RawSubject: subject, NotAfter: expires,
 		ExtraExtensions: []pkix.Extension{{Id: asn1.ObjectIdentifier{1, 3, 6, 1, 5, 5, 7, 1, 14}, Critical: true, Value: inheritAll}},
-	})
-	return slices.Concat(readFile(t, proxy.CertFile), readFile(t, proxy.KeyFile), readFile(t, i.CertFile))
+	}
+	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
+	return WriteFile(t, filepath.Join(t.TempDir(), "proxy"), slices.Concat(sign(proxy, owner, key), keyPEM, sign(owner, i.Cert, i.Key)), 0o600)
 }

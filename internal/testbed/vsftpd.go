@@ -46,10 +46,10 @@ func Vsftpd(t testing.TB, o VsftpdOptions) *FTPServer {
 	}
 	if o.TLS != NoTLS {
 		scheme = "ftps"
-		certFile, keyFile := s.certify()
+		certFile, keyFile := s.certify(passivePorts)
 		settings = append(settings, "ssl_enable=YES", "allow_anon_ssl=YES", "force_anon_logins_ssl=YES", "force_anon_data_ssl=YES",
 			"require_ssl_reuse=YES", "ssl_ciphers=HIGH", "rsa_cert_file="+certFile, "rsa_private_key_file="+keyFile,
-			fmt.Sprint("pasv_min_port=", s.firstPassive), fmt.Sprint("pasv_max_port=", s.lastPassive()))
+			fmt.Sprint("pasv_min_port=", s.firstPassive), fmt.Sprint("pasv_max_port=", s.lastPassive))
 	}
 	if o.TLS == ImplicitTLS {
 		settings = append(settings, "implicit_ssl=YES")

@@ -2,7 +2,6 @@ package ftp_test
 
 import (
 	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -87,6 +86,5 @@ func TestGridFTP(t *testing.T) {
 }
 
 func proxy(t testing.TB, ca testbed.Identity, user string) remote.Credential {
-	content := ca.Issue(t, user).Proxy(t, time.Now().Add(time.Hour))
-	return remote.Credential{CertFile: testbed.WriteFile(t, filepath.Join(t.TempDir(), "proxy"), content, 0o600)}
+	return remote.Credential{CertFile: ca.GridProxy(t, user, time.Now().Add(time.Hour))}
 }

@@ -33,8 +33,7 @@ type conn struct {
 	greeting *exchange
 	features map[string]string
 	home     string
-	// asciiOnly says that the server drops other bytes from a command, and so would act on another name.
-	asciiOnly bool
+	globus   bool // the server is Globus's GridFTP
 	// queuesCommands says that the server leaves commands unread until a
 	// transfer is over. Others would act on them at once, and spoil it.
 	queuesCommands bool
@@ -73,7 +72,8 @@ func (c *conn) locate(u *url.URL) (string, error) {
 	if strings.ContainsAny(u.Path, lineBreaks) {
 		return "", remote.Refusef(remote.Unusable, "FTP cannot name %q, which holds a line break", u.Path)
 	}
-	if c.asciiOnly && strings.ContainsFunc(u.Path, func(r rune) bool { return r < ' ' || r > '~' }) {
+	// Without GSI, Globus drops other bytes from a command, and so would act on another name.
+	if c.globus && u.Scheme == "ftp" && strings.ContainsFunc(u.Path, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return "", remote.Refusef(remote.Unusable, "anonymous GridFTP cannot name %q, which is not ASCII: use gsiftp://", u.Path)
 	}
 	if strings.HasPrefix(u.Path, "//") {

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"net"
 	"regexp"
+	"strings"
 	"time"
 
 	goftp "github.com/jlaffaye/ftp"
 
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer/remote"
 )
 
 // Servers wait only so long for a command to use a data connection.
@@ -70,19 +72,33 @@ func (c *conn) prepare(port *exchange) {
 	r := c.await(port)
 	if m := extendedPort.FindStringSubmatch(r.text); m != nil && r.ok() {
 		c.spare = c.connect(m[1])
-	} else if !r.ok() {
-		c.passive = "PASV" // as the library will conclude
 	}
 	c.preparedAt = time.Now()
 }
 
-// dropStale forgets a port that was asked for too long ago.
-func (c *conn) dropStale() {
-	if time.Since(c.preparedAt) > spareFor {
+// ensurePort leaves the library an answer to EPSV or PASV that is fresh, and a yes.
+// Left to itself, it would take a passing shortage of ports for the lack of EPSV.
+func (c *conn) ensurePort() error {
+	if port := c.foreseen[c.passive]; port == nil || time.Since(c.preparedAt) > spareFor {
 		c.spare.close()
 		c.spare = nil
-		clear(c.foreseen)
+		c.prepare(c.askForPort())
 	}
+	r := c.foreseen[c.passive].final
+	switch worked := c.server.passive.Load(); {
+	case r.ok():
+		c.server.passive.Store(new(c.passive))
+		return nil
+	case c.err != nil:
+		return c.err
+	case worked != nil && *worked == c.passive, strings.Contains(r.text, "in use"):
+		delete(c.foreseen, c.passive)
+		return remote.Refusef(remote.Busy, "the server has no port to spare: %s", r)
+	case c.passive == "EPSV":
+		c.passive = "PASV" // as the library will conclude
+		return c.ensurePort()
+	}
+	return remote.Refusef(remote.Unusable, "the server refuses passive mode, the only kind that Sluice uses: %s", r)
 }
 
 // dialData is how the library gets a data connection.
@@ -150,7 +166,9 @@ func (c *conn) retrieve(ctx context.Context, command string, offset model.Bytes,
 		}
 		t.port = c.askForPort()
 	}
-	c.dropStale()
+	if err := c.ensurePort(); err != nil {
+		return nil, err
+	}
 	if offset > 0 && c.spare != nil {
 		c.foresee(restart(offset))
 	}
@@ -195,6 +213,10 @@ func (t *retrieval) end() reply {
 		// Without a whole handshake and a proper goodbye, vsftpd ends the session.
 		_ = secure.SetDeadline(time.Now().Add(c.grace))
 		_, _ = secure.Handshake(), secure.Close()
+	}
+	if socket, ok := c.active.socket.(*net.TCPConn); ok && c.globus {
+		// After a polite close, Globus cannot use the port for a minute, and small files soon take them all.
+		_ = socket.SetLinger(0)
 	}
 	c.active.close()
 	defer c.within(c.grace)()

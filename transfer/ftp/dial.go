@@ -27,9 +27,10 @@ type Dialer struct {
 
 // A server is what sessions have learnt about one.
 type server struct {
-	serial    atomic.Bool // it loses commands that are sent ahead
-	explicit  atomic.Bool // it starts in the clear, and TLS must be asked for
-	noRestart atomic.Bool // it refuses REST
+	serial    atomic.Bool            // it loses commands that are sent ahead
+	explicit  atomic.Bool            // it starts in the clear, and TLS must be asked for
+	noRestart atomic.Bool            // it refuses REST
+	passive   atomic.Pointer[string] // the command that has given a port
 }
 
 // New returns a Dialer for every scheme of the FTP family.

@@ -87,7 +87,7 @@ func TestRefusedLoginsSayWhatToDo(t *testing.T) {
 	}
 	untrusting := proxy(t, grid.CA, testbed.GridUser)
 	untrusting.Origin = grid.URL
-	expired := testbed.WriteFile(t, filepath.Join(t.TempDir(), "proxy"), grid.CA.Issue(t, testbed.GridUser).Proxy(t, time.Now().Add(-time.Minute)), 0o600)
+	expired := grid.CA.GridProxy(t, testbed.GridUser, time.Now().Add(-time.Minute))
 	for name, tc := range map[string]struct {
 		door    conformance.Door
 		verdict remote.Verdict
@@ -215,6 +215,45 @@ func TestAServerWithoutRestartSendsTheWholeFile(t *testing.T) {
 	body, got, err := fetch(t, dial(t, d), remote.Request{URL: at(t, d, "file"), Offset: 3, Length: 2})
 	if err != nil || got != content || body.Offset != 0 || body.Ranges {
 		t.Errorf("got %+v, %q, %v", body, got, err)
+	}
+}
+
+func TestAShortageOfPortsPasses(t *testing.T) {
+	var short atomic.Bool
+	d := intercepted(t, func(s *ftpd.Session, verb, _ string) bool {
+		refuse := verb == "EPSV" && short.Load()
+		if refuse {
+			s.Reply("500 Command failed.")
+		}
+		return refuse
+	})
+	conn, file := dial(t, d), remote.Request{URL: at(t, d, "file")}
+	short.Store(true)
+	_, _, err := fetch(t, conn, file) // it has a port already
+	must(t, err)
+	_, _, err = fetch(t, conn, file)
+	expectRefusal(t, err, remote.Busy, "no port")
+	short.Store(false)
+	if _, got, err := fetch(t, conn, file); err != nil || got != content {
+		t.Errorf("got %q, %v", got, err)
+	}
+
+	d = scripted(t, map[string]string{"EPSV": "502 No."})
+	_, _, err = fetch(t, dial(t, d), remote.Request{URL: at(t, d, "file")})
+	expectRefusal(t, err, remote.Unusable, "passive mode")
+}
+
+func TestSmallFilesDoNotUseUpGridFTPsPorts(t *testing.T) {
+	const ports = 40
+	server := testbed.GridFTPWithPorts(t, ports)
+	server.Write(t, "file", []byte(content))
+	login := proxy(t, server.CA, testbed.GridUser)
+	login.Origin, login.CA = server.URL, server.CA.CertFile
+	d := door(server.URL, login)
+	conn := dial(t, d)
+	for range 2 * ports {
+		_, _, err := fetch(t, conn, remote.Request{URL: at(t, d, "file")})
+		must(t, err)
 	}
 }
 

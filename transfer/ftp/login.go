@@ -15,10 +15,10 @@ import (
 const vsftpdGreeting, vsftpdBinary = "vsFTPd", "Switching to Binary mode."
 
 var (
-	globus       = regexp.MustCompile(`GridFTP Server.*(Globus|Grid Community) Toolkit`)
-	crowded      = regexp.MustCompile(`(?i)too many|maximum|limit|try again|already connected`)
-	wantsTLS     = regexp.MustCompile(`(?i)encrypt|TLS|SSL`)
-	currentPlace = regexp.MustCompile(`"(/(?:[^"]|"")*)"`)
+	globusGreeting = regexp.MustCompile(`GridFTP Server.*(Globus|Grid Community) Toolkit`)
+	crowded        = regexp.MustCompile(`(?i)too many|maximum|limit|try again|already connected`)
+	wantsTLS       = regexp.MustCompile(`(?i)encrypt|TLS|SSL`)
+	currentPlace   = regexp.MustCompile(`"(/(?:[^"]|"")*)"`)
 )
 
 // login takes one round trip where that is safe, and leaves a data connection on its way.
@@ -33,8 +33,9 @@ func (c *conn) login(u *url.URL, credential remote.Credential) error {
 	if strings.ContainsAny(user+password, lineBreaks) {
 		return remote.Refusef(remote.Unauthorized, "the user's name or password holds a line break")
 	}
+	c.globus = globusGreeting.MatchString(c.greeting.final.text)
 	// Only these servers are known to leave commands unread while they are busy.
-	patient := strings.Contains(c.greeting.final.text, vsftpdGreeting) || globus.MatchString(c.greeting.final.text)
+	patient := strings.Contains(c.greeting.final.text, vsftpdGreeting) || c.globus
 
 	var s *setup
 	named := c.foresee("USER " + user)
@@ -101,7 +102,6 @@ func (c *conn) finishSetup(s *setup, u *url.URL) error {
 	if m := currentPlace.FindStringSubmatch(s.home.final.text); m != nil && !grid { // grid tools write whole paths
 		c.home = strings.ReplaceAll(m[1], `""`, `"`)
 	}
-	c.asciiOnly = globus.MatchString(c.greeting.final.text) && u.Scheme == "ftp"
 	if algorithms, offered := c.features["CKSM"]; offered && c.tls == nil {
 		c.algorithm = chooseAlgorithm(algorithms)
 	}

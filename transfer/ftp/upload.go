@@ -18,7 +18,7 @@ func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _
 	defer c.watch(ctx)()
 	err = c.store(ctx, name, content)
 	// Servers give no sure sign that it was the directory that was missing.
-	if err != nil && c.err == nil && c.current.opening.code == 0 {
+	if err != nil && c.err == nil && !remote.Is(err, remote.Busy) && c.current.opening.code == 0 {
 		c.makeDirectories(path.Dir(name))
 		err = c.store(ctx, name, content)
 	}
@@ -29,8 +29,10 @@ func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _
 }
 
 func (c *conn) store(ctx context.Context, name string, content *io.SectionReader) error {
+	if err := c.ensurePort(); err != nil {
+		return err
+	}
 	var port *exchange
-	c.dropStale()
 	c.onTransfer = func() *exchange {
 		x := c.send("STOR " + name)
 		if c.queuesCommands {
