@@ -44,7 +44,13 @@ func vsftpdContest(mode testbed.TLSMode) func(testing.TB, fs.FS, *link.Link) con
 			c.env = []string{"X509_CERT_DIR=" + filepath.Dir(server.CA.CertFile)}
 			flags = append(flags, "--ftp-explicit-tls", "--no-check-certificate")
 		}
-		c.rivals = rcloneRivals(":ftp:", flags...)
+		// curl cannot list, so it is told the names.
+		names, _ := fs.ReadDir(files, ".")
+		curl := []string{"curl", "-sS", "--parallel", "--parallel-immediate", "--parallel-max", "64", "--ftp-method", "nocwd", "--ssl", "--insecure", "--remote-name-all"}
+		for _, name := range names {
+			curl = append(curl, "ftp://"+source.Host+"/"+name.Name())
+		}
+		c.rivals = append(rcloneRivals(":ftp:", flags...), rival{"curl, tuned: 64 at once, given the names", curl})
 		return c
 	}
 }
@@ -61,7 +67,7 @@ func gridContest(t testing.TB, files fs.FS, l *link.Link) contest {
 		c.rivals = append(c.rivals, rival{name, slices.Concat(reach, flags, []string{source, "file://{dir}/"})})
 	}
 	add("globus-url-copy")
-	for _, streams := range []string{"64", "128"} {
+	for _, streams := range []string{"32", "64"} {
 		add("globus-url-copy, tuned: -cc "+streams, "-nodcau", "-cc", streams)
 	}
 	return c
