@@ -84,7 +84,7 @@ func (p *planner) rowUnit(list string, e entry) unit {
 	// edited runs nothing again, and a file can be listed with two parameters.
 	for _, column := range p.needs.passedOn {
 		if value, has := e.Columns[column]; has && !slices.Contains(e.Facts, column) {
-			name = fmt.Appendf(name, "\x00%s\x00%s", column, value)
+			name = fmt.Appendf(name, "\x00%s\x00%s", strings.ToLower(column), value)
 		}
 	}
 	if e.Key != "" {

@@ -45,8 +45,10 @@ func findHeader(l line, mapping map[string]string) (best *header) {
 	return best
 }
 
-// normalName makes "SHA-256" and "sha256" the same.
-func normalName(name string) string { return strings.ReplaceAll(strings.ToLower(trim(name)), "-", "") }
+// normalName makes "SHA-256" into "sha256", and "Fastq FTP" into "fastq_ftp".
+func normalName(name string) string { return separators.Replace(strings.ToLower(trim(name))) }
+
+var separators = strings.NewReplacer("-", "", " ", "_")
 
 // index prefers the column with exactly that name, and is -1 if there is none.
 func (h *header) index(name string) int {

@@ -116,7 +116,7 @@ var samples = []sample{
 		[]string{"h/A_1.fastq.gz 1 md5:aa + h/A_2.fastq.gz 2 md5:bb run=A",
 			"line 3: it names no file, as its fastq_ftp is empty: remove the row, or take another set with --column url=submitted_ftp",
 			"line 4: fastq_md5: it has 1 values for 2 files", "h/D.fastq.gz run=D"}},
-	{"ena sibling set", "fastq_ftp\tfastq_md5\tsubmitted_ftp\tsubmitted_md5\nh/a\t" + md5A + "\th/b#1.cram\t" + md5B + "\n", map[string]string{"url": "submitted_ftp"}, ENA,
+	{"ena sibling set", "fastq_ftp\tfastq_md5\tSubmitted FTP\tSubmitted MD5\nh/a\t" + md5A + "\th/b#1.cram\t" + md5B + "\n", map[string]string{"url": "submitted_ftp"}, ENA,
 		[]string{"h/b#1.cram md5:bb"}},
 	{"esgf", esgfScript, nil, ESGF,
 		[]string{"http://h/thredds/tas_1.nc sha256:aa as tas_1.nc", "http://h/thredds/tas_2.nc md5:bb as tas_2.nc", "http://h/thredds/tas_3.nc as tas_3.nc"}},

@@ -1,0 +1,246 @@
+package main
+
+import (
+	"crypto/md5"
+	"crypto/sha1"
+	"crypto/sha256"
+	"fmt"
+	"hash/adler32"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/sluice/sluice/internal/testbed"
+)
+
+// An archive is a web server that logs what it is asked for.
+type archive struct {
+	testbed.Server
+	t   *testing.T
+	log string
+}
+
+// newArchive serves files that each hold their own name and a newline.
+func newArchive(t *testing.T, names ...string) archive {
+	log := filepath.Join(t.TempDir(), "access.log")
+	a := archive{testbed.Nginx(t, fmt.Sprintf("access_log %q;", log)), t, log}
+	for _, name := range names {
+		a.Write(t, name, []byte(name+"\n"))
+	}
+	return a
+}
+
+func (a archive) wantFetches(want map[string]int) {
+	a.t.Helper()
+	log, err := os.ReadFile(a.log)
+	if err != nil {
+		a.t.Fatal(err)
+	}
+	for name, times := range want {
+		if got := strings.Count(string(log), "GET /"+name+" "); got != times {
+			a.t.Errorf("%s was fetched %d times, want %d", name, got, times)
+		}
+	}
+}
+
+// fill puts the server's URL in place of each "@/".
+func (a archive) fill(text string) string { return strings.ReplaceAll(text, "@/", a.URL) }
+
+// printsLines checks the lines of standard output, in any order.
+func (p *process) printsLines(want ...string) *process {
+	p.t.Helper()
+	got := strings.FieldsFunc(p.stdout.String(), func(r rune) bool { return r == '\n' })
+	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		p.t.Errorf("standard output has %q, want %q\n%s", got, want, &p.stderr)
+	}
+	return p
+}
+
+func TestOddNamesInLists(t *testing.T) {
+	t.Parallel()
+	names := []string{"a#1.cram", "a b", "100%", "a%20b", "a+b", "a:b", `it's "x"`, "$(touch pwned)", "-rf", "a..b", "a,b;c", "x/same", "y/same", "é"}
+	a, u := newArchive(t, names...), newUser(t)
+	var urls, sums strings.Builder
+	for _, name := range names {
+		fmt.Fprintln(&urls, a.URL+(&url.URL{Path: name}).EscapedPath())
+		fmt.Fprintf(&sums, "%x  ./%s\n", md5.Sum([]byte(name+"\n")), name)
+	}
+	// Spelt another way, these are repeats.
+	u.write("urls", urls.String()+a.fill("@/a#1.cram\n@/a b\n@/100%\n"))
+	a.Write(t, "MD5SUMS", []byte(sums.String()+fmt.Sprintf("%x  x/../-rf\n", md5.Sum([]byte("-rf\n")))))
+	for _, list := range []string{"urls", a.URL + "MD5SUMS"} {
+		u.run(0, "run", "--list", list, "--shell", `case {} in */.sluice/staging-*) cat {};; esac`).printsLines(names...)
+	}
+	u.wantFiles("pwned", nil)
+}
+
+func TestRowsOfEveryLength(t *testing.T) {
+	t.Parallel()
+	a, u := newArchive(t, "one.fq", "two_1.fq", "two_2.fq", "three.fq", "three_1.fq", "three_2.fq", "lost_1.fq"), newUser(t)
+	u.write("runs.csv", a.fill("run,url\nnone,\none,@/one.fq\ntwo,@/two_2.fq;@/two_1.fq\nthree,@/three.fq;@/three_1.fq;@/three_2.fq\nlost,@/lost_1.fq;@/lost_2.fq\n"))
+	u.run(1, "run", "--list", "runs.csv", "--shell", "echo {run} $(cat {1} {2})").
+		printsLines("two two_1.fq two_2.fq", "three three_1.fq three_2.fq").
+		says("runs.csv, line 2: it names no file", "runs.csv, line 3: the command uses {2}", "lost_2.fq", "2 done, 3 failed")
+	a.wantFetches(map[string]int{"one.fq": 0})
+}
+
+func TestDigestsAndSizesAreChecked(t *testing.T) {
+	t.Parallel()
+	a, u := newArchive(t, "m", "s1", "s256", "ad", "stale", "short", "size"), newUser(t)
+	u.write("list.csv", a.fill(fmt.Sprintf("URL,Md5,SHA1,sha256,Adler32,Size\n@/m,%X\n@/s1,,%x\n@/s256,,,%x\n@/ad,,,,%x\n@/stale,%x\n@/short,%s\n@/size,,,,,4\n",
+		md5.Sum([]byte("m\n")), sha1.Sum([]byte("s1\n")), sha256.Sum256([]byte("s256\n")), adler32.Checksum([]byte("ad\n")),
+		md5.Sum([]byte("old")), strings.Repeat("a", 31))))
+	u.run(1, "run", "--list", "list.csv", "--", "cat").printsLines("m", "s1", "s256", "ad").says("list may be wrong", "line 7: Md5: ", "3 failed")
+	a.wantFetches(map[string]int{"m": 1, "stale": 2, "short": 0})
+}
+
+func TestMirrors(t *testing.T) {
+	t.Parallel()
+	first, second, u := newArchive(t, "ok"), newArchive(t, "ok", "missing", "corrupt", "down"), newUser(t)
+	first.Write(t, "corrupt", []byte("CORRUPT\n"))
+	list := "url,mirror,md5\n"
+	for name, server := range map[string]string{"ok": first.URL, "missing": first.URL, "corrupt": first.URL, "down": fmt.Sprintf("http://127.0.0.1:%d/", testbed.FreePort(t))} {
+		list += fmt.Sprintf("%s%s,%s%[2]s,%[4]x\n", server, name, second.URL, md5.Sum([]byte(name+"\n")))
+	}
+	u.stdin = list
+	u.run(0, "run", "--list", "-", "--", "cat").printsLines("ok", "missing", "corrupt", "down")
+}
+
+func TestAnEditedListResumesByFile(t *testing.T) {
+	t.Parallel()
+	for _, batch := range []string{"--batch=1", "--batch=2", "--epochs=1"} {
+		a, u := newArchive(t, "a", "b", "c", "d"), newUser(t)
+		args := []string{"run", "--list", "list", "--base", a.URL, batch, "--", "cat"}
+		u.write("list", "a\nb\nc\n")
+		u.run(0, args...).printsLines("a", "b", "c")
+		u.write("list", "d\nc\na\nb\n")
+		u.run(0, args...).printsLines("d")
+		a.wantFetches(map[string]int{"a": 1, "b": 1, "c": 1, "d": 1})
+	}
+}
+
+func TestPairsWithRoomForThreeFiles(t *testing.T) {
+	t.Parallel()
+	a, u := newArchive(t), newUser(t)
+	var want []string
+	for mate := 1; mate <= 2; mate++ {
+		for i := range 10 {
+			a.Write(t, fmt.Sprintf("s%d_%d", i, mate), make([]byte, 100<<10))
+			u.stdin += fmt.Sprintf("%ss%d_%d\n", a.URL, i, mate)
+			want = append(want, fmt.Sprintf("s%d s%[1]d_1 s%[1]d_2", i))
+		}
+	}
+	u.run(0, "run", "--list", "-", "--group", "(.*)_", "--group-size", "2", "--budget", "330KiB", "-j", "4", "--", "echo", "{key}", "{/}").printsLines(want[:10]...)
+}
+
+func TestWithIsFetchedOnceForAllTasks(t *testing.T) {
+	t.Parallel()
+	a, u := newArchive(t, "d/1", "d/2", "d/3", "model", "ref/sub/index"), newUser(t)
+	u.run(0, "run", a.URL+"d/", "--with", "m="+a.URL+"model", "--with", "ref="+a.URL+"ref", "-j", "1", "--shell", "echo $(cat {m} {ref}/sub/index {})").
+		printsLines("model ref/sub/index d/1", "model ref/sub/index d/2", "model ref/sub/index d/3")
+	a.wantFetches(map[string]int{"model": 1, "ref/sub/index": 1})
+	u.wantFiles(".sluice/staging-*/*", nil)
+}
+
+func TestAShuffleSurvivesAKill(t *testing.T) {
+	t.Parallel()
+	a := newArchive(t, "a", "b", "c", "d", "e", "f")
+	// The eighth task waits to be killed, the first time.
+	args := []string{"run", a.URL, "--epochs", "2", "--shuffle", "7", "-j", "1", "--shell", `if [ {#} = 8 ] && rm trap 2>/dev/null; then touch caught; sleep 300; fi; echo {epoch}{/} >> order`}
+	const want = "0e 0f 0b 0a 0d 0c 1e 1a 1f 1d 1c 1b"
+	u := newUser(t)
+	u.write("trap", "")
+	p := u.start(args...)
+	testbed.Await(t, "the eighth task runs", func() bool { _, err := os.Stat(u.path("caught")); return err == nil })
+	p.signal(syscall.SIGKILL)
+	p.wait(-1)
+	before := strings.Fields(u.read("order"))
+	u.run(0, args...)
+	after := strings.Fields(u.read("order"))[len(before):]
+	// Tasks that were just finishing may run again.
+	if !strings.HasPrefix(want, strings.Join(before, " ")) || !strings.HasSuffix(want, strings.Join(after, " ")) || len(before) != 7 || len(after) < 5 {
+		t.Errorf("the order was %s and then %s, want %s", before, after, want)
+	}
+}
+
+func TestAListThroughAPipe(t *testing.T) {
+	t.Parallel()
+	a, u := newArchive(t, "a", "b"), newUser(t)
+	if err := syscall.Mkfifo(u.path("pipe"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p := u.start("run", "--list", "pipe", "--", "cat")
+	pipe, err := os.OpenFile(u.path("pipe"), os.O_WRONLY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	fmt.Fprintln(pipe, a.URL+"a")
+	testbed.Await(t, "the first task has run", func() bool { return p.stdout.String() == "a\n" })
+	fmt.Fprintln(pipe, a.URL+"b")
+	_ = pipe.Close()
+	p.wait(0).printsLines("a", "b")
+}
+
+func TestFailedTasksReadBack(t *testing.T) {
+	t.Parallel()
+	a, u := newArchive(t, "d/good", "d/-bad;1"), newUser(t)
+	u.write("list.csv", a.fill("link,label\n@/d/good,ok\n@/d/-bad;1,=1+1\n"))
+	script := []string{"--column", "url=link", "--shell", "test -e mended -o {label} = ok && echo {label} {path}"}
+	u.run(1, append([]string{"run", "--list", "list.csv", "--failed", "failed.csv"}, script...)...).printsLines("ok d/good")
+	if failed := u.read("failed.csv"); !strings.Contains(failed, ",'=1+1") || !strings.Contains(failed, "exit status 1") {
+		t.Errorf("failed.csv holds:\n%s", failed)
+	}
+	u.write("mended", "")
+	u.run(2, append([]string{"run", "--list", "failed.csv", "--failed", "./failed.csv"}, script...)...).says("would overwrite")
+	u.run(0, append([]string{"run", "--list", "failed.csv", "--failed", "list.csv"}, script...)...).printsLines("=1+1 d/-bad;1")
+	u.run(2, "run", "--list", "list.csv", "--", "cat").says("lists no files")
+}
+
+func TestDryRun(t *testing.T) {
+	t.Parallel()
+	a, u := newArchive(t, "a", "b", "ref"), newUser(t)
+	u.write("list.csv", a.fill("url,size,label\n@/a,2,x\n@/a,2,x\n@/b,,y z\n@/big,5000000,w\n@/c.log,1,\n,,empty\n"))
+	args := []string{"run", "--list", "list.csv", "--exclude", "*.log", "--budget", "1MB", "--with", "ref=" + a.URL + "ref", "--stdout", "out/{/}", "--", "echo", "{label}", "{}", "{ref}"}
+	dry := slices.Insert(slices.Clone(args), 1, "--dry-run")
+	shows := func(phrases ...string) {
+		t.Helper()
+		shown := u.run(1, dry...).says("2 tasks would fail").stdout.String()
+		for _, phrase := range phrases {
+			if !strings.Contains(shown, phrase) {
+				t.Errorf("the report lacks %q:\n%s", phrase, shown)
+			}
+		}
+	}
+	shows("list.csv: table, 4 files, 1 left out, 1 rejected", "3, 1 listed more than once", "3 to run, 1 rejected", "5.0 MB, and 1 file of unknown size",
+		`1.0 MB, of which the largest task needs 5.0 MB (task 3, "big"), 1 can never fit`, "line 7: it names no file", `echo 'y z' b '{ref}' > "out/b"`)
+	a.wantFetches(map[string]int{"a": 0, "b": 0})
+	u.wantFiles("[.o]*", nil)
+	u.run(1, args...)
+	shows("1 to run, 2 done already")
+	u.run(1, args...).says("2 done, 2 failed")
+}
+
+func TestWrongListFlags(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("a", "x")
+	u.write("list.csv", "sample,url\nA,a\n")
+	u.write("paths", "crawl/a.gz\n")
+	for args, want := range map[string]string{
+		"--list absent -- cat":                      "absent",
+		"--list paths -- cat":                       "--base",
+		"--list list.csv --column url=link -- cat":  "no column is named link",
+		"--list list.csv -- echo {sampel}":          "did you mean {sample}",
+		"--list list.csv --dry-run -- echo {sampl}": "did you mean {sample}",
+		"--list list.csv --failed no/such -- cat":   "there is no directory no",
+		"a --shard 5/4 -- cat":                      "I from 1 to N",
+		"a --shuffle x -- cat":                      "whole number",
+		"a --with ref=absent -- cat":                "absent",
+	} {
+		u.run(2, append([]string{"run"}, strings.Fields(args)...)...).says(want).printsLines()
+	}
+}
