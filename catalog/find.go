@@ -26,7 +26,6 @@ type Origin struct {
 // A finder makes rows of one dataset's sources and lists.
 type finder struct {
 	model.Dataset
-	store   *store.Store
 	listing *listing
 	stdin   io.Reader
 	remote  Remote

@@ -224,3 +224,12 @@ func FuzzLocate(f *testing.F) {
 		}
 	})
 }
+
+func TestRepeatsAreFoundHoweverFarApart(t *testing.T) {
+	testbed.Slow(t)
+	names := numbered("f%d", maxRecent+2*largestCommit)
+	s := newSite(t).names(append(names, names[0], names[len(names)-1])...)
+	if counts, err := s.try(t.Context(), true, nil); err != nil || counts.Total != int64(len(names)) {
+		t.Errorf("planned %d tasks, %v; want %d", counts.Total, err, len(names))
+	}
+}

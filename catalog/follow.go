@@ -124,7 +124,9 @@ func (w *follower) judge(ctx context.Context, room int) (doubtful []row, err err
 	for i, r := range w.sightings {
 		ids[i] = r.files[0].Identity
 	}
-	known, err := w.store.KnownFiles(ctx, w.ID, ids)
+	w.listing.writing.Lock()
+	known, err := w.listing.known(ctx, ids)
+	w.listing.writing.Unlock()
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ func (c *Catalog) Begin(ctx context.Context, d model.Dataset, again bool) error 
 	if !again {
 		return nil
 	}
-	return l.edit(ctx, func(s *store.Listing) { *s = store.Listing{Dataset: d.ID, Start: s.End, End: s.End} })
+	return l.edit(ctx, func(s *store.Listing) { *s = store.Listing{Dataset: d.ID, Start: s.End, End: s.End, Recent: s.Recent} })
 }
 
 // List finds the dataset's files, and calls progress with their number so far.
@@ -37,7 +37,7 @@ func (c *Catalog) List(ctx context.Context, d model.Dataset, r Remote, progress 
 	}
 	group, listing := errgroup.WithContext(ctx)
 	rows := newQueue(listing)
-	f := &finder{Dataset: d, store: c.store, listing: l, stdin: c.stdin, remote: r, rows: rows}
+	f := &finder{Dataset: d, listing: l, stdin: c.stdin, remote: r, rows: rows}
 	group.Go(func() error {
 		defer rows.close()
 		return f.find(listing)
@@ -53,6 +53,9 @@ func (c *Catalog) List(ctx context.Context, d model.Dataset, r Remote, progress 
 	})
 	if err = group.Wait(); err == nil {
 		err = l.edit(ctx, func(s *store.Listing) { s.Ended = true })
+	}
+	if err == nil {
+		err = l.rest(ctx)
 	}
 	l.update(func(s *status) { s.err, s.origins = err, f.origins })
 	return err

@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"sync"
 
+	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/store"
 )
 
@@ -14,6 +15,8 @@ type listing struct {
 	store *store.Store
 	// writing is held from reading what the store knows until the answer is committed.
 	writing sync.Mutex
+	// recent has the files that the store has not indexed. It is guarded by writing, and nil until it is needed.
+	recent map[store.Identity]model.FileID
 
 	mu       sync.Mutex
 	status   status

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -49,7 +50,7 @@ func (l *listing) record(ctx context.Context, rows []row) error {
 		}
 	}
 	var err error
-	if r.known, err = l.store.KnownFiles(ctx, r.Dataset, ids); err != nil {
+	if r.known, err = l.known(ctx, ids); err != nil {
 		return err
 	}
 	if unknown := len(ids) - len(r.known); unknown > 0 {
@@ -63,7 +64,18 @@ func (l *listing) record(ctx context.Context, rows []row) error {
 	if len(r.changed)+len(r.entries) == 0 {
 		return nil
 	}
-	return l.save(ctx, r.Listing, r.changed, r.entries)
+	if err := l.save(ctx, r.Listing, r.changed, r.entries); err != nil {
+		return err
+	}
+	for _, f := range r.changed {
+		if r.Recent > 0 && f.ID >= r.Recent {
+			l.recent[f.Identity] = f.ID
+		}
+	}
+	if len(l.recent) < maxRecent {
+		return nil
+	}
+	return l.index(ctx)
 }
 
 // A recording is one commit in the making.
@@ -115,7 +127,7 @@ func (r *recording) addFile(f *store.FileRecord) (*store.FileRecord, bool) {
 	old := r.known[f.Identity]
 	switch {
 	case old == nil:
-		f.ID = r.nextID
+		f.ID, r.Recent = r.nextID, cmp.Or(r.Recent, r.nextID)
 		r.nextID++
 	case differ(old, f):
 		f.ID, f.Revision = old.ID, old.Revision+1

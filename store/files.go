@@ -76,16 +76,52 @@ func (s *Store) FilesByID(ctx context.Context, ids []model.FileID) (map[model.Fi
 	return byID, err
 }
 
-// KnownFiles returns those of the files that any listing of the dataset has had.
-func (s *Store) KnownFiles(ctx context.Context, dataset model.DatasetID, ids []Identity) (map[Identity]*FileRecord, error) {
-	files, err := collectAll(ctx, s, func(rows *sql.Rows, f *FileRecord) error {
+// KnownFiles returns the dataset's files that are indexed under the identities, and those with the recent IDs.
+func (s *Store) KnownFiles(ctx context.Context, dataset model.DatasetID, indexed []Identity, recent []model.FileID) (map[Identity]*FileRecord, error) {
+	const query = `SELECT ` + fileColumns + `, identity, modified, tag FROM files WHERE id IN `
+	scan := func(rows *sql.Rows, f *FileRecord) error {
 		return scanFileAnd(rows, &f.File, &f.Identity, &f.Modified, &f.Tag)
-	}, `SELECT `+fileColumns+`, identity, modified, tag FROM files WHERE dataset = ? AND identity IN (?...)`, blobs(ids), dataset)
-	known := make(map[Identity]*FileRecord, len(ids))
-	for i := range files {
-		known[files[i].Identity] = &files[i]
+	}
+	old, err := collectAll(ctx, s, scan, query+`(SELECT id FROM files_by_identity WHERE dataset = ? AND identity IN (?...))`, blobs(indexed), dataset)
+	if err != nil {
+		return nil, err
+	}
+	young, err := collectAll(ctx, s, scan, query+`(?...)`, recent)
+	known := make(map[Identity]*FileRecord, len(indexed)+len(recent))
+	for _, files := range [][]FileRecord{old, young} {
+		for i := range files {
+			known[files[i].Identity] = &files[i]
+		}
 	}
 	return known, err
+}
+
+const recentFiles = `FROM files NOT INDEXED WHERE dataset = ? AND id >= ?`
+
+// RecentFiles returns the files of a listing that are not indexed yet.
+func (s *Store) RecentFiles(ctx context.Context, l Listing) (map[Identity]model.FileID, error) {
+	recent := map[Identity]model.FileID{}
+	if l.Recent == 0 {
+		return recent, nil
+	}
+	_, err := collect(ctx, s, func(rows *sql.Rows, id *model.FileID) error {
+		var identity Identity
+		err := rows.Scan(&identity, (*int64)(id))
+		recent[identity] = *id
+		return err
+	}, `SELECT identity, id `+recentFiles, l.Dataset, l.Recent)
+	return recent, err
+}
+
+// IndexFiles indexes a listing's recent files, so that it has none.
+func (s *Store) IndexFiles(ctx context.Context, l Listing) error {
+	return s.write(ctx, func(tx *sql.Tx) error {
+		if _, err := tx.Exec(`INSERT OR FAIL INTO files_by_identity SELECT dataset, identity, id `+recentFiles+` ORDER BY identity`, l.Dataset, l.Recent); err != nil {
+			return err
+		}
+		_, err := tx.Exec(`UPDATE listings SET recent = 0 WHERE dataset = ?`, l.Dataset)
+		return err
+	})
 }
 
 // ReserveFileIDs sets n IDs aside and returns the first.

@@ -16,6 +16,8 @@ type Listing struct {
 	Files      int64
 	Columns    []string
 	Ended      bool
+	// Recent is the first of the files that are not indexed yet, or zero.
+	Recent model.FileID
 }
 
 // A Page is some consecutive rows of a listing, as the catalog encodes them.
@@ -28,11 +30,11 @@ type Page struct {
 func (s *Store) Listing(ctx context.Context, dataset model.DatasetID) (Listing, error) {
 	found, err := collect(ctx, s, func(rows *sql.Rows, l *Listing) error {
 		var columns []byte
-		if err := rows.Scan(&l.Dataset, &l.Start, &l.End, &l.Files, &columns, &l.Ended); err != nil {
+		if err := rows.Scan(&l.Dataset, &l.Start, &l.End, &l.Files, &columns, &l.Ended, &l.Recent); err != nil {
 			return err
 		}
 		return json.Unmarshal(columns, &l.Columns)
-	}, `SELECT dataset, start, end, files, columns, ended FROM listings WHERE dataset = ?`, dataset)
+	}, `SELECT dataset, start, end, files, columns, ended, recent FROM listings WHERE dataset = ?`, dataset)
 	if len(found) == 0 {
 		return Listing{Dataset: dataset}, err
 	}
@@ -47,8 +49,8 @@ func (s *Store) SaveListing(ctx context.Context, l Listing, files []*FileRecord,
 		return err
 	}
 	return s.write(ctx, func(tx *sql.Tx) error {
-		if _, err := tx.Exec(`REPLACE INTO listings VALUES (?, ?, ?, ?, ?, ?)`,
-			l.Dataset, l.Start, l.End, l.Files, string(columns), l.Ended); err != nil {
+		if _, err := tx.Exec(`REPLACE INTO listings VALUES (?, ?, ?, ?, ?, ?, ?)`,
+			l.Dataset, l.Start, l.End, l.Files, string(columns), l.Ended, l.Recent); err != nil {
 			return err
 		}
 		if _, err := tx.Exec(`DELETE FROM pages WHERE dataset = ? AND position <= ?`, l.Dataset, l.Start); err != nil {

@@ -9,7 +9,8 @@ CREATE TABLE listings (
     end     INTEGER NOT NULL,
     files   INTEGER NOT NULL,
     columns TEXT    NOT NULL, -- JSON
-    ended   INTEGER NOT NULL
+    ended   INTEGER NOT NULL,
+    recent  INTEGER NOT NULL  -- the first file that files_by_identity lacks, or 0
 ) STRICT;
 
 CREATE TABLE file_ids (last INTEGER NOT NULL) STRICT;
@@ -29,8 +30,16 @@ CREATE TABLE files (
     modified INTEGER NOT NULL, -- Unix nanoseconds, or 0
     tag      TEXT    NOT NULL
 ) STRICT;
-CREATE UNIQUE INDEX files_by_identity ON files (dataset, identity);
 CREATE INDEX files_in_order ON files (dataset, position);
+
+-- An index that is brought up to date in bulk. A real one would rewrite a page
+-- for every file of a list whose names are in no order, such as hashes.
+CREATE TABLE files_by_identity (
+    dataset  INTEGER NOT NULL,
+    identity BLOB    NOT NULL,
+    id       INTEGER NOT NULL,
+    PRIMARY KEY (dataset, identity)
+) STRICT, WITHOUT ROWID;
 
 -- The rows of the current listing, a few thousand to a page. Planners only
 -- ever read them in order.
@@ -98,6 +107,7 @@ CREATE TABLE batched (
 -- +goose StatementBegin
 CREATE TRIGGER dataset_removed AFTER DELETE ON datasets BEGIN
     DELETE FROM files WHERE dataset = old.id;
+    DELETE FROM files_by_identity WHERE dataset = old.id;
 END;
 -- +goose StatementEnd
 -- +goose StatementBegin
