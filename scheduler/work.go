@@ -105,10 +105,6 @@ func (e *Engine) siteFor(w *work) executor.Site {
 			})
 		},
 		Rewind: func(keep func(number int64) bool) error { return e.store.Rewind(e.ctx, w.ID, keep) },
-		Tasks: func(ctx context.Context, afterNumber int64, limit int) ([]model.TaskRecord, error) {
-			return e.store.Tasks(ctx, w.ID, "", afterNumber, limit)
-		},
-		Read: e.pool.Browser(w.Owner).Read,
 	}
 }
 

@@ -43,6 +43,7 @@ type host struct {
 
 	uploads                    int // under way or waiting
 	received, sent             model.Bytes
+	requests                   int // that have ended
 	streamSeconds, busySeconds float64
 	clocked                    time.Time
 	timer                      *time.Timer
@@ -67,10 +68,9 @@ func (h *host) dispatch() {
 	}
 	now := time.Now()
 	h.clock(now)
-	h.control.Observe(streams.Sample{
-		Time: now, Bytes: h.received + h.sent, StreamSeconds: h.streamSeconds,
-		Backlog: len(h.queue) > 0 || h.uploads > h.busy, Demand: h.demand(),
-	})
+	if h.control.Due(now) {
+		h.control.Observe(h.sample(now))
+	}
 	limit := h.control.Limit()
 	if !now.Before(h.health.pausedUntil) {
 		for len(h.idle) > 0 && h.busy < limit && len(h.errands)+len(h.queue) > 0 {
@@ -94,18 +94,22 @@ func (h *host) clock(now time.Time) {
 	h.clocked = now
 }
 
-func (h *host) demand() (total model.Rate) {
+func (h *host) sample(now time.Time) streams.Sample {
+	s := streams.Sample{
+		Time: now, Bytes: h.received + h.sent, StreamSeconds: h.streamSeconds, Requests: h.requests,
+		Backlog: len(h.queue) > 0 || h.uploads > h.busy, Coarse: h.costlyRanges || h.wholeOnly,
+	}
 	if h.uploads > 0 { // their tasks hold space until they end
-		total = model.Rate(math.Inf(1))
+		s.Demand = model.Rate(math.Inf(1))
 	}
 	for w, queued := range h.queued {
 		if len(w.active) == 0 && w.appetite.Rate == 0 {
 			delete(h.queued, w)
 			continue
 		}
-		total += w.appetite.Demand(queued)
+		s.Add(w.appetite, queued)
 	}
-	return total
+	return s
 }
 
 func (h *host) assign() {
@@ -171,6 +175,7 @@ func (h *host) dial() {
 func (h *host) release(conn remote.Conn, spent bool) {
 	h.clock(time.Now())
 	h.busy--
+	h.requests++
 	if spent {
 		h.hangUp(conn)
 	} else {

@@ -8,7 +8,7 @@ import (
 )
 
 // coldRounds is how many rounds of tasks are kept on order before any rate is known.
-const coldRounds = 2
+const coldRounds = 3
 
 // A bid is a job's request to admit the head of its queue.
 type bid struct {

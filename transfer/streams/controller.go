@@ -14,34 +14,32 @@ const (
 	Initial = 16
 
 	shortestEpoch = 100 * time.Millisecond
-	// A trial of more streams gets this many epochs, which is time for them to get past slow start.
-	trialEpochs = 4
-	// A trial succeeds if the new streams add this much of what the old ones each carried.
-	worthwhile   = 0.25
-	shrinkAfter  = time.Second
-	shortestHold = time.Second
-	longestHold  = time.Minute
+	shrinkAfter   = time.Second
+	shortestHold  = time.Second
+	longestHold   = time.Minute
 )
 
-// A Sample is a host's counters at one moment.
-type Sample struct {
-	Time          time.Time
-	Bytes         model.Bytes // received so far
-	StreamSeconds float64     // the time that streams have spent busy so far, summed
-	Backlog       bool        // work is waiting for a stream
-	Demand        model.Rate
-}
-
 // A Controller finds the fewest streams that meet one host's demand.
+//
+// Demand over what one stream carries gives that number, unless the streams
+// share a bottleneck: then each carries less the more there are. Only a trial
+// can tell, so the controller tries more while demand is unmet, and fewer while
+// the jobs have stock to spare.
 type Controller struct {
 	most, target int
 
-	epoch     Sample     // at the start of the measurement under way
-	perStream model.Rate // smoothed, and counting the waits between requests
-	latency   time.Duration
+	epoch      Sample     // at the start of the measurement under way
+	last       reading    // of the epoch before that
+	level      reading    // of the saturated epochs since the target last changed
+	perStream  model.Rate // smoothed, and counting the waits between requests
+	best, peak float64    // the most that one stream, and all of them, have carried lately
+	piece      float64    // the bytes in a request, smoothed
+	latency    time.Duration
 
 	trial     trial
-	plateau   hold // growth stopped paying
+	useful    int  // the most streams that are known to pay
+	plateau   hold // more streams stopped paying
+	floor     hold // fewer proved too few
 	surplusAt time.Time
 
 	allowed int // zero until the server refuses a stream
@@ -49,10 +47,19 @@ type Controller struct {
 	refusal hold
 }
 
-// A trial remembers what a host did before it was given more streams.
-type trial struct {
-	target, epochs   int
-	busy, throughput float64
+// A reading is what the streams did in one or more epochs.
+type reading struct {
+	bytes, streamSeconds, seconds float64
+	epochs                        int
+}
+
+func (r reading) throughput() float64 { return r.bytes / r.seconds }
+func (r reading) busy() float64       { return r.streamSeconds / r.seconds }
+
+// plus lets older epochs fade, so that a level follows a link that changes.
+func (r reading) plus(next reading) reading {
+	const kept = 0.75
+	return reading{kept*r.bytes + next.bytes, kept*r.streamSeconds + next.streamSeconds, kept*r.seconds + next.seconds, r.epochs + 1}
 }
 
 // A hold is a wait that doubles each time that it proves too short.
@@ -67,7 +74,9 @@ func (h *hold) extend(now time.Time, longest time.Duration) {
 }
 
 // NewController returns a controller that never asks for more than most streams.
-func NewController(most int) *Controller { return &Controller{most: most, target: min(most, Initial)} }
+func NewController(most int) *Controller {
+	return &Controller{most: most, target: min(most, Initial), useful: min(most, Initial)}
+}
 
 // Limit is how many streams the host should have now.
 func (c *Controller) Limit() int {
@@ -102,79 +111,106 @@ func (c *Controller) Refused(now time.Time, others int) {
 	if !now.Before(c.refusal.until) || c.step > 1 {
 		c.refusal.extend(now, longestHold/4)
 	}
-	c.allowed, c.step, c.trial = max(1, min(others, c.Limit())), 1, trial{}
+	c.allowed, c.step = max(1, min(others, c.Limit())), 1
 }
 
-// Observe takes a sample, and adjusts the limit if an epoch has ended.
+// Due says whether an epoch has ended, so that it is time for Observe.
+func (c *Controller) Due(now time.Time) bool {
+	length := 2 * c.latency
+	if c.perStream == 0 { // the first news is wanted soon
+		length /= 2
+	}
+	return now.Sub(c.epoch.Time) >= max(shortestEpoch, length)
+}
+
+// Observe ends an epoch, and adjusts the limit.
 func (c *Controller) Observe(s Sample) {
-	elapsed := s.Time.Sub(c.epoch.Time)
-	if elapsed < max(shortestEpoch, 2*c.latency) {
-		return
-	}
-	bytes, streamSeconds, first := float64(s.Bytes-c.epoch.Bytes), s.StreamSeconds-c.epoch.StreamSeconds, c.epoch.Time.IsZero()
+	r := reading{float64(s.Bytes - c.epoch.Bytes), s.StreamSeconds - c.epoch.StreamSeconds, s.Time.Sub(c.epoch.Time).Seconds(), 1}
+	requests, first := s.Requests-c.epoch.Requests, c.epoch.Time.IsZero()
 	c.epoch = s
-	if first || bytes == 0 || streamSeconds == 0 { // a silent link says nothing about streams
+	if first || r.bytes == 0 || r.streamSeconds == 0 { // a silent link says nothing about streams
 		return
 	}
-	measured := model.Rate(bytes / streamSeconds)
+	measured := model.Rate(r.bytes / r.streamSeconds)
 	if c.perStream == 0 {
 		c.perStream = measured
 	}
 	c.perStream += (measured - c.perStream) / 3
-
-	busy, throughput := streamSeconds/elapsed.Seconds(), bytes/elapsed.Seconds()
-	need := int(min(float64(c.most), max(1, math.Ceil(float64(s.Demand/c.perStream)))))
-	saturated := s.Backlog && busy >= 0.7*float64(c.Limit())
-	switch {
-	case need < c.target:
-		c.shrink(s.Time, need)
-	case saturated:
-		c.surplusAt = time.Time{}
-	default:
-		c.surplusAt = time.Time{}
-		return
+	if requests > 0 {
+		c.piece += (r.bytes/float64(requests) - c.piece) / 3
 	}
-	if saturated && need > c.Limit() && c.paidOff(s.Time, busy, throughput) {
-		c.grow(s.Time, need, busy, throughput)
+	// Long requests that are still speeding up have yet to show what these streams can do.
+	ramping := s.Coarse && float64(requests) < r.busy()/2 && (c.last.epochs == 0 || r.throughput() > 1.3*c.last.throughput())
+	c.last = r
+
+	saturated := r.busy() >= 0.7*float64(c.Limit())
+	need := int(min(float64(c.most), max(1, math.Ceil(float64(s.Demand/max(c.perStream, measured))))))
+	const memory = 0.98
+	c.best, c.peak = max(float64(measured), memory*c.best), max(r.throughput(), memory*c.peak)
+	if s.Starved && saturated && r.throughput() < float64(s.Rate) { // the files or the link are not what they were
+		c.best = float64(max(c.perStream, measured))
+	} else if s.Rate > 0 && c.peak > float64(s.Rate) {
+		need = min(need, int(math.Ceil(1.5*c.peak/c.best)))
+	}
+	if c.trial.target != 0 {
+		c.judge(s, r, saturated)
+	} else if saturated {
+		c.level = c.level.plus(r)
+	}
+	if need >= c.target {
+		c.surplusAt = time.Time{}
+	}
+	switch {
+	case need < c.target && c.shrink(s.Time, need):
+	case c.trial.target != 0 || !saturated:
+	case s.Backlog && need > c.Limit() && c.grow(s, r, need, ramping):
+	case s.Rate > 0 && s.Staged > model.Bytes(2*s.Rate) && !s.Starved && c.level.epochs >= trialEpochs && c.level.throughput() > float64(s.Rate):
+		c.tryFewer(s.Time)
 	}
 }
 
-func (c *Controller) shrink(now time.Time, need int) {
+func (c *Controller) setTarget(target int) { c.target, c.level = target, reading{} }
+
+func (c *Controller) shrink(now time.Time, need int) bool {
 	if c.surplusAt.IsZero() {
 		c.surplusAt = now
 	}
-	if now.Sub(c.surplusAt) >= shrinkAfter {
-		c.target, c.trial = max(need, c.target*2/3), trial{}
+	if now.Sub(c.surplusAt) < shrinkAfter {
+		return false
 	}
+	c.trial = trial{}
+	c.setTarget(max(need, c.target*2/3))
+	return true
 }
 
-// paidOff judges the trial under way, if there is one, and takes back one that has failed.
-func (c *Controller) paidOff(now time.Time, busy, throughput float64) bool {
-	t := &c.trial
-	if t.target == 0 {
-		return true
-	}
-	if hoped := t.throughput * (busy/t.busy - 1); hoped > 0 && throughput-t.throughput >= worthwhile*hoped {
-		c.trial, c.plateau = trial{}, hold{}
-		return true
-	}
-	if t.epochs++; t.epochs >= trialEpochs {
-		c.target, c.trial = t.target, trial{}
-		c.plateau.extend(now, longestHold)
-	}
-	return false
-}
-
-func (c *Controller) grow(now time.Time, need int, busy, throughput float64) {
-	switch {
-	case c.allowed > 0 && c.allowed < c.target:
+func (c *Controller) grow(s Sample, r reading, need int, ramping bool) bool {
+	if c.allowed > 0 && c.allowed < c.target {
 		// The server's limit may have been a passing one, so lean on it now and then.
-		if now.After(c.refusal.until) {
+		if s.Time.After(c.refusal.until) {
 			c.allowed += c.step
 			c.step *= 2
 		}
-	case now.After(c.plateau.until):
-		c.trial = trial{target: c.target, busy: busy, throughput: throughput}
-		c.target = min(need, 2*c.target)
+		return false
 	}
+	if c.target < c.useful {
+		c.setTarget(min(need, c.useful))
+		return true
+	}
+	if !s.Time.After(c.plateau.until) {
+		return false
+	}
+	most := 2 * c.target
+	if ramping {
+		most = c.target*3/2 + 1
+	}
+	if s.Rate > 0 && max(r.throughput(), c.level.throughput()) > float64(s.Rate) {
+		// If the link is full, each new stream only holds back another piece, which the stock must make up for.
+		most = min(most, c.target+max(1, c.target/4, int(float64(s.Staged)/max(1, c.piece)/2)))
+	}
+	c.trial = trial{target: c.target, before: r}
+	if c.level.epochs > 1 && c.level.throughput() > r.throughput() {
+		c.trial.before = c.level
+	}
+	c.setTarget(min(need, most))
+	return true
 }

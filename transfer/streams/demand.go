@@ -2,6 +2,7 @@ package streams
 
 import (
 	"math"
+	"time"
 
 	"github.com/sluice/sluice/model"
 )
@@ -29,7 +30,7 @@ const (
 
 // Demand is the rate to aim for when queued bytes are on order and not yet begun.
 func (a Appetite) Demand(queued model.Bytes) model.Rate {
-	if a.Rate == 0 || a.Idle > 0 {
+	if a.Rate == 0 || a.Short > 0 {
 		return model.Rate(math.Inf(1))
 	}
 	refill := calmRefill * a.Rate
@@ -37,4 +38,27 @@ func (a Appetite) Demand(queued model.Bytes) model.Rate {
 		refill = urgentRefill * a.Rate
 	}
 	return headroom*a.Rate + min(refill, model.Rate(max(0, queued-a.Surplus))/refillSeconds)
+}
+
+// A Sample is a host's counters at one moment, and what its datasets need.
+type Sample struct {
+	Time          time.Time
+	Bytes         model.Bytes // received so far
+	StreamSeconds float64     // the time that streams have spent busy so far, summed
+	Requests      int         // ended so far
+	Backlog       bool        // work is waiting for a stream
+	Coarse        bool        // files cannot be split cheaply
+
+	// Demand is the rate to aim for. Rate is what the jobs consume, as far as it is known.
+	Demand, Rate model.Rate
+	Staged       model.Bytes
+	Starved      bool // some slot is idle
+}
+
+// Add counts a dataset that has queued bytes waiting for a stream.
+func (s *Sample) Add(a Appetite, queued model.Bytes) {
+	s.Demand += a.Demand(queued)
+	s.Rate += a.Rate
+	s.Staged += a.Staged
+	s.Starved = s.Starved || a.Idle > 0
 }

@@ -8,7 +8,9 @@ import (
 )
 
 const (
-	smallestPiece = 512 << 10
+	smallestPiece = 256 << 10
+	// A new connection spends several round trips getting up to speed.
+	smallestCostly = 4 << 20
 	// Guesses for a host that has not been measured: an ordinary wide-area path.
 	usualPerStream = 5e6
 	usualLatency   = 50 * time.Millisecond
@@ -22,15 +24,19 @@ const (
 // That cost is tripled where ranges are costly. If urgent files are awaited by
 // slots, this one among them, they share all the streams at a higher price.
 func (c *Controller) Piece(size model.Bytes, urgent int, costly bool) model.Bytes {
-	rate := float64(cmp.Or(c.perStream, usualPerStream))
+	rate := cmp.Or(c.best, usualPerStream)
 	cost := rate * cmp.Or(c.latency, usualLatency).Seconds()
+	least := model.Bytes(smallestPiece)
 	if costly {
-		cost *= 3
+		cost, least = 3*cost, smallestCostly
 	}
 	even := float64(size) / float64(c.Limit())
-	piece := min(max(even, 6*cost, rate/10), max(30*cost, 2*rate))
-	if urgent > 0 {
-		piece = min(piece, max(even*float64(urgent), cost))
+	piece := min(max(even, 4*cost, rate/10), max(30*cost, 2*rate))
+	switch {
+	case urgent > 0 && !costly && c.best == 0: // every stream is idle, and will be slow to start
+		piece = min(even*float64(urgent), 2*cost)
+	case urgent > 0:
+		piece = min(piece, max(min(even*float64(urgent), 2*cost), cost))
 	}
-	return max(smallestPiece, model.Bytes(piece))
+	return max(least, model.Bytes(piece))
 }
