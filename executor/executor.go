@@ -5,6 +5,7 @@ package executor
 import (
 	"context"
 	"errors"
+	"io"
 
 	"github.com/sluice/sluice/model"
 )
@@ -55,6 +56,10 @@ type Site struct {
 	// Rewind marks as pending every task for which keep returns false, and
 	// as done every other. It may be called only while the executor is being made.
 	Rewind func(keep func(number int64) bool) error
+	// Tasks pages through the job's tasks by number, as far as they have been planned.
+	Tasks func(ctx context.Context, afterNumber int64, limit int) ([]model.TaskRecord, error)
+	// Read streams a remote file that is not to be staged, as the job's owner.
+	Read func(context.Context, model.URL) (io.ReadCloser, error)
 }
 
 // An Attempt is one try at a task whose files are staged.

@@ -183,6 +183,8 @@ func (e *Engine) beginCancel(ctx context.Context, name string) (w *work, err err
 		if stopped = w != nil && !w.retiring; stopped {
 			w.verdict, w.fault = "", nil
 			e.stop(w, model.JobCancelled, nil)
+		}
+		if w != nil {
 			w.interrupt(context.Canceled)
 		}
 		return nil

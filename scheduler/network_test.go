@@ -101,8 +101,15 @@ func (n *network) Dial(ctx context.Context, _ *url.URL) (remote.Conn, error) {
 	}
 	n.open++
 	n.mostOpen = max(n.mostOpen, n.open)
+	if n.likeFTP {
+		return ftpConn{&conn{network: n}}, nil
+	}
 	return &conn{network: n}, nil
 }
+
+type ftpConn struct{ *conn }
+
+func (ftpConn) CostlyRanges() {}
 
 type conn struct {
 	*network
@@ -162,7 +169,7 @@ func (c *conn) Open(ctx context.Context, r remote.Request) (*remote.Body, error)
 	if r.Length > 0 && !c.likeFTP {
 		b.left = min(b.left, r.Length)
 	}
-	return &remote.Body{ReadCloser: b, Offset: r.Offset, Size: size, Version: "1", Ranges: true, CostlyRanges: c.likeFTP}, nil
+	return &remote.Body{ReadCloser: b, Offset: r.Offset, Size: size, Version: "1", Ranges: true}, nil
 }
 
 type body struct {

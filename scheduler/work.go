@@ -105,6 +105,10 @@ func (e *Engine) siteFor(w *work) executor.Site {
 			})
 		},
 		Rewind: func(keep func(number int64) bool) error { return e.store.Rewind(e.ctx, w.ID, keep) },
+		Tasks: func(ctx context.Context, afterNumber int64, limit int) ([]model.TaskRecord, error) {
+			return e.store.Tasks(ctx, w.ID, "", afterNumber, limit)
+		},
+		Read: e.pool.Browser(w.Owner).Read,
 	}
 }
 
@@ -241,8 +245,17 @@ func (e *Engine) conclude(w *work, state model.JobState, fault error) {
 	record, err := e.store.Job(ctx, w.Name)
 	tasks := record.Tasks
 	complete := err == nil && state == "" && tasks.Done == tasks.Total
+	if complete && !w.traits.Durable {
+		ctx = w.running // a pipeline may have much left to do
+	}
 	closeErr := w.executor.Close(ctx, complete)
-	if complete {
+	switch interrupted := closeErr != nil && ctx.Err() != nil; {
+	case interrupted && e.ctx.Err() != nil:
+		e.post(func() { e.release(w, nil) })
+		return
+	case interrupted:
+		state, closeErr = model.JobCancelled, nil
+	case complete:
 		fault, closeErr = closeErr, nil
 	}
 	reason := causeOf(fault)

@@ -14,7 +14,6 @@ func (p *piece) accept(ctx context.Context, body *remote.Body, wait time.Duratio
 	p.pool.mu.Lock()
 	p.host.answered(p.url, true)
 	p.host.control.Answered(wait)
-	p.host.costlyRanges = body.CostlyRanges
 	resize, err := p.compare(body)
 	p.pool.mu.Unlock()
 	if !resize || err != nil {

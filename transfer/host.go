@@ -165,6 +165,7 @@ func (h *host) dial() {
 			h.dialFailed(began, err)
 		} else {
 			h.connected = true
+			_, h.costlyRanges = conn.(remote.CostlyRanger)
 			h.keep(conn)
 		}
 		h.dispatch()

@@ -44,7 +44,7 @@ func (c *conn) Open(ctx context.Context, r remote.Request) (_ *remote.Body, err 
 
 	answer := &remote.Body{
 		ReadCloser: b, Offset: b.at, Size: model.UnknownSize,
-		Ranges: !c.server.noRestart.Load(), CostlyRanges: true,
+		Ranges: !c.server.noRestart.Load(),
 	}
 	if sum != nil && sum.final.ok() {
 		answer.Digest, _ = c.parseChecksum(sum.final) // failing that, the caller asks
@@ -139,3 +139,6 @@ func (b *body) Close() error {
 	b.unwatch()
 	return b.conn.err
 }
+
+// CostlyRanges says that each range takes a new data connection.
+func (*conn) CostlyRanges() {}

@@ -74,11 +74,12 @@ type Body struct {
 	Version string
 	// Ranges says that the server can start at an offset.
 	Ranges bool
-	// CostlyRanges says that a range takes a new connection or wastes data past its end.
-	CostlyRanges bool
 	// Digest is the server's own digest of the whole file, if it sent one.
 	Digest model.Digest
 }
+
+// A CostlyRanger is a Conn on which a range takes a new connection, or wastes data past its end.
+type CostlyRanger interface{ CostlyRanges() }
 
 // A Checksummer is a Conn whose data travels unprotected, so that each file
 // must be checked against the digest that the server computes on request.

@@ -1,0 +1,127 @@
+package cleanup
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"testing"
+
+	"github.com/sluice/sluice/model"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func openArea(t *testing.T) (*Area, string) {
+	t.Helper()
+	dir := t.TempDir()
+	a, err := Open(dir, "site")
+	must(t, err)
+	t.Cleanup(func() { must(t, a.Close()) })
+	return a, dir
+}
+
+func stage(t *testing.T, a *Area, p Place, content string) (*Copy, Stamp) {
+	t.Helper()
+	c := a.Copy(p)
+	_, err := c.WriteAt([]byte(content), 0)
+	must(t, err)
+	stamp, err := c.Seal(model.Bytes(len(content)))
+	must(t, err)
+	return c, stamp
+}
+
+func contents(t *testing.T, dir string) map[string]string {
+	t.Helper()
+	files := map[string]string{}
+	must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			text, _ := os.ReadFile(path)
+			files[path[len(dir)+1:]] = string(text)
+		}
+		return err
+	}))
+	return files
+}
+
+func TestOutputsBesideAnInputAreKeptAndNoneIsOverwritten(t *testing.T) {
+	a, dir := openArea(t)
+	for id, output := range []string{"first", "second", "third"} {
+		c, _ := stage(t, a, Alone(model.File{ID: model.FileID(id), Path: "night/a.fits"}), "input")
+		must(t, os.WriteFile(filepath.Join(filepath.Dir(c.Path()), "a.png"), []byte(output), 0o644))
+		if kept, err := c.Remove(); kept != 1 || err != nil {
+			t.Fatalf("kept %d: %v", kept, err)
+		}
+	}
+	want := map[string]string{"kept/night/a.png": "third", "kept/night/a.png.~1~": "first", "kept/night/a.png.~2~": "second"}
+	if got := contents(t, dir); !reflect.DeepEqual(got, want) {
+		t.Errorf("the site holds %v", got)
+	}
+}
+
+func TestASharedFolderLastsUntilItsLastCopyGoes(t *testing.T) {
+	a, dir := openArea(t)
+	first, _ := stage(t, a, Together(model.File{Dataset: 7, Path: "genome.fa"}), "1")
+	second, _ := stage(t, a, Together(model.File{Dataset: 7, Path: "index/genome.idx"}), "2")
+	_, err := first.Remove()
+	if got := contents(t, dir); err != nil || len(got) != 1 {
+		t.Fatalf("with one copy left, the site holds %v (%v)", got, err)
+	}
+	_, err = second.Remove()
+	if left, _ := a.Survey(); err != nil || len(contents(t, dir)) > 0 || len(left.Datasets) > 0 {
+		t.Errorf("in the end it holds %v and %+v (%v)", contents(t, dir), left, err)
+	}
+}
+
+func TestAStampShowsAChangeOfEqualSize(t *testing.T) {
+	a, _ := openArea(t)
+	c, sealed := stage(t, a, Alone(model.File{ID: 1, Path: "a"}), "same")
+	if now, _ := c.Look(); now != sealed {
+		t.Fatalf("the stamp went from %q to %q by itself", sealed, now)
+	}
+	must(t, os.Chmod(c.Path(), 0o644))
+	must(t, os.WriteFile(c.Path(), []byte("size"), 0o644))
+	if now, _ := c.Look(); now == sealed {
+		t.Error("the stamp has not changed")
+	}
+}
+
+func TestLinksThatAJobLeavesAreNotFollowed(t *testing.T) {
+	a, _ := openArea(t)
+	outside := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(outside, "a"), []byte("theirs"), 0o644))
+	c, _ := stage(t, a, Alone(model.File{ID: 1, Path: "a"}), "ours")
+	must(t, os.RemoveAll(filepath.Dir(c.Path())))
+	must(t, os.Symlink(outside, filepath.Dir(c.Path())))
+	_, _ = c.Remove()
+	scratch, err := a.Scratch("token")
+	must(t, err)
+	must(t, os.Symlink(outside, filepath.Join(scratch, "link")))
+	must(t, a.RemoveScratch("token"))
+	if got := contents(t, outside); got["a"] != "theirs" {
+		t.Errorf("the other folder now holds %v", got)
+	}
+}
+
+func TestOneLockAtATime(t *testing.T) {
+	dir := t.TempDir()
+	first, err := TakeLock(dir)
+	must(t, err)
+	if _, err := TakeLock(dir); !errors.Is(err, ErrLocked) {
+		t.Errorf("a second lock gave %v", err)
+	}
+	for _, orderly := range []bool{true, false} {
+		must(t, first.Release(orderly))
+		first, err = TakeLock(dir)
+		if must(t, err); first.WasClosed != orderly {
+			t.Errorf("WasClosed is %t after Release(%t)", first.WasClosed, orderly)
+		}
+	}
+	must(t, first.Release(true))
+}

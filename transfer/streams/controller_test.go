@@ -1,0 +1,81 @@
+package streams
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/model"
+)
+
+// A path carries stream bytes a second on each stream, and link on all of them.
+type path struct {
+	stream, link float64
+	logins       int
+}
+
+// drive runs a controller on a path that always has work, and returns its limit at each tenth of a second.
+func drive(c *Controller, p path, need Sample, seconds int) (limits []int) {
+	s := need
+	s.Time, s.Backlog = time.Unix(0, 0), true
+	for range 10 * seconds {
+		n := c.Limit()
+		if p.logins > 0 && n > p.logins {
+			c.Refused(s.Time, p.logins)
+			n = p.logins
+		}
+		s.Time = s.Time.Add(time.Second / 10)
+		s.Bytes += model.Bytes(min(p.link, p.stream*float64(n)) / 10)
+		s.StreamSeconds += float64(n) / 10
+		s.Requests += n
+		if c.Due(s.Time) {
+			c.Observe(s)
+		}
+		limits = append(limits, n)
+	}
+	return limits
+}
+
+func TestTheLimitSettlesNearTheFewestStreamsThatDo(t *testing.T) {
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		p := path{stream: 1e6 * math.Exp(2*random.NormFloat64())}
+		fewest := 1 + 40*random.Float64()
+		rate := fewest * p.stream
+		p.link = rate * (1.1 + 4*random.Float64())
+		need := Sample{Rate: model.Rate(rate), Demand: model.Rate(headroom * rate), Staged: model.Bytes(30 * rate)}
+		var streams, carried float64
+		last := drive(NewController(64), p, need, 120)[600:]
+		for _, n := range last {
+			streams += float64(n) / float64(len(last))
+			carried += min(p.link, p.stream*float64(n)) / float64(len(last))
+		}
+		if carried < rate || streams > 2*math.Ceil(fewest) {
+			t.Errorf("seed %d: %.1f streams carry %.2f of the jobs' rate, and %.1f would do", seed, streams, carried/rate, fewest)
+		}
+	}
+}
+
+func TestHungryJobsGetStreamsOnlyWhileTheyPay(t *testing.T) {
+	hungry := Sample{Demand: model.Rate(math.Inf(1)), Starved: true}
+	for _, c := range []struct {
+		name        string
+		path        path
+		least, most int
+	}{
+		{"a fat link", path{stream: 1e6, link: 1e9}, 64, 64},
+		{"a link that a few streams fill", path{stream: 1e6, link: 3e6}, 1, Initial},
+		{"a server that allows three logins", path{stream: 1e6, link: 1e9, logins: 3}, 3, 3},
+	} {
+		outside := 0
+		for _, n := range drive(NewController(64), c.path, hungry, 60)[10:] {
+			if n < c.least || n > c.most {
+				outside++
+			}
+		}
+		if outside > 30 { // trials may take a twentieth of the time
+			t.Errorf("%s: the limit was outside %d to %d for %d tenths of a second in a minute", c.name, c.least, c.most, outside)
+		}
+	}
+}
