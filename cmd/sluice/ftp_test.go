@@ -329,3 +329,26 @@ func TestFTPDataIsHeldToTheServersChecksum(t *testing.T) {
 		})
 	}
 }
+
+func TestFTPTakesResults(t *testing.T) {
+	for name, start := range map[string]func(testing.TB) *testbed.FTPServer{
+		"ftp": func(t testing.TB) *testbed.FTPServer { return testbed.Vsftpd(t, testbed.VsftpdOptions{Writable: true}) },
+		"ftps": func(t testing.TB) *testbed.FTPServer {
+			return testbed.Vsftpd(t, testbed.VsftpdOptions{Writable: true, TLS: testbed.ExplicitTLS})
+		},
+		"gsiftp": testbed.GridFTP,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server, u := start(t), newUser(t)
+			if server.CA.Cert != nil {
+				u, _ = gridUser(t, server)
+			}
+			files := generateInto(t, u.path("in"), dataset.Spec{Files: 12, Size: 100_000, Spread: 1})
+			send := []string{"run", "in", "--upload-to", server.URL + "new/results/", "--scratch", "5MB", "--retries", "0", "--fresh", "--"}
+			u.run(0, append(send, "cp", "{}", "{out}/{/}")...)
+			u.run(1, append(send, "touch", "{out}/{/}")...).says("--overwrite")
+			u.startSums(server.URL + "new/results/").wait(0).summed(files)
+		})
+	}
+}

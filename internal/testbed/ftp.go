@@ -70,7 +70,7 @@ func (s *FTPServer) certify(ports int) (certFile, keyFile string) {
 	s.lastPassive = s.firstPassive + ports - 1
 	host := s.CA.Sign(s.t, &x509.Certificate{
 		Subject:  pkix.Name{Organization: []string{"Test"}, CommonName: "localhost"},
-		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
+		DNSNames: []string{"localhost", "data.test"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
 		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment,
 	})
 	return s.private("cert.pem", readFile(s.t, host.CertFile)), s.private("key.pem", readFile(s.t, host.KeyFile))

@@ -83,7 +83,11 @@ func (c *control) send(command string) *exchange {
 	}
 	x := &exchange{command: command}
 	c.unanswered = append(c.unanswered, x)
-	_, _ = c.out.WriteString(command + "\r\n") // flush reports the error
+	line := []byte(command + "\r\n")
+	if len(line) > c.out.Available() {
+		c.flush() // GSI needs each command in one write
+	}
+	_, _ = c.out.Write(line) // flush reports the error
 	return x
 }
 

@@ -1,8 +1,8 @@
 package ftp
 
 import (
+	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"net"
 	"net/netip"
@@ -28,6 +28,7 @@ type Dialer struct {
 // A server is what sessions have learnt about one.
 type server struct {
 	serial    atomic.Bool            // it loses commands that are sent ahead
+	implicit  atomic.Bool            // it speaks TLS from the first byte
 	explicit  atomic.Bool            // it starts in the clear, and TLS must be asked for
 	noRestart atomic.Bool            // it refuses REST
 	passive   atomic.Pointer[string] // the command that has given a port
@@ -52,22 +53,29 @@ func (d *Dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 	}
 }
 
+// An opener takes the greeting, and secures the control connection as a scheme asks.
+type opener func(*conn) error
+
 func (d *Dialer) dial(ctx context.Context, u *url.URL, s *server) (*conn, error) {
 	credential, err := d.access.Credential(u)
 	if err != nil {
 		return nil, err
 	}
-	var config *tls.Config
 	switch u.Scheme {
 	case "gsiftp":
-		config, err = d.gridConfig(u, credential)
+		config, err := d.gridConfig(u, credential)
+		if err != nil {
+			return nil, err
+		}
+		return d.session(ctx, u, s, credential, func(c *conn) error { return c.openGSI(config) })
 	case "ftps", "ftpes":
-		config, err = d.access.TLS(u.Hostname(), credential)
+		return d.dialTLS(ctx, u, s, credential)
 	}
-	if err != nil {
-		return nil, err
-	}
+	return d.session(ctx, u, s, credential, (*conn).greet)
+}
 
+// session connects and logs in.
+func (d *Dialer) session(ctx context.Context, u *url.URL, s *server, credential remote.Credential, open opener) (*conn, error) {
 	began := time.Now()
 	socket, dialPeer, err := d.reach(ctx, u)
 	if err != nil {
@@ -77,13 +85,13 @@ func (d *Dialer) dial(ctx context.Context, u *url.URL, s *server) (*conn, error)
 	c.life, c.abort = context.WithCancel(context.Background())
 	context.AfterFunc(c.life, func() { _ = socket.Close() })
 	unwatch := c.watch(ctx)
-	err = c.open(u, config)
+	err = open(c)
 	if c.grace = 2*time.Second + 4*time.Since(began); err == nil {
 		err = c.login(u, credential)
 	}
 	if unwatch(); err != nil || c.err != nil {
 		_ = c.Close()
-		return nil, errors.Join(err, ctx.Err())
+		return nil, cmp.Or(err, c.err)
 	}
 	return c, nil
 }
@@ -114,58 +122,17 @@ func (d *Dialer) reach(ctx context.Context, u *url.URL) (net.Conn, portDialer, e
 	}, nil
 }
 
-// open takes the greeting, and secures the control connection as u's scheme asks.
-func (c *conn) open(u *url.URL, config *tls.Config) error {
-	// Tools disagree on what ftps:// means, so it is whichever kind of TLS the server speaks.
-	implicit := u.Scheme == "ftps" && u.Port() != "21" && !c.server.explicit.Load()
-	if implicit {
-		err := c.startTLS(config)
-		if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
-			c.server.explicit.Store(true)
-			return errLearnt
-		} else if err != nil {
-			return err
-		}
-	}
-
+// greet hands the library the control connection, on which it awaits the greeting.
+func (c *conn) greet() (err error) {
 	c.greeting = c.current
-	var err error
 	c.library, err = goftp.Dial("", goftp.DialWithDisabledUTF8(true), goftp.DialWithDialFunc(func(_, address string) (net.Conn, error) {
 		if address == "" {
 			return c.control, nil
 		}
 		return c.dialData(address)
 	}))
-	switch {
-	case err != nil:
+	if err != nil {
 		return c.loginRefusal(c.greeting.final, "")
-	case u.Scheme == "gsiftp":
-		return c.startGSI(config)
-	case config == nil || implicit:
-		return nil
 	}
-	if r := c.ask("AUTH TLS"); c.err != nil {
-		return c.err
-	} else if !r.ok() {
-		return remote.Refusef(remote.Unusable, "the server offers no TLS (%s): use ftp:// if the data may travel in the clear", r)
-	}
-	return c.startTLS(config)
-}
-
-func (c *conn) startTLS(config *tls.Config) error {
-	config.ClientSessionCache = lastingCache{config.ClientSessionCache}
-	secure := tls.Client(c.Conn, config)
-	c.tls = config
-	c.speakThrough(secure)
-	return secure.Handshake()
-}
-
-// A lastingCache keeps a session's ticket when a data connection goes unused and
-// its handshake fails. Servers know the later ones for ours by that ticket alone.
-type lastingCache struct{ tls.ClientSessionCache }
-
-func (l lastingCache) Put(key string, session *tls.ClientSessionState) {
-	if session != nil {
-		l.ClientSessionCache.Put(key, session)
-	}
+	return nil
 }

@@ -56,7 +56,10 @@ func verifyGridHost(chain []*x509.Certificate, roots *x509.CertPool, host string
 	return err
 }
 
-func (c *conn) startGSI(config *tls.Config) error {
+func (c *conn) openGSI(config *tls.Config) error {
+	if err := c.greet(); err != nil {
+		return err
+	}
 	if r := c.ask("AUTH GSSAPI"); c.err != nil {
 		return c.err
 	} else if r.code != 334 {
@@ -159,9 +162,7 @@ func (p protected) Write(commands []byte) (int, error) {
 		if _, err := p.ReadWriter.Write(command); err != nil {
 			return 0, err
 		}
-		if bytes.HasSuffix(command, []byte("\n")) {
-			_, _ = out.WriteString("ENC " + p.carrier.take() + "\r\n") // Flush reports the error
-		}
+		_, _ = out.WriteString("ENC " + p.carrier.take() + "\r\n") // Flush reports the error
 	}
 	return len(commands), out.Flush()
 }

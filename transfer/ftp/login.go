@@ -16,7 +16,7 @@ const vsftpdGreeting, vsftpdBinary = "vsFTPd", "Switching to Binary mode."
 
 var (
 	globusGreeting = regexp.MustCompile(`GridFTP Server.*(Globus|Grid Community) Toolkit`)
-	crowded        = regexp.MustCompile(`(?i)too many|maximum|limit|try again|already connected`)
+	crowded        = regexp.MustCompile(`(?i)(too many|maximum|limit).*(user|client|connection|session)s|(user|client|connection|session) limit`)
 	wantsTLS       = regexp.MustCompile(`(?i)encrypt|TLS|SSL`)
 	currentPlace   = regexp.MustCompile(`"(/(?:[^"]|"")*)"`)
 )
@@ -53,6 +53,9 @@ func (c *conn) login(u *url.URL, credential remote.Credential) error {
 		last = c.await(c.foreseen["PASS "+password])
 	}
 	if !last.ok() {
+		if credential.Password != "" { // some servers repeat what they do not understand
+			last.text = strings.ReplaceAll(last.text, password, "REDACTED")
+		}
 		return c.loginRefusal(last, user)
 	}
 	if s == nil {
@@ -60,7 +63,6 @@ func (c *conn) login(u *url.URL, credential remote.Credential) error {
 	}
 
 	// This is the first batch that an unknown server gets, so it shows whether it can take one.
-	c.await(s.features)
 	if !c.serial && !patient {
 		defer c.within(c.grace)()
 	}
@@ -129,7 +131,7 @@ func (c *conn) loginRefusal(r reply, user string) error {
 	switch {
 	case r.code == 0:
 		return c.err
-	case r.code == 421 || r.code == 120 || crowded.MatchString(r.text):
+	case r.code == 421 || crowded.MatchString(r.text):
 		return remote.Refusef(remote.Busy, "the server is busy: %s", r)
 	case r.code < 500 || r.code == 500 && c.err != nil:
 		return remote.Refusef(remote.Faulty, "the server says %s", r)
