@@ -39,6 +39,7 @@ const (
 	MetricDemand  Metric = "demand"
 
 	MetricConsumption Metric = "consumption"
+	MetricQueued      Metric = "queued"
 )
 
 // A Unit is what the values of a metric count.
@@ -74,6 +75,7 @@ var metrics = map[Metric]struct {
 	MetricStreams:     {"Streams", UnitCount},
 	MetricDemand:      {"Demand", UnitRate},
 	MetricConsumption: {"Consumption of a busy slot", UnitRate},
+	MetricQueued:      {"Slot time in a batch queue", UnitPercent},
 }
 
 // A SeriesID names one metric of one thing.
@@ -96,6 +98,16 @@ type Series struct {
 	Title string `json:"title"`
 	Unit  Unit   `json:"unit"`
 }
+
+// A Sample is one measurement.
+type Sample struct {
+	SeriesID
+	Time  time.Time
+	Value float64
+}
+
+// LongestHistory is how long samples are kept, at their coarsest.
+const LongestHistory = Duration(366 * 24 * time.Hour)
 
 // A HistoryQuery asks for the latest part of a series.
 type HistoryQuery struct {
