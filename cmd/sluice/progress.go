@@ -49,8 +49,8 @@ func (w *watcher) glance() glance {
 	if g.counts += " done"; job.Tasks.Failed > 0 {
 		g.counts += fmt.Sprintf(", %s failed", humanize.Comma(job.Tasks.Failed))
 	}
-	if left, known := w.timeLeft(job); known {
-		g.counts += fmt.Sprintf(", %v left", left.Round(time.Second))
+	if left, known := w.engine.Tuner().TimeLeft(job.ID); known && !job.Planning {
+		g.counts += fmt.Sprintf(", %v left", left.Expected)
 	}
 	var received model.Bytes
 	streams, troubled := 0, status.DiskFull
@@ -69,10 +69,6 @@ func (w *watcher) glance() glance {
 		g.trouble = strings.TrimSuffix(string(job.State)+": "+job.Reason, ": ")
 	}
 	return g
-}
-
-func (w *watcher) timeLeft(job model.JobStatus) (time.Duration, bool) {
-	return 0, false
 }
 
 // follow shows progress until stop is called.

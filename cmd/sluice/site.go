@@ -12,7 +12,6 @@ import (
 	"github.com/sluice/sluice/executor/local"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
-	"github.com/sluice/sluice/scheduler/tune"
 	"github.com/sluice/sluice/transfer"
 	"github.com/sluice/sluice/transfer/protocols"
 	"github.com/sluice/sluice/transfer/remote"
@@ -44,14 +43,11 @@ func (s *site) addFlags(flags *pflag.FlagSet) {
 	flags.Var(rateFlag{&c.MaxRate}, "max-rate", "the most bytes a second to fetch")
 	c.Stall = transfer.DefaultStall
 	flags.Var(durationFlag{(*model.Duration)(&c.Stall)}, "stall", "how long a server may send nothing before it is tried again")
-	flags.StringVar((*string)(&c.Tuner), "tuner", string(tune.GA), "how limits are set: ga or formula")
+	flags.Var(&c.Tuner, "tuner", "how limits are set: by a genetic search, or by the closed form alone")
 }
 
 func (s *site) open(ctx context.Context) (err error) {
 	c := &s.config
-	if c.Tuner = cmp.Or(c.Tuner, tune.GA); c.Tuner != tune.GA && c.Tuner != tune.Formula {
-		return model.Invalidf("%q is not a tuner: choose ga or formula", c.Tuner)
-	}
 	if c.Dialer == nil {
 		own := protocols.New(remote.Options{})
 		c.Dialer = func(string) remote.Dialer { return own }

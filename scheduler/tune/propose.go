@@ -29,7 +29,9 @@ func (t *Tuner) propose(site survey, formula *inventory.Formula, won winner) (pr
 		if all {
 			next[id] = limits[i]
 		}
-		if pinned := site.Needs[i].Pinned; next[id] != t.proposed[id] && (pinned.Lower == 0 || pinned.Upper == 0) {
+		if pinned := site.Needs[i].Pinned; pinned.Lower > 0 && pinned.Upper > 0 {
+			delete(next, id)
+		} else if next[id] != t.proposed[id] {
 			proposals = append(proposals, model.Proposal{Dataset: id, Limits: next[id], Reason: explain(formula, i, won)})
 		}
 	}
