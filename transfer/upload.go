@@ -81,7 +81,7 @@ func (s *sending) run(ctx context.Context, to *url.URL) error {
 		return err
 	}
 	s.answered(to, time.Since(asked))
-	if present.Dir {
+	if taken && present.Dir {
 		return remote.Refusef(remote.Unusable, "a directory has that name")
 	}
 	if refusal := s.watchdog.excuse(func() error { return s.Permit(taken, present.Size) }); refusal != nil {

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path"
 	"strconv"
 	"strings"
@@ -427,6 +428,63 @@ func TestHTTPResetAfterEveryFewPercent(t *testing.T) {
 	if fetches(t, url+"/file.dat", content); sent.Load() > int64(len(content))*11/10 {
 		t.Errorf("%d bytes were sent for a file of %d", sent.Load(), len(content))
 	}
+}
+
+func TestHTTPDeadHostAmongLiveOnes(t *testing.T) {
+	var live atomic.Int64
+	url := misbehaving(t, func(w http.ResponseWriter, r *http.Request, _ int64) {
+		live.Add(1)
+		serveVersion(w, r, "v", []byte(r.URL.Path))
+	})
+	dead := fmt.Sprint("http://127.0.0.1:", testbed.FreePort(t))
+	t.Run("fails only its own files", func(t *testing.T) {
+		u := newUser(t)
+		u.listOf(url, 40)
+		u.write("list", dead+"/first\n"+u.read("list")+dead+"/last\n")
+		u.copying(1, "--list", "list").says("cannot reach")
+		u.holdsList(40)
+	})
+	t.Run("gives way to a mirror", func(t *testing.T) {
+		u := newUser(t)
+		var script strings.Builder
+		for i := range 20 {
+			for _, host := range []string{dead, url} {
+				fmt.Fprintf(&script, "'f%d' '%s/f%[1]d' 'SHA256' '%[3]x'\n", i, host, sha256.Sum256(fmt.Append(nil, "/f", i)))
+			}
+		}
+		u.write("wget.sh", "#!/bin/bash\ndownload_files=\"$(cat <<EOF--dataset.file.url.chksum_type.chksum\n"+script.String()+"EOF--dataset.file.url.chksum_type.chksum\n)\"\n")
+		u.copying(0, "--list", "wget.sh")
+		u.holdsList(20)
+	})
+}
+
+func TestHTTPHostThatFallsSilentHoldsNoBudget(t *testing.T) {
+	back := make(chan struct{})
+	content := seeded(1, 1<<20)
+	silent := misbehaving(t, func(w http.ResponseWriter, r *http.Request, n int64) {
+		if n > 1 {
+			select {
+			case <-back:
+			case <-r.Context().Done():
+			}
+		}
+		serveVersion(w, r, "v", content)
+	})
+	s, u := testbed.Nginx(t), newUser(t)
+	list := "url,size\n"
+	for i := range 6 {
+		list += fmt.Sprintf("%s/s%d,%d\n", silent, i, len(content))
+	}
+	for i := range 10 {
+		s.Write(t, fmt.Sprint("f", i), content)
+		list += fmt.Sprintf("%sf%d,%d\n", s.URL, i, len(content))
+	}
+	u.write("list.csv", list)
+	p := u.start(copyArgs("--list", "list.csv", "--budget", "3MiB", "--stall", "1s")...)
+	testbed.Await(t, "the live host's last file is done", func() bool { _, err := os.Stat(u.path("f9")); return err == nil })
+	close(back)
+	p.wait(0)
+	u.holds("s5", content)
 }
 
 func TestHTTPDigestFromHeaders(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/sluice/sluice/internal/testbed/link"
 )
 
 // The keys and the bucket of every MinIO.
@@ -55,6 +57,12 @@ func (s S3Server) Write(t testing.TB, name string, content []byte) {
 	t.Helper()
 	_, err := s.Client.PutObject(t.Context(), S3Bucket, name, bytes.NewReader(content), int64(len(content)), minio.PutObjectOptions{DisableContentSha256: true})
 	must(t, err)
+}
+
+// Over returns the address of the server across a link.
+func (s S3Server) Over(t testing.TB, l *link.Link) string {
+	t.Helper()
+	return Server{Address: s.Address}.Over(t, l).Address
 }
 
 // S3Env is the environment that reaches a MinIO at address.

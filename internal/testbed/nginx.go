@@ -15,6 +15,7 @@ pid nginx.pid;
 events { worker_connections 1000; }
 http {
 	access_log off;
+	log_format status $status;
 	client_body_temp_path tmp;
 	proxy_temp_path tmp;
 	fastcgi_temp_path tmp;

@@ -50,10 +50,16 @@ func PublicDir(t testing.TB) string {
 // FreePort returns a loopback port that nothing listens on.
 func FreePort(t testing.TB) int {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	// A listener could outlive its Close for a moment, and be taken for the server.
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
 	must(t, err)
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
+	defer syscall.Close(socket)
+	syscall.CloseOnExec(socket)
+	must(t, syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	must(t, syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
+	bound, err := syscall.Getsockname(socket)
+	must(t, err)
+	return bound.(*syscall.SockaddrInet4).Port
 }
 
 // Serve starts the command that configure makes for a free port, waits until it

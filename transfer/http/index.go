@@ -90,7 +90,7 @@ func readIndex(page io.Reader, base *url.URL, each func(remote.Entry) error) err
 			case "tr", "li":
 				err = endRow()
 			case "input":
-				if strings.EqualFold(attribute(tokens, "type"), "password") && last == "" {
+				if strings.EqualFold(attribute(tokens, "type"), "password") {
 					return loginPage(base)
 				}
 			}

@@ -18,7 +18,7 @@ const pageSample = 32 << 10
 var (
 	errIndex = errors.New("this is a directory's index page, not a file: give it as a source, with a final slash")
 
-	markup        = regexp.MustCompile(`(?is)^\x{feff}?\s*<(?:.*<)??(?:!doctype html|html|head|body|title|form|script|meta|h1|p|a|div)[\s>]`)
+	markup        = regexp.MustCompile(`(?is)^\x{feff}?(?:\s|<!--.*?-->|<\?.*?\?>)*<(?:!doctype html|html|head|body|title|form|script|meta|h1|p|a|div|br|b|center)[\s>]`)
 	indexTitle    = regexp.MustCompile(`(?i)<title>\s*(?:index of|directory listing for) /`)
 	passwordField = regexp.MustCompile(`(?i)<input[^>]*type\s*=\s*["']?password`)
 	pageName      = regexp.MustCompile(`(?i)\.(?:[sx]?html?)$`)

@@ -29,9 +29,7 @@ func TestConformance(t *testing.T) {
 		Door: door(s.Address, testbed.S3Secret), Refused: door(s.Address, "wrong"), Writable: true,
 		Store: func(t *testing.T, name string, content []byte) { s.Write(t, name, content) },
 		Over: func(t *testing.T, l *link.Link) conformance.Door {
-			address, err := l.Forward(s.Address)
-			must(t, err)
-			return door(address, testbed.S3Secret)
+			return door(s.Over(t, l), testbed.S3Secret)
 		},
 	})
 }

@@ -1,0 +1,227 @@
+package http
+
+import (
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/transfer/remote"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func parse(t testing.TB, location string) *url.URL {
+	t.Helper()
+	u, err := url.Parse(location)
+	must(t, err)
+	return u
+}
+
+// A client reads URLs as one account.
+type client struct {
+	*testing.T
+	dialer remote.Dialer
+}
+
+func newClient(t *testing.T, o remote.Options) client { return client{t, New(remote.NewAccess(o))} }
+
+func (c client) get(location string) (string, error) {
+	conn, err := c.dialer.Dial(c.Context(), parse(c, location))
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	body, err := conn.Open(c.Context(), remote.Request{URL: parse(c, location)})
+	if err != nil {
+		return "", err
+	}
+	defer body.Close()
+	content, err := io.ReadAll(body)
+	return string(content), err
+}
+
+func (c client) gets(location, want string) {
+	c.Helper()
+	if got, err := c.get(location); got != want || err != nil {
+		c.Errorf("%s gave %q, %v; want %q", location, got, err, want)
+	}
+}
+
+func (c client) isRefused(location string, want remote.Verdict, advice string) {
+	c.Helper()
+	_, err := c.get(location)
+	if !remote.Is(err, want) || !strings.Contains(err.Error(), advice) || strings.Contains(err.Error(), "hush") {
+		c.Errorf("%s gave %v; want verdict %d, %q and no secret", location, err, want, advice)
+	}
+}
+
+// trustedCA also clears whatever credentials the person who runs the tests has.
+func trustedCA(t *testing.T) testbed.Identity {
+	ca := testbed.NewCA(t)
+	for _, name := range []string{"BEARER_TOKEN", "BEARER_TOKEN_FILE", "X509_USER_PROXY", "X509_USER_CERT", "NETRC"} {
+		t.Setenv(name, "")
+	}
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("X509_CERT_DIR", ca.CertFile)
+	return ca
+}
+
+func secretFile(t *testing.T, content string) string {
+	return testbed.WriteFile(t, filepath.Join(t.TempDir(), "secret"), []byte(content), 0o600)
+}
+
+func TestCertificatesAreVerified(t *testing.T) {
+	ca := trustedCA(t)
+	s := testbed.NginxTLS(t, ca, "return 200 data;")
+	newClient(t, remote.Options{}).gets(s.URL+"file", "data")
+	newClient(t, remote.Options{}).isRefused(strings.Replace(testbed.Nginx(t).URL, "http", "https", 1), remote.Unusable, "scheme")
+
+	t.Setenv("X509_CERT_DIR", testbed.NewCA(t).CertFile)
+	newClient(t, remote.Options{}).isRefused(s.URL+"file", remote.Unauthorized, "X509_CERT_DIR")
+	newClient(t, remote.Options{Credentials: []remote.Credential{{Origin: s.URL, CA: ca.CertFile}}}).gets(s.URL+"file", "data")
+	t.Setenv("X509_CERT_DIR", secretFile(t, "not a certificate"))
+	newClient(t, remote.Options{}).isRefused(s.URL+"file", remote.Unauthorized, "PEM")
+}
+
+func TestClientCertificate(t *testing.T) {
+	ca := trustedCA(t)
+	s := testbed.NginxTLS(t, ca, fmt.Sprintf(`ssl_client_certificate %q; ssl_verify_client optional;
+		if ($ssl_client_verify != SUCCESS) { return 401; } return 200 $ssl_client_s_dn;`, ca.CertFile))
+	own := newClient(t, remote.Options{})
+	own.isRefused(s.URL+"who", remote.Unauthorized, "401")
+	use := func(i testbed.Identity) {
+		t.Setenv("X509_USER_CERT", i.CertFile)
+		t.Setenv("X509_USER_KEY", i.KeyFile)
+	}
+	use(ca.Sign(t, &x509.Certificate{NotAfter: time.Now().Add(-time.Hour)}))
+	own.isRefused(s.URL+"who", remote.Expired, "renew")
+	use(ca.Issue(t, "alice"))
+	own.gets(s.URL+"who", "CN=alice,O=Test")
+	newClient(t, remote.Options{NoAmbient: true}).isRefused(s.URL+"who", remote.Unauthorized, "401")
+}
+
+func jwt(claims string) string {
+	return "hush." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + ".signature"
+}
+
+// echo asks for a token, and then shows what it was given.
+const echo = `if ($http_authorization = "") { return 401; } return 200 $http_authorization;`
+
+func TestTokenDiscovery(t *testing.T) {
+	s, own := testbed.NginxTLS(t, trustedCA(t), echo), newClient(t, remote.Options{})
+	runtime := t.TempDir()
+	t.Setenv("XDG_RUNTIME_DIR", runtime)
+	testbed.WriteFile(t, filepath.Join(runtime, fmt.Sprint("bt_u", os.Getuid())), []byte("third\n"), 0o600)
+	own.gets(s.URL+"f", "Bearer third")
+	t.Setenv("BEARER_TOKEN_FILE", secretFile(t, "\ufeff second\r\n"))
+	own.gets(s.URL+"f", "Bearer second")
+	t.Setenv("BEARER_TOKEN", "first")
+	own.gets(s.URL+"f", "Bearer first")
+	t.Setenv("BEARER_TOKEN", "hush\r\nX-Injected: 1")
+	own.isRefused(s.URL+"f", remote.Unauthorized, "one bearer token")
+}
+
+func TestOwnTokenGoesOnlyWhereItBelongs(t *testing.T) {
+	ca := trustedCA(t)
+	asking := testbed.NginxTLS(t, ca, echo)
+	other := testbed.NginxTLS(t, ca, fmt.Sprintf(`
+		location /public { return 200 "got:$http_authorization"; }
+		location /basic { add_header WWW-Authenticate Basic always; %[1]s }
+		location /forbidden { if ($http_authorization = "") { return 403; } return 200 $http_authorization; }
+		location /away { return 302 %[2]sf; }`, echo, asking.URL))
+	t.Setenv("BEARER_TOKEN", "hush")
+	own := newClient(t, remote.Options{})
+	own.gets(other.URL+"public", "got:")
+	own.isRefused(other.URL+"basic", remote.Unauthorized, "401")
+	own.isRefused(other.URL+"forbidden", remote.Forbidden, "403")
+	own.isRefused(other.URL+"away", remote.Unauthorized, "401")
+	own.isRefused(testbed.Nginx(t, echo).URL+"f", remote.Unauthorized, "401")
+	own.gets("davs://"+other.Address+"/forbidden", "Bearer hush")
+	newClient(t, remote.Options{NoAmbient: true}).isRefused(asking.URL+"f", remote.Unauthorized, "401")
+
+	t.Setenv("BEARER_TOKEN", jwt(`{"aud": ["https://storage.example.org"]}`))
+	own.isRefused(asking.URL+"f", remote.Unauthorized, "401")
+	for _, audience := range []string{anyAudience, asking.URL} {
+		token := jwt(`{"aud": "` + audience + `"}`)
+		t.Setenv("BEARER_TOKEN", token)
+		own.gets(asking.URL+"f", "Bearer "+token)
+	}
+}
+
+func TestExpiredTokenIsAwaited(t *testing.T) {
+	s := testbed.NginxTLS(t, trustedCA(t), `if ($http_authorization != "Bearer renewed") { return 401; } return 200 data;`)
+	file, own := secretFile(t, "hush"), newClient(t, remote.Options{})
+	t.Setenv("BEARER_TOKEN_FILE", file)
+	own.isRefused(s.URL+"f", remote.Unauthorized, "was refused")
+	testbed.WriteFile(t, file, []byte(jwt(`{"exp": 1000}`)), 0o600)
+	own.isRefused(s.URL+"f", remote.Expired, "renew")
+	testbed.WriteFile(t, file, []byte("renewed"), 0o600)
+	own.gets(s.URL+"f", "data")
+}
+
+func TestSiteCredentialsAreBoundToAnOrigin(t *testing.T) {
+	ca := trustedCA(t)
+	other := testbed.NginxTLS(t, ca, `return 200 "got:$http_authorization";`)
+	ours := testbed.NginxTLS(t, ca, `location /away { return 302 `+other.URL+`f; } location / { `+echo+` }`)
+	t.Setenv("NETRC", secretFile(t, "machine 127.0.0.1 login daemon password hush"))
+	account := newClient(t, remote.Options{NoAmbient: true, Credentials: []remote.Credential{{Origin: ours.URL, TokenFile: secretFile(t, "site")}}})
+	account.gets(ours.URL+"f", "Bearer site")
+	account.gets(ours.URL+"away", "got:")
+	account.gets(other.URL+"f", "got:")
+}
+
+func TestNoLoginFollowsARedirectOutOfTLS(t *testing.T) {
+	plain := testbed.Nginx(t, `return 200 "got:$http_authorization";`)
+	secure := testbed.NginxTLS(t, trustedCA(t), "return 302 "+plain.URL+"f;")
+	t.Setenv("NETRC", secretFile(t, "machine 127.0.0.1 login alice password hush"))
+	newClient(t, remote.Options{}).gets(secure.URL+"f", "got:")
+}
+
+// As at NASA's Earthdata, the password belongs to another host than the data's.
+func TestLoginByRedirectAndCookie(t *testing.T) {
+	trustedCA(t)
+	login := testbed.Nginx(t, nginxLogin(t), `location / { try_files /none @back; } location @back { return 302 http://$arg_from/welcome?to=$arg_to; }`)
+	data := testbed.Nginx(t, `
+		location /welcome { add_header Set-Cookie "session=1; Path=/"; return 302 $arg_to; }
+		location / {
+			if ($cookie_session = "") { return 302 `+strings.Replace(login.URL, "127.0.0.1", "localhost", 1)+`in?from=$http_host&to=$uri; }
+			return 200 "got:$http_authorization";
+		}`)
+	own := newClient(t, remote.Options{})
+	own.isRefused(data.URL+"f", remote.Unauthorized, "redirected to http://localhost")
+	t.Setenv("NETRC", secretFile(t, `machine localhost login alice password "open sesame"`))
+	own.gets(data.URL+"f", "got:")
+	t.Setenv("NETRC", "")
+	own.gets(data.URL+"g", "got:")
+}
+
+func TestGuardSeesRedirectsAndResolvedNames(t *testing.T) {
+	barred := testbed.Nginx(t, "return 200 private;")
+	byName := strings.Replace(barred.URL, "127.0.0.1", "localhost", 1)
+	allowed := testbed.Nginx(t, "location /away { return 302 "+byName+"f; } location /circle { return 302 /circle; } location / { return 200 public; }")
+	account := newClient(t, remote.Options{Guard: func(_ string, address netip.AddrPort) error {
+		if address.String() != allowed.Address {
+			return errors.New("barred")
+		}
+		return nil
+	}})
+	account.gets(allowed.URL+"f", "public")
+	account.isRefused(allowed.URL+"away", remote.Unusable, "barred")
+	account.isRefused(byName+"f", remote.Unusable, "barred")
+	account.isRefused(allowed.URL+"circle", remote.Unusable, "circle")
+}

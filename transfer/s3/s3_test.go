@@ -1,0 +1,131 @@
+package s3
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/minio/minio-go/v7"
+
+	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/transfer/remote"
+)
+
+// environment replaces the user's AWS_ variables and files. The files are given as "config=…" and "credentials=…".
+func environment(t *testing.T, settings ...string) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
+			t.Setenv(name, "")
+		}
+	}
+	for _, setting := range settings {
+		if name, value, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "AWS_") {
+			t.Setenv(name, value)
+		} else {
+			testbed.WriteFile(t, filepath.Join(home, ".aws", name), []byte(value), 0o600)
+		}
+	}
+}
+
+func get(t *testing.T, o remote.Options, key string) (string, error) {
+	u := &url.URL{Scheme: "s3", Host: testbed.S3Bucket, Path: "/" + key}
+	conn, err := New(remote.NewAccess(o)).Dial(t.Context(), u)
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	body, err := conn.Open(t.Context(), remote.Request{URL: u, Length: 100})
+	if err != nil {
+		return "", err
+	}
+	defer body.Close()
+	content, err := io.ReadAll(body)
+	return string(content), err
+}
+
+func TestWhereCredentialsComeFrom(t *testing.T) {
+	s := testbed.MinIO(t, "MINIO_SITE_REGION=north-1") // which the client has to learn
+	s.Write(t, "private", []byte("data"))
+	s.Write(t, "public/file", []byte("data"))
+	must(t, s.Client.SetBucketPolicy(t.Context(), testbed.S3Bucket, `{"Version": "2012-10-17", "Statement": [
+		{"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::data/public/*"}]}`))
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `{"AccessKeyId": %q, "SecretAccessKey": %q, "Expiration": "2100-01-01T00:00:00Z"}`, testbed.S3Key, testbed.S3Secret)
+	}))
+	defer service.Close()
+
+	endpoint := "AWS_ENDPOINT_URL=http://" + s.Address
+	keys := "aws_access_key_id = " + testbed.S3Key + "\r\naws_secret_access_key=" + testbed.S3Secret + "\r\n"
+	for name, c := range map[string]struct {
+		settings     []string
+		key, refusal string
+	}{
+		"variables":        {testbed.S3Env(s.Address), "private", ""},
+		"default profile":  {[]string{endpoint, "credentials=\ufeff[default]\r\n" + keys}, "private", ""},
+		"named profile":    {[]string{"AWS_PROFILE=lab", "credentials=[lab]\n" + keys, "config=[profile lab]\ns3 =\n  max_queue_size = 9\nendpoint_url = http://" + s.Address}, "private", ""},
+		"named service":    {[]string{endpoint, "AWS_CONTAINER_CREDENTIALS_FULL_URI=" + service.URL}, "private", ""},
+		"public":           {[]string{endpoint}, "public/file", ""},
+		"none":             {[]string{endpoint}, "private", "a private bucket needs"},
+		"wrong secret":     {append(testbed.S3Env(s.Address), "AWS_SECRET_ACCESS_KEY=hush"), "private", "check AWS_ACCESS_KEY_ID"},
+		"half a pair":      {[]string{endpoint, "AWS_SECRET_ACCESS_KEY=hush"}, "private", "set both"},
+		"misspelt profile": {[]string{endpoint, "AWS_PROFILE=lba", "credentials=[lab]\n" + keys}, "private", `"lba"`},
+		"broken file":      {[]string{endpoint, "credentials=[default]\nhush\n"}, "private", "cannot be read"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			environment(t, c.settings...)
+			got, err := get(t, remote.Options{}, c.key)
+			if c.refusal == "" && got != "data" ||
+				c.refusal != "" && (!remote.Is(err, remote.Unauthorized) || !strings.Contains(err.Error(), c.refusal) || strings.Contains(err.Error(), "hush")) {
+				t.Errorf("got %q, %v; want the refusal %q", got, err, c.refusal)
+			}
+		})
+	}
+	t.Run("not the daemon's", func(t *testing.T) {
+		environment(t, testbed.S3Env(s.Address)...)
+		account := remote.Options{NoAmbient: true, Credentials: []remote.Credential{{Origin: s.URL, Endpoint: "http://" + s.Address}}}
+		if got, err := get(t, account, "private"); !remote.Is(err, remote.Unauthorized) {
+			t.Errorf("got %q, %v", got, err)
+		}
+	})
+}
+
+func TestLargeObjectIsSentInParts(t *testing.T) {
+	testbed.Slow(t)
+	s := testbed.MinIO(t)
+	file, err := os.Create(filepath.Join(t.TempDir(), "large"))
+	must(t, err)
+	defer file.Close()
+	sum := sha256.New()
+	size, err := io.CopyN(io.MultiWriter(file, sum), rand.NewChaCha8([32]byte{}), partSize+1000)
+	must(t, err)
+	u := &url.URL{Scheme: "s3", Host: testbed.S3Bucket, Path: "/large"}
+	conn, err := door(s.Address, testbed.S3Secret).Dialer.Dial(t.Context(), u)
+	must(t, err)
+	defer conn.Close()
+	put := func() error {
+		return conn.(remote.Uploader).Put(t.Context(), u, io.NewSectionReader(file, 0, size), false)
+	}
+	must(t, put())
+	if err := put(); !remote.Is(err, remote.Exists) {
+		t.Errorf("a second Put gave %v", err)
+	}
+	for left := range s.Client.ListIncompleteUploads(t.Context(), testbed.S3Bucket, "large", true) {
+		t.Errorf("parts are left behind: %+v", left)
+	}
+	object, err := s.Client.GetObject(t.Context(), testbed.S3Bucket, "large", minio.GetObjectOptions{})
+	must(t, err)
+	stored := sha256.New()
+	if n, err := io.Copy(stored, object); err != nil || string(stored.Sum(nil)) != string(sum.Sum(nil)) {
+		t.Errorf("the object has %d other bytes, %v", n, err)
+	}
+}

@@ -1,0 +1,160 @@
+package sftp
+
+import (
+	"encoding/pem"
+	"io"
+	"io/fs"
+	"net"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
+	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/link"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer/remote"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// atHome starts a server, and moves into a home that has its keys.
+func atHome(t *testing.T) testbed.SSHServer {
+	s := testbed.SSHD(t)
+	t.Setenv("HOME", s.Home)
+	t.Setenv("SSH_AUTH_SOCK", "")
+	return s
+}
+
+func dial(t *testing.T, location string, o remote.Options) (remote.Conn, *url.URL, error) {
+	u, err := url.Parse(location)
+	must(t, err)
+	conn, err := New(remote.NewAccess(o)).Dial(t.Context(), u)
+	if err == nil {
+		t.Cleanup(func() { conn.Close() })
+	}
+	return conn, u, err
+}
+
+func isRefused(t *testing.T, location string, o remote.Options, advice string) {
+	t.Helper()
+	if _, _, err := dial(t, location, o); !remote.Is(err, remote.Unauthorized) || !strings.Contains(err.Error(), advice) {
+		t.Errorf("got %v, want a refusal with %q", err, advice)
+	}
+}
+
+func TestHostKeyIsAlwaysChecked(t *testing.T) {
+	s := atHome(t)
+	known, err := os.ReadFile(s.KnownHosts)
+	must(t, err)
+	host, key, _ := strings.Cut(string(known), " ")
+	testbed.WriteFile(t, s.KnownHosts, []byte("# hashed\n"+knownhosts.HashHostname(host)+" "+key), 0o600)
+	_, _, err = dial(t, s.URL, remote.Options{})
+	must(t, err)
+
+	for content, advice := range map[string]string{
+		host + " " + string(testbed.NewSSHKey(t, filepath.Join(t.TempDir(), "key"))): "is not the one in",
+		"elsewhere " + key:                  "connect once with ssh",
+		string(known) + "@revoked * " + key: "revoked",
+	} {
+		testbed.WriteFile(t, s.KnownHosts, []byte(content), 0o600)
+		isRefused(t, s.URL, remote.Options{}, advice)
+	}
+	must(t, os.Remove(s.KnownHosts))
+	isRefused(t, s.URL, remote.Options{}, "connect once with ssh")
+}
+
+func TestLockedKeyIsUsedThroughTheAgent(t *testing.T) {
+	s := atHome(t)
+	isRefused(t, s.URL, remote.Options{NoAmbient: true}, "refused the login")
+	plain, err := os.ReadFile(s.KeyFile)
+	must(t, err)
+	key, err := ssh.ParseRawPrivateKey(plain)
+	must(t, err)
+	locked, err := ssh.MarshalPrivateKeyWithPassphrase(key, "", []byte("passphrase"))
+	must(t, err)
+	testbed.WriteFile(t, s.KeyFile, pem.EncodeToMemory(locked), 0o600)
+	isRefused(t, s.URL, remote.Options{}, "passphrase protected")
+
+	socket := filepath.Join(testbed.PublicDir(t), "agent")
+	process := exec.CommandContext(t.Context(), testbed.Program(t, "ssh-agent"), "-D", "-a", socket)
+	must(t, process.Start())
+	t.Cleanup(func() { _ = process.Wait() })
+	var conn net.Conn
+	testbed.Await(t, "the agent listens", func() bool { conn, err = net.Dial("unix", socket); return err == nil })
+	defer conn.Close()
+	must(t, agent.NewClient(conn).Add(agent.AddedKey{PrivateKey: key}))
+	t.Setenv("SSH_AUTH_SOCK", socket)
+	_, _, err = dial(t, s.URL, remote.Options{})
+	must(t, err)
+	isRefused(t, s.URL, remote.Options{NoAmbient: true}, "refused the login")
+}
+
+func TestManyReadsAreInFlight(t *testing.T) {
+	l := link.New(link.Shape{RTT: 10 * time.Millisecond})
+	t.Cleanup(l.Close)
+	s := atHome(t).Over(t, l)
+	s.Write(t, "file", make([]byte, 8<<20))
+	conn, u, err := dial(t, s.URL+"file", remote.Options{})
+	must(t, err)
+	body, err := conn.Open(t.Context(), remote.Request{URL: u})
+	must(t, err)
+	defer body.Close()
+	_, err = body.Read(make([]byte, 1))
+	must(t, err)
+	testbed.Await(t, "a window has come though one byte was read", func() bool { return l.Counts().Down >= maxWindow })
+}
+
+func TestAFileRewrittenInPlaceIsNeverWhole(t *testing.T) {
+	s, content := atHome(t), make([]byte, 2*maxWindow)
+	s.Write(t, "file", content)
+	conn, u, err := dial(t, s.URL+"file", remote.Options{})
+	must(t, err)
+	body, err := conn.Open(t.Context(), remote.Request{URL: u})
+	must(t, err)
+	defer body.Close()
+	_, err = body.Read(make([]byte, 1))
+	must(t, err)
+	must(t, os.Chtimes(filepath.Join(s.Dir, "file"), time.Time{}, time.Now().Add(time.Hour)))
+	if n, err := io.Copy(io.Discard, body); err == nil || n >= int64(len(content))-1 {
+		t.Errorf("the rest came as %d bytes, %v", n, err)
+	}
+}
+
+func TestRenameKeepsWhatIsThere(t *testing.T) {
+	s := atHome(t)
+	s.Write(t, "ours", []byte("ours"))
+	s.Write(t, "theirs", []byte("theirs"))
+	conn, u, err := dial(t, s.URL, remote.Options{})
+	must(t, err)
+	err = conn.(remote.Renamer).Rename(t.Context(), u.JoinPath("ours"), u.JoinPath("theirs"), false)
+	if kept, _ := os.ReadFile(filepath.Join(s.Dir, "theirs")); !remote.Is(err, remote.Exists) || string(kept) != "theirs" {
+		t.Errorf("Rename gave %v and left %q", err, kept)
+	}
+}
+
+func FuzzNames(f *testing.F) {
+	f.Add([]byte("\x00\x00\x00\x01\x00\x00\x00\x01a\x00\x00\x00\x00\x80\x00\x00\x01\xff\xff\xff\xff\x00\x00\x00\x07\x00\x00\x00\x00"))
+	f.Add([]byte("\xff\xff\xff\xff"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		listed := 0
+		_ = (&packet{String: data}).names(func(entry remote.Entry, _ fs.FileMode) error {
+			if listed++; listed > len(data)/12 || entry.Size < model.UnknownSize {
+				t.Fatalf("entry %d of %d bytes is %+v", listed, len(data), entry)
+			}
+			return nil
+		})
+	})
+}
