@@ -446,14 +446,12 @@ func TestHTTPDeadHostAmongLiveOnes(t *testing.T) {
 	})
 	t.Run("gives way to a mirror", func(t *testing.T) {
 		u := newUser(t)
-		var script strings.Builder
+		list := "url,mirror\n"
 		for i := range 20 {
-			for _, host := range []string{dead, url} {
-				fmt.Fprintf(&script, "'f%d' '%s/f%[1]d' 'SHA256' '%[3]x'\n", i, host, sha256.Sum256(fmt.Append(nil, "/f", i)))
-			}
+			list += fmt.Sprintf("%s/f%d,%s/f%[2]d\n", dead, i, url)
 		}
-		u.write("wget.sh", "#!/bin/bash\ndownload_files=\"$(cat <<EOF--dataset.file.url.chksum_type.chksum\n"+script.String()+"EOF--dataset.file.url.chksum_type.chksum\n)\"\n")
-		u.copying(0, "--list", "wget.sh")
+		u.write("list.csv", list)
+		u.copying(0, "--list", "list.csv")
 		u.holdsList(20)
 	})
 }
