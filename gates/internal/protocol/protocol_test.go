@@ -1,0 +1,26 @@
+package protocol
+
+import (
+	"bytes"
+	"testing"
+)
+
+func FuzzReceive(f *testing.F) {
+	f.Add([]byte("{\"op\":\"emit\",\"size\":3}\na\nb{\"op\":\"done\"}\n"))
+	f.Add([]byte("{\"op\":\"emit\",\"size\":-1}\n"))
+	f.Add([]byte("{\"op\":\"emit\",\"size\":9}\nshort"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		m, err := NewConn(bytes.NewReader(data), nil).Receive()
+		if err != nil {
+			return
+		}
+		var pipe bytes.Buffer
+		conn := NewConn(&pipe, &pipe)
+		if err := conn.Send(m); err != nil {
+			t.Fatal(err)
+		}
+		if again, err := conn.Receive(); err != nil || again.Op != m.Op || len(m.Payload) != m.Size || !bytes.Equal(again.Payload, m.Payload) {
+			t.Errorf("%+v came back as %+v, %v", m, again, err)
+		}
+	})
+}
