@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/sluice/sluice/gates/internal/protocol"
 )
@@ -52,8 +53,12 @@ func (s *servant) serve() error {
 		} else if err != nil {
 			return err
 		}
-		reply := protocol.Message{Op: protocol.Done}
-		if err := s.answer(ctx, request, &reply); err != nil {
+		reply := protocol.Message{Op: protocol.Done, Enough: map[string]float64{}}
+		err = s.answer(ctx, request, &reply)
+		for name, p := range s.env.Parameters {
+			reply.Enough[name] = p.Enough
+		}
+		if err != nil {
 			reply = protocol.Message{Op: protocol.Fail, Error: err.Error()}
 		}
 		for _, out := range s.env.Outputs {
@@ -109,7 +114,7 @@ func (s *servant) newEnv(start protocol.Message) Env {
 		Show: func(v View) { _ = s.conn.Send(protocol.Message{Op: protocol.Show, Lines: v.Lines, Note: v.Note}) },
 	}
 	for name := range start.Parameters {
-		env.Parameters[name] = new(Parameter)
+		env.Parameters[name] = &Parameter{Adaptive: slices.Contains(start.Adaptive, name)}
 	}
 	for _, name := range start.Outputs {
 		env.Outputs[name] = NewOutput(func(b Batch) int {

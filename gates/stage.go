@@ -107,7 +107,16 @@ func (e *Env) Parameter(name string) (*Parameter, error) {
 
 // A Parameter trades accuracy for speed. The application declares its initial
 // value, range and direction, and the runtime suggests values as the load changes.
-type Parameter struct{ bits atomic.Uint64 }
+type Parameter struct {
+	// Adaptive is false if the value will never move.
+	Adaptive bool
+	// Enough is for the stage to set, if for now any value more accurate than some
+	// point does no more work than that: a summary cannot outgrow its table. The
+	// runtime would otherwise take the extra accuracy to be free. Zero says nothing.
+	Enough float64
+
+	bits atomic.Uint64
+}
 
 // Value returns the value suggested now. It is cheap enough to call for every record.
 func (p *Parameter) Value() float64 { return math.Float64frombits(p.bits.Load()) }

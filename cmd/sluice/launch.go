@@ -96,7 +96,7 @@ func (l *launcher) load(ctx context.Context) (err error) {
 	own := protocols.New(remote.Options{})
 	pool := transfer.NewPool(transfer.Config{Dialer: func(string) remote.Dialer { return own }, Stall: l.config.Stall})
 	defer pool.Close()
-	l.launched.application, err = loadApp(ctx, l.pipeline, pool.Browser(""))
+	l.launched.application, err = loadApp(ctx, l.pipeline, pool.Browser("").Read)
 	return err
 }
 
@@ -122,11 +122,7 @@ func (l *launcher) runOnDataset(ctx context.Context) error {
 	defer cancel()
 	stopped := make(chan error, 1)
 	l.launched.stopped = func(err error) { stopped <- err; cancel() }
-	err := l.run(ctx)
-	if errors.Is(err, pipeline.ErrChanged) {
-		l.tell("files have changed or gone since the checkpoint, so the pipeline starts again from the first")
-		err = l.run(ctx)
-	}
+	err := l.runAgainIfChanged(ctx)
 	if errors.Is(err, errInterrupted) && len(stopped) > 0 {
 		if err = <-stopped; err == nil {
 			l.tell(fmt.Sprintf("this result is partial: it covers what was read in the %v of --for", l.launched.length))
@@ -148,7 +144,7 @@ func (l *launcher) runAlone(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, closePlacer(options.Placer)) }()
+	defer func() { err = errors.Join(err, pipeline.ClosePlacer(options.Placer)) }()
 	ctx, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
 	options.Result = os.Stdout

@@ -163,6 +163,19 @@ func TestAFinishedPipelineTakesInChanges(t *testing.T) {
 	}
 }
 
+func TestAnInterruptedPipelineCarriesOn(t *testing.T) {
+	u := newUser(t)
+	want := writeValues(u.write, 60, 1000)
+	args := []string{"launch", exampleApp(t, "count-samps.xml"), "--set", "input=values", "--set", "sources=1", "--set", "rate=25kB", "--current", "now.txt"}
+	p := u.start(args...)
+	testbed.Await(t, "there are top values to read", func() bool { return strings.HasPrefix(u.read("now.txt"), "0 ") })
+	p.signal(syscall.SIGINT)
+	wantResult(p.wait(130), "")
+	if p = wantResult(u.run(0, args...), want); strings.Contains(p.stderr.String(), "; 0 tasks done already") {
+		t.Errorf("it started again from the first file:\n%s", &p.stderr)
+	}
+}
+
 // killableApp copies its lines to the result as it goes, and counts them too.
 const killableApp = `<application checkpoint="20ms">
 	<node name="site"/>

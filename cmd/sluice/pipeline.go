@@ -15,11 +15,9 @@ import (
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/executor/batch"
 	"github.com/sluice/sluice/executor/pipeline"
-	"github.com/sluice/sluice/gates"
 	"github.com/sluice/sluice/gates/app"
 	"github.com/sluice/sluice/gates/launch"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/transfer"
 )
 
 func (r *request) addPipelineFlags(flags *pflag.FlagSet) {
@@ -54,7 +52,7 @@ func locateApp(location, workDir string) string {
 }
 
 // loadApp reads an application and its code over any of Sluice's protocols.
-func loadApp(ctx context.Context, p model.Pipeline, browser transfer.Browser) (*launch.Application, error) {
+func loadApp(ctx context.Context, p model.Pipeline, read func(context.Context, model.URL) (io.ReadCloser, error)) (*launch.Application, error) {
 	return launch.Load(ctx, p.App, p.Settings, launch.Library{Open: func(ctx context.Context, location string) (io.ReadCloser, error) {
 		if !app.IsURL(location) {
 			return os.Open(location)
@@ -63,7 +61,7 @@ func loadApp(ctx context.Context, p model.Pipeline, browser transfer.Browser) (*
 		if err != nil {
 			return nil, err
 		}
-		return browser.Read(ctx, url)
+		return read(ctx, url)
 	}})
 }
 
@@ -81,15 +79,12 @@ func (s *site) newPipelineExecutor(ctx context.Context, job model.Job, at execut
 	application := s.launched.application
 	if application == nil {
 		described := model.Pipeline{App: locateApp(job.Pipeline.App, job.WorkDir), Settings: job.Pipeline.Settings}
-		if application, err = loadApp(ctx, described, s.engine.Pool().Browser(job.Owner)); err != nil {
+		if application, err = loadApp(ctx, described, at.Read); err != nil {
 			return nil, err
 		}
 	}
 	options := pipeline.Options{
 		Stdout: s.jobs.Stdout, Once: s.launched.application != nil,
-		Tasks: func(ctx context.Context, after int64, limit int) ([]model.TaskRecord, error) {
-			return s.engine.Store().Tasks(ctx, job.ID, "", after, limit)
-		},
 		Delivered: func(status model.PipelineStatus) {
 			s.config.Log.Info("a pipeline has its result", "job", job.Name, "file", status.Result, "notes", status.Notes)
 			s.tell(status.Notes...)
@@ -100,7 +95,7 @@ func (s *site) newPipelineExecutor(ctx context.Context, job model.Job, at execut
 	}
 	x, err := pipeline.New(ctx, application, job, at, options)
 	if err != nil {
-		return nil, errors.Join(err, closePlacer(options.Placer))
+		return nil, errors.Join(err, pipeline.ClosePlacer(options.Placer))
 	}
 	if !s.config.Unattended {
 		go s.attend(x.Pipeline(), x.Stop)
@@ -108,11 +103,13 @@ func (s *site) newPipelineExecutor(ctx context.Context, job model.Job, at execut
 	return x, nil
 }
 
-func closePlacer(p gates.Placer) error {
-	if closer, ok := p.(io.Closer); ok {
-		return closer.Close()
+// runAgainIfChanged is run, with a second try for a pipeline whose checkpoint turns out to be of other files.
+func (r *runner) runAgainIfChanged(ctx context.Context) error {
+	if err := r.run(ctx); !errors.Is(err, pipeline.ErrChanged) {
+		return err
 	}
-	return nil
+	r.tell("files have changed or gone since the pipeline read them, so it starts again from the first")
+	return r.run(ctx)
 }
 
 // tell says lines where the jobs' error output goes, if it goes anywhere.

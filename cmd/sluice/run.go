@@ -53,7 +53,7 @@ extension, {#} the task's number, {%} its slot, {1} {2} the files of a group,
 			if r.dryRun {
 				return r.showPlan(cmd.Context())
 			}
-			return r.run(cmd.Context())
+			return r.runAgainIfChanged(cmd.Context())
 		},
 	}
 	flags := cmd.Flags()

@@ -16,7 +16,7 @@
 
   <stage name="sample" builtin="sample">
     <input from="simulate"/>
-    <parameter name="sampling" min="0.01" max="1" initial="${start}"/>
+    <parameter name="sampling" min="0.01" max="1" initial="${start}" relieves="downstream"/>
   </stage>
 
   <stage name="analyze" builtin="analyze">

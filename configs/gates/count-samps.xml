@@ -20,7 +20,7 @@
   <stage name="count" builtin="count" copies="${sources}" node="site">
     <input from="values"/>
     <set name="footprint" value="${footprint}"/>
-    <parameter name="summary" min="1" max="${footprint}" initial="100" value="${summary}"/>
+    <parameter name="summary" min="1" max="${footprint}" initial="100" value="${summary}" relieves="downstream"/>
   </stage>
 
   <stage name="merge" builtin="merge">

@@ -9,18 +9,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/gates/adapt"
 	"github.com/sluice/sluice/model"
 )
 
-// A TaskPager returns up to limit of a job's tasks, those with the next numbers.
-type TaskPager func(ctx context.Context, afterNumber int64, limit int) ([]model.TaskRecord, error)
-
 // eachTask visits all of a job's tasks, done or not.
-func eachTask(ctx context.Context, pager TaskPager, visit func(model.Task)) error {
+func eachTask(ctx context.Context, site executor.Site, visit func(model.Task)) error {
 	const page = 2000
 	for after := int64(0); ; {
-		tasks, err := pager(ctx, after, page)
+		tasks, err := site.Tasks(ctx, after, page)
 		for _, t := range tasks {
 			after = t.Number
 			visit(t.Task)
@@ -41,8 +39,8 @@ func version(t model.Task) uint64 {
 	return binary.BigEndian.Uint64(sum[:])
 }
 
-func sumVersions(ctx context.Context, pager TaskPager) (sum uint64, err error) {
-	err = eachTask(ctx, pager, func(t model.Task) { sum += version(t) })
+func sumVersions(ctx context.Context, site executor.Site) (sum uint64, err error) {
+	err = eachTask(ctx, site, func(t model.Task) { sum += version(t) })
 	return sum, err
 }
 
@@ -55,12 +53,12 @@ type census struct {
 }
 
 // follow counts again and again, since a listing may grow, in a small share of the time.
-func (c *census) follow(ctx context.Context, pager TaskPager) {
+func (c *census) follow(ctx context.Context, site executor.Site) {
 	for ctx.Err() == nil {
 		var listed model.Bytes
 		var unsized int64
 		start := time.Now()
-		if err := eachTask(ctx, pager, func(t model.Task) {
+		if err := eachTask(ctx, site, func(t model.Task) {
 			for _, f := range t.Files {
 				if listed += max(f.Size, 0); f.Size == model.UnknownSize {
 					unsized++

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/gates"
 	"github.com/sluice/sluice/gates/launch"
 	"github.com/sluice/sluice/model"
 )
@@ -22,10 +23,8 @@ var ErrChanged = errors.New("files have changed or gone since the pipeline read 
 // Options say where a pipeline runs and who sees its work.
 type Options struct {
 	// Options are the run's. Its result, size and checkpoints are the executor's to set.
-	// If the placer is an [io.Closer], an executor that has been made closes it.
+	// An executor that has been made closes the placer.
 	launch.Options
-	// Tasks pages through all the job's tasks by number.
-	Tasks TaskPager
 	// Stdout receives the result once it is whole, unless the job names a file for it. It may be nil.
 	Stdout io.Writer
 	// Delivered is called after that, so that the result can be followed by its notes.
@@ -37,6 +36,7 @@ type Options struct {
 // An Executor runs one job's pipeline.
 type Executor struct {
 	job     model.Job
+	site    executor.Site
 	options Options
 	slots   int
 
@@ -68,7 +68,7 @@ func New(ctx context.Context, application *launch.Application, job model.Job, si
 	}
 	dataset := application.Dataset()
 	// With two tasks for each reader, the next is always at hand.
-	x := &Executor{job: job, options: options, slots: 2 * dataset.Copies, folder: folder, resumed: len(from.Done) > 0}
+	x := &Executor{job: job, site: site, options: options, slots: 2 * dataset.Copies, folder: folder, resumed: len(from.Done) > 0}
 	x.conclude = sync.OnceValue(x.deliver)
 	x.versions.Store(from.Versions)
 	run := options.Options
@@ -81,7 +81,7 @@ func New(ctx context.Context, application *launch.Application, job model.Job, si
 		}
 	})
 	if dataset.Dataset.Deadline > 0 {
-		x.helpers.Go(func() { x.census.follow(ctx, options.Tasks) })
+		x.helpers.Go(func() { x.census.follow(ctx, site) })
 	}
 	return x, nil
 }
@@ -139,10 +139,7 @@ func (x *Executor) Close(ctx context.Context, complete bool) (err error) {
 	defer func() {
 		x.cancel()
 		x.helpers.Wait()
-		if placer, ok := x.options.Placer.(io.Closer); ok {
-			err = errors.Join(err, placer.Close())
-		}
-		err = errors.Join(err, x.folder.close())
+		err = errors.Join(err, ClosePlacer(x.options.Placer), x.folder.close())
 	}()
 	if !complete {
 		x.run.Suspend()
@@ -150,14 +147,23 @@ func (x *Executor) Close(ctx context.Context, complete bool) (err error) {
 		return nil
 	}
 	if x.resumed {
-		if listed, err := sumVersions(ctx, x.options.Tasks); err != nil {
+		if listed, err := sumVersions(ctx, x.site); err != nil {
 			return err
 		} else if listed != x.versions.Load() {
 			return errors.Join(ErrChanged, x.folder.discard())
 		}
 	}
+	defer context.AfterFunc(ctx, x.cancel)()
 	x.run.EndFiles()
 	return x.conclude()
+}
+
+// ClosePlacer closes a placer that has anything to clear up.
+func ClosePlacer(p gates.Placer) error {
+	if closer, ok := p.(io.Closer); ok {
+		return closer.Close()
+	}
+	return nil
 }
 
 // Status is a snapshot of the pipeline, during its run or after it.

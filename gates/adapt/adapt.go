@@ -81,18 +81,45 @@ func offset(p app.Parameter) float64 {
 	return (p.Max-p.Min)/100 - p.Min
 }
 
-// scale multiplies the effort of each parameter that may move, as far as its range allows.
-func scale(instance app.Instance, values []float64, factor float64) {
+// scale multiplies the effort of each parameter that may move, as far as its range
+// allows: by one factor if it relieves only what comes after the stage, and otherwise by the other.
+func scale(instance app.Instance, values []float64, downstream, all float64) {
 	for n, p := range instance.Stage.Parameters {
 		if !instance.Adapts(p) {
 			continue
 		}
-		value := effort(p, values[n]) * factor
+		value := effort(p, values[n]) * all
+		if p.Downstream {
+			value = effort(p, values[n]) * downstream
+		}
 		if p.Faster {
 			value = 1 / value
 		}
 		values[n] = clamp(value-offset(p), p.Min, p.Max)
 	}
+}
+
+// A level is the joint effort of the parameters that move, of which there are knobs.
+type level struct {
+	effort float64
+	knobs  int
+}
+
+// levels returns the level that sets an instance's own cost, and the one that sets its output.
+func levels(instance app.Instance, values []float64) (own, output level) {
+	own.effort, output.effort = 1, 1
+	for n, p := range instance.Stage.Parameters {
+		if instance.Adapts(p) {
+			e := effort(p, clamp(values[n], p.Min, p.Max))
+			if len(instance.In) > 0 { // a source's rate is that of its output, whatever its parameters
+				output = level{output.effort * e, output.knobs + 1}
+			}
+			if !p.Downstream {
+				own = level{own.effort * e, own.knobs + 1}
+			}
+		}
+	}
+	return own, output
 }
 
 func clamp(x, low, high float64) float64 { return min(max(x, low), high) }

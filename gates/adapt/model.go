@@ -30,6 +30,8 @@ type modelController struct {
 
 type stageModel struct {
 	cost ratio // seconds per byte, at an effort of 1
+	// growth caps the next step up. It waits for output at the present values.
+	growth float64
 	// bytes and read are fading sums, for sharing a deadline among a dataset's readers.
 	bytes, read float64
 }
@@ -40,23 +42,29 @@ type streamModel struct {
 }
 
 func newModelController(g *app.Graph) *modelController {
-	return &modelController{
+	c := &modelController{
 		graph:   g,
 		last:    Reading{Stages: make([]Stage, len(g.Instances)), Streams: make([]Stream, len(g.Streams))},
 		stages:  make([]stageModel, len(g.Instances)),
 		streams: make([]streamModel, len(g.Streams)),
 	}
+	for i, instance := range g.Instances {
+		c.last.Stages[i].Weighted = make([]float64, len(instance.Stage.Parameters))
+	}
+	return c
 }
 
 func (c *modelController) Step(r Reading, values [][]float64) {
 	c.learn(r)
 	headroom, fed := c.predict(r, values), fed(c.graph, r)
 	for i, instance := range slices.Backward(c.graph.Instances) {
+		downstream := math.Inf(1)
 		for _, s := range instance.Out {
-			headroom.stages[i] = min(headroom.stages[i], headroom.streams[s], headroom.stages[c.graph.Streams[s].To])
+			downstream = min(downstream, headroom.streams[s], headroom.stages[c.graph.Streams[s].To])
 		}
-		if fed[i] && c.stages[i].cost.known() {
-			scale(instance, values[i], min(headroom.stages[i], mostGrowth))
+		headroom.stages[i] = min(headroom.stages[i], downstream)
+		if m := c.stages[i]; fed[i] && m.cost.known() {
+			scale(instance, values[i], min(downstream, m.growth), min(headroom.stages[i], m.growth))
 		}
 	}
 }
@@ -65,21 +73,19 @@ func (c *modelController) learn(r Reading) {
 	for i, instance := range c.graph.Instances {
 		now, last, m := r.Stages[i], c.last.Stages[i], &c.stages[i]
 		bytes := float64(now.Bytes - last.Bytes)
-		work := bytes
-		for n, p := range instance.Stage.Parameters {
-			if bytes > 0 && instance.Adapts(p) {
-				sum := now.Weighted[n]
-				if last.Bytes > 0 {
-					sum -= last.Weighted[n]
-				}
-				work *= effort(p, clamp(sum/bytes, p.Min, p.Max))
-			}
+		means := slices.Clone(now.Weighted)
+		for n := range means {
+			means[n] = (means[n] - last.Weighted[n]) / max(bytes, 1)
 		}
-		m.cost.add((now.Busy - last.Busy).Seconds(), work, math.Inf(1))
+		own, output := levels(instance, means)
+		m.growth = 1
+		m.cost.add((now.Busy - last.Busy).Seconds(), bytes*own.effort, math.Inf(1))
 		m.bytes, m.read = m.bytes*fade+bytes, m.read*fade+float64(now.Read-last.Read)
 		for _, s := range instance.Out {
 			now, last, m := r.Streams[s], c.last.Streams[s], &c.streams[s]
-			m.yield.add(float64(now.Bytes-last.Bytes), work, float64(now.Records-last.Records))
+			if m.yield.add(float64(now.Bytes-last.Bytes), bytes*output.effort, float64(now.Records-last.Records)) {
+				c.stages[i].growth = mostGrowth
+			}
 			m.transit.add((now.Transit - last.Transit).Seconds(), float64(now.Carried-last.Carried), math.Inf(1))
 		}
 	}
@@ -101,29 +107,22 @@ func (c *modelController) predict(r Reading, values [][]float64) headroom {
 	h := headroom{make([]float64, len(g.Instances)), make([]float64, len(g.Streams))}
 	arriving := make([]demand, len(g.Streams))
 	for i, instance := range g.Instances {
-		level, knobs := 1.0, 0
-		for n, p := range instance.Stage.Parameters {
-			if instance.Adapts(p) {
-				level, knobs = level*effort(p, values[i][n]), knobs+1
-			}
-		}
-		cost := c.stages[i].cost.value() * level
+		own, output := levels(instance, values[i])
+		cost := c.stages[i].cost.value() * own.effort
 		d, waiting := demand{rate: c.required(i, r), behind: r.Stages[i].Lag.Seconds()}, 0.0
 		for _, s := range instance.In {
 			d = demand{d.rate + arriving[s].rate, max(d.behind, arriving[s].behind), max(d.knobs, arriving[s].knobs)}
 			waiting += float64(r.Streams[s].Queued) * cost
 		}
-		d.knobs += knobs
+		d.knobs += own.knobs
 		h.stages[i], d = serve(d, cost, waiting, instance.Live)
-		if len(instance.In) == 0 {
-			level = 1 // a source's rate is that of its output, whatever its parameters
-		}
+		d.knobs += output.knobs - own.knobs
 		for _, s := range instance.Out {
 			out, cost := d, c.streams[s].transit.value()
 			if link := g.Streams[s].Link; link > 0 {
 				cost = max(cost, 1/link)
 			}
-			out.rate *= c.streams[s].yield.value() * level
+			out.rate *= c.streams[s].yield.value() * output.effort
 			h.streams[s], arriving[s] = serve(out, cost, float64(r.Streams[s].Queued)*cost, instance.Live)
 		}
 	}

@@ -36,8 +36,8 @@ type queueController struct {
 
 type queueState struct {
 	load loadMonitor
-	// pressure is the highest queue factor at the stage or after it.
-	pressure float64
+	// downstream is the highest queue factor after the stage, and pressure the highest at it or after it.
+	downstream, pressure float64
 	// exceptions counts those that came from downstream: T1 and T2.
 	exceptions tally
 }
@@ -50,20 +50,22 @@ func (c *queueController) Step(r Reading, values [][]float64) {
 	c.followSchedule(r)
 	fed := fed(c.graph, r)
 	for i, instance := range slices.Backward(c.graph.Instances) {
-		state, downstream := &c.stages[i], math.Inf(-1)
+		state, before := &c.stages[i], c.stages[i]
+		state.downstream = -1
 		for _, s := range instance.Out {
-			downstream = max(downstream, c.stages[c.graph.Streams[s].To].pressure)
+			state.downstream = max(state.downstream, c.stages[c.graph.Streams[s].To].pressure)
 		}
-		if len(instance.Out) > 0 {
-			state.exceptions.add(beyond(downstream, -threshold, threshold))
-		}
-		before := state.pressure
-		state.pressure = max(state.load.observe(c.length(i, r)), downstream)
+		state.exceptions.add(beyond(state.downstream, -threshold, threshold))
+		state.pressure = max(state.load.observe(c.length(i, r)), state.downstream)
 		if fed[i] {
-			change := levelGain*state.pressure + changeGain*(state.pressure-before) + exceptionGain*state.exceptions.balance()
-			scale(instance, values[i], math.Exp(-change))
+			scale(instance, values[i], state.update(before.downstream, state.downstream), state.update(before.pressure, state.pressure))
 		}
 	}
+}
+
+// update is equation 4: the factor by which to move a parameter, given the queue factor that it can relieve.
+func (s *queueState) update(before, now float64) float64 {
+	return math.Exp(-levelGain*now - changeGain*(now-before) - exceptionGain*s.exceptions.balance())
 }
 
 // length is d: how full the fullest of an instance's queues is, links included.

@@ -6,7 +6,8 @@ const (
 	// fade is what a step leaves of the past: it is remembered for about a second.
 	fade = 0.78
 	// Records are whole, so a ratio of fewer than this many is more than 1% off.
-	enoughRecords = 100
+	// To gather them, the past may fade as slowly as over five seconds.
+	enoughRecords, slowFade = 100, 0.95
 	// After this many steps without any, no output is itself the news.
 	patience = 20
 )
@@ -20,16 +21,18 @@ type ratio struct {
 }
 
 // add takes one step's figures. Records is how many things the amount was made of: infinitely many, for time.
-func (r *ratio) add(amount, work, records float64) {
+func (r *ratio) add(amount, work, records float64) (learnt bool) {
 	r.heldAmount, r.heldWork, r.heldSteps = r.heldAmount+amount, r.heldWork+work, r.heldSteps+1
-	if r.heldWork == 0 || records == 0 && r.heldAmount == 0 && r.heldSteps < patience {
-		return
+	silent := r.known() && r.amount == 0
+	if r.heldWork == 0 || records == 0 && r.heldSteps < patience && !silent {
+		return false
 	}
 	keep := math.Pow(fade, float64(r.heldSteps))
 	if records = min(records, enoughRecords); records > 0 {
-		keep = clamp((enoughRecords-records)/max(r.records, 1), keep, 1)
+		keep = clamp((enoughRecords-records)/max(r.records, 1), keep, math.Pow(slowFade, float64(r.heldSteps)))
 	}
 	*r = ratio{amount: r.amount*keep + r.heldAmount, work: r.work*keep + r.heldWork, records: r.records*keep + records}
+	return true
 }
 
 func (r *ratio) known() bool { return r.work > 0 }

@@ -92,6 +92,8 @@ type Parameter struct {
 	Min, Max, Initial float64
 	// Faster says that a higher value means less work, and so less accuracy.
 	Faster bool
+	// Downstream says that it changes how much the stage sends, and not how long the stage takes.
+	Downstream bool
 	// Pinned says that the value stays at Initial.
 	Pinned bool
 }

@@ -157,7 +157,8 @@ func (r *reader) parameter(e *element, name string) Parameter {
 	r.required(e, "max")
 	p := Parameter{
 		Name: name, Min: optional(r, e, "min", 0, number), Max: optional(r, e, "max", 0, number),
-		Faster: r.choice(e, "higher", "slower", "faster") == "faster",
+		Faster:     r.choice(e, "higher", "slower", "faster") == "faster",
+		Downstream: r.choice(e, "relieves", "all", "downstream") == "downstream",
 	}
 	if p.Min >= p.Max {
 		r.fail(e, "parameter %s has an empty range: min (%v) must be less than max (%v)", name, p.Min, p.Max)

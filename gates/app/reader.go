@@ -22,7 +22,7 @@ var grammar = map[string]struct{ attributes, children string }{
 	"stage":       {"name builtin copies node rate", "input set parameter program filter"},
 	"input":       {"from output link", ""},
 	"set":         {"name value", ""},
-	"parameter":   {"name min max initial higher value", ""},
+	"parameter":   {"name min max initial higher relieves value", ""},
 	"program":     {"command src sha256", "arg"},
 	"filter":      {"command src sha256", "arg"},
 	"arg":         {"", ""},

@@ -12,14 +12,18 @@ import (
 	"github.com/sluice/sluice/gates"
 )
 
-const defaultFootprint = 250_000
+const (
+	defaultFootprint = 250_000
+	// Reports on work in progress take at most one part in this many of a stage's time.
+	reportShare = 20
+)
 
-// A counter keeps a counting sample of its records, and sends summaries of it.
+// A counter keeps a counting sample of its records, and sends a summary of it each second.
 type counter struct {
 	env    *gates.Env
 	size   *gates.Parameter
 	sample countingSample
-	news   cadence
+	due    time.Time // for the next summary
 }
 
 func newCounter(_ context.Context, env *gates.Env) (gates.Stage, error) {
@@ -39,7 +43,12 @@ func (c *counter) Process(_ context.Context, in gates.Batch) error {
 			c.sample.add(value)
 		}
 	}
-	c.news.perhaps(c.send)
+	c.size.Enough = float64(c.sample.counts.size)
+	if c.due.IsZero() {
+		c.due = time.Now().Add(time.Second)
+	} else if time.Now().After(c.due) {
+		c.send()
+	}
 	return nil
 }
 
@@ -49,10 +58,16 @@ func (c *counter) Finish() error {
 }
 
 func (c *counter) send() {
+	start := time.Now()
 	s := summarize(c.sample.counts, max(int(math.Round(c.size.Value())), 1))
 	s.source, s.missed = int64(c.env.Copy), c.sample.missed()
+	took := time.Since(start)
 	c.env.Out().Emit(s.encode())
 	c.env.Out().Flush()
+	if !c.size.Adaptive { // a slow link will not get smaller summaries, so it must get fewer
+		took = time.Since(start)
+	}
+	c.due = start.Add(max(time.Second, reportShare*took))
 }
 
 type counterState struct {
@@ -79,15 +94,4 @@ func (c *counter) Restore(saved []byte) error {
 		all.addTo(c.sample.counts, 0)
 	}
 	return err
-}
-
-// A cadence paces a report on work in progress: once a second, or less often
-// if it would take more than a twentieth of the time.
-type cadence struct{ next time.Time }
-
-func (c *cadence) perhaps(report func()) {
-	if start := time.Now(); start.After(c.next) {
-		report()
-		c.next = start.Add(max(time.Second, 20*time.Since(start)))
-	}
 }

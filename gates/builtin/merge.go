@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sluice/sluice/gates"
 )
@@ -22,7 +23,8 @@ type merger struct {
 	env    *gates.Env
 	top    int
 	latest map[origin]summary
-	news   cadence
+	// nextRank is when it can next afford to show the top values.
+	nextRank time.Time
 }
 
 type origin struct {
@@ -45,7 +47,10 @@ func (m *merger) receive(_ context.Context, in gates.Batch) error {
 		}
 		m.latest[origin{in.From, s.source}] = s
 	}
-	m.news.perhaps(func() { m.rank() })
+	if start := time.Now(); start.After(m.nextRank) {
+		m.rank()
+		m.nextRank = start.Add(reportShare * time.Since(start))
+	}
 	return nil
 }
 

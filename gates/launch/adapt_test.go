@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -201,4 +202,32 @@ func TestADeadlineBuysTheBestAccuracyThatMeetsIt(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestSummariesAreAsLargeAsTheLinkAllows(t *testing.T) {
+	for link, entries := range map[string]float64{"1kB": 1000 / 8, "10kB": 10000 / 8} { // five digits, a count and a length come to 7 or 8 bytes
+		t.Run(link, func(t *testing.T) {
+			t.Parallel()
+			synctest.Test(t, func(t *testing.T) {
+				a := example(t, "count-samps.xml", map[string]string{"rate": "3kB", "link": link, "sources": "1"}, nil)
+				start := time.Now()
+				_, r, err := run(t.Context(), a, launch.Options{}, tasks(t, numbers(10000, 24999))...) // 30 s of values that are all new
+				if took := time.Since(start); err != nil || took > 33*time.Second {
+					t.Errorf("it took %v (%v), want little over 30s", took, err)
+				}
+				if sizes := r.Status().Stages[1].Parameters[0].History[10:]; slices.Min(sizes) < 0.85*entries || slices.Max(sizes) > 1.25*entries {
+					t.Errorf("sizes = %.0f, want about %v", sizes, entries)
+				}
+			})
+		})
+	}
+}
+
+func TestAccuracyIsNotGivenUpForNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// The sampler itself cannot keep up, and sampling less would not help it.
+		slow := costly(func(*gates.Env) time.Duration { return 20 * time.Millisecond })
+		a := example(t, "comp-steer.xml", map[string]string{"cost": "1ms"}, map[string]gates.Maker{"sample": slow})
+		wantSettled(t, trace(t, a, 20*time.Second), 10*time.Second, 1, 0)
+	})
 }

@@ -104,7 +104,7 @@ func (s *sum) Restore(state []byte) (err error) {
 }
 
 // load reads an application with the given body, in which ${self} is the test binary.
-func load(t *testing.T, body string, more map[string]gates.Maker) *launch.Application {
+func load(t testing.TB, body string, more map[string]gates.Maker) *launch.Application {
 	t.Helper()
 	self, _ := os.Executable()
 	text := `<application checkpoint="1ms"><setting name="self"/><node name="a"/><node name="b"/>` + body + `</application>`
@@ -130,7 +130,7 @@ func example(t *testing.T, name string, settings map[string]string, stages map[s
 	return a
 }
 
-func write(t *testing.T, name, text string) string {
+func write(t testing.TB, name, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
@@ -174,7 +174,7 @@ func run(ctx context.Context, a *launch.Application, options launch.Options, tas
 	return result.String(), r, err
 }
 
-func mustRun(t *testing.T, a *launch.Application, options launch.Options, tasks ...launch.Task) string {
+func mustRun(t testing.TB, a *launch.Application, options launch.Options, tasks ...launch.Task) string {
 	t.Helper()
 	result, _, err := run(t.Context(), a, options, tasks...)
 	if err != nil {

@@ -117,7 +117,7 @@ func (n *Node) equip(w *worker) error {
 		Parameters: map[string]*gates.Parameter{}, Outputs: map[string]*gates.Output{},
 	}
 	for i, value := range w.StartValues() {
-		p := new(gates.Parameter)
+		p := &gates.Parameter{Adaptive: w.Adapts(w.Stage.Parameters[i])}
 		p.Suggest(value)
 		w.parameters, w.env.Parameters[w.Stage.Parameters[i].Name] = append(w.parameters, p), p
 	}

@@ -177,10 +177,13 @@ func (w *worker) send(ctx, producing context.Context, fans []*fan, b gates.Batch
 	return next
 }
 
+// values returns the value at which each parameter takes effect.
 func (w *worker) values() []float64 {
 	values := make([]float64, len(w.parameters))
 	for n, p := range w.parameters {
-		values[n] = p.Value()
+		if values[n] = p.Value(); p.Enough != 0 && w.Stage.Parameters[n].Faster == (p.Enough > values[n]) {
+			values[n] = p.Enough
+		}
 	}
 	return values
 }

@@ -38,12 +38,15 @@ func NewStage(ctx context.Context, c Command, env *gates.Env) (gates.Stage, erro
 		return nil, err
 	}
 	s := &stage{process: p, conn: protocol.NewConn(p.stdout, p.stdin), env: env}
-	settings := map[string]string{}
-	maps.Copy(settings, env.Settings)
+	request := protocol.Message{Op: protocol.Start, Copy: env.Copy, Settings: map[string]string{}, Outputs: slices.Sorted(maps.Keys(env.Outputs))}
+	maps.Copy(request.Settings, env.Settings)
+	for name, p := range env.Parameters {
+		if p.Adaptive {
+			request.Adaptive = append(request.Adaptive, name)
+		}
+	}
 	timeout := time.AfterFunc(startTimeout, p.kill)
-	reply, err := s.call(protocol.Message{
-		Op: protocol.Start, Copy: env.Copy, Settings: settings, Outputs: slices.Sorted(maps.Keys(env.Outputs)),
-	})
+	reply, err := s.call(request)
 	if !timeout.Stop() {
 		err = fmt.Errorf(`%s did not answer "start" in %v: it must flush its output, or be a <filter>`, p.name, startTimeout)
 	}
@@ -118,6 +121,9 @@ func (s *stage) follow(request protocol.Op) (protocol.Message, error) {
 		case err != nil:
 			err = s.death()
 		case m.Op == protocol.Done:
+			for name, p := range s.env.Parameters {
+				p.Enough = m.Enough[name]
+			}
 			return m, nil
 		case m.Op == protocol.Fail:
 			err = errors.New(m.Error)

@@ -46,16 +46,18 @@ type Message struct {
 	Copy       int                `json:"copy,omitempty"`      // Start
 	Settings   map[string]string  `json:"settings,omitzero"`   // Start
 	Outputs    []string           `json:"outputs,omitempty"`   // Start
+	Adaptive   []string           `json:"adaptive,omitempty"`  // Start: the parameters that may move
 	Parameters map[string]float64 `json:"parameters,omitzero"` // Start, Process and Finish
 	From       string             `json:"from,omitempty"`      // Process
 
-	Saves  bool     `json:"saves,omitempty"`  // Done, after Start
-	Binary bool     `json:"binary,omitempty"` // Done, after Start: records follow their lengths, and are not lines
-	End    bool     `json:"end,omitempty"`    // Done, after Process: a source has no more
-	Output string   `json:"output,omitempty"` // Emit
-	Lines  []string `json:"lines,omitempty"`  // Show
-	Note   string   `json:"note,omitempty"`   // Show
-	Error  string   `json:"error,omitempty"`  // Fail
+	Saves  bool               `json:"saves,omitempty"`  // Done, after Start
+	Binary bool               `json:"binary,omitempty"` // Done, after Start: records follow their lengths, and are not lines
+	End    bool               `json:"end,omitempty"`    // Done, after Process: a source has no more
+	Enough map[string]float64 `json:"enough,omitempty"` // Done: as in gates.Parameter
+	Output string             `json:"output,omitempty"` // Emit
+	Lines  []string           `json:"lines,omitempty"`  // Show
+	Note   string             `json:"note,omitempty"`   // Show
+	Error  string             `json:"error,omitempty"`  // Fail
 
 	Size int `json:"size,omitempty"`
 	// Payload holds records or saved state. In a message that was received, it lasts until the next.
