@@ -150,11 +150,11 @@ func (p *paperRun) figures6And7(ctx context.Context, input *subStreams) error {
 	}
 	rows := []string{"link\t" + strings.Join(sizes, "\t")}
 	for i, link := range links {
-		row := link + "/s"
+		row := []string{link + "/s"}
 		for j := range sizes {
-			row += fmt.Sprintf("\t%.1f s, %.3f (%.0f s, %.3f)", ours[i][j].seconds, ours[i][j].accuracy, paper[i][j].seconds, paper[i][j].accuracy)
+			row = append(row, fmt.Sprintf("%.1f s, %.3f (%.0f s, %.3f)", ours[i][j].seconds, ours[i][j].accuracy, paper[i][j].seconds, paper[i][j].accuracy))
 		}
-		rows = append(rows, row)
+		rows = append(rows, strings.Join(row, "\t"))
 	}
 	return p.table("Figures 6 and 7: time and accuracy by size of summary, with sources of 12 kB/s (the paper's in brackets)", rows...)
 }

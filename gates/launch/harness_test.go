@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -108,12 +109,8 @@ func load(t testing.TB, body string, more map[string]gates.Maker) *launch.Applic
 	t.Helper()
 	self, _ := os.Executable()
 	text := `<application checkpoint="1ms"><setting name="self"/><node name="a"/><node name="b"/>` + body + `</application>`
-	stages := map[string]gates.Maker{}
-	for _, makers := range []map[string]gates.Maker{testStages, more} {
-		for name, maker := range makers {
-			stages[name] = maker
-		}
-	}
+	stages := maps.Clone(testStages)
+	maps.Copy(stages, more)
 	a, err := launch.Load(t.Context(), write(t, "app.xml", text), map[string]string{"self": self}, launch.Library{Stages: stages})
 	if err != nil {
 		t.Fatal(err)

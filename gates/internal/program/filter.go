@@ -103,7 +103,7 @@ func (f *filter) Finish() error {
 
 func (f *filter) Close() error {
 	err := f.process.Close()
-	for range f.blocks { //nolint:revive // lets the reader reach its end
+	for range f.blocks { // lets the reader reach its end
 	}
 	return err
 }

@@ -11,8 +11,11 @@ import (
 	"slices"
 )
 
-// Variable is set, to the protocol's version, in the environment of such a program.
-const Variable, Version = "SLUICE_STAGE", "1"
+// Variable is set to Version in the environment of such a program.
+const (
+	Variable = "SLUICE_STAGE"
+	Version  = "1"
+)
 
 const (
 	maxHeader  = 1 << 20
