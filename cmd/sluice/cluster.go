@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/executor/batch"
+	"github.com/sluice/sluice/executor/lease"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/client"
 )
@@ -38,6 +39,19 @@ func settleCluster(ctx context.Context, job model.Job, at executor.Site) error {
 func (s *site) newBatchExecutor(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
 	access := func() (client.Options, error) { return s.endpoint.workerAccess(context.WithoutCancel(ctx), job, at) }
 	return batch.New(job, at, batch.Options{Options: s.jobs, Access: access})
+}
+
+type leasing interface{ Leases() *lease.Desk }
+
+// keepLeases lets the API find the desk of pilots whose executor has been wrapped.
+func keepLeases(wrapper, inner executor.Executor) executor.Executor {
+	if desk, ok := inner.(leasing); ok {
+		return struct {
+			executor.Executor
+			leasing
+		}{wrapper, desk}
+	}
+	return wrapper
 }
 
 func newBatchJobCommand() *cobra.Command {

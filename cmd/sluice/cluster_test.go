@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -30,6 +31,9 @@ func (u clusterUser) on(args ...string) []string {
 	flags := []string{"--on", u.cluster.Name}
 	if u.cluster.Name == "htcondor" {
 		flags = append(flags, "--submit-arg", "environment="+actAsSluice+"=1;GORACE=atexit_sleep_ms=0")
+	}
+	if slices.Contains(args, "--pilots") {
+		flags = append(flags, "--listen", "127.0.0.1:0")
 	}
 	return slices.Insert(args, 1, flags...)
 }
@@ -65,11 +69,7 @@ var clusterScenarios = map[string]func(clusterUser){
 	"a dataset larger than the budget": func(u clusterUser) {
 		p := u.run(exitFailed, u.on("run", "data", "--budget", "16KiB", "--stdout", "out/{/}", "--shell", `cat {}; [ {/} != f3 ] || exit 7`)...)
 		p.says("exit status 7")
-		outputs := []string{"f3\n"}
-		for i := range clusterFiles {
-			outputs = append(outputs, u.read(fmt.Sprint("out/f", i)))
-		}
-		u.wantEachOnce("the outputs and the failure", outputs...)
+		u.wantEachOnce("the outputs and the failure", append(u.readAll("out"), "f3\n")...)
 	},
 	"a kill":    func(u clusterUser) { u.survive(syscall.SIGKILL, -1, "--jobs", "3") },
 	"a hang-up": func(u clusterUser) { u.survive(syscall.SIGHUP, exitInterrupted, "--jobs", "3") },
@@ -82,6 +82,76 @@ var clusterScenarios = map[string]func(clusterUser){
 		p.wait(exitInterrupted)
 		u.wantNoJobs()
 	},
+	"status, logs and cancel with no daemon": func(u clusterUser) {
+		u.leaveQueued(syscall.SIGKILL, -1, "--jobs", "2", "--name", "scan")
+		u.run(0, "status", "--dir", ".sluice").shows("scan")
+		u.run(0, "logs", "--dir", ".sluice", "scan")
+		if len(u.jobs()) != 2 {
+			u.t.Errorf("looking has left jobs %v", u.jobs())
+		}
+		u.run(0, "cancel", "--dir", ".sluice", "scan")
+		u.wantNoJobs()
+	},
+	"starting afresh": func(u clusterUser) {
+		args := u.leaveQueued(syscall.SIGKILL, -1, "--jobs", "2")
+		old := u.jobs()
+		p := u.start(append(args, "--fresh")...)
+		testbed.Await(u.t, "the old jobs are gone", func() bool {
+			return !slices.ContainsFunc(u.jobs(), func(id string) bool { return slices.Contains(old, id) })
+		})
+		u.write("go", "")
+		u.wantEachOnce("the output", p.wait(0).stdout.String())
+	},
+	"a daemon's job": func(u clusterUser) {
+		u.start("serve", "--listen", "127.0.0.1:0").awaitText("serving")
+		u.run(0, u.on("submit", "data", "--name", "scan", "--shell", "cat {} >>seen")...)
+		testbed.Await(u.t, "the job is done", func() bool {
+			return strings.Contains(u.run(0, "status", "scan", "--json").stdout.String(), `"state":"done"`)
+		})
+		u.wantEachOnce("the files seen", u.read("seen"))
+	},
+	"pilots": func(u clusterUser) {
+		p := u.run(exitFailed, u.on("run", "data", "--pilots", "2", "--shell", `echo $PPID >>pilots; touch {scratch}/x; cat {}; [ {/} != f3 ] || exit 7`)...)
+		u.wantEachOnce("the output", p.says("exit status 7").stdout.String())
+		if pilots := slices.Compact(slices.Sorted(strings.FieldsSeq(u.read("pilots")))); len(pilots) > 2 {
+			u.t.Errorf("the tasks were run by processes %v", pilots)
+		}
+	},
+	"uploads":             func(u clusterUser) { u.upload() },
+	"uploads from pilots": func(u clusterUser) { u.upload("--pilots", "2") },
+	"count-samps": func(u clusterUser) {
+		app, err := filepath.Abs("../../configs/gates/count-samps.xml")
+		if err != nil {
+			u.t.Fatal(err)
+		}
+		for i := range clusterFiles {
+			u.write(fmt.Sprint("values/", i), strings.Repeat("common\n", 100)+strings.Repeat(fmt.Sprintln("rare", i), i))
+		}
+		u.beforeEachSubmission(`echo >>"$HERE/submitted"`)
+		p := u.run(0, u.on("launch", app, "--set", "input=values", "--set", "top=2", "--set", "summary=10")...)
+		if got := strings.Join(strings.Fields(p.stdout.String()), " "); got != "common 800 rare 7 7" {
+			u.t.Errorf("the result is %q", got)
+		}
+		if n := len(u.read("submitted")); n != 4 {
+			u.t.Errorf("%d nodes were submitted", n)
+		}
+		u.wantNoJobs()
+	},
+	"a kill with pilots": func(u clusterUser) { u.survive(syscall.SIGKILL, -1, "--pilots", "2") },
+	"a pilot is replaced": func(u clusterUser) {
+		p := u.start(u.on("run", "data", "--pilots", "1", "--shell", gatedTask)...)
+		u.awaitStarts(1)
+		u.cluster.Do(u.t, "remove", u.jobs()[0])
+		u.awaitStarts(2)
+		u.write("go", "")
+		u.wantEachOnce("the output", p.wait(0).stdout.String())
+	},
+	"pilots that cannot work": func(u clusterUser) {
+		u.write("task", "#!/bin/sh\n")
+		u.beforeEachSubmission(`rm -f "$HERE/task"`)
+		u.run(exitFailed, u.on("run", "data", "--pilots", "1", "--", "./task")...).says("pilots keep failing", "./task was not found")
+		u.wantNoJobs()
+	},
 	"moving to this machine": func(u clusterUser) {
 		u.leaveQueued(syscall.SIGKILL, -1, "--jobs", "2")
 		p := u.start("run", "data", "--shell", gatedTask)
@@ -89,6 +159,28 @@ var clusterScenarios = map[string]func(clusterUser){
 		u.write("go", "")
 		u.wantEachOnce("the output", p.wait(0).stdout.String())
 	},
+}
+
+func (u clusterUser) beforeEachSubmission(script string) {
+	for _, name := range []string{"sbatch", "condor_submit"} {
+		u.write("bin/"+name, `#!/bin/sh
+case "$*" in *--test-only*|*-dry-run*) ;; *) `+script+`;; esac
+PATH=${PATH#*:} exec "${0##*/}" "$@"`)
+	}
+	path := strings.TrimSpace(u.cluster.Run(u.t, "printenv", "PATH"))
+	u.env = append(u.env, "HERE="+u.dir, "PATH="+u.path("bin")+":"+path)
+}
+
+func (u clusterUser) upload(flags ...string) {
+	u.run(0, u.on(append([]string{"run", "data", "--upload-to", "sent", "--scratch", "1MB", "--shell", "cp {} {out}"}, flags...)...)...)
+	u.wantEachOnce("the uploads", u.readAll("sent")...)
+}
+
+func (u clusterUser) readAll(dir string) (texts []string) {
+	for i := range clusterFiles {
+		texts = append(texts, u.read(fmt.Sprint(dir, "/f", i)))
+	}
+	return texts
 }
 
 // leaveQueued ends Sluice while it has jobs in the queue, and returns its command line.

@@ -76,5 +76,6 @@ func (s *site) newExecutor(ctx context.Context, job model.Job, at executor.Site)
 	if err != nil {
 		return nil, err
 	}
-	return s.withUploads(ctx, x, job, at)
+	uploading, err := s.withUploads(ctx, x, job, at)
+	return keepLeases(uploading, x), err
 }

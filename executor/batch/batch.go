@@ -29,9 +29,6 @@ func New(job model.Job, site executor.Site, options Options) (executor.Executor,
 	if err != nil {
 		return nil, err
 	}
-	if job.Pilots > 0 && options.Access == nil {
-		return nil, model.Invalidf("pilots have no address at which to ask for tasks: leave out --pilots")
-	}
 	if job.WorkDir == "" {
 		if job.WorkDir, err = os.Getwd(); err != nil {
 			return nil, err

@@ -67,10 +67,7 @@ func (t *tasks) orderFor(a executor.Attempt) (order, command.Invocation, error) 
 	}
 	o.Task.Columns = map[string]string{}
 	for name, cell := range a.Task.Columns {
-		// Cells that the command does not use may hold signed URLs.
-		if o.Task.Columns[name] = ""; t.template.Mentions(name) {
-			o.Task.Columns[name] = cell
-		}
+		o.Task.Columns[name] = command.Cell(cell)
 	}
 	run, err := t.template.Expand(a)
 	if err == nil && command.NeedsScratch(t.spec) {

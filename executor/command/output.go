@@ -3,11 +3,14 @@ package command
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/model"
 )
+
+var singleBraces = regexp.MustCompile(`\{([^{}]+)\}`)
 
 // compileOutput reads the template of --stdout. Its paths must be known before any file is staged.
 func compileOutput(written string, names *vocabulary) (text, error) {
@@ -17,6 +20,11 @@ func compileOutput(written string, names *vocabulary) (text, error) {
 	t, err := names.scan(written)
 	if err != nil {
 		return nil, err
+	}
+	for _, stray := range singleBraces.FindAllStringSubmatch(written, -1) {
+		if _, known := names.lookUp(stray[1]); !known && names.complete {
+			return nil, model.Invalidf("{%s} in --stdout is neither a placeholder nor a column of the list: use {/.}, {path}, {key} or {#}", stray[1])
+		}
 	}
 	for _, p := range t {
 		staged := (p.kind == kindInput || p.kind == kindWith) && p.modifier != "/" && p.modifier != "/."

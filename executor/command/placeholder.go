@@ -70,6 +70,7 @@ func (t text) hasPlaceholder() bool {
 type vocabulary struct {
 	kinds    map[string]kind
 	complete bool // the columns are known
+	columns  []string
 }
 
 func newVocabulary(spec model.JobSpec) (*vocabulary, error) {
@@ -93,7 +94,7 @@ func newVocabulary(spec model.JobSpec) (*vocabulary, error) {
 
 // learn adds a list's columns, which give way to every other name.
 func (v *vocabulary) learn(columns []string) {
-	v.complete = true
+	v.complete, v.columns = true, columns
 	for _, column := range columns {
 		if _, taken := v.kinds[column]; !taken {
 			v.kinds[column] = kindColumn
@@ -152,6 +153,11 @@ func (v *vocabulary) lookUp(inner string) (part, bool) {
 		if p.kind = v.kinds[name]; p.kind != kindLiteral {
 			return p, true
 		}
+		alike := slices.DeleteFunc(slices.Clone(v.columns), func(column string) bool { return !strings.EqualFold(column, name) })
+		if len(alike) == 1 && v.kinds[alike[0]] == kindColumn {
+			p.kind, p.name = kindColumn, alike[0]
+			return p, true
+		}
 	}
 	return part{}, false
 }
@@ -163,11 +169,15 @@ func (v *vocabulary) nearMiss(inner string) error {
 		advice = fmt.Sprintf("did you mean {%s}?", meant)
 	} else if v.complete && strings.TrimRight(inner, "/.") == "out" {
 		advice = "it needs --upload-to."
+	} else if name := strings.TrimRight(inner, "/."); len(v.columns) > 0 && namePattern.MatchString(name) && !slices.Contains(awkStatements, name) {
+		advice = fmt.Sprintf("the list's columns are %q.", v.columns)
 	} else {
 		return nil
 	}
 	return model.Invalidf("{%s} is not a placeholder: %s To pass those braces on, write {{%[1]s}}", inner, advice)
 }
+
+var awkStatements = []string{"print", "next", "nextfile", "exit", "getline", "break", "continue"}
 
 var slips = strings.NewReplacer(" ", "", `\`, "/", "./", "/.", "..", ".")
 

@@ -57,19 +57,6 @@ func Parse(spec model.JobSpec) (*Template, error) {
 // Program is what every attempt runs, as the user wrote it.
 func (t *Template) Program() string { return t.program }
 
-// NeedsScratch says whether attempts of the job may call for Attempt.Scratch.
-func NeedsScratch(spec model.JobSpec) bool {
-	return spec.UploadTo != "" || mentions(spec, "scratch")
-}
-
-// Mentions is false if no placeholder could take its value from the name.
-func (t *Template) Mentions(name string) bool { return mentions(t.spec, name) }
-
-func mentions(spec model.JobSpec, name string) bool {
-	holds := func(written string) bool { return strings.Contains(written, "{"+name) }
-	return holds(spec.Shell) || holds(spec.Stdout) || slices.ContainsFunc(spec.Command, holds)
-}
-
 // Check refuses near misses of placeholders, which Parse cannot tell from the
 // names of columns. Columns is empty for a job without a list.
 func (t *Template) Check(columns []string) error {

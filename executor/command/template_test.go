@@ -47,13 +47,14 @@ func TestPlaceholders(t *testing.T) {
 		{"a", `{print} {a,b} ${1} \{} {{.Name}} {"a":1}`, `{print} {a,b} ${1} \{} {{.Name}} {"a":1} /stage/a`},
 		{"a", `{{}} x{{2}} {{keys}} {"f":"{/}"}`, `{} x{2} {keys} {"f":"a"}`},
 		{"{#}", "{/}", "{#}"},
+		{"a", "{SAMPLE} {mirror} {{other}}", "s.1 ftp://me@a/;ftp://me@b/ {other}"},
 	} {
 		spec := model.JobSpec{
 			Command: strings.Fields("tool " + tc.words),
 			With:    map[string]string{"ref": "ftp://host/ref.fa"}, Parameters: map[string]string{"level": "9"},
 		}
 		a := attempt(strings.Fields(tc.files)...)
-		a.Task.Columns = map[string]string{"sample": "s.1", "url": "ftp://me:secret@host/"}
+		a.Task.Columns = map[string]string{"sample": "s.1", "url": "ftp://me:secret@host/", "Mirror": "ftp://me:secret@a/;ftp://me:secret@b/"}
 		if got := expand(t, spec, a).Args[1:]; !slices.Equal(got, strings.Fields(tc.want)) {
 			t.Errorf("%s on %s = %q, want %s", tc.words, tc.files, got, tc.want)
 		}
@@ -89,6 +90,8 @@ func TestRefusals(t *testing.T) {
 		{words("cat,{URL}"), "did you mean {url}?"},
 		{words("cat,{ptah.}"), "did you mean {path.}?"},
 		{words("cat,{smple}"), "did you mean {sample}?"},
+		{words("cat,{tissue}"), `columns are ["sample" "id"]`},
+		{model.JobSpec{Shell: "cat", Stdout: "{print}.txt"}, "neither a placeholder nor a column"},
 		{words("cp,{},{out}/"), "needs --upload-to"},
 		{words("{},x"), "cannot be a placeholder"},
 		{words("zcat {} | wc"), "--shell"},

@@ -2,6 +2,7 @@ package command
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/model"
 )
@@ -25,4 +26,9 @@ func Uses(spec model.JobSpec, columns []string) (files int, named []string) {
 	}
 	slices.Sort(named)
 	return files, slices.Compact(named)
+}
+
+// NeedsScratch says whether attempts of the job may call for Attempt.Scratch.
+func NeedsScratch(spec model.JobSpec) bool {
+	return spec.UploadTo != "" || strings.Contains(spec.Shell+strings.Join(spec.Command, " "), "{scratch")
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/model"
 )
 
 // values answers for the placeholders of one attempt.
@@ -86,7 +87,7 @@ func (v values) unmodified(p part, file int) (string, error) {
 		}
 		return "", errors.New("{key} is empty: it needs --group, or a list with a column called key")
 	case kindColumn:
-		return v.Task.Columns[p.name], nil
+		return Cell(v.Task.Columns[p.name]), nil
 	case kindParameter:
 		return v.parameters[p.name], nil
 	case kindWith:
@@ -103,6 +104,18 @@ func (v values) unmodified(p part, file int) (string, error) {
 		return v.out()
 	}
 	return p.written, nil
+}
+
+// Cell is what a placeholder shows of a cell of a list, which may be a URL with secrets in it.
+func Cell(text string) string {
+	if !strings.Contains(text, "://") {
+		return text
+	}
+	urls := strings.Split(text, ";")
+	for i, url := range urls {
+		urls[i] = model.Redact(url)
+	}
+	return strings.Join(urls, ";")
 }
 
 func (v values) out() (string, error) {
