@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 )
 
-// A clusterUser has eight files in data, and a login on a batch system with four CPUs to spare.
+// A clusterUser has eight files in data, and a login on a batch system.
 type clusterUser struct {
 	*user
 	cluster *testbed.Cluster
@@ -29,9 +29,6 @@ func newClusterUser(t testing.TB, cluster *testbed.Cluster) clusterUser {
 // on completes a command line so that it runs on the cluster.
 func (u clusterUser) on(args ...string) []string {
 	flags := []string{"--on", u.cluster.Name}
-	if u.cluster.Name == "htcondor" {
-		flags = append(flags, "--submit-arg", "environment="+actAsSluice+"=1;GORACE=atexit_sleep_ms=0")
-	}
 	if slices.Contains(args, "--pilots") {
 		flags = append(flags, "--listen", "127.0.0.1:0")
 	}
@@ -73,17 +70,38 @@ var clusterScenarios = map[string]func(clusterUser){
 	},
 	"a kill":    func(u clusterUser) { u.survive(syscall.SIGKILL, -1, "--jobs", "3") },
 	"a hang-up": func(u clusterUser) { u.survive(syscall.SIGHUP, exitInterrupted, "--jobs", "3") },
+	"an eviction": func(u clusterUser) {
+		u.beforeEachSubmission(`echo >>"$HERE/submitted"`)
+		p := u.start(u.on("run", "data/f0", "--shell", gatedTask)...)
+		u.awaitStarts(1)
+		u.cluster.Do(u.t, "evict", u.jobs()[0])
+		u.awaitStarts(2)
+		u.write("go", "")
+		if got := p.wait(0).stdout.String(); got != "f0\n" || u.read("submitted") != "\n" {
+			u.t.Errorf("the output is %q after %d submissions", got, len(u.read("submitted")))
+		}
+	},
+	"a hold": func(u clusterUser) {
+		p := u.start(u.on("run", "data/f0", "--shell", gatedTask)...)
+		u.awaitStarts(1)
+		u.cluster.Do(u.t, "hold", u.jobs()[0])
+		p.awaitText("held in")
+		p.signal(syscall.SIGINT) // which does not wait for a task that is not running
+		p.wait(exitInterrupted)
+		u.wantNoJobs()
+	},
 	"a second Ctrl-C": func(u clusterUser) {
 		p := u.start(u.on("run", "data", "--jobs", "2", "--shell", gatedTask)...)
 		u.awaitStarts(2)
 		p.signal(syscall.SIGINT)
-		testbed.Await(u.t, "Sluice has heard", func() bool { return strings.Contains(p.stderr.String(), "Ctrl-C again") })
+		p.awaitText("Ctrl-C again")
 		p.signal(syscall.SIGINT)
 		p.wait(exitInterrupted)
 		u.wantNoJobs()
 	},
 	"status, logs and cancel with no daemon": func(u clusterUser) {
-		u.leaveQueued(syscall.SIGKILL, -1, "--jobs", "2", "--name", "scan")
+		args := u.leaveQueued(syscall.SIGKILL, -1, "--jobs", "2", "--name", "scan")
+		u.run(exitWrong, append(args, "--fresh")...).says("sluice cancel")
 		u.run(0, "status", "--dir", ".sluice").shows("scan")
 		u.run(0, "logs", "--dir", ".sluice", "scan")
 		if len(u.jobs()) != 2 {
@@ -91,16 +109,6 @@ var clusterScenarios = map[string]func(clusterUser){
 		}
 		u.run(0, "cancel", "--dir", ".sluice", "scan")
 		u.wantNoJobs()
-	},
-	"starting afresh": func(u clusterUser) {
-		args := u.leaveQueued(syscall.SIGKILL, -1, "--jobs", "2")
-		old := u.jobs()
-		p := u.start(append(args, "--fresh")...)
-		testbed.Await(u.t, "the old jobs are gone", func() bool {
-			return !slices.ContainsFunc(u.jobs(), func(id string) bool { return slices.Contains(old, id) })
-		})
-		u.write("go", "")
-		u.wantEachOnce("the output", p.wait(0).stdout.String())
 	},
 	"a daemon's job": func(u clusterUser) {
 		u.start("serve", "--listen", "127.0.0.1:0").awaitText("serving")
@@ -149,7 +157,7 @@ var clusterScenarios = map[string]func(clusterUser){
 	"pilots that cannot work": func(u clusterUser) {
 		u.write("task", "#!/bin/sh\n")
 		u.beforeEachSubmission(`rm -f "$HERE/task"`)
-		u.run(exitFailed, u.on("run", "data", "--pilots", "1", "--", "./task")...).says("pilots keep failing", "./task was not found")
+		u.run(exitWrong, u.on("run", "data", "--pilots", "1", "--", "./task")...).says("pilots keep failing", "./task was not found")
 		u.wantNoJobs()
 	},
 	"moving to this machine": func(u clusterUser) {

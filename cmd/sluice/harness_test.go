@@ -17,7 +17,8 @@ import (
 const actAsSluice = "TEST_ACT_AS_SLUICE"
 
 func TestMain(m *testing.M) {
-	if os.Getenv(actAsSluice) != "" {
+	// A batch job has little of our environment, but runs a copy with a name of this form.
+	if copied, _ := filepath.Match("sluice-*-*[0-9]", filepath.Base(os.Args[0])); copied || os.Getenv(actAsSluice) != "" {
 		main()
 		return
 	}

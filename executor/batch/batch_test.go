@@ -27,6 +27,8 @@ var anySystem = scenarios{
 	"endless refusal stops the job":           endlessRefusal,
 	"a restart runs nothing twice":            restart,
 	"cancelling leaves no job":                cancelling,
+	"nodes go where their needs are met":      placing,
+	"an evicted node is not started again":    evictedNode,
 	"withdrawing leaves no job":               withdrawing,
 }
 

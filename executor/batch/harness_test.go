@@ -25,6 +25,10 @@ import (
 
 // The test binary is what batch jobs run.
 func TestMain(m *testing.M) {
+	if len(os.Args) == 3 && os.Args[1] == "node" { // its ticket is a script
+		fmt.Println(syscall.Exec("/bin/sh", []string{"sh", os.Args[2]}, os.Environ()))
+		os.Exit(1)
+	}
 	if len(os.Args) != 2 || os.Args[1] != batch.Subcommand {
 		os.Exit(m.Run())
 	}

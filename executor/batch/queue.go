@@ -136,7 +136,7 @@ func (q *queue) copyProgram() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	name := fmt.Sprintf("sluice-%x-%x", info.Size(), info.ModTime().Unix())
+	name := fmt.Sprintf("sluice-%d-%d", info.Size(), info.ModTime().Unix())
 	path := filepath.Join(q.dir, name)
 	if err := os.Link(self, path); err != nil && !os.IsExist(err) {
 		return name, copyFile(self, path)

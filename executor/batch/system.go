@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -89,14 +90,20 @@ func newSystem(c model.Cluster, env []string) (system, error) {
 // tools runs the commands of a batch system.
 type tools struct{ env []string }
 
-func newTools(env []string) tools {
-	if env == nil {
-		env = os.Environ()
-	}
+var (
+	// These lead to the batch system, and are needed even where jobs get an environment of their own.
+	clientSettings = regexp.MustCompile(`^(SLURM_CONF|SBATCH_|_?CONDOR_|KRB5|LD_LIBRARY_PATH=)`)
 	// People set these to narrow what they see, which would hide jobs from us.
-	return tools{slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
-		return strings.HasPrefix(entry, "SQUEUE_") || strings.HasPrefix(entry, "SCANCEL_") || strings.HasPrefix(entry, "SINFO_")
-	})}
+	viewSettings = regexp.MustCompile(`^(SQUEUE|SCANCEL|SINFO)_`)
+)
+
+// newTools takes the jobs' environment, since sbatch hands its own on to them.
+func newTools(env []string) tools {
+	own := os.Environ()
+	if env != nil {
+		own = slices.DeleteFunc(own, func(entry string) bool { return !clientSettings.MatchString(entry) })
+	}
+	return tools{slices.DeleteFunc(append(own, env...), viewSettings.MatchString)}
 }
 
 const commandTimeout = 2 * time.Minute

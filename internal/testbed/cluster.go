@@ -65,7 +65,7 @@ func (c *Cluster) Jobs(t testing.TB, dir string) (ids []string) {
 	return ids
 }
 
-// Do does to a job what an administrator might: "evict", "hold", "release" or "remove".
+// Do does to a job what an administrator might: "evict", "hold" or "remove".
 func (c *Cluster) Do(t testing.TB, verb, id string) {
 	t.Helper()
 	for _, script := range c.verbs[verb] {

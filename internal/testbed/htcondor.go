@@ -59,7 +59,7 @@ func HTCondor(t testing.TB, o ClusterOptions) *Cluster {
 		Name: "htcondor", Env: []string{"PATH=" + dir + "/bin:" + os.Getenv("PATH")},
 		jobs: []string{"condor_q", "-autoformat", "ClusterId", "Iwd"},
 		verbs: map[string][]string{
-			"evict": {`condor_vacate_job $1`}, "hold": {`condor_hold $1`}, "release": {`condor_release $1`}, "remove": {`condor_rm $1`},
+			"evict": {`condor_vacate_job $1`}, "hold": {`condor_hold $1`}, "remove": {`condor_rm $1`},
 		},
 	}
 
