@@ -89,6 +89,9 @@ func (a *Area) Folder(p Place) string { return a.absolute(p.folder) }
 
 func (a *Area) absolute(name string) string { return filepath.Join(a.site.Name(), a.name, name) }
 
+// Dir is the absolute path of the staging folder.
+func (a *Area) Dir() string { return a.absolute(".") }
+
 // Kept is the absolute path of the kept folder.
 func (a *Area) Kept() string { return filepath.Join(a.site.Name(), KeptFolder) }
 
@@ -99,19 +102,6 @@ func (a *Area) Scratch(token string) (string, error) {
 
 // RemoveScratch deletes an attempt's scratch folder, whatever is in it.
 func (a *Area) RemoveScratch(token string) error { return removeAll(a.staging, scratchPrefix+token) }
-
-// ScratchSize is the size of the files in an attempt's scratch folder.
-func (a *Area) ScratchSize(token string) (total model.Bytes) {
-	_ = filepath.WalkDir(a.absolute(scratchPrefix+token), func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			if info, err := entry.Info(); err == nil {
-				total += model.Bytes(info.Size())
-			}
-		}
-		return nil
-	})
-	return total
-}
 
 // JobFolder is the absolute path that a job's executor may keep its records under.
 func (a *Area) JobFolder(id model.JobID) string { return JobFolder(a.site.Name(), id) }

@@ -35,21 +35,19 @@ func DiskAt(dir string) (Disk, error) {
 // Margin is the space to leave free, so that the journal can always be written.
 func (d Disk) Margin() model.Bytes { return min(32<<20, d.Size/16) }
 
-// Full says whether there is next to no space left.
-func (d Disk) Full() bool { return d.Free < d.Margin()/8 }
-
 // NoSpace says whether err comes of a full disk or quota.
 func NoSpace(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
-// Full says whether the staging area is out of space. Only a write can tell that of a quota.
-func (a *Area) Full(token string) bool {
-	if disk, err := DiskAt(a.site.Name()); err == nil && disk.Full() {
+// Full says whether dir is out of space. Only a write can tell that of a quota.
+func Full(dir string) bool {
+	if disk, err := DiskAt(dir); err == nil && disk.Free < disk.Margin()/8 {
 		return true
 	}
-	dir, err := a.Scratch(token)
-	if err == nil {
-		err = os.WriteFile(dir+"/probe", make([]byte, 4096), 0o600)
+	probe, err := os.CreateTemp(dir, ".sluice-probe-")
+	if err != nil {
+		return NoSpace(err)
 	}
-	_ = a.RemoveScratch(token) // or else the next sweep will
-	return NoSpace(err)
+	_ = os.Remove(probe.Name()) // while it is open, so that a crash leaves nothing
+	_, err = probe.Write(make([]byte, 4096))
+	return NoSpace(errors.Join(err, probe.Close()))
 }

@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -15,9 +14,6 @@ import (
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/store"
 )
-
-// A task that failed for want of disk rests this long, at no cost to its retries.
-const fullDiskRest = 2 * time.Second
 
 // An attempt is one try at a task, from the policy's Start to its Finished or Returned.
 type attempt struct {
@@ -43,7 +39,7 @@ type input struct {
 type ending struct {
 	executor.Outcome
 	spoiled  []model.FileID
-	diskFull bool
+	space    spaceBlame
 	detached bool
 }
 
@@ -105,27 +101,15 @@ func (e *Engine) run(a *attempt, recorded <-chan error) (end ending) {
 		end.detached = true
 		return end
 	}
-	// This comes before the scratch is removed, which may be what has filled the disk.
-	end.diskFull = end.Result == executor.Failed && e.diskFull(a, end.Outcome)
 	if a.scratch.Load() || a.Resumed {
 		if err := e.area.RemoveScratch(a.Token); err != nil {
 			e.config.Log.Warn("could not remove a task's scratch", "job", w.Name, "error", err)
 		}
 	}
+	if end.Result == executor.Failed { // only now, since its own scratch may be what filled the disk
+		end.space = e.blameSpace(a, end.Outcome)
+	}
 	return end
-}
-
-// diskFull says whether a failure should be put down to the disk and not to the task.
-func (e *Engine) diskFull(a *attempt, outcome executor.Outcome) bool {
-	if a.scratch.Load() && e.area.ScratchSize(a.Token) > a.work.Scratch {
-		return false // it has filled the disk itself, and would again
-	}
-	if e.area.Full(a.Token + "-probe") {
-		return true
-	}
-	said := bytes.ToLower(append([]byte(outcome.Cause), outcome.Log...))
-	disk, err := cleanup.DiskAt(cmp.Or(a.work.WorkDir, "."))
-	return err == nil && disk.Full() && bytes.Contains(said, []byte("no space left"))
 }
 
 // queued notes why an attempt is not running yet, or that it is.
@@ -171,8 +155,7 @@ func (e *Engine) ended(a *attempt, end ending) {
 		e.policy.Spoiled(file)
 	}
 	switch {
-	case end.diskFull:
-		e.squeeze(now)
+	case e.excuse(a, end.space, now):
 		e.policy.Returned(id, now.Add(fullDiskRest))
 	case end.Result == executor.Succeeded:
 		e.measure(a, now)

@@ -1,9 +1,12 @@
 package scheduler
 
 import (
+	"cmp"
+	"regexp"
 	"time"
 
 	"github.com/sluice/sluice/cleanup"
+	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/model"
 )
 
@@ -55,4 +58,56 @@ func (e *Engine) squeeze(now time.Time) {
 		r.ceiling += view.Waiting + view.InUse
 	}
 	e.measureRoom(now)
+}
+
+// A spaceBlame says how far a task's failure can be put down to a lack of space.
+type spaceBlame int
+
+const (
+	notSpace      spaceBlame = iota
+	saidSo                   // the command complained, but there is space now
+	outputsFull              // and its working directory still has none
+	stagingIsFull            // whatever it said
+)
+
+const (
+	// A task that failed for want of space rests this long, at no cost to its retries.
+	fullDiskRest = 2 * time.Second
+	// A complaint alone is believed this often: the task may fill the disk itself, every time.
+	mostDoubts = 3
+)
+
+var spaceComplaint = regexp.MustCompile(`(?i)no space left on device|dis[ck] quota exceeded`)
+
+// blameSpace runs beside the loop.
+func (e *Engine) blameSpace(a *attempt, outcome executor.Outcome) spaceBlame {
+	switch dir := cmp.Or(a.work.WorkDir, "."); {
+	case cleanup.Full(e.area.Dir()):
+		return stagingIsFull
+	case !spaceComplaint.Match(outcome.Log) && !spaceComplaint.MatchString(outcome.Cause):
+		return notSpace
+	case cleanup.Full(dir):
+		return outputsFull
+	}
+	return saidSo
+}
+
+// excuse says whether a failed attempt is to be made again at no cost.
+func (e *Engine) excuse(a *attempt, blame spaceBlame, now time.Time) bool {
+	w, number := a.work, a.Task.Number
+	switch blame {
+	case stagingIsFull:
+		e.squeeze(now)
+		fallthrough
+	case outputsFull:
+		w.fullUntil = now.Add(2 * fullDiskRest)
+		return true
+	case saidSo:
+		if w.doubts[number]++; w.doubts[number] <= mostDoubts {
+			return true
+		}
+	case notSpace:
+	}
+	delete(w.doubts, number)
+	return false
 }

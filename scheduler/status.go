@@ -82,11 +82,8 @@ func (e *Engine) jobStatus(j *job) model.JobStatus {
 }
 
 func (e *Engine) waitsForDisk(w *work) bool {
-	if w.retiring || e.room.now >= e.config.Budget {
-		return false
-	}
-	waits := e.policy.ViewJob(w.ID).Waits
-	return waits == policy.NoDisk || waits == policy.RetryLater && e.room.squeezed
+	return time.Now().Before(w.fullUntil) ||
+		!w.retiring && e.room.now < e.config.Budget && e.policy.ViewJob(w.ID).Waits == policy.NoDisk
 }
 
 // reason puts a batch system's word for why attempts are queued ahead of the policy's.

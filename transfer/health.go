@@ -66,7 +66,7 @@ func (s *health) mayDial(now time.Time) bool {
 }
 
 func (s *health) trouble(now time.Time) string {
-	if s.fatal == nil && (now.Before(s.pausedUntil) || s.failures > 0 && now.Sub(s.failingSince) > time.Second) {
+	if s.fatal == nil && (now.Before(s.pausedUntil) || s.worked && s.failures > 0 && now.Sub(s.failingSince) > time.Second) {
 		return s.lastError.Error()
 	}
 	return ""

@@ -219,7 +219,15 @@ func (u *user) awaitFile(name string) {
 
 func (p *process) awaitSaying(phrase string) {
 	p.t.Helper()
-	testbed.Await(p.t, "sluice says "+phrase, func() bool { return strings.Contains(p.stderr.String(), phrase) })
+	testbed.Await(p.t, "sluice says "+phrase, func() bool {
+		select {
+		case <-p.exited:
+			p.says(phrase)
+			return true
+		default:
+			return strings.Contains(p.stderr.String(), phrase)
+		}
+	})
 }
 
 func TestFTPServerRestartsInMidRun(t *testing.T) {

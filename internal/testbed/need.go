@@ -18,6 +18,14 @@ func Slow(t testing.TB) {
 	}
 }
 
+// Rounds is how often to repeat a test of faults: briefly, or at length under `make soak`.
+func Rounds(brief, soak int) int {
+	if os.Getenv("SLUICE_SOAK") == "" {
+		return brief
+	}
+	return soak
+}
+
 // Unavailable skips a test for want of something, except in CI, where it fails.
 func Unavailable(t testing.TB, what string) {
 	t.Helper()

@@ -1,0 +1,215 @@
+package main
+
+import (
+	"database/sql"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/dataset"
+)
+
+func (p *process) kill() {
+	p.signal(syscall.SIGKILL)
+	<-p.exited
+}
+
+// journal opens the site's database as a stranger would.
+func (u *user) journal() *sql.DB {
+	u.t.Helper()
+	db, err := sql.Open("sqlite3", "file:"+u.path(".sluice/sluice.db")+"?_busy_timeout=30000")
+	if err != nil {
+		u.t.Fatal(err)
+	}
+	u.t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+func (u *user) alterJournal(statement string) {
+	u.t.Helper()
+	db := u.journal()
+	if _, err := db.Exec(statement); err != nil {
+		u.t.Fatal(err)
+	}
+	_ = db.Close()
+}
+
+// inJournal returns the one column that a query selects, or nothing if the tables are not there yet.
+func (u *user) inJournal(query string) (values []string) {
+	db := u.journal()
+	defer db.Close()
+	rows, err := db.Query(query)
+	if err != nil {
+		return nil
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var value string
+		if err := rows.Scan(&value); err != nil {
+			u.t.Fatal(err)
+		}
+		values = append(values, value)
+	}
+	return values
+}
+
+// harm changes a byte of a file, cuts it short or removes it.
+func harm(t *testing.T, path string, random *rand.Rand) {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	if err != nil || len(content) == 0 {
+		return
+	}
+	_ = os.Chmod(path, 0o644)
+	switch at := random.IntN(len(content)); random.IntN(3) {
+	case 0:
+		content[at]++
+		err = os.WriteFile(path, content, 0o644)
+	case 1:
+		err = os.Truncate(path, int64(at))
+	default:
+		err = os.Remove(path)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestRunIsKilledAtRandomMoments(t *testing.T) {
+	testbed.Slow(t)
+	t.Parallel()
+	kills := testbed.Rounds(12, 200)
+	server, u, random := testbed.Nginx(t), newUser(t), rand.New(rand.NewPCG(1, 1))
+	const size = 300e3
+	files := 12 * kills
+	generateInto(t, server.Dir, dataset.Spec{Files: files, Size: size, Spread: 0.8, Seed: 2})
+	args := []string{"run", server.URL, "--budget", "6MB", "--jobs", "3", "--max-rate", "3MB", "--stdout", "out/{/}",
+		"--shell", `echo {#} >> started; cmp {} '` + server.Dir + `'/{/} 2>&1; sleep 0.05; echo {/}`}
+	u.watchBudget(6e6)
+	for range kills {
+		done := map[string]bool{}
+		for _, number := range u.inJournal(`SELECT number FROM tasks WHERE state = 'done'`) {
+			done[number] = true
+		}
+		u.write("started", "")
+		p := u.start(args...)
+		if random.IntN(4) > 0 { // or else it dies while it is starting
+			p.awaitSaying("done already")
+			time.Sleep(time.Duration(random.Int64N(int64(1500 * time.Millisecond))))
+		}
+		time.Sleep(time.Duration(random.Int64N(int64(60 * time.Millisecond))))
+		p.kill()
+		for _, number := range strings.Fields(u.read("started")) {
+			if done[number] {
+				t.Fatalf("task %s ran again after its success was committed", number)
+			}
+		}
+		for _, path := range u.staged() {
+			if random.IntN(4) == 0 {
+				harm(t, path, random)
+			}
+		}
+	}
+	args[7] = "1GB"
+	u.run(0, args...)
+	outputs, _ := os.ReadDir(u.path("out"))
+	for _, output := range outputs {
+		u.holds("out/"+output.Name(), []byte(output.Name()+"\n"))
+	}
+	if len(outputs) != files {
+		t.Errorf("there are %d outputs of %d", len(outputs), files)
+	}
+	u.wantNothingStaged()
+}
+
+func TestAPartialFileResumesUnlessItIsDamaged(t *testing.T) {
+	for name, damaged := range map[string]bool{"intact": false, "damaged": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server, u, content := testbed.Nginx(t), newUser(t), seeded(1, 4e6)
+			server.Write(t, "big", content)
+			p := u.start(copyArgs(server.URL, "--max-rate", "500kB", "--max-streams", "1")...)
+			testbed.Await(t, "a quarter has been saved", func() bool {
+				return len(u.inJournal(`SELECT 1 FROM copies WHERE progress ->> '$.parts[#-1].End' > 1e6`)) > 0
+			})
+			p.kill()
+			if damaged {
+				file, err := os.OpenFile(u.staged()[0], os.O_WRONLY, 0)
+				if os.IsPermission(err) && os.Chmod(u.staged()[0], 0o644) == nil {
+					file, err = os.OpenFile(u.staged()[0], os.O_WRONLY, 0)
+				}
+				if err != nil {
+					t.Fatal(err)
+				}
+				_, _ = file.WriteAt([]byte{^content[100]}, 100)
+				_ = file.Close()
+			}
+			again := u.copying(0, server.URL)
+			if u.holds("big", content); !damaged && strings.Contains(again.stderr.String(), "fetched 4.0 MB") {
+				t.Errorf("it fetched everything again:\n%s", &again.stderr)
+			}
+		})
+	}
+}
+
+func TestAfterAPowerCutTheLastMinuteRunsAgain(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.numbered(6, 1000)
+	args := []string{"run", "src", "--jobs", "1", "--shell", `echo {/} >> ran; [ {/} -lt 5 ] || { ` + untilReleased + `; }`}
+	p := u.start(args...)
+	testbed.Await(t, "four are done and two are staged", func() bool {
+		return len(u.inJournal(`SELECT 1 FROM tasks WHERE state = 'done'`)) == 4 && len(u.inJournal(`SELECT 1 FROM copies WHERE stamp != '' AND file > 4`)) == 2
+	})
+	p.kill()
+	u.alterJournal(`UPDATE site SET boot = 'an earlier one'; UPDATE tasks SET finished = finished - 120000 WHERE number <= 2`)
+	u.write("ran", "")
+	u.write("go", "")
+	u.run(0, args...).says("2 tasks done already", "fetched 4.0 kB")
+	u.wantLines("ran", "3", "4", "5", "6")
+
+	u.alterJournal(`UPDATE site SET boot = 'an earlier one'`)
+	u.run(0, args...).says("6 tasks done already") // a run that had ended loses nothing to a reboot
+}
+
+func TestAnUnreadableJournalIsRefusedAndNothingIsDeleted(t *testing.T) {
+	scribble := func(from, to int) func(*user) {
+		return func(u *user) {
+			u.alterJournal(`PRAGMA wal_checkpoint(TRUNCATE)`)
+			db := []byte(u.read(".sluice/sluice.db"))
+			copy(db[from:min(to, len(db))], seeded(1, len(db)))
+			u.write(".sluice/sluice.db", string(db))
+		}
+	}
+	for name, c := range map[string]struct {
+		spoil func(*user)
+		says  string
+	}{
+		"its head": {scribble(0, 100), "is damaged"},
+		"its body": {scribble(16<<10, 1<<30), "is damaged"},
+		"a newer Sluice": {func(u *user) {
+			u.alterJournal(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, 1)`)
+		}, "upgrade Sluice"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			u := newUser(t)
+			u.numbered(3, 1000)
+			args := []string{"run", "src", "--jobs", "3", "--shell", untilReleased}
+			p := u.start(args...)
+			u.awaitLines("started", 3)
+			p.kill()
+			c.spoil(u)
+			before := u.read(".sluice/sluice.db")
+			u.run(1, args...).says(filepath.Join(".sluice", "sluice.db"), c.says)
+			if staged := u.staged(); len(staged) != 3 || u.read(".sluice/sluice.db") != before {
+				t.Errorf("%d files are staged; the journal has changed: %t", len(staged), u.read(".sluice/sluice.db") != before)
+			}
+		})
+	}
+}

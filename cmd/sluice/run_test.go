@@ -1,0 +1,224 @@
+package main
+
+import (
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/dataset"
+)
+
+// numbered writes files named 1, 2 and so on under src.
+func (u *user) numbered(files, size int) {
+	u.t.Helper()
+	for i := 1; i <= files; i++ {
+		u.write(fmt.Sprint("src/", i), string(seeded(byte(i), size)))
+	}
+}
+
+// staged returns the files in the staging area.
+func (u *user) staged() (paths []string) {
+	areas, _ := filepath.Glob(u.path(".sluice/staging-*"))
+	for _, area := range areas {
+		_ = filepath.WalkDir(area, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() {
+				paths = append(paths, path)
+			}
+			return nil
+		})
+	}
+	return paths
+}
+
+func (u *user) wantNothingStaged() {
+	u.t.Helper()
+	if left := u.staged(); len(left) > 0 {
+		u.t.Errorf("these are still staged: %q", left)
+	}
+}
+
+// wantLines checks a file's lines, in any order.
+func (u *user) wantLines(name string, want ...string) {
+	u.t.Helper()
+	got := strings.Fields(u.read(name))
+	slices.Sort(got)
+	if slices.Sort(want); !slices.Equal(got, want) {
+		u.t.Errorf("%s has %q, want %q", name, got, want)
+	}
+}
+
+func (u *user) awaitLines(name string, n int) {
+	u.t.Helper()
+	testbed.Await(u.t, fmt.Sprintf("%s has %d lines", name, n), func() bool { return strings.Count(u.read(name), "\n") >= n })
+}
+
+// untilReleased is a script that notes its start, and ends once the file "go" exists.
+const untilReleased = `echo {/} >> started; until [ -e go ]; do sleep 0.02; done; echo {/} >> ended`
+
+func TestADatasetTenTimesTheBudget(t *testing.T) {
+	spec := dataset.Spec{Files: 60, Size: 500e3, Spread: 0.5, Seed: 1}
+	for name, serve := range map[string]func(*testing.T) (url, dir string){
+		"vsftpd": func(t *testing.T) (string, string) {
+			s := testbed.Vsftpd(t, testbed.VsftpdOptions{})
+			return s.URL, s.Dir
+		},
+		"nginx": func(t *testing.T) (string, string) { s := testbed.Nginx(t); return s.URL, s.Dir },
+		"local": func(t *testing.T) (string, string) { dir := t.TempDir(); return dir, dir },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			url, dir := serve(t)
+			files, u := generateInto(t, dir, spec), newUser(t)
+			stop := u.watchBudget(3e6)
+			u.startSums(url, "--budget", "3MB", "--jobs", "4").wait(0).summed(files).says("0 tasks done already", "60 done, 0 failed", "peak disk", "set the pace")
+			stop()
+			u.wantNothingStaged()
+			if again := u.startSums(url, "--budget", "5MB").wait(0).says("60 tasks done already", "fetched 0 B"); again.stdout.String() != "" {
+				t.Errorf("the second run ran tasks:\n%s", &again.stdout)
+			}
+			u.startSums(strings.TrimSuffix(url, "/")+"/f00000*", "--budget", "3MB").wait(0).says("10 done")
+		})
+	}
+}
+
+func TestWhatMakesARunTheSameRun(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.numbered(3, 10)
+	for _, step := range []struct {
+		args []string
+		runs int
+	}{
+		{[]string{"--shell", "echo {/}"}, 3},
+		{[]string{"--shell", "echo {/}", "--jobs", "1", "--budget", "1GB", "--retries", "2"}, 0},
+		{[]string{"--shell", "echo  {/}"}, 3},
+		{[]string{"--shell", "echo {/}", "--fresh", "--first", "2"}, 2},
+		{[]string{"--shell", "echo {/}"}, 1},
+		{[]string{"--shell", "echo {/}", "--name", "n"}, 3},
+		{[]string{"--shell", "echo other {/}", "--name", "n"}, 0},
+	} {
+		if p := u.run(0, append([]string{"run", "src"}, step.args...)...); strings.Count(p.stdout.String(), "\n") != step.runs {
+			t.Errorf("%q ran\n%swant %d tasks", step.args, &p.stdout, step.runs)
+		}
+	}
+	u.write("src/2", "another size")
+	if p := u.run(0, "run", "src", "--shell", "echo {/}"); p.stdout.String() != "2\n" {
+		t.Errorf("after a file changed, these ran: %q", &p.stdout)
+	}
+}
+
+func TestFailuresAreListedAndRetried(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.numbered(6, 10)
+	args := []string{"run", "src", "--retries", "1", "--shell", `echo {/} >> ran; [ {/} != 4 -o -e mended ] || exit 7`}
+	u.run(1, args...).says("src/4) failed: exit status 7", "5 done, 1 failed")
+	u.wantLines("ran", "1", "2", "3", "4", "4", "5", "6")
+	u.wantNothingStaged()
+	u.write("mended", "")
+	u.write("ran", "")
+	u.run(0, args...).says("5 tasks done already", "6 done, 0 failed")
+	u.wantLines("ran", "4")
+}
+
+func TestATypoDoesNotDownloadTheArchive(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.numbered(40, 10)
+	args := []string{"run", "src", "--jobs", "1", "--shell", `echo {/} >> ran; echo "no such option" >&2; exit 2`}
+	u.run(1, args...).says("the first five tasks all failed", "command: ", "| no such option", "--keep-going")
+	if ran := strings.Count(u.read("ran"), "\n"); ran != 5 {
+		t.Errorf("%d tasks ran", ran)
+	}
+	u.wantNothingStaged()
+	u.run(1, append(args, "--keep-going")...).says("0 done, 40 failed")
+}
+
+func TestCtrlC(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.numbered(6, 10)
+	args := []string{"run", "src", "--jobs", "2", "--shell", untilReleased}
+	twice := u.start(args...)
+	u.awaitLines("started", 2)
+	twice.signal(syscall.SIGINT)
+	twice.awaitSaying("press Ctrl-C again")
+	twice.signal(syscall.SIGINT)
+	twice.wait(130).says("0 done, 0 failed", "the same command carries on")
+
+	once := u.start(args...)
+	u.awaitLines("started", 4)
+	once.signal(syscall.SIGINT)
+	once.awaitSaying("press Ctrl-C again")
+	u.write("go", "")
+	once.wait(130).says("2 done, 0 failed")
+
+	u.run(0, args...).says("2 tasks done already")
+	u.wantLines("ended", "1", "2", "3", "4", "5", "6")
+}
+
+func TestTwoProcessesOnOneDirectory(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.numbered(2, 10)
+	first := u.start("run", "src", "--shell", untilReleased)
+	u.awaitLines("started", 1)
+	u.run(2, "run", "src", "--", "true").says("in use by another sluice", fmt.Sprint("process ", first.cmd.Process.Pid), "--dir")
+	u.write("go", "")
+	first.wait(0)
+}
+
+func TestWrongRequestsGetOneMessage(t *testing.T) {
+	t.Parallel()
+	closed := fmt.Sprint("127.0.0.1:", testbed.FreePort(t))
+	missing := alsoServe(t, func(w http.ResponseWriter, r *http.Request, _ int64) { http.NotFound(w, r) })
+	for want, args := range map[string][]string{
+		`"10X" is not a size`:     {"src", "--budget", "10X", "--", "true"},
+		"more than zero":          {"src", "--budget", "0", "--", "true"},
+		"whole number":            {"src", "--jobs", "0", "--", "true"},
+		"unknown flag":            {"src", "--budgit", "1GB", "--", "true"},
+		"is above the upper":      {"src", "--lower", "2MB", "--upper", "1MB", "--", "true"},
+		"is above the budget":     {"src", "--upper", "2MB", "--budget", "1MB", "--", "true"},
+		"leaves nothing":          {"src", "--scratch", "2MB", "--budget", "1MB", "--", "true"},
+		"cannot be a name":        {"src", "--name", "../x", "--", "true"},
+		"there is no command":     {"src", "wc"},
+		"nothing to process":      {"--", "true"},
+		"no-such-program":         {"src", "--", "no-such-program"},
+		"no files":                {"src/*.fits", "--", "true"},
+		"no-such-folder":          {"no-such-folder", "--", "true"},
+		"gopher":                  {"gopher://" + closed + "/", "--", "true"},
+		"cannot reach ftp://127":  {"ftp://ann:hunter2@" + closed + "/", "--", "true"},
+		"cannot reach http://127": {"http://" + closed + "/data/", "--", "true"},
+		"404":                     {missing + "/data/", "--", "true"},
+	} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			u := newUser(t)
+			u.numbered(1, 10)
+			p := u.run(2, append([]string{"run"}, args...)...).says(want)
+			if p.hides("hunter2"); strings.Count(p.stderr.String(), "\n") > 2 {
+				t.Errorf("it says more than its budget and one message:\n%s", &p.stderr)
+			}
+			if db, _ := os.ReadFile(u.path(".sluice/sluice.db")); strings.Contains(string(db), "hunter2") {
+				t.Error("the password has been stored")
+			}
+		})
+	}
+}
+
+func TestTheDemo(t *testing.T) {
+	t.Parallel()
+	u, temporary := newUser(t), t.TempDir()
+	u.env = append(u.env, "TMPDIR="+temporary)
+	u.run(0, "demo", "--files", "8").says("sluice run ftp://127.0.0.1:", "8 done, 0 failed", "http://127.0.0.1:")
+	if left, _ := os.ReadDir(temporary); len(left) > 0 {
+		t.Errorf("it left %v", left)
+	}
+}
