@@ -54,6 +54,13 @@ func TestSourcesAndFilters(t *testing.T) {
 			s.refuses("found no files at " + url + "d/*.fit")
 			s.dataset.Sources, s.dataset.Include = []string{url + "d/"}, []string{".fits"}
 			s.refuses("--include")
+			s.must(os.Symlink("..", filepath.Join(dir, "d/y/up")))
+			s.dataset.Include = nil
+			s.refuses("--exclude /y/up")
+			s.dataset.Exclude = []string{"/y/up"}
+			if got := s.plan().pending(); len(got) != 5 {
+				t.Errorf("without the loop there are %d files, want 5", len(got))
+			}
 		})
 	}
 }

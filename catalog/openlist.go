@@ -76,9 +76,9 @@ func (l *openList) each(ctx context.Context, take func(row) error) error {
 	for count := 0; ; count++ {
 		written, err := l.rows.Next()
 		switch {
-		case err == io.EOF && count == 0:
+		case errors.Is(err, lists.ErrEnd) && count == 0:
 			return model.Invalidf("%s lists no files", l.name)
-		case err == io.EOF:
+		case errors.Is(err, lists.ErrEnd):
 			return nil
 		case err != nil:
 			return l.blame(err)

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"hash/maphash"
 	"os"
 	"path"
 	"slices"
@@ -18,9 +19,11 @@ import (
 const (
 	// lookahead is how many directories or sources are asked about at once.
 	lookahead = 16
-	// maxDepth is far past any real tree, and ends a loop of links.
+	// maxDepth is far past any real tree.
 	maxDepth = 64
 )
+
+var fingerprintSeed = maphash.MakeSeed()
 
 // A place is a source, or a directory found under one.
 type place struct {
@@ -32,6 +35,8 @@ type place struct {
 	unsure model.URL
 	inbox  *inbox // nil until it is asked about
 	isFile bool   // set before the inbox gets anything
+	// above has a fingerprint of each directory that it is in.
+	above []uint64
 }
 
 // A walk finds the files of some sources. Their order does not depend on
@@ -111,6 +116,8 @@ func (w *walk) ask(ctx context.Context, p *place) error {
 // visit reports the files of a place and returns its subdirectories, last first.
 func (w *walk) visit(p *place) ([]*place, error) {
 	var dirs []string
+	var fingerprint uint64
+	var files int
 	err := p.inbox.drain(func(e remote.Entry) error {
 		if p.isFile {
 			w.selected = true
@@ -120,6 +127,9 @@ func (w *walk) visit(p *place) ([]*place, error) {
 			return fmt.Errorf("%s lists %q, which is not the name of a file", p.root.below(p.path).url(), e.Name)
 		}
 		name := path.Join(p.path, e.Name)
+		if fingerprint += maphash.String(fingerprintSeed, e.Name) * uint64(2*(int64(e.Size)+e.ModTime.UnixNano())+1); !e.Dir {
+			files++
+		}
 		switch {
 		case isBookkeeping(p.root, name):
 		case e.Dir:
@@ -133,10 +143,15 @@ func (w *walk) visit(p *place) ([]*place, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Servers show a link as what it points to, so a loop looks like a directory that holds its own copy.
+	if files > 0 && dirs != nil && (p.pattern == "" || strings.Contains(string(p.pattern), "**")) && slices.Contains(p.above, fingerprint) {
+		return nil, model.Invalidf("%s seems to be a link to a directory that it is in: leave it out with --exclude /%s", display(p.root.below(p.path).url()), p.path)
+	}
+	above := append(slices.Clip(p.above), fingerprint)
 	slices.Sort(dirs)
 	var below []*place
 	for _, dir := range slices.Backward(slices.Compact(dirs)) {
-		sub := &place{source: p.source, root: p.root, path: dir, pattern: p.pattern}
+		sub := &place{source: p.source, root: p.root, path: dir, pattern: p.pattern, above: above}
 		if p.pattern.matches(dir, true) {
 			sub.pattern = ""
 		} else if !p.pattern.reaches(dir) {
@@ -148,7 +163,7 @@ func (w *walk) visit(p *place) ([]*place, error) {
 		}
 		if strings.Count(dir, "/") >= maxDepth {
 			return nil, model.Invalidf("%s is more than %d directories deep: if a link there leads in a circle, leave it out with --exclude",
-				p.root.below(dir).url(), maxDepth)
+				display(p.root.below(dir).url()), maxDepth)
 		}
 		below = append(below, sub)
 	}

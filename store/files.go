@@ -138,11 +138,11 @@ func saveFiles(tx *sql.Tx, files []*FileRecord) error {
 			urls = excluded.urls, path = excluded.path, size = excluded.size, declared = excluded.declared,
 			digest = excluded.digest, modified = excluded.modified, tag = excluded.tag`,
 		files, func(args []any, f *FileRecord) []any {
-			urls := string(f.URLs[0])
-			for _, mirror := range f.URLs[1:] {
-				urls += "\n" + string(mirror)
+			urls := make([]string, len(f.URLs))
+			for i, u := range f.URLs {
+				urls[i] = string(u)
 			}
-			return append(args, int64(f.ID), int64(f.Dataset), f.Position, f.Revision, urls, f.Path,
+			return append(args, int64(f.ID), int64(f.Dataset), f.Position, f.Revision, strings.Join(urls, "\n"), f.Path,
 				int64(f.Size), f.Declared, string(f.Digest), f.Identity[:], f.Modified, f.Tag)
 		})
 }

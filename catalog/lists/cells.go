@@ -1,7 +1,7 @@
 package lists
 
 import (
-	"io"
+	"errors"
 	"strings"
 )
 
@@ -76,13 +76,13 @@ func readCells(in *lines, first line, delimiter byte, isRow func(cells []string)
 	cells, open := splitCells(first.text, delimiter)
 	for text, count := first.text, 1; open; count++ {
 		l, err := in.next()
-		if err != nil && err != io.EOF {
+		if err != nil && !errors.Is(err, ErrEnd) {
 			return nil, err
 		}
 		text += "\n" + l.text
 		// The line that closes a first cell has all the other cells, as a row does.
 		mayLookWhole := len(cells) == 0 && closingQuote(l.text) >= 0 && strings.Count(first.text, string(delimiter)) == 0
-		if err == io.EOF || count == maxRowLines || len(text) > int(maxLine) || !mayLookWhole && isRow(splitLine(l.text, delimiter)) {
+		if errors.Is(err, ErrEnd) || count == maxRowLines || len(text) > int(maxLine) || !mayLookWhole && isRow(splitLine(l.text, delimiter)) {
 			return nil, first.errorf(`a quote (") opens a cell and is not closed: close it, or remove it`)
 		}
 		if closingQuote(l.text) >= 0 {

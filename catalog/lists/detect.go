@@ -1,7 +1,7 @@
 package lists
 
 import (
-	"io"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,7 +22,7 @@ func (r *Reader) detect(mapping map[string]string) error {
 	var comment line
 	for r.Format == "" && len(head) <= maxTitle {
 		l, err := r.lines.next()
-		if err == io.EOF {
+		if errors.Is(err, ErrEnd) {
 			break
 		}
 		text := trim(l.text)

@@ -1,7 +1,7 @@
 package lists
 
 import (
-	"io"
+	"errors"
 	"regexp"
 	"strings"
 
@@ -31,9 +31,9 @@ func (s *script) next(in *lines) (Row, error) {
 		l, err := in.next()
 		text := trim(l.text)
 		switch {
-		case err == io.EOF && s.inFiles:
+		case errors.Is(err, ErrEnd) && s.inFiles:
 			return Row{}, model.Invalidf("the script ends before its list of files does: fetch it again")
-		case err == io.EOF && !s.found:
+		case errors.Is(err, ErrEnd) && !s.found:
 			return Row{}, model.Invalidf("this script has no lines of 'name' 'URL' 'SHA256' 'digest', as ESGF's have: put its URLs in a list, one a line")
 		case err != nil:
 			return Row{}, err

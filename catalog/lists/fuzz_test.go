@@ -53,6 +53,7 @@ func FuzzLineFormats(f *testing.F) {
 	for _, s := range samples {
 		f.Add(s.text)
 	}
+	f.Add("0://0://0")
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, first := range []string{"http://h/a\n", "a/b.c\n", md5A + "  a\n", "'a' 'http://h/a' '' ''\n"} {
 			_, rows, err := readAll(strings.NewReader(first+text), nil)
@@ -90,7 +91,7 @@ func FuzzCells(f *testing.F) {
 // A written task reads back as itself, and no cell of it is a formula.
 func FuzzWriter(f *testing.F) {
 	f.Add("-a;b%.txt", "=cmd()", "+1", "@key", "exit status 1\nhttp://h/a,b")
-	f.Add("d/\xff", "Sample", "'-quoted", "'", "")
+	f.Add("d/\xff", "Sample", "'-quoted", "'", "\x00")
 	f.Fuzz(func(t *testing.T, name, column, cell, key, cause string) {
 		plain := func(text string) bool {
 			return utf8.ValidString(text) && trim(text) == text && !strings.ContainsFunc(text, unicode.IsControl) && !strings.Contains(text, "://")

@@ -101,7 +101,7 @@ func (l *lines) next() (line, error) {
 	case err != nil:
 		return next, explainReading(err)
 	case !more:
-		return next, io.EOF
+		return next, ErrEnd
 	case strings.IndexByte(next.text, 0) >= 0:
 		return next, notText(next)
 	}

@@ -4,12 +4,16 @@
 package lists
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/sluice/sluice/model"
 )
+
+// ErrEnd follows the last row. It is not io.EOF, which the error for a lost connection may wrap.
+var ErrEnd = errors.New("end of list")
 
 // A Format is a shape of list.
 type Format string
@@ -84,7 +88,7 @@ func (r *Reader) Columns() (all, facts []string) {
 	return r.table.named, r.table.facts
 }
 
-// Next returns the next row, or io.EOF. Any other error means that the rest of
+// Next returns the next row, or ErrEnd. Any other error means that the rest of
 // the list cannot be trusted.
 func (r *Reader) Next() (Row, error) {
 	switch r.Format {

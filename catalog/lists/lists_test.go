@@ -30,7 +30,7 @@ func readAll(in io.Reader, mapping map[string]string) (format Format, rows []Row
 			rows = append(rows, row)
 		}
 	}
-	if err == io.EOF {
+	if errors.Is(err, ErrEnd) {
 		return r.Format, rows, nil
 	}
 	return "", rows, err
@@ -193,7 +193,7 @@ func TestRefusals(t *testing.T) {
 		{"a quote that would swallow one row", "note,url\n\"oops,http://h/a\n5\",http://h/b\n", nil, "line 2: a quote"},
 		{"a header in another encoding", "url,gr\xf6\xdfe\n", nil, "line 1: it is not in UTF-8"},
 		{"another script", "#!/bin/sh\nwget http://h/a\n", nil, "put its URLs in a list"},
-		{"half a script", esgfScript[:strings.Index(esgfScript, "'tas_3")], nil, "the script ends before"},
+		{"half a script", strings.Split(esgfScript, "'tas_3")[0], nil, "the script ends before"},
 		{"half a gzip", packed[:len(packed)-12], nil, "cut short or damaged"},
 		{"a long line", "http://h/a\n" + strings.Repeat("x", int(maxLine)), nil, "line 2: it is longer than the limit of 4.0 MB"},
 		{"a gzip bomb", strings.Repeat(gzipped(strings.Repeat(strings.Repeat("#", 1<<19)+"\n", 2)), 17), nil, "more than the limit of 500 times"},
@@ -208,7 +208,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestALineThatIsCutOffIsNoRow(t *testing.T) {
-	lost := errors.New("connection lost")
+	lost := fmt.Errorf("connection lost: %w", io.EOF)
 	_, rows, err := readAll(io.MultiReader(strings.NewReader("http://h/a\nhttp://h/file1"), iotest.ErrReader(lost)), nil)
 	if !errors.Is(err, lost) || len(rows) != 1 {
 		t.Errorf("got %v, %v; want the first row and then the error", rows, err)

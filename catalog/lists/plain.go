@@ -50,7 +50,7 @@ func splitURLs(text string) []string {
 	}
 	var urls []string
 	from := 0
-	for _, at := range urlStart.FindAllStringIndex(text, -1)[1:] {
+	for _, at := range urlStart.FindAllStringIndex(text, -1) {
 		whole := text[from:at[0]]
 		before := strings.TrimRight(whole, delimiters+" ")
 		if gap := whole[len(before):]; gap != "" && (gap != "," || !strings.Contains(before, "?")) {

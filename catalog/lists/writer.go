@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/sluice/sluice/model"
 )
@@ -52,7 +53,7 @@ func (w *Writer) Write(t model.TaskRecord) error {
 	}
 	cells := []string{
 		each(func(f model.File) string { return f.URLs[0].String() }),
-		strings.Join(strings.Fields(strings.ToValidUTF8(t.Cause, "?")), " "),
+		strings.Join(strings.FieldsFunc(strings.ToValidUTF8(t.Cause, "?"), unicode.IsControl), " "),
 		each(func(f model.File) string {
 			if !f.Declared {
 				return ""
