@@ -29,13 +29,20 @@ func (s *Server) addJobs() {
 // ownJob returns a job that is within a key's reach. What the key may then do depends on its role.
 func (s *Server) ownJob(key access.Key, name string) (model.Job, error) {
 	job, err := s.Engine.Job(name)
-	switch {
-	case key.Role == api.Worker && (name != key.Job || err == nil && job.ID != key.JobID):
-		return job, access.Denyf("this token is good only for the job %q that it was made for", key.Job)
-	case err == nil && !sees(key, job.Owner):
-		return job, access.Denyf("job %q is not %s's", name, key.Account)
+	if err != nil {
+		return job, err
 	}
-	return job, err
+	return job, checkReach(key, job)
+}
+
+func checkReach(key access.Key, job model.Job) error {
+	switch {
+	case key.Role == api.Worker && job.ID != key.JobID:
+		return access.Denyf("this token is good only for the job %q that it was made for", key.Job)
+	case !sees(key, job.Owner):
+		return access.Denyf("job %q is not %s's", job.Name, key.Account)
+	}
+	return nil
 }
 
 func (s *Server) showJob(key access.Key, name string) (shown api.Job, err error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -34,20 +35,32 @@ func (s *Server) addLeases() {
 	register(s, operation{id: "reportLease", route: leases + "/{id}/report", summary: "Say how a leased task ended", roles: workers, routine: true}, s.reportLease)
 }
 
-// deskOf returns no desk for a job that ended before the daemon started.
-func (s *Server) deskOf(key access.Key, name string) (model.Job, *lease.Desk, error) {
+// A leasingJob has no desk if it ended before the daemon started.
+type leasingJob struct {
+	model.Job
+	desk *lease.Desk
+}
+
+// deskOf spares the engine two questions a request: while a desk is open, its job cannot change.
+func (s *Server) deskOf(key access.Key, name string) (leasingJob, error) {
+	if cached, ok := s.desks.Load(name); ok && cached.(leasingJob).desk.Open() {
+		job := cached.(leasingJob)
+		return job, checkReach(key, job.Job)
+	}
 	job, err := s.ownJob(key, name)
 	if err != nil {
-		return job, nil, err
+		return leasingJob{}, err
 	}
 	if !job.Lease && job.Pilots == 0 {
-		return job, nil, model.Mark(model.ErrConflict, errors.New("job "+name+" runs its own tasks: submit one with \"lease\": true"))
+		return leasingJob{}, model.Mark(model.ErrConflict, fmt.Errorf(`job %q runs its own tasks: submit one with "lease": true`, name))
 	}
+	found := leasingJob{Job: job}
 	running, err := s.Engine.Executor(name)
-	if leasing, ok := running.(interface{ Leases() *lease.Desk }); ok {
-		return job, leasing.Leases(), nil
+	if leasing, ok := running.(interface{ Leases() *lease.Desk }); ok && leasing.Leases().Job() == job.ID {
+		found.desk = leasing.Leases()
+		s.desks.Store(name, found)
 	}
-	return job, nil, err
+	return found, err
 }
 
 func (s *Server) lease(ctx context.Context, key access.Key, in *change[*api.LeaseRequest]) (*reply[api.LeaseReply], error) {
@@ -59,8 +72,8 @@ func (s *Server) lease(ctx context.Context, key access.Key, in *change[*api.Leas
 	waiting, cancel := context.WithTimeout(ctx, max(wait, leastWait))
 	defer cancel()
 	for ; ; time.Sleep(10 * time.Millisecond) { // a job's end is committed just after its desk closes
-		job, desk, err := s.deskOf(key, in.Name)
-		if desk != nil {
+		job, err := s.deskOf(key, in.Name)
+		if desk := job.desk; err == nil && desk != nil {
 			var attempt executor.Attempt
 			if attempt, err = desk.Take(waiting, term); err == nil {
 				return answer(s.grant(ctx, desk, attempt, term, request.Scratch || job.Scratch > 0))
@@ -102,11 +115,11 @@ type LeasePath struct {
 }
 
 func (s *Server) deskWith(key access.Key, in LeasePath) (*lease.Desk, error) {
-	_, desk, err := s.deskOf(key, in.Name)
-	if err == nil && desk == nil {
+	job, err := s.deskOf(key, in.Name)
+	if err == nil && job.desk == nil {
 		err = lease.Unknown(in.ID)
 	}
-	return desk, err
+	return job.desk, err
 }
 
 func (s *Server) renewLease(_ context.Context, key access.Key, in *LeasePath) (*nothing, error) {

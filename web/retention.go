@@ -12,6 +12,7 @@ import (
 // Forget removes the jobs, logs and events that have outlived their retention, and expired tokens.
 func (s *Server) Forget(ctx context.Context, keep configs.Retention) error {
 	now := time.Now()
+	s.desks.Clear()
 	s.Feed.forget(now.Add(-keep.Events.Std()))
 	for _, job := range s.Engine.Status().Jobs {
 		if !job.State.Ended() || now.Sub(job.Finished) < keep.Jobs.Std() {

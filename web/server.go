@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -43,6 +44,7 @@ type Options struct {
 type Server struct {
 	Options
 	keys     *access.Keyring
+	desks    sync.Map // a job's name → leasingJob
 	api      huma.API
 	requests *prometheus.HistogramVec
 	http     http.Server

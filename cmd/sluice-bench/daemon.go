@@ -25,6 +25,9 @@ import (
 
 func init() { commands = append(commands, newDaemonCommand) }
 
+// stagedFiles are few enough to stay on disk from one epoch to the next.
+const stagedFiles = 50
+
 // A daemonBench measures a real `sluice serve` that has a leasing job on each of many datasets.
 type daemonBench struct {
 	program, dir                     string
@@ -46,7 +49,7 @@ func newDaemonCommand() *cobra.Command {
 	flags.StringVar(&b.program, "sluice", "sluice", "the program to measure")
 	flags.IntVar(&b.datasets, "datasets", 200, "how many datasets, each with a job")
 	flags.IntVar(&b.files, "files", 5000, "files in each dataset")
-	flags.IntVar(&b.cycles, "cycles", 15_000, "staged files to lease and report")
+	flags.IntVar(&b.cycles, "cycles", 15_000, "tasks to lease and report")
 	flags.IntVar(&b.leasers, "clients", 64, "clients that lease at once")
 	flags.DurationVar(&b.span, "span", 10*time.Second, "how long to watch the idle site, and then the busy one")
 	return cmd
@@ -63,14 +66,10 @@ func (b *daemonBench) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer large.Close()
-	small, err := ftpd.Start(dataset.New(dataset.Spec{Files: b.cycles, Size: 1000, Seed: 2}), ftpd.Options{})
-	if err != nil {
-		return err
-	}
-	defer small.Close()
 	for _, step := range []func(context.Context) error{
 		b.start, func(ctx context.Context) error { return b.fill(ctx, large.Address) }, b.restart, b.idle, b.status,
-		func(ctx context.Context) error { return b.leases(ctx, small.Address) },
+		func(ctx context.Context) error { return b.leases(ctx, "staged", stagedFiles) },
+		func(ctx context.Context) error { return b.leases(ctx, "fresh", b.cycles) },
 	} {
 		if err := step(ctx); err != nil {
 			return err
@@ -117,11 +116,11 @@ func (b *daemonBench) kill() {
 	}
 }
 
-func (b *daemonBench) add(ctx context.Context, name, server string, limits model.Limits) error {
-	if _, err := b.AddDataset(ctx, model.DatasetSpec{Name: name, Sources: []string{"ftp://" + server + "/"}, Limits: limits}); err != nil {
+func (b *daemonBench) add(ctx context.Context, name, server string, epochs int) error {
+	if _, err := b.AddDataset(ctx, model.DatasetSpec{Name: name, Sources: []string{"ftp://" + server + "/"}}); err != nil {
 		return err
 	}
-	_, err := b.Submit(ctx, api.JobRequest{JobSpec: model.JobSpec{Name: name, Datasets: []string{name}, Lease: true}})
+	_, err := b.Submit(ctx, api.JobRequest{JobSpec: model.JobSpec{Name: name, Datasets: []string{name}, Lease: true, Grouping: model.Grouping{Epochs: epochs}}})
 	return err
 }
 
@@ -146,7 +145,7 @@ func received(site api.Site) (total model.Bytes) {
 func (b *daemonBench) fill(ctx context.Context, server string) error {
 	began := time.Now()
 	for i := range b.datasets {
-		if err := b.add(ctx, fmt.Sprint("d", i), server, model.Limits{}); err != nil {
+		if err := b.add(ctx, fmt.Sprint("d", i), server, 1); err != nil {
 			return err
 		}
 	}
@@ -217,16 +216,18 @@ func latencies(all []time.Duration) string {
 	return fmt.Sprintf("%.1f ms (p99 %.1f)", at(50), at(99))
 }
 
-func (b *daemonBench) leases(ctx context.Context, server string) error {
-	const name = "staged"
-	room := model.Bytes(b.cycles) * 4096
-	if err := b.add(ctx, name, server, model.Limits{Lower: room, Upper: room}); err != nil {
+// leases times workers that do nothing, from the moment that all that will be staged ahead of them is.
+func (b *daemonBench) leases(ctx context.Context, name string, files int) error {
+	server, err := ftpd.Start(dataset.New(dataset.Spec{Files: files, Size: 1000, Seed: 2}), ftpd.Options{})
+	if err != nil {
 		return err
 	}
-	if _, err := b.settle(ctx); err != nil {
+	defer server.Close()
+	epochs := max(1, b.cycles/files)
+	if err := b.add(ctx, name, server.Address, epochs); err != nil {
 		return err
 	}
-	before, err := b.Job(ctx, name)
+	before, err := b.settle(ctx)
 	if err != nil {
 		return err
 	}
@@ -241,8 +242,12 @@ func (b *daemonBench) leases(ctx context.Context, server string) error {
 			return err
 		})
 	}
-	err = workers.Wait()
-	fmt.Printf("leases:  %.0f cycles a second from %d clients; %d of %d files were staged\n",
-		float64(b.cycles)/time.Since(began).Seconds(), b.leasers, before.Ready, b.cycles)
+	if err := workers.Wait(); err != nil {
+		return err
+	}
+	took := time.Since(began)
+	after, err := b.Dataset(ctx, name)
+	fmt.Printf("leases:  %.0f cycles a second from %d clients, on %d files %d times over; %d were fetched meanwhile\n",
+		float64(files*epochs)/took.Seconds(), b.leasers, files, epochs, (after.Fetched-before.Datasets[len(before.Datasets)-1].Fetched)/1000)
 	return err
 }

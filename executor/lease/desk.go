@@ -26,7 +26,7 @@ const (
 
 // A Desk is the executor of one job. It is safe for concurrent use.
 type Desk struct {
-	job    model.JobSpec
+	job    model.Job
 	site   executor.Site
 	opened time.Time
 	closed chan struct{}
@@ -59,13 +59,26 @@ type lease struct {
 // New returns an empty desk.
 func New(job model.Job, site executor.Site) *Desk {
 	return &Desk{
-		job: job.JobSpec, site: site, opened: time.Now(), closed: make(chan struct{}),
+		job: job, site: site, opened: time.Now(), closed: make(chan struct{}),
 		leases: map[string]*lease{}, expiries: map[int64]int{}, longest: loadLongestTerm(site.Dir),
 	}
 }
 
 // Leases lets the API find the desk inside an executor that embeds it.
 func (d *Desk) Leases() *Desk { return d }
+
+// Job says whose tasks it gives.
+func (d *Desk) Job() model.JobID { return d.job.ID }
+
+// Open is true until Close.
+func (d *Desk) Open() bool {
+	select {
+	case <-d.closed:
+		return false
+	default:
+		return true
+	}
+}
 
 // Traits are durable, because a worker goes on reading its files while Sluice restarts.
 func (d *Desk) Traits() executor.Traits {
