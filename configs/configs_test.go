@@ -62,7 +62,7 @@ func TestEachFaultIsNamedWithItsLine(t *testing.T) {
 		"slots: -1":                              `line 1: slots: "-1" is not a whole number`,
 		"slots: 1\nslots: 2":                     `line 2: mapping key "slots" already defined at line 1`,
 		"slots: 1\n---\nslots: 2":                "line 2: a second document begins",
-		"log:\n\tjson: true":                     "line 2: found character that cannot start any token",
+		"log:\n\tjson: true":                     "line 2: found character that cannot start any token; indent with plain spaces",
 		"log:\n  json: perhaps":                  `line 2: log.json: "perhaps" is neither true nor false`,
 		"retention: 3d":                          "line 1: retention: expected keys and values",
 		"retention:\n  jobs: 1 month":            `line 2: retention.jobs: "1 month" is not a length of time`,
@@ -94,6 +94,9 @@ func TestEachFaultIsNamedWithItsLine(t *testing.T) {
 func TestAFileAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
 	want := Defaults()
 	want.Budget, want.Retention.Logs = 2<<30, model.Duration(time.Hour)
+	if got, err := load(t, "slots: '010'\nlog: {json: 'true'}"); err != nil || got.Slots != 10 || !got.Log.JSON {
+		t.Errorf("values in quotes: got %+v, %v", got, err)
+	}
 	for _, text := range []string{
 		"budget: 2GiB\nretention:\n  logs: 1h\n",
 		"\ufeff---\r\nbudget: 2 gib  # plenty\r\nslots:\r\nretention:\r\n  logs: '3600'\r\n---\r\n",

@@ -12,6 +12,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -61,7 +62,7 @@ func parse(from io.Reader) (*yaml.Node, error) {
 			root = cmp.Or(root, &yaml.Node{Kind: yaml.MappingNode, Line: 1})
 			return root, root.Decode(new(any)) // finds repeated keys, and aliases that never end
 		case err != nil:
-			return nil, err
+			return nil, fmt.Errorf("it is not YAML: %w; indent with plain spaces, never tabs, and quote a value that starts with a sign such as * or `", err)
 		case empty(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second document begins; remove the --- and merge the two", document.Line)
@@ -112,19 +113,30 @@ func (d *decoder) scalar(n *yaml.Node, to reflect.Value, path string) {
 	if !d.expect(n, path, yaml.ScalarNode, "one value; put it in quotes if it starts with { or [") {
 		return
 	}
-	var err error
-	if reader, ok := reflect.TypeAssert[encoding.TextUnmarshaler](to.Addr()); ok {
-		err = reader.UnmarshalText([]byte(n.Value))
-	} else if to.Kind() == reflect.String {
-		to.SetString(n.Value)
-	} else if bad := n.Decode(to.Addr().Interface()) != nil; to.Kind() == reflect.Bool && bad {
-		err = fmt.Errorf("%q is neither true nor false", n.Value)
-	} else if to.CanInt() && (bad || n.ShortTag() != "!!int" || to.Int() < 0) {
-		err = fmt.Errorf("%q is not a whole number, zero or more", n.Value)
-	}
-	if err != nil {
+	if err := set(to, n); err != nil {
 		d.fail(n, path, err)
 	}
+}
+
+// set goes by the field's type, and not by how the value looks: 010 is ten, and "4" is four.
+func set(to reflect.Value, n *yaml.Node) error {
+	switch reader, isText := reflect.TypeAssert[encoding.TextUnmarshaler](to.Addr()); {
+	case isText:
+		return reader.UnmarshalText([]byte(n.Value))
+	case to.CanInt():
+		number, err := strconv.ParseUint(n.Value, 10, 63)
+		if err != nil {
+			return fmt.Errorf("%q is not a whole number, zero or more", n.Value)
+		}
+		to.SetInt(int64(number))
+	case to.Kind() == reflect.Bool:
+		if unquoted := (yaml.Node{Kind: yaml.ScalarNode, Value: n.Value}); unquoted.Decode(to.Addr().Interface()) != nil {
+			return fmt.Errorf("%q is neither true nor false", n.Value)
+		}
+	default:
+		to.SetString(n.Value)
+	}
+	return nil
 }
 
 func (d *decoder) list(n *yaml.Node, to reflect.Value, path string) {

@@ -22,8 +22,10 @@ func TestEachRoleKeepsToItsOwn(t *testing.T) {
 	s := serveSite(t, allowLoopback)
 	ann, bob, viewer := s.grant(api.Author, "ann"), s.grant(api.Author, "bob"), s.grant(api.Viewer, "ann")
 	var start int64
-	for e := range bob.Events(t.Context(), client.EventFilter{}) {
-		start = e.ID
+	for e, err := range bob.Events(t.Context(), client.EventFilter{}) {
+		if start = e.ID; err != nil {
+			t.Fatal(err)
+		}
 		break
 	}
 	source := shelf(t, 2, 2)
@@ -56,7 +58,10 @@ func TestEachRoleKeepsToItsOwn(t *testing.T) {
 
 	bob.send(201, "POST /datasets", `{"name": "bobs"}`)
 	seen := bob.send(200, "GET /site", "") + bob.send(200, "GET /jobs", "") + bob.send(200, "GET /datasets", "") + bob.send(200, "GET /tokens", "")
-	for e := range bob.Events(t.Context(), client.EventFilter{After: start}) {
+	for e, err := range bob.Events(t.Context(), client.EventFilter{After: start}) {
+		if err != nil {
+			t.Fatal(err)
+		}
 		if seen += e.Job + e.Dataset; e.Dataset == "bobs" {
 			break
 		}

@@ -44,7 +44,7 @@ Sending the same work twice is harmless.`
 	work.BoolVar(&s.job.Lease, "lease", false, "run nothing, and let workers lease the tasks")
 	work.Var(countFlag{&s.job.Weight}, "weight", "the job's share of slots and space (default 1)")
 	work.BoolVar(&s.job.Paused, "paused", false, "hold the job until it is resumed")
-	s.request.addFlags(work)
+	s.addFlags(work)
 	flags := c.Flags()
 	flags.SortFlags = false
 	flags.StringVarP(&s.file, "file", "f", "", "a YAML `FILE` of datasets and jobs, or - for standard input")
