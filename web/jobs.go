@@ -51,7 +51,11 @@ func (s *Server) showJob(key access.Key, name string) (shown api.Job, err error)
 		return shown, err
 	}
 	shown.Spec = redactJob(job.JobSpec)
-	shown.JobStatus, err = s.Engine.JobStatus(name)
+	if shown.JobStatus, err = s.Engine.JobStatus(name); err == nil && shown.State == model.JobRunning {
+		if left, known := s.Engine.Tuner().TimeLeft(job.ID); known {
+			shown.TimeLeft = &left
+		}
+	}
 	return shown, err
 }
 

@@ -81,6 +81,7 @@ func (s *Server) routes() http.Handler {
 	s.addTasks()
 	s.addLeases()
 	s.addEvents()
+	s.addTuning()
 	s.addTokens()
 	s.addSessions()
 

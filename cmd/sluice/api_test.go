@@ -228,6 +228,31 @@ func TestEventsResumeOrAdmitAGap(t *testing.T) {
 	}
 }
 
+func TestMeasurementsAreServedToThoseWhoMaySeeThem(t *testing.T) {
+	t.Parallel()
+	s := serveSite(t, allowLoopback)
+	ann, bob := s.grant(api.Author, "ann"), s.grant(api.Author, "bob")
+	s.admin.dataset("d", shelf(t, 99, 1000))
+	s.admin.job("j", "d", `"shell": "sleep 0.5; : {}", "slots": 1`)
+	s.admin.awaitJob("j", "has a forecast", func(j api.Job) bool { return j.TimeLeft != nil && j.TimeLeft.Expected > 0 })
+	ann.dataset("anns", shelf(t, 1, 2))
+	ann.job("annj", "anns", `"lease": true`)
+	const stock = "GET /history?scope=dataset&subject=anns&owner=ann&metric=stock&forecast=true"
+	testbed.Await(t, "stock is measured and limits move", func() bool {
+		return strings.Contains(ann.send(200, "GET /series", ""), `"subject":"anns"`) &&
+			strings.Contains(s.admin.send(200, "GET /datasets/d/limit-changes", ""), `"reason"`)
+	})
+	ann.send(200, stock, "", `"unit":"bytes"`)
+	ann.send(422, stock+"&span=soon", "", "span")
+	bob.send(403, stock, "")
+	bob.send(403, "GET /datasets/d/limit-changes", "")
+	if series := bob.send(200, "GET /series", "", `"scope":"site"`); strings.Contains(series, "subject") {
+		t.Errorf("bob sees %s", series)
+	}
+	bob.send(200, "GET /tuner", "", `"method":"ga"`)
+	s.admin.send(404, "GET /jobs/j/pipeline", "", "no pipeline")
+}
+
 func TestEveryOperationIsDocumented(t *testing.T) {
 	t.Parallel()
 	manual, err := os.ReadFile("../../docs/api.md")

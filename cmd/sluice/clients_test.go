@@ -40,7 +40,10 @@ func TestTheClientCommands(t *testing.T) {
 	testbed.Await(t, "the end is an event", func() bool {
 		return strings.Contains(events.stdout.String(), `"kind":"job","job":"scan","state":"done"`)
 	})
-	s.run(0, "submit", "--name", "again", "--dataset", "scan", "--wait", "--", "true").shows("3/3 done")
+	s.run(0, "submit", "--name", "again", "--dataset", "scan", "--wait", "--workdir", ".sluice", "--stdout", "{/}", "--", "cat").shows("3/3 done")
+	if got := s.read(".sluice/02"); got != "02" {
+		t.Errorf("the job's working directory has %q", got)
+	}
 	s.run(0, "remove", "scan")
 	s.run(2, "status", "scan").says(`there is no job "scan"`)
 	s.run(0, "dataset", "remove", "scan")

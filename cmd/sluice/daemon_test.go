@@ -175,6 +175,9 @@ func (c *caller) awaitJob(name, what string, holds func(api.Job) bool) (job api.
 		if job, err = c.Job(c.t.Context(), name); err != nil {
 			c.t.Fatal(err)
 		}
+		if job.State.Ended() && !holds(job) {
+			c.t.Fatalf("job %s ended as %s (%s) before it %s", name, job.State, job.Reason, what)
+		}
 		return holds(job)
 	})
 	return job

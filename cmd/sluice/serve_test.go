@@ -141,14 +141,17 @@ func TestEverythingCarriesOnAfterAKill(t *testing.T) {
 	s.admin.job("j", "d", `"shell": "echo {/} $(wc -c < {}) >> ran; sleep 0.02"`)
 	s.admin.job("held", "d", `"command": ["true"], "paused": true`)
 	s.admin.send(200, "PUT /datasets/d/limits", `{"upper": "100kB"}`)
-	waiter := s.start("wait", "j")
+	waited := make(chan error, 1)
+	go func() { _, err := viewer.Wait(t.Context(), "j"); waited <- err }()
 	for kill := range kills {
 		viewer.awaitJob("j", "moves on", func(j api.Job) bool { return j.Tasks.Done > int64(10*(kill+1)) })
 		s.kill()
 		s.restart()
 	}
-	viewer.awaitEnd("j", model.JobDone)
-	waiter.wait(0).shows("60/60 done")
+	if err := <-waited; err != nil {
+		t.Errorf("a client that waited throughout got %v", err)
+	}
+	viewer.send(200, "GET /jobs/j", "", `"state":"done"`)
 	ran := s.read("ran")
 	for i := range files {
 		mustHold(t, strings.Join(strings.Fields(ran), " ")+" ", fmt.Sprintf("%02d 20000 ", i))

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -21,9 +23,9 @@ func init() { commands = append(commands, newSubmitCommand) }
 // A submission is work for a daemon, as a command line gives it.
 type submission struct {
 	request
-	template, file string
-	datasets       []string
-	wait           bool
+	template, file, workDir string
+	datasets                []string
+	wait                    bool
 }
 
 func newSubmitCommand() *cobra.Command {
@@ -49,6 +51,7 @@ Sending the same work twice is harmless.`
 	flags.SortFlags = false
 	flags.StringVarP(&s.file, "file", "f", "", "a YAML `FILE` of datasets and jobs, or - for standard input")
 	flags.BoolVar(&s.wait, "wait", false, "wait for the jobs to end, and exit with 0 only if all are done")
+	flags.StringVar(&s.workDir, "workdir", "", "the `DIR` on the daemon's machine in which commands run (default this one)")
 	flags.AddFlagSet(work)
 	return c.runs(func(daemon *client.Client, args []string) error {
 		read := s.fromFlags
@@ -64,12 +67,29 @@ Sending the same work twice is harmless.`
 		if err != nil {
 			return err
 		}
+		for i := range given.Jobs {
+			if err := s.place(&given.Jobs[i].JobSpec); err != nil {
+				return err
+			}
+		}
 		names, err := c.submit(daemon, given, s.wait)
 		if err != nil || !s.wait {
 			return err
 		}
 		return c.await(daemon, names)
 	})
+}
+
+func hasOwnWork(j model.JobSpec) bool {
+	return len(j.Command) > 0 || j.Shell != "" || j.Pipeline != nil
+}
+
+// place has a command run where it would under `sluice run`, unless it is told otherwise.
+func (s *submission) place(j *model.JobSpec) (err error) {
+	if hasOwnWork(*j) {
+		j.WorkDir, err = filepath.Abs(cmp.Or(j.WorkDir, s.workDir))
+	}
+	return err
 }
 
 func (s *submission) fromFile(cmd *cobra.Command, others []string) (configs.Work, error) {
@@ -92,8 +112,7 @@ func (s *submission) fromFlags(cmd *cobra.Command, args []string) (work configs.
 		return work, err
 	}
 	d, j := s.dataset, s.job
-	runs := len(j.Command) > 0 || j.Shell != "" || j.Pipeline != nil
-	isDataset, isJob := len(d.Sources)+len(d.Lists) > 0, runs || j.Lease || s.template != ""
+	isDataset, isJob := len(d.Sources)+len(d.Lists) > 0, hasOwnWork(j) || j.Lease || s.template != ""
 	switch {
 	case j.Name == "":
 		return work, model.Invalidf("give the work a --name, or a --file; see %s --help", cmd.CommandPath())
@@ -112,10 +131,7 @@ func (s *submission) fromFlags(cmd *cobra.Command, args []string) (work configs.
 		d.Name, j.Datasets = j.Name, []string{j.Name}
 		work.Datasets = append(work.Datasets, d)
 	}
-	if !runs {
-		j.WorkDir = ""
-	}
-	if isJob {
+	if j.WorkDir = ""; isJob {
 		work.Jobs = append(work.Jobs, api.JobRequest{JobSpec: j, Template: s.template})
 	}
 	return work, nil

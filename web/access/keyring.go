@@ -64,6 +64,9 @@ func Denyf(format string, args ...any) error {
 // The prefix lets scanners recognise a token that has leaked.
 func NewSecret() string { return "sluice_" + rand.Text() }
 
+// maxChildren keeps anyone but an admin from filling the keyring.
+const maxChildren = 1000
+
 // A Keyring holds a site's tokens, and answers from memory. It is safe for concurrent use.
 type Keyring struct {
 	store    *store.Store
@@ -100,6 +103,9 @@ func (r *Keyring) Add(ctx context.Context, key Key) (Key, error) {
 	hash := sha256.Sum256([]byte(key.Secret))
 	key.Created = time.Now().Truncate(time.Millisecond)
 	err := r.change(ctx, func() (err error) {
+		if key.Parent != 0 && len(slices.DeleteFunc(r.Keys(), func(k Key) bool { return k.Parent != key.Parent })) >= maxChildren {
+			return model.Invalidf("this token has %d sessions and workers' tokens already: revoke some, or use another token", maxChildren)
+		}
 		key.ID, err = r.store.AddToken(ctx, store.Token{
 			Hash: hash[:], Role: string(key.Role), Account: key.Account, Job: key.JobID,
 			Parent: key.Parent, Session: key.Session, Created: key.Created, Expires: key.Expires,
