@@ -2,14 +2,21 @@ LINT_VERSION := v2.15.0
 TOOLS := $(CURDIR)/.tools
 LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build test lint servers
+.PHONY: build test soak lint servers dist
 
 build:
-	go build -o bin/ ./cmd/...
+	go build -buildvcs=auto -o bin/ ./cmd/...
 
 # SLUICE_TEST_ALL turns on the tests that are too slow for a plain `go test`.
 test: lint servers
 	SLUICE_TEST_ALL=1 go test -race -timeout 30m ./...
+
+# The tests of faults at length: 10,000 simulations, hundreds of kills, and 20 minutes of a busy daemon.
+soak: servers
+	SLUICE_TEST_ALL=1 SLUICE_SOAK=1 go test -timeout 2h -run 'Chaos|Kill|Soak' ./...
+
+dist:
+	scripts/dist.sh
 
 lint: $(LINT)
 	go vet ./...

@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# Builds a tarball for this machine in dist/, and a .deb where dpkg-deb is at hand.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+out=${1:-dist}
+version=$(git describe --tags --match 'v*' 2>/dev/null | sed 's/^v//; s/-/+/; s/-/./') ||
+  version=0~$(git log -1 --format=%cd.%h --date=format:%Y%m%d)
+name=sluice-$version-$(go env GOOS)-$(go env GOARCH)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+umask 022
+
+tree=$work/$name
+mkdir -p "$out" "$tree"/{bin,lib/systemd/system} \
+  "$tree"/share/{doc/sluice/examples,man/man1,bash-completion/completions,zsh/vendor-completions,fish/vendor_completions.d}
+go build -buildvcs=true -trimpath -ldflags='-s -w' -o "$tree/bin/" ./cmd/sluice
+"$tree/bin/sluice" manual "$tree/share/man/man1"
+gzip -9n "$tree"/share/man/man1/*
+"$tree/bin/sluice" completion bash >"$tree/share/bash-completion/completions/sluice"
+"$tree/bin/sluice" completion zsh >"$tree/share/zsh/vendor-completions/_sluice"
+"$tree/bin/sluice" completion fish >"$tree/share/fish/vendor_completions.d/sluice.fish"
+cp configs/sluice.service "$tree/lib/systemd/system/"
+cp -R README.md CHANGELOG.md docs "$tree/share/doc/sluice/"
+git ls-files configs | grep -v '\.go$' | tar -c -T - | tar -x --strip-components=1 -C "$tree/share/doc/sluice/examples"
+tar -czf "$out/$name.tar.gz" -C "$work" "$name"
+echo "$out/$name.tar.gz"
+
+command -v dpkg-deb >/dev/null || exit 0
+deb=$work/deb
+mkdir -p "$deb"/{DEBIAN,usr,etc/sluice}
+cp -R "$tree/bin" "$tree/share" "$deb/usr/"
+cp -R "$tree/lib" "$deb/"
+sed -i 's#/usr/local/bin/#/usr/bin/#' "$deb/lib/systemd/system/sluice.service"
+printf '# /usr/share/doc/sluice/examples/site.yaml shows what else can be set.\ndir: /var/lib/sluice\n' >"$deb/etc/sluice/site.yaml"
+echo /etc/sluice/site.yaml >"$deb/DEBIAN/conffiles"
+cat >"$deb/DEBIAN/control" <<END
+Package: sluice
+Version: $version
+Architecture: $(dpkg --print-architecture)
+Maintainer: The Sluice maintainers
+Section: science
+Priority: optional
+Depends: libc6 (>= $(getconf GNU_LIBC_VERSION | cut -d' ' -f2)), passwd
+Recommends: ca-certificates
+Description: process remote datasets far larger than the local disk
+ Sluice fetches files just ahead of the jobs that need them, within a budget
+ of disk, and deletes each once it has been processed.
+END
+install -m 755 /dev/stdin "$deb/DEBIAN/postinst" <<'END'
+#!/bin/sh
+set -e
+getent passwd sluice >/dev/null || useradd --system --user-group --home-dir /var/lib/sluice --shell /usr/sbin/nologin sluice
+[ ! -d /run/systemd/system ] || systemctl daemon-reload
+END
+package=$out/sluice_${version}_$(dpkg --print-architecture).deb
+dpkg-deb --root-owner-group --build "$deb" "$package" >/dev/null
+echo "$package"
