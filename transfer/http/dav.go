@@ -85,7 +85,7 @@ func readMultistatus(body io.Reader, each func(resource) error) error {
 	decoder.CharsetReader = charset.NewReaderLabel
 	for {
 		token, err := decoder.Token()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err != nil {

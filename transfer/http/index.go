@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -33,7 +34,12 @@ func (c *conn) List(ctx context.Context, dir *url.URL, each func(remote.Entry) e
 			return err
 		}
 	}
-	return readIndex(page, response.Request.URL, each)
+	final, found := response.Request.URL, false
+	err = readIndex(page, final, func(entry remote.Entry) error { found = true; return each(entry) })
+	if err == nil && !found && baseName(final) != baseName(dir) {
+		return otherPage(final)
+	}
+	return err
 }
 
 // readIndex takes each link to a child of the page's own directory for an
@@ -59,7 +65,7 @@ func readIndex(page io.Reader, base *url.URL, each func(remote.Entry) error) err
 		var err error
 		switch kind := tokens.Next(); kind {
 		case html.ErrorToken:
-			if err := tokens.Err(); err != io.EOF {
+			if err := tokens.Err(); !errors.Is(err, io.EOF) {
 				return err
 			}
 			return endRow()

@@ -58,10 +58,14 @@ func refusePage(asked *url.URL, response *http.Response, body *remote.Body) erro
 	case gainedSlash(asked, final) || indexTitle.Match(sample) && !moved:
 		return &remote.Refusal{Verdict: remote.Unusable, Err: errIndex}
 	case !mayBePage && markup.Match(sample):
-		return remote.Refusef(remote.Unusable,
-			"the server sent the web page %s in place of the file: it may want a login, from ~/.netrc, or the file may have moved", place(final))
+		return otherPage(final)
 	}
 	return nil
+}
+
+func otherPage(u *url.URL) error {
+	return remote.Refusef(remote.Unusable,
+		"the server sent the web page %s instead: it may want a login, from ~/.netrc, or the data may have moved", place(u))
 }
 
 func loginPage(u *url.URL) error {

@@ -146,14 +146,15 @@ func sameServer(first, target *url.URL) bool {
 // explain adds what the request knew to the meaning of a status.
 func explain(refusal *remote.Refusal, response *http.Response, credential remote.Credential, b *bearer, redirected bool) error {
 	switch status := response.StatusCode; {
+	case redirected && response.Request.URL.RawQuery != "" && response.Header.Get("WWW-Authenticate") == "" &&
+		(status == http.StatusBadRequest || status == http.StatusUnauthorized || status == http.StatusGone):
+		refusal.Verdict = remote.Faulty // a signature that ran out on the way
 	case b.token != "" && (status == http.StatusUnauthorized || status == http.StatusForbidden):
 		return b.refused(refusal)
 	case status == http.StatusUnauthorized && credential.User != "":
 		refusal.Err = fmt.Errorf("%w: the login of %q was refused; check the password", refusal.Err, credential.User)
 	case status == http.StatusUnauthorized:
 		refusal.Err = fmt.Errorf("%w: give a login in the URL or ~/.netrc, or for HTTPS a token in BEARER_TOKEN_FILE", refusal.Err)
-	case redirected && response.Request.URL.RawQuery != "" && (status == http.StatusBadRequest || status == http.StatusGone):
-		refusal.Verdict = remote.Faulty // a signature that ran out on the way
 	}
 	return refusal
 }

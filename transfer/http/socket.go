@@ -65,6 +65,12 @@ func (s *socket) watch(ctx context.Context) (stop func() bool) {
 	return context.AfterFunc(ctx, func() { s.tcp.Close() })
 }
 
+// hurry fails any read that takes longer than wait from now, until relax is called.
+func (s *socket) hurry(wait time.Duration) (relax func()) {
+	_ = s.tcp.SetReadDeadline(time.Now().Add(wait)) // it fails only if reads will too
+	return func() { _ = s.tcp.SetReadDeadline(time.Time{}) }
+}
+
 func (s *socket) secure(ctx context.Context, config *tls.Config) error {
 	s.records = bufio.NewReaderSize(s.conn, 128<<10)
 	secured := tls.Client(readAhead{s.conn, s.records}, config)
@@ -130,8 +136,7 @@ func (s *socket) awaitContinue() error {
 	if err := s.out.Flush(); err != nil {
 		return err
 	}
-	s.tcp.SetReadDeadline(time.Now().Add(time.Second))
-	defer s.tcp.SetReadDeadline(time.Time{})
+	defer s.hurry(time.Second)()
 	const informational = "HTTP/1.1 1"
 	if start, err := s.in.Peek(len(informational)); err == nil && start[len(start)-1] != '1' {
 		return errAnswered

@@ -209,12 +209,12 @@ func (b *incoming) Close() error {
 		return nil
 	}
 	if b.err == nil && !b.last && (b.left <= maxDrain || b.body == http.NoBody) {
-		s.tcp.SetReadDeadline(time.Now().Add(drainWait))
+		relax := s.hurry(drainWait)
 		_, _ = io.CopyN(io.Discard, b, maxDrain+1) // b.err keeps how it ended
-		s.tcp.SetReadDeadline(time.Time{})
+		relax()
 	}
 	// Bytes beyond the declared end would be taken for the next answer.
-	if !b.stop() || b.last || b.err != io.EOF || s.in.Buffered() > 0 {
+	if !b.stop() || b.last || !errors.Is(b.err, io.EOF) || s.in.Buffered() > 0 {
 		s.close()
 	}
 	b.stop, b.err = nil, http.ErrBodyReadAfterClose

@@ -60,7 +60,7 @@ type conn struct {
 }
 
 func (c *conn) RoundTrip(request *http.Request) (*http.Response, error) {
-	c.answer, c.failure = c.Transport.RoundTrip(request) //nolint:bodyclose // the caller's
+	c.answer, c.failure = c.Transport.RoundTrip(request)
 	return c.answer, c.failure
 }
 

@@ -3,6 +3,7 @@ package sftp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -107,7 +108,7 @@ func (b *body) ask() {
 		}
 		r.done.Go(func() {
 			_, err := b.file.ReadAt(r.data, offset)
-			if checking.Wait(); err == io.EOF {
+			if checking.Wait(); errors.Is(err, io.EOF) {
 				err = io.ErrUnexpectedEOF
 			}
 			r.err = cmp.Or(changed, classify(err))
