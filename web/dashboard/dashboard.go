@@ -49,7 +49,8 @@ func New(restAPI http.Handler) http.Handler {
 	mux.Handle("GET /sensors", view(d, "sensors", "sensors", sensors))
 	mux.Handle("GET /tuner", view(d, "tuner", "tuner", tuner))
 	mux.Handle("GET /new", view(d, "new", "submit", submit))
-	mux.Handle("GET /", view(d, "", "refusal", nowhere))
+	mux.Handle("GET /sign-in", view(d, "", "refusal", refuse(http.StatusUnauthorized, "sign in again")))
+	mux.Handle("GET /", view(d, "", "refusal", refuse(http.StatusNotFound, "there is no page at this address")))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", securityPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -106,10 +107,13 @@ func parse(name string) *template.Template {
 	return template.Must(template.New("layout.html").Funcs(helpers).ParseFS(templates, files...))
 }
 
-func nowhere(v *visit) *api.Problem {
-	problem := &api.Problem{Status: http.StatusNotFound, Title: "Not Found", Detail: "there is no page at this address"}
-	v.err = problem
-	return problem
+// refuse gathers a page that is nothing but a refusal.
+func refuse(status int, detail string) func(*visit) *api.Problem {
+	problem := &api.Problem{Status: status, Title: http.StatusText(status), Detail: detail}
+	return func(v *visit) *api.Problem {
+		v.err = problem
+		return problem
+	}
 }
 
 func asProblem(err error) *api.Problem {

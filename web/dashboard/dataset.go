@@ -58,7 +58,7 @@ func dataset(v *visit) datasetPage {
 	path := "/datasets/" + v.part("name")
 	p := datasetPage{Dataset: need[api.Dataset](v, path)}
 	changes := need[api.Page[model.LimitChange]](v, path+"/limit-changes?limit=50").Items
-	slices.SortStableFunc(changes, func(a, b model.LimitChange) int { return b.Time.Compare(a.Time) })
+	slices.Reverse(changes)
 	p.Changes = changes
 	p.Sawtooth = sawtooth(v, p.DatasetStatus, wide)
 	for _, change := range changes {

@@ -8,9 +8,9 @@ import (
 
 // The measures of a pipeline's graph, in pixels.
 const (
-	boxWidth, boxHeight    = 190, 84
-	columnPitch, rowPitch  = boxWidth + 110, boxHeight + 18
-	labelInset, labelRaise = 8, 6
+	boxWidth, boxHeight   = 190, 84
+	columnPitch, rowPitch = boxWidth + 110, boxHeight + 18
+	labelInset            = 8
 )
 
 // A graph is a pipeline's stages in columns, upstream on the left.
@@ -63,11 +63,19 @@ func layOutGraph(p model.PipelineStatus) graph {
 		x1, y1, x2, y2 := from.X+boxWidth, from.Y+boxHeight/2, to.X, to.Y+boxHeight/2
 		l := link{StreamStatus: s, Path: fmt.Sprintf("M%d %dC%d %d %d %d %d %d", x1, y1, (x1+x2)/2, y1, (x1+x2)/2, y2, x2, y2)}
 		if leaving[s.From] == 1 {
-			l.X, l.Y, l.Anchor = x1+labelInset, y1-labelRaise, "start"
+			l.X, l.Y, l.Anchor = x1+labelInset, beside(y1, y2), "start"
 		} else if arriving[s.To] == 1 {
-			l.X, l.Y, l.Anchor = x2-labelInset, y2-labelRaise, "end"
+			l.X, l.Y, l.Anchor = x2-labelInset, beside(y2, y1), "end"
 		}
 		g.Links = append(g.Links, l)
 	}
 	return g
+}
+
+// beside is the baseline for a label at one end of a link, on the side that the link bends away from.
+func beside(y, otherEnd int) int {
+	if otherEnd < y {
+		return y + 15
+	}
+	return y - 6
 }

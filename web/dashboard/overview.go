@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/chart"
@@ -36,6 +37,7 @@ func overview(v *visit) overviewPage {
 		Working: v.single(ofSite(model.MetricBusySlots), chart.Area, purple),
 	}
 	p.Working.Series = append(p.Working.Series, level("Slots", float64(site.Slots)))
+	p.Bottleneck = strings.TrimPrefix(site.Bottleneck, p.Health.Text+": ") // "Idle" is said once
 	p.Throughput = throughputNow(v)
 	for _, h := range site.Hosts {
 		p.Streams += h.Busy

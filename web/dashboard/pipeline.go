@@ -28,7 +28,7 @@ func queueChart(p model.PipelineStatus) chart.Chart {
 	if len(stages) > chart.Colors {
 		slices.SortStableFunc(stages, func(a, b model.StageStatus) int { return cmp.Compare(peak(b), peak(a)) })
 	}
-	c := chart.Chart{Title: "Queues", X: chart.Axis{Unit: chart.Time}, Y: chart.Axis{Label: "records", Unit: chart.Count}}
+	c := chart.Chart{Title: "Queues", X: chart.Axis{Unit: chart.Time}, Y: chart.Axis{Label: "in records", Unit: chart.Count}}
 	for _, s := range head(stages, chart.Colors) {
 		c.Series = append(c.Series, chart.Series{Name: s.Name, Points: dated(p.Times, s.QueueHistory)})
 	}

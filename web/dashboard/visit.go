@@ -2,15 +2,12 @@ package dashboard
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
 	"time"
-
-	"github.com/go-chi/chi/v5"
 
 	"github.com/sluice/sluice/web/api"
 )
@@ -62,9 +59,7 @@ func need[T any](v *visit, path string) (result T) {
 
 // read calls the API in this process, with the visitor's credentials.
 func read[T any](v *visit, path string) (result T, err error) {
-	// A chi router would take the route of the page for its own.
-	ctx := context.WithValue(v.request.Context(), chi.RouteCtxKey, nil)
-	r, err := http.NewRequestWithContext(ctx, http.MethodGet, api.Prefix+path, http.NoBody)
+	r, err := http.NewRequestWithContext(v.request.Context(), http.MethodGet, api.Prefix+path, http.NoBody)
 	if err != nil {
 		return result, err
 	}
