@@ -70,6 +70,14 @@ var clusterScenarios = map[string]func(clusterUser){
 	},
 	"a kill":    func(u clusterUser) { u.survive(syscall.SIGKILL, -1, "--jobs", "3") },
 	"a hang-up": func(u clusterUser) { u.survive(syscall.SIGHUP, exitInterrupted, "--jobs", "3") },
+	"file transfer": func(u clusterUser) {
+		args := u.on("run", "data", "--transfer", "--", "cat")
+		if u.cluster.Name == "slurm" {
+			u.run(exitWrong, args...).says("--transfer needs --on htcondor")
+			return
+		}
+		u.wantEachOnce("the output", u.run(0, args...).stdout.String())
+	},
 	"an eviction": func(u clusterUser) {
 		u.beforeEachSubmission(`echo >>"$HERE/submitted"`)
 		p := u.start(u.on("run", "data/f0", "--shell", gatedTask)...)

@@ -52,6 +52,7 @@ func TestHTCondor(t *testing.T) {
 		}),
 		"needs reach the system": needs(model.Cluster{CPUs: 2, Memory: 100 << 20, WallTime: model.Duration(time.Hour), Queue: "physics", SubmitArgs: []string{`+Note="a b"`}},
 			"2 100 3600 physics a b\n", "condor_q", "-af", "RequestCpus", "RequestMemory", "AllowedExecuteDuration", "AcctGroup", "Note", "-nobatch"),
+		"the time limit holds":            timeLimit,
 		"files travel by transfer":        transfer,
 		"a job that fits nowhere says so": misfit,
 	})
@@ -270,6 +271,13 @@ func needs(cluster model.Cluster, want string, query ...string) func(*rig) {
 		ends(executor.Succeeded, "")
 		r.close(true)
 	}
+}
+
+func timeLimit(r *rig) {
+	r.spec.WallTime = model.Duration(time.Second)
+	r.open(gated)
+	r.start(r.t.Context(), r.attempt(1, "input"))(executor.Failed, "time")
+	r.close(false)
 }
 
 func misfit(r *rig) {

@@ -96,7 +96,7 @@ func newRig(t *testing.T, cluster *testbed.Cluster) *rig {
 }
 
 func (r *rig) site() executor.Site {
-	return executor.Site{ID: r.dir, Dir: r.path("the site"), Fail: func(err error) {
+	return executor.Site{ID: r.dir, Dir: r.path("the site, $(x) %j"), Fail: func(err error) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.failure = err

@@ -198,7 +198,7 @@ func (j *job) describe(e entry, started bool, lasted time.Duration) string {
 	switch {
 	case e.phase == held:
 		return fmt.Sprintf("held in %s as job %s: %s", j.system, e.id, e.reason)
-	case started, e.phase == running, e.phase == leaving:
+	case started, e.phase == running, e.phase == leaving, e.phase == ended && e.reason != "":
 		return ""
 	case !e.phase.inQueue():
 		return fmt.Sprintf("gone from %s's queue, with no result so far", j.system)

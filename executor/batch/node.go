@@ -81,6 +81,9 @@ func onThisMachine(err error) error {
 // adoptEnvironment adds the submitter's variables to those that the batch
 // system has set for this slot, such as its GPUs. Only PATH is replaced.
 func adoptEnvironment(env []string) {
+	if os.Getenv("PATH") == "" { // as HTCondor leaves it
+		env = append([]string{"PATH=/usr/local/bin:/usr/bin:/bin"}, env...)
+	}
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		if _, set := os.LookupEnv(name); !set || name == "PATH" {

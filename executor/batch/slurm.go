@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -41,7 +42,8 @@ func (s slurm) vet(ctx context.Context, r request) error {
 }
 
 func (s slurm) sbatch(ctx context.Context, r request, args ...string) error {
-	args = append(args, "--job-name="+r.tag+"-"+r.token, "--output="+batchLogFile, "--open-mode=append")
+	log := strings.ReplaceAll(filepath.Join(r.folder, batchLogFile), "%", "%%") // Slurm reads the whole path as a pattern
+	args = append(args, "--job-name="+r.tag+"-"+r.token, "--output="+log, "--open-mode=append")
 	for _, option := range []struct {
 		given bool
 		text  string

@@ -61,6 +61,10 @@ func (t *tasks) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
 // orderFor expands the command here too, so that what cannot run is never submitted.
 func (t *tasks) orderFor(a executor.Attempt) (order, command.Invocation, error) {
 	o := order{Spec: withoutSecrets(t.spec), Task: a.Task, Slot: a.Slot, Inputs: a.Inputs, With: a.With}
+	// HTCondor does not always enforce its limit, and checks it only once a minute.
+	if limit := t.spec.WallTime; t.spec.On == model.HTCondor && limit > 0 {
+		o.Spec.Timeout = min(cmp.Or(t.spec.Timeout, limit), limit)
+	}
 	o.Task.Files = slices.Clone(o.Task.Files)
 	for i, file := range o.Task.Files {
 		o.Task.Files[i].URLs = []model.URL{model.URL(file.URLs[0].String())}
