@@ -19,6 +19,7 @@ import (
 	"github.com/sluice/sluice/internal/testbed/dataset"
 	"github.com/sluice/sluice/internal/testbed/ftpd"
 	"github.com/sluice/sluice/internal/testbed/link"
+	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer/conformance"
 )
 
@@ -242,6 +243,25 @@ func TestFTPServerRestartsInMidRun(t *testing.T) {
 	p.awaitSaying("refused")
 	server.Start()
 	p.wait(0).summed(files)
+}
+
+func TestFTPResumesAfterEveryReset(t *testing.T) {
+	testbed.Slow(t)
+	t.Parallel()
+	server, l := testbed.GridFTP(t), link.New(link.Shape{RTT: 10 * time.Millisecond, Window: 30_000})
+	defer l.Close()
+	const total = 24_000_000
+	files := generateInto(t, server.Dir, dataset.Spec{Files: 2, Size: total / 2})
+	u, _ := gridUser(t, server)
+	p := u.startSums(server.Over(l), "--retries", "0", "--max-streams", "4")
+	for fifth := range model.Bytes(4) {
+		testbed.Await(t, "another fifth has crossed", func() bool { return l.Counts().Down > (fifth+1)*total/5 })
+		l.Reset()
+	}
+	p.wait(0).summed(files)
+	if carried := l.Counts().Down; carried > total*5/4 {
+		t.Errorf("%v crossed the link for %v of files", carried, model.Bytes(total))
+	}
 }
 
 func TestFTPS(t *testing.T) {

@@ -87,7 +87,7 @@ func (c *control) send(command string) *exchange {
 	if len(line) > c.out.Available() {
 		c.flush() // GSI needs each command in one write
 	}
-	_, _ = c.out.Write(line) // flush reports the error
+	_, _ = c.out.Write(line)
 	return x
 }
 
@@ -97,11 +97,8 @@ func (c *control) foresee(command string) *exchange {
 	return c.foreseen[command]
 }
 
-func (c *control) flush() {
-	if c.err == nil {
-		c.err = c.out.Flush()
-	}
-}
+// flush leaves a failure for the next read to find, after whatever the server said to explain it.
+func (c *control) flush() { _ = c.out.Flush() }
 
 // await returns the final reply to x.
 func (c *control) await(x *exchange) reply {
@@ -115,9 +112,7 @@ func (c *control) ask(command string) reply { return c.await(c.send(command)) }
 
 // receive files the next reply under the oldest unanswered command.
 func (c *control) receive() {
-	if c.flush(); c.err != nil {
-		return
-	}
+	c.flush()
 	c.allowance.N = longestReply
 	code, text, err := c.in.ReadResponse(0)
 	x, r := c.unanswered[0], reply{code, text}

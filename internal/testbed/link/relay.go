@@ -135,7 +135,7 @@ func (l *Link) carry(ctx context.Context, fail func(), to *net.TCPConn, from io.
 	for next := range inFlight {
 		sleepUntil(ctx, next.arrives)
 		l.awaitRestored(ctx)
-		if broken == nil && next.size > 0 {
+		if broken == nil && next.size > 0 && ctx.Err() == nil {
 			if _, broken = to.Write(next.buffer[:next.size]); broken != nil {
 				time.AfterFunc(l.shape.RTT/2+timerSlack, fail) // what the other direction holds still arrives
 			}
@@ -155,7 +155,7 @@ func (l *Link) launch(ctx context.Context, inFlight chan<- burst, from io.Reader
 	defer close(inFlight)
 	most := cmp.Or(int(l.shape.Window), largestWindow)
 	w, connected := window{size: min(most, initialWindow), most: most}, time.Now()
-	for {
+	for ctx.Err() == nil {
 		next := burst{buffer: buffers.Get().(*[burstSize]byte)}
 		next.size, next.err = from.Read(next.buffer[:min(burstSize, w.room(ctx))])
 		l.awaitRestored(ctx)
