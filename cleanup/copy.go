@@ -20,6 +20,7 @@ const readOnly = 0o444
 type Copy struct {
 	area  *Area
 	place Place
+	path  string
 
 	mu   sync.Mutex
 	file *os.File
@@ -36,11 +37,11 @@ func (a *Area) Copy(p Place) *Copy {
 		defer a.mu.Unlock()
 		a.shared[p.folder]++
 	}
-	return &Copy{area: a, place: p}
+	return &Copy{area: a, place: p, path: a.Path(p)}
 }
 
 // Path is the copy's absolute path.
-func (c *Copy) Path() string { return c.area.Path(c.place) }
+func (c *Copy) Path() string { return c.path }
 
 func (c *Copy) open() (*os.File, error) {
 	c.mu.Lock()
@@ -53,7 +54,8 @@ func (c *Copy) open() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.file, err = root.OpenFile(name, os.O_RDWR|os.O_CREATE, readOnly)
+	// O_NONBLOCK means nothing to a file, and spares the runtime setting and clearing it.
+	c.file, err = root.OpenFile(name, os.O_RDWR|os.O_CREATE|syscall.O_NONBLOCK, readOnly)
 	if errors.Is(err, fs.ErrPermission) && root.Chmod(name, 0o644) == nil { // it is being resumed
 		if c.file, err = root.OpenFile(name, os.O_RDWR, 0); err == nil {
 			err = c.file.Chmod(readOnly)
@@ -122,7 +124,7 @@ func (c *Copy) Look() (Stamp, model.Bytes) {
 		return "", 0
 	}
 	inode := info.Sys().(*syscall.Stat_t).Ino
-	return Stamp(fmt.Sprint(info.Size(), info.ModTime().UnixNano(), inode)), model.Bytes(info.Size())
+	return Stamp(fmt.Sprintf("%d %d %d", info.Size(), info.ModTime().UnixNano(), inode)), model.Bytes(info.Size())
 }
 
 // Close lets go of the file and leaves it on disk.

@@ -20,6 +20,8 @@ func (s SiteStatus) Bottleneck() string {
 		return "Idle: no job is running."
 	case s.DiskFull:
 		return "Waiting for free space: the disk or its quota is full."
+	case troubled >= 0 && s.BusySlots >= s.Slots:
+		return fmt.Sprintf("The jobs are running on stock while %s is in trouble: %s.", hostName(s.Hosts[troubled]), s.Hosts[troubled].Trouble)
 	case troubled >= 0:
 		return fmt.Sprintf("Waiting on %s: %s.", hostName(s.Hosts[troubled]), s.Hosts[troubled].Trouble)
 	case s.BusySlots >= s.Slots:

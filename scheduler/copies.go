@@ -32,8 +32,11 @@ type staged struct {
 	leaving  bool
 	saved    bool // the journal has a row for it
 	unsaved  bool // and should have a newer one
+	noticed  bool // it was whole when copies were last saved
 	saveNext time.Time
 }
+
+const smallCopy = 256 << 10
 
 func (e *Engine) stage(f model.File) *staged {
 	d := e.datasetOf[f.Dataset]
@@ -134,14 +137,17 @@ func (s *staged) noteProgress(fetch *transfer.Fetch) {
 	}
 }
 
-// saveCopies notes what a restart could use. Most files come and go between two calls, and cost nothing.
+// saveCopies notes what a restart could use. A small file that is soon gone is not worth a row.
 func (e *Engine) saveCopies(now time.Time) {
 	for _, s := range e.copies {
 		if s.fetch != nil && now.After(s.saveNext) {
 			s.noteProgress(s.fetch)
 			s.saveNext = now.Add(time.Duration(len(s.resume.Parts)) * time.Millisecond) // a huge file has a long record
 		}
-		e.save(s)
+		if s.stamp == "" || s.size > smallCopy || s.noticed || e.closing {
+			e.save(s)
+		}
+		s.noticed = s.stamp != ""
 	}
 }
 

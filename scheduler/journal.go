@@ -11,7 +11,7 @@ import (
 
 const (
 	// Commits that no attempt waits for are this far apart, so that a busy site makes few and large ones.
-	commitGap = 4 * time.Millisecond
+	commitGap = 8 * time.Millisecond
 	// A journal that has no space gets this long to find some once the engine is closing.
 	closingPatience = 5 * time.Second
 )
