@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/model"
 )
 
 func exampleApp(t *testing.T, name string) string {
@@ -30,9 +31,10 @@ func exampleApp(t *testing.T, name string) string {
 	return path
 }
 
-// writeValues writes files of skewed values, every third one gzipped, and returns the ten lines that count-samps should print.
-func writeValues(write func(name, text string), files, lines int) string {
+// writeValues writes files of skewed values, every third one gzipped, and returns all their lines and the ten that count-samps should print.
+func writeValues(write func(name, text string), files, lines int) (all, topTen string) {
 	zipf, counts := rand.NewZipf(rand.New(rand.NewPCG(1, 1)), 1.2, 1, 5000), map[string]int{}
+	var values strings.Builder
 	for i := range files {
 		var text, packed bytes.Buffer
 		for range lines {
@@ -40,6 +42,7 @@ func writeValues(write func(name, text string), files, lines int) string {
 			counts[value]++
 			text.WriteString(value + "\n")
 		}
+		values.Write(text.Bytes())
 		if i%3 > 0 {
 			write(fmt.Sprintf("values/%03d.txt", i), text.String())
 			continue
@@ -53,7 +56,7 @@ func writeValues(write func(name, text string), files, lines int) string {
 	for _, value := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })[:10] {
 		fmt.Fprintln(&top, value, counts[value])
 	}
-	return top.String()
+	return values.String(), top.String()
 }
 
 func wantResult(p *process, want string) *process {
@@ -70,8 +73,9 @@ func checkpoints(u *user) []string {
 }
 
 func TestLaunchCountsARemoteDatasetLargerThanItsBudget(t *testing.T) {
+	t.Parallel()
 	u, server := newUser(t), testbed.Nginx(t)
-	want := writeValues(func(name, text string) { server.Write(t, name, []byte(text)) }, 40, 10000)
+	_, want := writeValues(func(name, text string) { server.Write(t, name, []byte(text)) }, 40, 10000)
 	description, err := os.ReadFile(exampleApp(t, "count-samps.xml"))
 	if err != nil {
 		t.Fatal(err)
@@ -84,6 +88,7 @@ func TestLaunchCountsARemoteDatasetLargerThanItsBudget(t *testing.T) {
 }
 
 func TestLaunchShipsCodeFromARepository(t *testing.T) {
+	t.Parallel()
 	u, server := newUser(t), testbed.Nginx(t)
 	const script = "#!/bin/sh\ntouch ran; tr a-z A-Z\n"
 	server.Write(t, "code/upper", []byte(script))
@@ -99,6 +104,7 @@ func TestLaunchShipsCodeFromARepository(t *testing.T) {
 }
 
 func TestLaunchRefusesWrongRequests(t *testing.T) {
+	t.Parallel()
 	u, count, steer := newUser(t), exampleApp(t, "count-samps.xml"), exampleApp(t, "comp-steer.xml")
 	u.write("values/a", "1\n")
 	u.run(2, "launch", "none.xml").says("none.xml", "no such file")
@@ -111,6 +117,7 @@ func TestLaunchRefusesWrongRequests(t *testing.T) {
 }
 
 func TestLaunchSteersUntilItIsStopped(t *testing.T) {
+	t.Parallel()
 	u, steer := newUser(t), exampleApp(t, "comp-steer.xml")
 	p := u.start("launch", steer, "--set", "cost=10ms", "--trace", "trace.csv", "--current", "now.txt")
 	testbed.Await(t, "the sampling has moved and a result is shown", func() bool {
@@ -125,6 +132,7 @@ func TestLaunchSteersUntilItIsStopped(t *testing.T) {
 }
 
 func TestLaunchSaysThatAResultIsPartial(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	u.write("values/a", strings.Repeat("7\n", 500_000))
 	p := u.run(0, "launch", exampleApp(t, "count-samps.xml"), "--set", "input=values", "--set", "rate=1kB", "--for", "1.5s").says("this result is partial")
@@ -134,6 +142,7 @@ func TestLaunchSaysThatAResultIsPartial(t *testing.T) {
 }
 
 func TestADamagedFileFailsThePipelineWithNoResult(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	writeValues(u.write, 6, 1000)
 	whole := u.read("values/003.txt.gz")
@@ -142,6 +151,7 @@ func TestADamagedFileFailsThePipelineWithNoResult(t *testing.T) {
 }
 
 func TestAFinishedPipelineTakesInChanges(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	args := []string{"run", "values", "--pipeline", exampleApp(t, "count-samps.xml"), "--set", "sources=1"}
 	u.write("values/a", "x\nx\n")
@@ -164,8 +174,9 @@ func TestAFinishedPipelineTakesInChanges(t *testing.T) {
 }
 
 func TestAnInterruptedPipelineCarriesOn(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
-	want := writeValues(u.write, 60, 1000)
+	_, want := writeValues(u.write, 60, 1000)
 	args := []string{"launch", exampleApp(t, "count-samps.xml"), "--set", "input=values", "--set", "sources=1", "--set", "rate=25kB", "--current", "now.txt"}
 	p := u.start(args...)
 	testbed.Await(t, "there are top values to read", func() bool { return strings.HasPrefix(u.read("now.txt"), "0 ") })
@@ -173,6 +184,50 @@ func TestAnInterruptedPipelineCarriesOn(t *testing.T) {
 	wantResult(p.wait(130), "")
 	if p = wantResult(u.run(0, args...), want); strings.Contains(p.stderr.String(), "; 0 tasks done already") {
 		t.Errorf("it started again from the first file:\n%s", &p.stderr)
+	}
+}
+
+func TestTheDaemonRunsAPipelineThroughACrash(t *testing.T) {
+	t.Parallel()
+	s := serveSite(t, "environment: {"+actAsSluice+": node}") // nodes get the jobs' environment
+	_, want := writeValues(s.write, 40, 1000)
+	s.write("app.xml", fmt.Sprintf(killableApp, ""))
+	s.admin.dataset("d", s.path("values"))
+	s.admin.job("j", "d", fmt.Sprintf(`"pipeline": {"app": %q}, "stdout": %q`, s.path("app.xml"), s.path("top.txt")))
+	status := func() model.PipelineStatus {
+		return decoded[model.PipelineStatus](t, s.admin.send(200, "GET /jobs/j/pipeline", ""))
+	}
+	testbed.Await(t, "there is a checkpoint", func() bool { return !status().Checkpoint.IsZero() })
+	s.kill()
+	s.restart()
+	s.admin.awaitEnd("j", model.JobDone)
+	if got := s.read("top.txt"); got != want {
+		t.Errorf("the result is\n%swant\n%s", got, want)
+	}
+}
+
+func TestAPipelineThatIsFinishingCanBeStopped(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("in", "1\n")
+	u.write("app.xml", `<application><dataset name="d" url="in"/>
+		<stage name="s"><input from="d"/><filter command="sh"><arg>-c</arg><arg>cat; touch finishing; sleep 1000</arg></filter></stage></application>`)
+	p := u.start("launch", "app.xml")
+	testbed.Await(t, "the stage's input has ended", func() bool { _, err := os.Stat(u.path("finishing")); return err == nil })
+	p.signal(syscall.SIGTERM)
+	wantResult(p.wait(130), "")
+}
+
+func TestADeadlineThatCannotBeMetIsReported(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("in", strings.Repeat("1\n", 2000))
+	u.write("app.xml", `<application><dataset name="d" url="in" deadline="1s"/>
+		<stage name="s" builtin="sample"><input from="d"/><parameter name="sampling" min="0.25" max="1"/></stage>
+		<stage name="a" builtin="analyze"><input from="s"/><set name="cost" value="2ms"/></stage></application>`)
+	p := u.run(0, "launch", "app.xml").says("missed its deadline")
+	if !regexp.MustCompile(`sampling adapted, and was 0\.\d+ on average`).MatchString(p.stderr.String()) {
+		t.Errorf("the sampling did not fall:\n%s", &p.stderr)
 	}
 }
 
@@ -186,6 +241,7 @@ const killableApp = `<application checkpoint="20ms">
 </application>`
 
 func TestKillingAPipelineLosesAndRepeatsNothing(t *testing.T) {
+	t.Parallel()
 	const files, lines = 45, 1000
 	for name, copier := range map[string]string{
 		"from a checkpoint":   `<stage name="copy" builtin="sample"><input from="d"/><parameter name="sampling" min="0.1" max="1" value="1"/></stage>`,
@@ -194,31 +250,36 @@ func TestKillingAPipelineLosesAndRepeatsNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			u, random, resumes := newUser(t), rand.New(rand.NewPCG(2, 2)), name == "from a checkpoint"
-			top := writeValues(u.write, files, lines)
+			values, top := writeValues(u.write, files, lines)
 			u.write("app.xml", fmt.Sprintf(killableApp, copier))
-			kills, resumed := 4, false
-			if os.Getenv("SLUICE_TEST_ALL") != "" {
-				kills = 15
-			}
-			var p *process
-			for round := 0; p == nil || p.cmd.ProcessState.ExitCode() != 0; round++ {
-				p = u.start("launch", "app.xml", "--budget", "64kB")
-				if round == 0 && resumes {
-					testbed.Await(t, "there is a checkpoint", func() bool { return len(checkpoints(u)) > 0 })
-				} else if round < kills {
-					time.Sleep(time.Duration(random.IntN(400)) * time.Millisecond)
-				}
-				if round < kills {
+			kills, resumed := 0, false
+			// launch runs the pipeline until it ends or wait returns, and says whether it has ended.
+			launch := func(wait func()) bool {
+				p := u.start("launch", "app.xml", "--budget", "64kB")
+				if wait != nil {
+					wait()
 					p.signal(syscall.SIGKILL)
 				}
-				if <-p.exited; p.cmd.ProcessState.ExitCode() > 0 {
-					t.Fatalf("round %d failed:\n%s", round, &p.stderr)
+				if <-p.exited; p.cmd.ProcessState.ExitCode() < 0 {
+					kills++
+					return false
 				}
 				resumed = resumed || regexp.MustCompile(`; [1-9]\d* tasks? done already`).MatchString(p.stderr.String())
+				if result := p.wait(0).stdout.String(); countsLast(result) != countsLast(values+top) {
+					t.Fatalf("after %d kills the result has %d lines, want each of the %d and\n%s", kills, strings.Count(result, "\n"), files*lines, top)
+				}
+				return true
 			}
-			result := p.stdout.String()
-			if copied, ok := strings.CutSuffix(countsLast(result), countsLast(top)); !ok || strings.Count(copied, "\n") != files*lines {
-				t.Errorf("the result has %d lines, want %d and\n%s", strings.Count(result, "\n"), files*lines, top)
+			if resumes {
+				launch(func() { testbed.Await(t, "there is a checkpoint", func() bool { return len(checkpoints(u)) > 0 }) })
+			}
+			for kills < testbed.Rounds(4, 200) {
+				for range 4 {
+					if launch(func() { time.Sleep(time.Duration(random.IntN(600)) * time.Millisecond) }) {
+						break
+					}
+				}
+				launch(nil)
 			}
 			if resumed != resumes {
 				t.Errorf("resumed = %v, want %v", resumed, resumes)

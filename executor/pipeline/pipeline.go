@@ -29,7 +29,7 @@ type Options struct {
 	Stdout io.Writer
 	// Delivered is called after that, so that the result can be followed by its notes.
 	Delivered func(model.PipelineStatus)
-	// Once discards the checkpoint with the result given, so that the same job would read everything again.
+	// Once keeps nothing after the result is given, so that the same job would read everything again.
 	Once bool
 }
 

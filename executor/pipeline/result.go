@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,7 +15,7 @@ func (x *Executor) deliver() error {
 		return fmt.Errorf("write the result: %w", err)
 	}
 	if x.options.Once {
-		return x.folder.discard()
+		return errors.Join(x.folder.discard(), os.Remove(x.folder.path(resultName)))
 	}
 	return nil
 }

@@ -171,25 +171,31 @@ func TestASourceThatSetsItsOwnPace(t *testing.T) {
 }
 
 func TestADeadlineBuysTheBestAccuracyThatMeetsIt(t *testing.T) {
-	text := strings.Repeat("123456789\n", 2000) // 20 s of analysis
+	const lines = 12000 // two minutes of analysis
 	for _, tc := range []struct {
 		deadline    time.Duration
+		files       int
 		least, most float64 // the share of the records that are analyzed
-	}{{time.Minute, 0.45, 0.5}, {10 * time.Minute, 0.99, 1}} {
+	}{{time.Minute, 6, 0.45, 0.5}, {time.Minute, 2000, 0.45, 0.5}, {10 * time.Minute, 6, 0.99, 1}} {
 		for _, algorithm := range algorithms {
-			t.Run(fmt.Sprint(algorithm.name, tc.deadline), func(t *testing.T) {
+			t.Run(fmt.Sprint(algorithm.name, tc), func(t *testing.T) {
 				t.Parallel()
 				synctest.Test(t, func(t *testing.T) {
 					a := load(t, `<dataset name="d" deadline="`+tc.deadline.String()+`"/>
 						<stage name="s" builtin="sample" copies="2"><input from="d"/><parameter name="sampling" min="0.01" max="1"/></stage>
 						<stage name="a" builtin="analyze"><input from="s"/><set name="cost" value="1ms"/></stage>`, nil)
 					a.Algorithm = app.Algorithm(algorithm.name)
+					files := tasks(t, strings.Repeat("123456789\n", lines/tc.files))[0].Files
+					all := make([]launch.Task, tc.files)
+					for i := range all {
+						all[i] = launch.Task{Number: int64(i), Files: files}
+					}
 					start := time.Now()
-					size := func() model.Bytes { return model.Bytes(6 * len(text)) }
-					result, r, err := run(t.Context(), a, launch.Options{Size: size}, tasks(t, text, text, text, text, text, text)...)
+					size := func() model.Bytes { return model.Bytes(10 * lines) }
+					result, r, err := run(t.Context(), a, launch.Options{Size: size}, all...)
 					var readings float64
 					_, _ = fmt.Sscanf(result, "readings %f", &readings)
-					share, took := readings/12000, time.Since(start)
+					share, took := readings/lines, time.Since(start)
 					if err != nil || took > tc.deadline || share < tc.least || share > tc.most {
 						t.Fatalf("analyzed %.3f of the records in %v (%v); want %v to %v", share, took, err, tc.least, tc.most)
 					}

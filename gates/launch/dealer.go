@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,7 +19,8 @@ type dealer struct {
 	run   *Run
 	nodes *deployment
 
-	idle                           []idleReader
+	readers                        map[int]*reader // by instance
+	idle                           []*reader
 	underway                       map[int64]*offer
 	progress                       Checkpoint // with no states
 	filesEnded, stopped, suspended bool
@@ -31,15 +33,18 @@ type dealer struct {
 	awaited   int // nodes that have yet to save
 }
 
-type idleReader struct {
+// A reader is one copy of the dataset.
+type reader struct {
 	instance int
-	since    time.Time
+	underway int // tasks
+	// These are when it last finished reading a task, and when its last was handled.
+	idleSince, emptySince time.Time
 }
 
 func newDealer(r *Run, nodes *deployment, resumable bool) *dealer {
 	from := r.options.Resume
 	return &dealer{
-		run: r, nodes: nodes, underway: map[int64]*offer{},
+		run: r, nodes: nodes, readers: map[int]*reader{}, underway: map[int64]*offer{},
 		progress:  Checkpoint{Done: slices.Clone(from.Done), Read: from.Read, Versions: from.Versions},
 		resumable: resumable, due: time.Now().Add(r.app.Checkpoint),
 	}
@@ -63,8 +68,13 @@ func (d *dealer) accept(o *offer) error {
 
 // deal gives the reader that has waited longest an offer, or if there is none, its end.
 func (d *dealer) deal(o *offer) {
-	next := order{Kind: readTask, Instance: d.idle[0].instance}
+	to := d.idle[0]
+	next := order{Kind: readTask, Instance: to.instance}
 	if d.idle = d.idle[1:]; o != nil {
+		if to.underway++; to.underway == 1 {
+			o.task.Starved = time.Since(to.emptySince)
+		}
+		o.reader = to
 		d.underway[o.task.Number], next.Task = o, &o.task
 		d.nodes.stage(o.task, 1)
 	}
@@ -74,10 +84,12 @@ func (d *dealer) deal(o *offer) {
 func (d *dealer) hear(n notice) error {
 	switch n.Kind {
 	case idle:
-		d.idle = append(d.idle, idleReader{n.Instance, time.Now()})
+		r := cmp.Or(d.readers[n.Instance], &reader{instance: n.Instance, emptySince: time.Now()})
+		d.readers[n.Instance], d.idle, r.idleSince = r, append(d.idle, r), time.Now()
 	case handled:
 		o := d.underway[n.Task]
 		delete(d.underway, n.Task)
+		o.reader.underway, o.reader.emptySince = o.reader.underway-1, time.Now()
 		d.progress.Done.add(n.Task)
 		d.nodes.stage(o.task, -1)
 		for _, f := range o.task.Files {
@@ -88,7 +100,7 @@ func (d *dealer) hear(n notice) error {
 		close(o.handled)
 	case saved:
 		maps.Copy(d.states, n.States)
-		if d.awaited--; d.awaited == 0 {
+		if d.awaited--; d.awaited == 0 && !d.stopped { // a stop may have reached some stages before they saved
 			return d.checkpoint()
 		}
 	}
@@ -124,7 +136,7 @@ func (d *dealer) checkpoint() error {
 	}
 	var lost time.Duration
 	for _, reader := range d.idle {
-		lost += min(time.Since(reader.since), time.Since(d.paused))
+		lost += min(time.Since(reader.idleSince), time.Since(d.paused))
 	}
 	lost /= time.Duration(max(len(d.idle), 1))
 	d.due = time.Now().Add(max(d.run.app.Checkpoint, checkpointShare*lost))

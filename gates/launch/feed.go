@@ -23,6 +23,7 @@ type File struct{ Name, Path string }
 type offer struct {
 	task    flow.Task
 	version uint64
+	reader  *reader // once it has one
 	handled chan struct{}
 }
 

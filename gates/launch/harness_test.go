@@ -161,6 +161,7 @@ func run(ctx context.Context, a *launch.Application, options launch.Options, tas
 	options.Result = &result
 	r := a.Start(ctx, options)
 	var feeding errgroup.Group
+	feeding.SetLimit(4) // as an engine has only so many slots
 	for _, task := range tasks {
 		feeding.Go(func() error { return r.Feed(ctx, task) })
 	}

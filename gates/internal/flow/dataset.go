@@ -14,6 +14,8 @@ import (
 type Task struct {
 	Number int64
 	Files  []File
+	// Starved is how long the pipeline had held none of this reader's tasks when this one came.
+	Starved time.Duration
 }
 
 // A File is a staged file. Its size and time tell a node whether it sees the same one at Path.
@@ -48,8 +50,12 @@ func (d *datasetReader) Process(ctx context.Context, _ gates.Batch) (err error) 
 		if d.task, err = d.files.Next(ctx, w.index); err != nil {
 			return err
 		}
-		if !w.due.IsZero() { // less accuracy would not have brought the file sooner
-			w.due = w.due.Add(time.Since(start))
+		// Less accuracy would not have fetched the file sooner, so starving is the reader's own
+		// cost and no lag. The rest of the wait was for earlier tasks, and is back-pressure.
+		waited := time.Since(start)
+		starved := min(d.task.Starved, waited)
+		if w.since = w.since.Add(waited - starved); !w.due.IsZero() {
+			w.due = w.due.Add(starved)
 		}
 	}
 	file := d.task.Files[0]

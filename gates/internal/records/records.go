@@ -73,7 +73,7 @@ func (r *Reader) Emit(out *gates.Output) error {
 		return nil
 	}
 	ending := byte('\n')
-	if bytes.IndexByte(block, '\n') < 0 {
+	if r.emitted == 0 && bytes.IndexByte(block, '\n') < 0 {
 		ending = '\r' // as spreadsheets save text "for Macintosh"
 	}
 	for len(block) > 0 {
