@@ -9,11 +9,9 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -83,11 +81,11 @@ that are not on the PATH are left out.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&r.sluice, "sluice", "bin/sluice", `the program to time, which "make build" makes`)
+	addProgramFlag(flags, &r.sluice)
 	flags.StringSliceVar(&r.workloads, "files", []string{"small", "large"}, "many small files, a few large ones, or both")
 	flags.StringVar(&r.only, "rivals", "", "time only the rivals whose names hold this")
 	flags.Uint64Var(&r.seed, "seed", 1, "of the files")
-	flags.Float64Var(&r.patience, "patience", 2.5, "stop a rival at this multiple of Sluice's time")
+	flags.Float64Var(&r.patience, "patience", 2.1, "stop a rival at this multiple of Sluice's time")
 	flags.DurationVar(&r.shape.RTT, "rtt", 50*time.Millisecond, "the link's round trip")
 	flags.Int64Var((*int64)(&r.shape.Window), "window", 250_000, "the bytes that one stream may have in flight")
 	flags.Float64Var((*float64)(&r.shape.Rate), "rate", 80e6, "the link's bytes a second")
@@ -135,33 +133,19 @@ func (r *protocolsRun) hold(ctx context.Context, t testing.TB, protocol, workloa
 	}
 }
 
-// timeCopy runs a command in a new directory, and checks that it leaves every file there.
+// timeCopy times a command, and checks that it leaves every file in its directory.
 func timeCopy(ctx context.Context, t testing.TB, files fs.FS, env, command []string) (time.Duration, error) {
-	dir := t.TempDir()
-	defer os.RemoveAll(dir)
-	cmd := exec.CommandContext(ctx, command[0])
-	for _, argument := range command[1:] {
-		cmd.Args = append(cmd.Args, strings.ReplaceAll(argument, "{dir}", dir))
-	}
-	cmd.Dir, cmd.Env = dir, slices.Concat([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()}, env)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	began := time.Now()
-	said, err := cmd.CombinedOutput()
-	took := time.Since(began)
-	if err != nil {
-		return took, errors.Join(ctx.Err(), fmt.Errorf("%w %s", err, said[:min(len(said), 1000)]))
-	}
-	return took, fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
+	u, err := measure(ctx, t, env, func(dir string) error {
+		entries, err := fs.ReadDir(files, ".")
+		for _, entry := range entries {
+			want, _ := fs.ReadFile(files, entry.Name())
+			if got, _ := os.ReadFile(filepath.Join(dir, entry.Name())); !bytes.Equal(got, want) {
+				return fmt.Errorf("its copy of %s is wrong: %v of %v", entry.Name(), model.Bytes(len(got)), model.Bytes(len(want)))
+			}
 		}
-		want, _ := fs.ReadFile(files, name)
-		if got, _ := os.ReadFile(filepath.Join(dir, name)); !bytes.Equal(got, want) {
-			return fmt.Errorf("its copy of %s is wrong: %v of %v", name, model.Bytes(len(got)), model.Bytes(len(want)))
-		}
-		return nil
-	})
+		return err
+	}, command...)
+	return u.took, err
 }
 
 // rcloneRivals returns rclone with its defaults, and tuned by hand, for a source and the flags that reach it.

@@ -37,8 +37,7 @@ func vsftpdContest(mode testbed.TLSMode) func(testing.TB, fs.FS, *link.Link) con
 		server := testbed.Vsftpd(t, testbed.VsftpdOptions{TLS: mode, Settings: []string{"require_ssl_reuse=NO"}})
 		source := fillFTP(t, server, files, l)
 		host := source.Host[:len(source.Host)-len(source.Port())-1] // rclone wants the brackets of an IPv6 address
-		// It insists on a password, in a form of its own: this is an empty one.
-		flags := []string{"--ftp-host", host, "--ftp-port", source.Port(), "--ftp-user", "anonymous", "--ftp-pass", "AAAAAAAAAAAAAAAAAAAAAA"}
+		flags := []string{"--ftp-host", host, "--ftp-port", source.Port(), "--ftp-user", "anonymous", "--ftp-pass", rcloneNoPassword}
 		c := contest{source: source.String()}
 		if mode != testbed.NoTLS {
 			c.env = []string{"X509_CERT_DIR=" + filepath.Dir(server.CA.CertFile)}
