@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler/tune"
 	"github.com/sluice/sluice/web/access"
 	"github.com/sluice/sluice/web/client"
 )
@@ -26,7 +27,7 @@ type Site struct {
 	MaxRate    Rate           `yaml:"max_rate" min:"1"`
 	MaxStreams int            `yaml:"max_streams" min:"1"`
 	Stall      model.Duration `yaml:"stall" min:"1"`
-	Tuner      string         `yaml:"tuner"`
+	Tuner      tune.Method    `yaml:"tuner"`
 
 	Listen Address `yaml:"listen"`
 	TLS    TLS     `yaml:"tls"`
@@ -58,7 +59,7 @@ type Log struct {
 func Defaults() Site {
 	const day = model.Duration(24 * time.Hour)
 	return Site{
-		Tuner: "ga", Listen: "127.0.0.1:7450", Drain: model.Duration(time.Minute),
+		Tuner: tune.GA, Listen: "127.0.0.1:7450", Drain: model.Duration(time.Minute),
 		Retention: Retention{Jobs: 30 * day, Logs: 7 * day, Events: day},
 	}
 }
@@ -80,8 +81,6 @@ func (s *Site) Check() (key string, err error) {
 	switch {
 	case !s.Listen.Loopback() && s.TLS.CertFile == "":
 		return "listen", fmt.Errorf("other machines can reach %s, so it needs TLS: set cert_file and key_file under `tls`, or listen on 127.0.0.1", s.Listen)
-	case s.Tuner != "ga" && s.Tuner != "formula":
-		return "tuner", fmt.Errorf("%q is not a tuner: use ga or formula", s.Tuner)
 	case len(s.Templates) > 0 && s.Outputs == "":
 		return "templates", errors.New("templates need a folder for what they write: set `outputs`")
 	}

@@ -116,8 +116,8 @@ func (b *daemonBench) kill() {
 	}
 }
 
-func (b *daemonBench) add(ctx context.Context, name, server string, epochs int) error {
-	if _, err := b.AddDataset(ctx, model.DatasetSpec{Name: name, Sources: []string{"ftp://" + server + "/"}}); err != nil {
+func (b *daemonBench) add(ctx context.Context, name, server string, epochs int, limits model.Limits) error {
+	if _, err := b.AddDataset(ctx, model.DatasetSpec{Name: name, Sources: []string{"ftp://" + server + "/"}, Limits: limits}); err != nil {
 		return err
 	}
 	_, err := b.Submit(ctx, api.JobRequest{JobSpec: model.JobSpec{Name: name, Datasets: []string{name}, Lease: true, Grouping: model.Grouping{Epochs: epochs}}})
@@ -145,7 +145,7 @@ func received(site api.Site) (total model.Bytes) {
 func (b *daemonBench) fill(ctx context.Context, server string) error {
 	began := time.Now()
 	for i := range b.datasets {
-		if err := b.add(ctx, fmt.Sprint("d", i), server, 1); err != nil {
+		if err := b.add(ctx, fmt.Sprint("d", i), server, 1, model.Limits{}); err != nil {
 			return err
 		}
 	}
@@ -224,7 +224,7 @@ func (b *daemonBench) leases(ctx context.Context, name string, files int) error 
 	}
 	defer server.Close()
 	epochs := max(1, b.cycles/files)
-	if err := b.add(ctx, name, server.Address, epochs); err != nil {
+	if err := b.add(ctx, name, server.Address, epochs, model.Limits{Lower: 1e9, Upper: 1e9}); err != nil {
 		return err
 	}
 	before, err := b.settle(ctx)

@@ -18,7 +18,6 @@ import (
 	"github.com/sluice/sluice/configs"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
-	"github.com/sluice/sluice/scheduler/tune"
 	"github.com/sluice/sluice/web"
 	"github.com/sluice/sluice/web/access"
 )
@@ -124,7 +123,7 @@ func (d *daemon) start(ctx context.Context) error {
 	}
 	d.jobs.Env = s.JobEnvironment()
 	d.config = scheduler.Config{
-		Dir: string(s.Dir), Capacity: d.apply(s), MaxStreams: s.MaxStreams, Stall: s.Stall.Std(), Tuner: tune.Method(s.Tuner),
+		Dir: string(s.Dir), Capacity: d.apply(s), MaxStreams: s.MaxStreams, Stall: s.Stall.Std(), Tuner: s.Tuner,
 		Unattended: true, Dialer: d.warden.Dialer, Log: log,
 	}
 	return d.open(ctx)
