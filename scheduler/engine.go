@@ -86,6 +86,7 @@ type Engine struct {
 	events           *mailbox[func()]
 	removals         *mailbox[removal]
 	batches          chan *entry
+	hurry            chan struct{} // an attempt waits for the commit after the one that is due
 	firstRate        chan struct{}
 	drained, stopped chan struct{}
 	broken           chan struct{}
@@ -120,6 +121,7 @@ func Open(ctx context.Context, c Config) (*Engine, error) {
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	e := &Engine{
 		config: c, events: newMailbox[func()](), removals: newMailbox[removal](), batches: make(chan *entry, 1),
+		hurry:     make(chan struct{}, 1),
 		firstRate: make(chan struct{}, 1), drained: make(chan struct{}), stopped: make(chan struct{}), broken: make(chan struct{}),
 		datasets: map[string]*dataset{}, datasetOf: map[model.DatasetID]*dataset{}, jobs: map[string]*job{},
 		active: map[model.JobID]*work{}, copies: map[model.FileID]*staged{}, ledger: newLedger(),

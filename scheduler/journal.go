@@ -39,6 +39,8 @@ func (e *Engine) flush() {
 	if l := &e.ledger; !l.writing && !l.next.Empty() {
 		e.batches <- l.next
 		l.next, l.writing = &entry{}, true
+	} else if len(l.next.waiters) > 0 {
+		nudge(e.hurry)
 	}
 }
 
@@ -46,7 +48,10 @@ func (e *Engine) writeJournal() {
 	var last time.Time
 	for batch := range e.batches {
 		if len(batch.waiters) == 0 {
-			time.Sleep(commitGap - time.Since(last))
+			select {
+			case <-time.After(commitGap - time.Since(last)):
+			case <-e.hurry:
+			}
 		}
 		last = time.Now()
 		err := e.record(func(ctx context.Context) error { return e.store.Commit(ctx, &batch.Batch) })

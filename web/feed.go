@@ -121,7 +121,9 @@ func (f *Feed) Narrate(ctx context.Context, log *slog.Logger) {
 	for after := int64(0); ; time.Sleep(gatherTime) {
 		r := f.read(after, false)
 		for _, e := range r.events {
-			log.Info(string(e.Kind)+" "+e.State, "name", e.Dataset+e.Job, "owner", e.owner, "reason", e.Reason)
+			details := []slog.Attr{slog.String("name", e.Dataset+e.Job), slog.String("owner", e.owner), slog.String("reason", e.Reason)}
+			details = slices.DeleteFunc(details, func(a slog.Attr) bool { return a.Value.String() == "" })
+			log.LogAttrs(ctx, slog.LevelInfo, string(e.Kind)+" "+e.State, details...)
 		}
 		select {
 		case <-r.news:

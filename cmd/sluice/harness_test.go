@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/sluice/sluice/internal/testbed"
 )
 
 // The test binary doubles as sluice, so that the race detector watches real processes too.
@@ -53,7 +55,7 @@ func (u *user) start(args ...string) *process {
 	if err != nil {
 		u.t.Fatal(err)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(testbed.Rounds(5, 60))*time.Minute)
 	p := &process{t: u.t, cmd: exec.CommandContext(ctx, self, args...), exited: make(chan struct{})}
 	p.cmd.Env = append(os.Environ(), actAsSluice+"=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1", "no_proxy=*", "NO_PROXY=*")
 	p.cmd.Env = append(p.cmd.Env, u.env...)

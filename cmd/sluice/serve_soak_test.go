@@ -1,0 +1,198 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/web/api"
+	"github.com/sluice/sluice/web/client"
+)
+
+const soakFiles, soakSize = 12, 20_000
+
+// leaseAll checks every file that it leases, and returns the job's last state and how often it saw each.
+func leaseAll(t *testing.T, c *client.Client, job string) (model.JobState, map[string]int) {
+	seen := map[string]int{}
+	state, err := c.Work(t.Context(), job, api.LeaseRequest{TTL: model.Duration(2 * time.Second)}, func(_ context.Context, l api.Lease) api.Report {
+		name := l.Task.Files[0].Path
+		time.Sleep(10 * time.Millisecond)
+		text, err := os.ReadFile(l.Paths[0])
+		if err != nil { // as it may be once the job is cancelled, or the lease has run out
+			return api.Report{Result: api.Failed, Cause: err.Error()}
+		}
+		if string(text) != strings.Repeat(name, soakSize/2) {
+			t.Errorf("%s leased a wrong or partial %s", job, name)
+		}
+		seen[name]++
+		return api.Report{Result: api.Succeeded}
+	})
+	if err != nil {
+		t.Errorf("the worker of %s: %v", job, err)
+	}
+	return state, seen
+}
+
+// awaitNoStrays waits until the site's directory holds nothing but its bookkeeping.
+func (s *servedSite) awaitNoStrays() {
+	s.t.Helper()
+	var strays []string
+	defer func() {
+		if len(strays) > 0 {
+			s.t.Logf("left behind: %q", strays)
+		}
+	}()
+	testbed.Await(s.t, "the directory is clear", func() bool {
+		strays = nil
+		err := fs.WalkDir(os.DirFS(s.path(".sluice")), ".", func(name string, _ fs.DirEntry, err error) error {
+			if strings.Contains(name, "/") {
+				strays = append(strays, name)
+			}
+			return err
+		})
+		return err == nil && len(strays) == 0
+	})
+}
+
+func TestTheDaemonIsKilledAtRandomMoments(t *testing.T) {
+	testbed.Slow(t)
+	t.Parallel()
+	const slots = 2
+	s, source := serveSite(t, fmt.Sprintf("budget: 150kB\nslots: %d", slots)), shelf(t, soakFiles, soakSize)
+	random := rand.New(rand.NewPCG(1, 0))
+	moment := func(most int) { time.Sleep(time.Duration(random.IntN(most)) * time.Millisecond) }
+	for round := range testbed.Rounds(5, 200) {
+		name := fmt.Sprint("r", round)
+		s.admin.dataset(name, source)
+		s.admin.job("leased", name, `"lease": true`)
+		s.admin.job("run", name, fmt.Sprintf(`"shell": "echo {/} >> %s.ran; cat {}", "stdout": "%[1]s/{/}"`, name))
+		var working sync.WaitGroup
+		worker := s.admin.Client
+		working.Go(func() {
+			if state, seen := leaseAll(t, worker, "leased"); state != model.JobDone || len(seen) != soakFiles {
+				t.Errorf("%s: the leases ended as %s, having seen %v", name, state, seen)
+			}
+		})
+		moment(250)
+		s.kill()
+		kills := 1
+		if random.IntN(4) == 0 { // and again, while it recovers
+			s.daemon = s.start("serve", "--config", "site.yaml", "--listen", "127.0.0.1:0")
+			moment(80)
+			s.kill()
+			kills++
+		}
+		s.restart()
+		s.admin.awaitEnd("run", model.JobDone)
+		working.Wait()
+		for i := range soakFiles {
+			if file := fmt.Sprintf("%02d", i); s.read(name+"/"+file) != strings.Repeat(file, soakSize/2) {
+				t.Fatalf("%s: the output of %s is wrong", name, file)
+			}
+		}
+		if outputs, _ := filepath.Glob(s.path(name + "/*")); len(outputs) != soakFiles {
+			t.Errorf("%s: the outputs are %q", name, outputs)
+		}
+		// A task's files are deleted only after its commit, so the budget bounds what a kill can repeat.
+		if ran := strings.Count(s.read(name+".ran"), "\n"); ran > soakFiles+kills*150_000/soakSize {
+			t.Errorf("%s: %d tasks ran", name, ran)
+		}
+		s.admin.send(204, "DELETE /jobs/run", "")
+		s.admin.send(204, "DELETE /jobs/leased", "")
+		s.admin.send(204, "DELETE /datasets/"+name, "")
+		s.awaitNoStrays()
+	}
+}
+
+// churn is one round of a site's life, after which all that it made is removed.
+func (s *servedSite) churn(t *testing.T, name, source string, random *rand.Rand) {
+	c := s.admin
+	c.dataset(name, source)
+	jobs := map[string]string{
+		name + "-leased": `"lease": true, "scratch": "4kB"`,
+		name + "-run":    `"shell": "wc -c {} > {scratch}/n; [ {#} != 3 ]", "scratch": "4kB"`,
+		name + "-held":   `"lease": true`,
+	}
+	for job, work := range jobs {
+		c.job(job, name, work)
+	}
+	token, err := c.CreateToken(t.Context(), api.TokenRequest{Grant: api.Grant{Role: api.Worker, Job: name + "-leased"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	worker := s.as(token.Secret)
+	defer worker.Close()
+	watching, stopWatching := context.WithCancel(t.Context())
+	var others sync.WaitGroup
+	others.Go(func() { _, _ = c.Wait(watching, name+"-held") })
+	others.Go(func() { leaseAll(t, worker.Client, name+"-leased") })
+	c.lease(name+"-held", time.Hour)
+	time.Sleep(time.Duration(random.IntN(200)) * time.Millisecond)
+	switch random.IntN(3) {
+	case 0:
+		_, _ = c.Act(t.Context(), name+"-leased", api.Cancel) // it may have ended
+	case 1:
+		c.awaitEnd(name+"-run", model.JobFailed)
+		c.send(200, "POST /jobs/"+name+"-run/retry", "")
+	case 2:
+		c.send(200, "PUT /datasets/"+name+"/limits", `{"upper": "60kB"}`)
+		s.daemon.signal(syscall.SIGHUP)
+	}
+	stopWatching()
+	others.Wait()
+	for job := range jobs {
+		_, _ = c.Act(t.Context(), job, api.Cancel) // as above
+		c.send(204, "DELETE /jobs/"+job, "")
+	}
+	c.send(204, "DELETE /datasets/"+name, "")
+}
+
+func TestSoakTheDaemon(t *testing.T) {
+	testbed.Slow(t)
+	t.Parallel()
+	s, source := serveSite(t, "budget: 200kB\nretention: {events: 1s}"), shelf(t, soakFiles, soakSize)
+	random, rounds := rand.New(rand.NewPCG(2, 0)), 0
+	// least is the low point of each gauge between rounds, which rises only if something is kept.
+	least := func(span time.Duration) map[string]float64 {
+		low := map[string]float64{}
+		for began, first := time.Now(), rounds; time.Since(began) < span || rounds < first+3; rounds++ {
+			s.churn(t, fmt.Sprint("r", rounds), source, random)
+			s.awaitNoStrays()
+			time.Sleep(time.Duration(testbed.Rounds(50, 500)) * time.Millisecond)
+			_, text := exchange(t, "GET", s.url+"/metrics", "", "Authorization", "Bearer "+s.admin.token)
+			for _, gauge := range soakGauges.FindAllStringSubmatch(text, -1) {
+				if value, _ := strconv.ParseFloat(gauge[2], 64); low[gauge[1]] == 0 || value < low[gauge[1]] {
+					low[gauge[1]] = value
+				}
+			}
+		}
+		return low
+	}
+	quarter := time.Duration(testbed.Rounds(4, 20*60)) * time.Second / 4
+	least(quarter) // caches fill
+	early := least(quarter)
+	least(quarter)
+	late := least(quarter)
+	t.Logf("after %d rounds: %v, then %v", rounds, early, late)
+	heapSlack := float64(testbed.Rounds(15e6, 3e6)) // in a few seconds, the heap is still finding its size
+	for gauge, slack := range map[string]float64{"go_goroutines": 25, "process_open_fds": 12, "go_memstats_next_gc_bytes": heapSlack} {
+		if early[gauge] == 0 || late[gauge] > early[gauge]+slack {
+			t.Errorf("%s went from %v to %v", gauge, early[gauge], late[gauge])
+		}
+	}
+	s.admin.send(200, "GET /site", "", `"used":0`)
+}
+
+var soakGauges = regexp.MustCompile(`(?m)^(go_goroutines|process_open_fds|go_memstats_next_gc_bytes) (\S+)$`)
