@@ -57,8 +57,13 @@ func (s layer) class() string {
 }
 
 func (l layout) draw(out *bytes.Buffer, s layer) {
-	fill, stroke := pen{x: l.x, y: l.y}, pen{x: l.x, y: l.y}
+	fill := pen{x: l.x, y: l.y}
+	stroke, dots := fill, fill
 	for _, run := range s.runs() {
+		if len(run) == 1 && s.Kind != Level && s.Kind != Bar {
+			dots.trace(run, false)
+			continue
+		}
 		switch s.Kind {
 		case Level:
 			stroke.trace([]Point{{X: l.x.Min, Y: run[0].Y}, {X: l.x.Max, Y: run[0].Y}}, false)
@@ -76,6 +81,7 @@ func (l layout) draw(out *bytes.Buffer, s layer) {
 	}
 	fill.write(out, "fill")
 	stroke.write(out, "stroke")
+	dots.write(out, "stroke dots")
 }
 
 // bar returns the middle of the bar for p, and half its width.
@@ -110,7 +116,7 @@ func (p *pen) to(command byte, x, y float64) {
 	p.path = strconv.AppendInt(append(p.path, ' '), onGrid(1-p.y.share(y)), 10)
 }
 
-// trace draws a line through run. A lone point shows as a dot.
+// trace draws a line through run. A lone point is a line of no length, whose round cap shows.
 func (p *pen) trace(run []Point, stepped bool) {
 	p.to('M', run[0].X, run[0].Y)
 	for i, at := range run {

@@ -19,22 +19,23 @@ import (
 
 // helpers are the functions that templates call.
 var helpers = template.FuncMap{
-	"ago":      ago,
-	"clock":    func(t time.Time) string { return chart.Time.Format(chart.At(t)) },
-	"count":    humanize.Comma,
-	"cover":    cover,
-	"exactly":  exactly,
-	"length":   length,
-	"number":   chart.Number.Format,
-	"percent":  func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
-	"plain":    plain,
-	"progress": progress,
-	"segment":  url.PathEscape,
-	"sentence": sentence,
-	"share":    func(part, whole model.Bytes) string { return share(float64(part), float64(whole)) },
-	"slots":    func(busy, all int) string { return share(float64(busy), float64(all)) },
-	"state":    datasetState,
-	"tasks":    func(part, whole int64) string { return share(float64(part), float64(whole)) },
+	"ago":       ago,
+	"clock":     func(t time.Time) string { return chart.Time.Format(chart.At(t)) },
+	"count":     humanize.Comma,
+	"cover":     cover,
+	"exactly":   exactly,
+	"lastLines": lastLines,
+	"length":    length,
+	"number":    chart.Number.Format,
+	"percent":   func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
+	"plain":     plain,
+	"progress":  progress,
+	"segment":   url.PathEscape,
+	"sentence":  sentence,
+	"share":     func(part, whole model.Bytes) string { return share(float64(part), float64(whole)) },
+	"slots":     func(busy, all int) string { return share(float64(busy), float64(all)) },
+	"state":     datasetState,
+	"tasks":     func(part, whole int64) string { return share(float64(part), float64(whole)) },
 }
 
 func ago(t time.Time) string {
@@ -86,6 +87,11 @@ func sentence(text string) string {
 }
 
 var terminalCodes = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]")
+
+func lastLines(n int, log string) string {
+	lines := strings.Split(strings.TrimRight(log, "\n"), "\n")
+	return strings.Join(lines[max(0, len(lines)-n):], "\n")
+}
 
 // plain rids a log of the codes that colour a terminal.
 func plain(log string) string { return terminalCodes.ReplaceAllString(log, "") }

@@ -87,9 +87,19 @@ func byTime(points []chart.Point) map[float64]float64 {
 	return values
 }
 
-// overTime is a chart that spans the window.
+// overTime is a chart that spans the window. Until the visitor picks one, it
+// starts with its data, so that a young job's is not squeezed against the edge.
 func (v *visit) overTime(title string, unit chart.Unit, series ...chart.Series) chart.Chart {
 	x := chart.Axis{Unit: chart.Time, Min: chart.At(v.Now.Add(-v.Window().span)), Max: chart.At(v.Now)}
+	if !v.Query.Has("range") {
+		first := chart.At(v.Now.Add(-windows[0].span))
+		for _, s := range series {
+			if s.Kind != chart.Level && len(s.Points) > 0 {
+				first = min(first, s.Points[0].X)
+			}
+		}
+		x.Min = max(x.Min, first)
+	}
 	return chart.Chart{Title: title, X: x, Y: chart.Axis{Unit: unit}, Series: series}
 }
 

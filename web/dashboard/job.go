@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"slices"
 	"strconv"
@@ -34,8 +35,9 @@ type jobPage struct {
 	Charts  []chart.Chart
 
 	Failures     []model.TaskRecord
-	MoreFailures string // links to the next page of them
-	Withheld     error  // why there are none to show
+	FirstLog     api.Log // of the first of them
+	MoreFailures string  // links to the next page of them
+	Withheld     error   // why there are none to show
 }
 
 func job(v *visit) jobPage {
@@ -59,6 +61,9 @@ func job(v *visit) jobPage {
 		query := url.Values{"state": {string(model.TaskFailed)}, "limit": {"20"}, "after": {cmp.Or(v.Query.Get("after"), "0")}}
 		failures, err := read[api.Page[model.TaskRecord]](v, path+"/tasks?"+query.Encode())
 		p.Failures, p.Withheld = failures.Items, err
+		if len(p.Failures) > 0 {
+			p.FirstLog, _ = read[api.Log](v, fmt.Sprintf("%s/tasks/%d/log", path, p.Failures[0].Number)) // it may have expired
+		}
 		if failures.Next != 0 {
 			p.MoreFailures = v.With("after", strconv.FormatInt(failures.Next, 10))
 		}

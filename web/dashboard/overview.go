@@ -68,28 +68,34 @@ func throughputNow(v *visit) (mean model.Rate) {
 
 // diskChart stacks the stock of the leading datasets under the rest of what is used.
 func diskChart(v *visit, site model.SiteStatus) chart.Chart {
-	c := v.overTime("Disk by dataset", chart.Bytes)
+	var series []chart.Series
 	used := v.means(ofSite(model.MetricUsed), narrow)
 	rest := slices.Clone(used)
 	leading := slices.Clone(head(byActivity(site.Datasets), rowsInOverview))
 	slices.SortFunc(leading, func(a, b model.DatasetStatus) int { return cmp.Compare(a.ID, b.ID) }) // colours stay put
-	for _, d := range leading {
+	for i, d := range leading {
 		stock := byTime(v.means(ofDataset(d, model.MetricStock), narrow))
 		points := slices.Clone(used)
-		for i, p := range points {
+		for j, p := range points {
 			if !p.IsGap() {
-				points[i].Y = stock[p.X]
-				rest[i].Y = max(0, rest[i].Y-stock[p.X])
+				points[j].Y = stock[p.X]
+				rest[j].Y = max(0, rest[j].Y-stock[p.X])
 			}
 		}
-		c.Series = append(c.Series, chart.Series{Name: d.Name, Kind: chart.Stack, Points: points})
+		if exceeds(points, 0) {
+			series = append(series, chart.Series{Name: d.Name, Kind: chart.Stack, Color: i + 1, Points: points})
+		}
 	}
-	if slices.ContainsFunc(rest, func(p chart.Point) bool { return p.Y > float64(site.Budget)/1000 }) {
-		c.Series = append(c.Series, chart.Series{Name: "Everything else", Kind: chart.Stack, Color: chart.Grey, Points: rest})
+	if exceeds(rest, float64(site.Peak)/100) {
+		series = append(series, chart.Series{Name: "Everything else", Kind: chart.Stack, Color: chart.Grey, Points: rest})
 	}
 	// A budget far above the stock would flatten it, and the tile gives both.
-	if slices.ContainsFunc(used, func(p chart.Point) bool { return p.Y > float64(site.Budget)/10 }) {
-		c.Series = append(c.Series, level("Budget", float64(site.Budget)))
+	if exceeds(used, float64(site.Budget)/10) {
+		series = append(series, level("Budget", float64(site.Budget)))
 	}
-	return c
+	return v.overTime("Disk by dataset", chart.Bytes, series...)
+}
+
+func exceeds(points []chart.Point, y float64) bool {
+	return slices.ContainsFunc(points, func(p chart.Point) bool { return p.Y > y })
 }

@@ -65,6 +65,8 @@ func describeHurst(h float64) string {
 	switch {
 	case h == 0:
 		return "none yet"
+	case h > 1:
+		meaning = "it drifts"
 	case h > 0.6:
 		meaning = "swings persist"
 	case h < 0.4:

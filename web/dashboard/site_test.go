@@ -36,6 +36,14 @@ var build = sync.OnceValues(func() ([]byte, error) {
 	return exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", binDir, "../../cmd/sluice").CombinedOutput()
 })
 
+func binary(t testing.TB) string {
+	t.Helper()
+	if said, err := build(); err != nil {
+		t.Fatalf("build sluice: %v\n%s", err, said)
+	}
+	return filepath.Join(binDir, "sluice")
+}
+
 func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
@@ -71,9 +79,6 @@ type site struct {
 func newSite(t testing.TB, budget string, slots int) *site {
 	t.Helper()
 	testbed.Slow(t)
-	if said, err := build(); err != nil {
-		t.Fatalf("build sluice: %v\n%s", err, said)
-	}
 	s := &site{t: t, dir: t.TempDir()}
 	testbed.WriteFile(t, filepath.Join(s.dir, "site.yaml"), fmt.Appendf(nil, siteSettings, budget, slots, s.dir), 0o600)
 	s.start(0)
@@ -91,7 +96,7 @@ func (s *site) start(port int) {
 	s.t.Helper()
 	address, log := filepath.Join(s.dir, "sluice.url"), &strings.Builder{}
 	_ = os.Remove(address) // an earlier run's
-	daemon := exec.Command(filepath.Join(binDir, "sluice"), "serve", "--config", "site.yaml", "--dir", ".", "--listen", fmt.Sprint("127.0.0.1:", port))
+	daemon := exec.Command(binary(s.t), "serve", "--config", "site.yaml", "--dir", ".", "--listen", fmt.Sprint("127.0.0.1:", port))
 	daemon.Dir, daemon.Stderr, daemon.Env = s.dir, log, append(os.Environ(), "no_proxy=*", "NO_PROXY=*")
 	check(s.t, daemon.Start())
 	exited := make(chan struct{})

@@ -9,9 +9,7 @@ import (
 // submit returns the datasets that the visitor could give a job.
 func submit(v *visit) (names []string) {
 	for _, d := range need[api.Site](v, "/site").Datasets {
-		if v.MayChange(d.Owner) || d.Owner == "" {
-			names = append(names, d.Name)
-		}
+		names = append(names, d.Name)
 	}
 	slices.Sort(names)
 	return names

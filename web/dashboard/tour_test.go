@@ -67,14 +67,14 @@ func TestABusySiteThatThenFails(t *testing.T) {
 	s.run("strain", model.JobSpec{Name: "burst-search", Shell: "test -s {} && sleep 2", Slots: 2})
 	s.run("genomes", model.JobSpec{Name: "align", Shell: "test -s {} && sleep 1", Slots: 2})
 	s.signIn(b, s.token, "/")
-	age(2 * time.Minute)
+	age(100 * time.Second)
 	tour(s, b, "busy", []stop{
-		{"job", "/jobs/photometry?range=1m", "#time-left", "likely"},
-		{"overview", "/?range=1m", ".verdict", "Healthy"},
+		{"job", "/jobs/photometry", "#time-left", "likely"},
+		{"overview", "/", ".verdict", "Healthy"},
 		{"jobs", "/jobs?filter=PHOTO", "tbody tr:only-child", "photometry"},
 		{"datasets", "/datasets", "table", "sky-survey"},
 		{"dataset", "/datasets/sky-survey", ".scroll td", "MB"},
-		{"sensors", "/sensors?range=1m", ".scores", "Inside the band"},
+		{"sensors", "/sensors", ".scores", "Inside the band"},
 		{"tuner", "/tuner", ".legend", "Closed form"},
 	})
 
@@ -84,7 +84,7 @@ func TestABusySiteThatThenFails(t *testing.T) {
 	s.awaitState("calibrate", model.JobFailed)
 	strain.Close()
 	tour(s, b, "failing", []stop{
-		{"overview", "/?range=1m", ".verdict li", "is failing"},
+		{"overview", "/", ".verdict li", "is failing"},
 		{"job", "/jobs/calibrate", "#failures", "f000000.dat"},
 		{"task", "/jobs/calibrate/tasks/1", "#log", "no flat field for f000000.dat"},
 		{"dataset", "/datasets/mistyped", ".verdict", "missing"},

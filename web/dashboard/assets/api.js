@@ -14,16 +14,17 @@ export async function send(method, path, body, headers = {}) {
     throw new Error("Sluice did not answer. Try again when it is back.");
   });
   const reply = await response.json().catch(() => ({}));
-  // A cookie that has outlived its proof still reads, so no page would ask for a token.
-  if (response.status === 401 && !headers.Authorization) location.assign("/sign-in");
-  if (!response.ok) throw new Error(reply.detail ?? `${response.status} ${response.statusText}`);
-  return reply;
+  if (response.ok) return reply;
+  const error = new Error(reply.detail ?? `${response.status} ${response.statusText}`);
+  // A cookie that has outlived its proof still reads, so no other page would ask for a token.
+  if (response.status === 401 && !headers.Authorization) error.goTo = "/sign-in";
+  throw error;
 }
 
 export async function signIn(token) {
   const { proof } = await send("POST", "/session", undefined, { Authorization: `Bearer ${encodeURIComponent(token.trim())}` });
   localStorage.setItem(PROOF, proof);
-  if (location.pathname === "/sign-in") location.replace("/");
+  return location.pathname === "/sign-in" ? { goTo: "/" } : {};
 }
 
 export async function signOut() {

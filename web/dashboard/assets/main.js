@@ -9,6 +9,11 @@ const deeds = {
   signOut,
   signIn: (form) => signIn(form.elements.token.value),
   act: (form, button) => send("POST", `${form.getAttribute("data-path")}/${button.value}`),
+  async remove(form) {
+    const path = form.getAttribute("data-path");
+    await send("DELETE", path);
+    return { goTo: path.slice(0, path.lastIndexOf("/")) };
+  },
   pinLimits(form) {
     const filled = [...new FormData(form)].filter(([, size]) => size.trim());
     return send("PUT", form.getAttribute("data-path"), Object.fromEntries(filled));
@@ -17,13 +22,14 @@ const deeds = {
 
 let busy = false;
 
-// attempt shows why a deed was refused, or else the page that results.
-async function attempt(deed) {
+// attempt shows the page that a deed leads to, or why it was refused.
+async function attempt(deed, form) {
   busy = true;
-  const refusal = await deed().then(() => "", (error) => error.message);
-  await refresh();
+  const { goTo, message: refusal = "" } = (await deed().catch((error) => error)) ?? {};
   busy = false;
-  const place = document.querySelector(".refused");
+  if (goTo) return location.assign(goTo);
+  await refresh();
+  const place = form?.querySelector(".refused") ?? document.querySelector(".refused");
   if (place) place.textContent = refusal;
   else if (refusal) alert(refusal);
 }
@@ -34,7 +40,7 @@ document.addEventListener("submit", (event) => {
   if (!deed) return;
   event.preventDefault();
   const question = event.submitter?.dataset.confirm;
-  if (!busy && (!question || confirm(question))) attempt(() => deed(event.target, event.submitter));
+  if (!busy && (!question || confirm(question))) attempt(() => deed(event.target, event.submitter), event.target);
 });
 
 // A link signs in with #token=…, which browsers send to no server.

@@ -14,7 +14,7 @@ export async function submit(form) {
   };
   job.datasets = [fields.dataset || (await register(form, fields))];
   await send("POST", "/jobs", job);
-  location.assign(`/jobs/${encodeURIComponent(job.name)}`);
+  return { goTo: `/jobs/${encodeURIComponent(job.name)}` };
 }
 
 // The new dataset becomes the form's choice, so that a job that is refused can be mended and sent again.
