@@ -15,6 +15,9 @@ import (
 	"github.com/sluice/sluice/store"
 )
 
+// A task fails once its inputs have been found changed this many times in a row.
+const mostSpoilings = 10
+
 // An attempt is one try at a task, from the policy's Start to its Finished or Returned.
 type attempt struct {
 	executor.Attempt
@@ -153,6 +156,12 @@ func (e *Engine) ended(a *attempt, end ending) {
 	}
 	for _, file := range end.spoiled {
 		e.policy.Spoiled(file)
+	}
+	if len(end.spoiled) == 0 {
+		delete(w.spoilings, id.Number)
+	} else if w.spoilings[id.Number]++; w.spoilings[id.Number] > mostSpoilings {
+		end.Outcome = executor.Outcome{Result: executor.Failed, Cause: fmt.Sprintf(
+			"its input keeps being changed or removed before it can start: see what else writes to %s", e.area.Dir())}
 	}
 	switch {
 	case e.excuse(a, end.space, now):

@@ -124,13 +124,14 @@ func Open(ctx context.Context, c Config) (*Engine, error) {
 		hurry:     make(chan struct{}, 1),
 		firstRate: make(chan struct{}, 1), drained: make(chan struct{}), stopped: make(chan struct{}), broken: make(chan struct{}),
 		datasets: map[string]*dataset{}, datasetOf: map[model.DatasetID]*dataset{}, jobs: map[string]*job{},
-		active: map[model.JobID]*work{}, copies: map[model.FileID]*staged{}, ledger: newLedger(),
+		active: map[model.JobID]*work{}, copies: map[model.FileID]*staged{},
 	}
 	worked, err := e.openSite(ctx)
 	if err != nil {
 		return nil, errors.Join(err, e.closeSite(e.lock != nil && e.lock.WasClosed))
 	}
 	e.ctx, e.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	e.ledger = newLedger(e.site)
 	e.catalog = catalog.New(e.store, c.Stdin)
 	e.pool = transfer.NewPool(transfer.Config{
 		Dialer: c.Dialer, MaxStreams: c.MaxStreams, Stall: c.Stall, Worked: worked,

@@ -29,14 +29,35 @@ type ledger struct {
 	next    *entry
 	writing bool
 	origins map[string]bool // known to have been saved
+
+	opened  time.Time
+	horizon horizon
+	unsafe  time.Time // as last sent to the journal
 }
 
-func newLedger() ledger { return ledger{next: &entry{}, origins: map[string]bool{}} }
+func newLedger(site store.Site) ledger {
+	l := ledger{next: &entry{}, origins: map[string]bool{}, opened: time.Now(), unsafe: site.Unsafe}
+	if !l.unsafe.IsZero() { // the last process may have ended a moment ago
+		l.horizon.note(0, l.unsafe)
+	}
+	return l
+}
+
+// moveHorizon has the next commit say which tasks are not safe from a power cut, if that has changed.
+func (l *ledger) moveHorizon() {
+	if since := l.horizon.since(time.Since(l.opened)); !since.Equal(l.unsafe) {
+		l.unsafe, l.next.Unsafe = since, &since
+	}
+}
 
 func (l *ledger) idle() bool { return !l.writing && l.next.Empty() }
 
 func (e *Engine) flush() {
 	if l := &e.ledger; !l.writing && !l.next.Empty() {
+		if l.next.Time = time.Now(); len(l.next.Ends) > 0 {
+			l.horizon.note(time.Since(l.opened), l.next.Time)
+			l.moveHorizon()
+		}
 		e.batches <- l.next
 		l.next, l.writing = &entry{}, true
 	} else if len(l.next.waiters) > 0 {

@@ -46,6 +46,7 @@ func (e *Engine) loop() {
 			e.measureRoom(now)
 			e.saveCopies(now)
 			e.noteOrigins()
+			e.ledger.moveHorizon()
 		}
 		for _, event := range e.events.take() {
 			event()

@@ -30,6 +30,7 @@ type work struct {
 	slots       []bool // which values of {%} are taken
 	offered     int
 	logs        int
+	spoilings   map[int64]int
 	doubts      map[int64]int // failures of each task that were put down to a disk that was not seen full
 	fullUntil   time.Time     // it counts as waiting for the disk until then
 	keptBefore  int64
@@ -54,7 +55,7 @@ type activation struct {
 
 // activate gives a job, which the journal has already, its executor and a place in the policy. The caller holds e.admin.
 func (e *Engine) activate(j *job, how activation) error {
-	w := &work{job: j, attempts: map[*attempt]bool{}, doubts: map[int64]int{}, over: make(chan struct{})}
+	w := &work{job: j, attempts: map[*attempt]bool{}, doubts: map[int64]int{}, spoilings: map[int64]int{}, over: make(chan struct{})}
 	var err error
 	if w.datasets, err = e.datasetsOf(j.Job); err != nil {
 		return err

@@ -11,6 +11,11 @@ import (
 
 // A Batch is changes that are committed together.
 type Batch struct {
+	// Time stamps its ends and logs.
+	Time time.Time
+	// Unsafe, unless nil, is the stamp from which finished tasks may not survive a power cut. Zero means that all will.
+	Unsafe *time.Time
+
 	Ends []TaskEnd
 	Logs []TaskLog
 	// Begun attempts are about to be handed to something that outlives the process.
@@ -26,7 +31,7 @@ type Batch struct {
 
 // Empty says whether b changes nothing.
 func (b *Batch) Empty() bool {
-	return len(b.Ends)+len(b.Logs)+len(b.Begun)+len(b.Over)+len(b.Gone)+len(b.Copies)+len(b.Origins) == 0
+	return b.Unsafe == nil && len(b.Ends)+len(b.Logs)+len(b.Begun)+len(b.Over)+len(b.Gone)+len(b.Copies)+len(b.Origins) == 0
 }
 
 // A TaskEnd is a task's result: done if Cause is empty, and otherwise failed.
@@ -54,8 +59,13 @@ type Copy struct {
 
 // Commit applies a batch in one transaction. While the disk is full it waits, until ctx ends.
 func (s *Store) Commit(ctx context.Context, b *Batch) error {
-	now := millis(time.Now())
+	now := millis(b.Time)
+	var unsafe []time.Time
+	if b.Unsafe != nil {
+		unsafe = append(unsafe, *b.Unsafe)
+	}
 	steps := []func(*sql.Tx) error{
+		forEach(unsafe, `UPDATE site SET unsafe = ?`, func(since time.Time) []any { return []any{millis(since)} }),
 		func(tx *sql.Tx) error { return endTasks(tx, b.Ends, now) },
 		forEach(b.Logs, `REPLACE INTO logs VALUES (?, ?, ?, ?, ?, coalesce(?, x''))`, func(l TaskLog) []any {
 			return []any{l.Task.Job, l.Task.Number, now, l.Failed, l.Command, l.Output}

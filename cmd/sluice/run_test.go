@@ -222,3 +222,13 @@ func TestTheDemo(t *testing.T) {
 		t.Errorf("it left %v", left)
 	}
 }
+
+// A stored run is found by its name, so a later release must give the same one.
+func TestTheNameOfARunNeverChanges(t *testing.T) {
+	var r request
+	r.dataset.Sources = []string{"https://ann:secret@example.org/data/?sig=today"}
+	r.job.Command, r.job.WorkDir, r.job.Stdout, r.job.Group = []string{"wc", "{}"}, "/home/ann", "{/}.txt", `\d+`
+	if r.name(); r.job.Name != "run-c80dbd50f001" {
+		t.Errorf("it is named %s", r.job.Name)
+	}
+}

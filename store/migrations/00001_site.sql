@@ -3,7 +3,8 @@ CREATE TABLE site (
     only    INTEGER PRIMARY KEY CHECK (only = 1),
     id      TEXT    NOT NULL,
     boot    TEXT    NOT NULL, -- the boot of the machine under which it was last opened
-    opening INTEGER NOT NULL  -- how many times it has been opened
+    opening INTEGER NOT NULL, -- how many times it has been opened
+    unsafe  INTEGER NOT NULL  -- tasks that finished since then may not survive a power cut; 0 if none
 ) STRICT;
 
 CREATE TABLE datasets (
