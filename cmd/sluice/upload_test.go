@@ -145,15 +145,17 @@ func TestUploadOverwritesOnlyWhenTold(t *testing.T) {
 // Each attempt writes different bytes, so only the record of claims can show that a file is the task's own.
 func TestUploadSurvivesKills(t *testing.T) {
 	testbed.Slow(t)
-	toEachDestination(t, link.Shape{RTT: 4 * time.Millisecond, Rate: 10e6}, func(t *testing.T, u *user, to destination) {
-		const tasks, size = 30, 300_000
+	toEachDestination(t, link.Shape{RTT: 4 * time.Millisecond, Rate: 5e6}, func(t *testing.T, u *user, to destination) {
+		// The kills are shared among the destinations.
+		kills := testbed.Rounds(24, 200)/len(destinations) + 1
+		tasks := 8 * kills
 		for i := range tasks {
-			u.write(fmt.Sprint("in/f", i), string(seeded(byte(i), size)))
+			u.write(fmt.Sprint("in/f", i), string(seeded(byte(i), 100_000)))
 		}
 		args := []string{"run", "in", "--jobs", "2", "--scratch", "1MB", "--upload-to", to.url, "--shell", "echo $$ > {out}/{/}.pid; cp {} {out}/{/}"}
-		for _, arrived := range []int{1, 15, 30, 45} {
+		for kill := range kills {
 			p := u.start(args...)
-			testbed.Await(t, "more has arrived", func() bool { return len(to.files()) >= arrived })
+			testbed.Await(t, "more has arrived", func() bool { return len(to.files()) > kill*14 })
 			p.signal(syscall.SIGKILL)
 			<-p.exited
 			for name, content := range to.files() {

@@ -25,36 +25,82 @@ const (
 
 var chunks = sync.Pool{New: func() any { return new([maxChunk]byte) }}
 
-// Open takes one round trip, and a small file's data one more.
+// A handle is a file that is open on the server.
+type handle struct {
+	*sftp.File
+	info fs.FileInfo
+}
+
+// Open has a file's first bytes on their way after one round trip, or at once for a further range of the same file.
 func (c *conn) Open(ctx context.Context, r remote.Request) (*remote.Body, error) {
 	name, err := pathOf(r.URL)
 	if err != nil {
 		return nil, err
 	}
-	b := &body{conn: c, stop: c.watch(ctx), next: int64(r.Offset)}
-	c.reading.Add(1)
-	var opening sync.WaitGroup
-	var openErr error
-	opening.Go(func() { b.file, openErr = c.files.Open(name) })
-	info, err := c.files.Stat(name)
-	opening.Wait()
+	stop := c.watch(ctx)
+	b := c.reread(name, r)
+	if b == nil {
+		if err := c.open(name); err != nil {
+			stop()
+			return nil, err
+		}
+		b = c.read(r)
+	}
+	b.stop = stop
+	size := model.Bytes(b.file.info.Size())
+	if r.Offset > size {
+		b.Close()
+		return nil, remote.Refusef(remote.OutOfRange, "the file has only %d bytes", size)
+	}
+	return &remote.Body{ReadCloser: b, Offset: r.Offset, Size: size, Version: version(b.file.info), Ranges: true}, nil
+}
 
-	switch err = classify(cmp.Or(err, openErr)); {
-	case err != nil:
-	case !info.Mode().IsRegular():
+// reread reads from the file that is still open, and meanwhile checks that it
+// is still the one with that name. It returns nil if it is not.
+func (c *conn) reread(name string, r remote.Request) *body {
+	if c.last.File == nil || c.last.Name() != name {
+		return nil
+	}
+	b := c.read(r)
+	if now, err := c.files.Stat(name); err != nil || version(now) != version(b.file.info) {
+		c.reading.Add(-1)
+		return nil
+	}
+	return b
+}
+
+func (c *conn) open(name string) error {
+	c.closeLast()
+	var opening sync.WaitGroup
+	var openErr, err error
+	opening.Go(func() { c.last.File, openErr = c.files.Open(name) })
+	c.last.info, err = c.files.Stat(name)
+	opening.Wait()
+	if err = classify(cmp.Or(err, openErr)); err == nil && !c.last.info.Mode().IsRegular() {
 		err = remote.Refusef(remote.Unusable, "this is not a plain file")
-	case b.next > info.Size():
-		err = remote.Refusef(remote.OutOfRange, "the file has only %d bytes", info.Size())
 	}
 	if err != nil {
-		b.Close()
-		return nil, err
+		c.closeLast()
 	}
-	b.version, b.end = version(info), info.Size()
+	return err
+}
+
+// closeLast does not wait for the server, whose answer would change nothing.
+func (c *conn) closeLast() {
+	if file := c.last.File; file != nil {
+		c.pending.Go(func() { file.Close() })
+	}
+	c.last = handle{}
+}
+
+func (c *conn) read(r remote.Request) *body {
+	b := &body{conn: c, file: c.last, next: int64(r.Offset), end: c.last.info.Size()}
 	if r.Length > 0 {
 		b.end = min(b.end, int64(r.Offset+r.Length))
 	}
-	return &remote.Body{ReadCloser: b, Offset: r.Offset, Size: model.Bytes(info.Size()), Version: b.version, Ranges: true}, nil
+	c.reading.Add(1)
+	b.ask()
+	return b
 }
 
 func version(info fs.FileInfo) string { return fmt.Sprint(info.ModTime().Unix(), "-", info.Size()) }
@@ -62,9 +108,8 @@ func version(info fs.FileInfo) string { return fmt.Sprint(info.ModTime().Unix(),
 // A body keeps many reads in flight, and gives their bytes in order.
 type body struct {
 	conn      *conn
-	file      *sftp.File
+	file      handle
 	stop      func() bool
-	version   string
 	next, end int64 // what has yet to be asked for
 	flying    []*read
 }
@@ -119,7 +164,7 @@ func (b *body) ask() {
 // check holds back the last bytes of a file that has changed since it was opened.
 func (b *body) check() error {
 	info, err := b.file.Stat()
-	if err == nil && version(info) != b.version {
+	if err == nil && version(info) != version(b.file.info) {
 		return remote.Refusef(remote.Faulty, "the file changed while it was being read")
 	}
 	if err = classify(err); remote.IsRefusal(err) {
@@ -128,14 +173,13 @@ func (b *body) check() error {
 	return err
 }
 
-// Close does not wait for the server, whose answer would change nothing.
+// Close leaves the file open only if its end has not been reached.
 func (b *body) Close() error {
 	if b.stop == nil {
 		return nil
 	}
-	b.conn.reading.Add(-1)
-	if file := b.file; file != nil {
-		b.conn.pending.Go(func() { file.Close() })
+	if b.conn.reading.Add(-1); b.end == b.file.info.Size() {
+		b.conn.closeLast()
 	}
 	intact := b.stop()
 	if b.stop = nil; !intact {

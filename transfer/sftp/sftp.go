@@ -56,6 +56,7 @@ type conn struct {
 	ssh    *ssh.Client
 	files  *sftp.Client
 	lister *lister // made on first use
+	last   handle  // kept open for its next range
 	chunk  int     // the most to read or write in one request
 	// pending counts requests whose answers nobody waits for.
 	pending sync.WaitGroup

@@ -102,34 +102,48 @@ func TestLockedKeyIsUsedThroughTheAgent(t *testing.T) {
 	isRefused(t, s.URL, remote.Options{NoAmbient: true}, "refused the login")
 }
 
-func TestManyReadsAreInFlight(t *testing.T) {
-	l := link.New(link.Shape{RTT: 10 * time.Millisecond})
-	t.Cleanup(l.Close)
-	s := atHome(t).Over(t, l)
-	s.Write(t, "file", make([]byte, 8<<20))
+// begin stores a file of two windows, and reads its first byte.
+func begin(t *testing.T, s testbed.SSHServer) *remote.Body {
+	s.Write(t, "file", make([]byte, 2*maxWindow))
 	conn, u, err := dial(t, s.URL+"file", remote.Options{})
 	must(t, err)
 	body, err := conn.Open(t.Context(), remote.Request{URL: u})
 	must(t, err)
-	defer body.Close()
+	t.Cleanup(func() { body.Close() })
 	_, err = body.Read(make([]byte, 1))
 	must(t, err)
+	return body
+}
+
+func TestManyReadsAreInFlight(t *testing.T) {
+	l := link.New(link.Shape{RTT: 10 * time.Millisecond})
+	t.Cleanup(l.Close)
+	begin(t, atHome(t).Over(t, l))
 	testbed.Await(t, "a window has come though one byte was read", func() bool { return l.Counts().Down >= maxWindow })
 }
 
 func TestAFileRewrittenInPlaceIsNeverWhole(t *testing.T) {
-	s, content := atHome(t), make([]byte, 2*maxWindow)
-	s.Write(t, "file", content)
+	s := atHome(t)
+	body := begin(t, s)
+	must(t, os.Chtimes(filepath.Join(s.Dir, "file"), time.Time{}, time.Now().Add(time.Hour)))
+	if n, err := io.Copy(io.Discard, body); err == nil || n >= 2*maxWindow-1 {
+		t.Errorf("the rest came as %d bytes, %v", n, err)
+	}
+}
+
+func TestAFurtherRangeIsOfTheFileThatHasTheNameNow(t *testing.T) {
+	s := atHome(t)
 	conn, u, err := dial(t, s.URL+"file", remote.Options{})
 	must(t, err)
-	body, err := conn.Open(t.Context(), remote.Request{URL: u})
-	must(t, err)
-	defer body.Close()
-	_, err = body.Read(make([]byte, 1))
-	must(t, err)
-	must(t, os.Chtimes(filepath.Join(s.Dir, "file"), time.Time{}, time.Now().Add(time.Hour)))
-	if n, err := io.Copy(io.Discard, body); err == nil || n >= int64(len(content))-1 {
-		t.Errorf("the rest came as %d bytes, %v", n, err)
+	for _, content := range []string{"old file", "newer file"} {
+		s.Write(t, "next", []byte(content))
+		must(t, os.Rename(filepath.Join(s.Dir, "next"), filepath.Join(s.Dir, "file")))
+		body, err := conn.Open(t.Context(), remote.Request{URL: u, Length: 3})
+		must(t, err)
+		if got, err := io.ReadAll(body); string(got) != content[:3] || int(body.Size) != len(content) {
+			t.Errorf("%q began with %q of %d bytes, %v", content, got, body.Size, err)
+		}
+		must(t, body.Close())
 	}
 }
 
