@@ -36,8 +36,10 @@ class Job:
         if server.scheme == "https":
             trust = ssl.create_default_context(cafile=os.environ.get("SLUICE_CA_FILE"))
             self.connection = http.client.HTTPSConnection(server.netloc, timeout=60, context=trust)
-        else:
+        elif server.hostname in ("127.0.0.1", "::1", "localhost"):
             self.connection = http.client.HTTPConnection(server.netloc, timeout=60)
+        else:
+            raise ValueError("SLUICE_SERVER must start with https://, or the token would travel in the clear")
         self.path = f"/api/v1/jobs/{urllib.parse.quote(name, safe='')}/leases"
         self.headers = {"Authorization": "Bearer " + os.environ["SLUICE_TOKEN"].strip(),
                         "Content-Type": "application/json"}

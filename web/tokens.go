@@ -20,7 +20,7 @@ func (s *Server) addTokens() {
 
 func (s *Server) getCaller(_ context.Context, key access.Key, _ *nothing) (*reply[api.Caller], error) {
 	rules := s.Warden.Rules()
-	caller := api.Caller{Grant: key.Grant, Templates: rules.Offered()}
+	caller := api.Caller{Grant: key.Grant, Templates: rules.Offered(), Fixed: s.Fixed}
 	if key.Role == api.Author {
 		caller.Quota = rules.Quota(key.Account, s.Engine.Status().Budget)
 	}

@@ -98,6 +98,7 @@ func TestARunListensIfAsked(t *testing.T) {
 	s.url = link[1]
 	c := s.as(link[2])
 	c.awaitJob("j", "runs", func(j api.Job) bool { return j.State == model.JobRunning })
+	c.send(200, "GET /me", "", `"fixed":true`)
 	c.send(403, "POST /datasets", `{"name": "more"}`, "sluice serve")
 	s.run(0, "pause", "j").shows("paused")
 	s.write("open", "")

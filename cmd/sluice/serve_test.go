@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
@@ -95,6 +96,34 @@ func TestHangUpAppliesNewSettings(t *testing.T) {
 	s.admin.awaitJob("j", "runs three tasks", func(j api.Job) bool { return j.Running == 3 })
 	s.admin.send(200, "GET /site", "", `"budget":20000000`)
 	s.daemon.awaitText("only at a restart\" keys=[stall]")
+}
+
+func TestHangUpLiftsARateCap(t *testing.T) {
+	t.Parallel()
+	s := serveSite(t, "max_rate: 20kB/s")
+	s.admin.dataset("d", shelf(t, 2, 10_000_000)) // which would take a quarter of an hour
+	s.admin.job("j", "d", `"command": ["true"]`)
+	testbed.Await(t, "bytes trickle in", func() bool {
+		d, err := s.admin.Dataset(t.Context(), "d")
+		return err == nil && d.Fetched > 30_000
+	})
+	s.admin.send(200, "GET /jobs/j", "", `"done":0`)
+	s.configure("")
+	s.daemon.signal(syscall.SIGHUP)
+	s.admin.awaitEnd("j", model.JobDone)
+}
+
+func TestTerminateLeavesLeasesInForce(t *testing.T) {
+	t.Parallel()
+	s := serveSite(t, "drain: 1h")
+	s.admin.dataset("d", shelf(t, 1, 10))
+	s.admin.job("j", "d", `"lease": true`)
+	held := s.admin.lease("j", time.Hour)
+	s.daemon.signal(syscall.SIGTERM)
+	s.daemon.wait(0)
+	s.restart()
+	s.admin.send(204, "POST /jobs/j/leases/"+held.ID+"/report", `{"result": "succeeded"}`)
+	s.admin.awaitEnd("j", model.JobDone)
 }
 
 func TestTerminateDrains(t *testing.T) {

@@ -49,6 +49,8 @@ type Caller struct {
 	Grant
 	Quota     model.Bytes `json:"quota,omitempty"`
 	Templates []Template  `json:"templates"`
+	// Fixed says that the site is a `sluice run`, which takes no new datasets or jobs.
+	Fixed bool `json:"fixed,omitempty"`
 }
 
 // A Session is a browser's sign-in. Its cookie is enough to read. A request
