@@ -40,14 +40,14 @@ func TakeLock(dir string) (*Lock, error) {
 		return nil, model.Invalidf("%w: choose another --dir", err)
 	}
 	for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
-		if err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != unix.EWOULDBLOCK || time.Since(began) > lockPatience {
+		if err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) || time.Since(began) > lockPatience {
 			break
 		}
 	}
 	last, _ := io.ReadAll(io.LimitReader(file, 512)) // only for people, and for WasClosed
 	if err != nil {
 		_ = file.Close()
-		if err != unix.EWOULDBLOCK {
+		if !errors.Is(err, unix.EWOULDBLOCK) {
 			return nil, model.Invalidf("the filesystem under %s cannot lock files (%w): choose a --dir on another", dir, err)
 		}
 		return nil, model.Mark(model.ErrConflict,

@@ -111,7 +111,7 @@ func (e *Engine) carryOut(d policy.Decision) {
 // quiet says whether no attempt is running and the journal is up to date.
 func (e *Engine) quiet() bool {
 	for _, w := range e.active {
-		if len(w.attempts) > 0 && !(e.config.Unattended && w.traits.Durable) || w.retiring {
+		if leftRunning := e.config.Unattended && w.traits.Durable; w.retiring || len(w.attempts) > 0 && !leftRunning {
 			return false
 		}
 	}

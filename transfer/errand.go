@@ -224,9 +224,9 @@ func (r *relay) copy(ctx context.Context, conn remote.Conn, w *watchdog) error {
 			r.sent, r.tries = at, patience{}
 		}
 		switch {
-		case err == io.EOF && at < body.Size:
+		case errors.Is(err, io.EOF) && at < body.Size:
 			return io.ErrUnexpectedEOF
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
 			return err

@@ -106,11 +106,12 @@ func (p *piece) run() {
 		pool.mu.Lock()
 		p.tries, p.judging = tries, false
 		p.Fetch.verdicts++
-		if err != nil {
+		switch {
+		case err != nil:
 			p.endRound(err)
-		} else if h.shouldLeave(p.Fetch) {
+		case h.shouldLeave(p.Fetch):
 			p.endRound(ErrHostDown)
-		} else if !p.resumable && len(p.have) > 0 {
+		case !p.resumable && len(p.have) > 0:
 			p.restarts-- // patience has counted this one
 			p.endRound(errRestart)
 		}
@@ -171,9 +172,9 @@ func (p *piece) copy(ctx context.Context, body *remote.Body) error {
 		}
 		switch {
 		case err == nil:
-		case p.span.Len() == 0 && (err == io.EOF || body.Size >= 0):
+		case p.span.Len() == 0 && (errors.Is(err, io.EOF) || body.Size >= 0):
 			return nil // all the bytes that the server promised are here, however it said goodbye
-		case err != io.EOF:
+		case !errors.Is(err, io.EOF):
 			return err
 		case p.span.End == endless:
 			p.sized()

@@ -104,7 +104,7 @@ func TestRunIsKilledAtRandomMoments(t *testing.T) {
 		}
 		time.Sleep(time.Duration(random.Int64N(int64(60 * time.Millisecond))))
 		p.kill()
-		for _, number := range strings.Fields(u.read("started")) {
+		for number := range strings.FieldsSeq(u.read("started")) {
 			if done[number] {
 				t.Fatalf("task %s ran again after its success was committed", number)
 			}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -119,15 +120,13 @@ func roundTime(d time.Duration) time.Duration {
 }
 
 func explainHalt(halt *scheduler.Halt) error {
-	text := halt.Error()
+	lines := []string{halt.Error()}
 	if halt.Last.Command != "" {
-		text += "\n  command: " + halt.Last.Command
+		lines = append(lines, "  command: "+halt.Last.Command)
 	}
-	lines := strings.Split(strings.TrimRight(string(halt.Last.Log), "\n"), "\n")
-	for _, line := range lines[max(0, len(lines)-10):] {
-		if line != "" {
-			text += "\n  | " + line
-		}
+	output := slices.Collect(strings.Lines(string(halt.Last.Log)))
+	for _, line := range output[max(0, len(output)-10):] {
+		lines = append(lines, "  | "+strings.TrimRight(line, "\r\n"))
 	}
-	return errors.New(text + "\nmend the command and run it again, or add --keep-going")
+	return errors.New(strings.Join(append(lines, "mend the cause and run it again, or add --keep-going"), "\n"))
 }
