@@ -213,3 +213,26 @@ func TestAnUnreadableJournalIsRefusedAndNothingIsDeleted(t *testing.T) {
 		})
 	}
 }
+
+func TestAnInputOutlastsItsTaskUntilThatIsCommitted(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.numbered(2, 1000)
+	p := u.start("run", "src", "--jobs", "1", "--shell", untilReleased)
+	testbed.Await(t, "both are staged", func() bool { return len(u.staged()) == 2 })
+	hold, err := u.journal().Begin()
+	if err == nil {
+		_, err = hold.Exec(`UPDATE site SET opening = opening`)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	u.write("go", "")
+	u.awaitLines("ended", 2) // so the engine has long known that the first has succeeded
+	if staged := u.staged(); len(staged) != 2 {
+		t.Errorf("with the journal held up, only these are staged: %q", staged)
+	}
+	_ = hold.Rollback()
+	p.wait(0)
+	u.wantNothingStaged()
+}
