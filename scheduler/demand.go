@@ -53,31 +53,16 @@ type demand struct {
 	short, idle  int
 }
 
-// crowding is the slots that the site has for each that its jobs could fill, by their weight.
-func (e *Engine) crowding() float64 {
-	weights := 0
-	for _, w := range e.active {
-		if w.consuming() && w.traits.OwnSlots == 0 {
-			weights += max(1, w.Weight)
-		}
-	}
-	return float64(e.config.Slots) / float64(max(1, weights))
-}
-
 func (w *work) consuming() bool { return w.State == model.JobRunning && w.verdict == "" && !w.retiring }
 
-func (e *Engine) demandOn(d *dataset, slotsPerWeight float64) (sum demand) {
+func (e *Engine) demandOn(d *dataset) (sum demand) {
 	for _, u := range d.uses {
 		w := u.work
 		if !w.consuming() {
 			continue
 		}
 		view := e.policy.ViewJob(w.ID)
-		slots := float64(view.Slots)
-		if w.traits.OwnSlots == 0 {
-			// A job gets its share at least, and more while others leave theirs unused.
-			slots = min(slots, max(float64(view.Running), slotsPerWeight*float64(max(1, w.Weight))))
-		}
+		slots := view.Share
 		sum.slots += slots
 		sum.bytes += u.bytes.Rate() * model.Rate(slots)
 		sum.stock += u.stock.Rate() * model.Rate(slots)
@@ -96,12 +81,8 @@ func (e *Engine) demandOn(d *dataset, slotsPerWeight float64) (sum demand) {
 // feedHosts keeps the pool's idea of each dataset's needs fresh, and does so
 // ahead of the first orders in plan, so that those are split if slots wait.
 func (e *Engine) feedHosts(now time.Time, plan []policy.Decision) {
-	var crowding float64
 	feed := func(d *dataset) {
-		if crowding == 0 {
-			crowding = e.crowding()
-		}
-		need, view := e.demandOn(d, crowding), e.policy.ViewDataset(d.ID)
+		need, view := e.demandOn(d), e.policy.ViewDataset(d.ID)
 		a := streams.Appetite{Rate: need.bytes, Short: need.short, Idle: need.idle}
 		if need.stock > 0 {
 			inBytes := float64(need.bytes / need.stock)

@@ -27,9 +27,8 @@ func (e *Engine) status() model.SiteStatus {
 		Slots: view.Slots, BusySlots: view.Busy, Hosts: e.pool.Hosts(),
 		Datasets: make([]model.DatasetStatus, 0, len(e.datasets)), Jobs: make([]model.JobStatus, 0, len(e.jobs)),
 	}
-	crowding := e.crowding()
 	for _, d := range e.datasets {
-		s.Datasets = append(s.Datasets, e.datasetStatus(d, crowding))
+		s.Datasets = append(s.Datasets, e.datasetStatus(d))
 	}
 	for _, j := range e.jobs {
 		s.Jobs = append(s.Jobs, e.jobStatus(j))
@@ -38,8 +37,8 @@ func (e *Engine) status() model.SiteStatus {
 	return s
 }
 
-func (e *Engine) datasetStatus(d *dataset, crowding float64) model.DatasetStatus {
-	view, flow, need := e.policy.ViewDataset(d.ID), e.pool.Flow(d.ID), e.demandOn(d, crowding)
+func (e *Engine) datasetStatus(d *dataset) model.DatasetStatus {
+	view, flow, need := e.policy.ViewDataset(d.ID), e.pool.Flow(d.ID), e.demandOn(d)
 	s := model.DatasetStatus{
 		ID: d.ID, Name: d.Name, Owner: d.Owner, Listing: d.lister != nil, Files: d.files,
 		Stock: view.Stock, Waiting: view.Waiting, InUse: view.InUse, Filling: view.Filling,

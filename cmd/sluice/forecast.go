@@ -35,7 +35,13 @@ A trace has one sample a line, in order of time; - reads standard input.`,
 			if horizon < 1 || horizon > predictor.MaxHorizon {
 				return model.Invalidf("--horizon is %d: give a number of samples from 1 to %d", horizon, predictor.MaxHorizon)
 			}
-			samples, err := readInput(cmd, args[0], func(in io.Reader) ([]float64, error) { return trace.Read(in, column) })
+			samples, err := readInput(cmd, args[0], func(name string, in io.Reader) ([]float64, error) {
+				samples, err := trace.Read(in, column)
+				if err != nil {
+					return nil, fmt.Errorf("%s: %w", name, err)
+				}
+				return samples, nil
+			})
 			switch need := predictor.Warmup + horizon; {
 			case err != nil:
 				return err
@@ -53,21 +59,17 @@ A trace has one sample a line, in order of time; - reads standard input.`,
 	return cmd
 }
 
-// readInput parses a file, or standard input if the path is "-". Any failure is the request's.
-func readInput[T any](cmd *cobra.Command, path string, parse func(io.Reader) (T, error)) (parsed T, err error) {
-	in := cmd.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return parsed, model.Mark(model.ErrInvalid, err)
-		}
+// readInput parses a file, or standard input if the path is "-".
+func readInput[T any](cmd *cobra.Command, path string, parse func(name string, in io.Reader) (T, error)) (parsed T, err error) {
+	if path == "-" {
+		parsed, err = parse("standard input", cmd.InOrStdin())
+	} else if file, openErr := os.Open(path); openErr != nil {
+		err = openErr
+	} else {
 		defer file.Close()
-		in = file
+		parsed, err = parse(path, file)
 	}
-	if parsed, err = parse(in); err != nil {
-		return parsed, model.Invalidf("%s: %w", path, err)
-	}
-	return parsed, nil
+	return parsed, model.Mark(model.ErrInvalid, err)
 }
 
 func printForecasts(to io.Writer, samples []float64, horizon int) error {

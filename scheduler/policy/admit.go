@@ -7,8 +7,8 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// coldRounds is how many rounds of tasks are kept on order before any rate is known.
-const coldRounds = 3
+// coldRounds is how many rounds of tasks a job holds before any rate is known: those that run, and the next.
+const coldRounds = 2
 
 // A bid is a job's request to admit the head of its queue.
 type bid struct {
@@ -103,24 +103,30 @@ func (s *Site) due(t *task) bool {
 	return ahead < s.openSlots(t.job)
 }
 
-// refilling says whether the limits call for another task now.
+// refilling says whether the limits call for another task now. They apply to
+// each job's own stock, so that one job on a dataset never takes it from another.
 func (s *Site) refilling(t *task) bool {
 	j := t.job
-	rounds := len(j.unstarted) / max(2, s.width(j))
-	if j.inHand >= s.window(j) && rounds > 0 {
+	round := max(1, s.width(j))
+	if j.inHand >= s.window(j) && len(j.unstarted) >= round {
 		return false
 	}
 	wanted := false
-	for _, f := range t.files {
-		d := f.dataset
-		feed := j.feed(d.ID)
+	for _, feed := range j.feeds {
+		d := feed.dataset
+		over := feed.claimed + s.unclaimed(t, d) - d.limits().Upper
 		switch {
 		case d.Resident:
 		case d.cold():
-			if rounds >= coldRounds {
+			if j.admitted() >= coldRounds*round {
 				return false
 			}
 			wanted = true
+		case over > 0:
+			j.stopFilling()
+			return false
+		case over+d.freeing > 0: // until those deletions end
+			return false
 		default:
 			feed.filling = feed.filling || feed.claimed < d.limits().Lower
 			// One dataset of a join that runs low draws the others along, up to their upper limits.
@@ -128,6 +134,26 @@ func (s *Site) refilling(t *task) bool {
 		}
 	}
 	return wanted
+}
+
+// unclaimed is about what t would add to its job's stock of a dataset.
+func (s *Site) unclaimed(t *task, d *dataset) (total model.Bytes) {
+	for _, f := range t.files {
+		switch {
+		case f.dataset != d || f.claimOf(t.job) >= 0:
+		case f.exact:
+			total += s.Footprint(f.size)
+		default:
+			total += s.Footprint(max(f.size, d.meanSize()))
+		}
+	}
+	return total
+}
+
+func (j *job) stopFilling() {
+	for _, feed := range j.feeds {
+		feed.filling = false
+	}
 }
 
 func (s *Site) pressing(t *task) bool { return t == t.job.front() && s.dueASlot(t.job) }

@@ -123,7 +123,7 @@ func (w *world) checkEnd() {
 		w.require(f.copy == nil, "file %d is left on the disk", f.ID)
 	}
 	s := w.site
-	w.require(s.disk.held == 0 && s.busy == 0 && len(s.files)+len(s.tasks)+len(s.growing) == 0,
+	w.require(s.disk.held == 0 && s.busy == 0 && s.weights == 0 && len(s.files)+len(s.tasks)+len(s.growing) == 0,
 		"the site still holds %d bytes, %d slots, %d files and %d tasks", s.disk.held, s.busy, len(s.files), len(s.tasks))
 }
 

@@ -26,7 +26,6 @@ type dataset struct {
 	// Spare files are staged, and wanted later, but claimed by no admitted
 	// task. Anyone may evict them, from the back.
 	spares list.List
-	spare  model.Bytes
 
 	sizeSum model.Bytes
 	sized   int64
@@ -67,19 +66,6 @@ func (d *dataset) limits() model.Limits { return d.tuned.Under(d.pinned) }
 
 // cold says that too little is known yet to count stock in bytes.
 func (d *dataset) cold() bool { return d.limits().Lower == 0 || d.sized == 0 }
-
-// ceiling is what the dataset may hold. Spare files count only against a
-// pinned limit: a tuned one has no reason to make a file be fetched twice.
-func (d *dataset) ceiling() model.Bytes {
-	switch upper := d.limits().Upper; {
-	case upper == 0:
-		return unlimited
-	case d.pinned.Upper == 0:
-		return upper + d.spare
-	default:
-		return upper
-	}
-}
 
 func (d *dataset) noteSize(size model.Bytes) {
 	d.sizeSum += size

@@ -38,11 +38,9 @@ func (n *need) add(d *dataset, bytes model.Bytes) {
 	}
 }
 
-// boundBy says whether a dataset's upper limit applies. A tuned one is no
-// reason to throw away a fetch that has begun.
-func (n need) boundBy(d *dataset) bool {
-	return !n.due && !d.Resident && (n.phase == queued || d.pinned.Upper > 0)
-}
+// boundBy says whether an upper limit caps all that a dataset holds. A tuned
+// one does not: it is no reason to throw away a file, or a fetch that has begun.
+func (n need) boundBy(d *dataset) bool { return !n.due && d.pinned.Upper > 0 }
 
 // An eviction is what must go for a need to fit in a space, on top of what is going already.
 type eviction struct {
@@ -63,10 +61,8 @@ func (s *Site) makeRoom(n need) verdict {
 	j, polite := n.job, n
 	polite.pressing = false
 	for _, p := range n.parts {
-		if n.boundBy(p.dataset) && !clears(&p.dataset.space, p.dataset.ceiling(), p.bytes, polite) {
-			for _, feed := range j.feeds {
-				feed.filling = false
-			}
+		if n.boundBy(p.dataset) && !clears(&p.dataset.space, p.dataset.pinned.Upper, p.bytes, polite) {
+			j.stopFilling()
 			return noRoom
 		}
 	}
@@ -152,7 +148,7 @@ func (s *Site) sparesIn(sp *space, short model.Bytes, keep *task) (chosen []*fil
 		return nil, 0
 	}
 	for _, d := range s.datasets {
-		if !s.within(d, sp) || sp == &d.space && d.pinned.Upper == 0 {
+		if !s.within(d, sp) {
 			continue
 		}
 		for e := d.spares.Back(); e != nil && gain < short; e = e.Prev() {

@@ -62,7 +62,7 @@ func (s *Site) allowance(f *file, n need) model.Bytes {
 	d := f.dataset
 	free := min(s.disk.cap-s.disk.held, d.account.cap-d.account.held)
 	if n.boundBy(d) {
-		free = min(free, d.ceiling()-d.held)
+		free = min(free, d.pinned.Upper-d.held)
 	}
 	for more := max(f.size/4, growthStep); more > 0; more /= 2 {
 		if s.Footprint(f.size+more)-f.held <= free {

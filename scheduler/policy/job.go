@@ -78,6 +78,15 @@ func (s *Site) AddJob(spec Job) {
 		f.dataset.feeds = append(f.dataset.feeds, f)
 	}
 	s.jobs, s.jobByID[j.ID] = append(s.jobs, j), j
+	s.weights += j.pull()
+}
+
+// pull is the weight with which the job competes for the site's slots.
+func (j *job) pull() int {
+	if !j.Pooled || j.paused || j.stopped {
+		return 0
+	}
+	return j.Weight
 }
 
 // Offer sets how many tasks of an OnDemand job may be running.
@@ -86,7 +95,9 @@ func (s *Site) Offer(id model.JobID, slots int) { s.job(id).offered = slots }
 // Pause holds or releases a job. What it had staged stays until someone needs the space.
 func (s *Site) Pause(id model.JobID, paused bool) {
 	j := s.job(id)
+	s.weights -= j.pull()
 	j.paused = paused
+	s.weights += j.pull()
 	for paused && len(j.unstarted) > 0 {
 		s.requeue(j.unstarted[0])
 	}
@@ -96,6 +107,7 @@ func (s *Site) Pause(id model.JobID, paused bool) {
 func (s *Site) Stop(id model.JobID) { s.stop(s.job(id)) }
 
 func (s *Site) stop(j *job) {
+	s.weights -= j.pull()
 	j.stopped = true
 	for _, origin := range slices.Sorted(maps.Keys(j.parked)) {
 		j.unpark(origin)
@@ -114,6 +126,7 @@ func (s *Site) Idle(id model.JobID) bool { return s.job(id).loaded == 0 }
 // RemoveJob forgets an idle job, and discards what was kept for it alone.
 func (s *Site) RemoveJob(id model.JobID) {
 	j := s.job(id)
+	s.weights -= j.pull()
 	delete(s.jobByID, id)
 	s.jobs = slices.DeleteFunc(s.jobs, func(other *job) bool { return other == j })
 	for _, f := range j.feeds {

@@ -26,6 +26,7 @@ type Site struct {
 	peak   model.Bytes
 
 	slots, busy int
+	weights     int // of the jobs that compete for those slots
 	draining    bool
 
 	datasets    []*dataset // in the order of their coming, which decides ties

@@ -8,7 +8,7 @@ import (
 
 // A space is an amount of disk that bytes are charged to: the site's, an account's or a dataset's.
 type space struct {
-	cap     model.Bytes // a dataset has its ceiling instead
+	cap     model.Bytes // a dataset has its pinned upper limit instead
 	held    model.Bytes
 	freeing model.Bytes // of held, what is being deleted
 	inUse   model.Bytes // of held, the files of started tasks
@@ -55,9 +55,7 @@ func (s *Site) charge(f *file, bytes model.Bytes) {
 			sp.inUse += bytes
 		}
 	}
-	if f.isSpare() {
-		d.spare += bytes
-	} else if f.state == present && f.inUse == 0 {
+	if f.state == present && f.inUse == 0 && len(f.claimants) > 0 {
 		d.waiting += bytes
 	}
 	for _, c := range f.claims {

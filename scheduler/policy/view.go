@@ -38,7 +38,8 @@ func (s *Site) ViewDataset(id model.DatasetID) DatasetView {
 
 // A JobView is where one job's tasks are.
 type JobView struct {
-	Slots                    int // how many it could run at once just now
+	Slots                    int     // how many it could run at once just now
+	Share                    float64 // how many of those it can expect to, beside the other jobs
 	Running, Ready, Fetching int
 	Starved                  time.Duration // slot time that stood idle for want of data
 	Waits                    Reason        // empty if all its slots are busy
@@ -48,9 +49,18 @@ type JobView struct {
 func (s *Site) ViewJob(id model.JobID) JobView {
 	j := s.job(id)
 	return JobView{
-		Slots: s.width(j), Running: len(j.started), Ready: len(j.ready), Fetching: len(j.unstarted) - len(j.ready),
+		Slots: s.width(j), Share: s.slotShare(j), Running: len(j.started), Ready: len(j.ready), Fetching: len(j.unstarted) - len(j.ready),
 		Starved: j.starved, Waits: s.waits(j),
 	}
+}
+
+// slotShare is a job's due by weight, or more while others leave theirs unused.
+func (s *Site) slotShare(j *job) float64 {
+	width := float64(s.width(j))
+	if !j.Pooled {
+		return width
+	}
+	return min(width, max(float64(j.running), float64(s.slots*j.pull())/float64(max(1, s.weights))))
 }
 
 func (s *Site) waits(j *job) Reason {

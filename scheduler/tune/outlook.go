@@ -114,9 +114,9 @@ func (o *outlook) survey(ctx context.Context, status model.SiteStatus) (s survey
 		})
 	}
 	s.Space = float64(status.Budget)
-	// Stored samples of free space are from another day until a fresh one joins them.
+	// Stored samples of free space are not loaded until a fresh one joins them, and a fall is believed at once.
 	if room := o.tracks[sensors.OfSite(model.MetricDiskRoom)]; room != nil {
-		s.Space = min(s.Space, room.Forecast().Mean)
+		s.Space = min(s.Space, room.Forecast().Mean, room.history[len(room.history)-1])
 	}
 	if len(s.Needs) > 1 { // one alone may as well ask for it all
 		s.Space -= float64(max(0, taken))

@@ -1,0 +1,118 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/model"
+)
+
+func openForSamples(t *testing.T) *Store {
+	t.Helper()
+	s, err := Open(t.Context(), filepath.Join(t.TempDir(), "sluice.db"), Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+var (
+	midnight = time.Unix(20000*day, 0)
+	cpuUse   = model.SeriesID{Scope: model.OfSite, Metric: model.MetricCPU}
+)
+
+func TestOldSamplesLiveOnRolledUp(t *testing.T) {
+	s := openForSamples(t)
+	var samples []model.Sample
+	for second := range 2 * hour {
+		samples = append(samples, model.Sample{SeriesID: cpuUse, Time: midnight.Add(time.Duration(second) * time.Second), Value: float64(second % 61)})
+	}
+	for batch := range slices.Chunk(samples[:2*61*59], 97) {
+		if err := s.AddSamples(t.Context(), batch); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got, err := s.LatestSamples(t.Context(), cpuUse, 3); err != nil || !slices.Equal(got, []float64{58, 59, 60}) {
+		t.Errorf("the latest samples are %v: %v", got, err)
+	}
+	now := midnight.AddDate(0, 0, 300)
+	if err := s.TrimHistory(t.Context(), now); err != nil {
+		t.Fatal(err)
+	}
+	got, err := s.Points(t.Context(), cpuUse, now, StepFor(model.LongestHistory.Std(), 366), 366)
+	if want := []model.Point{{Time: midnight, Mean: 30, Low: 0, High: 60}}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("300 days on there is %v, want %v: %v", got, want, err)
+	}
+	if got, _ := s.LatestSamples(t.Context(), cpuUse, 3); len(got) > 0 {
+		t.Errorf("single samples were kept: %v", got)
+	}
+	if err := s.TrimHistory(t.Context(), midnight.AddDate(0, 0, 368)); err != nil {
+		t.Fatal(err)
+	}
+	if series, err := s.Series(t.Context()); err != nil || len(series) > 0 {
+		t.Errorf("after a year there is %v: %v", series, err)
+	}
+}
+
+func TestAStepIsOneThatIsKeptForTheSpan(t *testing.T) {
+	for _, tc := range []struct {
+		span   time.Duration
+		points int
+		want   time.Duration
+	}{
+		{time.Millisecond, 300, time.Second}, {5 * time.Minute, 300, time.Second}, {time.Hour, 300, 12 * time.Second},
+		{time.Hour, 50, 2 * time.Minute}, {2 * time.Hour, 10000, time.Minute}, {72 * time.Hour, 10000, time.Hour},
+		{1000 * time.Hour, 10000, 6 * time.Hour},
+	} {
+		if got := StepFor(tc.span, tc.points); got != tc.want {
+			t.Errorf("%v in %d points: got %v, want %v", tc.span, tc.points, got, tc.want)
+		}
+	}
+}
+
+// The size follows the count of series, so a few are filled and the rest inferred.
+func TestAYearOfHistoryStaysUnder200MB(t *testing.T) {
+	const filled = 4
+	s, now := openForSamples(t), midnight
+	add := func(samples []model.Sample) (rows, bytes int64) {
+		t.Helper()
+		if err := errors.Join(s.AddSamples(t.Context(), samples), s.TrimHistory(t.Context(), now)); err != nil {
+			t.Fatal(err)
+		}
+		err := s.reader.QueryRow(`SELECT (SELECT count(*) FROM samples WHERE series = 1), (page_count - freelist_count) * page_size
+			FROM pragma_page_count, pragma_freelist_count, pragma_page_size`).Scan(&rows, &bytes)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return rows, bytes
+	}
+	sample := func(series int, age int64) model.Sample {
+		id := model.SeriesID{Scope: model.OfDataset, Subject: fmt.Sprint(series), Metric: model.MetricDemand}
+		return model.Sample{SeriesID: id, Time: now.Add(-time.Duration(age) * time.Second), Value: 1e8 / 7 * float64(age%13+1)}
+	}
+	_, empty := add(nil)
+	var year, others []model.Sample
+	for _, tier := range slices.Backward(tiers) {
+		for age := tier.keep * 11 / 10; age >= 0; age -= tier.step {
+			for series := range filled {
+				year = append(year, sample(series, age))
+			}
+		}
+	}
+	rows, bytes := add(year)
+	size := model.Bytes((bytes - empty) / filled * fullSeries)
+	if t.Logf("%d series take %v, at %d rows each", fullSeries, size, rows); size > 180e6 {
+		t.Fail()
+	}
+	for series := range 10 * fullSeries {
+		others = append(others, sample(series, 0))
+	}
+	if fewer, _ := add(others); fewer > rows/9 {
+		t.Errorf("with ten times the series, one keeps %d of its %d rows", fewer, rows)
+	}
+}
