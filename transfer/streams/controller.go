@@ -13,6 +13,7 @@ const (
 	// Initial is how many streams a host starts with, since a job is taken to be hungry until its rate is known.
 	Initial = 16
 
+	longestLull   = time.Second // a longer silence is an outage
 	shortestEpoch = 100 * time.Millisecond
 	shrinkAfter   = time.Second
 	shortestHold  = time.Second
@@ -127,6 +128,9 @@ func (c *Controller) Due(now time.Time) bool {
 func (c *Controller) Observe(s Sample) {
 	r := reading{float64(s.Bytes - c.epoch.Bytes), s.StreamSeconds - c.epoch.StreamSeconds, s.Time.Sub(c.epoch.Time).Seconds(), 1}
 	requests, first := s.Requests-c.epoch.Requests, c.epoch.Time.IsZero()
+	if r.bytes == 0 && r.streamSeconds > 0 && r.seconds < longestLull.Seconds() {
+		return // or a slow stream would be timed only in the epochs when its bursts land
+	}
 	c.epoch = s
 	if first || r.bytes == 0 || r.streamSeconds == 0 { // a silent link says nothing about streams
 		return
