@@ -3,6 +3,9 @@ package main
 import (
 	"fmt"
 	"os"
+	"strconv"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -14,8 +17,8 @@ import (
 
 const (
 	benchTasks = 200
-	// oneSecondTask reads its file, and notes when it has ended.
-	oneSecondTask = "#!/bin/sh\ncksum \"$1\" >/dev/null && sleep 1 && echo >>ended\n"
+	// oneSecondTask reads its file, and notes that it has ended and whether it was the first to begin.
+	oneSecondTask = "#!/bin/sh\n[ -e first ] || : >first\ncksum \"$1\" >/dev/null && sleep 1 && echo >>ended\n"
 )
 
 var benchData = dataset.New(dataset.Spec{Files: benchTasks, Size: 1 << 20})
@@ -37,8 +40,11 @@ func BenchmarkCluster(b *testing.B) {
 					u.write("task", oneSecondTask)
 					run := way.ready(u, way.slots)
 					b.StartTimer()
+					began := time.Now()
 					run()
 					b.StopTimer()
+					b.ReportMetric(time.Since(u.modified("ended")).Seconds(), "s-after-last")
+					b.ReportMetric(u.modified("first").Sub(began).Seconds(), "s-to-first")
 					if ended := len(u.read("ended")); ended != benchTasks {
 						b.Fatalf("%d tasks ended", ended)
 					}
@@ -47,6 +53,14 @@ func BenchmarkCluster(b *testing.B) {
 			})
 		}
 	}
+}
+
+func (u clusterUser) modified(name string) time.Time {
+	info, err := os.Stat(u.path(name))
+	if err != nil {
+		u.t.Fatal(err)
+	}
+	return info.ModTime()
 }
 
 // submitByHand submits all the jobs in one command, on files that are there already.
@@ -83,4 +97,40 @@ func stream(u clusterUser, flags ...string) func() {
 	}
 	args := append([]string{"run", "ftp://" + address + "/", "--budget", "50MiB"}, flags...)
 	return func() { u.run(0, u.on(append(args, "--", "./task", "{}")...)...) }
+}
+
+// BenchmarkClusterCosts measures what one task costs at the scale of thousands. Run it with -benchtime 2000x.
+func BenchmarkClusterCosts(b *testing.B) {
+	prepare := func(b *testing.B, name string) clusterUser {
+		u := newClusterUser(b, testbed.Clusters[name](b, testbed.ClusterOptions{}))
+		if err := os.CopyFS(u.path("data"), dataset.New(dataset.Spec{Files: b.N, Size: 100})); err != nil {
+			b.Fatal(err)
+		}
+		b.ResetTimer()
+		return u
+	}
+	for name, neverStart := range map[string]string{"slurm": "--begin=now+3600", "htcondor": "requirements=false"} {
+		b.Run("submit/"+name, func(b *testing.B) {
+			u := prepare(b, name)
+			p := u.start(u.on("run", "data", "--jobs", fmt.Sprint(b.N), "--submit-arg="+neverStart, "--", "true")...)
+			for deadline := time.Now().Add(4 * time.Minute); len(u.jobs()) < b.N; time.Sleep(500 * time.Millisecond) {
+				if time.Now().After(deadline) {
+					b.Fatalf("not all were submitted:\n%s", &p.stderr)
+				}
+			}
+			b.StopTimer()
+			resident := u.cluster.Run(b, "ps", "-o", "rss=", "-p", fmt.Sprint(p.cmd.Process.Pid))
+			kibibytes, _ := strconv.ParseFloat(strings.TrimSpace(resident), 64)
+			b.ReportMetric(kibibytes/1024, "MiB")
+			p.signal(syscall.SIGINT)
+			p.wait(exitInterrupted)
+			u.wantNoJobs()
+		})
+	}
+	b.Run("pilots", func(b *testing.B) {
+		u := prepare(b, "slurm")
+		u.run(0, u.on("run", "data", "--pilots", "4", "--shell", ": {} >last; [ -e first ] || : >first")...)
+		b.StopTimer()
+		b.ReportMetric(float64(u.modified("last").Sub(u.modified("first")))/float64(b.N), "ns/op") // without the wait for the first pilot
+	})
 }
