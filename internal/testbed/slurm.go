@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -43,6 +45,10 @@ func Slurm(t testing.TB, o ClusterOptions) *Cluster {
 	host, err := os.Hostname()
 	must(t, err)
 	host, _, _ = strings.Cut(host, ".")
+	// The daemons listen wherever that name leads.
+	if addresses, _ := net.LookupHost(host); !slices.Contains(addresses, "127.0.0.1") {
+		Unavailable(t, "Slurm on loopback, for which the name "+host+" must stand for 127.0.0.1,")
+	}
 	me, err := user.Current()
 	must(t, err)
 	config := filepath.Join(dir, "slurm.conf")
