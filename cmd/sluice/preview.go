@@ -72,10 +72,10 @@ func (p *preview) command(task model.Task) (string, error) {
 }
 
 func (a amount) String() string {
-	switch {
-	case a.unknown == 0:
+	switch a.unknown {
+	case 0:
 		return a.bytes.String()
-	case a.unknown == a.files:
+	case a.files:
 		return "not known until the files are fetched"
 	}
 	return fmt.Sprintf("%v, and %s of unknown size", a.bytes, plural(a.unknown, "file"))
