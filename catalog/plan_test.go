@@ -102,6 +102,15 @@ func TestBatchesKeepRowsWholeAndDoneFilesDone(t *testing.T) {
 	s.plan().wantPending("new+f+a", "b")
 }
 
+func TestLargeTasksAreLoadedAFewAtATime(t *testing.T) {
+	s := newSite(t).names(numbered("f%d", 5000)...)
+	s.job.Batch = 1000
+	first, more, err := s.plan().store.PendingTasks(t.Context(), s.job.ID, 0, 100)
+	if len(first) != 3 || !more || err != nil || len(s.pending()) != 5 {
+		t.Errorf("the first page has %d tasks of %d (more: %v), %v; want 3 of 5", len(first), len(s.pending()), more, err)
+	}
+}
+
 func TestShardsSplitAnyOrderOfAListAlike(t *testing.T) {
 	names := numbered("f%d", 300)
 	var all []string

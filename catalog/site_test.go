@@ -127,9 +127,14 @@ func (s *site) tasks(state model.TaskState) []model.TaskRecord {
 
 func (s *site) pending() []model.Task {
 	s.t.Helper()
-	tasks, err := s.store.PendingTasks(s.t.Context(), s.job.ID, 0, 1<<30)
-	s.must(err)
-	return tasks
+	var all []model.Task
+	for after := int64(0); ; after = all[len(all)-1].Position {
+		tasks, more, err := s.store.PendingTasks(s.t.Context(), s.job.ID, after, 100)
+		s.must(err)
+		if all = append(all, tasks...); !more {
+			return all
+		}
+	}
 }
 
 // end commits tasks as done or, with a cause, as failed.

@@ -73,8 +73,8 @@ func (e *Engine) feed(w *work) {
 		e.policy.AllLoaded(w.ID, false)
 		after := f.cursor
 		go func() {
-			tasks, err := e.store.PendingTasks(context.Background(), w.ID, after, n)
-			e.post(func() { e.loaded(w, tasks, len(tasks) == n, err) })
+			tasks, more, err := e.store.PendingTasks(context.Background(), w.ID, after, n)
+			e.post(func() { e.loaded(w, tasks, more, err) })
 		}()
 	}
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 
@@ -45,16 +47,20 @@ const (
 	planStart   = `(SELECT start FROM plans WHERE job = ?1)`
 )
 
-// PendingTasks returns the next pending tasks of the job's current plan, in order of position.
-func (s *Store) PendingTasks(ctx context.Context, job model.JobID, afterPosition int64, limit int) ([]model.Task, error) {
-	records, err := s.tasks(ctx, `INDEXED BY tasks_pending
+// filesAtOnce ends a page of pending tasks early, as each task may have thousands.
+const filesAtOnce = 2048
+
+// PendingTasks returns up to limit of the next pending tasks of the job's
+// current plan, in order of position, and whether there may be more.
+func (s *Store) PendingTasks(ctx context.Context, job model.JobID, afterPosition int64, limit int) (tasks []model.Task, more bool, err error) {
+	records, files, err := s.someTasks(ctx, filesAtOnce, `INDEXED BY tasks_pending
 		WHERE job = ?1 AND state = 'pending' AND position > max(?2, `+planStart+`) ORDER BY position LIMIT ?3`,
 		job, afterPosition, limit)
-	tasks := make([]model.Task, len(records))
+	tasks = make([]model.Task, len(records))
 	for i, r := range records {
 		tasks[i] = r.Task
 	}
-	return tasks, err
+	return tasks, len(tasks) == limit || files >= filesAtOnce, err
 }
 
 // Task returns a task of any plan, or an error that matches model.ErrNotFound.
@@ -79,30 +85,31 @@ func (s *Store) Tasks(ctx context.Context, job model.JobID, state model.TaskStat
 }
 
 func (s *Store) tasks(ctx context.Context, where string, args ...any) ([]model.TaskRecord, error) {
+	records, _, err := s.someTasks(ctx, math.MaxInt, where, args...)
+	return records, err
+}
+
+var errEnough = errors.New("enough rows")
+
+// someTasks reads tasks until they have enough files between them, and says how many that is.
+func (s *Store) someTasks(ctx context.Context, enough int, where string, args ...any) (records []model.TaskRecord, fileCount int, err error) {
 	var ids []model.FileID
-	records, err := collect(ctx, s, func(rows *sql.Rows, t *model.TaskRecord) error {
-		var inputs, columns string
-		var finished int64
-		if err := rows.Scan((*int64)(&t.Job), &t.Number, &t.Position, &t.Epoch, &t.Key, &inputs, &columns,
-			(*string)(&t.State), &t.Cause, &t.Tries, &finished); err != nil {
-			return err
+	_, err = collect(ctx, s, func(rows *sql.Rows, _ *struct{}) error {
+		t, err := scanTask(rows)
+		for _, f := range t.Files {
+			ids = append(ids, f.ID)
 		}
-		t.Finished = fromMillis(finished)
-		for _, in := range parseInputs(inputs) {
-			t.Files = append(t.Files, model.File{ID: in.File})
-			ids = append(ids, in.File)
+		if records = append(records, t); err == nil && len(ids) >= enough {
+			return errEnough
 		}
-		if columns == "" {
-			return nil
-		}
-		return json.Unmarshal([]byte(columns), &t.Columns)
+		return err
 	}, selectTasks+where, args...)
-	if err != nil {
-		return nil, err
+	if err != nil && !errors.Is(err, errEnough) {
+		return nil, 0, err
 	}
 	files, err := s.FilesByID(ctx, ids)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	for i := range records {
 		// A job's history may outlast its datasets.
@@ -115,5 +122,23 @@ func (s *Store) tasks(ctx context.Context, where string, args ...any) ([]model.T
 		}
 		t.Files = kept
 	}
-	return records, nil
+	return records, len(ids), nil
+}
+
+// scanTask gives the task's files only their IDs.
+func scanTask(rows *sql.Rows) (t model.TaskRecord, err error) {
+	var inputs, columns string
+	var finished int64
+	if err := rows.Scan((*int64)(&t.Job), &t.Number, &t.Position, &t.Epoch, &t.Key, &inputs, &columns,
+		(*string)(&t.State), &t.Cause, &t.Tries, &finished); err != nil {
+		return t, err
+	}
+	t.Finished = fromMillis(finished)
+	for _, in := range parseInputs(inputs) {
+		t.Files = append(t.Files, model.File{ID: in.File})
+	}
+	if columns != "" {
+		err = json.Unmarshal([]byte(columns), &t.Columns)
+	}
+	return t, err
 }

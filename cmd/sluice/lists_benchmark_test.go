@@ -81,11 +81,7 @@ func timeLongList(b *testing.B, u *user, flags []string, tasks int64) {
 	p := u.start(append([]string{"run", "--dir", dir, "--list", "list", "--name", "long", "--shell", "echo {#}; sleep 0.1"}, flags...)...)
 	peak := p.peakWhile(func() bool { return p.stdout.String() != "" })
 	b.ReportMetric(time.Since(start).Seconds(), "s-to-first-job")
-	journal, err := store.Open(b.Context(), dir+"/"+scheduler.DatabaseName, store.Options{})
-	if err != nil {
-		b.Fatal(err)
-	}
-	defer journal.Close()
+	journal := openJournal(b, dir)
 	peak = max(peak, p.peakWhile(func() bool {
 		job, err := journal.Job(b.Context(), "long")
 		return err == nil && job.Tasks.Total == tasks
@@ -97,25 +93,49 @@ func timeLongList(b *testing.B, u *user, flags []string, tasks int64) {
 }
 
 // BenchmarkFollow reports the peak memory of one run during each fifth of the
-// files that arrive in a directory, from which none is removed.
+// files that pass through a directory. Every file is listed and remembered,
+// and a fiftieth are processed, which keeps the benchmark short.
 func BenchmarkFollow(b *testing.B) {
-	const waves, wave, batch = 40, 2500, 100
+	const waves, wave = 50, 10_000
 	for b.Loop() {
 		u := newUser(b)
 		u.write("in/.keep", "")
-		p := u.start("run", "in", "--follow", "--settle", "200ms", "--batch", fmt.Sprint(batch), "--", "echo", "{#}")
+		p := u.start("run", "in", "--follow", "--settle", "100ms", "--shard", "1/50", "--batch", "10", "--", "true")
+		testbed.Await(b, "the run has begun", func() bool { return strings.Contains(p.stderr.String(), "done already") })
+		journal := openJournal(b, u.path(defaultDir))
 		var peak float64
 		for n := 1; n <= waves; n++ {
-			for i := range wave {
-				u.write(fmt.Sprintf("in/%d/%d", n, i), "")
+			dir := u.path(fmt.Sprint("in/", n))
+			u.write(fmt.Sprintf("in/%d/0", n), "")
+			for i := 1; i < wave; i++ {
+				if err := os.Link(dir+"/0", fmt.Sprint(dir, "/", i)); err != nil {
+					b.Fatal(err)
+				}
 			}
-			peak = max(peak, p.peakWhile(func() bool { return strings.Count(p.stdout.String(), "\n") == n*wave/batch }))
+			peak = max(peak, p.peakWhile(func() bool {
+				listing, err := journal.Listing(b.Context(), 1)
+				jobs, _ := journal.Jobs(b.Context())
+				return err == nil && listing.Files == int64(n*wave) && len(jobs) == 1 && jobs[0].Tasks.Left() == 0
+			}))
+			if err := os.RemoveAll(u.path(fmt.Sprint("in/", n-2))); err != nil {
+				b.Fatal(err)
+			}
 			if n%(waves/5) == 0 {
-				b.ReportMetric(peak, fmt.Sprintf("MB-by-%03dk-files", n*wave/1000))
+				b.ReportMetric(peak, fmt.Sprintf("MB-by-%dk-files", n*wave/1000))
 				peak = 0
 			}
 		}
 		p.signal(syscall.SIGTERM)
 		p.wait(exitInterrupted)
 	}
+}
+
+// openJournal looks into the journal of a run that is under way.
+func openJournal(b *testing.B, dir string) *store.Store {
+	journal, err := store.Open(b.Context(), dir+"/"+scheduler.DatabaseName, store.Options{})
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.Cleanup(func() { _ = journal.Close() })
+	return journal
 }

@@ -125,13 +125,13 @@ func (h *rehearsal) measureWith(ctx context.Context, source string) error {
 // eachPending calls visit for the tasks that the run would do, in order.
 func (h *rehearsal) eachPending(ctx context.Context, visit func(model.Task)) error {
 	for after := int64(0); ; {
-		tasks, err := h.store.PendingTasks(ctx, h.job, after, tasksAtOnce)
-		if len(tasks) == 0 {
-			return err
-		}
+		tasks, more, err := h.store.PendingTasks(ctx, h.job, after, tasksAtOnce)
 		for _, task := range tasks {
 			visit(task)
 			after = task.Position
+		}
+		if !more {
+			return err
 		}
 	}
 }

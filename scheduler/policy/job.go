@@ -146,6 +146,10 @@ func (s *Site) Wants(id model.JobID) int {
 	if j.stopped || len(j.queue) >= batch || parked >= s.window(j) {
 		return 0
 	}
+	// Tasks of many files wait in smaller numbers.
+	if len(j.queue) > 1 && len(j.queue)*len(j.queue[0].files) >= 8*batch {
+		return 0
+	}
 	return batch
 }
 
