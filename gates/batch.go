@@ -24,7 +24,10 @@ type Batch struct {
 func ParseBatch(data []byte) (Batch, error) {
 	b := Batch{data: data}
 	for len(data) > 0 {
-		size, width := binary.Uvarint(data)
+		size, width := uint64(data[0]), 1
+		if size >= 0x80 {
+			size, width = binary.Uvarint(data)
+		}
 		if width <= 0 || size > uint64(len(data)-width) {
 			return Batch{}, errors.New("a batch ends in the middle of a record")
 		}

@@ -2,6 +2,7 @@ package gates_test
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -26,4 +27,32 @@ func FuzzBatch(f *testing.F) {
 			t.Errorf("%q came back as %q, %v", records, got, err)
 		}
 	})
+}
+
+func TestEmitLinesAgreesWithEmit(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 3))
+	for range 300 {
+		var want, got [][]byte
+		longest, size := 1<<random.IntN(10), 1<<random.IntN(14)
+		for range random.IntN(200) {
+			line := make([]byte, random.IntN(longest+3))
+			for i := range line {
+				line[i] = []byte{0, '\n' - 1, '\n' + 1, '\n' | 0x80, 0xff}[random.IntN(5)]
+			}
+			want = append(want, line)
+		}
+		want = append(want, []byte("last"))
+		out := gates.NewOutput(func(b gates.Batch) int {
+			parsed, err := gates.ParseBatch(bytes.Clone(b.Bytes()))
+			if err != nil || parsed.Len() != b.Len() || len(b.Bytes()) > size+longest+6 {
+				t.Fatalf("a batch of %d bytes, with %d asked for, has %d records of %d: %v", len(b.Bytes()), size, parsed.Len(), b.Len(), err)
+			}
+			got = slices.AppendSeq(got, parsed.Records())
+			return size
+		})
+		out.EmitLines(append(bytes.Join(want, []byte("\n")), "\n"[:random.IntN(2)]...))
+		if out.Flush(); !slices.EqualFunc(got, want, bytes.Equal) {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+	}
 }

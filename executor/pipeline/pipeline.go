@@ -73,6 +73,7 @@ func New(ctx context.Context, application *launch.Application, job model.Job, si
 	x.versions.Store(from.Versions)
 	run := options.Options
 	run.Result, run.Size, run.Save, run.Resume = folder.spool, x.census.size, folder.save, from
+	run.SaveAtEnd = !options.Once
 	ctx, x.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	x.run = application.Start(ctx, run)
 	x.helpers.Go(func() {

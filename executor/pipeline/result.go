@@ -22,8 +22,10 @@ func (x *Executor) deliver() error {
 
 func (x *Executor) writeResult() error {
 	path := x.folder.path(resultName)
-	if err := x.folder.spool.Sync(); err != nil {
-		return err
+	if !x.options.Once {
+		if err := x.folder.spool.Sync(); err != nil {
+			return err
+		}
 	}
 	if err := os.Rename(x.folder.path(spoolName), path); err != nil {
 		return err

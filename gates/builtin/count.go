@@ -3,6 +3,7 @@ package builtin
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"math"
@@ -35,7 +36,13 @@ func newCounter(_ context.Context, env *gates.Env) (gates.Stage, error) {
 }
 
 func (c *counter) Process(_ context.Context, in gates.Batch) error {
-	for value := range in.Records() {
+	for records := in.Bytes(); ; {
+		if records = c.sample.counts.countKnown(records); len(records) == 0 {
+			break
+		}
+		length, width := binary.Uvarint(records)
+		value := records[width:][:length]
+		records = records[width+len(value):]
 		if len(value) > 0 && (value[0] <= ' ' || value[len(value)-1] <= ' ') {
 			value = bytes.TrimSpace(value)
 		}

@@ -16,8 +16,8 @@ type countingSample struct {
 }
 
 func (s *countingSample) add(value []byte) {
-	if index, _ := s.counts.find(value); s.counts.slots[index].count > 0 {
-		s.counts.slots[index].count++
+	if held, _ := s.counts.find(value); held.count > 0 {
+		held.count++
 		return
 	}
 	if s.threshold > 1 && s.random.Float64()*s.threshold >= 1 {
@@ -34,7 +34,7 @@ func (s *countingSample) add(value []byte) {
 func (s *countingSample) raise(threshold float64) {
 	stays, perToss := s.threshold/threshold, math.Log1p(-1/threshold)
 	s.threshold = threshold
-	s.counts.rebuild(s.footprint, func(count int64) int64 {
+	s.counts.rebuild(s.counts.size, func(count int64) int64 {
 		if s.random.Float64() < stays {
 			return count
 		}

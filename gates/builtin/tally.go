@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/maphash"
 	"iter"
@@ -11,14 +12,16 @@ import (
 // is the whole of a pipeline's inner loop, and a value of up to seven bytes can
 // be its own key here, found with one comparison and no pointer to follow.
 type tally struct {
-	slots []slot   // open addressing; a power of two, and at most half full
-	texts []string // beside slots, for values that are not their own keys
+	slots []slot // open addressing; a power of two, and at most half full
+	texts []byte // the longer values, each after its length as a varint
 	size  int
 	seed  maphash.Seed
 	mix   uint64 // odd and random, so that no input collides every time
 	shift uint
 }
 
+// A slot's key is, from its low byte up, a short value's length and its bytes,
+// or else the byte long, 16 bits of the value's hash, and its offset in texts.
 type slot struct {
 	key   uint64
 	count int64 // zero in an empty slot
@@ -26,84 +29,112 @@ type slot struct {
 
 const (
 	shortValue = 7
-	// The top byte of a key is a short value's length, or else this.
-	hashed = 0xff << 56
+	long       = 0xff
+	tagBits    = 24
+	tagMask    = 1<<tagBits - 1
 )
 
 func newTally(room int) *tally {
 	width := bits.Len(uint(2*max(room, 256) - 1))
-	t := &tally{slots: make([]slot, 1<<width), texts: make([]string, 1<<width), seed: maphash.MakeSeed(), shift: uint(64 - width)}
+	t := &tally{slots: make([]slot, 1<<width), seed: maphash.MakeSeed(), shift: uint(64 - width)}
 	t.mix = maphash.String(t.seed, "") | 1
 	return t
 }
 
-// find returns the slot that holds value, or the empty one where it belongs, and its key.
-func (t *tally) find(value []byte) (index int, key uint64) {
-	switch n := len(value); {
-	case n > shortValue:
-		key = maphash.Bytes(t.seed, value) | hashed
-	case n >= 4: // two loads that may overlap
-		key = uint64(binary.LittleEndian.Uint32(value)) | uint64(binary.LittleEndian.Uint32(value[n-4:]))<<(8*(n-4)) | uint64(n)<<56
-	case n > 0:
-		key = uint64(value[0]) | uint64(value[n/2])<<(8*(n/2)) | uint64(value[n-1])<<(8*(n-1)) | uint64(n)<<56
+// find returns the slot that holds value, or the empty one where it belongs, and its key as far as that is known.
+func (t *tally) find(value []byte) (s *slot, key uint64) {
+	if len(value) <= shortValue {
+		word := [8]byte{byte(len(value))}
+		copy(word[1:], value)
+		key = binary.LittleEndian.Uint64(word[:])
+		return t.findShort(key), key
 	}
-	for index = t.home(key); ; index = (index + 1) & (len(t.slots) - 1) {
-		if s := t.slots[index]; s.count == 0 || s.key == key && (key < hashed || t.texts[index] == string(value)) {
-			return index, key
+	hash := maphash.Bytes(t.seed, value)
+	key = hash&tagMask | long
+	for i := hash >> t.shift; ; i++ {
+		s = &t.slots[i&uint64(len(t.slots)-1)]
+		if s.count == 0 || s.key&tagMask == key && bytes.Equal(t.text(s.key), value) {
+			return s, key
 		}
 	}
 }
 
-func (t *tally) home(key uint64) int {
+func (t *tally) findShort(key uint64) *slot {
 	high, low := bits.Mul64(key, t.mix)
-	return int((high ^ low) * 0x9e3779b97f4a7c15 >> t.shift)
+	for i := (high ^ low) * 0x9e3779b97f4a7c15 >> (t.shift & 63); ; i++ {
+		if s := &t.slots[i&uint64(len(t.slots)-1)]; s.key == key || s.count == 0 {
+			return s
+		}
+	}
+}
+
+func (t *tally) text(key uint64) []byte {
+	length, width := binary.Uvarint(t.texts[key>>tagBits:])
+	return t.texts[key>>tagBits:][width:][:length]
 }
 
 // add counts value n more times.
 func (t *tally) add(value []byte, n int64) {
-	index, key := t.find(value)
-	if t.slots[index].count == 0 {
-		t.slots[index].key, t.size = key, t.size+1
-		if key >= hashed {
-			t.texts[index] = string(value)
+	s, key := t.find(value)
+	if s.count == 0 {
+		if s.key, t.size = key, t.size+1; len(value) > shortValue {
+			s.key |= uint64(len(t.texts)) << tagBits
+			t.texts = append(binary.AppendUvarint(t.texts, uint64(len(value))), value...)
 		}
 	}
-	if t.slots[index].count += n; 2*t.size > len(t.slots) {
+	if s.count += n; 2*t.size > len(t.slots) {
 		t.rebuild(t.size, func(count int64) int64 { return count })
 	}
 }
 
-// rebuild changes every count, and drops the values that are left with none.
-func (t *tally) rebuild(room int, change func(count int64) int64) {
-	old := *t
-	*t = *newTally(room)
-	t.seed, t.mix = old.seed, old.mix
-	for i, s := range old.slots {
-		if s.count > 0 {
-			s.count = change(s.count)
+// countKnown counts records from the start of a batch's bytes, for as long as
+// they are short values that t holds already, and returns the rest. Such a record
+// is its own key as it lies, length and all.
+func (t *tally) countKnown(records []byte) []byte {
+	at := 0
+	for at+8 <= len(records) {
+		word := binary.LittleEndian.Uint64(records[at:])
+		length := word & 0xff
+		if length > shortValue {
+			break
 		}
-		if s.count > 0 {
-			index := t.home(s.key)
-			for t.slots[index].count > 0 {
-				index = (index + 1) & (len(t.slots) - 1)
-			}
-			t.slots[index], t.texts[index], t.size = s, old.texts[i], t.size+1
+		s := t.findShort(word & (^uint64(0) >> ((56 - 8*length) & 63)))
+		if s.count == 0 {
+			break
 		}
+		s.count++
+		at += int(length) + 1
 	}
+	return records[at:]
 }
 
-// all yields each value and its count. The value's memory is reused.
+// rebuild changes every count, and drops the values that are left with none.
+func (t *tally) rebuild(room int, change func(count int64) int64) {
+	next := newTally(room)
+	next.texts = make([]byte, 0, len(t.texts))
+	// With the same hash, values keep their order, and the new table fills from one end to the other.
+	next.seed, next.mix = t.seed, t.mix
+	for value, count := range t.all() {
+		if count = change(count); count > 0 {
+			next.add(value, count)
+		}
+	}
+	*t = *next
+}
+
+// all yields each value and its count. The value's memory may be reused.
 func (t *tally) all() iter.Seq2[[]byte, int64] {
 	return func(yield func([]byte, int64) bool) {
-		var value []byte
-		for i, s := range t.slots {
-			switch {
-			case s.count == 0:
+		var word [8]byte
+		for _, s := range t.slots {
+			if s.count == 0 {
 				continue
-			case s.key >= hashed:
-				value = append(value[:0], t.texts[i]...)
-			default:
-				value = binary.LittleEndian.AppendUint64(value[:0], s.key)[:s.key>>56]
+			}
+			var value []byte
+			if binary.LittleEndian.PutUint64(word[:], s.key); word[0] == long {
+				value = t.text(s.key)
+			} else {
+				value = word[1:][:word[0]]
 			}
 			if !yield(value, s.count) {
 				return

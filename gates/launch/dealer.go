@@ -112,8 +112,8 @@ func (d *dealer) advance() {
 	if d.stopped {
 		return
 	}
-	// The last checkpoint comes before the stages finish, so that a later run can add files to it.
-	if d.resumable && d.unsaved && d.paused.IsZero() && (d.filesEnded || d.suspended || time.Now().After(d.due)) {
+	last := d.suspended || d.filesEnded && d.run.options.SaveAtEnd
+	if d.resumable && d.unsaved && d.paused.IsZero() && (last || time.Now().After(d.due)) {
 		d.paused = time.Now()
 	}
 	if len(d.underway) > 0 {

@@ -158,7 +158,7 @@ func numbers(first, last int) string {
 // run sees an application through all its tasks, and returns its result.
 func run(ctx context.Context, a *launch.Application, options launch.Options, tasks ...launch.Task) (string, *launch.Run, error) {
 	var result bytes.Buffer
-	options.Result = &result
+	options.Result, options.SaveAtEnd = &result, true
 	r := a.Start(ctx, options)
 	var feeding errgroup.Group
 	feeding.SetLimit(4) // as an engine has only so many slots

@@ -26,6 +26,8 @@ type Options struct {
 	Size func() model.Bytes
 	// Save stores a checkpoint. While it runs, nothing is written to Result.
 	Save func(Checkpoint) error
+	// SaveAtEnd asks for one more before the stages finish, to which a later run can add files.
+	SaveAtEnd bool
 	// Resume is a checkpoint of an application with the same Digest.
 	Resume Checkpoint
 }

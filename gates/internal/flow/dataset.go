@@ -39,7 +39,8 @@ type datasetReader struct {
 
 	task    Task // with the files that are still to be read, the open one first
 	file    io.Closer
-	records *records.Reader
+	records records.Reader
+	before  int64 // the bytes that had been sent when the present block began
 	done    int64 // the size of the files that have been read
 }
 
@@ -74,30 +75,31 @@ func (d *datasetReader) Process(ctx context.Context, _ gates.Batch) (err error) 
 }
 
 func (d *datasetReader) emit(ctx context.Context, f File) error {
-	if d.records == nil {
+	if d.file == nil {
 		file, err := d.files.Open(ctx, f)
 		if err != nil {
 			return err
 		}
 		d.file = file
-		if d.records, err = records.NewReader(file, f.Name, d.worker.Stage.Dataset.RecordSize); err != nil {
+		if err := d.records.Open(file, f.Name); err != nil {
 			return err
 		}
 	}
+	d.before = d.worker.totals.Bytes
 	return d.records.Emit(d.worker.env.Out())
 }
 
 func (d *datasetReader) progress() int64 {
-	if d.records == nil {
+	if d.file == nil {
 		return d.done
 	}
-	return d.done + d.records.Progress()
+	return d.done + d.records.Progress(d.worker.totals.Bytes-d.before)
 }
 
 func (d *datasetReader) Close() (err error) {
 	if d.file != nil {
 		err = d.file.Close()
 	}
-	d.file, d.records = nil, nil
+	d.file = nil
 	return err
 }

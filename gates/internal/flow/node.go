@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/gates"
 	"github.com/sluice/sluice/gates/adapt"
 	"github.com/sluice/sluice/gates/app"
+	"github.com/sluice/sluice/gates/internal/records"
 )
 
 // A Config says what a node runs, and connects it to the rest.
@@ -128,7 +129,7 @@ func (n *Node) equip(w *worker) error {
 		w.handled = n.Handled
 	}
 	if w.Stage.Dataset != nil {
-		w.stage = &datasetReader{worker: w, files: n.Files}
+		w.stage = &datasetReader{worker: w, files: n.Files, records: records.Reader{Size: w.Stage.Dataset.RecordSize}}
 		return nil
 	}
 	stage, err := n.Make(n.ctx, w.index, w.env)

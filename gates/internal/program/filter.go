@@ -10,6 +10,8 @@ import (
 	"github.com/sluice/sluice/gates/internal/records"
 )
 
+const pipeSize = 64 << 10
+
 // A filter is a program such as awk, with lines on its standard input and output.
 type filter struct {
 	*process
@@ -37,7 +39,7 @@ func NewFilter(ctx context.Context, c Command, env *gates.Env, source bool) (gat
 	}
 	go func() {
 		defer close(f.blocks)
-		blocks := records.Blocks(p.stdout, 0)
+		blocks := records.Blocks(p.stdout, 0, make([]byte, pipeSize))
 		for blocks.Scan() {
 			f.blocks <- bytes.Clone(blocks.Bytes())
 		}
@@ -60,7 +62,7 @@ func (f *filter) Process(ctx context.Context, in gates.Batch) (err error) {
 	for blocks := f.blocks; ; {
 		select {
 		case block, open := <-blocks:
-			if emitLines(f.out, block); !open {
+			if f.out.EmitLines(block); !open {
 				blocks = nil
 			}
 		case err := <-written:
@@ -76,7 +78,7 @@ func (f *filter) produce(ctx context.Context) error {
 	defer func() { f.stopped = ctx.Err() != nil }()
 	select {
 	case block, open := <-f.blocks:
-		if emitLines(f.out, block); !open {
+		if f.out.EmitLines(block); !open {
 			return io.EOF
 		}
 	case <-ctx.Done():
@@ -90,7 +92,7 @@ func (f *filter) Finish() error {
 	}
 	_ = f.stdin.Close()
 	for block := range f.blocks {
-		emitLines(f.out, block)
+		f.out.EmitLines(block)
 	}
 	if <-f.exited; !errors.Is(f.ending, io.EOF) {
 		return f.ending

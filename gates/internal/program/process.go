@@ -141,9 +141,3 @@ func appendLines(text []byte, in gates.Batch) ([]byte, error) {
 	}
 	return text, nil
 }
-
-func emitLines(out *gates.Output, text []byte) {
-	for line := range bytes.Lines(text) {
-		out.Emit(bytes.TrimSuffix(line, []byte{'\n'}))
-	}
-}

@@ -147,7 +147,7 @@ func (s *stage) emit(m protocol.Message) error {
 	}
 	defer out.Flush()
 	if !s.binary {
-		emitLines(out, m.Payload)
+		out.EmitLines(m.Payload)
 		return nil
 	}
 	batch, err := gates.ParseBatch(m.Payload)

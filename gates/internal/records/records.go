@@ -21,86 +21,86 @@ const blockSize = 64 << 10
 
 var gzipMagic = []byte{0x1f, 0x8b, 8}
 
-// A Reader reads the records of one file, a block of them at a time.
+// A Reader reads one file after another, a block of records at a time. Lines
+// lose their endings and any byte order mark.
 type Reader struct {
-	size            int
-	blocks          *bufio.Scanner
+	// Size is that of a record, or zero for lines.
+	Size int
+
 	stored, decoded counter
-	readAhead       *bufio.Reader // between the two
-	emitted         int64         // of the decoded bytes
+	readAhead       bufio.Reader // between the two
+	unzipped        gzip.Reader
+	buffer          []byte
+	blocks          *bufio.Scanner
+	// Of the decoded bytes, these have been emitted and these are being.
+	emitted, emitting int64
 }
 
-// NewReader reads records of the given size, or lines if that is zero. Lines
-// lose their endings and any byte order mark.
-func NewReader(file io.Reader, name string, size int) (*Reader, error) {
+// Open begins a file.
+func (r *Reader) Open(file io.Reader, name string) error {
 	extension := path.Ext(name)
 	if slices.Contains([]string{".bz2", ".xz", ".zip", ".zst"}, extension) {
-		return nil, fmt.Errorf("a dataset cannot read %s files, only plain ones and gzip", extension)
+		return fmt.Errorf("a dataset cannot read %s files, only plain ones and gzip", extension)
 	}
-	r := &Reader{size: size, stored: counter{Reader: file}}
-	buffered := bufio.NewReaderSize(&r.stored, blockSize)
-	r.readAhead = buffered
-	start, err := buffered.Peek(len(gzipMagic))
+	if r.buffer == nil {
+		r.buffer, r.readAhead = make([]byte, blockSize), *bufio.NewReaderSize(nil, blockSize)
+	}
+	r.stored, r.emitted = counter{Reader: file}, 0
+	r.readAhead.Reset(&r.stored)
+	start, err := r.readAhead.Peek(len(gzipMagic))
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+		return err
 	}
-	var content io.Reader = buffered
+	var content io.Reader = &r.readAhead
 	// A binary record can begin with any bytes, so for those the name must agree.
-	if bytes.Equal(start, gzipMagic) && (size == 0 || extension == ".gz") {
-		if content, err = gzip.NewReader(buffered); err != nil {
-			return nil, err
+	if bytes.Equal(start, gzipMagic) && (r.Size == 0 || extension == ".gz") {
+		if err := r.unzipped.Reset(content); err != nil {
+			return err
 		}
+		content = &r.unzipped
 	}
-	if size == 0 {
+	if r.Size == 0 {
 		content = transform.NewReader(content, unicode.BOMOverride(transform.Nop))
 	}
-	r.decoded.Reader = content
-	r.blocks = Blocks(&r.decoded, size)
-	return r, nil
+	r.decoded = counter{Reader: content}
+	r.blocks = Blocks(&r.decoded, r.Size, r.buffer)
+	return nil
 }
 
-// Emit sends the next block of records to out. It returns [io.EOF] when there are no more.
+// Emit sends the file's next block of records to out. It returns [io.EOF] when there are no more.
 func (r *Reader) Emit(out *gates.Output) error {
 	if !r.blocks.Scan() {
 		return Ending(r.blocks)
 	}
 	block := r.blocks.Bytes()
-	if r.size > 0 {
-		for record := range slices.Chunk(block, r.size) {
-			r.emitted += int64(r.size)
+	r.emitting = int64(len(block))
+	switch {
+	case r.Size > 0:
+		for record := range slices.Chunk(block, r.Size) {
 			out.Emit(record)
 		}
-		return nil
+	case bytes.IndexByte(block, '\r') < 0:
+		out.EmitLines(block)
+	case r.emitted == 0 && bytes.IndexByte(block, '\n') < 0: // as spreadsheets save text "for Macintosh"
+		out.EmitLines(bytes.ReplaceAll(block, []byte("\r"), []byte("\n")))
+	default:
+		out.EmitLines(bytes.ReplaceAll(block, []byte("\r\n"), []byte("\n")))
 	}
-	ending := byte('\n')
-	if r.emitted == 0 && bytes.IndexByte(block, '\n') < 0 {
-		ending = '\r' // as spreadsheets save text "for Macintosh"
-	}
-	for len(block) > 0 {
-		end := bytes.IndexByte(block, ending)
-		if end < 0 {
-			end = len(block)
-		}
-		line := block[:end]
-		if end > 0 && line[end-1] == '\r' {
-			line = line[:end-1]
-		}
-		block = block[min(end+1, len(block)):]
-		r.emitted += int64(end + 1)
-		out.Emit(line)
-	}
+	r.emitted, r.emitting = r.emitted+r.emitting, 0
 	return nil
 }
 
 // Progress estimates how many of the file's stored bytes have been emitted.
-func (r *Reader) Progress() int64 {
-	return int64(float64(r.stored.n-int64(r.readAhead.Buffered())) * min(float64(r.emitted)/float64(max(r.decoded.n, 1)), 1))
+// During an Emit, which may take long, sent is how many bytes that has sent.
+func (r *Reader) Progress(sent int64) int64 {
+	share := float64(r.emitted+min(sent, r.emitting)) / float64(max(r.decoded.n, 1))
+	return int64(share * float64(r.stored.n-int64(r.readAhead.Buffered())))
 }
 
 // Blocks returns a scanner whose tokens are runs of whole records, or of whole lines if size is zero.
-func Blocks(r io.Reader, size int) *bufio.Scanner {
+func Blocks(r io.Reader, size int, buffer []byte) *bufio.Scanner {
 	blocks := bufio.NewScanner(r)
-	blocks.Buffer(make([]byte, blockSize), gates.MaxRecord+len("\r\n"))
+	blocks.Buffer(buffer, gates.MaxRecord+len("\r\n"))
 	searched := 0 // spares a long line from being searched again at every read
 	blocks.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		whole := 0

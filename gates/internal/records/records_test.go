@@ -17,7 +17,8 @@ import (
 )
 
 func readAll(file io.Reader, name string, size int) (records []string, err error) {
-	r, err := NewReader(file, name, size)
+	r := Reader{Size: size}
+	err = r.Open(file, name)
 	out := gates.NewOutput(func(b gates.Batch) int {
 		for record := range b.Records() {
 			records = append(records, string(record))
@@ -88,16 +89,17 @@ func TestProgressFollowsTheRecords(t *testing.T) {
 	for random := rand.New(rand.NewPCG(1, 1)); text.Len() < 7*lines; {
 		text.WriteString(strconv.Itoa(100000+random.IntN(900000)) + "\n")
 	}
+	var r Reader
 	for _, content := range []string{text.String(), zipped(text.String())} {
-		r, err := NewReader(strings.NewReader(content), "f", 0)
+		err, sent := r.Open(strings.NewReader(content), "f"), 0
 		seen, worst := 0, 0.0
 		out := gates.NewOutput(func(b gates.Batch) int {
-			seen += b.Len()
-			worst = max(worst, math.Abs(float64(r.Progress())/float64(len(content))-float64(seen)/lines))
+			seen, sent = seen+b.Len(), sent+len(b.Bytes())
+			worst = max(worst, math.Abs(float64(r.Progress(int64(sent)))/float64(len(content))-float64(seen)/lines))
 			return 1000
 		})
 		for err == nil {
-			err = r.Emit(out)
+			sent, err = 0, r.Emit(out)
 		}
 		if worst > 0.03 || seen < lines-200 {
 			t.Errorf("over %d lines, progress was off by up to %.3f", seen, worst)
