@@ -68,7 +68,7 @@ func (e *Engine) demandOn(d *dataset) (sum demand) {
 		sum.stock += u.stock.Rate() * model.Rate(slots)
 		sum.taskSize = max(sum.taskSize, u.stock.Mean())
 		if view.Waits == policy.NoData {
-			idle := min(view.Fetching, view.Slots-view.Running)
+			idle := min(view.Fetching, max(0, view.Slots-view.Running)) // an offer may shrink below what runs
 			sum.idle += idle
 			sum.short += idle * max(1, u.files)
 		} else if view.Ready == 0 && view.Fetching > 0 {

@@ -29,11 +29,11 @@ func addClusterFlags(flags *pflag.FlagSet, c *model.Cluster) {
 }
 
 // settleCluster precedes every executor, since a run may be resumed in another place than it was begun.
-func settleCluster(ctx context.Context, job model.Job, at executor.Site) error {
-	if err := job.Cluster.Check(); err != nil {
+func settleCluster(ctx context.Context, cluster model.Cluster, at executor.Site) error {
+	if err := cluster.Check(); err != nil {
 		return err
 	}
-	return batch.Withdraw(ctx, at, job.Cluster)
+	return batch.Withdraw(ctx, at, cluster)
 }
 
 func (s *site) newBatchExecutor(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {

@@ -60,7 +60,7 @@ func (s *site) open(ctx context.Context) (err error) {
 }
 
 func (s *site) newExecutor(ctx context.Context, job model.Job, at executor.Site) (x executor.Executor, err error) {
-	if err := settleCluster(ctx, job, at); err != nil {
+	if err := settleCluster(ctx, job.Cluster, at); err != nil {
 		return nil, err
 	}
 	switch {
