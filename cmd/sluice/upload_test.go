@@ -69,6 +69,12 @@ var destinations = map[string]func(*testing.T, *link.Link) destination{
 		s := testbed.Vsftpd(t, testbed.VsftpdOptions{Writable: true})
 		return onDisk(s.Over(l), testbed.Server{Dir: s.Dir})
 	},
+	"gsiftp": func(t *testing.T, l *link.Link) destination {
+		testbed.Slow(t)
+		s := testbed.GridFTPWithPorts(t, 1500)
+		return onDisk(s.Over(l), testbed.Server{Dir: s.Dir},
+			"X509_CERT_DIR="+s.CA.CertFile, "X509_USER_PROXY="+s.CA.GridProxy(t, testbed.GridUser, time.Now().Add(time.Hour)))
+	},
 	"s3": func(t *testing.T, l *link.Link) destination {
 		testbed.Slow(t)
 		s := testbed.MinIO(t)

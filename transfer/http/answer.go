@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -84,9 +85,13 @@ func parseContentRange(text string) (span model.Span, size model.Bytes, ok bool)
 	return span, size, ok && span.Len() > 0 && (size < 0 || span.End <= size)
 }
 
+// Apache calls its tag weak for a file's first second, though it is made of the size and the exact time.
+var sizeAndTime = regexp.MustCompile(`^"[0-9a-f]+-[0-9a-f]+"$`)
+
 // version passes over a weak tag, which may be shared by different bytes.
 func version(header http.Header) string {
-	if tag := header.Get("Etag"); tag != "" && !strings.HasPrefix(tag, "W/") {
+	tag, weak := strings.CutPrefix(header.Get("Etag"), "W/")
+	if tag != "" && (!weak || sizeAndTime.MatchString(tag)) {
 		return tag
 	}
 	return header.Get("Last-Modified")

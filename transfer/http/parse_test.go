@@ -138,6 +138,14 @@ func FuzzDigest(f *testing.F) {
 	})
 }
 
+func TestVersion(t *testing.T) {
+	for tag, want := range map[string]string{`"x"`: `"x"`, `W/"1f-5e0"`: `"1f-5e0"`, `W/"x"`: "the time", "": "the time"} {
+		if got := version(http.Header{"Etag": {tag}, "Last-Modified": {"the time"}}); got != want {
+			t.Errorf("the tag %s gave the version %s", tag, got)
+		}
+	}
+}
+
 func TestRetryAfterUsesTheServersClock(t *testing.T) {
 	header := http.Header{"Date": {"Mon, 01 Jan 2001 00:00:00 GMT"}}
 	for value, want := range map[string]time.Duration{"7": 7 * time.Second, "Mon, 01 Jan 2001 00:01:00 GMT": time.Minute, "-1": 0, "soon": 0} {

@@ -8,12 +8,10 @@ import (
 	"net/url"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 
-	"github.com/sluice/sluice/model"
 	web "github.com/sluice/sluice/transfer/http"
 	"github.com/sluice/sluice/transfer/remote"
 )
@@ -57,9 +55,14 @@ type conn struct {
 	// The library hides these, of the last request, behind its own types.
 	answer  *http.Response
 	failure error
+	// listing is the context of a call to which the library takes none.
+	listing context.Context
 }
 
 func (c *conn) RoundTrip(request *http.Request) (*http.Response, error) {
+	if c.listing != nil {
+		request = request.WithContext(c.listing)
+	}
 	c.answer, c.failure = c.Transport.RoundTrip(request)
 	return c.answer, c.failure
 }
@@ -119,7 +122,9 @@ func (c *conn) classify(err error) error {
 	switch said.Code {
 	case "ExpiredToken", "TokenRefreshRequired":
 		refusal.Verdict, advice = remote.Expired, "; renew the credentials"
-		c.keys.Expire()
+		if c.keys.Expire(); c.access.Getenv("AWS_SESSION_TOKEN") != "" {
+			refusal.Verdict = remote.Unauthorized // no renewal can reach this process
+		}
 	case minio.InvalidAccessKeyID, minio.SignatureDoesNotMatch, "InvalidToken":
 		refusal.Verdict, advice = remote.Unauthorized, "; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile"
 	case minio.AccessDenied:
@@ -151,72 +156,4 @@ func (c *conn) Open(ctx context.Context, r remote.Request) (*remote.Body, error)
 		return nil, err
 	}
 	return web.NewBody(r, c.answer)
-}
-
-func (c *conn) Stat(ctx context.Context, u *url.URL) (remote.Entry, error) {
-	path := strings.TrimSuffix(key(u), "/")
-	name := path[strings.LastIndexByte(path, '/')+1:]
-	var object minio.ObjectInfo
-	var err error
-	if path != "" && path == key(u) {
-		err = c.call(func() (err error) {
-			object, err = c.client.StatObject(ctx, c.bucket, path, minio.StatObjectOptions{})
-			return err
-		})
-		if !remote.Is(err, remote.Missing) && !remote.Is(err, remote.Unauthorized) {
-			return fileEntry(name, object), err
-		}
-	}
-	// An answer to HEAD has no body to say why access is denied, and one to a listing has.
-	listErr := c.list(ctx, u, 1, func(minio.ObjectInfo, string) bool { return false })
-	if remote.Is(err, remote.Missing) && remote.Is(listErr, remote.Unauthorized) {
-		return remote.Entry{}, err
-	}
-	return remote.Entry{Name: name, Dir: true, Size: model.UnknownSize}, listErr
-}
-
-func (c *conn) List(ctx context.Context, dir *url.URL, each func(remote.Entry) error) error {
-	var stopped error
-	err := c.list(ctx, dir, 0, func(object minio.ObjectInfo, rest string) bool {
-		switch name, isDir := strings.CutSuffix(rest, "/"); {
-		case rest == "": // the marker by which some tools keep an empty directory
-		case !remote.IsName(name):
-			stopped = remote.Refusef(remote.Unusable, "the key %q is no path: name such objects with --list", object.Key)
-		case isDir:
-			stopped = each(remote.Entry{Name: name, Dir: true, Size: model.UnknownSize})
-		default:
-			stopped = each(fileEntry(name, object))
-		}
-		return stopped == nil
-	})
-	if stopped != nil {
-		return stopped
-	}
-	return err
-}
-
-// list yields each object with the rest of its key after dir's. A prefix that nothing has is Missing.
-func (c *conn) list(ctx context.Context, dir *url.URL, page int, yield func(object minio.ObjectInfo, rest string) bool) error {
-	prefix := key(dir)
-	if prefix != "" && !strings.HasSuffix(prefix, "/") {
-		prefix += "/"
-	}
-	found := prefix == ""
-	err := c.call(func() error {
-		for object := range c.client.ListObjectsIter(ctx, c.bucket, minio.ListObjectsOptions{Prefix: prefix, MaxKeys: page, FetchOwner: new(false)}) {
-			if found = true; object.Err != nil || !yield(object, strings.TrimPrefix(object.Key, prefix)) {
-				return object.Err
-			}
-		}
-		return ctx.Err() // the library ends a cancelled listing as if it were whole
-	})
-	if err == nil && !found {
-		return remote.Refusef(remote.Missing, "no such key or prefix")
-	}
-	return err
-}
-
-func fileEntry(name string, object minio.ObjectInfo) remote.Entry {
-	// A listing has milliseconds and HEAD has none.
-	return remote.Entry{Name: name, Size: model.Bytes(object.Size), ModTime: object.LastModified.Truncate(time.Second), Tag: object.ETag}
 }

@@ -65,7 +65,7 @@ func TestWhereCredentialsComeFrom(t *testing.T) {
 	defer service.Close()
 
 	endpoint := "AWS_ENDPOINT_URL=http://" + s.Address
-	keys := "aws_access_key_id = " + testbed.S3Key + "\r\naws_secret_access_key=" + testbed.S3Secret + "\r\n"
+	keys := "AWS_ACCESS_KEY_ID = " + testbed.S3Key + "\r\naws_secret_access_key=" + testbed.S3Secret + "\r\n"
 	for name, c := range map[string]struct {
 		settings     []string
 		key, refusal string

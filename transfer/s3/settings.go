@@ -64,7 +64,7 @@ func readProfile() (values map[string]string, found bool, err error) {
 		cmp.Or(os.Getenv("AWS_CONFIG_FILE"), filepath.Join(home, ".aws", "config")),
 		cmp.Or(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), filepath.Join(home, ".aws", "credentials")),
 	} {
-		file, err := ini.LooseLoad(path)
+		file, err := ini.LoadSources(ini.LoadOptions{Loose: true, InsensitiveKeys: true}, path)
 		if err != nil {
 			// The parser would quote the line, which may be a key.
 			return nil, false, remote.Refusef(remote.Unauthorized, "%s cannot be read as sections of name = value lines", path)
@@ -120,7 +120,11 @@ func findKeys(via *credentials.CredContext) (credentials.Value, error) {
 	if value.AccessKeyID != "" {
 		return value, nil
 	}
-	_, found, err := readProfile()
+	profile, found, err := readProfile()
+	// Amazon's tools take these names in either case, and the library does not.
+	if id, secret := profile["aws_access_key_id"], profile["aws_secret_access_key"]; id != "" && secret != "" {
+		return credentials.Value{AccessKeyID: id, SecretAccessKey: secret, SessionToken: profile["aws_session_token"], SignerType: credentials.SignatureV4}, nil
+	}
 	if found {
 		value, err = new(credentials.FileAWSCredentials).RetrieveWithCredContext(via)
 	}
