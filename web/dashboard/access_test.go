@@ -117,6 +117,9 @@ func TestTheDemosLinkSignsIn(t *testing.T) {
 	}
 	b.open(link)
 	b.sees("table", "demo")
+	if b.count(`[href="/new"]`) > 0 {
+		t.Error("a run of one job offers to start another")
+	}
 	age(20 * time.Second)
 	b.inspect("demo")
 }

@@ -27,11 +27,11 @@ var largePages = []string{"/", "/jobs", "/datasets", "/jobs/j7", "/datasets/d7",
 
 // largeSite has a million files, and a job at work on each of its datasets.
 func largeSite(b *testing.B) *site {
-	s := newSite(b, "4GB", 64)
+	s := newSite(b, "2GB", largeDatasets+8)
 	files := newArchive(b, dataset.Spec{Files: filesEach, Size: 10e3}, ftpd.Options{}, link.Shape{})
 	for i := range largeDatasets {
 		s.addDataset(fmt.Sprint("d", i), files.url)
-		s.run(fmt.Sprint("d", i), model.JobSpec{Name: fmt.Sprint("j", i), Shell: "test -s {} && sleep 2", Slots: 1})
+		s.run(fmt.Sprint("d", i), model.JobSpec{Name: fmt.Sprint("j", i), Shell: "test -s {} && sleep 10", Slots: 1})
 	}
 	testbed.Await(b, "every file has its task", func() bool {
 		time.Sleep(time.Second)
@@ -72,9 +72,10 @@ func benchmarkDrawing(b *testing.B, s *site) {
 // twenty pages open. Their browsers are taken to be on other machines, so
 // requests stand in for them.
 func benchmarkWatching(b *testing.B, s *site) {
-	const pages, turns, turn = 20, 10, 4 * time.Second
-	s.addDataset("bulk", newArchive(b, dataset.Spec{Files: 50e3, Size: 16e6}, ftpd.Options{}, link.Shape{}).url)
-	s.run("bulk", model.JobSpec{Name: "bulk", Command: []string{"true"}, Slots: 8, Weight: 100})
+	const pages, turns, turn = 20, 16, 3 * time.Second
+	s.addDataset("bulk", newArchive(b, dataset.Spec{Files: 20e3, Size: 16e6}, ftpd.Options{}, link.Shape{}).url)
+	s.run("bulk", model.JobSpec{Name: "bulk", Command: []string{"true"}, Slots: 8})
+	testbed.Await(b, "the bulk is listed", func() bool { return !s.job("bulk").Planning })
 
 	var open atomic.Bool
 	var drawn atomic.Int64
@@ -108,12 +109,13 @@ func benchmarkWatching(b *testing.B, s *site) {
 	for i := range turns {
 		first := i%2 == 0
 		speeds := map[bool]float64{first: speed(first), !first: speed(!first)}
-		alone, losses = append(alone, speeds[false]), append(losses, 100*(1-speeds[true]/speeds[false]))
+		alone, losses = append(alone, speeds[false]), append(losses, speeds[false]-speeds[true])
 	}
+	usual := stat.Mean(alone, nil)
 	loss, spread := stat.MeanStdDev(losses, nil)
-	b.ReportMetric(stat.Mean(alone, nil)/1e6, "MB/s")
-	b.ReportMetric(loss, "%slower")
-	b.ReportMetric(stat.StdErr(spread, turns), "%standard-error")
+	b.ReportMetric(usual/1e6, "MB/s")
+	b.ReportMetric(100*loss/usual, "%slower")
+	b.ReportMetric(100*stat.StdErr(spread, turns)/usual, "%standard-error")
 	b.ReportMetric(pages*turns*turn.Seconds()/float64(drawn.Load()), "s/refresh")
 }
 

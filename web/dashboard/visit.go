@@ -36,7 +36,7 @@ func (v *visit) MayChange(owner string) bool {
 	return v.Me.Role == api.Admin || v.Me.Role == api.Author && v.Me.Account == owner
 }
 
-func (v *visit) MaySubmit() bool { return v.MayChange(v.Me.Account) }
+func (v *visit) MaySubmit() bool { return v.MayChange(v.Me.Account) && !v.Me.Fixed }
 
 // With links to this page with one parameter of its query changed.
 func (v *visit) With(key, value string) string {
