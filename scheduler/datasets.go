@@ -231,6 +231,7 @@ func (e *Engine) forgetDataset(ctx context.Context, d *dataset) error {
 	if err := e.store.DeleteDataset(context.WithoutCancel(ctx), d.ID); err != nil {
 		return err
 	}
+	e.catalog.Forget(d.ID)
 	return e.call(func() error {
 		e.policy.RemoveDataset(d.ID)
 		e.pool.Forget(d.ID)

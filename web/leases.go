@@ -76,7 +76,9 @@ func (s *Server) lease(ctx context.Context, key access.Key, in *change[*api.Leas
 		if desk := job.desk; err == nil && desk != nil {
 			var attempt executor.Attempt
 			if attempt, err = desk.Take(waiting, term); err == nil {
-				return answer(s.grant(ctx, desk, attempt, term, request.Scratch || job.Scratch > 0))
+				if granted, err := s.grant(ctx, desk, attempt, term, request.Scratch || job.Scratch > 0); !errors.Is(err, lease.ErrLost) {
+					return answer(granted, err)
+				}
 			}
 		}
 		if err != nil && waiting.Err() == nil && !errors.Is(err, lease.ErrClosed) {

@@ -29,12 +29,12 @@ func leaseAll(t *testing.T, c *client.Client, job string) (model.JobState, map[s
 	state, err := c.Work(t.Context(), job, api.LeaseRequest{TTL: model.Duration(2 * time.Second)}, func(_ context.Context, l api.Lease) api.Report {
 		name := l.Task.Files[0].Path
 		time.Sleep(10 * time.Millisecond)
-		text, err := os.ReadFile(l.Paths[0])
-		if err != nil { // as it may be once the job is cancelled, or the lease has run out
-			return api.Report{Result: api.Failed, Cause: err.Error()}
-		}
-		if string(text) != strings.Repeat(name, soakSize/2) {
-			t.Errorf("%s leased a wrong or partial %s", job, name)
+		if text, err := os.ReadFile(l.Paths[0]); string(text) != strings.Repeat(name, soakSize/2) {
+			// The path is the worker's only while the lease lasts, and the job may have been cancelled.
+			if lost := c.Renew(t.Context(), job, l.ID); lost == nil {
+				t.Errorf("%s holds a lease on a missing, wrong or partial %s: %v", job, name, err)
+			}
+			return api.Report{Result: api.Returned}
 		}
 		seen[name]++
 		return api.Report{Result: api.Succeeded}
@@ -181,12 +181,11 @@ func TestSoakTheDaemon(t *testing.T) {
 		return low
 	}
 	quarter := time.Duration(testbed.Rounds(4, 20*60)) * time.Second / 4
-	least(quarter) // caches fill
+	least(2 * quarter) // the tuner keeps a dataset's forecasts for ten minutes
 	early := least(quarter)
-	least(quarter)
 	late := least(quarter)
 	t.Logf("after %d rounds: %v, then %v", rounds, early, late)
-	heapSlack := float64(testbed.Rounds(15e6, 3e6)) // in a few seconds, the heap is still finding its size
+	heapSlack := float64(testbed.Rounds(15e6, 2e6)) // in a few seconds, the heap is still finding its size
 	for gauge, slack := range map[string]float64{"go_goroutines": 25, "process_open_fds": 12, "go_memstats_next_gc_bytes": heapSlack} {
 		if early[gauge] == 0 || late[gauge] > early[gauge]+slack {
 			t.Errorf("%s went from %v to %v", gauge, early[gauge], late[gauge])

@@ -89,6 +89,7 @@ func (d *Desk) Traits() executor.Traits {
 func (d *Desk) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
 	l := &lease{Attempt: a, outcome: make(chan executor.Outcome, 1), alarm: time.NewTimer(spareTime)}
 	defer l.alarm.Stop()
+	defer l.guardScratch()()
 	d.receive(l)
 	for {
 		select {
@@ -101,6 +102,22 @@ func (d *Desk) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
 			d.end(l, executor.Outcome{Result: executor.Returned, Cause: "the task was stopped"})
 			d.mu.Unlock()
 		}
+	}
+}
+
+// guardScratch keeps a worker's request from creating the scratch after end, when nothing would remove it.
+func (l *lease) guardScratch() (end func()) {
+	var mu sync.Mutex
+	create := l.Scratch
+	l.Scratch = func() (string, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		return create()
+	}
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		create = func() (string, error) { return "", Unknown(l.Token) }
 	}
 }
 

@@ -106,6 +106,21 @@ func TestRenewalsDoNotOutlastTheJobsTimeout(t *testing.T) {
 	})
 }
 
+func TestAnAttemptThatHasEndedGetsNoScratch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := open(t, t.TempDir(), model.JobSpec{})
+		outcome := c.start(executor.Attempt{Token: "a", Scratch: func() (string, error) { return "made", nil }})
+		a, _ := c.Take(t.Context(), time.Second)
+		if path, err := a.Scratch(); path != "made" {
+			t.Errorf("during the lease: got %q, %v", path, err)
+		}
+		<-outcome
+		if path, err := a.Scratch(); !errors.Is(err, ErrLost) {
+			t.Errorf("after it: got %q, %v", path, err)
+		}
+	})
+}
+
 func TestAResumedLeaseKeepsItsTerm(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
