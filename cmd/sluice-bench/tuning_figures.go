@@ -46,7 +46,7 @@ func overTime(title string, unit chart.Unit, series ...chart.Series) chart.Chart
 
 func drawStorage(ctx context.Context, out io.Writer) ([]chart.Chart, error) {
 	const rate = 4e6
-	files, wan := dataset.Spec{Files: 160, Size: 1e6}, link.Shape{RTT: 40 * time.Millisecond, Window: 80e3, Rate: 10e6}
+	files, wan := dataset.Spec{Files: 500, Size: 500e3}, link.Shape{RTT: 40 * time.Millisecond, Window: 80e3, Rate: 10e6}
 	cover, unlimited := model.Duration(4*time.Second), model.Limits{Lower: 1e9, Upper: 1e9}
 	strategies := []struct {
 		name   string
@@ -98,7 +98,7 @@ func drawAdaptation(ctx context.Context, out io.Writer) (charts []chart.Chart, e
 	var readers []*reader
 	for i, rate := range []func(float64) float64{steady(4e6), fastBetween(35, lasts), fastBetween(0, 30), steady(0.12e6)} {
 		readers = append(readers, &reader{
-			DatasetSpec: model.DatasetSpec{Name: fmt.Sprint("data", i+1), Cover: new(model.Duration(8 * time.Second))}, rate: rate,
+			DatasetSpec: model.DatasetSpec{Name: fmt.Sprint("data", i+1), Cover: new(model.Duration(10 * time.Second))}, rate: rate,
 			files: dataset.Spec{Files: 4000, Size: 120e3, Spread: 0.2, Seed: uint64(i)}, link: link.Shape{RTT: 20 * time.Millisecond, Window: 10e3, Rate: 20e6},
 		})
 		charts = append(charts,

@@ -95,8 +95,11 @@ func (o *outlook) survey(ctx context.Context, status model.SiteStatus) (s survey
 			continue
 		}
 		demand := o.track(ctx, sensors.OfDataset(d, model.MetricDemand)).signal()
-		// A rise is believed at once, and a fall as the forecast comes to follow it.
-		if demand.Level = max(demand.Level, float64(d.Demand)); demand.Level == 0 {
+		// A rise is believed at once, and so is most of a fall: the forecast takes a horizon to learn of either.
+		if measured := float64(d.Demand); measured > 0 {
+			demand.Level = min(max(demand.Level, measured), drift*measured)
+		}
+		if demand.Level == 0 {
 			continue
 		}
 		taken -= d.Stock

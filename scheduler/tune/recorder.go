@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -18,13 +19,17 @@ const (
 	mostUnsaved = 100_000
 )
 
-// A recorder saves samples and changes of limits in batches. It is safe for concurrent use.
+// A recorder saves samples and changes of limits in batches, in the background,
+// so that a busy journal does not hold up the limits. It is safe for concurrent use.
 type recorder struct {
-	store *store.Store
+	store      *store.Store
+	background sync.WaitGroup
+	writing    sync.Mutex // keeps batches in order
 
 	mu               sync.Mutex
 	samples          []model.Sample
 	changes          []model.LimitChange
+	saving           bool
 	savedAt, trimmed time.Time
 	failure          []model.SensorFailure
 }
@@ -52,44 +57,54 @@ func (r *recorder) addSamples(ctx context.Context, now time.Time, samples []mode
 	if r.trimmed.IsZero() {
 		r.trimmed = now.Add(saveEvery - trimEvery) // late enough for the forecasts to have warmed up on old samples
 	}
-	if now.Sub(r.savedAt).Abs() < saveEvery && len(r.changes) == 0 {
-		return r.failure
+	if !r.saving && (now.Sub(r.savedAt).Abs() >= saveEvery || len(r.changes) > 0) {
+		trim := now.Sub(r.trimmed).Abs() >= trimEvery
+		if r.saving, r.savedAt = true, now; trim {
+			r.trimmed = now
+		}
+		r.background.Go(func() { r.save(ctx, now, trim) })
 	}
-	r.savedAt = now
-	err := r.save(ctx)
-	if err == nil && now.Sub(r.trimmed).Abs() >= trimEvery {
-		r.trimmed = now
+	return r.failure
+}
+
+func (r *recorder) save(ctx context.Context, now time.Time, trim bool) {
+	err := r.flush(ctx)
+	if err == nil && trim {
 		err = briefly(ctx, func(ctx context.Context) error { return r.store.TrimHistory(ctx, now) })
 	}
-	switch {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch r.saving = false; {
 	case err == nil || ctx.Err() != nil:
 		r.failure = nil
 	case r.failure == nil:
 		r.failure = []model.SensorFailure{{Sensor: "history", Cause: err.Error(), Since: now}}
 	}
-	return r.failure
 }
 
+// flush saves all that has been added.
 func (r *recorder) flush(ctx context.Context) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.save(ctx)
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	return cmp.Or(drain(ctx, &r.mu, &r.changes, r.store.AddLimitChanges), drain(ctx, &r.mu, &r.samples, r.store.AddSamples))
 }
 
-func (r *recorder) save(ctx context.Context) error {
-	if len(r.changes) > 0 {
-		if err := briefly(ctx, func(ctx context.Context) error { return r.store.AddLimitChanges(ctx, r.changes) }); err != nil {
-			return err
-		}
-		r.changes = nil
+// drain writes what is unsaved without holding its lock, and puts it back if that fails.
+func drain[T any](ctx context.Context, mu *sync.Mutex, unsaved *[]T, write func(context.Context, []T) error) error {
+	mu.Lock()
+	batch := *unsaved
+	*unsaved = nil
+	mu.Unlock()
+	if len(batch) == 0 {
+		return nil
 	}
-	if len(r.samples) > 0 {
-		if err := briefly(ctx, func(ctx context.Context) error { return r.store.AddSamples(ctx, r.samples) }); err != nil {
-			return err
-		}
-		r.samples = r.samples[:0]
+	err := briefly(ctx, func(ctx context.Context) error { return write(ctx, batch) })
+	if err != nil {
+		mu.Lock()
+		defer mu.Unlock()
+		*unsaved = append(batch, *unsaved...)
 	}
-	return nil
+	return err
 }
 
 func briefly(ctx context.Context, write func(context.Context) error) error {

@@ -155,6 +155,7 @@ func (t *Tuner) Status() model.TunerStatus {
 // so its only error is that the journal is damaged.
 func (t *Tuner) Close() error {
 	t.searcher.stop()
+	t.recorder.background.Wait()
 	if err := t.recorder.flush(context.Background()); store.Damaged(err) {
 		return err
 	}

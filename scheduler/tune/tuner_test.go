@@ -156,6 +156,8 @@ func TestAFailingSensorIsReportedAndStopsNothing(t *testing.T) {
 func TestAFailingStoreIsReportedAndStopsNothing(t *testing.T) {
 	s := newStage(t, Options{Method: Formula, Store: openStore(t)}, 10e6)
 	s.Store.Close()
+	s.play(2)
+	s.recorder.background.Wait()
 	if got, failing := s.play(3), s.Status().Failing; got.Lower < 600e6 || len(failing) != 1 || s.Close() != nil {
 		t.Errorf("the limits are %v, and the failures %v", got, failing)
 	}

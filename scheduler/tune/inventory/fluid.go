@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -63,6 +64,20 @@ func (f *Formula) Trials(count int, seed uint64) *Trials {
 	}
 	for _, link := range f.Links {
 		cut(link, t.link)
+	}
+	return t
+}
+
+// hedged weakens the links in every fourth trial, the more the more they have
+// varied: a history seldom holds the worst that an unsteady link will do.
+func (t *Trials) hedged() *Trials {
+	for trial := 0; trial < t.count; trial += 4 {
+		for link := range t.link[trial] {
+			factor := float32(math.Exp(-2 * t.Links[link].spread))
+			for step := range trialSteps {
+				t.link[trial][link][step] *= factor
+			}
+		}
 	}
 	return t
 }

@@ -25,7 +25,7 @@ const (
 // since slots may all come free together. The last term lets in a task that
 // is larger than the mean.
 func (n Need) reorder(outage float64) float64 {
-	seconds := outage + min(outage/8, longestRecovery) + 3*n.Lead + turnaround
+	seconds := turnaround + max(3*n.Lead, outage+min(outage/8, longestRecovery)+2*n.Lead)
 	return n.round()*(1+math.Ceil((1+Slack)*n.Demand.Level*seconds/n.round())) + 0.9*n.Task
 }
 

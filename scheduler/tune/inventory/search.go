@@ -25,7 +25,7 @@ const (
 // any earlier winner. They are nil unless they also beat it on fresh trials.
 // The caller fills in the report's times.
 func (f *Formula) Search(ctx context.Context, earlier []Tweak, seed uint64) ([]Tweak, model.Search, error) {
-	closedForm := &genome{trials: f.Trials(searchTrials, 2*seed), worth: f.worth(), tweaks: make([]Tweak, len(f.Needs))}
+	closedForm := &genome{trials: f.Trials(searchTrials, 2*seed).hedged(), worth: f.worth(), tweaks: make([]Tweak, len(f.Needs))}
 	founders := []*genome{closedForm}
 	if earlier != nil {
 		founders = append(founders, &genome{closedForm.trials, closedForm.worth, earlier})
@@ -34,7 +34,7 @@ func (f *Formula) Search(ctx context.Context, earlier []Tweak, seed uint64) ([]T
 	if err != nil {
 		return nil, model.Search{}, err
 	}
-	fresh := f.Trials(freshTrials, 2*seed+1)
+	fresh := f.Trials(freshTrials, 2*seed+1).hedged()
 	report := model.Search{
 		Datasets: len(f.Needs), ClosedForm: closedForm.Evaluate(),
 		Gain: 1 - fresh.Cost(f.Limits(result.Best.tweaks)).Total()/fresh.Cost(f.Limits(nil)).Total(),
