@@ -22,7 +22,11 @@ const MaxSamples = 5_000_000
 // maxTitle is how many lines may stand above the samples.
 const maxTitle = 100
 
-var timeName = regexp.MustCompile(`(?i)^(|t|#|index|row|time|timestamp|date|datetime|seconds|epoch)$`)
+var (
+	timeName = regexp.MustCompile(`(?i)^(|t|#|index|row|time|timestamp|date|datetime|seconds|epoch)$`)
+	// A line that starts like this is a row with a bad sample, and no header.
+	rowStart = regexp.MustCompile(`(?i)^[" ]*(\pN|#\w+[/!?]|-?(inf|nan|n/?a|null)\b)`)
+)
 
 type line struct {
 	number int
@@ -101,6 +105,10 @@ func findSamples(lines []line, column string) (layout, []line, error) {
 	if first < 0 {
 		return layout{}, nil, errors.New("it holds no numbers: a trace has one sample a line, under a header such as value")
 	}
+	sound := head[first]
+	for first > 0 && rowStart.MatchString(head[first-1].text) {
+		first--
+	}
 	at, names := layoutOf(head[max(0, first-1)])
 	switch {
 	case first == 0 && (at.width > 1 || column != ""):
@@ -111,7 +119,7 @@ func findSamples(lines []line, column string) (layout, []line, error) {
 		return at, lines[first:], nil
 	}
 	var numeric []string
-	for i, cell := range split(head[first].text, at.delimiter) {
+	for i, cell := range split(sound.text, at.delimiter) {
 		if i < len(names) && isNumber(cell) && !timeName.MatchString(names[i]) {
 			numeric, at.column = append(numeric, names[i]), i
 		}

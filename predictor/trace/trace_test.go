@@ -32,19 +32,21 @@ func TestATraceReadsTheSameHoweverItWasSaved(t *testing.T) {
 
 func TestABadTraceIsRefusedWithTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                           "no numbers",
-		"value\n":                    "no numbers",
-		"value\n1\nNaN\n":            `line 3: "NaN"`,
-		"value\n1\n1e200\n":          "line 3",
-		"value\n1\n0x10\n":           "line 3",
-		"value\n1.5\n2,5\n":          "line 3",
-		"value\n1,234\n17\n":         "decimals or thousands",
-		"t,value\n1,2\n2,\n":         "line 3 has no sample",
-		"t,value\n1,2,5\n":           "line 2 has 3 cells",
-		"t,value\n1,2\nTotal,2\n":    "line 3 is a total",
-		"in,out\n1,2\n":              "--column",
-		"1,2\n3,4\n":                 "no header",
-		strings.Repeat("1", 100_000): "longer than",
+		"":                               "no numbers",
+		"value\n":                        "no numbers",
+		"value\n1\nNaN\n":                `line 3: "NaN"`,
+		"value\n1\n1e200\n":              "line 3",
+		"value\n1\n0x10\n":               "line 3",
+		"value\n1.5\n2,5\n":              "line 3",
+		"value\n1,234\n17\n":             "decimals or thousands",
+		"t,value\n1,2\n2,\n":             "line 3 has no sample",
+		"t,value\n1,2,5\n":               "line 2 has 3 cells",
+		"t,value\n1,2\nTotal,2\n":        "line 3 is a total",
+		"time,cpu\n10:00,n/a\n10:01,2\n": `line 2: "n/a"`,
+		"cpu\nNaN\n2\n":                  `line 2: "NaN"`,
+		"in,out\n1,2\n":                  "--column",
+		"1,2\n3,4\n":                     "no header",
+		strings.Repeat("1", 100_000):     "longer than",
 	} {
 		if _, err := Read(strings.NewReader(text), ""); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.30q: got %v, want %q", text, err, want)

@@ -11,8 +11,8 @@ import (
 
 // Memory holds only the tasks near the front. These bounds are shared among the jobs.
 const (
-	maxQueued   = 8192  // tasks that wait to be admitted
-	maxAdmitted = 20000 // files of tasks that are admitted; as many again may wait for a host
+	maxQueued   = 8192 // tasks that wait to be admitted
+	maxAdmitted = 8192 // files of tasks that are admitted; as many again may wait for a host
 	maxSpares   = 20000
 )
 
@@ -55,7 +55,8 @@ type job struct {
 	allLoaded bool
 
 	running, offered int
-	served           float64 // its next turn at a slot; each start moves it on, less for more weight
+	stepped          int     // running, as of the last Step
+	served           float64 // the slot seconds that it has had, for its weight
 	nextRank         uint64
 	pads             int // scratch reservations that it holds when it has that many tasks admitted
 	claimed          model.Bytes
@@ -89,6 +90,9 @@ func (j *job) pull() int {
 	return j.Weight
 }
 
+// rejoin keeps a job that wanted no slots from making up for the time that it did not use.
+func (s *Site) rejoin(j *job) { j.served = max(j.served, s.served) }
+
 // Offer sets how many tasks of an OnDemand job may be running.
 func (s *Site) Offer(id model.JobID, slots int) { s.job(id).offered = slots }
 
@@ -96,6 +100,9 @@ func (s *Site) Offer(id model.JobID, slots int) { s.job(id).offered = slots }
 func (s *Site) Pause(id model.JobID, paused bool) {
 	j := s.job(id)
 	s.weights -= j.pull()
+	if j.paused && !paused {
+		s.rejoin(j)
+	}
 	j.paused = paused
 	s.weights += j.pull()
 	for paused && len(j.unstarted) > 0 {

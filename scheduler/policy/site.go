@@ -10,6 +10,7 @@
 package policy
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -44,7 +45,7 @@ type Site struct {
 	resting []*task // waiting to be tried again
 	blocker *task   // the oldest task that could run but for space
 	tickets uint64
-	served  float64 // the turn of the job that last started a task
+	served  float64 // that of the job that last started a task
 	now     time.Time
 	plan    []Decision
 }
@@ -97,7 +98,7 @@ func (s *Site) Step(now time.Time) []Decision {
 		}
 	}
 	for _, j := range s.jobs {
-		j.starving = s.starving(j)
+		j.starving, j.stepped = s.starving(j), j.running
 	}
 	plan := s.plan
 	s.plan = nil
@@ -116,12 +117,13 @@ func (s *Site) Wake() (at time.Time) {
 
 // advance accounts for the time since the last step, and wakes tasks whose rest is over.
 func (s *Site) advance(now time.Time) {
-	elapsed := max(0, now.Sub(s.now))
+	elapsed := max(0, now.Sub(cmp.Or(s.now, now)))
 	s.now = now
 	for _, j := range s.jobs {
 		if j.starving > 0 {
 			j.starved += elapsed * time.Duration(j.starving)
 		}
+		j.served += elapsed.Seconds() * float64(j.stepped) / float64(j.Weight)
 	}
 	resting := s.resting[:0]
 	for _, t := range s.resting {

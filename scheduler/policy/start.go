@@ -2,9 +2,13 @@ package policy
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/sluice/sluice/model"
 )
+
+// startCharge is the least slot time that a task counts as.
+const startCharge = time.Millisecond
 
 // start fills free slots with ready tasks, and reports whether it started any.
 func (s *Site) start() (started bool) {
@@ -25,7 +29,7 @@ func (s *Site) start() (started bool) {
 	}
 }
 
-// startsBefore favours the job with the fewest running for its weight, and then the one whose turn it is.
+// startsBefore favours the job with the fewest running for its weight, and then the one that has had the least time.
 func startsBefore(a, b *task) bool {
 	return cmp.Or(
 		cmp.Compare(a.job.running*b.job.Weight, b.job.running*a.job.Weight),
@@ -70,9 +74,8 @@ func (s *Site) occupy(t *task) {
 	j.inHand -= len(t.files)
 	j.started.add(t)
 	t.phase, t.startedAt = running, s.ticket()
-	// A job that was idle does not get to make up for the turns that it did not want.
-	s.served = max(s.served, j.served)
-	j.served = s.served + 1/float64(j.Weight)
+	s.served = j.served
+	j.served += startCharge.Seconds() / float64(j.Weight)
 	s.takeSlot(j, 1)
 	for _, f := range t.files {
 		s.alter(f, func() { f.inUse++ })

@@ -70,7 +70,9 @@ func (s *Site) load(j *job, spec model.Task) *task {
 		}
 	}
 	s.tasks[spec.TaskID] = t
-	j.loaded++
+	if j.loaded++; j.loaded == 1 {
+		s.rejoin(j)
+	}
 	return t
 }
 

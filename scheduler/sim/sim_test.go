@@ -72,6 +72,19 @@ func TestJobsThatShareADatasetFetchItOnce(t *testing.T) {
 	}
 }
 
+func TestAHeavyJobOfShortTasksGetsItsShareOfSlotTime(t *testing.T) {
+	s := survey()
+	s.Tuner, s.Hosts[0].Latency = tune.Formula, 0
+	s.Datasets = []Dataset{{Name: "tiny", Files: 2000, Size: 1000}, {Name: "other", Files: 20, Size: 1000}}
+	s.Jobs = []Job{{Datasets: []string{"tiny"}, Time: seconds(0.01), Slots: 1, Weight: 20}}
+	for range 20 {
+		s.Jobs = append(s.Jobs, Job{Datasets: []string{"other"}, Time: seconds(2), Slots: 1})
+	}
+	if got := run(t, s).Jobs[0].Seconds; got > 25 {
+		t.Errorf("20 s of work, with half the weight on four slots, took %.0f s", got)
+	}
+}
+
 // randomSite has a link that is ample, and tasks from half a second to ten minutes.
 func randomSite(seed uint64) (s Scenario, need float64) {
 	random := rand.New(rand.NewPCG(seed, 0))

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"math"
+	"slices"
 
 	"github.com/sluice/sluice/model"
 )
@@ -45,12 +46,14 @@ type Formula struct {
 	claims          []claim
 	free            float64 // the space less the upper limits that are pinned
 	floors, covered float64 // summed over the other datasets
+	fairShare       float64 // the most that one may have if the floors do not fit
 }
 
 // Solve works out the closed form.
 func Solve(p Problem) *Formula {
 	f := &Formula{Problem: p, free: p.Space}
 	demand, _, load := p.totals()
+	var floors []float64
 	for _, n := range p.Needs {
 		c := claim{floor: n.reorder(0), covered: n.reorder(n.Cover)}
 		c.leeway = max(0, mostStock*(n.round()+n.Demand.Level*n.Cover)-c.covered)
@@ -67,12 +70,26 @@ func Solve(p Problem) *Formula {
 			f.free -= float64(n.Pinned.Upper)
 		} else {
 			f.floors, f.covered = f.floors+c.floor, f.covered+c.covered
+			floors = append(floors, c.floor)
 		}
 		f.claims = append(f.claims, c)
 	}
 	// Pins that take all the space must not shut the rest out; the budget holds regardless.
 	f.free = max(f.free, min(f.floors, p.Space))
+	f.fairShare = fairShare(floors, f.free)
 	return f
+}
+
+// fairShare is the cap at which wants come to space, so that one vast want does not starve the small.
+func fairShare(wants []float64, space float64) float64 {
+	slices.Sort(wants)
+	for i, want := range wants {
+		if even := space / float64(len(wants)-i); want > even {
+			return even
+		}
+		space -= want
+	}
+	return math.Inf(1)
 }
 
 // CoverFits says whether there is space for every dataset's cover. If not,
@@ -130,7 +147,7 @@ func (f *Formula) Limits(tweaks []Tweak) []model.Limits {
 		case f.floors < f.free:
 			a = ask{base: c.floor, safety: (c.covered - c.floor) * math.Exp(t.Lower)}
 		default:
-			a = ask{safety: c.floor}
+			a = ask{safety: min(c.floor, f.fairShare)}
 		}
 		if asks[i] = a; pinned.Upper == 0 {
 			bases, extras = bases+a.base, extras+a.safety+a.lot

@@ -87,6 +87,16 @@ func TestAnyTweaksFitTheSpaceKeepThePinsAndGiveTheCover(t *testing.T) {
 	}
 }
 
+func TestOneVastDemandLeavesTheOthersWhatKeepsTheirSlotsBusy(t *testing.T) {
+	p := unequal(4, 25)
+	p.Needs[0].Demand.Level = 1e12
+	for i, l := range Solve(p).Limits(nil)[1:] {
+		if n := p.Needs[i+1]; float64(l.Lower) < 2*n.round() {
+			t.Errorf("%v for tasks that hold %v", l, model.Bytes(n.round()))
+		}
+	}
+}
+
 func TestLongMemoryAsksForMoreSafetyStock(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	history := wandering(random, 1024, 0.2)
