@@ -133,6 +133,10 @@ func set(to reflect.Value, n *yaml.Node) error {
 		if unquoted := (yaml.Node{Kind: yaml.ScalarNode, Value: n.Value}); unquoted.Decode(to.Addr().Interface()) != nil {
 			return fmt.Errorf("%q is neither true nor false", n.Value)
 		}
+	case to.CanFloat(), to.CanUint():
+		if unquoted := (yaml.Node{Kind: yaml.ScalarNode, Value: n.Value}); unquoted.Decode(to.Addr().Interface()) != nil {
+			return fmt.Errorf("%q is not a number that fits here", n.Value)
+		}
 	default:
 		to.SetString(n.Value)
 	}

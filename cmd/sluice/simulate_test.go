@@ -14,8 +14,9 @@ import (
 const smallScenario = `
 budget: 1GB
 slots: 4
+seed: 7
 hosts: [{bandwidth: 100MB/s, latency: 50ms}]
-datasets: [{files: 200, size: 10MB}]
+datasets: [{files: 200, size: 10MB, spread: 0.01}]
 jobs: [{name: scan, rate: 5MB/s}]
 `
 
@@ -58,7 +59,7 @@ func TestSimulateNamesWhatIsWrong(t *testing.T) {
 		code     int
 		says     string
 	}{
-		{"bandwidth", "bandwith", 2, `line 4: hosts: unknown key "bandwith"`},
+		{"bandwidth", "bandwith", 2, `line 5: hosts: unknown key "bandwith"`},
 		{"100MB/s", "800Mbit/s", 2, "divide by 8"},
 		{"files: 200", "files: 2000001", 2, "at most 2000000"},
 		{"1GB", "0", 2, "more than zero"},

@@ -106,6 +106,7 @@ func (r *rig) finish(n int, jobs ...model.JobID) {
 		if i < 0 {
 			return
 		}
+		r.now = r.now.Add(time.Second)
 		r.Finished(r.running[i], "", r.now)
 		r.running = slices.Delete(r.running, i, i+1)
 		r.settle()

@@ -2,13 +2,9 @@ package policy
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/sluice/sluice/model"
 )
-
-// startCharge is the least slot time that a task counts as.
-const startCharge = time.Millisecond
 
 // start fills free slots with ready tasks, and reports whether it started any.
 func (s *Site) start() (started bool) {
@@ -75,7 +71,6 @@ func (s *Site) occupy(t *task) {
 	j.started.add(t)
 	t.phase, t.startedAt = running, s.ticket()
 	s.served = j.served
-	j.served += startCharge.Seconds() / float64(j.Weight)
 	s.takeSlot(j, 1)
 	for _, f := range t.files {
 		s.alter(f, func() { f.inUse++ })
