@@ -248,11 +248,13 @@ func TestUploadToASlowDestinationHoldsTheRunBack(t *testing.T) {
 			var arrived, mostAhead atomic.Int64
 			var inTurn sync.Mutex
 			started := func() int64 { return int64(strings.Count(u.read("started"), "\n")) }
-			url, _ := memoryServer(t, func(_ *http.Request, content []byte) []byte {
+			url, _ := memoryServer(t, func(r *http.Request, content []byte) []byte {
 				inTurn.Lock()
 				defer inTurn.Unlock()
 				// Slots must come free while uploads wait.
-				testbed.Await(t, "tasks run ahead of uploads", func() bool { return started() >= min(tasks, arrived.Load()+2*slots) })
+				testbed.Await(t, "tasks run ahead of uploads", func() bool {
+					return started() >= min(tasks, arrived.Load()+2*slots) || r.Context().Err() != nil
+				})
 				time.Sleep(50 * time.Millisecond)
 				mostAhead.Store(max(mostAhead.Load(), started()-arrived.Load()))
 				arrived.Add(1)
