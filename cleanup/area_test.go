@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"syscall"
 	"testing"
 
 	"github.com/sluice/sluice/model"
@@ -124,4 +125,18 @@ func TestOneLockAtATime(t *testing.T) {
 		}
 	}
 	must(t, first.Release(true))
+}
+
+func TestACopyThatTurnsOutSmallerGivesBackItsBlocks(t *testing.T) {
+	a, _ := openArea(t)
+	c := a.Copy(Alone(model.File{ID: 1, Path: "a"}))
+	c.Expect(2 * worthAllocating)
+	_, err := c.WriteAt([]byte("short"), 0)
+	must(t, err)
+	_, err = c.Seal(5)
+	must(t, err)
+	info, err := os.Stat(c.Path())
+	if must(t, err); info.Sys().(*syscall.Stat_t).Blocks*512 > 1<<20 {
+		t.Errorf("it holds %d sectors", info.Sys().(*syscall.Stat_t).Blocks)
+	}
 }

@@ -13,7 +13,10 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-const readOnly = 0o444
+const (
+	readOnly        = 0o444
+	worthAllocating = 16 << 20
+)
 
 // A Copy is one staged file. It reaches the disk only when first written, so
 // that thousands can be on order at no cost. Reads and writes may be concurrent.
@@ -22,8 +25,9 @@ type Copy struct {
 	place Place
 	path  string
 
-	mu   sync.Mutex
-	file *os.File
+	mu                  sync.Mutex
+	file                *os.File
+	expected, allocated model.Bytes
 }
 
 // A Stamp changes whenever a sealed copy is written to or replaced.
@@ -70,7 +74,21 @@ func (c *Copy) WriteAt(data []byte, offset int64) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	// The kernel lets one writer into a file at a time, and the others would spin.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.expected > max(c.allocated, worthAllocating) {
+		c.allocated = c.expected
+		allocate(file, c.allocated)
+	}
 	return file.WriteAt(data, offset)
+}
+
+// Expect lets the copy take that much disk at its next write, which makes the rest cheaper.
+func (c *Copy) Expect(size model.Bytes) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.expected = size
 }
 
 // ReadAt implements io.ReaderAt.
@@ -97,7 +115,7 @@ func (c *Copy) Seal(size model.Bytes) (Stamp, error) {
 	if err != nil {
 		return "", err
 	}
-	if info, err := file.Stat(); err != nil || info.Size() != int64(size) {
+	if info, err := file.Stat(); err != nil || info.Size() != int64(size) || c.allocated > size {
 		if err := file.Truncate(int64(size)); err != nil {
 			return "", err
 		}

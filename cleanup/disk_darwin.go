@@ -1,5 +1,13 @@
 package cleanup
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sluice/sluice/model"
+)
 
 func networked(stat *unix.Statfs_t) bool { return stat.Flags&unix.MNT_LOCAL == 0 }
+
+func allocate(*os.File, model.Bytes) {}

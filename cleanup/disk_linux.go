@@ -1,6 +1,12 @@
 package cleanup
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sluice/sluice/model"
+)
 
 func networked(stat *unix.Statfs_t) bool {
 	const lustre, gpfs, beegfs, panfs, afs = 0x0bd00bd0, 0x47504653, 0x19830326, 0xaad7aaea, 0x6b414653
@@ -10,4 +16,9 @@ func networked(stat *unix.Statfs_t) bool {
 		return true
 	}
 	return false
+}
+
+// allocate is only a hint: where it fails, the writes find their own blocks or say why not.
+func allocate(file *os.File, size model.Bytes) {
+	_ = unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, int64(size))
 }

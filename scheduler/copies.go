@@ -61,6 +61,9 @@ func (s *staged) Reserve(ctx context.Context, size model.Bytes, exact bool) (mod
 		select {
 		case allowed := <-s.granted:
 			if allowed >= size { // or it answers a request that was abandoned
+				if exact {
+					s.Expect(size)
+				}
 				return allowed, nil
 			}
 		case <-ctx.Done():
@@ -83,6 +86,7 @@ func (e *Engine) fetch(d policy.Decision) {
 	if s == nil {
 		s = e.stage(*d.File)
 	}
+	s.Expect(min(d.File.Size, d.Bytes))
 	s.granted = make(chan model.Bytes, 1)
 	revivals := e.revivals
 	e.fetches++
