@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shirou/gopsutil/v3/process"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/sluice/sluice/internal/testbed"
@@ -46,6 +47,7 @@ func largeSite(b *testing.B) *site {
 func BenchmarkLargeSite(b *testing.B) {
 	s := largeSite(b)
 	b.Run("draw", func(b *testing.B) { benchmarkDrawing(b, s) })
+	b.Run("cost", func(b *testing.B) { benchmarkCost(b, s) })
 	b.Run("watched", func(b *testing.B) { benchmarkWatching(b, s) })
 }
 
@@ -66,6 +68,21 @@ func benchmarkDrawing(b *testing.B, s *site) {
 		b.ReportMetric(took[len(took)/2], "median-ms:"+path)
 		b.ReportMetric(took[len(took)-1], "worst-ms:"+path)
 	}
+}
+
+// benchmarkCost is the daemon's CPU time for each page, with whatever else it did meanwhile.
+func benchmarkCost(b *testing.B, s *site) {
+	const pages = 500
+	spent := func() float64 {
+		times, err := (&process.Process{Pid: int32(s.pid)}).Times()
+		check(b, err)
+		return times.User + times.System
+	}
+	before := spent()
+	for i := range pages {
+		refresh(b, s, largePages[i%len(largePages)])
+	}
+	b.ReportMetric(1000*(spent()-before)/pages, "CPU-ms/page")
 }
 
 // benchmarkWatching fetches as fast as the CPUs allow, in turns with and without

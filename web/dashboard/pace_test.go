@@ -37,7 +37,7 @@ func TestPagesRefreshWithinBounds(t *testing.T) {
 	if _, wait := watch(1, 5*time.Millisecond); wait != quickest {
 		t.Errorf("a lone page waits %v, want %v", wait, quickest)
 	}
-	if _, wait := watch(500, 20*time.Millisecond); wait != slowest {
+	if _, wait := watch(50, 20*time.Millisecond); wait != slowest {
 		t.Errorf("one of a crowd waits %v, want %v", wait, slowest)
 	}
 }

@@ -73,6 +73,7 @@ type site struct {
 	t          testing.TB
 	dir        string
 	url, token string
+	pid        int
 	kill       func()
 }
 
@@ -101,6 +102,7 @@ func (s *site) start(port int) {
 	check(s.t, daemon.Start())
 	exited := make(chan struct{})
 	go func() { _ = daemon.Wait(); close(exited) }() // its log says why
+	s.pid = daemon.Process.Pid
 	s.kill = func() { _ = daemon.Process.Kill(); <-exited }
 	s.t.Cleanup(func() {
 		_ = daemon.Process.Signal(syscall.SIGTERM) // the test may have killed it
