@@ -37,6 +37,8 @@ type Area struct {
 
 	mu     sync.Mutex
 	shared map[string]int // how many copies each shared folder holds
+
+	keeping sync.Mutex // held while outputs move, or two could take the same name
 }
 
 // Open creates the staging folder in dir, which is absolute. Its name has the

@@ -11,7 +11,6 @@ import (
 
 // Remove deletes the copy. Once its folder holds no other copy, whatever else
 // is there is a job's output, and moves to the kept folder; kept counts that.
-// Calls must not be concurrent.
 func (c *Copy) Remove() (kept int, err error) {
 	_ = c.Close() // its bytes are not wanted
 	a, p := c.area, c.place
@@ -52,6 +51,8 @@ func (a *Area) vacate(folder, keptIn string) (kept int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	a.keeping.Lock()
+	defer a.keeping.Unlock()
 	to := path.Join(KeptFolder, keptIn)
 	if a.site.MkdirAll(to, 0o755) != nil { // an earlier output has the name of one of these folders
 		to = KeptFolder

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler/policy"
+	"github.com/sluice/sluice/store"
 )
 
 // An activation says how a job starts.
@@ -21,38 +22,67 @@ type activation struct {
 	copies map[model.DatasetID][]remnant
 }
 
+// An opening is a spell that has its executor, and has yet to begin.
+type opening struct {
+	work   *work
+	how    activation
+	record store.JobRecord
+}
+
 // activate gives a job, which the journal has already, its executor and a place in the policy. The caller holds e.admin.
 func (e *Engine) activate(j *job, how activation) error {
-	w := &work{job: j, attempts: map[*attempt]bool{}, doubts: map[int64]int{}, spoilings: map[int64]int{}, over: make(chan struct{})}
-	var err error
-	if w.datasets, err = e.datasetsOf(j.Job); err != nil {
+	o, err := e.prepare(j, how)
+	if err != nil {
 		return err
+	}
+	return e.beginAll(o)
+}
+
+// prepare does the part of activate that may block.
+func (e *Engine) prepare(j *job, how activation) (o *opening, err error) {
+	w := &work{job: j, attempts: map[*attempt]bool{}, doubts: map[int64]int{}, spoilings: map[int64]int{}, over: make(chan struct{})}
+	if w.datasets, err = e.datasetsOf(j.Job); err != nil {
+		return nil, err
 	}
 	if w.feeder, err = newFeeder(j.Job, w.datasets, how.again); err != nil {
-		return err
+		return nil, err
 	}
 	if w.executor, err = e.config.Executor(e.ctx, j.Job, e.siteFor(w)); err != nil {
-		return err
+		return nil, err
 	}
 	w.traits = w.executor.Traits()
 	record, err := e.store.Job(e.ctx, j.Name) // now, since the executor may have rewound it
 	if err == nil {
 		err = e.prepareLists(w, how)
 	}
-	if err == nil {
-		err = e.call(func() error {
-			if e.draining {
-				return ErrClosed
-			}
-			j.Tasks, j.Finished, j.fault = record.Tasks, time.Time{}, nil
-			e.begin(w, how, record.State)
-			return nil
-		})
-	}
 	if err != nil {
-		return errors.Join(err, w.leave())
+		return nil, errors.Join(err, w.leave())
+	}
+	return &opening{w, how, record}, nil
+}
+
+// beginAll begins spells in one turn of the loop, or else closes their executors.
+func (e *Engine) beginAll(openings ...*opening) error {
+	err := e.call(func() error {
+		if e.draining {
+			return ErrClosed
+		}
+		for _, o := range openings {
+			e.begin(o)
+		}
+		return nil
+	})
+	if err != nil {
+		return errors.Join(err, leaveAll(openings))
 	}
 	return nil
+}
+
+func leaveAll(openings []*opening) (err error) {
+	for _, o := range openings {
+		err = errors.Join(err, o.work.leave())
+	}
+	return err
 }
 
 func (e *Engine) siteFor(w *work) executor.Site {
@@ -98,8 +128,9 @@ func (e *Engine) prepareLists(w *work, how activation) error {
 	return nil
 }
 
-func (e *Engine) begin(w *work, how activation, state model.JobState) {
-	j := w.job
+func (e *Engine) begin(o *opening) {
+	w, j, how, state := o.work, o.work.job, o.how, o.record.State
+	j.Tasks, j.Finished, j.fault = o.record.Tasks, time.Time{}, nil
 	w.running, w.interrupt = context.WithCancelCause(context.Background())
 	j.work, j.executor, e.jobs[j.Name], e.active[j.ID] = w, w.executor, j, w
 	spec := policy.Job{

@@ -91,6 +91,10 @@ func (e *Engine) loaded(w *work, tasks []model.Task, full bool, err error) {
 		return
 	}
 	for _, task := range tasks {
+		if len(task.Files) == 0 { // a plan that stopped in its first page has no cursor for checkPlan to go by
+			e.stop(w, model.JobFailed, errDatasetReplaced)
+			return
+		}
 		if f.cursor = task.Position; !f.ended[task.Number] {
 			e.policy.Enqueue(w.withRefs(task))
 		}

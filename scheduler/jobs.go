@@ -203,7 +203,9 @@ func (e *Engine) Retry(ctx context.Context, name string) error {
 	var w *work
 	var live bool
 	if err := e.withJob(name, func(found *job) error {
-		j, w = found, found.work
+		if j, w = found, found.work; e.draining {
+			return ErrClosed
+		}
 		if live = w != nil && w.verdict == "" && !w.retiring; live {
 			w.held = true
 		}
@@ -227,7 +229,11 @@ func (e *Engine) Retry(ctx context.Context, name string) error {
 }
 
 func (e *Engine) revive(ctx context.Context, j *job) error {
-	if _, err := e.datasetsOf(j.Job); err != nil {
+	if err := e.checkPlan(ctx, j); err != nil {
+		return err
+	}
+	// It has some only if a restart could not re-attach them, and their inputs have gone since.
+	if err := e.store.ForgetAttempts(ctx, j.ID); err != nil {
 		return err
 	}
 	if _, err := e.store.RetryFailed(ctx, j.ID); err != nil {
@@ -236,11 +242,30 @@ func (e *Engine) revive(ctx context.Context, j *job) error {
 	if _, err := e.store.SaveJob(ctx, store.JobRecord{Job: j.Job, State: model.JobRunning, Started: j.Started}); err != nil {
 		return err
 	}
-	err := e.activate(j, activation{})
-	if err != nil {
+	if err := e.activate(j, activation{}); err != nil {
 		return errors.Join(err, e.abandon(j, err))
 	}
 	return nil
+}
+
+// errDatasetReplaced refuses to go on with tasks whose files the journal no longer has.
+var errDatasetReplaced = model.Mark(model.ErrConflict,
+	errors.New("a dataset that the job was planned on has been removed since: remove the job, and submit it again"))
+
+// checkPlan sees that a job's datasets are the ones that it has read, and not later ones with their names.
+func (e *Engine) checkPlan(ctx context.Context, j *job) error {
+	datasets, err := e.datasetsOf(j.Job)
+	if err != nil {
+		return err
+	}
+	plan, _, err := e.store.OpenPlan(ctx, j.ID, false)
+	for _, d := range datasets {
+		delete(plan.Cursors, d.ID)
+	}
+	if err == nil && len(plan.Cursors) > 0 {
+		return errDatasetReplaced
+	}
+	return err
 }
 
 // abandon fails a job that could not be started.

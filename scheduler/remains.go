@@ -123,7 +123,12 @@ func (e *Engine) adopt(w *work, how activation) {
 			resume: r.progress, stamp: r.stamp, size: r.size, saved: r.saved,
 		}
 		spec, whole := r.file, len(r.progress.Parts) == 0
-		if spec.Size = r.size; !whole {
+		switch {
+		case r.stamp != "":
+			spec.Size = r.size
+		case whole: // it may be cut short or gone, and this is what a new fetch will be allowed
+			spec.Size = max(r.size, spec.Size)
+		default:
 			spec.Size = r.progress.Size
 		}
 		e.policy.Adopt(spec, whole)

@@ -38,15 +38,20 @@ func (e *Engine) restore(ctx context.Context) error {
 	// Nothing may be admitted until every copy has been counted or deleted.
 	e.post(func() { e.restoring = true })
 	defer e.post(func() { e.restoring = false })
+	var prepared []*opening
 	for _, record := range records {
 		j := jobs[record.Name]
 		if resumed := left.attempts[j.ID]; j.State.Ended() && len(resumed) == 0 {
 			e.post(func() { e.jobs[j.Name] = j })
-		} else if err := e.activate(j, activation{resumed: resumed, copies: left.copies}); err != nil {
-			if err := e.abandon(j, err); err != nil {
-				return err
-			}
+		} else if o, err := e.prepare(j, activation{resumed: resumed, copies: left.copies}); err == nil {
+			prepared = append(prepared, o)
+		} else if err := e.abandon(j, err); err != nil {
+			return errors.Join(err, leaveAll(prepared))
 		}
+	}
+	// All at once, or one job could finish with a file that another's attempt is still using.
+	if err := e.beginAll(prepared...); err != nil {
+		return err
 	}
 	return e.sweep(left)
 }
@@ -91,6 +96,7 @@ func (e *Engine) Launch(ctx context.Context, d model.Dataset, spec model.Job, fr
 	for name, source := range spec.With {
 		spec.With[name] = e.keepPassword(spec.Owner, source)
 	}
+	spec.UploadTo = e.keepPassword(spec.Owner, spec.UploadTo)
 	done, err = e.launch(ctx, d, spec, fresh)
 	return done, e.store.Explain(err)
 }

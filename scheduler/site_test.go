@@ -65,16 +65,23 @@ type site struct {
 	t *testing.T
 }
 
-func openSite(t *testing.T, dir string, capacity scheduler.Capacity, n *network, x *sleeper) site {
+func openSite(t *testing.T, dir string, capacity scheduler.Capacity, n *network, x executor.Executor) site {
+	t.Helper()
+	s := openEmptySite(t, dir, capacity, n, func(model.Job) (executor.Executor, error) { return x, nil })
+	must(t, s.Restore(t.Context()))
+	return s
+}
+
+// openEmptySite leaves Restore or Launch to the caller.
+func openEmptySite(t *testing.T, dir string, capacity scheduler.Capacity, n *network, executorOf func(model.Job) (executor.Executor, error)) site {
 	t.Helper()
 	e, err := scheduler.Open(t.Context(), scheduler.Config{
 		Dir: dir, Capacity: capacity, Unattended: true,
 		Dialer:   func(string) remote.Dialer { return n },
-		Executor: func(context.Context, model.Job, executor.Site) (executor.Executor, error) { return x, nil },
+		Executor: func(_ context.Context, j model.Job, _ executor.Site) (executor.Executor, error) { return executorOf(j) },
 	})
 	must(t, err)
 	t.Cleanup(func() { must(t, e.Close()) })
-	must(t, e.Restore(t.Context()))
 	return site{e, t}
 }
 

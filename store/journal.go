@@ -67,7 +67,8 @@ func (s *Store) Commit(ctx context.Context, b *Batch) error {
 	steps := []func(*sql.Tx) error{
 		forEach(unsafe, `UPDATE site SET unsafe = ?`, func(since time.Time) []any { return []any{millis(since)} }),
 		func(tx *sql.Tx) error { return endTasks(tx, b.Ends, now) },
-		forEach(b.Logs, `REPLACE INTO logs VALUES (?, ?, ?, ?, ?, coalesce(?, x''))`, func(l TaskLog) []any {
+		// A job can be removed while the log of its last attempt is on its way here.
+		forEach(b.Logs, `REPLACE INTO logs SELECT id, ?2, ?3, ?4, ?5, coalesce(?6, x'') FROM jobs WHERE id = ?1`, func(l TaskLog) []any {
 			return []any{l.Task.Job, l.Task.Number, now, l.Failed, l.Command, l.Output}
 		}),
 		forEach(b.Begun, `INSERT INTO attempts VALUES (?, ?, ?)`, func(a Attempt) []any {
@@ -133,6 +134,11 @@ func endTasks(tx *sql.Tx, ends []TaskEnd, now int64) error {
 func (s *Store) Attempts(ctx context.Context) ([]Attempt, error) {
 	return collect(ctx, s, func(rows *sql.Rows, a *Attempt) error { return rows.Scan(&a.Token, &a.Task.Job, &a.Task.Number) },
 		`SELECT token, job, number FROM attempts ORDER BY job, number`)
+}
+
+// ForgetAttempts gives up a job's attempts.
+func (s *Store) ForgetAttempts(ctx context.Context, job model.JobID) error {
+	return s.exec(ctx, `DELETE FROM attempts WHERE job = ?`, job)
 }
 
 // Copies returns what was last saved of every staged file.

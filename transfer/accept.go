@@ -50,7 +50,7 @@ func (p *piece) compare(body *remote.Body) (resize bool, err error) {
 		p.unsized, p.whole = p.unsized || otherSize, p.restarts > 0
 		return false, errRestart
 	}
-	if otherSize && !alone {
+	if otherSize && (!alone || p.span.Start > 0) {
 		p.unsized = true
 		return false, errRestart
 	}

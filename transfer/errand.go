@@ -207,8 +207,11 @@ func (r *relay) copy(ctx context.Context, conn remote.Conn, w *watchdog) error {
 		return err
 	}
 	defer body.Close()
-	if r.sent > 0 && (r.version == "" || body.Version != r.version || body.Offset > r.sent) {
-		return own(fmt.Errorf("%s was cut off, and may have changed since: try again", model.URL(r.url.String())))
+	switch location := model.URL(r.url.String()); {
+	case r.sent > 0 && (r.version == "" || body.Version != r.version):
+		return own(fmt.Errorf("%s was cut off, and may have changed since: try again", location))
+	case body.Offset > r.sent:
+		return own(fmt.Errorf("%s was asked for from byte %d, and the server began at %d: try again", location, r.sent, body.Offset))
 	}
 	r.version = body.Version
 	buffer := buffers.Get().(*[bufferSize]byte)

@@ -126,8 +126,10 @@ func (f *Fetch) begin(from Progress) {
 		f.have = f.have.with(part.Span)
 	}
 	f.todo = f.have.gaps(f.end())
-	if f.size == 0 { // an empty file must still be seen to exist
-		f.todo = spans{{}}
+	if len(f.todo) == 0 {
+		// Only an answer shows that an empty file exists, and gives the
+		// version and digest to check a resumed one that is all written against.
+		f.todo = spans{{Start: max(0, f.size-1), End: f.size}}
 	}
 	var err error
 	if f.host, f.url, err = f.pool.route(f.Account, f.File.URLs[f.mirror]); err == nil {

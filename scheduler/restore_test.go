@@ -1,0 +1,185 @@
+package scheduler_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler"
+	"github.com/sluice/sluice/store"
+)
+
+// A queue is a batch system whose attempts end only once they have been resumed, if at all.
+type queue struct {
+	sleeper
+	stuck bool
+}
+
+func (*queue) Traits() executor.Traits { return executor.Traits{Durable: true} }
+
+func (q *queue) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
+	if q.stuck {
+		<-ctx.Done()
+		return executor.Outcome{Result: executor.Returned}
+	}
+	return q.sleeper.Run(ctx, a)
+}
+
+var smallSite = scheduler.Capacity{Budget: 1e6, Slots: 2}
+
+// leaveRunning closes a site on which each job has an attempt in a batch system, on the same file.
+func leaveRunning(t *testing.T, n *network, jobs ...string) (dir string) {
+	t.Helper()
+	dir = t.TempDir()
+	s := openSite(t, dir, smallSite, n, &queue{stuck: true})
+	s.addDataset("d")
+	for _, name := range jobs {
+		s.submit(model.JobSpec{Name: name, Datasets: []string{"d"}})
+	}
+	time.Sleep(5 * time.Second)
+	must(t, s.Close())
+	return dir
+}
+
+func TestARestartKeepsAnInputUntilEveryJobIsReattached(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := wideArea([]model.Bytes{1000})
+		s := openEmptySite(t, leaveRunning(t, n, "quick", "slow"), smallSite, n, func(j model.Job) (executor.Executor, error) {
+			if j.Name == "slow" {
+				time.Sleep(10 * time.Second)
+			}
+			return &queue{}, nil
+		})
+		must(t, s.Restore(t.Context()))
+		s.finish("quick", model.JobDone)
+		s.finish("slow", model.JobDone)
+	})
+}
+
+func TestAJobThatCouldNotBeReattachedHasOneAttemptForATaskOnceRetried(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n, broken := wideArea([]model.Bytes{1000}), errors.New("the batch system is not installed")
+		dir := leaveRunning(t, n, "j")
+		s := openEmptySite(t, dir, smallSite, n, func(model.Job) (executor.Executor, error) { return &queue{stuck: true}, broken })
+		must(t, s.Restore(t.Context()))
+		s.finish("j", model.JobFailed)
+		broken = nil
+		must(t, s.Retry(t.Context(), "j"))
+		time.Sleep(5 * time.Second)
+		if attempts, err := s.Store().Attempts(t.Context()); err != nil || len(attempts) != 1 {
+			t.Fatalf("the journal has %v (%v)", attempts, err)
+		}
+		must(t, s.Close())
+		openSite(t, dir, smallSite, n, &queue{}).finish("j", model.JobDone)
+	})
+}
+
+func TestAnInputThatWentMissingWhileStoppedIsFetchedWithinTheBudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := wideArea([]model.Bytes{600e3})
+		dir := leaveRunning(t, n)
+		s := openSite(t, dir, smallSite, n, &queue{stuck: true})
+		s.submit(model.JobSpec{Name: "j", Datasets: []string{"d"}, Retries: 1})
+		time.Sleep(5 * time.Second)
+		must(t, s.Close())
+		copies, err := filepath.Glob(filepath.Join(dir, "staging-*", "*", fileName(0)))
+		if err != nil || len(copies) != 1 {
+			t.Fatalf("staged: %v (%v)", copies, err)
+		}
+		must(t, os.Remove(copies[0]))
+
+		n.streamRate = 100e3
+		s = openSite(t, dir, smallSite, n, &queue{})
+		time.Sleep(time.Second)
+		if status := s.Status(); status.Used < 600e3 {
+			t.Errorf("%v is reserved for a file of which %v has come", status.Used, status.Datasets[0].Fetched)
+		}
+		s.finish("j", model.JobDone)
+	})
+}
+
+func TestRetryRefusesADatasetThatHasOnlyTheSameName(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		x := &sleeper{fixed: time.Minute}
+		s := openSite(t, t.TempDir(), smallSite, wideArea([]model.Bytes{10, 20, 30}), x)
+		s.addDataset("d")
+		s.submit(model.JobSpec{Name: "j", Datasets: []string{"d"}})
+		time.Sleep(5 * time.Second)
+		must(t, s.Cancel(t.Context(), "j"))
+		must(t, s.RemoveDataset(t.Context(), "d"))
+		s.addDataset("d")
+		if err := s.Retry(t.Context(), "j"); !errors.Is(err, model.ErrConflict) {
+			t.Errorf("the retry gave %v", err)
+		}
+		s.finish("j", model.JobCancelled)
+		ranOnce(t, x, 0)
+	})
+}
+
+func TestRetryOnASiteThatIsDrainingLeavesTheJobAsItWas(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := openSite(t, t.TempDir(), smallSite, wideArea([]model.Bytes{10}), &sleeper{})
+		s.addDataset("d")
+		s.submit(model.JobSpec{Name: "j", Datasets: []string{"d"}})
+		s.finish("j", model.JobDone)
+		<-s.Drain()
+		if err := s.Retry(t.Context(), "j"); !errors.Is(err, scheduler.ErrClosed) {
+			t.Errorf("the retry gave %v", err)
+		}
+		s.finish("j", model.JobDone)
+	})
+}
+
+func TestALogThatOutlivesItsJobBreaksNoCommit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := openSite(t, t.TempDir(), smallSite, wideArea(nil), &sleeper{})
+		must(t, s.Store().Commit(t.Context(), &store.Batch{Logs: []store.TaskLog{{Task: model.TaskID{Job: 7, Number: 1}, Failed: true}}}))
+	})
+}
+
+func TestARunStoresNoPassword(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const server = "ftp://me:hunter2@server.test/"
+		dir := t.TempDir()
+		s := openEmptySite(t, dir, smallSite, wideArea([]model.Bytes{10}), func(model.Job) (executor.Executor, error) { return &sleeper{}, nil })
+		job := model.JobSpec{Name: "j", Datasets: []string{"d"}, Lease: true, With: map[string]string{"ref": server + fileName(0)}}
+		job.UploadTo = server + "results/"
+		_, err := s.Launch(t.Context(), model.Dataset{DatasetSpec: model.DatasetSpec{Name: "d", Sources: []string{server}}}, model.Job{JobSpec: job}, false)
+		must(t, err)
+		s.finish("j", model.JobDone)
+		must(t, s.Close())
+		journal, err := os.ReadFile(filepath.Join(dir, scheduler.DatabaseName))
+		must(t, err)
+		if !bytes.Contains(journal, []byte("server.test/results/")) || bytes.Contains(journal, []byte("hunter2")) {
+			t.Error("the journal should have the URLs, without their password")
+		}
+	})
+}
+
+func TestARetryStartsNoTaskBeforeTheFilesThatAllNeedAreListed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, n := t.TempDir(), wideArea([]model.Bytes{10, 20, 30})
+		x := &sleeper{fixed: time.Minute, fails: func(a executor.Attempt) bool { return a.With["ref"] == "" }}
+		launch := func() site {
+			s := openEmptySite(t, dir, smallSite, n, func(model.Job) (executor.Executor, error) { return x, nil })
+			_, err := s.Launch(t.Context(), model.Dataset{DatasetSpec: model.DatasetSpec{Name: "d", Sources: []string{"ftp://server.test/"}}},
+				model.Job{JobSpec: model.JobSpec{Name: "j", Datasets: []string{"d"}, Lease: true, With: map[string]string{"ref": "ftp://server.test/" + fileName(0)}}}, false)
+			must(t, err)
+			return s
+		}
+		s := launch()
+		time.Sleep(5 * time.Second)
+		must(t, s.Close())
+		s = launch()
+		must(t, s.Retry(t.Context(), "j"))
+		s.finish("j", model.JobDone)
+		ranOnce(t, x, 3)
+	})
+}
