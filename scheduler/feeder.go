@@ -65,7 +65,7 @@ func (e *Engine) feed(w *work) {
 	if f.replan && !f.planning {
 		e.plan(w)
 	}
-	if !f.more || f.loading {
+	if !f.more || f.loading || !w.refs.fresh { // a retry sets more without waiting for the refs
 		return
 	}
 	if n := e.policy.Wants(w.ID); n > 0 {

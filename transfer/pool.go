@@ -83,16 +83,16 @@ func (p *Pool) SetMaxRate(limit model.Rate) {
 	p.limiter.SetBurst(int(min(bufferSize, max(1, limit/20))))
 }
 
-// KeepPassword takes the password out of a URL, and supplies it whenever that
-// account logs in to the same server as the same user.
-func (p *Pool) KeepPassword(account string, location model.URL) model.URL {
+// KeepPassword notes the password in a URL, if it has one, and supplies it whenever
+// that account logs in to the same server as the same user.
+func (p *Pool) KeepPassword(account string, location model.URL) {
 	u, err := location.Parse()
 	if err != nil {
-		return location
+		return
 	}
 	password, has := u.User.Password()
 	if !has {
-		return location
+		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -101,7 +101,6 @@ func (p *Pool) KeepPassword(account string, location model.URL) model.URL {
 		h.health.fatal = nil
 	}
 	p.passwords[key] = password
-	return location.WithoutPassword()
 }
 
 // route returns the host for a location, and the URL to ask it for. The caller holds p.mu.
