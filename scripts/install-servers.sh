@@ -2,4 +2,4 @@
 # Installs the file servers that tests start on loopback.
 set -euo pipefail
 source "$(dirname "$0")/packages.sh"
-need_packages vsftpd nginx-light
+need_packages vsftpd nginx-light bindfs

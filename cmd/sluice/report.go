@@ -91,16 +91,19 @@ func (r *runner) summarise(status model.SiteStatus, job model.JobStatus) {
 		counts += fmt.Sprintf(", %s not run", humanize.Comma(left))
 	}
 	var fetched model.Bytes
+	var fetching float64
 	for _, host := range status.Hosts {
-		fetched += host.Received
+		fetched, fetching = fetched+host.Received, fetching+host.BusySeconds
 	}
 	r.screen.say("%s in %v; fetched %v at %v; peak disk %v of %v",
 		counts, roundTime(took), fetched, model.Rate(float64(fetched)/took.Seconds()), status.Peak, status.Budget)
 	if job.BusySeconds > 0 {
 		busy := job.BusySeconds / (job.BusySeconds + job.StarvedSeconds)
 		pace := "the jobs"
-		if busy < 0.8 {
+		if busy < 0.8 && fetching > job.StarvedSeconds/float64(2*cmp.Or(r.job.Slots, status.Slots)) {
 			pace = "the network"
+		} else if busy < 0.8 {
+			pace = "waiting for work, not for transfers,"
 		}
 		r.screen.say("slots were %.0f%% busy: %s set the pace", 100*busy, pace)
 	}
