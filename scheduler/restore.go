@@ -97,6 +97,10 @@ func (e *Engine) Launch(ctx context.Context, d model.Dataset, spec model.Job, fr
 		spec.With[name] = e.keepPassword(spec.Owner, source)
 	}
 	spec.UploadTo = e.keepPassword(spec.Owner, spec.UploadTo)
+	if spec.Pipeline != nil {
+		spec.Pipeline = new(*spec.Pipeline)
+		spec.Pipeline.App = e.keepPassword(spec.Owner, spec.Pipeline.App)
+	}
 	done, err = e.launch(ctx, d, spec, fresh)
 	return done, e.store.Explain(err)
 }

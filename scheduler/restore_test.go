@@ -149,8 +149,8 @@ func TestARunStoresNoPassword(t *testing.T) {
 		const server = "ftp://me:hunter2@server.test/"
 		dir := t.TempDir()
 		s := openEmptySite(t, dir, smallSite, wideArea([]model.Bytes{10}), func(model.Job) (executor.Executor, error) { return &sleeper{}, nil })
-		job := model.JobSpec{Name: "j", Datasets: []string{"d"}, Lease: true, With: map[string]string{"ref": server + fileName(0)}}
-		job.UploadTo = server + "results/"
+		job := model.JobSpec{Name: "j", Datasets: []string{"d"}, With: map[string]string{"ref": server + fileName(0)}}
+		job.UploadTo, job.Pipeline = server+"results/", &model.Pipeline{App: server + "app.xml"}
 		_, err := s.Launch(t.Context(), model.Dataset{DatasetSpec: model.DatasetSpec{Name: "d", Sources: []string{server}}}, model.Job{JobSpec: job}, false)
 		must(t, err)
 		s.finish("j", model.JobDone)
