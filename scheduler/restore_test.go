@@ -16,15 +16,15 @@ import (
 	"github.com/sluice/sluice/store"
 )
 
-// A queue is a batch system whose attempts end only once they have been resumed, if at all.
-type queue struct {
+// A batchSystem has attempts that outlive the site, and never end if it is stuck.
+type batchSystem struct {
 	sleeper
 	stuck bool
 }
 
-func (*queue) Traits() executor.Traits { return executor.Traits{Durable: true} }
+func (*batchSystem) Traits() executor.Traits { return executor.Traits{Durable: true} }
 
-func (q *queue) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
+func (q *batchSystem) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
 	if q.stuck {
 		<-ctx.Done()
 		return executor.Outcome{Result: executor.Returned}
@@ -38,7 +38,7 @@ var smallSite = scheduler.Capacity{Budget: 1e6, Slots: 2}
 func leaveRunning(t *testing.T, n *network, jobs ...string) (dir string) {
 	t.Helper()
 	dir = t.TempDir()
-	s := openSite(t, dir, smallSite, n, &queue{stuck: true})
+	s := openSite(t, dir, smallSite, n, &batchSystem{stuck: true})
 	s.addDataset("d")
 	for _, name := range jobs {
 		s.submit(model.JobSpec{Name: name, Datasets: []string{"d"}})
@@ -55,7 +55,7 @@ func TestARestartKeepsAnInputUntilEveryJobIsReattached(t *testing.T) {
 			if j.Name == "slow" {
 				time.Sleep(10 * time.Second)
 			}
-			return &queue{}, nil
+			return &batchSystem{}, nil
 		})
 		must(t, s.Restore(t.Context()))
 		s.finish("quick", model.JobDone)
@@ -67,7 +67,7 @@ func TestAJobThatCouldNotBeReattachedHasOneAttemptForATaskOnceRetried(t *testing
 	synctest.Test(t, func(t *testing.T) {
 		n, broken := wideArea([]model.Bytes{1000}), errors.New("the batch system is not installed")
 		dir := leaveRunning(t, n, "j")
-		s := openEmptySite(t, dir, smallSite, n, func(model.Job) (executor.Executor, error) { return &queue{stuck: true}, broken })
+		s := openEmptySite(t, dir, smallSite, n, func(model.Job) (executor.Executor, error) { return &batchSystem{stuck: true}, broken })
 		must(t, s.Restore(t.Context()))
 		s.finish("j", model.JobFailed)
 		broken = nil
@@ -77,7 +77,7 @@ func TestAJobThatCouldNotBeReattachedHasOneAttemptForATaskOnceRetried(t *testing
 			t.Fatalf("the journal has %v (%v)", attempts, err)
 		}
 		must(t, s.Close())
-		openSite(t, dir, smallSite, n, &queue{}).finish("j", model.JobDone)
+		openSite(t, dir, smallSite, n, &batchSystem{}).finish("j", model.JobDone)
 	})
 }
 
@@ -85,7 +85,7 @@ func TestAnInputThatWentMissingWhileStoppedIsFetchedWithinTheBudget(t *testing.T
 	synctest.Test(t, func(t *testing.T) {
 		n := wideArea([]model.Bytes{600e3})
 		dir := leaveRunning(t, n)
-		s := openSite(t, dir, smallSite, n, &queue{stuck: true})
+		s := openSite(t, dir, smallSite, n, &batchSystem{stuck: true})
 		s.submit(model.JobSpec{Name: "j", Datasets: []string{"d"}, Retries: 1})
 		time.Sleep(5 * time.Second)
 		must(t, s.Close())
@@ -96,7 +96,7 @@ func TestAnInputThatWentMissingWhileStoppedIsFetchedWithinTheBudget(t *testing.T
 		must(t, os.Remove(copies[0]))
 
 		n.streamRate = 100e3
-		s = openSite(t, dir, smallSite, n, &queue{})
+		s = openSite(t, dir, smallSite, n, &batchSystem{})
 		time.Sleep(time.Second)
 		if status := s.Status(); status.Used < 600e3 {
 			t.Errorf("%v is reserved for a file of which %v has come", status.Used, status.Datasets[0].Fetched)
