@@ -1,0 +1,39 @@
+package scheduler_test
+
+import (
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler"
+)
+
+func TestOnAHugeBudgetStockIsModestAndOutlastsAnOutage(t *testing.T) {
+	const size, slots, task = 400e3, 2, 4 * time.Second
+	need := slots * size * (1 + model.DefaultCover.Std().Seconds()/task.Seconds())
+	for name, refusing := range map[string]bool{"silent": false, "refusing": true} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				n := &network{rtt: 40 * time.Millisecond, linkRate: 20e6, streamRate: 2e6, sizes: slices.Repeat([]model.Bytes{size}, 200)}
+				s := openSite(t, t.TempDir(), scheduler.Capacity{Budget: 1e12, Slots: slots}, n, &sleeper{fixed: task})
+				s.addDataset("d")
+				s.submit(model.JobSpec{Name: "j", Datasets: []string{"d"}})
+				time.Sleep(2 * time.Minute)
+				// The worst moment is just as a refill is ordered.
+				for before := s.Status().Datasets[0].Stock; s.Status().Datasets[0].Stock <= before; time.Sleep(10 * time.Millisecond) {
+					before = s.Status().Datasets[0].Stock
+				}
+				starved := s.Status().Jobs[0].StarvedSeconds
+				n.cut(model.DefaultCover.Std()-time.Second, refusing)
+				if idle := s.finish("j", model.JobDone).StarvedSeconds - starved; idle > 0.01 {
+					t.Errorf("the outage idled slots for %.2f s", idle)
+				}
+				if peak := s.Status().Peak; float64(peak) > 2*need {
+					t.Errorf("stock reached %v, and the cover and the running tasks need %v", peak, model.Bytes(need))
+				}
+			})
+		})
+	}
+}
