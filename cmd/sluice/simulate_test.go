@@ -59,7 +59,7 @@ func TestSimulateNamesWhatIsWrong(t *testing.T) {
 		code     int
 		says     string
 	}{
-		{"bandwidth", "bandwith", 2, `line 5: hosts: unknown key "bandwith"`},
+		{"bandwidth", "speed", 2, `line 5: hosts: unknown key "speed"`},
 		{"100MB/s", "800Mbit/s", 2, "divide by 8"},
 		{"files: 200", "files: 2000001", 2, "at most 2000000"},
 		{"1GB", "0", 2, "more than zero"},

@@ -108,7 +108,7 @@ func (s *Site) due(t *task) bool {
 func (s *Site) refilling(t *task) bool {
 	j := t.job
 	round := max(1, s.width(j))
-	if j.inHand >= s.window(j) && len(j.unstarted) >= round {
+	if j.inHand >= s.window() && len(j.unstarted) >= round {
 		return false
 	}
 	wanted := false

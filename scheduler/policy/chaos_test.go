@@ -125,7 +125,8 @@ func (w *world) run() (err error) {
 			return nil
 		}
 		w.require(w.happen(), "the site hangs: %s", w.describe())
-		for w.oneIn(3) && w.fireOne() {
+		for w.oneIn(3) {
+			w.fireOne()
 		}
 		if w.faults > 0 && w.oneIn(12) {
 			w.faults--

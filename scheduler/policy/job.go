@@ -151,7 +151,7 @@ func (s *Site) Wants(id model.JobID) int {
 		parked += len(*tasks)
 	}
 	batch := min(256, max(8, maxQueued/len(s.jobs)/2))
-	if j.stopped || len(j.queue) >= batch || parked >= s.window(j) {
+	if j.stopped || len(j.queue) >= batch || parked >= s.window() {
 		return 0
 	}
 	// Tasks of many files wait in smaller numbers.
@@ -178,7 +178,7 @@ func (s *Site) job(id model.JobID) *job { return s.jobByID[id] }
 
 func (j *job) admitted() int { return len(j.unstarted) + len(j.started) }
 
-func (s *Site) window(j *job) int { return max(maxAdmitted/len(s.jobs), 64) }
+func (s *Site) window() int { return max(maxAdmitted/len(s.jobs), 64) }
 
 func (j *job) feed(id model.DatasetID) *feed {
 	return j.feeds[slices.IndexFunc(j.feeds, func(f *feed) bool { return f.dataset.ID == id })]
