@@ -13,7 +13,7 @@ import (
 
 // newSimulator makes an endless source of one-byte readings: a wave that travels across a mesh.
 func newSimulator(_ context.Context, env *gates.Env) (gates.Stage, error) {
-	const meshPoints = 256
+	const meshPoints = 16 << 10
 	step := 0
 	return gates.Func(func(context.Context, gates.Batch) error {
 		for point := range meshPoints {

@@ -1,10 +1,12 @@
 package launch_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/csv"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,10 +18,12 @@ import (
 	"github.com/sluice/sluice/gates/adapt"
 	"github.com/sluice/sluice/gates/app"
 	"github.com/sluice/sluice/gates/launch"
+	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/link"
 	"github.com/sluice/sluice/model"
 )
 
-// These tests run the real runtime on a virtual clock, where stages that sleep take exactly as long as they mean to.
+// Most of these tests run the real runtime on a virtual clock, where stages that sleep take exactly as long as they mean to.
 
 // trace runs an application for a while, and returns the values of its first parameter: one for each period.
 func trace(t *testing.T, a *launch.Application, length time.Duration) (values []float64) {
@@ -236,4 +240,28 @@ func TestAccuracyIsNotGivenUpForNothing(t *testing.T) {
 		a := example(t, "comp-steer.xml", map[string]string{"cost": "1ms"}, map[string]gates.Maker{"sample": slow})
 		wantSettled(t, trace(t, a, 20*time.Second), 10*time.Second, 1, 0)
 	})
+}
+
+func TestANetworkThatIsNotDeclaredIsMeasured(t *testing.T) {
+	testbed.Slow(t)
+	t.Parallel()
+	network := link.New(link.Shape{RTT: 80 * time.Millisecond, Rate: 1_000_000})
+	defer network.Close()
+	across := placerFunc(func(ctx context.Context, n gates.Node) error {
+		direct := regexp.MustCompile(`127\.0\.0\.1:\d+`).Find(n.Ticket)
+		slow, err := network.Forward(string(direct))
+		if err != nil {
+			return err
+		}
+		return launch.Join(ctx, bytes.Replace(n.Ticket, direct, []byte(slow), 1), launch.Library{})
+	})
+	r := example(t, "comp-steer.xml", map[string]string{"rate": "4MB", "start": "0.01"}, nil).Start(t.Context(), launch.Options{Placer: across})
+	testbed.Await(t, "the sampling stays near a quarter, less the protocol's overhead", func() bool {
+		history := r.Status().Stages[1].Parameters[0].History
+		recent := history[max(len(history)-3, 0):]
+		return len(recent) == 3 && slices.Min(recent) > 0.2 && slices.Max(recent) < 0.27
+	})
+	if r.Stop(); r.Wait() != nil {
+		t.Error(r.Wait())
+	}
 }

@@ -44,7 +44,10 @@ func Join(ctx context.Context, ticketText []byte, library Library) error {
 		defer server.Close()
 		hello.Address = server.Address
 	}
-	control, err := n.peers.open(ctx, t.Launcher, controlTopic+"/"+strconv.Itoa(t.Node))
+	// On a connection of their own, reports do not wait behind the records that they are about.
+	launcher := newPeers(t.Credentials)
+	defer launcher.close()
+	control, err := launcher.open(ctx, t.Launcher, controlTopic+"/"+strconv.Itoa(t.Node))
 	if err != nil {
 		return fmt.Errorf("join the launch: %w", err)
 	}
@@ -55,7 +58,7 @@ func Join(ctx context.Context, ticketText []byte, library Library) error {
 		defer sending.Unlock()
 		_ = notices.Encode(m) // reading the next order meets the same error
 	}
-	following.Go(func() { cancel(follow(ctx, gob.NewDecoder(control), orders)) })
+	following.Go(func() { cancel(follow(ctx, gob.NewDecoder(control), orders, t.Launcher)) })
 	n.notify(hello)
 	n.serve(ctx)
 	if err := context.Cause(ctx); !errors.Is(err, errDismissed) {
@@ -65,7 +68,7 @@ func Join(ctx context.Context, ticketText []byte, library Library) error {
 }
 
 // follow passes on the launcher's orders, and returns the reason for leaving.
-func follow(ctx context.Context, from *gob.Decoder, to chan<- order) error {
+func follow(ctx context.Context, from *gob.Decoder, to chan<- order, launcher string) error {
 	for {
 		var o order
 		if err := from.Decode(&o); err != nil {
@@ -73,6 +76,9 @@ func follow(ctx context.Context, from *gob.Decoder, to chan<- order) error {
 		}
 		if o.Kind == leave {
 			return errDismissed
+		}
+		if o.Kind == prepare {
+			o.Assignment.Addresses[0] = launcher // the way to it that is known to work
 		}
 		select {
 		case to <- o:

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"encoding/gob"
 	"io"
@@ -46,32 +47,55 @@ type departure struct {
 	bytes int
 }
 
+// A batch smaller than smallFrame lingers for company, or the frames' own bytes could fill the link.
+const smallFrame, linger = 16 << 10, 5 * time.Millisecond
+
 // transmit sends a stream's parcels to another node, up to its end.
 func transmit(ctx context.Context, from <-chan parcel, conn io.Writer, departures chan<- departure) error {
 	frames := gob.NewEncoder(conn)
+	var gathered []byte
+	var due <-chan time.Time
+	flush := func() error {
+		batch := gathered
+		if gathered, due = gathered[:0], nil; len(batch) == 0 {
+			return nil
+		}
+		select {
+		case departures <- departure{time.Now(), len(batch)}:
+			return frames.Encode(frame{Batch: batch})
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	for {
+		var err error
 		select {
 		case <-ctx.Done():
 			return nil
+		case <-due:
+			err = flush()
 		case p := <-from:
-			f := frame{Mark: p.mark}
-			if p.batch != nil {
-				f.Batch = p.batch.Bytes()
-				select {
-				case departures <- departure{time.Now(), len(f.Batch)}:
-				case <-ctx.Done():
-					return nil
+			if p.batch == nil {
+				if err = cmp.Or(flush(), frames.Encode(frame{Mark: p.mark})); p.isEnd() {
+					return err
 				}
+				break
 			}
-			if err := frames.Encode(f); err != nil || p.isEnd() {
-				return err
+			gathered = append(gathered, p.batch.Bytes()...)
+			if batches.Put(p.batch); len(gathered) >= smallFrame {
+				err = flush()
+			} else if due == nil {
+				due = time.After(linger)
 			}
-			if p.batch != nil {
-				batches.Put(p.batch)
-			}
+		}
+		if err != nil {
+			return err
 		}
 	}
 }
+
+// A delay of up to jitter is put down to chance. A link that is full delays every batch by more.
+const jitter = 50 * time.Millisecond
 
 // readReplies credits s until the connection closes.
 func readReplies(conn io.Reader, s *stream, departures <-chan departure) error {
@@ -90,7 +114,7 @@ func readReplies(conn io.Reader, s *stream, departures <-chan departure) error {
 		// or from when it would have arrived itself had it been empty.
 		d, now := <-departures, time.Now()
 		latency = min(latency, now.Sub(d.at))
-		s.carried(d.bytes, now.Sub(latest(lastArrival, d.at.Add(latency))))
+		s.carried(d.bytes, max(now.Sub(latest(lastArrival, d.at.Add(latency+jitter))), 0))
 		lastArrival = now
 	}
 }
