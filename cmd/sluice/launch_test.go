@@ -144,10 +144,10 @@ func TestLaunchSaysThatAResultIsPartial(t *testing.T) {
 func TestADamagedFileFailsThePipelineWithNoResult(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	writeValues(u.write, 6, 1000)
-	whole := u.read("values/003.txt.gz")
-	u.write("values/003.txt.gz", whole[:len(whole)/2])
-	wantResult(u.run(1, "launch", exampleApp(t, "count-samps.xml"), "--set", "input=values"), "").says("003.txt.gz", "unexpected EOF")
+	writeValues(u.write, 1, 1000)
+	whole := u.read("values/000.txt.gz")
+	u.write("values/000.txt.gz", whole[:len(whole)/2])
+	wantResult(u.run(1, "launch", exampleApp(t, "count-samps.xml"), "--set", "input=values"), "").says("000.txt.gz", "unexpected EOF")
 }
 
 func TestAFinishedPipelineTakesInChanges(t *testing.T) {

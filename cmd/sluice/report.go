@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/sluice/sluice/cleanup"
+	"github.com/sluice/sluice/executor/pipeline"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -36,7 +37,7 @@ func (r *runner) conclude(ctx context.Context, fault error) error {
 	switch {
 	case errors.Is(fault, scheduler.ErrClosed):
 		return fault // closing the engine gives the cause
-	case fault != nil && !halted && !errors.Is(fault, errInterrupted) && job.BusySeconds == 0 && job.Tasks.Failed == 0:
+	case fault != nil && !halted && !errors.Is(fault, errInterrupted) && !errors.Is(fault, pipeline.ErrFailed) && job.BusySeconds == 0 && job.Tasks.Failed == 0:
 		return model.Mark(model.ErrInvalid, fault) // nothing has run, so the one message says it all
 	}
 	if err := cmp.Or(r.listFailures(ctx, job), r.writeFailed(ctx, job.ID)); err != nil {

@@ -20,6 +20,9 @@ import (
 // changed or gone. Its checkpoint is discarded, so the next try starts afresh.
 var ErrChanged = errors.New("files have changed or gone since the pipeline read them: run or retry the job, and it will start again from the first file")
 
+// ErrFailed matches the error of a pipeline that had started, even if no task had ended.
+var ErrFailed = errors.New("the pipeline failed")
+
 // Options say where a pipeline runs and who sees its work.
 type Options struct {
 	// Options are the run's. Its result, size and checkpoints are the executor's to set.
@@ -105,7 +108,12 @@ func (x *Executor) ending() error {
 	if errors.Is(err, launch.ErrRepeated) {
 		return errors.Join(ErrChanged, x.folder.discard())
 	}
-	return err
+	select {
+	case <-x.run.Started():
+		return model.Mark(ErrFailed, err)
+	default:
+		return err
+	}
 }
 
 // Traits says that stages do not take the site's slots.
