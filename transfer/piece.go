@@ -100,11 +100,13 @@ func (p *piece) run() {
 	judge := p.finish(err)
 	h.release(p.conn, spent)
 	if judge {
-		tries := p.tries
+		tries, had := p.tries, p.have.total()
 		pool.mu.Unlock()
 		err = tries.judge(p.roundCtx, h, err)
 		pool.mu.Lock()
-		p.tries, p.judging = tries, false
+		if p.tries, p.judging = tries, false; p.resumable && p.have.total() > had { // other pieces have got on meanwhile
+			p.tries = patience{}
+		}
 		p.Fetch.verdicts++
 		switch {
 		case err != nil:
@@ -125,7 +127,13 @@ func (p *piece) run() {
 
 // finish hands back what the piece did not write, and says whether its error needs judging.
 func (p *piece) finish(err error) (judge bool) {
-	if err == nil || p.roundCtx.Err() != nil {
+	if p.roundCtx.Err() != nil {
+		return false
+	}
+	if err == nil {
+		if p.resumable {
+			p.tries = patience{}
+		}
 		return false
 	}
 	if remote.Is(err, remote.OutOfRange) && p.request.Offset > 0 {

@@ -373,7 +373,7 @@ func TestHTTPStallIsCutOffAndResumed(t *testing.T) {
 		},
 		"a trickle": func(w http.ResponseWriter, r *http.Request) {
 			serveVersion(&cutOff{ResponseWriter: w, left: 200_000, end: func() {
-				for i := 200_000; r.Context().Err() == nil; i++ {
+				for i := rangeStart(r) + 200_000; r.Context().Err() == nil; i++ {
 					_, _ = w.Write(content[i : i+1])
 					w.(http.Flusher).Flush()
 					time.Sleep(300 * time.Millisecond)
