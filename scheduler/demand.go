@@ -23,7 +23,7 @@ type use struct {
 // measure records what an attempt that has ended consumed.
 func (e *Engine) measure(a *attempt, now time.Time) {
 	w, busy := a.work, a.vacated.Sub(a.began)
-	w.busy += busy
+	w.busy, w.brief = w.busy+busy, busy < briefTask
 	for _, d := range w.datasets {
 		var bytes, stock model.Bytes
 		u, files := d.uses[w.ID], 0

@@ -12,6 +12,8 @@ import (
 const (
 	// Commits that no attempt waits for are this far apart, so that a busy site makes few and large ones.
 	commitGap = 8 * time.Millisecond
+	// They are further apart for tasks so brief that commits would rival their cost, while plenty are staged.
+	lazyGap, briefTask, plentyStaged = 40 * time.Millisecond, 5 * time.Millisecond, 100
 	// A journal that has no space gets this long to find some once the engine is closing.
 	closingPatience = 5 * time.Second
 )
@@ -20,6 +22,7 @@ const (
 type entry struct {
 	store.Batch
 	tasks   []*model.Task // of Ends
+	lazy    int           // how many of those can wait
 	waiters []chan<- error
 	trim    []model.JobID
 }
@@ -68,9 +71,13 @@ func (e *Engine) flush() {
 func (e *Engine) writeJournal() {
 	var last time.Time
 	for batch := range e.batches {
+		gap := commitGap
+		if batch.lazy > 0 && batch.lazy == len(batch.Ends) {
+			gap = lazyGap
+		}
 		if len(batch.waiters) == 0 {
 			select {
-			case <-time.After(commitGap - time.Since(last)):
+			case <-time.After(gap - time.Since(last)):
 			case <-e.hurry:
 			}
 		}
@@ -98,7 +105,11 @@ func (e *Engine) commit(d policy.Decision) {
 	next := e.ledger.next
 	next.Ends = append(next.Ends, store.TaskEnd{TaskID: d.Task.TaskID, Cause: d.Cause, Tries: d.Tries})
 	next.tasks = append(next.tasks, d.Task)
-	if w := e.active[d.Task.Job]; d.Cause != "" && d.Cause != w.lastFailure.Cause {
+	w := e.active[d.Task.Job]
+	if w.brief && !w.traits.Durable && e.policy.ViewJob(w.ID).Ready >= plentyStaged {
+		next.lazy++
+	}
+	if d.Cause != "" && d.Cause != w.lastFailure.Cause {
 		w.lastFailure = Failure{Cause: d.Cause}
 	}
 }

@@ -24,6 +24,7 @@ type work struct {
 	refs        refs
 	attempts    map[*attempt]bool
 	slots       []bool // which values of {%} are taken
+	brief       bool   // its last attempt was
 	offered     int
 	logs        int
 	spoilings   map[int64]int
