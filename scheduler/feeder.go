@@ -68,7 +68,7 @@ func (e *Engine) feed(w *work) {
 	if !f.more || f.loading || !w.refs.fresh { // a retry sets more without waiting for the refs
 		return
 	}
-	if n := e.policy.Wants(w.ID); n > 0 {
+	if n := e.policy.Wants(w.ID); n > 0 && e.removing <= mostRemovals {
 		f.more, f.loading, f.ended, f.restarted = false, true, map[int64]bool{}, false
 		e.policy.AllLoaded(w.ID, false)
 		after := f.cursor

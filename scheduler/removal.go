@@ -8,6 +8,10 @@ type removal struct {
 	passed chan<- struct{}
 }
 
+// No more tasks are loaded while this many copies wait to be deleted. Tiny files can
+// arrive faster than they go, and a large budget would let millions wait in memory.
+const mostRemovals = 2048
+
 // A copy that cannot be deleted still takes space, so it stays reserved and is tried again.
 const removalRetry = 5 * time.Second
 
