@@ -21,7 +21,7 @@ func init() { commands = append(commands, newDemoCommand, newDemoTaskCommand) }
 
 const (
 	demoSlots    = 4
-	demoFileSize = 2e6
+	demoFileSize = 1e6
 	demoTaskRate = 4e6 // bytes a second
 )
 
@@ -29,7 +29,7 @@ const (
 var demoLink = link.Shape{RTT: 80 * time.Millisecond, Window: 160e3, Rate: 30e6}
 
 func newDemoCommand() *cobra.Command {
-	files := 150
+	files := 300
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Process a generated dataset ten times the budget, from an embedded server behind a slow link",
