@@ -175,7 +175,9 @@ func (b Browser) Read(ctx context.Context, location model.URL) (io.ReadCloser, e
 	ctx, cancel := context.WithCancel(ctx)
 	reader, writer := io.Pipe()
 	r := &relay{url: u, to: writer}
-	b.pool.workers.Go(func() {
+	b.pool.mu.Lock()
+	defer b.pool.mu.Unlock()
+	b.pool.spawn(func() {
 		defer context.AfterFunc(b.pool.ctx, func() { writer.CloseWithError(context.Canceled) })()
 		writer.CloseWithError(h.persist(ctx, u, &r.tries, r.copy))
 	})

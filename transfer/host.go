@@ -193,7 +193,7 @@ func (h *host) keep(conn remote.Conn) {
 	h.idle = append(h.idle, idleConn{conn, time.Now()})
 }
 
-func (h *host) hangUp(conn remote.Conn) { h.pool.workers.Go(func() { _ = conn.Close() }) }
+func (h *host) hangUp(conn remote.Conn) { h.pool.spawn(func() { _ = conn.Close() }) }
 
 // trim closes connections that have been idle that long, while there are more than keep.
 func (h *host) trim(now time.Time, keep int, idle time.Duration) {

@@ -49,6 +49,7 @@ type Pool struct {
 
 	// mu guards the pool, its hosts and their fetches, and is never held during I/O.
 	mu        sync.Mutex
+	closed    bool
 	hosts     map[hostKey]*host
 	passwords map[hostKey]string
 	datasets  map[model.DatasetID]*flow
@@ -136,6 +137,17 @@ func (p *Pool) Close() {
 			h.timer.Stop()
 		}
 	}
+	p.closed = true
 	p.mu.Unlock()
 	p.workers.Wait()
+}
+
+// spawn is for work that a Browser's caller may start while Close is already
+// waiting, and which then ends at once. The caller holds p.mu.
+func (p *Pool) spawn(work func()) {
+	if p.closed {
+		go work()
+		return
+	}
+	p.workers.Go(work)
 }

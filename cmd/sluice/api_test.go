@@ -98,6 +98,7 @@ func TestJobsShareADataset(t *testing.T) {
 }
 
 func TestJobsShareSlotsByWeight(t *testing.T) {
+	testbed.Slow(t)
 	t.Parallel()
 	s := serveSite(t, "slots: 1")
 	s.admin.dataset("d", shelf(t, 16, 2))
@@ -105,11 +106,11 @@ func TestJobsShareSlotsByWeight(t *testing.T) {
 	s.admin.awaitJob("first", "holds the slot", func(j api.Job) bool { return j.Running == 1 })
 	for name, weight := range map[string]int{"heavy": 3, "light": 1} {
 		s.admin.send(201, "POST /datasets", fmt.Sprintf(`{"name": %q, "sources": [%q], "lower": "1MB", "upper": "1MB"}`, name, shelf(t, 16, 2)))
-		s.admin.job(name, name, fmt.Sprintf(`"shell": "echo %s >> order; sleep 0.15; : {}", "weight": %d`, name, weight))
+		s.admin.job(name, name, fmt.Sprintf(`"shell": "echo %s >> order; sleep 0.6; : {}", "weight": %d`, name, weight))
 		s.admin.awaitJob(name, "is staged", func(j api.Job) bool { return j.Ready == 16 })
 	}
 	s.write("open", "")
-	s.admin.awaitEnd("light", model.JobDone)
+	s.awaitLines("order", 16)
 	order := strings.Fields(s.read("order"))[:16]
 	if light := strings.Count(strings.Join(order, " "), "light"); light < 2 || light > 6 {
 		t.Errorf("the slot went to %q, want a quarter light", order)

@@ -91,8 +91,8 @@ func (j *job) pull() int {
 }
 
 // rejoin keeps a job that wanted no slots from making up for the time that it did not use.
-// It is charged a second in advance, so that a stream of newcomers cannot hold the others back for ever.
-func (s *Site) rejoin(j *job) { j.served = max(j.served, s.served+1) }
+// It is charged a second in advance, so that the heavier of two newcomers goes first.
+func (s *Site) rejoin(j *job) { j.served = max(j.served, s.served+1/float64(j.Weight)) }
 
 // Offer sets how many tasks of an OnDemand job may be running.
 func (s *Site) Offer(id model.JobID, slots int) { s.job(id).offered = slots }

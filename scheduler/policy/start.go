@@ -30,7 +30,6 @@ func startsBefore(a, b *task) bool {
 	return cmp.Or(
 		cmp.Compare(a.job.running*b.job.Weight, b.job.running*a.job.Weight),
 		cmp.Compare(a.job.served, b.job.served),
-		cmp.Compare(b.job.Weight, a.job.Weight),
 	) < 0
 }
 
