@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"strings"
 
 	"github.com/sluice/sluice/model"
@@ -55,15 +54,6 @@ func (s *Store) Files(ctx context.Context, dataset model.DatasetID, afterPositio
 	return collect(ctx, s, scanFile, `SELECT `+fileColumns+` FROM files
 		WHERE dataset = ?1 AND position > max(?2, (SELECT start FROM listings WHERE dataset = ?1))
 		ORDER BY position LIMIT ?3`, dataset, afterPosition, limit)
-}
-
-// File returns one file, or an error that matches model.ErrNotFound.
-func (s *Store) File(ctx context.Context, id model.FileID) (model.File, error) {
-	files, err := s.FilesByID(ctx, []model.FileID{id})
-	if err == nil && len(files) == 0 {
-		err = model.Mark(model.ErrNotFound, fmt.Errorf("there is no file %d", id))
-	}
-	return files[id], err
 }
 
 // FilesByID returns those of the files that exist.

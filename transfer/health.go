@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/delay"
 	"github.com/sluice/sluice/transfer/remote"
 )
 
@@ -197,7 +198,7 @@ func (h *host) await(origin string) {
 	p.workers.Go(func() {
 		ctx, cancel := context.WithTimeout(p.ctx, watchFor)
 		defer cancel()
-		for !h.probe(ctx) && sleep(ctx, time.Second/4) {
+		for !h.probe(ctx) && delay.For(ctx, time.Second/4) {
 			continue
 		}
 		p.mu.Lock()
@@ -209,13 +210,4 @@ func (h *host) await(origin string) {
 		}
 		s.awaited, s.watching = nil, false
 	})
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

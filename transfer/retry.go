@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluice/sluice/internal/delay"
 	"github.com/sluice/sluice/transfer/remote"
 )
 
@@ -54,7 +55,7 @@ func (p *patience) judge(ctx context.Context, h *host, err error) error {
 			return fmt.Errorf("%w (tried %d times)", err, p.strikes)
 		}
 	}
-	if !sleep(ctx, min(5*time.Second, 50*time.Millisecond<<min(p.strikes, 7))) {
+	if !delay.For(ctx, min(5*time.Second, 50*time.Millisecond<<min(p.strikes, 7))) {
 		return context.Cause(ctx)
 	}
 	return nil

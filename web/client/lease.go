@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/delay"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/api"
 )
@@ -67,7 +68,7 @@ func (c *Client) hold(ctx context.Context, job string, lease api.Lease, handle H
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
 		every := min(time.Duration(lease.TTLSeconds*float64(time.Second))/3, longestSilence)
-		for sleep(held, every) {
+		for delay.For(held, every) {
 			_, err := persist(held, func() (none, error) { return none{}, c.Renew(held, job, lease.ID) })
 			if err != nil {
 				release(err)
@@ -104,18 +105,8 @@ func persist[T any](ctx context.Context, call func() (T, error)) (T, error) {
 		if away += pause; !errors.Is(err, ErrUnreachable) || away > patience {
 			return result, err
 		}
-		if !sleep(ctx, pause) {
+		if !delay.For(ctx, pause) {
 			return result, ctx.Err()
 		}
-	}
-}
-
-// sleep returns false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
