@@ -120,6 +120,17 @@ func TestAFullFootprintGivesCloseUnbiasedEstimates(t *testing.T) {
 	}
 }
 
+func TestTheSameInputGivesTheSameEstimates(t *testing.T) {
+	values := make([]string, 5000)
+	for i := range values {
+		values[i] = strconv.Itoa(i * i % 997)
+	}
+	first, second := newRig(t, 50, 50).count(values...), newRig(t, 50, 50).count(values...)
+	if len(first) == 0 || !slices.Equal(first, second) {
+		t.Errorf("one run gave %q, and the next %q", first, second)
+	}
+}
+
 func TestACounterResumes(t *testing.T) {
 	first, second := newRig(t, 3, 3), newRig(t, 3, 3)
 	want := first.count(strings.Fields(strings.Repeat("a b a c-is-a-long-value a d e ", 50))...)

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"hash/fnv"
 	"math"
 	"math/rand/v2"
 )
@@ -34,11 +35,17 @@ func (s *countingSample) add(value []byte) {
 func (s *countingSample) raise(threshold float64) {
 	stays, perToss := s.threshold/threshold, math.Log1p(-1/threshold)
 	s.threshold = threshold
-	s.counts.rebuild(s.counts.size, func(count int64) int64 {
-		if s.random.Float64() < stays {
+	// The tally's order differs from run to run. So each value has coins of its own, and the same input gives the same sample.
+	var source rand.PCG
+	coins, round, name := rand.New(&source), s.random.Uint64(), fnv.New64a()
+	s.counts.rebuild(s.counts.size, func(value []byte, count int64) int64 {
+		name.Reset()
+		name.Write(value)
+		source.Seed(name.Sum64(), round)
+		if coins.Float64() < stays {
 			return count
 		}
-		return count - 1 - int64(math.Log(1-s.random.Float64())/perToss)
+		return count - 1 - int64(math.Log(1-coins.Float64())/perToss)
 	})
 }
 

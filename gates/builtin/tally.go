@@ -83,7 +83,7 @@ func (t *tally) add(value []byte, n int64) {
 		}
 	}
 	if s.count += n; 2*t.size > len(t.slots) {
-		t.rebuild(t.size, func(count int64) int64 { return count })
+		t.rebuild(t.size, func(_ []byte, count int64) int64 { return count })
 	}
 }
 
@@ -109,13 +109,13 @@ func (t *tally) countKnown(records []byte) []byte {
 }
 
 // rebuild changes every count, and drops the values that are left with none.
-func (t *tally) rebuild(room int, change func(count int64) int64) {
+func (t *tally) rebuild(room int, change func(value []byte, count int64) int64) {
 	next := newTally(room)
 	next.texts = make([]byte, 0, len(t.texts))
 	// With the same hash, values keep their order, and the new table fills from one end to the other.
 	next.seed, next.mix = t.seed, t.mix
 	for value, count := range t.all() {
-		if count = change(count); count > 0 {
+		if count = change(value, count); count > 0 {
 			next.add(value, count)
 		}
 	}
