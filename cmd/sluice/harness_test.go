@@ -51,17 +51,32 @@ type process struct {
 // start begins a run, which is killed if it outlasts the test.
 func (u *user) start(args ...string) *process {
 	u.t.Helper()
+	return u.startProgram(u.sluice(), args, nil)
+}
+
+func (u *user) sluice() string {
+	u.t.Helper()
 	self, err := os.Executable()
 	if err != nil {
 		u.t.Fatal(err)
 	}
+	return self
+}
+
+// startProgram lets adjust, if there is one, change the command just before it starts.
+func (u *user) startProgram(program string, args []string, adjust func(*exec.Cmd)) *process {
+	u.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(testbed.Rounds(5, 60))*time.Minute)
-	p := &process{t: u.t, cmd: exec.CommandContext(ctx, self, args...), exited: make(chan struct{})}
+	p := &process{t: u.t, cmd: exec.CommandContext(ctx, program, args...), exited: make(chan struct{})}
 	p.cmd.Env = append(os.Environ(), actAsSluice+"=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1", "no_proxy=*", "NO_PROXY=*")
 	p.cmd.Env = append(p.cmd.Env, u.env...)
 	p.cmd.Dir, p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = u.dir, strings.NewReader(u.stdin), &p.stdout, &p.stderr
 	p.cmd.WaitDelay = time.Second
+	if adjust != nil {
+		adjust(p.cmd)
+	}
 	if err := p.cmd.Start(); err != nil {
+		cancel()
 		u.t.Fatal(err)
 	}
 	go func() { _ = p.cmd.Wait(); close(p.exited) }()

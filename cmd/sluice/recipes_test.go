@@ -7,11 +7,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,61 +15,16 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 )
 
-var (
-	recipeBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
-	exampleHost = regexp.MustCompile(`[a-z]+://[a-z]+\.example\.org/`)
-)
-
-// A cook follows one section of docs/recipes.md.
-type cook struct {
-	*user
-	commands []string
-}
-
-var recipeTests = map[string]func(*testing.T, cook){
-	"Paired reads from ENA":            cookENA,
-	"Common Crawl":                     cookCommonCrawl,
-	"Climate model output from ESGF":   cookESGF,
-	"Two gravitational-wave detectors": cookDetectors,
-	"A mirror with a checksum file":    cookMirror,
-	"An instrument's directory":        cookInstrument,
-}
-
 func TestRecipes(t *testing.T) {
-	page, err := os.ReadFile("../../docs/recipes.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	sections := strings.Split(string(page), "\n## ")[1:]
-	if len(sections) != len(recipeTests) {
-		t.Fatalf("the page has %d recipes, and there are tests for %d", len(sections), len(recipeTests))
-	}
-	for _, section := range sections {
-		title, _, _ := strings.Cut(section, "\n")
-		t.Run(title, func(t *testing.T) {
-			t.Parallel()
-			c := cook{user: newUser(t)}
-			c.env = append(c.env, "PATH="+c.path("bin")+":"+os.Getenv("PATH"))
-			for _, block := range recipeBlock.FindAllStringSubmatch(section, -1) {
-				c.commands = append(c.commands, block[1])
-			}
-			recipeTests[title](t, c)
-		})
-	}
+	testExamples(t, "docs/recipes.md", exampleTests{
+		"Paired reads from ENA":            cookENA,
+		"Common Crawl":                     cookCommonCrawl,
+		"Climate model output from ESGF":   cookESGF,
+		"Two gravitational-wave detectors": cookDetectors,
+		"A mirror with a checksum file":    cookMirror,
+		"An instrument's directory":        cookInstrument,
+	})
 }
-
-// args is the nth command as a shell splits it, with the test's server in place of the example's.
-func (c cook) args(n int, server string) []string {
-	c.t.Helper()
-	words, err := exec.Command("bash", "-c", `sluice() { printf '%s\0' "$@"; }; `+exampleHost.ReplaceAllString(c.commands[n], server)).Output()
-	if err != nil {
-		c.t.Fatal(err)
-	}
-	return strings.Split(strings.TrimSuffix(string(words), "\x00"), "\x00")
-}
-
-// program stands in for the scientist's own.
-func (c cook) program(name, script string) { c.write("bin/"+name, "#!/bin/sh\n"+script+"\n") }
 
 // wantFiles checks what each file that matches a glob holds, and that there are no others.
 func (u *user) wantFiles(glob string, want map[string]string) {
@@ -97,7 +48,7 @@ func packed(text string) []byte {
 	return out.Bytes()
 }
 
-func cookENA(t *testing.T, c cook) {
+func cookENA(t *testing.T, u *user, recipe []example) {
 	ftp, web := testbed.Vsftpd(t, testbed.VsftpdOptions{}), testbed.Nginx(t)
 	web.Write(t, "genomes/GRCh38/genome.fa", []byte("genome "))
 	web.Write(t, "genomes/GRCh38/genome.fa.bwt", []byte("index "))
@@ -112,17 +63,17 @@ func cookENA(t *testing.T, c cook) {
 		}
 		report += strings.Join([]string{strings.Join(sizes, ";"), run, strings.Join(sums, ";"), strings.Join(urls, ";")}, "\t") + "\n"
 	}
-	c.write("filereport.tsv", report)
-	c.program("bwa", `shift; cat "$1.bwt" "$@"`)
+	u.write("filereport.tsv", report)
+	u.program("bwa", `shift; cat "$1.bwt" "$@"`)
 	want := map[string]string{"aligned/ERR1.sam": "index genome ERR1_1 ERR1_2 ", "aligned/ERR#2.sam": "index genome ERR#2_1 ERR#2_2 "}
-	c.run(1, c.args(0, web.URL)...).says("filereport.tsv, line ", "ERR3.fastq.gz")
-	c.wantFiles("aligned/*", want)
-	c.run(0, c.args(1, web.URL)...)
+	u.follow(recipe[0].at(web.URL)).wait(1).says("filereport.tsv, line ", "ERR3.fastq.gz")
+	u.wantFiles("aligned/*", want)
+	u.follow(recipe[1].at(web.URL)).wait(0)
 	want["aligned/ERR3.sam"] = "index genome ERR3 "
-	c.wantFiles("aligned/*", want)
+	u.wantFiles("aligned/*", want)
 }
 
-func cookCommonCrawl(t *testing.T, c cook) {
+func cookCommonCrawl(t *testing.T, u *user, recipe []example) {
 	web := testbed.Nginx(t)
 	var paths strings.Builder
 	want := map[string]string{}
@@ -133,20 +84,17 @@ func cookCommonCrawl(t *testing.T, c cook) {
 		want[fmt.Sprintf("pages/CC-%05d.warc.wet.txt", i)] = fmt.Sprintln(i)
 	}
 	web.Write(t, "crawl-data/CC-MAIN-2026-30/wet.paths.gz", packed(paths.String()))
-	args := c.args(0, web.URL)
-	shard := slices.Index(args, "1/4")
 	for i := 1; i <= 4; i++ {
-		args[shard] = fmt.Sprintf("%d/4", i)
-		before, _ := filepath.Glob(c.path("pages/*"))
-		c.run(0, args...)
-		if after, _ := filepath.Glob(c.path("pages/*")); len(after) == len(before) {
+		before, _ := filepath.Glob(u.path("pages/*"))
+		u.follow(recipe[0].line("--shard").at(web.URL).with("1/4", fmt.Sprintf("%d/4", i))).wait(0)
+		if after, _ := filepath.Glob(u.path("pages/*")); len(after) == len(before) {
 			t.Errorf("shard %d did nothing", i)
 		}
 	}
-	c.wantFiles("pages/*", want)
+	u.wantFiles("pages/*", want)
 }
 
-func cookESGF(t *testing.T, c cook) {
+func cookESGF(t *testing.T, u *user, recipe []example) {
 	web := testbed.Nginx(t)
 	const marker = "EOF--dataset.file.url.chksum_type.chksum"
 	script := "#!/bin/bash\ntouch was-run\ndownload_files=\"$(cat <<" + marker + "\n"
@@ -154,14 +102,14 @@ func cookESGF(t *testing.T, c cook) {
 		web.Write(t, "thredds/"+name, []byte(name+"\n"))
 		script += fmt.Sprintf("'%s' '%sthredds/%[1]s' 'SHA256' '%[3]x'\n", name, web.URL, sha256.Sum256([]byte(name+"\n")))
 	}
-	c.write("wget-20260702.sh", script+marker+"\n)\"\n")
-	c.program("cdo", `shift; for last; do :; done; while [ $# -gt 1 ]; do cat "$1"; shift; done > "$last"`)
-	c.run(0, c.args(0, web.URL)...)
-	c.wantFiles("*.nc", map[string]string{"tas_Amon.nc": "tas_Amon_185001-189912.nc\ntas_Amon_190001-194912.nc\n", "pr_Amon.nc": "pr_Amon_185001-189912.nc\n"})
-	c.wantFiles("was-run", nil)
+	u.write("wget-20260702.sh", script+marker+"\n)\"\n")
+	u.program("cdo", `shift; for last; do :; done; while [ $# -gt 1 ]; do cat "$1"; shift; done > "$last"`)
+	u.follow(recipe[0].at(web.URL)).wait(0)
+	u.wantFiles("*.nc", map[string]string{"tas_Amon.nc": "tas_Amon_185001-189912.nc\ntas_Amon_190001-194912.nc\n", "pr_Amon.nc": "pr_Amon_185001-189912.nc\n"})
+	u.wantFiles("was-run", nil)
 }
 
-func cookDetectors(t *testing.T, c cook) {
+func cookDetectors(t *testing.T, u *user, recipe []example) {
 	web := testbed.Nginx(t)
 	for detector, times := range map[string][]int{"H1": {1000, 5096, 9192}, "L1": {13288, 9192, 1000}} {
 		var list strings.Builder
@@ -170,17 +118,17 @@ func cookDetectors(t *testing.T, c cook) {
 			web.Write(t, name, fmt.Append(nil, detector, "@", start, " "))
 			fmt.Fprintln(&list, web.URL+name)
 		}
-		c.write(detector+".txt", list.String())
+		u.write(detector+".txt", list.String())
 	}
-	c.program("coincide", `cat "$2" "$4"`)
-	c.run(1, c.args(0, web.URL)...).says(`group "5096" is incomplete`, `group "13288" is incomplete`)
-	c.wantFiles("triggers/*", map[string]string{"triggers/1000.txt": "H1@1000 L1@1000 ", "triggers/9192.txt": "H1@9192 L1@9192 "})
-	if gaps := c.read("gaps.csv"); strings.Count(gaps, "\n") != 3 || !strings.Contains(gaps, "R1-13288-4096") {
+	u.program("coincide", `cat "$2" "$4"`)
+	u.follow(recipe[0].at(web.URL)).wait(1).says(`group "5096" is incomplete`, `group "13288" is incomplete`)
+	u.wantFiles("triggers/*", map[string]string{"triggers/1000.txt": "H1@1000 L1@1000 ", "triggers/9192.txt": "H1@9192 L1@9192 "})
+	if gaps := u.read("gaps.csv"); strings.Count(gaps, "\n") != 3 || !strings.Contains(gaps, "R1-13288-4096") {
 		t.Errorf("gaps.csv holds:\n%s", gaps)
 	}
 }
 
-func cookMirror(t *testing.T, c cook) {
+func cookMirror(t *testing.T, u *user, recipe []example) {
 	ftp := testbed.Vsftpd(t, testbed.VsftpdOptions{})
 	var sums []byte
 	for name, text := range map[string]string{"a/x.fna.gz": ">1\n", "b/x.fna.gz": ">1\n>2\n", "b/stale.fna.gz": ">1\n"} {
@@ -190,21 +138,21 @@ func cookMirror(t *testing.T, c cook) {
 	ftp.Write(t, "genomes/all/md5checksums.txt", sums)
 	ftp.Write(t, "genomes/all/README", []byte("no digest"))
 	ftp.Write(t, "genomes/all/b/stale.fna.gz", packed(">9\n"))
-	c.run(1, c.args(0, ftp.URL)...).says("stale.fna.gz", "1 failed")
-	c.wantFiles("contigs/*/*", map[string]string{"contigs/a/x.fna.gz.txt": "1\n", "contigs/b/x.fna.gz.txt": "2\n"})
+	u.follow(recipe[0].at(ftp.URL)).wait(1).says("stale.fna.gz", "1 failed")
+	u.wantFiles("contigs/*/*", map[string]string{"contigs/a/x.fna.gz.txt": "1\n", "contigs/b/x.fna.gz.txt": "2\n"})
 }
 
-func cookInstrument(t *testing.T, c cook) {
+func cookInstrument(t *testing.T, u *user, recipe []example) {
 	ftp := testbed.Vsftpd(t, testbed.VsftpdOptions{})
 	ftp.Write(t, "tonight/log.txt", []byte("dome open"))
-	c.program("reduce", `basename "$1" >> calls; cat "$1"`)
+	u.program("reduce", `basename "$1" >> calls; cat "$1"`)
 	for _, frame := range []string{"f1", "f2"} {
-		p := c.start(c.args(0, ftp.URL)...)
+		p := u.follow(recipe[0].at(ftp.URL))
 		testbed.Await(t, "the run has begun", func() bool { return strings.Contains(p.stderr.String(), "done already") })
 		ftp.Write(t, "tonight/"+frame+".fits", []byte(frame))
-		testbed.Await(t, frame+" is reduced", func() bool { return c.read("reduced/"+frame+".csv") == frame })
+		testbed.Await(t, frame+" is reduced", func() bool { return u.read("reduced/"+frame+".csv") == frame })
 		p.signal(syscall.SIGINT)
 		p.wait(130)
 	}
-	c.wantFiles("calls", map[string]string{"calls": "f1.fits\nf2.fits\n"})
+	u.wantFiles("calls", map[string]string{"calls": "f1.fits\nf2.fits\n"})
 }
