@@ -174,9 +174,9 @@ func (w *walk) visit(p *place) ([]*place, error) {
 // source is the working directory.
 func isBookkeeping(root address, relative string) bool {
 	dir, name := path.Split(relative)
-	if !root.local() || name != "kept" && !strings.HasPrefix(name, "sluice.") && !strings.HasPrefix(name, "staging-") {
+	if !root.local() || !model.IsSiteEntry(name) {
 		return false
 	}
-	_, err := os.Stat(path.Join(unescape(root.path), dir, "sluice.db"))
+	_, err := os.Stat(path.Join(unescape(root.path), dir, model.JournalFile))
 	return err == nil
 }

@@ -23,9 +23,6 @@ import (
 )
 
 const (
-	// KeptFolder is where outputs that were left beside inputs go, under the site's directory.
-	KeptFolder    = "kept"
-	jobsFolder    = "sluice.jobs"
 	scratchPrefix = "scratch-"
 	sharedPrefix  = "with"
 )
@@ -44,7 +41,7 @@ type Area struct {
 // Open creates the staging folder in dir, which is absolute. Its name has the
 // site's ID in it, so that no folder of the user's can be taken for it.
 func Open(dir, siteID string) (*Area, error) {
-	a := &Area{name: "staging-" + siteID, shared: map[string]int{}}
+	a := &Area{name: model.StagingPrefix + siteID, shared: map[string]int{}}
 	var err error
 	if a.site, err = os.OpenRoot(dir); err != nil {
 		return nil, err
@@ -95,7 +92,7 @@ func (a *Area) absolute(name string) string { return filepath.Join(a.site.Name()
 func (a *Area) Dir() string { return a.absolute(".") }
 
 // Kept is the absolute path of the kept folder.
-func (a *Area) Kept() string { return filepath.Join(a.site.Name(), KeptFolder) }
+func (a *Area) Kept() string { return filepath.Join(a.site.Name(), model.KeptFolder) }
 
 // Scratch creates an attempt's scratch folder if need be, and returns its absolute path.
 func (a *Area) Scratch(token string) (string, error) {
@@ -110,12 +107,12 @@ func (a *Area) JobFolder(id model.JobID) string { return JobFolder(a.site.Name()
 
 // JobFolder is Area.JobFolder for the site in dir, which need not be open.
 func JobFolder(dir string, id model.JobID) string {
-	return filepath.Join(dir, jobsFolder, fmt.Sprint(id))
+	return filepath.Join(dir, model.JobsFolder, fmt.Sprint(id))
 }
 
 // RemoveJobFolder deletes a job's records.
 func (a *Area) RemoveJobFolder(id model.JobID) error {
-	return removeAll(a.site, path.Join(jobsFolder, fmt.Sprint(id)))
+	return removeAll(a.site, path.Join(model.JobsFolder, fmt.Sprint(id)))
 }
 
 // removeAll also removes read-only folders, which unpacked archives often have.

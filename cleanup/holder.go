@@ -6,11 +6,13 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sluice/sluice/model"
 )
 
 // Holder describes the process that has locked dir, as in "process 12 on login1", if one has.
 func Holder(dir string) (who string, held bool) {
-	file, err := os.Open(filepath.Join(dir, "sluice.lock"))
+	file, err := os.Open(filepath.Join(dir, model.LockFile))
 	if err != nil {
 		return "", false
 	}

@@ -35,7 +35,7 @@ func TakeLock(dir string) (*Lock, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, model.Invalidf("%w: choose another --dir", err)
 	}
-	file, err := os.OpenFile(filepath.Join(dir, "sluice.lock"), os.O_RDWR|os.O_CREATE, 0o644)
+	file, err := os.OpenFile(filepath.Join(dir, model.LockFile), os.O_RDWR|os.O_CREATE, 0o644)
 	if err != nil {
 		return nil, model.Invalidf("%w: choose another --dir", err)
 	}

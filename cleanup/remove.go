@@ -7,6 +7,8 @@ import (
 	"os"
 	"path"
 	"syscall"
+
+	"github.com/sluice/sluice/model"
 )
 
 // Remove deletes the copy. Once its folder holds no other copy, whatever else
@@ -53,9 +55,9 @@ func (a *Area) vacate(folder, keptIn string) (kept int, err error) {
 	}
 	a.keeping.Lock()
 	defer a.keeping.Unlock()
-	to := path.Join(KeptFolder, keptIn)
+	to := path.Join(model.KeptFolder, keptIn)
 	if a.site.MkdirAll(to, 0o755) != nil { // an earlier output has the name of one of these folders
-		to = KeptFolder
+		to = model.KeptFolder
 	}
 	for _, entry := range entries {
 		if err := a.keep(path.Join(a.name, folder, entry.Name()), path.Join(to, entry.Name())); err != nil {

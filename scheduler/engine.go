@@ -29,7 +29,7 @@ import (
 )
 
 // DatabaseName is the journal's file in a site's directory.
-const DatabaseName = "sluice.db"
+const DatabaseName = model.JournalFile
 
 // A Config describes a site. Dir, Dialer and Executor are required.
 type Config struct {
@@ -160,7 +160,7 @@ func (e *Engine) openSite(ctx context.Context) (worked []string, err error) {
 	if e.disk.Free < e.disk.Block*64 && c.Budget == 0 {
 		return nil, model.Invalidf("the disk under %s is full: free some space, or choose another --dir", c.Dir)
 	}
-	if e.store, err = store.Open(ctx, filepath.Join(c.Dir, DatabaseName), store.Options{Shared: e.disk.Network}); err != nil {
+	if e.store, err = store.Open(ctx, filepath.Join(c.Dir, model.JournalFile), store.Options{Shared: e.disk.Network}); err != nil {
 		return nil, err
 	}
 	if e.site, err = e.store.OpenSite(ctx, bootID(), e.lock.WasClosed); err != nil {

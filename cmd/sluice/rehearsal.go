@@ -54,7 +54,7 @@ func (a *amount) add(files ...model.File) {
 
 // open makes the copy in h.dir.
 func (h *rehearsal) open(ctx context.Context, site scheduler.Config, fresh bool) (err error) {
-	original, copied := filepath.Join(site.Dir, scheduler.DatabaseName), filepath.Join(h.dir, scheduler.DatabaseName)
+	original, copied := filepath.Join(site.Dir, model.JournalFile), filepath.Join(h.dir, model.JournalFile)
 	if _, err := os.Stat(original); err == nil && !fresh {
 		if err := store.Snapshot(ctx, original, copied); err != nil {
 			return err

@@ -13,7 +13,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/executor/pipeline"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
@@ -109,7 +108,7 @@ func (r *runner) summarise(status model.SiteStatus, job model.JobStatus) {
 		r.screen.say("slots were %.0f%% busy: %s set the pace", 100*busy, pace)
 	}
 	if job.Kept > 0 {
-		r.screen.say("moved %s that tasks left beside their inputs to %s", plural(job.Kept, "output"), filepath.Join(r.config.Dir, cleanup.KeptFolder))
+		r.screen.say("moved %s that tasks left beside their inputs to %s", plural(job.Kept, "output"), filepath.Join(r.config.Dir, model.KeptFolder))
 	}
 }
 
