@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// A tier is one resolution of every series, and how long it is kept, in seconds.
+// A tier is one resolution of every series, and for how much of the site's running time it is kept, in seconds.
 type tier struct{ step, keep int64 }
 
 const minute, hour, day = 60, 3600, 86400
@@ -32,7 +32,8 @@ type bucket struct {
 	total, low, high float64
 }
 
-// AddSamples saves samples, and rolls them up by the minute, hour and quarter day.
+// AddSamples saves samples, and rolls them up by the minute, hour and quarter day. Where
+// a clock that was set back repeats itself, a second holds its later sample, and a roll-up both.
 func (s *Store) AddSamples(ctx context.Context, samples []model.Sample) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
 		ids, buckets := map[model.SeriesID]int64{}, map[bucketKey]bucket{}
@@ -40,7 +41,7 @@ func (s *Store) AddSamples(ctx context.Context, samples []model.Sample) error {
 			id, at, x := ids[sample.SeriesID], sample.Time.Unix(), sample.Value
 			if id == 0 {
 				err := tx.QueryRow(`INSERT INTO series (scope, subject, owner, metric, latest) VALUES (?, ?, ?, ?, ?)
-					ON CONFLICT DO UPDATE SET latest = max(latest, excluded.latest) RETURNING id`,
+					ON CONFLICT DO UPDATE SET latest = excluded.latest RETURNING id`,
 					sample.Scope, sample.Subject, sample.Owner, sample.Metric, at).Scan(&id)
 				if err != nil {
 					return err
@@ -52,33 +53,42 @@ func (s *Store) AddSamples(ctx context.Context, samples []model.Sample) error {
 				b, found := buckets[key]
 				if !found {
 					b.low, b.high = x, x
+				} else if t.step == 1 {
+					continue
 				}
 				buckets[key] = bucket{key, b.count + 1, b.total + x, min(b.low, x), max(b.high, x)}
 			}
 		}
-		return insertAll(tx, `INSERT INTO samples VALUES ?... ON CONFLICT DO UPDATE SET count = count + excluded.count,
-			total = total + excluded.total, low = min(low, excluded.low), high = max(high, excluded.high)`,
+		return insertAll(tx, `INSERT INTO samples VALUES ?... ON CONFLICT DO UPDATE SET
+			count = iif(step = 1, 0, count) + excluded.count, total = iif(step = 1, 0, total) + excluded.total,
+			low = iif(step = 1, excluded.low, min(low, excluded.low)), high = iif(step = 1, excluded.high, max(high, excluded.high))`,
 			slices.Collect(maps.Values(buckets)), func(args []any, b bucket) []any {
 				return append(args, b.series, b.step, b.start, b.count, b.total, b.low, b.high)
 			})
 	})
 }
 
-// TrimHistory deletes the samples and changes of limits that are too old to keep.
+// heartbeat is a series that has a sample for each second that the site runs.
+var heartbeat = model.SeriesID{Scope: model.OfSite, Metric: model.MetricUsed}
+
+// TrimHistory deletes the samples and changes of limits that are too old to keep. Age is counted
+// in rows of the heartbeat, and not by the clock, which would wipe everything by jumping a year.
 func (s *Store) TrimHistory(ctx context.Context, now time.Time) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
 		var live int64
-		if err := tx.QueryRow(`SELECT count(*) FROM series WHERE latest > ?`, now.Unix()-hour).Scan(&live); err != nil {
+		if err := tx.QueryRow(`SELECT count(*) FROM series WHERE latest BETWEEN ? AND ?`, now.Unix()-hour, now.Unix()).Scan(&live); err != nil {
 			return err
 		}
-		var oldest int64
 		for _, t := range tiers {
-			oldest = now.Unix() - t.keep*fullSeries/max(fullSeries, live) - t.step
-			if _, err := tx.Exec(`DELETE FROM samples WHERE series IN (SELECT id FROM series) AND step = ? AND start < ?`, t.step, oldest); err != nil {
+			_, err := tx.Exec(`DELETE FROM samples WHERE series IN (SELECT id FROM series) AND step = ? AND start < (
+				SELECT start FROM samples WHERE series = (SELECT id FROM series WHERE `+isSeries+`) AND step = ?1 AND start <= ?
+				ORDER BY start DESC LIMIT 1 OFFSET ?)`,
+				t.step, heartbeat.Scope, heartbeat.Subject, heartbeat.Owner, heartbeat.Metric, now.Unix(), t.keep/t.step*fullSeries/max(fullSeries, live))
+			if err != nil {
 				return err
 			}
 		}
-		if _, err := tx.Exec(`DELETE FROM series WHERE latest < ?`, oldest); err != nil {
+		if _, err := tx.Exec(`DELETE FROM series WHERE NOT EXISTS (SELECT 1 FROM samples WHERE samples.series = series.id)`); err != nil {
 			return err
 		}
 		_, err := tx.Exec(`DELETE FROM limit_changes WHERE id <= (SELECT max(id) FROM limit_changes) - ?`, keptLimitChanges)
@@ -95,11 +105,11 @@ func (s *Store) Series(ctx context.Context) ([]model.Series, error) {
 	}, `SELECT scope, subject, owner, metric FROM series ORDER BY scope, subject, owner, metric`)
 }
 
-// LatestSamples returns up to n of a series' last samples, oldest first.
-func (s *Store) LatestSamples(ctx context.Context, id model.SeriesID, n int) ([]float64, error) {
+// LatestSamples returns up to n of a series' last samples up to now, oldest first.
+func (s *Store) LatestSamples(ctx context.Context, id model.SeriesID, now time.Time, n int) ([]float64, error) {
 	values, err := collect(ctx, s, func(rows *sql.Rows, x *float64) error { return rows.Scan(x) },
 		`SELECT total / count FROM samples WHERE series = (SELECT id FROM series WHERE `+isSeries+`) AND step = 1
-		ORDER BY start DESC LIMIT ?`, id.Scope, id.Subject, id.Owner, id.Metric, n)
+		AND start <= ? ORDER BY start DESC LIMIT ?`, id.Scope, id.Subject, id.Owner, id.Metric, now.Unix(), n)
 	slices.Reverse(values)
 	return values, err
 }

@@ -37,25 +37,82 @@ func TestOldSamplesLiveOnRolledUp(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if got, err := s.LatestSamples(t.Context(), cpuUse, 3); err != nil || !slices.Equal(got, []float64{58, 59, 60}) {
+	if got, err := s.LatestSamples(t.Context(), cpuUse, midnight.Add(3*time.Hour), 3); err != nil || !slices.Equal(got, []float64{58, 59, 60}) {
 		t.Errorf("the latest samples are %v: %v", got, err)
 	}
 	now := midnight.AddDate(0, 0, 300)
-	if err := s.TrimHistory(t.Context(), now); err != nil {
-		t.Fatal(err)
-	}
+	runUntil(t, s, now)
 	got, err := s.Points(t.Context(), cpuUse, now, StepFor(model.LongestHistory.Std(), 366), 366)
 	if want := []model.Point{{Time: midnight, Mean: 30, Low: 0, High: 60}}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("300 days on there is %v, want %v: %v", got, want, err)
 	}
-	if got, _ := s.LatestSamples(t.Context(), cpuUse, 3); len(got) > 0 {
+	if got, _ := s.LatestSamples(t.Context(), cpuUse, now, 3); len(got) > 0 {
 		t.Errorf("single samples were kept: %v", got)
 	}
-	if err := s.TrimHistory(t.Context(), midnight.AddDate(0, 0, 368)); err != nil {
+	runUntil(t, s, midnight.AddDate(0, 0, 368))
+	if series, err := s.Series(t.Context()); err != nil || len(series) != 1 || series[0].SeriesID != heartbeat {
+		t.Errorf("after a year there is %v: %v", series, err)
+	}
+}
+
+// runUntil leaves as much of the heartbeat since midnight as each tier holds, and trims.
+func runUntil(t *testing.T, s *Store, now time.Time) {
+	t.Helper()
+	var beats []model.Sample
+	for _, tier := range slices.Backward(tiers) {
+		for age := min(tier.keep, now.Unix()-midnight.Unix()); age >= 0; age -= tier.step {
+			beats = append(beats, model.Sample{SeriesID: heartbeat, Time: now.Add(-time.Duration(age) * time.Second)})
+		}
+	}
+	if err := errors.Join(s.AddSamples(t.Context(), beats), s.TrimHistory(t.Context(), now)); err != nil {
 		t.Fatal(err)
 	}
-	if series, err := s.Series(t.Context()); err != nil || len(series) > 0 {
-		t.Errorf("after a year there is %v: %v", series, err)
+}
+
+// record adds a minute of one value, from a time on, and trims. It returns the last second.
+func record(t *testing.T, s *Store, from time.Time, value float64) (now time.Time) {
+	t.Helper()
+	var samples []model.Sample
+	for second := range minute {
+		now = from.Add(time.Duration(second) * time.Second)
+		samples = append(samples, model.Sample{SeriesID: heartbeat, Time: now}, model.Sample{SeriesID: cpuUse, Time: now, Value: value})
+	}
+	if err := errors.Join(s.AddSamples(t.Context(), samples), s.TrimHistory(t.Context(), now)); err != nil {
+		t.Fatal(err)
+	}
+	return now
+}
+
+func TestAClockThatJumpsWipesNothing(t *testing.T) {
+	for _, jump := range []time.Duration{7 * time.Hour, -7 * time.Hour, 3650 * 24 * time.Hour, -3650 * 24 * time.Hour} {
+		s := openForSamples(t)
+		record(t, s, midnight, 1)
+		wrong := record(t, s, midnight.Add(jump), 2)
+		right := record(t, s, midnight.Add(time.Minute), 3)
+		for now, want := range map[time.Time]float64{wrong: 2, right: 3} {
+			if got, err := s.LatestSamples(t.Context(), cpuUse, now, 1); err != nil || !slices.Equal(got, []float64{want}) {
+				t.Errorf("a jump of %v: the latest sample at %v is %v, want %v: %v", jump, now, got, want, err)
+			}
+		}
+		for _, tier := range tiers {
+			got, err := s.Points(t.Context(), cpuUse, right, time.Duration(tier.step)*time.Second, int(max(1, 2*minute/tier.step)))
+			if err != nil || len(got) == 0 || !got[0].Time.Equal(midnight) || got[0].Low != 1 || got[len(got)-1].High != 3 {
+				t.Errorf("a jump of %v and back: by %d s there is %v: %v", jump, tier.step, got, err)
+			}
+		}
+	}
+}
+
+func TestARepeatedSecondHoldsItsLaterSample(t *testing.T) {
+	s := openForSamples(t)
+	record(t, s, midnight, 1)
+	now := record(t, s, midnight, 3)
+	for step, want := range map[time.Duration]model.Point{
+		time.Second: {Time: now, Mean: 3, Low: 3, High: 3}, time.Minute: {Time: midnight, Mean: 2, Low: 1, High: 3},
+	} {
+		if got, err := s.Points(t.Context(), cpuUse, now, step, 1); err != nil || !slices.Equal(got, []model.Point{want}) {
+			t.Errorf("by %v there is %v, want %v: %v", step, got, want, err)
+		}
 	}
 }
 
@@ -93,6 +150,9 @@ func TestAYearOfHistoryStaysUnder200MB(t *testing.T) {
 	}
 	sample := func(series int, age int64) model.Sample {
 		id := model.SeriesID{Scope: model.OfDataset, Subject: fmt.Sprint(series), Metric: model.MetricDemand}
+		if series == 0 {
+			id = heartbeat
+		}
 		return model.Sample{SeriesID: id, Time: now.Add(-time.Duration(age) * time.Second), Value: 1e8 / 7 * float64(age%13+1)}
 	}
 	_, empty := add(nil)

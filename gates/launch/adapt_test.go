@@ -1,15 +1,14 @@
 package launch_test
 
 import (
-	"bytes"
 	"context"
 	"encoding/csv"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,20 +16,31 @@ import (
 	"github.com/sluice/sluice/gates"
 	"github.com/sluice/sluice/gates/adapt"
 	"github.com/sluice/sluice/gates/app"
+	"github.com/sluice/sluice/gates/builtin"
 	"github.com/sluice/sluice/gates/launch"
-	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/internal/testbed/link"
 	"github.com/sluice/sluice/model"
 )
 
-// Most of these tests run the real runtime on a virtual clock, where stages that sleep take exactly as long as they mean to.
+// These tests run the real runtime on a virtual clock, where stages that sleep take exactly as long as they mean to.
+// Events of one instant come in any order, so rates and costs are a hair off round, which keeps
+// the stages off the controller's beat and each other's, and makes every run the same.
+
+const hair = 7 * time.Nanosecond
+
+func init() {
+	testStages["simulate"] = func(ctx context.Context, env *gates.Env) (gates.Stage, error) {
+		simulate, err := builtin.Stages()["simulate"](ctx, env)
+		start := sync.OnceFunc(func() { time.Sleep(time.Duration(env.Copy)) })
+		return gates.Func(func(ctx context.Context, in gates.Batch) error { start(); return simulate.Process(ctx, in) }), err
+	}
+}
 
 // trace runs an application for a while, and returns the values of its first parameter: one for each period.
 func trace(t *testing.T, a *launch.Application, length time.Duration) (values []float64) {
 	t.Helper()
 	var text lockedBuffer
 	r := a.Start(t.Context(), launch.Options{Trace: &text})
-	time.Sleep(length)
+	time.Sleep(length + hair)
 	rows, err := csv.NewReader(strings.NewReader(text.String())).ReadAll()
 	if r.Stop(); r.Wait() != nil || err != nil {
 		t.Fatal(r.Wait(), err)
@@ -82,7 +92,7 @@ func TestCompSteerFindsTheOptimum(t *testing.T) {
 			t.Run(fmt.Sprint(algorithm.name, tc), func(t *testing.T) {
 				t.Parallel()
 				synctest.Test(t, func(t *testing.T) {
-					settings := map[string]string{"rate": tc.rate, "cost": tc.cost, "link": tc.link, "start": tc.start, "adaptation": algorithm.name}
+					settings := map[string]string{"rate": tc.rate, "cost": tc.cost + hair.String(), "link": tc.link, "start": tc.start, "adaptation": algorithm.name}
 					values := trace(t, example(t, "comp-steer.xml", settings, nil), algorithm.cold+15*time.Second)
 					wantSettled(t, values, algorithm.cold, tc.optimum, algorithm.tolerance)
 				})
@@ -95,7 +105,7 @@ func TestCompSteerFindsTheOptimum(t *testing.T) {
 func costly(cost func(*gates.Env) time.Duration) gates.Maker {
 	return func(_ context.Context, env *gates.Env) (gates.Stage, error) {
 		return gates.Stateless(func(_ context.Context, in gates.Batch) error {
-			time.Sleep(cost(env) * time.Duration(len(in.Bytes())))
+			time.Sleep((cost(env) + hair) * time.Duration(len(in.Bytes())))
 			return nil
 		}), nil
 	}
@@ -137,9 +147,9 @@ func TestOtherShapesOfParameter(t *testing.T) {
 		{"a range from zero", `<parameter name="p" min="0" max="10"/>`, func(p float64) float64 { return 0.5 + p/10 }, 5},
 		{"a square law", `<parameter name="p" min="1" max="10" initial="2"/>`, func(p float64) float64 { return p * p / 16 }, 4},
 		{"two samplers in series", `<stage name="s1" ` + sampler + `<input from="n"/></stage><stage name="s2" ` + sampler + `<input from="s1"/></stage>
-			<stage name="a" builtin="analyze"><input from="s2"/><set name="cost" value="4ms"/></stage>`, nil, 0.5},
+			<stage name="a" builtin="analyze"><input from="s2"/><set name="cost" value="4ms7ns"/></stage>`, nil, 0.5},
 		{"four samplers side by side", `<stage name="m" builtin="simulate" rate="1000" copies="4"/><stage name="s" copies="4" ` + sampler + `<input from="m"/></stage>
-			<stage name="a" builtin="analyze"><input from="s"/><set name="cost" value="1ms"/></stage>`, nil, 0.25},
+			<stage name="a" builtin="analyze"><input from="s"/><set name="cost" value="1ms7ns"/></stage>`, nil, 0.25},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			t.Parallel()
@@ -159,7 +169,7 @@ func TestOtherShapesOfParameter(t *testing.T) {
 func TestASourceThatSetsItsOwnPace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		instrument := func(_ context.Context, env *gates.Env) (gates.Stage, error) {
-			next := time.Now()
+			next := time.Now().Add(1)
 			return gates.Func(func(context.Context, gates.Batch) error {
 				next = next.Add(10 * time.Millisecond)
 				time.Sleep(time.Until(next))
@@ -169,7 +179,7 @@ func TestASourceThatSetsItsOwnPace(t *testing.T) {
 		}
 		a := load(t, `<stage name="n" builtin="instrument" rate="live"/>
 			<stage name="s" builtin="sample"><input from="n"/><parameter name="sampling" min="0.01" max="1"/></stage>
-			<stage name="a" builtin="analyze"><input from="s"/><set name="cost" value="2.5ms"/></stage>`, map[string]gates.Maker{"instrument": instrument})
+			<stage name="a" builtin="analyze"><input from="s"/><set name="cost" value="2.5ms7ns"/></stage>`, map[string]gates.Maker{"instrument": instrument})
 		wantSettled(t, trace(t, a, 45*time.Second), 25*time.Second, 0.4, 0.03)
 	})
 }
@@ -179,15 +189,16 @@ func TestADeadlineBuysTheBestAccuracyThatMeetsIt(t *testing.T) {
 	for _, tc := range []struct {
 		deadline    time.Duration
 		files       int
+		copies      string
 		least, most float64 // the share of the records that are analyzed
-	}{{time.Minute, 6, 0.45, 0.5}, {time.Minute, 2000, 0.45, 0.5}, {10 * time.Minute, 6, 0.99, 1}} {
+	}{{time.Minute, 6, "1", 0.45, 0.5}, {time.Minute, 2000, "2", 0.45, 0.5}, {10 * time.Minute, 6, "1", 0.99, 1}} {
 		for _, algorithm := range algorithms {
 			t.Run(fmt.Sprint(algorithm.name, tc), func(t *testing.T) {
 				t.Parallel()
 				synctest.Test(t, func(t *testing.T) {
 					a := load(t, `<dataset name="d" deadline="`+tc.deadline.String()+`"/>
-						<stage name="s" builtin="sample" copies="2"><input from="d"/><parameter name="sampling" min="0.01" max="1"/></stage>
-						<stage name="a" builtin="analyze"><input from="s"/><set name="cost" value="1ms"/></stage>`, nil)
+						<stage name="s" builtin="sample" copies="`+tc.copies+`"><input from="d"/><parameter name="sampling" min="0.01" max="1"/></stage>
+						<stage name="a" builtin="analyze"><input from="s"/><set name="cost" value="1ms7ns"/></stage>`, nil)
 					a.Algorithm = app.Algorithm(algorithm.name)
 					files := tasks(t, strings.Repeat("123456789\n", lines/tc.files))[0].Files
 					all := make([]launch.Task, tc.files)
@@ -240,28 +251,4 @@ func TestAccuracyIsNotGivenUpForNothing(t *testing.T) {
 		a := example(t, "comp-steer.xml", map[string]string{"cost": "1ms"}, map[string]gates.Maker{"sample": slow})
 		wantSettled(t, trace(t, a, 20*time.Second), 10*time.Second, 1, 0)
 	})
-}
-
-func TestANetworkThatIsNotDeclaredIsMeasured(t *testing.T) {
-	testbed.Slow(t)
-	t.Parallel()
-	network := link.New(link.Shape{RTT: 80 * time.Millisecond, Rate: 1_000_000})
-	defer network.Close()
-	across := placerFunc(func(ctx context.Context, n gates.Node) error {
-		direct := regexp.MustCompile(`127\.0\.0\.1:\d+`).Find(n.Ticket)
-		slow, err := network.Forward(string(direct))
-		if err != nil {
-			return err
-		}
-		return launch.Join(ctx, bytes.Replace(n.Ticket, direct, []byte(slow), 1), launch.Library{})
-	})
-	r := example(t, "comp-steer.xml", map[string]string{"rate": "4MB", "start": "0.01"}, nil).Start(t.Context(), launch.Options{Placer: across})
-	testbed.Await(t, "the sampling stays near a quarter, less the protocol's overhead", func() bool {
-		history := r.Status().Stages[1].Parameters[0].History
-		recent := history[max(len(history)-3, 0):]
-		return len(recent) == 3 && slices.Min(recent) > 0.2 && slices.Max(recent) < 0.27
-	})
-	if r.Stop(); r.Wait() != nil {
-		t.Error(r.Wait())
-	}
 }

@@ -104,23 +104,27 @@ func (s *sum) Restore(state []byte) (err error) {
 	return err
 }
 
+func library(more map[string]gates.Maker) launch.Library {
+	stages := maps.Clone(testStages)
+	maps.Copy(stages, more)
+	return launch.Library{Stages: stages}
+}
+
 // load reads an application with the given body, in which ${self} is the test binary.
 func load(t testing.TB, body string, more map[string]gates.Maker) *launch.Application {
 	t.Helper()
 	self, _ := os.Executable()
 	text := `<application checkpoint="1ms"><setting name="self"/><node name="a"/><node name="b"/>` + body + `</application>`
-	stages := maps.Clone(testStages)
-	maps.Copy(stages, more)
-	a, err := launch.Load(t.Context(), write(t, "app.xml", text), map[string]string{"self": self}, launch.Library{Stages: stages})
+	a, err := launch.Load(t.Context(), write(t, "app.xml", text), map[string]string{"self": self}, library(more))
 	if err != nil {
 		t.Fatal(err)
 	}
 	return a
 }
 
-func example(t *testing.T, name string, settings map[string]string, stages map[string]gates.Maker) *launch.Application {
+func example(t *testing.T, name string, settings map[string]string, more map[string]gates.Maker) *launch.Application {
 	t.Helper()
-	a, err := launch.Load(t.Context(), filepath.Join("../../configs/gates", name), settings, launch.Library{Stages: stages})
+	a, err := launch.Load(t.Context(), filepath.Join("../../configs/gates", name), settings, library(more))
 	if err != nil {
 		t.Fatal(err)
 	}

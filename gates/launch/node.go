@@ -19,8 +19,9 @@ import (
 	"github.com/sluice/sluice/gates/internal/program"
 )
 
-// reportEvery keeps what the controller sees fresher than its own period.
-const reportEvery = adapt.Period / 4
+// reportEvery keeps what the controller sees fresher than its own period. It is
+// a little short, so that a report does not race with the step that needs it.
+const reportEvery = adapt.Period/4 - time.Microsecond
 
 // A node carries out the launcher's orders, in the launcher's process or another.
 type node struct {

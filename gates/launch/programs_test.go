@@ -114,12 +114,12 @@ func TestCodeIsCheckedAndShipped(t *testing.T) {
 			<filter src="../code/hello.sh" sha256="${sum}"/></stage></application>`,
 		"https://ann:secret@repo.invalid/code/hello.sh": script,
 	}
-	library := launch.Library{Open: func(_ context.Context, location string) (io.ReadCloser, error) {
+	repositories := launch.Library{Open: func(_ context.Context, location string) (io.ReadCloser, error) {
 		return io.NopCloser(strings.NewReader(repository[location])), nil
 	}}
 	loadWith := func(code string) (*launch.Application, error) {
 		settings := map[string]string{"sum": fmt.Sprintf("%x", sha256.Sum256([]byte(code)))}
-		return launch.Load(t.Context(), "https://ann:secret@repo.invalid/apps/app.xml", settings, library)
+		return launch.Load(t.Context(), "https://ann:secret@repo.invalid/apps/app.xml", settings, repositories)
 	}
 	a, err := loadWith(script)
 	if err != nil {

@@ -42,6 +42,7 @@ func (s *site) status() model.SiteStatus {
 		if j.removed {
 			continue
 		}
+		status.Jobs = append(status.Jobs, model.JobStatus{ID: j.id, Datasets: j.Datasets, State: model.JobRunning, Weight: j.Weight})
 		slots := s.policy.ViewJob(j.id).Share
 		for i, d := range j.datasets {
 			sum := &status.Datasets[d.id]

@@ -3,6 +3,7 @@ package tune
 import (
 	"context"
 	"maps"
+	"time"
 
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/predictor"
@@ -26,6 +27,7 @@ type outlook struct {
 	store  *store.Store
 	tracks map[model.SeriesID]*track
 	ticks  int
+	now    time.Time
 }
 
 type track struct {
@@ -47,7 +49,7 @@ func (o *outlook) track(ctx context.Context, id model.SeriesID) *track {
 		k = &track{Forecaster: predictor.New(horizon)}
 		o.tracks[id] = k
 		if o.store != nil {
-			stored, _ := o.store.LatestSamples(ctx, id, keptHistory) // the recorder reports a store that fails
+			stored, _ := o.store.LatestSamples(ctx, id, o.now, keptHistory) // the recorder reports a store that fails
 			for _, x := range stored {
 				k.add(x)
 			}
@@ -87,7 +89,7 @@ type survey struct {
 }
 
 func (o *outlook) survey(ctx context.Context, status model.SiteStatus) (s survey) {
-	links := map[model.SeriesID]int{}
+	links, weights := map[model.SeriesID]int{}, weightsOf(status.Jobs)
 	taken := status.Used // by all that limits do not govern: scratch, and datasets with no rate yet
 	for _, d := range status.Datasets {
 		if d.Slots == 0 {
@@ -112,7 +114,7 @@ func (o *outlook) survey(ctx context.Context, status model.SiteStatus) (s survey
 		}
 		s.datasets = append(s.datasets, d.ID)
 		s.Needs = append(s.Needs, inventory.Need{
-			Demand: demand, Link: links[host], Slots: float64(d.Slots), Task: float64(max(1, d.TaskSize)),
+			Demand: demand, Link: links[host], Slots: float64(d.Slots), Weight: weights[d.Name], Task: float64(max(1, d.TaskSize)),
 			Lead: d.Lead.Std().Seconds(), Cover: d.Cover.Std().Seconds(), Pinned: d.Pinned,
 		})
 	}
@@ -126,6 +128,19 @@ func (o *outlook) survey(ctx context.Context, status model.SiteStatus) (s survey
 	}
 	s.Space = max(1, s.Space)
 	return s
+}
+
+// weightsOf gives each dataset the weight of its heaviest running job.
+func weightsOf(jobs []model.JobStatus) map[string]int {
+	weights := map[string]int{}
+	for _, j := range jobs {
+		for _, name := range j.Datasets {
+			if j.State == model.JobRunning {
+				weights[name] = max(weights[name], j.Weight)
+			}
+		}
+	}
+	return weights
 }
 
 // mostHosts bounds the work for a list that spans the web.

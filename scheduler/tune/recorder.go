@@ -54,11 +54,8 @@ func (r *recorder) addSamples(ctx context.Context, now time.Time, samples []mode
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.samples = append(r.samples[max(0, len(r.samples)-mostUnsaved):], samples...)
-	if r.trimmed.IsZero() {
-		r.trimmed = now.Add(saveEvery - trimEvery) // late enough for the forecasts to have warmed up on old samples
-	}
-	if !r.saving && (now.Sub(r.savedAt).Abs() >= saveEvery || len(r.changes) > 0) {
-		trim := now.Sub(r.trimmed).Abs() >= trimEvery
+	if !r.saving && (now.Sub(r.savedAt) >= saveEvery || len(r.changes) > 0) {
+		trim := now.Sub(r.trimmed) >= trimEvery
 		if r.saving, r.savedAt = true, now; trim {
 			r.trimmed = now
 		}

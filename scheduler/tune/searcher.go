@@ -98,7 +98,7 @@ func (w winner) suits(site survey, now *inventory.Formula) bool {
 		slices.EqualFunc(now.Needs, then.Needs, func(a, b inventory.Need) bool {
 			// Bandwidth is forecast far less closely than demand, and matters less.
 			linkNow, linkThen := now.Links[a.Link].Level, then.Links[b.Link].Level
-			return a.Pinned == b.Pinned && a.Cover == b.Cover && near(a.Slots, b.Slots) && near(a.Demand.Level, b.Demand.Level) &&
+			return a.Pinned == b.Pinned && a.Cover == b.Cover && a.Weight == b.Weight && near(a.Slots, b.Slots) && near(a.Demand.Level, b.Demand.Level) &&
 				near(math.Sqrt(linkNow), math.Sqrt(linkThen))
 		})
 }

@@ -85,7 +85,9 @@ func New(o Options) *Tuner {
 }
 
 // Steer takes a snapshot of the site, about once a second, and returns the limits that should change.
+// The snapshot's time must keep its monotonic reading, or a clock that is set would distort the rates.
 func (t *Tuner) Steer(ctx context.Context, status model.SiteStatus) []model.Proposal {
+	t.outlook.now = status.Time
 	t.sample(ctx, status)
 	site := t.outlook.survey(ctx, status)
 	formula := inventory.Solve(site.Problem)
@@ -119,11 +121,11 @@ func (t *Tuner) whyNoSearch(formula *inventory.Formula) string {
 
 func (t *Tuner) sample(ctx context.Context, status model.SiteStatus) {
 	first := t.sampled.Time.IsZero()
-	if !first && status.Time.Sub(t.sampled.Time).Abs() < shortestInterval {
+	if !first && status.Time.Sub(t.sampled.Time) < shortestInterval {
 		return
 	}
 	var failing []model.SensorFailure
-	if !first && status.Time.After(t.sampled.Time) {
+	if !first {
 		var readings sensors.Readings
 		readings, failing = t.machine.Read(ctx, status.Time)
 		samples := sensors.Samples(t.sampled, status, readings)

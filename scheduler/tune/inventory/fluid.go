@@ -14,7 +14,7 @@ const (
 	warmupSteps = 60
 )
 
-// A Cost is what limits cost each second, in shares of all the slots' time.
+// A Cost is what limits cost each second, in shares of all the slots' time, which counts by its job's weight.
 type Cost struct {
 	Idle     float64 // slots that waited for data
 	Exposure float64 // slots that would wait if an outage began, times how often one does
@@ -109,7 +109,7 @@ type tally struct{ idle, exposed, stored, used float64 }
 
 // Cost replays the trials under some limits.
 func (t *Trials) Cost(limits []model.Limits) (cost Cost) {
-	demand, slots, _ := t.totals()
+	demand, stakes, _ := t.totals()
 	steps := float64(t.count * (trialSteps - warmupSteps))
 	tanks := make([]tank, 0, len(t.Needs))
 	for link, needs := range t.byLink {
@@ -121,8 +121,8 @@ func (t *Trials) Cost(limits []model.Limits) (cost Cost) {
 			flow(tanks, &t.link[trial][link])
 			for k, i := range needs {
 				n, got := &t.Needs[i], &tanks[k]
-				cost.Idle += n.Slots / slots * got.idle / steps
-				cost.Exposure += n.Slots / slots * outagesPerSecond * got.exposed / steps
+				cost.Idle += n.stake() / stakes * got.idle / steps
+				cost.Exposure += n.stake() / stakes * outagesPerSecond * got.exposed / steps
 				cost.Storage += storagePrice / demand * got.stored / steps
 				if t.CoverFits() { // and otherwise transfers never stop
 					lot := max(got.upper-got.lower, n.Task, n.Demand.Level)

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -37,6 +38,7 @@ type claim struct {
 	leeway  float64 // how far above that the upper limit may be
 	safety  float64 // for surges in demand and dips in the link
 	lot     float64 // from the lower limit to the upper
+	portion float64 // of the space that is short, if some is
 }
 
 // A Formula is the closed form of a Problem: a reorder point with a safety
@@ -46,14 +48,12 @@ type Formula struct {
 	claims          []claim
 	free            float64 // the space less the upper limits that are pinned
 	floors, covered float64 // summed over the other datasets
-	fairShare       float64 // the most that one may have if the floors do not fit
 }
 
 // Solve works out the closed form.
 func Solve(p Problem) *Formula {
 	f := &Formula{Problem: p, free: p.Space}
 	demand, _, load := p.totals()
-	var floors []float64
 	for _, n := range p.Needs {
 		c := claim{floor: n.reorder(0), covered: n.reorder(n.Cover)}
 		c.leeway = max(0, mostStock*(n.round()+n.Demand.Level*n.Cover)-c.covered)
@@ -70,26 +70,43 @@ func Solve(p Problem) *Formula {
 			f.free -= float64(n.Pinned.Upper)
 		} else {
 			f.floors, f.covered = f.floors+c.floor, f.covered+c.covered
-			floors = append(floors, c.floor)
 		}
 		f.claims = append(f.claims, c)
 	}
 	// Pins that take all the space must not shut the rest out; the budget holds regardless.
 	f.free = max(f.free, min(f.floors, p.Space))
-	f.fairShare = fairShare(floors, f.free)
+	f.apportion()
 	return f
 }
 
-// fairShare is the cap at which wants come to space, so that one vast want does not starve the small.
-func fairShare(wants []float64, space float64) float64 {
-	slices.Sort(wants)
-	for i, want := range wants {
-		if even := space / float64(len(wants)-i); want > even {
-			return even
-		}
-		space -= want
+// apportion divides space that is short, by weight, and gives no dataset more than it wants. What is
+// left after the floors goes in proportion to the covers. If the floors themselves do not fit, their
+// sizes do not count, so that one vast want does not starve the small.
+func (f *Formula) apportion() {
+	type bid struct {
+		*claim
+		want, share float64
 	}
-	return math.Inf(1)
+	var bids []bid
+	space, shares, floorsFit := f.free, 0.0, f.floors < f.free
+	for i, n := range f.Needs {
+		b := bid{&f.claims[i], f.claims[i].floor, n.weight()}
+		if n.Pinned.Upper > 0 {
+			continue
+		}
+		if floorsFit {
+			space, b.want = space-b.floor, b.covered-b.floor
+			b.share *= b.want
+		}
+		if b.want > 0 {
+			bids, shares = append(bids, b), shares+b.share
+		}
+	}
+	slices.SortStableFunc(bids, func(a, b bid) int { return cmp.Compare(a.want/a.share, b.want/b.share) })
+	for _, b := range bids {
+		b.portion = min(b.want, space*b.share/max(shares, b.share))
+		space, shares = max(0, space-b.portion), shares-b.share
+	}
 }
 
 // CoverFits says whether there is space for every dataset's cover. If not,
@@ -145,9 +162,9 @@ func (f *Formula) Limits(tweaks []Tweak) []model.Limits {
 			}
 			a.lot = min(c.leeway-a.safety, c.lot*math.Exp(t.Lot))
 		case f.floors < f.free:
-			a = ask{base: c.floor, safety: (c.covered - c.floor) * math.Exp(t.Lower)}
+			a = ask{base: c.floor, safety: c.portion * math.Exp(t.Lower)}
 		default:
-			a = ask{safety: min(c.floor, f.fairShare)}
+			a = ask{safety: c.portion}
 		}
 		if asks[i] = a; pinned.Upper == 0 {
 			bases, extras = bases+a.base, extras+a.safety+a.lot

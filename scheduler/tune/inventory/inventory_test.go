@@ -46,6 +46,7 @@ func randomProblem(random *rand.Rand) Problem {
 			Demand: signal(), Link: random.IntN(2), Slots: float64(1 + random.IntN(32)), Task: between(1e3, 1e9),
 			Lead: between(0.001, 30), Cover: []float64{0, 5, 60, 3600}[random.IntN(4)],
 		}
+		n.Weight = []int{0, 1, 3, 1000}[random.IntN(4)]
 		pin := model.Bytes(between(1e4, 1e10))
 		n.Pinned = []model.Limits{{Lower: pin}, {Upper: pin}, {Lower: pin, Upper: 2 * pin}, {}}[min(3, random.IntN(20))]
 		p.Needs = append(p.Needs, n)
@@ -93,6 +94,21 @@ func TestOneVastDemandLeavesTheOthersWhatKeepsTheirSlotsBusy(t *testing.T) {
 	for i, l := range Solve(p).Limits(nil)[1:] {
 		if n := p.Needs[i+1]; float64(l.Lower) < 2*n.round() {
 			t.Errorf("%v for tasks that hold %v", l, model.Bytes(n.round()))
+		}
+	}
+}
+
+func TestAHeavierJobGetsMoreOfSpaceThatIsShort(t *testing.T) {
+	for _, seconds := range []float64{1, 25} { // short of the floors, and of the covers
+		p := unequal(1, seconds)
+		p.Needs, p.Space = []Need{p.Needs[0], p.Needs[0]}, 2*p.Space
+		p.Links[0].Level *= 2
+		p.Needs[1].Weight = 3
+		f := Solve(p)
+		tweaks, _, _ := f.Search(t.Context(), nil, 1)
+		closed, searched := f.Limits(nil), f.Limits(tweaks)
+		if closed[1].Lower < 2*closed[0].Lower || searched[1].Lower < 2*searched[0].Lower {
+			t.Errorf("%v s of space, weights 1 and 3: the closed form gives %v, and the search %v", seconds, closed, searched)
 		}
 	}
 }

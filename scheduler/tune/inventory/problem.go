@@ -25,6 +25,7 @@ type Need struct {
 	Demand Signal
 	Link   int
 	Slots  float64
+	Weight int     // of its jobs; zero means 1
 	Task   float64 // the stock of one
 	Lead   float64 // from a file's first request to its last byte
 	Cover  float64
@@ -73,15 +74,20 @@ const (
 	startPrice = 0.5
 )
 
-// totals returns the site's demand and slots, and the demand on each link.
-func (p Problem) totals() (demand, slots float64, load []float64) {
+// totals returns the site's demand and stakes, and the demand on each link.
+func (p Problem) totals() (demand, stakes float64, load []float64) {
 	load = make([]float64, len(p.Links))
 	for _, n := range p.Needs {
-		demand, slots = demand+n.Demand.Level, slots+n.Slots
+		demand, stakes = demand+n.Demand.Level, stakes+n.stake()
 		load[n.Link] += n.Demand.Level
 	}
-	return demand, slots, load
+	return demand, stakes, load
 }
 
 // round is the stock of the tasks that run at once.
 func (n Need) round() float64 { return n.Slots * n.Task }
+
+func (n Need) weight() float64 { return float64(max(1, n.Weight)) }
+
+// stake is how much it matters that its slots wait.
+func (n Need) stake() float64 { return n.Slots * n.weight() }

@@ -48,11 +48,11 @@ func (f *Formula) Search(ctx context.Context, earlier []Tweak, seed uint64) ([]T
 	return result.Best.tweaks, report, nil
 }
 
-// worth is the slots that each dataset keeps busy for each byte a second, as a standard score.
+// worth is the stake that each dataset has for each byte a second, as a standard score.
 func (f *Formula) worth() []float64 {
 	worth := make([]float64, len(f.Needs))
 	for i, n := range f.Needs {
-		worth[i] = math.Log(n.Slots / n.Demand.Level)
+		worth[i] = math.Log(n.stake() / n.Demand.Level)
 	}
 	mean, deviation := stat.PopMeanStdDev(worth, nil)
 	for i := range worth {
