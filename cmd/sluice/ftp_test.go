@@ -201,7 +201,7 @@ func TestFTPPasswords(t *testing.T) {
 
 	u := newUser(t)
 	u.write("netrc", "machine 127.0.0.1 login ftp password s3cret\n")
-	u.env = append(u.env, "NETRC="+u.path("netrc"))
+	u.env = append(u.env, "NETRC="+u.path("netrc"), "SLUICE_TRUSTED_HOSTS="+server.URL)
 	u.startSums(server.URL).wait(0).summed(files)
 
 	refused := newUser(t).startSums("ftp://ftp:wr0ng@" + server.Address + "/").wait(2).says("refuses the login")

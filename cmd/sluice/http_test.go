@@ -266,7 +266,7 @@ func TestHTTPLoginStaysWithItsHost(t *testing.T) {
 
 	u := newUser(t)
 	u.write("netrc", "machine 127.0.0.1 login alice password hush\ndefault login anyone password everywhere\n")
-	u.env = append(u.env, "NETRC="+u.path("netrc"))
+	u.env = append(u.env, "NETRC="+u.path("netrc"), "SLUICE_TRUSTED_HOSTS="+front)
 	u.copying(0, front+"/file.dat")
 	newUser(t).copying(2, strings.Replace(front, "//", "//alice:mistaken@", 1)+"/file.dat").says("401", "password").hides("mistaken")
 }

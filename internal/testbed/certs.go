@@ -34,7 +34,7 @@ func (i Identity) Issue(t testing.TB, name string) Identity {
 	t.Helper()
 	return i.Sign(t, &x509.Certificate{
 		Subject:  pkix.Name{Organization: []string{"Test"}, CommonName: name},
-		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		DNSNames: []string{"localhost", ProxiedHost}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment,
 	})
 }

@@ -70,27 +70,37 @@ func (s *FTPServer) certify(ports int) (certFile, keyFile string) {
 	s.lastPassive = s.firstPassive + ports - 1
 	host := s.CA.Sign(s.t, &x509.Certificate{
 		Subject:  pkix.Name{Organization: []string{"Test"}, CommonName: "localhost"},
-		DNSNames: []string{"localhost", "data.test"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
+		DNSNames: []string{"localhost", "data.test", ProxiedHost}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
 		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment,
 	})
 	return s.private("cert.pem", readFile(s.t, host.CertFile)), s.private("key.pem", readFile(s.t, host.KeyFile))
 }
 
-// reservePorts claims a range from other tests, by listening on the port before it.
+// reservePorts claims a range from other tests, by binding a port that stands for each of its blocks.
 func reservePorts(t testing.TB, count int) (first int) {
 	t.Helper()
+	const lowest, block, blocks = 10000, 100, 220 // below the ports that the system hands out
+	var claims []int
+	release := func() {
+		for _, socket := range claims {
+			_ = syscall.Close(socket)
+		}
+		claims = nil
+	}
+	t.Cleanup(release)
+	needed := (count + block - 1) / block
 	Await(t, "a range of ports is free", func() bool {
-		first = 10000 + (count+1)*rand.IntN(22000/(count+1)) // below those that the system hands out
-		claim, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", first-1))
-		if err != nil {
-			return false
+		release()
+		from := rand.IntN(blocks - needed + 1)
+		for b := from; b < from+needed; b++ {
+			socket, _, err := bind(lowest - blocks + b)
+			if err != nil {
+				return false
+			}
+			claims = append(claims, socket)
 		}
-		if lingering(first, count) > count/4 {
-			_ = claim.Close()
-			return false
-		}
-		t.Cleanup(func() { _ = claim.Close() })
-		return true
+		first = lowest + from*block
+		return lingering(first, count) <= count/4
 	})
 	return first
 }
@@ -98,13 +108,11 @@ func reservePorts(t testing.TB, count int) (first int) {
 // lingering counts the ports of a range that recent connections keep from a server such as Globus.
 func lingering(first, count int) (taken int) {
 	for port := first; port < first+count; port++ {
-		syscall.ForkLock.RLock() // or a server that starts now could inherit the socket
-		socket, _ := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
-		if syscall.Bind(socket, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}) != nil {
+		if socket, _, err := bind(port); err != nil {
 			taken++
+		} else {
+			_ = syscall.Close(socket)
 		}
-		_ = syscall.Close(socket)
-		syscall.ForkLock.RUnlock()
 	}
 	return taken
 }

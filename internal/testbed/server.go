@@ -1,10 +1,12 @@
 package testbed
 
 import (
+	"errors"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -47,37 +49,50 @@ func PublicDir(t testing.TB) string {
 	return dir
 }
 
-// FreePort returns a loopback port that nothing listens on.
+// FreePort returns a loopback port that nothing listens on. On Linux it stays
+// bound until the test ends, so that the system gives it to no other test: only
+// a server that asks for it by number, with SO_REUSEADDR, can have it.
 func FreePort(t testing.TB) int {
 	t.Helper()
-	// A listener could outlive its Close for a moment, and be taken for the server.
-	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	socket, port, err := bind(0)
 	must(t, err)
-	defer syscall.Close(socket)
-	syscall.CloseOnExec(socket)
-	must(t, syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
 	must(t, syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
-	bound, err := syscall.Getsockname(socket)
-	must(t, err)
-	return bound.(*syscall.SockaddrInet4).Port
+	if runtime.GOOS == "linux" {
+		t.Cleanup(func() { _ = syscall.Close(socket) })
+	} else {
+		must(t, syscall.Close(socket))
+	}
+	return port
+}
+
+// bind takes a loopback port, or any free one for zero, and does not listen on it.
+func bind(port int) (socket, bound int, err error) {
+	syscall.ForkLock.RLock() // or a server that starts now could inherit the socket
+	defer syscall.ForkLock.RUnlock()
+	if socket, err = syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0); err != nil {
+		return 0, 0, err
+	}
+	syscall.CloseOnExec(socket)
+	var address syscall.Sockaddr = &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}
+	if err = syscall.Bind(socket, address); err == nil {
+		address, err = syscall.Getsockname(socket)
+	}
+	if err != nil {
+		return 0, 0, errors.Join(err, syscall.Close(socket))
+	}
+	return socket, address.(*syscall.SockaddrInet4).Port, nil
 }
 
 // Serve starts the command that configure makes for a free port, waits until it
 // listens there, and returns its address. It is ended, with its children, after the test.
 func Serve(t testing.TB, configure func(port int) *exec.Cmd) string {
 	t.Helper()
-	log := filepath.Join(t.TempDir(), "server.log")
-	// Another process may take the port before the server does.
-	for range 3 {
-		port := FreePort(t)
-		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
-		if listens(t, address, start(t, configure(port), log)) {
-			return address
-		}
+	log, port := filepath.Join(t.TempDir(), "server.log"), FreePort(t)
+	address := net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
+	if !listens(t, address, start(t, configure(port), log)) {
+		t.Fatalf("the server did not start:\n%s", readFile(t, log))
 	}
-	said, _ := os.ReadFile(log)
-	t.Fatalf("the server did not start:\n%s", said)
-	return ""
+	return address
 }
 
 func start(t testing.TB, server *exec.Cmd, log string) (exited <-chan struct{}) {

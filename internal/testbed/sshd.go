@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -27,7 +28,8 @@ AuthorizedKeysFile %[2]s/authorized_keys
 PidFile none
 StrictModes no
 UsePAM no
-PasswordAuthentication no
+PasswordAuthentication %[3]s
+PermitRootLogin yes
 KbdInteractiveAuthentication no
 DisableForwarding yes
 LogLevel ERROR
@@ -46,9 +48,33 @@ type SSHServer struct {
 // SSHD serves a new, empty directory. Of its two host keys only the less preferred is in KnownHosts.
 func SSHD(t testing.TB) SSHServer {
 	t.Helper()
-	program, etc := Program(t, "sshd"), t.TempDir()
 	me, err := user.Current()
 	must(t, err)
+	return sshd(t, me.Username, "no", nil)
+}
+
+// SSHDWithPassword also takes a password. Its one account is the current user under
+// another name, and exists only in a file that the server is made to read in place of the system's.
+func SSHDWithPassword(t testing.TB, name, password string) SSHServer {
+	t.Helper()
+	wrapper, _ := filepath.Glob("/usr/lib/*/libnss_wrapper.so")
+	if len(wrapper) == 0 {
+		Unavailable(t, "libnss_wrapper")
+	}
+	hash, err := exec.Command(Program(t, "openssl"), "passwd", "-6", "--", password).Output()
+	must(t, err)
+	etc := t.TempDir()
+	accounts := fmt.Appendf(nil, "%s:%s:%d:%d::/:/bin/sh\nsshd:*:%d:%[5]d::/:/bin/false\n", name, bytes.TrimSpace(hash), os.Getuid(), os.Getgid(), nobody)
+	return sshd(t, name, "yes", []string{
+		"LD_PRELOAD=" + wrapper[0],
+		"NSS_WRAPPER_PASSWD=" + WriteFile(t, filepath.Join(etc, "passwd"), accounts, 0o600),
+		"NSS_WRAPPER_GROUP=" + WriteFile(t, filepath.Join(etc, "group"), nil, 0o600),
+	})
+}
+
+func sshd(t testing.TB, account, takesPasswords string, environment []string) SSHServer {
+	t.Helper()
+	program, etc := Program(t, "sshd"), t.TempDir()
 	if os.Getuid() == 0 {
 		must(t, os.MkdirAll("/run/sshd", 0o755)) // where it drops its privileges
 	}
@@ -62,9 +88,12 @@ func SSHD(t testing.TB) SSHServer {
 
 	s.Dir = PublicDir(t)
 	s.Address = Serve(t, func(port int) *exec.Cmd {
-		return exec.Command(program, "-D", "-e", "-f", WriteFile(t, filepath.Join(etc, "sshd_config"), fmt.Appendf(nil, sshdConfig, port, etc), 0o600))
+		config := WriteFile(t, filepath.Join(etc, "sshd_config"), fmt.Appendf(nil, sshdConfig, port, etc, takesPasswords), 0o600)
+		server := exec.Command(program, "-D", "-e", "-f", config)
+		server.Env = append(os.Environ(), environment...)
+		return server
 	})
-	s.URL = "sftp://" + me.Username + "@" + s.Address + s.Dir + "/"
+	s.URL = "sftp://" + account + "@" + s.Address + s.Dir + "/"
 	s.trust(t)
 	return s
 }

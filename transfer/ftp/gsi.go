@@ -40,7 +40,7 @@ func (d *Dialer) gridConfig(u *url.URL, credential remote.Credential) (*tls.Conf
 		}
 		return nil
 	}
-	return config, nil
+	return config.Config, nil
 }
 
 // verifyGridHost also accepts a certificate that names its host only as CN=host/NAME or CN=NAME.

@@ -56,7 +56,11 @@ func (c *conn) login(u *url.URL, credential remote.Credential) error {
 		if credential.Password != "" { // some servers repeat what they do not understand
 			last.text = strings.ReplaceAll(last.text, password, "REDACTED")
 		}
-		return c.loginRefusal(last, user)
+		err := c.loginRefusal(last, user)
+		if remote.Is(err, remote.Unauthorized) && credential.Withheld() != nil {
+			return remote.Refusef(remote.Unauthorized, "the server wants a login (%s), and %w", last, credential.Withheld())
+		}
+		return err
 	}
 	if s == nil {
 		s = c.sendSetup(u)

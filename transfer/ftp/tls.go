@@ -18,27 +18,17 @@ const (
 )
 
 func (d *Dialer) dialTLS(ctx context.Context, u *url.URL, s *server, credential remote.Credential) (*conn, error) {
-	// Servers ask for a certificate that they do not need, so a forgotten grid proxy must not stand in the way.
-	var withheld error
-	if credential.CertFile != "" {
-		if _, withheld = credential.Certificate(); withheld != nil {
-			credential.CertFile = ""
-		}
-	}
-	c, err := d.eitherTLS(ctx, u, s, credential)
-	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" && withheld != nil {
-		return nil, withheld
-	}
-	return c, err
-}
-
-// eitherTLS takes ftps:// for whichever kind of TLS the server speaks, since tools disagree on what it means.
-func (d *Dialer) eitherTLS(ctx context.Context, u *url.URL, s *server, credential remote.Credential) (*conn, error) {
 	config, err := d.access.TLS(u.Hostname(), credential)
 	if err != nil {
 		return nil, err
 	}
 	config.ClientSessionCache = lastingCache{config.ClientSessionCache}
+	c, err := d.eitherTLS(ctx, u, s, credential, config.Config)
+	return c, config.Explain(err)
+}
+
+// eitherTLS takes ftps:// for whichever kind of TLS the server speaks, since tools disagree on what it means.
+func (d *Dialer) eitherTLS(ctx context.Context, u *url.URL, s *server, credential remote.Credential, config *tls.Config) (*conn, error) {
 	if u.Scheme == "ftps" && u.Port() != explicitPort && !s.explicit.Load() {
 		trial, guessing, connected := ctx, u.Port() == "" && !s.implicit.Load(), false
 		if guessing {

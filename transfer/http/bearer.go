@@ -20,8 +20,8 @@ import (
 // A bearer decides which token, if any, one request carries.
 //
 // A site's token is bound to an origin, and always sent there. The user's own
-// names no host, so it goes only over TLS, to a server that the user named,
-// once that server has asked for it, and within its audience.
+// is bound to none, so it goes only over TLS, to a server that has asked for it
+// and that the user or the token itself vouches for.
 type bearer struct {
 	conn    *conn
 	target  *url.URL
@@ -29,11 +29,13 @@ type bearer struct {
 	wanted  bool
 	file    string
 	token   string
+	// withheld says why the user's own token was not sent to a server that asked for it.
+	withheld error
 }
 
-func (c *conn) bearerAt(credential remote.Credential, first, target *url.URL) *bearer {
+func (c *conn) bearerAt(credential remote.Credential, target *url.URL) *bearer {
 	b := &bearer{conn: c, target: target, file: credential.TokenFile, wanted: credential.TokenFile != ""}
-	b.ambient = !b.wanted && !c.dialer.access.NoAmbient && target.Scheme == "https" && sameServer(first, target)
+	b.ambient = !b.wanted && !c.dialer.access.NoAmbient && target.Scheme == "https"
 	if b.ambient {
 		_, b.wanted = c.bearers.Load(remote.Origin(target))
 	}
@@ -62,10 +64,19 @@ func (b *bearer) load() error {
 	if !tokenSyntax.MatchString(token) {
 		return remote.Refusef(remote.Unauthorized, "%s should hold one bearer token and nothing else", b.source())
 	}
-	if b.token = token; b.ambient && !readClaims(token).allow(b.target) {
+	b.token, b.withheld = token, nil
+	if b.ambient && token != "" && !b.belongs(token) {
 		b.token = ""
+		b.withheld = fmt.Errorf("your bearer token was not sent: if it is meant for %s, add that name to %s", b.target.Hostname(), remote.TrustVariable)
 	}
 	return nil
+}
+
+// belongs lets a token's audience overrule a source that the user named, but not their setting.
+func (b *bearer) belongs(token string) bool {
+	access := b.conn.dialer.access
+	hosts, anywhere := readClaims(token).hosts()
+	return slices.Contains(hosts, strings.ToLower(b.target.Hostname())) || access.Trusts(b.target) || anywhere && access.WasNamed(b.target)
 }
 
 // discoverToken follows WLCG Bearer Token Discovery.
@@ -141,14 +152,16 @@ func readClaims(token string) (c claims) {
 // anyAudience marks a token of the WLCG profile that is meant for every server.
 const anyAudience = "https://wlcg.cern.ch/jwt/v1/any"
 
-// allow is false if every audience is the URL of some other host.
-func (c claims) allow(u *url.URL) bool {
+// hosts returns those that the audience names, and whether the token may be good elsewhere too.
+func (c claims) hosts() (hosts []string, anywhere bool) {
 	audiences := make([]string, 1)
 	if json.Unmarshal(c.Audience, &audiences[0]) != nil && json.Unmarshal(c.Audience, &audiences) != nil {
-		return true
+		return nil, true
 	}
-	return len(audiences) == 0 || slices.ContainsFunc(audiences, func(audience string) bool {
-		named, err := url.Parse(audience)
-		return audience == anyAudience || err != nil || named.Host == "" || strings.EqualFold(named.Hostname(), u.Hostname())
-	})
+	for _, audience := range audiences {
+		if named, err := url.Parse(audience); err == nil && named.Host != "" && audience != anyAudience {
+			hosts = append(hosts, strings.ToLower(named.Hostname()))
+		}
+	}
+	return hosts, len(hosts) == 0 || len(hosts) < len(audiences)
 }

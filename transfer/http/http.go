@@ -20,15 +20,19 @@ import (
 )
 
 type dialer struct {
-	access  *remote.Access
-	cookies http.CookieJar
+	access *remote.Access
+	// cookies are kept by scheme, or a stranger's list could have a secure session's sent in the clear.
+	cookies map[string]http.CookieJar
 	bearers sync.Map // origin → the token that it last accepted
 }
 
 // New serves the schemes http, https, dav and davs.
 func New(access *remote.Access) remote.Dialer {
-	cookies, _ := cookiejar.New(&cookiejar.Options{PublicSuffixList: publicsuffix.List}) // it never fails
-	return &dialer{access: access, cookies: cookies}
+	d := &dialer{access: access, cookies: map[string]http.CookieJar{}}
+	for _, scheme := range []string{"http", "https"} {
+		d.cookies[scheme], _ = cookiejar.New(&cookiejar.Options{PublicSuffixList: publicsuffix.List}) // it never fails
+	}
+	return d
 }
 
 func (d *dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {

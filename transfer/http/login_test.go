@@ -73,7 +73,7 @@ func (c client) isRefused(location string, want remote.Verdict, advice string) {
 // trustedCA also clears whatever credentials the person who runs the tests has.
 func trustedCA(t *testing.T) testbed.Identity {
 	ca := testbed.NewCA(t)
-	for _, name := range []string{"BEARER_TOKEN", "BEARER_TOKEN_FILE", "X509_USER_PROXY", "X509_USER_CERT", "NETRC"} {
+	for _, name := range []string{"BEARER_TOKEN", "BEARER_TOKEN_FILE", "X509_USER_PROXY", "X509_USER_CERT", "NETRC", remote.TrustVariable} {
 		t.Setenv(name, "")
 	}
 	t.Setenv("HOME", t.TempDir())
@@ -115,6 +115,30 @@ func TestClientCertificate(t *testing.T) {
 	newClient(t, remote.Options{NoAmbient: true}).isRefused(s.URL+"who", remote.Unauthorized, "401")
 }
 
+func TestAnExpiredCertificateMattersOnlyWhereOneIsRequired(t *testing.T) {
+	ca := trustedCA(t)
+	serve := func(verify, answer string) string {
+		return testbed.NginxTLS(t, ca, fmt.Sprintf("ssl_client_certificate %q; ssl_verify_client %s; %s", ca.CertFile, verify, answer)).URL + "f"
+	}
+	public, byToken, required := serve("optional", "return 200 data;"), serve("optional", echo), serve("on", "location / { return 200 data; }")
+	proxy := ca.GridProxy(t, "alice", time.Now().Add(-time.Minute))
+	t.Setenv("X509_USER_PROXY", proxy)
+	t.Setenv("BEARER_TOKEN", "token")
+	own := newClient(t, remote.Options{Named: []string{byToken}})
+	own.gets(public, "data")
+	own.gets(byToken, "Bearer token")
+
+	conn := own.dial(required)
+	if _, err := conn.Stat(t.Context(), parse(t, required)); !remote.Is(err, remote.Expired) {
+		t.Errorf("got %v, want a wait for the certificate to be renewed", err)
+	}
+	renewed := ca.Issue(t, "alice")
+	t.Setenv("X509_USER_PROXY", "")
+	t.Setenv("X509_USER_CERT", renewed.CertFile)
+	t.Setenv("X509_USER_KEY", renewed.KeyFile)
+	own.reads(conn, required, "data")
+}
+
 func jwt(claims string) string {
 	return "hush." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + ".signature"
 }
@@ -123,8 +147,8 @@ func jwt(claims string) string {
 const echo = `if ($http_authorization = "") { return 401; } return 200 $http_authorization;`
 
 func TestTokenDiscovery(t *testing.T) {
-	s, own := testbed.NginxTLS(t, trustedCA(t), echo), newClient(t, remote.Options{})
-	runtime := t.TempDir()
+	s := testbed.NginxTLS(t, trustedCA(t), echo)
+	own, runtime := newClient(t, remote.Options{Named: []string{s.URL}}), t.TempDir()
 	t.Setenv("XDG_RUNTIME_DIR", runtime)
 	testbed.WriteFile(t, filepath.Join(runtime, fmt.Sprint("bt_u", os.Getuid())), []byte("third\n"), 0o600)
 	own.gets(s.URL+"f", "Bearer third")
@@ -145,27 +169,51 @@ func TestOwnTokenGoesOnlyWhereItBelongs(t *testing.T) {
 		location /forbidden { if ($http_authorization = "") { return 403; } return 200 $http_authorization; }
 		location /away { return 302 %[2]sf; }`, echo, asking.URL))
 	t.Setenv("BEARER_TOKEN", "hush")
-	own := newClient(t, remote.Options{})
+	plain := testbed.Nginx(t, echo)
+	own := newClient(t, remote.Options{Named: []string{other.URL, plain.URL}})
 	own.gets(other.URL+"public", "got:")
 	own.isRefused(other.URL+"basic", remote.Unauthorized, "401")
 	own.isRefused(other.URL+"forbidden", remote.Forbidden, "403")
-	own.isRefused(other.URL+"away", remote.Unauthorized, "401")
-	own.isRefused(testbed.Nginx(t, echo).URL+"f", remote.Unauthorized, "401")
+	own.isRefused(other.URL+"away", remote.Unauthorized, remote.TrustVariable)
+	own.isRefused(plain.URL+"f", remote.Unauthorized, "401")
 	own.gets("davs://"+other.Address+"/forbidden", "Bearer hush")
+	newClient(t, remote.Options{}).isRefused("davs://"+other.Address+"/forbidden", remote.Forbidden, remote.TrustVariable)
+	t.Setenv(remote.TrustVariable, "127.0.0.1")
 	newClient(t, remote.Options{NoAmbient: true}).isRefused(asking.URL+"f", remote.Unauthorized, "401")
+}
 
-	t.Setenv("BEARER_TOKEN", jwt(`{"aud": ["https://storage.example.org"]}`))
-	own.isRefused(asking.URL+"f", remote.Unauthorized, "401")
-	for _, audience := range []string{anyAudience, asking.URL} {
-		token := jwt(`{"aud": "` + audience + `"}`)
+func TestWhoVouchesForAServer(t *testing.T) {
+	s := testbed.NginxTLS(t, trustedCA(t), echo)
+	for _, c := range []struct {
+		audience, named, trusted string
+		sent                     bool
+	}{
+		{`null`, "", "", false},
+		{`"` + anyAudience + `"`, "", "", false},
+		{`"ANY"`, "", "", false},
+		{`"` + anyAudience + `"`, s.URL + "set/*.dat", "", true},
+		{`"ANY"`, "davs://" + s.Address, "", true},
+		{`[]`, "https://127.0.0.1:1/", "", false},
+		{`["other", "` + s.URL + `"]`, "", "", true},
+		{`"https://storage.example.org"`, s.URL, "", false},
+		{`"https://storage.example.org"`, "", "127.0.0.1", true},
+		{`null`, "", "*.example.org, 127.0.*", true},
+		{`null`, "", "*.example.org 127.0.0.1:1", false},
+		{`null`, "", s.Address, true},
+	} {
+		token := jwt(`{"aud": ` + c.audience + `}`)
 		t.Setenv("BEARER_TOKEN", token)
-		own.gets(asking.URL+"f", "Bearer "+token)
+		t.Setenv(remote.TrustVariable, c.trusted)
+		got, err := newClient(t, remote.Options{Named: []string{c.named}}).get(s.URL + "f")
+		if c.sent && got != "Bearer "+token || !c.sent && !strings.Contains(fmt.Sprint(err), "add that name to "+remote.TrustVariable) {
+			t.Errorf("%+v gave %q, %v", c, got, err)
+		}
 	}
 }
 
 func TestExpiredTokenIsAwaited(t *testing.T) {
 	s := testbed.NginxTLS(t, trustedCA(t), `if ($http_authorization != "Bearer renewed") { return 401; } return 200 data;`)
-	file, own := secretFile(t, "hush"), newClient(t, remote.Options{})
+	file, own := secretFile(t, "hush"), newClient(t, remote.Options{Named: []string{s.URL}})
 	t.Setenv("BEARER_TOKEN_FILE", file)
 	own.isRefused(s.URL+"f", remote.Unauthorized, "was refused")
 	testbed.WriteFile(t, file, []byte(jwt(`{"exp": 1000}`)), 0o600)
@@ -189,7 +237,15 @@ func TestNoLoginFollowsARedirectOutOfTLS(t *testing.T) {
 	plain := testbed.Nginx(t, `return 200 "got:$http_authorization";`)
 	secure := testbed.NginxTLS(t, trustedCA(t), "return 302 "+plain.URL+"f;")
 	t.Setenv("NETRC", secretFile(t, "machine 127.0.0.1 login alice password hush"))
-	newClient(t, remote.Options{}).gets(secure.URL+"f", "got:")
+	newClient(t, remote.Options{Named: []string{plain.URL}}).gets(secure.URL+"f", "got:")
+}
+
+func TestNoCookieLeavesTLS(t *testing.T) {
+	const session = `add_header Set-Cookie "session=hush"; return 200 "got:$http_cookie";`
+	secure, own := testbed.NginxTLS(t, trustedCA(t), session), newClient(t, remote.Options{})
+	own.gets(secure.URL+"f", "got:")
+	own.gets(secure.URL+"f", "got:session=hush")
+	own.gets(testbed.Nginx(t, session).URL+"f", "got:")
 }
 
 // As at NASA's Earthdata, the password belongs to another host than the data's.
@@ -205,6 +261,8 @@ func TestLoginByRedirectAndCookie(t *testing.T) {
 	own := newClient(t, remote.Options{})
 	own.isRefused(data.URL+"f", remote.Unauthorized, "redirected to http://localhost")
 	t.Setenv("NETRC", secretFile(t, `machine localhost login alice password "open sesame"`))
+	own.isRefused(data.URL+"f", remote.Unauthorized, "in the clear")
+	t.Setenv(remote.TrustVariable, strings.Replace(login.URL, "127.0.0.1", "localhost", 1))
 	own.gets(data.URL+"f", "got:")
 	t.Setenv("NETRC", "")
 	own.gets(data.URL+"g", "got:")

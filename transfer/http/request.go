@@ -1,6 +1,7 @@
 package http
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -66,7 +67,7 @@ func (c *conn) ask(ctx context.Context, r request, first, target *url.URL) (*htt
 	if err != nil {
 		return nil, err
 	}
-	bearer := c.bearerAt(credential, first, target)
+	bearer, jar := c.bearerAt(credential, target), c.cookies[target.Scheme]
 	for challenged := false; ; challenged = true {
 		out := r.build(ctx, target)
 		if err := bearer.load(); err != nil {
@@ -78,7 +79,7 @@ func (c *conn) ask(ctx context.Context, r request, first, target *url.URL) (*htt
 		case credential.User != "":
 			out.Header.Set("Authorization", remote.Basic(credential.User, credential.Password))
 		}
-		for _, cookie := range c.cookies.Cookies(target) {
+		for _, cookie := range jar.Cookies(target) {
 			out.AddCookie(cookie)
 		}
 		response, err := c.RoundTrip(out)
@@ -86,7 +87,7 @@ func (c *conn) ask(ctx context.Context, r request, first, target *url.URL) (*htt
 			return nil, err
 		}
 		if cookies := response.Cookies(); len(cookies) > 0 {
-			c.cookies.SetCookies(target, cookies)
+			jar.SetCookies(target, cookies)
 		}
 		refusal := Refusal(response)
 		if refusal == nil {
@@ -95,7 +96,7 @@ func (c *conn) ask(ctx context.Context, r request, first, target *url.URL) (*htt
 		}
 		response.Body.Close()
 		if challenged || !bearer.answers(response) {
-			return nil, explain(refusal, response, credential, bearer, target != first)
+			return nil, c.explain(refusal, response, credential, bearer, target != first)
 		}
 	}
 }
@@ -122,7 +123,7 @@ func (c *conn) credentialAt(first, target *url.URL) (remote.Credential, error) {
 	if first.Scheme == "https" && target.Scheme != "https" {
 		return remote.Credential{}, nil
 	}
-	if target.User == nil && first.User != nil && sameServer(first, target) {
+	if target.User == nil && first.User != nil && remote.SameServer(first, target) {
 		withLogin := *target
 		withLogin.User = first.User
 		target = &withLogin
@@ -137,22 +138,25 @@ func (c *conn) credentialAt(first, target *url.URL) (remote.Credential, error) {
 	return c.credential, nil
 }
 
-// sameServer allows for the usual move from port 80 to TLS.
-func sameServer(first, target *url.URL) bool {
-	return first == target || remote.Origin(first) == remote.Origin(target) ||
-		first.Host == target.Host && first.Port() == "" && target.Scheme == "https"
-}
-
 // explain adds what the request knew to the meaning of a status.
-func explain(refusal *remote.Refusal, response *http.Response, credential remote.Credential, b *bearer, redirected bool) error {
-	switch status := response.StatusCode; {
+func (c *conn) explain(refusal *remote.Refusal, response *http.Response, credential remote.Credential, b *bearer, redirected bool) error {
+	status := response.StatusCode
+	denied := status == http.StatusUnauthorized || status == http.StatusForbidden
+	if b.token == "" && credential.User == "" && (denied || status == http.StatusBadRequest) { // nginx's word for a missing certificate
+		if err := c.withheldFrom(b.target); err != nil {
+			return err
+		}
+	}
+	switch withheld := cmp.Or(b.withheld, credential.Withheld()); {
 	case redirected && response.Request.URL.RawQuery != "" && response.Header.Get("WWW-Authenticate") == "" &&
 		(status == http.StatusBadRequest || status == http.StatusUnauthorized || status == http.StatusGone):
 		refusal.Verdict = remote.Faulty // a signature that ran out on the way
-	case b.token != "" && (status == http.StatusUnauthorized || status == http.StatusForbidden):
+	case denied && b.token != "":
 		return b.refused(refusal)
-	case status == http.StatusUnauthorized && credential.User != "":
+	case status == http.StatusUnauthorized && credential.Password != "":
 		refusal.Err = fmt.Errorf("%w: the login of %q was refused; check the password", refusal.Err, credential.User)
+	case denied && withheld != nil:
+		refusal.Err = fmt.Errorf("%w: %w", refusal.Err, withheld)
 	case status == http.StatusUnauthorized:
 		refusal.Err = fmt.Errorf("%w: give a login in the URL or ~/.netrc, or for HTTPS a token in BEARER_TOKEN_FILE", refusal.Err)
 	}

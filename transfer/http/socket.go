@@ -24,6 +24,7 @@ type socket struct {
 	origin string
 	tcp    net.Conn
 	conn   net.Conn // tcp, or TLS over it
+	tls    *remote.TLS
 	// records reads ahead of TLS, which would otherwise make a system call for each 16 kB.
 	records *bufio.Reader
 	in      *bufio.Reader
@@ -71,11 +72,18 @@ func (s *socket) hurry(wait time.Duration) (relax func()) {
 	return func() { _ = s.tcp.SetReadDeadline(time.Time{}) }
 }
 
-func (s *socket) secure(ctx context.Context, config *tls.Config) error {
+func (s *socket) secure(ctx context.Context, config *remote.TLS) error {
 	s.records = bufio.NewReaderSize(s.conn, 128<<10)
-	secured := tls.Client(readAhead{s.conn, s.records}, config)
-	s.conn = secured
-	return remote.Distrust(secured.HandshakeContext(ctx))
+	secured := tls.Client(readAhead{s.conn, s.records}, config.Config)
+	s.conn, s.tls = secured, config
+	return s.explain(secured.HandshakeContext(ctx))
+}
+
+func (s *socket) explain(err error) error {
+	if s.tls != nil {
+		err = s.tls.Explain(err)
+	}
+	return remote.Distrust(err)
 }
 
 type readAhead struct {
@@ -101,7 +109,7 @@ func (s *socket) exchange(request *http.Request) (*http.Response, error) {
 	}
 	// A server may refuse an upload, and close, before all of it is sent.
 	if _, err := s.in.Peek(1); err != nil {
-		return nil, silence{remote.Distrust(err)}
+		return nil, silence{s.explain(err)}
 	}
 	for {
 		response, err := http.ReadResponse(s.in, request)

@@ -49,6 +49,18 @@ func (t *Transport) Close() error {
 	return nil
 }
 
+// withheldFrom says why u's server got no certificate, if it asked for ours. The
+// connection is then dropped, since only a new one can show a renewed certificate.
+func (t *Transport) withheldFrom(u *url.URL) error {
+	for _, s := range t.sockets {
+		if s.origin == remote.Origin(u) && s.tls != nil && s.tls.Withheld() != nil {
+			s.close()
+			return s.tls.Withheld()
+		}
+	}
+	return nil
+}
+
 func (t *Transport) socketFor(ctx context.Context, u *url.URL) (s *socket, fresh bool, err error) {
 	origin := remote.Origin(u)
 	t.sockets = slices.DeleteFunc(t.sockets, func(s *socket) bool { return s.closed })

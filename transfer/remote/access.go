@@ -24,6 +24,9 @@ type Options struct {
 	NoAmbient bool
 	// Credentials come before ambient ones, and after a login in the URL.
 	Credentials []Credential
+	// Named are the URLs that the user typed as places of their own data. Their
+	// servers are trusted much as those in TrustVariable are.
+	Named []string
 }
 
 // Access is how protocols reach servers under one set of Options. It is safe for concurrent use.
@@ -77,10 +80,11 @@ func Address(u *url.URL) string {
 }
 
 // Origin is equal for two URLs on the same server, however they spell it.
-func Origin(u *url.URL) string {
-	scheme := u.Scheme
-	if secure, ok := strings.CutPrefix(scheme, "dav"); ok {
-		scheme = "http" + secure
+func Origin(u *url.URL) string { return wireScheme(u) + "://" + Address(u) }
+
+func wireScheme(u *url.URL) string {
+	if secure, ok := strings.CutPrefix(u.Scheme, "dav"); ok {
+		return "http" + secure
 	}
-	return scheme + "://" + Address(u)
+	return u.Scheme
 }

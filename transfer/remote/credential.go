@@ -34,7 +34,12 @@ type Credential struct {
 	// Endpoint and Region locate an S3 bucket.
 	Endpoint string `yaml:"endpoint"`
 	Region   string `yaml:"region"`
+
+	withheld error
 }
+
+// Withheld says why the user's password for the host was left out, if it was, for when a login is refused.
+func (c Credential) Withheld() error { return c.withheld }
 
 // String keeps the password out of logs.
 func (c Credential) String() string { return "the credential for " + c.Origin }
@@ -66,6 +71,11 @@ func (a *Access) Credential(u *url.URL) (Credential, error) {
 		return c, nil
 	}
 	login, err := netrcLogin(cmp.Or(os.Getenv("NETRC"), homePath(".netrc")), u.Hostname(), c.User)
+	if login.password != "" && exposes(u) && !a.WasNamed(u) && !a.Trusts(u) {
+		c.withheld = fmt.Errorf("your password for %s would travel in the clear to a server that you did not name: to allow that, add %s://%s to %s",
+			u.Hostname(), u.Scheme, u.Host, TrustVariable)
+		return c, nil
+	}
 	c.User, c.Password = cmp.Or(c.User, login.user), login.password
 	return c, err
 }

@@ -22,6 +22,7 @@ func TestCredential(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Setenv("NETRC", path)
+	t.Setenv(TrustVariable, "plain,HTTP://Plain:8080")
 	site := []Credential{{Origin: "https://Bound", User: "site", Password: "four"}}
 	for _, c := range []struct {
 		url       string
@@ -30,6 +31,12 @@ func TestCredential(t *testing.T) {
 	}{
 		{"ftp://plain/", false, "alice:one"},
 		{"ftp://odd:2121/", false, "bob:#two"},
+		{"https://plain:8443/", false, "alice:one"},
+		{"sftp://plain:2222/", false, "alice:one"},
+		{"ftp://plain:2121/", false, ":"},
+		{"http://plain/", false, ":"},
+		{"dav://odd/", false, ":"},
+		{"dav://plain:8080/", false, "alice:one"},
 		{"ftp://carol@plain/", false, `carol:th ree"`},
 		{"ftp://dave@plain/", false, "dave:"},
 		{"ftp://alice:given@plain/", false, "alice:given"},
@@ -45,7 +52,7 @@ func TestCredential(t *testing.T) {
 		{"https://bound:8443/", true, ":"},
 	} {
 		u, _ := url.Parse(c.url)
-		got, err := NewAccess(Options{NoAmbient: c.noAmbient, Credentials: site}).Credential(u)
+		got, err := NewAccess(Options{NoAmbient: c.noAmbient, Credentials: site, Named: []string{"ftp://odd:2121/set", "https://odd/"}}).Credential(u)
 		if err != nil || got.User+":"+got.Password != c.want {
 			t.Errorf("%+v gave %s:%s, %v", c, got.User, got.Password, err)
 		}

@@ -10,14 +10,42 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
+// A TLS is the client's side of the connections to one server.
+type TLS struct {
+	*tls.Config
+	withheld atomic.Pointer[error]
+}
+
+// Withheld says why the server got no certificate when it asked for the one that we have, or is nil.
+// Servers ask for certificates that they do not need, so a forgotten grid proxy must not stand in the way.
+func (t *TLS) Withheld() error {
+	if reason := t.withheld.Load(); reason != nil {
+		return *reason
+	}
+	return nil
+}
+
+// Explain blames a certificate that was withheld for a server's alert, and returns any other error as it is.
+func (t *TLS) Explain(err error) error {
+	if alertIn(err) != nil {
+		return cmp.Or(t.Withheld(), err)
+	}
+	return err
+}
+
 // TLS returns a new configuration that verifies host, and shows it c's certificate if it asks.
-func (a *Access) TLS(host string, c Credential) (*tls.Config, error) {
-	config := &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
+func (a *Access) TLS(host string, c Credential) (*TLS, error) {
+	config := &TLS{Config: &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(1)}}
 	if c.CertFile != "" {
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return c.Certificate() }
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			certificate, err := c.Certificate()
+			config.withheld.Store(&err)
+			return cmp.Or(certificate, new(tls.Certificate)), nil
+		}
 	}
 	if c.CA == "" {
 		return config, nil
@@ -75,9 +103,16 @@ func Distrust(err error) error {
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return Refusef(Unusable, "the server does not speak TLS on this port: check the URL's scheme")
 	}
-	// The alert's own type is not exported.
-	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate") {
+	if alert := alertIn(err); alert != nil && strings.Contains(alert.Error(), "certificate") {
 		return Refusef(Unauthorized, "%w; name a certificate that the server accepts in X509_USER_PROXY, or X509_USER_CERT and X509_USER_KEY", err)
 	}
 	return err
+}
+
+// alertIn returns the TLS alert with which a server hung up, whose own type is not exported.
+func alertIn(err error) error {
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
+		return op.Err
+	}
+	return nil
 }

@@ -47,7 +47,7 @@ func (c *conn) List(ctx context.Context, dir *url.URL, each func(remote.Entry) e
 	return c.follow(name, links, each)
 }
 
-// follow lists links as what they point to, and leaves out those that point to nothing.
+// follow lists links as what they point to.
 func (c *conn) follow(dir string, links []string, each func(remote.Entry) error) error {
 	targets, errs := make([]fs.FileInfo, len(links)), make([]error, len(links))
 	var asking sync.WaitGroup
@@ -58,8 +58,6 @@ func (c *conn) follow(dir string, links []string, each func(remote.Entry) error)
 	for i, target := range targets {
 		var err error
 		switch err = classify(errs[i]); {
-		case remote.Is(err, remote.Missing):
-			continue
 		case remote.IsRefusal(err):
 			// Fetching it will fail, and say why.
 			err = each(remote.Entry{Name: links[i], Size: model.UnknownSize})

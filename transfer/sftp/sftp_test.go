@@ -147,6 +147,18 @@ func TestAFurtherRangeIsOfTheFileThatHasTheNameNow(t *testing.T) {
 	}
 }
 
+func TestABrokenLinkIsListed(t *testing.T) {
+	s := atHome(t)
+	must(t, os.Symlink("nowhere", filepath.Join(s.Dir, "broken")))
+	conn, u, err := dial(t, s.URL, remote.Options{})
+	must(t, err)
+	var listed []remote.Entry
+	must(t, conn.List(t.Context(), u, func(entry remote.Entry) error { listed = append(listed, entry); return nil }))
+	if len(listed) != 1 || listed[0].Name != "broken" {
+		t.Errorf("listed %+v", listed)
+	}
+}
+
 func TestRenameKeepsWhatIsThere(t *testing.T) {
 	s := atHome(t)
 	s.Write(t, "ours", []byte("ours"))

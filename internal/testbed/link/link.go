@@ -70,10 +70,10 @@ func (l *Link) ForwardFTP(target string) (string, error) {
 	return l.listen(l.ctx, "127.0.0.1:0", route{target: target, ftp: true})
 }
 
-// Mirror is for an FTP server whose replies are encrypted. It carries the port
-// of target, and a range of passive ports, from the same ports of another loopback address.
+// Mirror is for an FTP server whose replies are encrypted. It is Forward on
+// another loopback address, which also carries a range of passive ports under their own numbers.
 func (l *Link) Mirror(front, target string, firstPassive, lastPassive int) (string, error) {
-	back, control, err := net.SplitHostPort(target)
+	back, _, err := net.SplitHostPort(target)
 	for p := firstPassive; p <= lastPassive && err == nil; p++ {
 		port := strconv.Itoa(p)
 		_, err = l.listen(l.ctx, net.JoinHostPort(front, port), route{target: net.JoinHostPort(back, port), data: true})
@@ -81,7 +81,7 @@ func (l *Link) Mirror(front, target string, firstPassive, lastPassive int) (stri
 	if err != nil {
 		return "", err
 	}
-	return l.listen(l.ctx, net.JoinHostPort(front, control), route{target: target})
+	return l.listen(l.ctx, net.JoinHostPort(front, "0"), route{target: target})
 }
 
 func (l *Link) listen(ctx context.Context, address string, r route) (string, error) {
