@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -25,9 +26,13 @@ type Copy struct {
 	place Place
 	path  string
 
-	mu                  sync.Mutex
-	file                *os.File
-	expected, allocated model.Bytes
+	mu   sync.Mutex
+	file *os.File
+
+	// The kernel lets one writer into a file at a time, and the others would spin.
+	writing   sync.Mutex
+	allocated model.Bytes
+	expected  atomic.Int64
 }
 
 // A Stamp changes whenever a sealed copy is written to or replaced.
@@ -69,27 +74,28 @@ func (c *Copy) open() (*os.File, error) {
 }
 
 // WriteAt implements io.WriterAt.
-func (c *Copy) WriteAt(data []byte, offset int64) (int, error) {
+func (c *Copy) WriteAt(data []byte, offset int64) (n int, err error) {
+	err = c.WriteFile(func(file *os.File) error { n, err = file.WriteAt(data, offset); return err })
+	return n, err
+}
+
+// WriteFile lends the open file for one write.
+func (c *Copy) WriteFile(write func(*os.File) error) error {
 	file, err := c.open()
 	if err != nil {
-		return 0, err
+		return err
 	}
-	// The kernel lets one writer into a file at a time, and the others would spin.
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.expected > max(c.allocated, worthAllocating) {
-		c.allocated = c.expected
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	if expected := model.Bytes(c.expected.Load()); expected > max(c.allocated, worthAllocating) {
+		c.allocated = expected
 		allocate(file, c.allocated)
 	}
-	return file.WriteAt(data, offset)
+	return write(file)
 }
 
 // Expect lets the copy take that much disk at its next write, which makes the rest cheaper.
-func (c *Copy) Expect(size model.Bytes) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.expected = size
-}
+func (c *Copy) Expect(size model.Bytes) { c.expected.Store(int64(size)) }
 
 // ReadAt implements io.ReaderAt.
 func (c *Copy) ReadAt(data []byte, offset int64) (int, error) {

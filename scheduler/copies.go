@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/cleanup"
@@ -22,7 +21,6 @@ type staged struct {
 	file    model.File
 	dataset *dataset
 	granted chan model.Bytes
-	written atomic.Bool // since progress was last saved
 
 	// The rest belongs to the loop.
 	fetch    *transfer.Fetch // while one is under way
@@ -43,11 +41,6 @@ func (e *Engine) stage(f model.File) *staged {
 	s := &staged{Copy: e.area.Copy(d.place(f)), engine: e, file: f, dataset: d}
 	e.copies[f.ID] = s
 	return s
-}
-
-func (s *staged) WriteAt(data []byte, offset int64) (int, error) {
-	s.written.Store(true)
-	return s.Copy.WriteAt(data, offset)
 }
 
 // Reserve asks the policy, whose answer is a Grant or a Discard that ends ctx.
@@ -135,9 +128,8 @@ func (e *Engine) fetched(s *staged, size model.Bytes, stamp cleanup.Stamp, err e
 }
 
 func (s *staged) noteProgress(fetch *transfer.Fetch) {
-	if s.written.Swap(false) {
-		s.resume = fetch.Progress()
-		s.unsaved = len(s.resume.Parts) > 0
+	if progress, news := fetch.Progress(); news {
+		s.resume, s.unsaved = progress, true
 	}
 }
 

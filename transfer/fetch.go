@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"os"
 	"time"
 
 	"github.com/sluice/sluice/model"
@@ -20,6 +21,11 @@ type Sink interface {
 	Reserve(ctx context.Context, size model.Bytes, exact bool) (model.Bytes, error)
 	// Empty throws away all that has been written.
 	Empty() error
+}
+
+// A FileSink is a Sink that the kernel can write to with no buffer between.
+type FileSink interface {
+	WriteFile(write func(*os.File) error) error
 }
 
 // An Order asks for one file.
@@ -74,7 +80,6 @@ type round struct {
 	confirmed bool // the server has stated size and version
 	resumable bool
 	have      spans // written
-	parts     []Part
 	todo      spans // neither written nor taken by a stream
 	inQueue   model.Bytes
 	enqueued  bool
@@ -85,6 +90,7 @@ type round struct {
 	judging  bool
 	verdicts int // how many failures have been judged
 	check    checker
+	record   record
 }
 
 // Start begins to fetch a file.
@@ -122,7 +128,7 @@ func (f *Fetch) begin(from Progress) {
 		f.size = model.UnknownSize
 	}
 	for _, part := range from.Parts {
-		f.size, f.version, f.parts, f.confirmed, f.resumable = from.Size, from.Version, from.Parts, true, true
+		f.size, f.version, f.record.parts, f.confirmed, f.resumable = from.Size, from.Version, from.Parts, true, true
 		f.have = f.have.with(part.Span)
 	}
 	f.todo = f.have.gaps(f.end())
@@ -164,7 +170,7 @@ func (f *Fetch) interrupt(err error) {
 // on it, and concludes the round once there is nothing left to wait for.
 func (f *Fetch) settle() {
 	over := f.roundCtx.Err() != nil
-	waiting := !over && !f.judging && len(f.todo) > 0
+	waiting := !over && !f.judging && len(f.todo) > 0 && !f.outrunsHash()
 	if h := f.host; waiting || f.enqueued {
 		if waiting && !f.enqueued {
 			h.queue = insertByRank(h.queue, f)
@@ -193,6 +199,7 @@ func (f *Fetch) conclude() {
 	f.endRound(nil)
 	p := f.pool
 	p.mu.Lock()
+	f.closeRecord()
 	again, err := f.next(err)
 	written := len(f.have) > 0
 	if again {

@@ -1,23 +1,12 @@
 package transfer
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"hash/crc32"
-	"io"
-	"sync"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer/remote"
 )
-
-const bufferSize = 256 << 10
-
-var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
 // A piece is one request of a fetch, on one stream.
 type piece struct {
@@ -27,8 +16,6 @@ type piece struct {
 	request  remote.Request
 	verdicts int // of the round, when the piece began
 	written  int
-	part     int // its place among the round's parts, once it has written
-	sum      uint32
 	watchdog *watchdog
 }
 
@@ -158,106 +145,4 @@ func (p *piece) finish(err error) (judge bool) {
 	}
 	p.settle()
 	return judge
-}
-
-// copy writes the body to the sink, up to the end of the piece.
-func (p *piece) copy(ctx context.Context, body *remote.Body) error {
-	buffer := buffers.Get().(*[bufferSize]byte)
-	defer buffers.Put(buffer)
-	// The last piece reads on, to see that the file really ends where it should.
-	last := p.request.Length == 0
-	for last || p.span.Len() > 0 {
-		most := model.Bytes(p.pool.limiter.Burst())
-		if !last {
-			most = min(most, p.span.Len())
-		}
-		n, err := body.Read(buffer[:most])
-		if model.Bytes(n) > p.span.Len() {
-			return p.tooLong()
-		}
-		if err := p.write(ctx, buffer[:n]); err != nil {
-			return err
-		}
-		switch {
-		case err == nil:
-		case p.span.Len() == 0 && (errors.Is(err, io.EOF) || body.Size >= 0):
-			return nil // all the bytes that the server promised are here, however it said goodbye
-		case !errors.Is(err, io.EOF):
-			return err
-		case p.span.End == endless:
-			p.sized()
-			return nil
-		default:
-			return fmt.Errorf("the server stopped at byte %d of %d", p.span.Start, p.size)
-		}
-	}
-	return nil
-}
-
-func (p *piece) write(ctx context.Context, data []byte) error {
-	if len(data) == 0 {
-		return nil
-	}
-	p.watchdog.received(len(data))
-	wrote := model.Span{Start: p.span.Start, End: p.span.Start + model.Bytes(len(data))}
-	if p.span.End == endless {
-		if err := p.reserve(ctx, wrote.End, false); err != nil {
-			return err
-		}
-	}
-	if _, err := p.Sink.WriteAt(data, int64(wrote.Start)); err != nil {
-		return own(err)
-	}
-	p.span.Start = wrote.End
-	p.sum = crc32.Update(p.sum, castagnoli, data)
-
-	p.pool.mu.Lock()
-	if p.written == 0 {
-		p.part, p.parts = len(p.parts), append(p.parts, Part{Span: wrote})
-	}
-	p.written += len(data)
-	p.parts[p.part].End, p.parts[p.part].Sum = wrote.End, p.sum
-	p.have = p.have.with(wrote)
-	p.host.received += wrote.Len()
-	p.flow.Received += wrote.Len()
-	p.hashAhead()
-	p.pool.mu.Unlock()
-
-	if limiter := p.pool.limiter; limiter.Limit() != rate.Inf {
-		return p.watchdog.excuse(func() error { return limiter.WaitN(ctx, min(len(data), limiter.Burst())) })
-	}
-	return nil
-}
-
-// reserve is called only by a piece that is alone in its round.
-func (p *piece) reserve(ctx context.Context, size model.Bytes, exact bool) error {
-	if size <= p.Allowed {
-		return nil
-	}
-	return own(p.watchdog.excuse(func() error {
-		allowed, err := p.Sink.Reserve(ctx, size, exact)
-		if err == nil {
-			p.pool.mu.Lock()
-			defer p.pool.mu.Unlock()
-			p.Allowed = allowed
-		}
-		return err
-	}))
-}
-
-// sized notes that a body of unknown length has come to its end.
-func (p *piece) sized() {
-	p.pool.mu.Lock()
-	defer p.pool.mu.Unlock()
-	p.size, p.span.End = p.span.Start, p.span.Start
-}
-
-func (p *piece) tooLong() error {
-	if p.File.Declared {
-		return remote.Refusef(remote.Unusable, "the list says %d bytes, and the server sends more: the list may be out of date", p.File.Size)
-	}
-	p.pool.mu.Lock()
-	defer p.pool.mu.Unlock()
-	p.unsized = true
-	return errRestart
 }

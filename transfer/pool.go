@@ -42,10 +42,11 @@ type Config struct {
 // A Pool runs transfers. It is safe for concurrent use.
 type Pool struct {
 	Config
-	ctx     context.Context
-	cancel  context.CancelFunc
-	workers sync.WaitGroup
-	limiter *rate.Limiter
+	ctx      context.Context
+	cancel   context.CancelFunc
+	workers  sync.WaitGroup
+	limiter  *rate.Limiter
+	conduits conduits
 
 	// mu guards the pool, its hosts and their fetches, and is never held during I/O.
 	mu        sync.Mutex
@@ -66,7 +67,7 @@ func keyOf(account string, u *url.URL) hostKey {
 func NewPool(c Config) *Pool {
 	c.MaxStreams, c.Stall = cmp.Or(c.MaxStreams, DefaultMaxStreams), cmp.Or(c.Stall, DefaultStall)
 	p := &Pool{
-		Config: c, limiter: rate.NewLimiter(rate.Inf, bufferSize),
+		Config: c, limiter: rate.NewLimiter(rate.Inf, bufferSize), conduits: newConduits(),
 		hosts: map[hostKey]*host{}, passwords: map[hostKey]string{}, datasets: map[model.DatasetID]*flow{},
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
@@ -140,6 +141,7 @@ func (p *Pool) Close() {
 	p.closed = true
 	p.mu.Unlock()
 	p.workers.Wait()
+	p.conduits.close()
 }
 
 // spawn is for work that a Browser's caller may start while Close is already

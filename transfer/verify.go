@@ -13,8 +13,12 @@ import (
 	"github.com/sluice/sluice/transfer/remote"
 )
 
-// hashStep is how far the written bytes may run ahead of the hash before a goroutine follows them.
-const hashStep = 1 << 20
+const (
+	// hashStep is how far the written bytes may run ahead of the hash before a goroutine follows them.
+	hashStep = 1 << 20
+	// Past hashLead, more bytes would not make the file ready sooner, and would take CPU from the hash.
+	hashLead = 64 << 20
+)
 
 // slowestDisk is the fewest bytes a second at which a server is expected to compute a digest.
 const slowestDisk = 5e6
@@ -30,6 +34,11 @@ type checker struct {
 }
 
 func (c *checker) algorithm() model.Algorithm { return cmp.Or(c.want.Algorithm(), c.ask) }
+
+// outrunsHash says that streams are better spent on other files for now. The caller holds the pool's lock.
+func (f *Fetch) outrunsHash() bool {
+	return f.check.running && f.have.prefix()-f.check.hashed > hashLead
+}
 
 // hashAhead starts hashing if it has fallen behind. The caller holds the pool's lock.
 func (f *Fetch) hashAhead() {
@@ -51,6 +60,8 @@ func (f *Fetch) hashAhead() {
 			if c.hashed = end; err != nil {
 				f.endRound(err)
 			}
+			f.settle()
+			f.host.dispatch()
 		}
 		c.running = false
 		f.workers--
@@ -68,7 +79,7 @@ func (c *checker) read(from io.ReaderAt, end model.Bytes) error {
 	return own(hashSpan(c.hash, from, model.Span{Start: c.hashed, End: end}))
 }
 
-func hashSpan(h hash.Hash, from io.ReaderAt, span model.Span) error {
+func hashSpan(h io.Writer, from io.ReaderAt, span model.Span) error {
 	buffer := buffers.Get().(*[bufferSize]byte)
 	defer buffers.Put(buffer)
 	_, err := io.CopyBuffer(h, io.NewSectionReader(from, int64(span.Start), int64(span.Len())), buffer[:])

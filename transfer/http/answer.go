@@ -39,12 +39,15 @@ func NewBody(r remote.Request, response *http.Response) (*remote.Body, error) {
 			return nil, remote.Refusef(remote.Faulty, "the server sent %d bytes as the range %q", body.Size, contentRange)
 		}
 		body.Offset, body.Size, body.Ranges = span.Start, size, true
-		body.ReadCloser = &ranged{response.Body, span.Len(), size < 0 && span.End != r.Offset+r.Length}
+		if doubtful := size < 0 && span.End != r.Offset+r.Length; doubtful || response.ContentLength < 0 {
+			body.ReadCloser = &ranged{response.Body, span.Len(), doubtful}
+		}
 	case r.Offset == 0 && r.Length == 0:
 		body.Ranges = header.Get("Accept-Ranges") == "bytes"
 	case r.Offset == 0 && body.Size >= 0 && body.Size <= r.Length:
 		body.Ranges = header.Get("Accept-Ranges") != "none" // the range was the whole file
 	}
+	body.Shortcut, _ = body.ReadCloser.(remote.Shortcut)
 	body.Digest = digestOf(header, response.StatusCode == http.StatusOK && body.Offset == 0)
 	return body, nil
 }

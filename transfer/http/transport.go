@@ -8,18 +8,12 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"time"
 
 	"github.com/sluice/sluice/transfer/remote"
 )
 
-const (
-	// maxSockets leaves room for a server, its login service and where it redirects to.
-	maxSockets = 3
-	// An unwanted body up to this size is read, if it comes at once, to keep the connection.
-	maxDrain  = 64 << 10
-	drainWait = 50 * time.Millisecond
-)
+// maxSockets leaves room for a server, its login service and where it redirects to.
+const maxSockets = 3
 
 // A Transport is an http.RoundTripper for one stream. Unlike net/http's, it can
 // connect ahead of the first request, and it works on its caller's goroutine
@@ -137,7 +131,7 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	stop := s.watch(ctx)
 	response, err := s.exchange(withOutgoing(request, s))
 	if err == nil {
-		response.Body = &incoming{socket: s, body: response.Body, left: response.ContentLength, last: response.Close, stop: stop}
+		response.Body = newIncoming(s, response, stop)
 		return response, nil
 	}
 	stop()
@@ -192,43 +186,4 @@ func (o *outgoing) Read(p []byte) (int, error) {
 		o.err = err
 	}
 	return n, err
-}
-
-// incoming is the body of an answer.
-type incoming struct {
-	socket *socket
-	body   io.Reader
-	left   int64 // negative if unknown
-	last   bool  // the socket takes no more requests
-	stop   func() bool
-	err    error
-}
-
-func (b *incoming) Read(p []byte) (n int, _ error) {
-	for b.err == nil && n < len(p) && (n == 0 || b.socket.hasRecord()) {
-		var more int
-		more, b.err = b.body.Read(p[n:])
-		n += more
-	}
-	b.left -= int64(n)
-	return n, b.err
-}
-
-// Close never fails: a socket that cannot be kept is replaced when it is next needed.
-func (b *incoming) Close() error {
-	s := b.socket
-	if b.stop == nil {
-		return nil
-	}
-	if b.err == nil && !b.last && (b.left <= maxDrain || b.body == http.NoBody) {
-		relax := s.hurry(drainWait)
-		_, _ = io.CopyN(io.Discard, b, maxDrain+1) // b.err keeps how it ended
-		relax()
-	}
-	// Bytes beyond the declared end would be taken for the next answer.
-	if !b.stop() || b.last || !errors.Is(b.err, io.EOF) || s.in.Buffered() > 0 {
-		s.close()
-	}
-	b.stop, b.err = nil, http.ErrBodyReadAfterClose
-	return nil
 }

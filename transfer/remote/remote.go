@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/url"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/sluice/sluice/model"
@@ -76,6 +77,17 @@ type Body struct {
 	Ranges bool
 	// Digest is the server's own digest of the whole file, if it sent one.
 	Digest model.Digest
+	// Shortcut is set if the bytes lie on a socket just as they are to be stored.
+	Shortcut Shortcut
+}
+
+// A Shortcut lets the kernel move a body's bytes, in place of Read.
+type Shortcut interface {
+	// Socket says how many of the next bytes are the body's, and may be taken
+	// from the socket. The last is left for Read, which judges how the body ends.
+	Socket() (socket syscall.Conn, left model.Bytes)
+	// Took says that some have been.
+	Took(n model.Bytes)
 }
 
 // A CostlyRanger is a Conn on which a range takes a new connection, or wastes data past its end.

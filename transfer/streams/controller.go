@@ -117,11 +117,11 @@ func (c *Controller) Refused(now time.Time, others int) {
 
 // Due says whether an epoch has ended, so that it is time for Observe.
 func (c *Controller) Due(now time.Time) bool {
-	length := 2 * c.latency
+	length := max(shortestEpoch, 2*c.latency)
 	if c.perStream == 0 { // the first news is wanted soon
-		length /= 2
+		length = max(2*leastLatency, c.latency)
 	}
-	return now.Sub(c.epoch.Time) >= max(shortestEpoch, length)
+	return now.Sub(c.epoch.Time) >= length
 }
 
 // Observe ends an epoch, and adjusts the limit.

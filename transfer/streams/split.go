@@ -11,6 +11,8 @@ const (
 	smallestPiece = 256 << 10
 	// A new connection spends several round trips getting up to speed.
 	smallestCostly = 4 << 20
+	// However near the server is, a request costs both ends some CPU.
+	leastLatency = 10 * time.Millisecond
 	// Guesses for a host that has not been measured: an ordinary wide-area path.
 	usualPerStream = 5e6
 	usualLatency   = 50 * time.Millisecond
@@ -25,7 +27,7 @@ const (
 // slots, this one among them, they share all the streams at a higher price.
 func (c *Controller) Piece(size model.Bytes, urgent int, costly bool) model.Bytes {
 	rate := cmp.Or(c.best, usualPerStream)
-	cost := rate * cmp.Or(c.latency, usualLatency).Seconds()
+	cost := rate * max(leastLatency, cmp.Or(c.latency, usualLatency)).Seconds()
 	least := model.Bytes(smallestPiece)
 	if costly {
 		cost, least = 3*cost, smallestCostly
