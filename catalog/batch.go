@@ -23,7 +23,7 @@ func (p *planner) fillBatches(ctx context.Context, units []unit, epoch int) (dra
 	for i, u := range units {
 		ids[i] = u.identityIn(epoch)
 	}
-	known, err := p.store.Members(ctx, p.Job.ID, ids)
+	known, err := p.store.Members(ctx, p.Job.ID, p.seen.sift(ids))
 	if err != nil {
 		return nil, err
 	}

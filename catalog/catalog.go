@@ -47,6 +47,17 @@ func (c *Catalog) listing(ctx context.Context, id model.DatasetID) (*listing, er
 	if err != nil {
 		return nil, err
 	}
-	c.listings[id] = &listing{store: c.store, status: status{Listing: saved}, watchers: map[chan<- struct{}]bool{}}
-	return c.listings[id], nil
+	l := &listing{store: c.store, status: status{Listing: saved}, watchers: map[chan<- struct{}]bool{}}
+	if saved.End == 0 {
+		l.seen = newSieve()
+	}
+	c.listings[id] = l
+	return l, nil
+}
+
+// Forget frees what is held in memory for a dataset that has been deleted.
+func (c *Catalog) Forget(id model.DatasetID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.listings, id)
 }

@@ -13,7 +13,7 @@ func (p *planner) commit(ctx context.Context, drafts []*store.PlannedTask) error
 	for i, d := range drafts {
 		ids[i] = d.Identity
 	}
-	known, err := p.store.KnownTasks(ctx, p.Job.ID, ids)
+	known, err := p.store.KnownTasks(ctx, p.Job.ID, p.seen.sift(ids))
 	if err != nil {
 		return err
 	}
@@ -27,6 +27,15 @@ func (p *planner) commit(ctx context.Context, drafts []*store.PlannedTask) error
 	if p.Output != nil {
 		if err := p.claimOutputs(ctx, tasks); err != nil {
 			return err
+		}
+	}
+	for _, t := range tasks {
+		if p.seen.add(t.Identity); t.Output != nil {
+			p.seen.add(*t.Output)
+		}
+		for i, m := range t.Members {
+			t.Members[i].Fresh = !p.seen.mayHave(m.Identity)
+			p.seen.add(m.Identity)
 		}
 	}
 	added, err := p.store.SavePlan(ctx, p.plan, tasks)

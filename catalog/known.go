@@ -20,9 +20,9 @@ func (l *listing) known(ctx context.Context, ids []store.Identity) (map[store.Id
 		}
 		l.recent = recent
 	}
-	indexed := make([]store.Identity, 0, len(ids))
+	var indexed []store.Identity
 	var recent []model.FileID
-	for _, identity := range ids {
+	for _, identity := range l.seen.sift(ids) {
 		if id, found := l.recent[identity]; found {
 			recent = append(recent, id)
 		} else {
@@ -48,5 +48,6 @@ func (l *listing) index(ctx context.Context) error {
 func (l *listing) rest(ctx context.Context) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
+	l.seen = sieve{}
 	return l.index(ctx)
 }

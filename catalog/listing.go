@@ -17,6 +17,8 @@ type listing struct {
 	writing sync.Mutex
 	// recent has the files that the store has not indexed. It is guarded by writing, and nil until it is needed.
 	recent map[store.Identity]model.FileID
+	// seen is guarded by writing too.
+	seen sieve
 
 	mu       sync.Mutex
 	status   status
@@ -62,6 +64,9 @@ func (l *listing) save(ctx context.Context, state store.Listing, files []*store.
 		if err := gob.NewEncoder(&page).Encode(entries); err != nil {
 			return err
 		}
+	}
+	for _, f := range files {
+		l.seen.add(f.Identity)
 	}
 	if err := l.store.SaveListing(ctx, state, files, page.Bytes()); err != nil {
 		return err

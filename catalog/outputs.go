@@ -39,7 +39,7 @@ func (p *planner) claimOutputs(ctx context.Context, tasks []*store.PlannedTask) 
 		t.Output = new(identifyName(filepath.Clean(path)))
 		whole[t.Number], paths[t.Number], outputs = task, path, append(outputs, *t.Output)
 	}
-	writers, err := p.store.Writers(ctx, p.plan, outputs)
+	writers, err := p.store.Writers(ctx, p.plan, p.seen.sift(outputs))
 	if err != nil {
 		return err
 	}

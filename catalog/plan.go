@@ -54,6 +54,9 @@ func (c *Catalog) Plan(ctx context.Context, request Planning) error {
 	if p.plan, counts, err = c.store.OpenPlan(ctx, p.Job.ID, p.Again); err != nil {
 		return err
 	}
+	if p.plan.Numbers == 0 {
+		p.seen = newSieve()
+	}
 	p.read, p.needs = maps.Clone(p.plan.Cursors), newNeeds(p.Job.JobSpec, p.columns())
 	p.report(counts)
 	for !p.full() {
@@ -86,6 +89,8 @@ type planner struct {
 	// behind while a batch is open, so that after a crash its rows are read again.
 	read  map[model.DatasetID]int64
 	batch openBatch
+	// seen covers the job's tasks, the members of its batches and its outputs.
+	seen sieve
 	// largeGroups has a rough count of the files in groups that are growing fast.
 	largeGroups map[store.Identity]int
 }

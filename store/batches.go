@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -14,6 +15,8 @@ import (
 type Member struct {
 	Identity Identity
 	Inputs   []Input
+	// Fresh says that it has never been in one.
+	Fresh bool
 	// Batch is set by Members, and shared among the members of one batch.
 	Batch *PlannedBatch
 
@@ -65,14 +68,18 @@ func (s *Store) Members(ctx context.Context, job model.JobID, ids []Identity) (m
 }
 
 func saveMembers(tx *sql.Tx, job model.JobID, tasks []*PlannedTask) error {
-	var members []Member
+	var fresh, moved []Member // apart, for the reason in saveTasks
 	for _, t := range tasks {
 		for _, m := range t.Members {
-			m.number = t.Number
-			members = append(members, m)
+			if m.number = t.Number; m.Fresh {
+				fresh = append(fresh, m)
+			} else {
+				moved = append(moved, m)
+			}
 		}
 	}
-	return insertAll(tx, `REPLACE INTO batched VALUES ?...`, members, func(args []any, m Member) []any {
+	values := func(args []any, m Member) []any {
 		return append(args, int64(job), m.Identity[:], m.number, formatInputs(m.Inputs))
-	})
+	}
+	return cmp.Or(insertAll(tx, `INSERT OR FAIL INTO batched VALUES ?...`, fresh, values), insertAll(tx, `REPLACE INTO batched VALUES ?...`, moved, values))
 }

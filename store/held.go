@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"slices"
 
 	"github.com/sluice/sluice/model"
 )
@@ -24,6 +25,8 @@ type Piece struct {
 type Ticket struct {
 	ID  int64 // rises in the order in which things were first held
 	Lot uint64
+	// Pieces counts those of the thing, and Size the bytes of their contents.
+	Pieces, Size int32
 }
 
 // Hold saves pieces until the job's next pass.
@@ -52,9 +55,23 @@ func (s *Store) HeldByIdentity(ctx context.Context, job model.JobID, ids []Ident
 }
 
 // HeldByTicket returns every piece of the things that the tickets stand for.
-func (s *Store) HeldByTicket(ctx context.Context, ids []int64) ([]Piece, error) {
-	return collectAll(ctx, s, scanPiece, `SELECT first.id, identity, piece.lot, piece.content
-		FROM held AS first JOIN held AS piece USING (job, identity) WHERE first.id IN (?...)`, ids)
+func (s *Store) HeldByTicket(ctx context.Context, tickets []Ticket) ([]Piece, error) {
+	var whole, split []int64
+	for _, t := range tickets {
+		if t.Pieces == 1 {
+			whole = append(whole, t.ID)
+		} else {
+			split = append(split, t.ID)
+		}
+	}
+	slices.Sort(whole) // so that each page is read once
+	pieces, err := collectAll(ctx, s, scanPiece, `SELECT id, identity, lot, content FROM held WHERE id IN (?...)`, whole)
+	if err != nil {
+		return nil, err
+	}
+	more, err := collectAll(ctx, s, scanPiece, `SELECT first.id, identity, piece.lot, piece.content
+		FROM held AS first JOIN held AS piece USING (job, identity) WHERE first.id IN (?...)`, split)
+	return append(pieces, more...), err
 }
 
 // Tickets returns one for each thing that the job holds, in any order. Those
@@ -62,8 +79,9 @@ func (s *Store) HeldByTicket(ctx context.Context, ids []int64) ([]Piece, error) 
 func (s *Store) Tickets(ctx context.Context, job model.JobID, all bool) ([]Ticket, error) {
 	return collect(ctx, s, func(rows *sql.Rows, t *Ticket) error {
 		var lot int64
-		err := rows.Scan(&t.ID, &lot)
+		err := rows.Scan(&t.ID, &lot, &t.Pieces, &t.Size)
 		t.Lot = uint64(lot)
 		return err
-	}, `SELECT min(id), min(lot) FROM held WHERE job = ? GROUP BY identity HAVING ? OR NOT max(planned)`, job, all)
+	}, `SELECT min(id), min(lot), count(*), min(sum(length(content)), 1 << 30)
+		FROM held WHERE job = ? GROUP BY identity HAVING ? OR NOT max(planned)`, job, all)
 }

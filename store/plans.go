@@ -103,11 +103,15 @@ func (s *Store) SavePlan(ctx context.Context, p Plan, tasks []*PlannedTask) (add
 		return added, err
 	}
 	err = s.write(ctx, func(tx *sql.Tx) error {
+		var numbered int64
+		if err := tx.QueryRow(`SELECT coalesce(max(number), 0) FROM tasks WHERE job = ?`, p.Job).Scan(&numbered); err != nil {
+			return err
+		}
 		if _, err := tx.Exec(`UPDATE plans SET end = ?, numbers = ?, cursors = ?, ended = ? WHERE job = ?`,
 			p.End, p.Numbers, string(cursors), p.Ended, p.Job); err != nil {
 			return err
 		}
-		if added, err = saveTasks(tx, p, tasks); err != nil {
+		if added, err = saveTasks(tx, p, numbered, tasks); err != nil {
 			return err
 		}
 		if err := saveMembers(tx, p.Job, tasks); err != nil {
@@ -126,15 +130,18 @@ func (s *Store) SavePlan(ctx context.Context, p Plan, tasks []*PlannedTask) (add
 	return added, err
 }
 
-func saveTasks(tx *sql.Tx, p Plan, tasks []*PlannedTask) (added model.TaskCounts, err error) {
+// saveTasks needs the highest number that the job's tasks have so far.
+func saveTasks(tx *sql.Tx, p Plan, numbered int64, tasks []*PlannedTask) (added model.TaskCounts, err error) {
 	added.Total = int64(len(tasks))
-	var unchanged, fresh, replacing []*PlannedTask
+	var unchanged, changed, fresh, replacing []*PlannedTask
 	for _, t := range tasks {
 		switch {
 		case t.Unchanged:
 			unchanged = append(unchanged, t)
 		case t.Replaces != 0:
 			replacing = append(replacing, t)
+		case t.Number <= numbered:
+			changed = append(changed, t)
 		default:
 			fresh = append(fresh, t)
 		}
@@ -156,11 +163,15 @@ func saveTasks(tx *sql.Tx, p Plan, tasks []*PlannedTask) (added model.TaskCounts
 		return append(args, int64(p.Job), t.Number, t.Position, t.Identity[:], output, int64(t.Epoch), t.Key,
 			formatInputs(t.Inputs), string(columns), string(state), t.Problem)
 	}
-	const upsert = `INSERT OR FAIL INTO tasks (job, number, position, identity, output, epoch, key, inputs, columns, state, cause)
-		VALUES ?... ON CONFLICT (job, number) DO UPDATE SET position = excluded.position, output = excluded.output,
+	// An upsert copies each page that it touches to a statement journal, so new tasks do without.
+	const insert = `INSERT OR FAIL INTO tasks (job, number, position, identity, output, epoch, key, inputs, columns, state, cause) VALUES ?...`
+	if err := insertAll(tx, insert, fresh, values); err != nil {
+		return added, err
+	}
+	const upsert = insert + ` ON CONFLICT (job, number) DO UPDATE SET position = excluded.position, output = excluded.output,
 			key = excluded.key, columns = excluded.columns, cause = excluded.cause, `
 	const reset = upsert + `inputs = excluded.inputs, state = excluded.state, finished = 0, tries = 0`
-	if err := insertAll(tx, reset, fresh, values); err != nil {
+	if err := insertAll(tx, reset, changed, values); err != nil {
 		return added, err
 	}
 	// The state is judged here, because an attempt from before a restart may end at any time.
