@@ -14,8 +14,6 @@ import (
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/transfer"
-	"github.com/sluice/sluice/transfer/protocols"
-	"github.com/sluice/sluice/transfer/remote"
 )
 
 // A rehearsal lists and plans a run in a copy of the site's journal, so that
@@ -63,9 +61,8 @@ func (h *rehearsal) open(ctx context.Context, site scheduler.Config, fresh bool)
 	if h.store, err = store.Open(ctx, copied, store.Options{}); err != nil {
 		return err
 	}
-	own := protocols.New(remote.Options{})
 	h.catalog = catalog.New(h.store, os.Stdin)
-	h.pool = transfer.NewPool(transfer.Config{Dialer: func(string) remote.Dialer { return own }, MaxStreams: site.MaxStreams, Stall: site.Stall})
+	h.pool = transfer.NewPool(transfer.Config{Dialer: site.Dialer, MaxStreams: site.MaxStreams, Stall: site.Stall})
 	return nil
 }
 

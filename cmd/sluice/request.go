@@ -110,9 +110,12 @@ func (r *request) name() {
 // every stored run start over. A new password or signature leaves it the same.
 func (r *request) identity() []byte {
 	d, j := r.dataset, r.job
-	with := map[string]model.URL{}
-	for name, source := range j.With {
-		with[name] = model.URL(source)
+	redactValues := func(texts map[string]string) map[string]model.URL {
+		urls := map[string]model.URL{}
+		for name, text := range texts {
+			urls[name] = model.URL(text)
+		}
+		return urls
 	}
 	redact := func(texts []string) (urls []model.URL) {
 		for _, text := range texts {
@@ -127,7 +130,7 @@ func (r *request) identity() []byte {
 	pipeline := cmp.Or(j.Pipeline, &model.Pipeline{})
 	return fmt.Appendf(nil, "%q %q %q %q\n%q %q %q %q %q %q\n%q %d %d %d %d\n%q %q",
 		redact(d.Sources), redact(d.Lists), model.URL(d.Base), d.Columns,
-		j.Command, j.Shell, j.WorkDir, with, pipeline.App, pipeline.Settings,
+		j.Command, j.Shell, j.WorkDir, redactValues(j.With), model.URL(pipeline.App), redactValues(pipeline.Settings),
 		j.Group, j.GroupSize, j.Batch, j.Epochs, shuffle,
 		j.Stdout, model.URL(j.UploadTo))
 }

@@ -50,6 +50,7 @@ extension, {#} the task's number, {%} its slot, {1} {2} the files of a group,
 			if err := r.complete(cmd, args); err != nil {
 				return err
 			}
+			r.config.Dialer = ownDialer(r.dataPlaces()...)
 			if r.dryRun {
 				return r.showPlan(cmd.Context())
 			}

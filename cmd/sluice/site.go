@@ -13,8 +13,6 @@ import (
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/transfer"
-	"github.com/sluice/sluice/transfer/protocols"
-	"github.com/sluice/sluice/transfer/remote"
 	"github.com/sluice/sluice/web"
 )
 
@@ -49,8 +47,7 @@ func (s *site) addFlags(flags *pflag.FlagSet) {
 func (s *site) open(ctx context.Context) (err error) {
 	c := &s.config
 	if c.Dialer == nil {
-		own := protocols.New(remote.Options{})
-		c.Dialer = func(string) remote.Dialer { return own }
+		c.Dialer = ownDialer()
 	}
 	c.Executor, c.Survivors, c.Log = s.newExecutor, local.EndSurvivors, cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	s.feed = web.NewFeed()
