@@ -61,7 +61,7 @@ func (a *Area) vacate(folder, keptIn string) (kept int, err error) {
 	}
 	for _, entry := range entries {
 		if err := a.keep(path.Join(a.name, folder, entry.Name()), path.Join(to, entry.Name())); err != nil {
-			return kept, fmt.Errorf("keep a job's output: %w", err)
+			return kept, fmt.Errorf("a job's output stays in %s (%w): see that %s is a folder that can be written, and no link", a.absolute(folder), err, a.Kept())
 		}
 		kept++
 	}

@@ -48,7 +48,11 @@ func (e *Engine) prepare(j *job, how activation) (o *opening, err error) {
 		return nil, err
 	}
 	if w.executor, err = e.config.Executor(e.ctx, j.Job, e.siteFor(w)); err != nil {
-		return nil, err
+		if len(how.resumed) == 0 || !e.config.Unattended {
+			return nil, err
+		}
+		e.config.Log.Error("could not re-attach a job's tasks", "job", j.Name, "error", err)
+		w.executor = stranded{err, len(how.resumed)}
 	}
 	w.traits = w.executor.Traits()
 	record, err := e.store.Job(e.ctx, j.Name) // now, since the executor may have rewound it

@@ -110,8 +110,8 @@ func (e *Engine) checkLoaded(w *work) {
 
 func (e *Engine) plan(w *work) {
 	f := &w.feeder
-	ctx, cancel := context.WithCancelCause(e.ctx)
-	f.replan, f.planning, f.cancel = false, true, func() { cancel(nil) }
+	ctx, cancel := context.WithCancel(e.ctx)
+	f.replan, f.planning, f.cancel = false, true, cancel
 	e.policy.AllLoaded(w.ID, false)
 	request, template, needRefs := f.request, f.template, !w.refs.fresh
 	f.request.Again = false
@@ -122,7 +122,7 @@ func (e *Engine) plan(w *work) {
 		if template != nil && p.Added.Total > 0 && (!checked || !slices.Equal(columns, p.Columns)) {
 			if checked, columns = true, p.Columns; ctx.Err() == nil {
 				if err := template.Check(columns); err != nil {
-					cancel(err)
+					cancel()
 					e.post(func() { e.stop(w, model.JobFailed, err) })
 				}
 			}
@@ -133,7 +133,7 @@ func (e *Engine) plan(w *work) {
 		e.post(func() { w.Tasks, f.more = w.Tasks.Plus(p.Added), true })
 	}
 	go func() {
-		defer cancel(nil)
+		defer cancel()
 		var err error
 		if needRefs {
 			err = e.awaitRefs(ctx, w)

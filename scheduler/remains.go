@@ -165,8 +165,10 @@ func (e *Engine) sweep(left *remains) error {
 	for id, remnants := range left.copies {
 		for _, r := range remnants {
 			n, err := r.Remove()
-			if err != nil {
-				return err
+			if stamp, _ := r.Look(); stamp != "" && err != nil {
+				return err // it would take space that nobody counts
+			} else if err != nil {
+				e.warnUncleared(r.Copy, err)
 			}
 			if kept += n; r.saved {
 				left.stale = append(left.stale, r.file.ID)

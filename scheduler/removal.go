@@ -1,6 +1,10 @@
 package scheduler
 
-import "time"
+import (
+	"time"
+
+	"github.com/sluice/sluice/cleanup"
+)
 
 // A removal is a copy to delete, or else a channel to close once all before it are gone.
 type removal struct {
@@ -46,11 +50,15 @@ func (e *Engine) removeCopies(quit <-chan struct{}) {
 	}
 }
 
+func (e *Engine) warnUncleared(c *cleanup.Copy, err error) {
+	e.config.Log.Warn("could not clear a staged file away", "path", c.Path(), "error", err)
+}
+
 func (e *Engine) removed(s *staged, kept int, err error) {
 	e.removing--
 	s.dataset.kept += int64(kept)
 	if err != nil {
-		e.config.Log.Warn("could not clear a staged file away", "path", s.Path(), "error", err)
+		e.warnUncleared(s.Copy, err)
 		if stamp, _ := s.Look(); stamp != "" {
 			time.AfterFunc(removalRetry, func() {
 				e.post(func() { s.Copy = e.area.Copy(s.dataset.place(s.file)); e.discard(s) })

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -63,21 +64,48 @@ func TestARestartKeepsAnInputUntilEveryJobIsReattached(t *testing.T) {
 	})
 }
 
-func TestAJobThatCouldNotBeReattachedHasOneAttemptForATaskOnceRetried(t *testing.T) {
+func TestAJobThatCannotBeReattachedKeepsItsInputs(t *testing.T) {
+	for _, cancelled := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			n, broken := wideArea([]model.Bytes{1000}), errors.New("the batch system is not installed")
+			dir := leaveRunning(t, n, "j")
+			s := openEmptySite(t, dir, smallSite, n, func(model.Job) (executor.Executor, error) { return nil, broken })
+			must(t, s.Restore(t.Context()))
+			time.Sleep(time.Minute)
+			copies, _ := filepath.Glob(filepath.Join(dir, "staging-*", "*", fileName(0)))
+			if status := s.Status(); len(copies) != 1 || status.Used == 0 || !strings.Contains(status.Jobs[0].Reason, broken.Error()) {
+				t.Fatalf("%q are staged, %v is reserved, and the job is %+v", copies, status.Used, status.Jobs[0])
+			}
+			if cancelled {
+				must(t, s.Cancel(t.Context(), "j"))
+			}
+			must(t, s.Close())
+			x := &batchSystem{}
+			if s = openSite(t, dir, smallSite, n, x); cancelled {
+				must(t, s.Retry(t.Context(), "j"))
+			}
+			s.finish("j", model.JobDone)
+			ranOnce(t, &x.sleeper, 1)
+		})
+	}
+}
+
+func TestOutputsThatCannotBeKeptStayWhereTheyAreAndBlockNoStart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		n, broken := wideArea([]model.Bytes{1000}), errors.New("the batch system is not installed")
-		dir := leaveRunning(t, n, "j")
-		s := openEmptySite(t, dir, smallSite, n, func(model.Job) (executor.Executor, error) { return &batchSystem{stuck: true}, broken })
-		must(t, s.Restore(t.Context()))
-		s.finish("j", model.JobFailed)
-		broken = nil
-		must(t, s.Retry(t.Context(), "j"))
-		time.Sleep(5 * time.Second)
-		if attempts, err := s.Store().Attempts(t.Context()); err != nil || len(attempts) != 1 {
-			t.Fatalf("the journal has %v (%v)", attempts, err)
-		}
+		n, dir := wideArea([]model.Bytes{1000}), t.TempDir()
+		must(t, os.Symlink(t.TempDir(), filepath.Join(dir, "kept")))
+		var output string
+		s := openSite(t, dir, smallSite, n, &sleeper{fails: func(a executor.Attempt) bool {
+			output = a.Inputs[0] + ".png"
+			return os.WriteFile(output, nil, 0o644) != nil
+		}})
+		s.addDataset("d")
+		s.submit(model.JobSpec{Name: "j", Datasets: []string{"d"}})
+		s.finish("j", model.JobDone)
 		must(t, s.Close())
-		openSite(t, dir, smallSite, n, &batchSystem{}).finish("j", model.JobDone)
+		openSite(t, dir, smallSite, n, &sleeper{})
+		_, err := os.Stat(output)
+		must(t, err)
 	})
 }
 

@@ -59,6 +59,7 @@ type Fetch struct {
 	cancel context.CancelFunc
 
 	mirror    int
+	untried   int // mirrors, in turn from this one: a resumed fetch may not have begun at the first
 	host      *host
 	url       *url.URL
 	restarts  int
@@ -101,7 +102,8 @@ func (p *Pool) Start(o Order) *Fetch {
 	defer p.mu.Unlock()
 	f.flow = p.flow(o.File.Dataset)
 	f.flow.active = insertByRank(f.flow.active, f)
-	f.mirror = min(o.Resume.Mirror, len(o.File.URLs)-1)
+	f.untried = len(o.File.URLs) - 1
+	f.mirror = min(o.Resume.Mirror, f.untried)
 	if len(o.Resume.Parts) == 0 {
 		f.begin(Progress{})
 		return f
@@ -247,8 +249,8 @@ func (f *Fetch) next(err error) (again bool, result error) {
 	case f.firstFail == nil || errors.Is(f.firstFail, ErrUnreached):
 		f.firstFail = fmt.Errorf("fetch %s: %w", f.File.URLs[f.mirror], err)
 	}
-	if f.mirror+1 < len(f.File.URLs) {
-		f.mirror++
+	if f.untried > 0 {
+		f.mirror, f.untried = (f.mirror+1)%len(f.File.URLs), f.untried-1
 		f.restarts, f.wrongSum, f.whole, f.tries = 0, "", false, patience{}
 		return true, nil
 	}

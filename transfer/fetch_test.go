@@ -219,6 +219,42 @@ func TestACopyThatWasWrittenButNotVerifiedIsVerifiedOnResuming(t *testing.T) {
 	})
 }
 
+func TestAResumedFetchGoesBackToAnEarlierMirror(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		content, done := noise(1000, 1), make(chan error)
+		into := &sink{t: t, allowed: 1000}
+		poolOn(t, func(r remote.Request) (*remote.Body, error) {
+			if r.URL.Host == "gone.test" {
+				return nil, remote.Refusef(remote.Missing, "404")
+			}
+			return answer(content, "1", r)
+		}).Start(transfer.Order{
+			File: model.File{URLs: []model.URL{location, "http://gone.test/file"}, Size: 1000}, Sink: into, Allowed: 1000,
+			Resume: transfer.Progress{Size: 1000, Mirror: 1}, Done: func(_ model.Bytes, err error) { done <- err },
+		})
+		if err := <-done; err != nil || !bytes.Equal(into.data, content) {
+			t.Errorf("got %d bytes (%v)", len(into.data), err)
+		}
+	})
+}
+
+func TestAHostThatIsNoLongerUsedIsForgotten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := poolOn(t, nil)
+		for range 2 {
+			if _, err := pool.Browser("").Stat(t.Context(), location); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(23 * time.Hour)
+			recent := pool.Hosts()
+			time.Sleep(2 * time.Hour)
+			if old := pool.Hosts(); len(recent) != 1 || len(old) != 0 {
+				t.Errorf("it knew %v, and then %v", recent, old)
+			}
+		}
+	})
+}
+
 func TestAListThatIsAnsweredFromTheMiddleIsAnError(t *testing.T) {
 	pool := poolOn(t, func(r remote.Request) (*remote.Body, error) {
 		r.Offset += 10

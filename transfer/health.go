@@ -181,7 +181,7 @@ func (h *host) considerDown() {
 // shouldLeave says whether a fetch should give up its place on a host that is down.
 // One that has begun keeps its bytes, unless a mirror or another host could use the time.
 func (h *host) shouldLeave(f *Fetch) bool {
-	return h.health.down && (len(f.have) == 0 || f.mirror+1 < len(f.File.URLs) ||
+	return h.health.down && (len(f.have) == 0 || f.untried > 0 ||
 		len(h.pool.hosts) > 1 && time.Since(h.health.failingSince) > h.pool.Stall)
 }
 

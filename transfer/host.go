@@ -19,6 +19,8 @@ const (
 	surplusIdle, longestIdle = 500 * time.Millisecond, 15 * time.Second
 	// firstContact bounds the first dial, so that a wrong address fails in seconds.
 	firstContact = 8 * time.Second
+	// A host that nothing has used for this long is forgotten, or a daemon would gather them for ever.
+	forgetAfter = 24 * time.Hour
 )
 
 // A host hands its connections to errands first, and then to the oldest fetches.
@@ -45,7 +47,7 @@ type host struct {
 	received, sent             model.Bytes
 	requests                   int // that have ended
 	streamSeconds, busySeconds float64
-	clocked                    time.Time
+	clocked, dispatched        time.Time
 	timer                      *time.Timer
 	wakeAt                     time.Time
 }
@@ -67,6 +69,7 @@ func (h *host) dispatch() {
 		return
 	}
 	now := time.Now()
+	h.dispatched = now
 	h.clock(now)
 	if h.control.Due(now) {
 		h.control.Observe(h.sample(now))
@@ -211,7 +214,7 @@ func (h *host) schedule(now time.Time) {
 	case len(h.idle) > 0:
 		wait = surplusIdle
 	default:
-		return
+		wait = forgetAfter
 	}
 	if at := now.Add(wait); h.wakeAt.IsZero() || at.Before(h.wakeAt) {
 		h.wakeAt = at
@@ -227,6 +230,11 @@ func (h *host) wake() {
 	h.pool.mu.Lock()
 	defer h.pool.mu.Unlock()
 	h.wakeAt = time.Time{}
+	if p := h.pool; time.Since(h.dispatched) >= forgetAfter && h.busy+len(h.idle)+h.dialing == 0 {
+		p.worked[h.origin] = p.worked[h.origin] || h.health.worked
+		delete(p.hosts, h.hostKey)
+		return
+	}
 	h.dispatch()
 }
 

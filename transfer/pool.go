@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"net/url"
-	"slices"
 	"sync"
 	"time"
 
@@ -52,6 +51,7 @@ type Pool struct {
 	mu        sync.Mutex
 	closed    bool
 	hosts     map[hostKey]*host
+	worked    map[string]bool // origins, of hosts that have been forgotten too
 	passwords map[hostKey]string
 	datasets  map[model.DatasetID]*flow
 }
@@ -68,7 +68,10 @@ func NewPool(c Config) *Pool {
 	c.MaxStreams, c.Stall = cmp.Or(c.MaxStreams, DefaultMaxStreams), cmp.Or(c.Stall, DefaultStall)
 	p := &Pool{
 		Config: c, limiter: rate.NewLimiter(rate.Inf, bufferSize), conduits: newConduits(),
-		hosts: map[hostKey]*host{}, passwords: map[hostKey]string{}, datasets: map[model.DatasetID]*flow{},
+		hosts: map[hostKey]*host{}, worked: map[string]bool{}, passwords: map[hostKey]string{}, datasets: map[model.DatasetID]*flow{},
+	}
+	for _, origin := range c.Worked {
+		p.worked[origin] = true
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	return p
@@ -120,7 +123,7 @@ func (p *Pool) route(account string, location model.URL) (*host, *url.URL, error
 	h := p.hosts[key]
 	if h == nil {
 		h = &host{pool: p, hostKey: key, control: streams.NewController(p.MaxStreams), queued: map[*flow]model.Bytes{}}
-		h.health.worked = slices.Contains(p.Worked, key.origin)
+		h.health.worked = p.worked[key.origin]
 		p.hosts[key] = h
 	}
 	h.address = u

@@ -1,0 +1,28 @@
+package scheduler
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/sluice/sluice/executor"
+)
+
+// stranded stands in for an executor that could not be made although a batch
+// system may still be running its attempts. It starts nothing, and holds on to
+// their inputs until a later start re-attaches them or the job is cancelled.
+type stranded struct {
+	cause    error
+	attempts int
+}
+
+func (s stranded) Traits() executor.Traits {
+	return executor.Traits{OwnSlots: s.attempts, OnDemand: true, Durable: true}
+}
+
+func (s stranded) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
+	a.Waiting(fmt.Sprintf("its tasks may still be running, and cannot be re-attached (%v): mend that and restart Sluice, or cancel the job", s.cause))
+	<-ctx.Done()
+	return executor.Outcome{Result: executor.Returned}
+}
+
+func (stranded) Close(context.Context, bool) error { return nil }
