@@ -2,6 +2,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,7 @@ type Executor struct {
 	site     executor.Site
 	output   Output
 	launcher launcher
+	lookout  *lookout
 }
 
 // New checks that the job's command can be run. The caller must Close the Executor.
@@ -57,6 +59,9 @@ func New(spec model.JobSpec, site executor.Site, options Options) (*Executor, er
 	environment := (&exec.Cmd{Env: options.Env, Dir: spec.WorkDir}).Environ()
 	e := &Executor{template: template, timeout: spec.Timeout, site: site, output: NewOutput(options.Stdout, options.Stderr)}
 	e.launcher = launcher{program: program, dir: spec.WorkDir, env: append(slices.Clip(environment), guard.mark), stdin: null, guard: guard}
+	if e.lookout, err = postLookout(); err != nil {
+		return nil, errors.Join(err, e.Close(context.Background(), false))
+	}
 	return e, nil
 }
 
@@ -127,21 +132,26 @@ func (e *Executor) RunTo(ctx context.Context, a executor.Attempt, to Output) exe
 }
 
 func (e *Executor) run(ctx context.Context, run command.Invocation, to Output, log *tail) error {
+	timed := ctx
 	if e.timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, time.Duration(e.timeout), fmt.Errorf("timed out after %s", e.timeout))
+		timed, cancel = context.WithTimeoutCause(ctx, time.Duration(e.timeout), fmt.Errorf("timed out after %s", e.timeout))
 		defer cancel()
+	}
+	launch := func(stdout *os.File, sinks ...*sink) error {
+		return cmp.Or(e.launcher.run(timed, run.Args, log, stdout, sinks...), e.lookout.confirm(ctx))
 	}
 	switch {
 	case run.Stdout != "":
-		return WriteWhole(run.Stdout, func(file *os.File) error { return e.launcher.run(ctx, run.Args, log, file, to.stderr) })
+		return WriteWhole(run.Stdout, func(file *os.File) error { return launch(file, to.stderr) })
 	case to.stdout == nil && to.stderr == nil:
-		return e.launcher.run(ctx, run.Args, log, nil, nil) // one pipe does for both
+		return launch(nil, nil) // one pipe does for both
 	}
-	return e.launcher.run(ctx, run.Args, log, nil, to.stdout, to.stderr)
+	return launch(nil, to.stdout, to.stderr)
 }
 
 // Close ends whatever the job's tasks have left running.
 func (e *Executor) Close(context.Context, bool) error {
+	e.lookout.dismiss()
 	return errors.Join(e.launcher.guard.dismiss(), e.launcher.stdin.Close())
 }
