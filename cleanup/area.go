@@ -4,6 +4,7 @@
 //
 //	DIR/staging-SITE/FILE/name       a copy, alone in its folder
 //	DIR/staging-SITE/withSET/path    copies that tasks need side by side
+//	DIR/staging-SITE/part-FILE       a copy that is hidden until it is whole
 //	DIR/staging-SITE/scratch-TOKEN/  one attempt's scratch
 //	DIR/kept/                        what jobs left beside their inputs
 //	DIR/sluice.jobs/JOB/             an executor's bookkeeping
@@ -63,6 +64,7 @@ func (a *Area) Close() error {
 
 // A Place is where one file is staged.
 type Place struct {
+	file         model.FileID
 	folder, name string
 	keptIn       string
 	shared       bool
@@ -70,15 +72,16 @@ type Place struct {
 
 // Alone places a file in a folder of its own, so that equal names cannot clash.
 func Alone(f model.File) Place {
-	return Place{folder: strconv.FormatInt(int64(f.ID), 10), name: f.Name(), keptIn: path.Dir(f.Path)}
+	return Place{file: f.ID, folder: strconv.FormatInt(int64(f.ID), 10), name: f.Name(), keptIn: path.Dir(f.Path)}
 }
 
 // Together places a file among the others of its dataset, as they are at the source.
 func Together(f model.File) Place {
-	return Place{folder: fmt.Sprint(sharedPrefix, f.Dataset), name: f.Path, shared: true}
+	return Place{file: f.ID, folder: fmt.Sprint(sharedPrefix, f.Dataset), name: f.Path, shared: true}
 }
 
-func (p Place) path() string { return p.folder + "/" + p.name }
+func (p Place) path() string  { return p.folder + "/" + p.name }
+func (p Place) draft() string { return fmt.Sprint("part-", int64(p.file)) }
 
 // Path is the absolute path of the copy at p.
 func (a *Area) Path(p Place) string { return a.absolute(p.path()) }

@@ -140,3 +140,25 @@ func TestACopyThatTurnsOutSmallerGivesBackItsBlocks(t *testing.T) {
 		t.Errorf("it holds %d sectors", info.Sys().(*syscall.Stat_t).Blocks)
 	}
 }
+
+func TestAHiddenCopyIsAtItsPathOnlyOnceItIsWhole(t *testing.T) {
+	a, dir := openArea(t)
+	place := Alone(model.File{ID: 1, Path: "a"})
+	c := a.Copy(place)
+	c.Hide()
+	_, err := c.WriteAt([]byte("ha"), 0)
+	must(t, errors.Join(err, c.Close()))
+	if text, err := os.ReadFile(c.Path()); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("its path holds %q (%v)", text, err)
+	}
+
+	// A later process finds the part, and can carry on with it or remove it.
+	c = a.Find(place)
+	left, err := a.Survey()
+	if _, size := c.Look(); err != nil || size != 2 || len(left.Files) != 1 {
+		t.Errorf("found %d bytes in %+v (%v)", size, left, err)
+	}
+	if kept, err := c.Remove(); kept != 0 || err != nil || len(contents(t, dir)) > 0 {
+		t.Errorf("kept %d, and the site holds %v (%v)", kept, contents(t, dir), err)
+	}
+}

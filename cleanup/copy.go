@@ -22,9 +22,10 @@ const (
 // A Copy is one staged file. It reaches the disk only when first written, so
 // that thousands can be on order at no cost. Reads and writes may be concurrent.
 type Copy struct {
-	area  *Area
-	place Place
-	path  string
+	area   *Area
+	place  Place
+	path   string
+	hidden bool // it is at its place's draft
 
 	mu   sync.Mutex
 	file *os.File
@@ -38,8 +39,7 @@ type Copy struct {
 // A Stamp changes whenever a sealed copy is written to or replaced.
 type Stamp string
 
-// Copy returns the copy at p, which may exist already. It must be removed
-// before another is made for the same place.
+// Copy returns a copy for p, which must be removed before another is made for the same place.
 func (a *Area) Copy(p Place) *Copy {
 	if p.shared {
 		a.mu.Lock()
@@ -47,6 +47,25 @@ func (a *Area) Copy(p Place) *Copy {
 		a.shared[p.folder]++
 	}
 	return &Copy{area: a, place: p, path: a.Path(p)}
+}
+
+// Find is Copy for one that an earlier process may have left.
+func (a *Area) Find(p Place) *Copy {
+	c := a.Copy(p)
+	_, err := a.staging.Lstat(p.draft())
+	c.hidden = err == nil
+	return c
+}
+
+// Hide keeps a copy that has not been written from its path until it is whole, at the cost of a rename.
+func (c *Copy) Hide() { c.hidden = true }
+
+// name is where the copy is now, in the staging folder.
+func (c *Copy) name() string {
+	if c.hidden {
+		return c.place.draft()
+	}
+	return c.place.path()
 }
 
 // Path is the copy's absolute path.
@@ -58,8 +77,8 @@ func (c *Copy) open() (*os.File, error) {
 	if c.file != nil {
 		return c.file, nil
 	}
-	root, name := c.area.staging, c.place.path()
-	err := root.MkdirAll(path.Dir(name), 0o755)
+	root, name := c.area.staging, c.name()
+	err := root.MkdirAll(path.Dir(c.place.path()), 0o755) // even for a draft, since that is what Survey finds
 	if err != nil {
 		return nil, err
 	}
@@ -131,8 +150,14 @@ func (c *Copy) Seal(size model.Bytes) (Stamp, error) {
 	}
 	// File times are coarse, so a job's write shows only against a time that is safely past.
 	past := time.Now().Add(-2 * time.Second)
-	if err := c.area.staging.Chtimes(c.place.path(), past, past); err != nil {
+	if err := c.area.staging.Chtimes(c.name(), past, past); err != nil {
 		return "", err
+	}
+	if c.hidden {
+		if err := c.area.staging.Rename(c.name(), c.place.path()); err != nil {
+			return "", err
+		}
+		c.hidden = false
 	}
 	stamp, _ := c.Look()
 	if stamp == "" {
@@ -143,7 +168,11 @@ func (c *Copy) Seal(size model.Bytes) (Stamp, error) {
 
 // Look returns the copy's stamp and size as they are now, or nothing if it is not there.
 func (c *Copy) Look() (Stamp, model.Bytes) {
-	info, err := os.Lstat(c.Path())
+	at := c.path
+	if c.hidden {
+		at = c.area.absolute(c.name())
+	}
+	info, err := os.Lstat(at)
 	if err != nil || !info.Mode().IsRegular() {
 		return "", 0
 	}

@@ -16,7 +16,10 @@ import (
 func (c *Copy) Remove() (kept int, err error) {
 	_ = c.Close() // its bytes are not wanted
 	a, p := c.area, c.place
-	err = a.unlink(p)
+	if c.hidden {
+		err = unlessMissing(a.staging.Remove(c.name()))
+	}
+	err = errors.Join(err, a.unlink(p))
 	if p.shared {
 		a.mu.Lock()
 		defer a.mu.Unlock()

@@ -55,3 +55,6 @@ const (
 
 // Ended says whether the job will start nothing more unless it is retried.
 func (s JobState) Ended() bool { return s != JobRunning && s != JobPaused }
+
+// MaxWithFiles bounds the files that every task of a job needs, since each is checked before every attempt.
+const MaxWithFiles = 1000

@@ -145,6 +145,7 @@ func (e *Engine) begin(o *opening) {
 	for _, d := range w.allDatasets() {
 		spec.Datasets = append(spec.Datasets, d.ID)
 		d.uses[j.ID] = &use{work: w}
+		d.strays = d.strays || w.traits.OnDemand || w.traits.Durable
 	}
 	if how.again {
 		j.Tasks = model.TaskCounts{}

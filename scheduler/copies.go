@@ -39,6 +39,9 @@ const smallCopy = 256 << 10
 func (e *Engine) stage(f model.File) *staged {
 	d := e.datasetOf[f.Dataset]
 	s := &staged{Copy: e.area.Copy(d.place(f)), engine: e, file: f, dataset: d}
+	if d.strays {
+		s.Hide()
+	}
 	e.copies[f.ID] = s
 	return s
 }

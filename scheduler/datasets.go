@@ -22,6 +22,7 @@ type dataset struct {
 	files        int64
 	fault        error // of the last listing
 	uses         map[model.JobID]*use
+	strays       bool // a worker that was given up for lost may still read its files' paths
 	kept         int64
 	limitsReason string
 	fedAt        time.Time

@@ -28,9 +28,6 @@ import (
 	"github.com/sluice/sluice/transfer/remote"
 )
 
-// DatabaseName is the journal's file in a site's directory.
-const DatabaseName = model.JournalFile
-
 // A Config describes a site. Dir, Dialer and Executor are required.
 type Config struct {
 	Dir string

@@ -11,9 +11,6 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// maxRefFiles bounds the files that every task of a job needs, since each is checked before every attempt.
-const maxRefFiles = 1000
-
 // refs are the files of a job's With. Each name has a hidden dataset, whose
 // files join every task on its way into the policy.
 type refs struct {
@@ -104,12 +101,12 @@ func (e *Engine) awaitRefs(ctx context.Context, w *work) error {
 func (e *Engine) readRefs(ctx context.Context, w *work) (all []model.File, paths map[string]string, err error) {
 	paths = map[string]string{}
 	for _, d := range w.refs.datasets {
-		files, err := e.store.Files(ctx, d.ID, 0, maxRefFiles+1)
+		files, err := e.store.Files(ctx, d.ID, 0, model.MaxWithFiles+1)
 		if err != nil {
 			return nil, nil, err
 		}
-		if all = append(all, files...); len(all) > maxRefFiles {
-			return nil, nil, model.Invalidf("more than %d files would be staged for every task: pack them into one archive", maxRefFiles)
+		if all = append(all, files...); len(all) > model.MaxWithFiles {
+			return nil, nil, model.Invalidf("more than %d files would be staged for every task: pack them into one archive", model.MaxWithFiles)
 		}
 		if len(files) == 0 {
 			return nil, nil, fmt.Errorf("%s has not been listed", model.Redact(d.Sources[0]))

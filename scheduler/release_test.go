@@ -77,7 +77,7 @@ func TestThisVersionsJournal(t *testing.T) {
 		dir := t.TempDir()
 		writeJournal(t, dir)
 		if *keepJournal != "" {
-			db, err := os.ReadFile(filepath.Join(dir, scheduler.DatabaseName))
+			db, err := os.ReadFile(filepath.Join(dir, model.JournalFile))
 			must(t, err)
 			var packed bytes.Buffer
 			zipper := gzip.NewWriter(&packed)
@@ -103,7 +103,7 @@ func TestTheJournalOfEveryRelease(t *testing.T) {
 			db, err := io.ReadAll(unzipper)
 			must(t, err)
 			dir := t.TempDir()
-			must(t, os.WriteFile(filepath.Join(dir, scheduler.DatabaseName), db, 0o600))
+			must(t, os.WriteFile(filepath.Join(dir, model.JournalFile), db, 0o600))
 			// It was written under another boot, by a process that ended in good order.
 			must(t, os.WriteFile(filepath.Join(dir, "sluice.lock"), []byte("closed\n"), 0o600))
 			synctest.Test(t, func(t *testing.T) { checkJournal(t, dir) })

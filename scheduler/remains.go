@@ -67,7 +67,7 @@ func (e *Engine) surveyCopies(ctx context.Context, found cleanup.Remains, left *
 		saved[row.File] = row
 	}
 	note := func(f model.File, place cleanup.Place) {
-		r := remnant{Copy: e.area.Copy(place), file: f}
+		r := remnant{Copy: e.area.Find(place), file: f}
 		row, isSaved := saved[f.ID]
 		delete(saved, f.ID)
 		stamp, size := r.Look()
@@ -95,7 +95,7 @@ func (e *Engine) surveyCopies(ctx context.Context, found cleanup.Remains, left *
 		}
 	}
 	for _, id := range found.Datasets {
-		shared, err := e.store.Files(ctx, id, 0, maxRefFiles)
+		shared, err := e.store.Files(ctx, id, 0, model.MaxWithFiles)
 		if err != nil {
 			return err
 		}

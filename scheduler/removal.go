@@ -61,7 +61,7 @@ func (e *Engine) removed(s *staged, kept int, err error) {
 		e.warnUncleared(s.Copy, err)
 		if stamp, _ := s.Look(); stamp != "" {
 			time.AfterFunc(removalRetry, func() {
-				e.post(func() { s.Copy = e.area.Copy(s.dataset.place(s.file)); e.discard(s) })
+				e.post(func() { s.Copy = e.area.Find(s.dataset.place(s.file)); e.discard(s) })
 			})
 			return
 		}

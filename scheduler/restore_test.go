@@ -183,7 +183,7 @@ func TestARunStoresNoPassword(t *testing.T) {
 		must(t, err)
 		s.finish("j", model.JobDone)
 		must(t, s.Close())
-		journal, err := os.ReadFile(filepath.Join(dir, scheduler.DatabaseName))
+		journal, err := os.ReadFile(filepath.Join(dir, model.JournalFile))
 		must(t, err)
 		if !bytes.Contains(journal, []byte("server.test/results/")) || bytes.Contains(journal, []byte("hunter2")) {
 			t.Error("the journal should have the URLs, without their password")

@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/scheduler/tune"
 	"github.com/sluice/sluice/store"
 )
@@ -46,7 +45,7 @@ func timeTuner(ctx context.Context, out io.Writer, datasets, seconds int) error 
 		return err
 	}
 	defer os.RemoveAll(dir)
-	journal, err := store.Open(ctx, filepath.Join(dir, scheduler.DatabaseName), store.Options{})
+	journal, err := store.Open(ctx, filepath.Join(dir, model.JournalFile), store.Options{})
 	if err != nil {
 		return err
 	}

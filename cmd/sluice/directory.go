@@ -14,7 +14,6 @@ import (
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/executor/batch"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/web/api"
 )
@@ -33,7 +32,7 @@ func openDirectory(ctx context.Context, path string) (*directory, error) {
 	if err != nil {
 		return nil, err
 	}
-	journal := filepath.Join(path, scheduler.DatabaseName)
+	journal := filepath.Join(path, model.JournalFile)
 	if _, err := os.Stat(journal); err != nil {
 		return nil, model.Invalidf("%w; name a site's directory with --dir, or a daemon with --server", err)
 	}

@@ -14,7 +14,7 @@ import (
 	processes "github.com/shirou/gopsutil/v3/process"
 
 	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/scheduler"
+	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/store"
 )
 
@@ -132,7 +132,7 @@ func BenchmarkFollow(b *testing.B) {
 
 // openJournal looks into the journal of a run that is under way.
 func openJournal(b *testing.B, dir string) *store.Store {
-	journal, err := store.Open(b.Context(), dir+"/"+scheduler.DatabaseName, store.Options{})
+	journal, err := store.Open(b.Context(), dir+"/"+model.JournalFile, store.Options{})
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -16,10 +16,13 @@ type space struct {
 
 // Footprint is the disk that a file takes: its blocks, the folder that holds
 // it, and the index of its extents, which only large files need.
-func (s *Site) Footprint(size model.Bytes) model.Bytes {
+func Footprint(size, block model.Bytes) model.Bytes {
 	index := size / (1 << 20) * 256
-	return size.RoundUp(s.block) + s.block + index.RoundUp(s.block)
+	return size.RoundUp(block) + block + index.RoundUp(block)
 }
+
+// Footprint is that of a file on the site's disk.
+func (s *Site) Footprint(size model.Bytes) model.Bytes { return Footprint(size, s.block) }
 
 func (s *Site) reserve(f *file, state fileState, size model.Bytes) {
 	s.alter(f, func() { f.state, f.allowed, f.held = state, size, s.Footprint(size) })
