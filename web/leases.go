@@ -107,6 +107,7 @@ func (s *Server) grant(ctx context.Context, desk *lease.Desk, a executor.Attempt
 	if err != nil {
 		_ = desk.Report(a.Token, executor.Outcome{Result: executor.Returned}) // fails only if it is back already
 	}
+	granted.Escape()
 	return api.LeaseReply{Answer: api.Leased, Lease: granted}, err
 }
 

@@ -69,3 +69,13 @@ func TestAStoppedWorkerGivesItsTaskBack(t *testing.T) {
 	u.run(0, "worker", "j", "--", "true")
 	s.admin.awaitEnd("j", model.JobDone)
 }
+
+func TestAWorkerGetsNamesThatAreNotUTF8(t *testing.T) {
+	t.Parallel()
+	a, s, u := newArchive(t, "caf\xe9 100%.txt", "plain%41.txt"), serveSite(t, ""), newUser(t)
+	s.admin.dataset("d", a.URL)
+	s.admin.job("j", "d", `"lease": true, "group": "(.*)\\.txt"`)
+	u.env = append(u.env, "SLUICE_SERVER="+s.url, "SLUICE_TOKEN="+s.grant(api.Worker, "j").token)
+	u.run(0, "worker", "j", "--shell", `echo $(cat {}),{path},{key}`).
+		printsLines("caf\xe9 100%.txt,caf\xe9 100%.txt,caf\xe9 100%", "plain%41.txt,plain%41.txt,plain%41")
+}

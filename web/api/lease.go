@@ -42,6 +42,9 @@ type Lease struct {
 	With    map[string]string `json:"with,omitempty"`
 	Scratch string            `json:"scratch,omitempty"`
 	Slot    int               `json:"slot"`
+	// Escaped says that some name is not UTF-8, so that Paths, With, Scratch, the
+	// task's key and its files' paths are all percent-encoded. The Go client undoes that.
+	Escaped bool `json:"escaped,omitempty"`
 	// TTLSeconds is how long it lasts from now, and from each renewal.
 	TTLSeconds float64 `json:"ttl_seconds"`
 }

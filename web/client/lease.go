@@ -15,7 +15,11 @@ import (
 
 // Lease asks for a job's next task.
 func (c *Client) Lease(ctx context.Context, job string, r api.LeaseRequest) (api.LeaseReply, error) {
-	return call[api.LeaseReply](ctx, c, http.MethodPost, jobPath(job)+"/leases", r)
+	reply, err := call[api.LeaseReply](ctx, c, http.MethodPost, jobPath(job)+"/leases", r)
+	if reply.Lease != nil {
+		reply.Lease.Unescape()
+	}
+	return reply, err
 }
 
 // Renew starts a lease's time again, or fails with [api.ErrLeaseLost].
