@@ -77,6 +77,18 @@ def renew(name, lease, done):
         job.connection.close()
 
 
+def unescape(lease):
+    """Restores the names of a lease in which one is not UTF-8."""
+    def exact(name):
+        return os.fsdecode(urllib.parse.unquote_to_bytes(name))
+
+    lease["paths"] = [exact(path) for path in lease["paths"]]
+    named = [(lease, "scratch"), (lease["task"], "key")] + [(file, "path") for file in lease["task"]["files"]]
+    for holder, key in named + [(lease["with"], name) for name in lease.get("with", {})]:
+        if key in holder:
+            holder[key] = exact(holder[key])
+
+
 def work(name, handle, ttl="1m"):
     """Calls handle(lease) for task after task, and returns the state in which the job ended.
 
@@ -87,6 +99,8 @@ def work(name, handle, ttl="1m"):
         if reply["answer"] == "wait":
             continue
         lease, done = reply["lease"], threading.Event()
+        if lease.get("escaped"):
+            unescape(lease)
         threading.Thread(target=renew, args=(name, lease, done), daemon=True).start()
         report = {"result": "returned"}  # stands if the worker is interrupted
         try:
@@ -116,6 +130,7 @@ def main():
 
     if len(sys.argv) != 2 or "SLUICE_TOKEN" not in os.environ:
         sys.exit(__doc__)
+    sys.stdout.reconfigure(errors="surrogateescape")  # prints any name as it is
     try:
         state = work(sys.argv[1], checksum)
     except Refused as refusal:

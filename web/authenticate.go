@@ -58,10 +58,7 @@ func (s *Server) authenticate(next http.Handler) http.Handler {
 		case !bearer && r.Method != http.MethodGet && !proves(r.Header.Get(api.ProofHeader), v.secret):
 			challenge(w, "a change needs the session's "+api.ProofHeader+" header; sign in again")
 		default:
-			// curl -d and Python's urllib give this type to any body.
-			if r.Header.Get("Content-Type") == "application/x-www-form-urlencoded" {
-				r.Header.Set("Content-Type", "application/json")
-			}
+			r.Header.Set("Content-Type", jsonType) // curl, urllib and fetch each call a body something else
 			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, v)))
 		}
 	})

@@ -17,12 +17,6 @@ import (
 	"github.com/sluice/sluice/web/api"
 )
 
-const (
-	maxBody = 1 << 20
-	// maxFilesBody has room for api.MaxNewFiles with signed URLs.
-	maxFilesBody = 16 << 20
-)
-
 // The roles that may call an operation. Handlers go on to check whose things they touch.
 var (
 	everyone = []api.Role{api.Viewer, api.Author, api.Admin, api.Worker}
@@ -35,6 +29,7 @@ func newAPI(router chi.Router) huma.API {
 	config := huma.DefaultConfig("Sluice", "1")
 	// The stock docs page loads scripts from elsewhere, and the stock hook adds a field to every reply.
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	config.Formats = map[string]huma.Format{jsonType: jsonFormat, "json": jsonFormat}
 	config.RejectUnknownQueryParameters = true
 	config.Servers = []*huma.Server{{URL: api.Prefix}}
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}

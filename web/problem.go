@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -40,7 +41,8 @@ func init() {
 			}
 		}
 		if len(faults) > 0 {
-			slices.Sort(faults)
+			// They come in no fixed order. This one puts files[2] before files[10].
+			slices.SortFunc(faults, func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
 			message = strings.Join(faults[:min(len(faults), 10)], "; ") + "; see " + api.Prefix + "/openapi.json"
 		}
 		return newProblem(status, message)

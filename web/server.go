@@ -27,6 +27,8 @@ const (
 	readTime = 10 * time.Second
 	// writeTime is how long a client may leave a reply unread.
 	writeTime = 30 * time.Second
+	// maxHeaders comes to 32 KiB with the 4 KiB that net/http adds to it.
+	maxHeaders = 28 << 10
 )
 
 // Options say what to serve.
@@ -62,7 +64,7 @@ func New(ctx context.Context, o Options) (*Server, error) {
 	s.http = http.Server{
 		Handler:     s.routes(),
 		BaseContext: func(net.Listener) context.Context { return serving },
-		ReadTimeout: readTime, WriteTimeout: maxWait + writeTime, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
+		ReadTimeout: readTime, WriteTimeout: maxWait + writeTime, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: maxHeaders,
 		ErrorLog: slog.NewLogLogger(o.Log.Handler(), slog.LevelDebug),
 	}
 	s.http.RegisterOnShutdown(stop)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/web/api"
 )
 
 const (
@@ -33,7 +34,7 @@ func main() {
 	switch {
 	case errors.Is(err, errInterrupted):
 		os.Exit(exitInterrupted)
-	case errors.Is(err, model.ErrInvalid), errors.Is(err, model.ErrNotFound), errors.Is(err, model.ErrConflict):
+	case errors.Is(err, model.ErrInvalid), errors.Is(err, model.ErrNotFound), errors.Is(err, model.ErrConflict), errors.Is(err, api.ErrDenied):
 		os.Exit(exitWrong)
 	default:
 		os.Exit(exitFailed)

@@ -2,6 +2,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -35,10 +36,12 @@ func NewKey(r api.TokenRequest) Key {
 	return key
 }
 
-// Child is NewKey for a key that ends with k, at the latest.
+// Child is NewKey for a key that ends with k's token, at the latest.
 func (k Key) Child(r api.TokenRequest) Key {
 	child := NewKey(r)
-	child.Parent = k.ID
+	if child.Parent = k.ID; k.Session { // or each session could have maxChildren of its own
+		child.Parent = k.Parent
+	}
 	if child.Expires.IsZero() || !k.Expires.IsZero() && k.Expires.Before(child.Expires) {
 		child.Expires = k.Expires
 	}
@@ -94,7 +97,7 @@ func (r *Keyring) Keys() []Key {
 			keys = append(keys, key)
 		}
 	}
-	slices.SortFunc(keys, func(a, b Key) int { return int(a.ID - b.ID) })
+	slices.SortFunc(keys, func(a, b Key) int { return cmp.Compare(a.ID, b.ID) })
 	return keys
 }
 

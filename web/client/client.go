@@ -54,6 +54,7 @@ func New(o Options) (*Client, error) {
 	transport := &http.Transport{
 		DialContext: dialer.DialContext, TLSHandshakeTimeout: 10 * time.Second,
 		MaxIdleConnsPerHost: 256, IdleConnTimeout: time.Minute,
+		ResponseHeaderTimeout: 6 * time.Minute, // the longest wait for a lease, and some
 	}
 	if o.CertificatePEM != "" {
 		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
