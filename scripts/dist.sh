@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 out=${1:-dist}
 version=$(git describe --tags --match 'v*' 2>/dev/null | sed 's/^v//; s/-/+/; s/-/./') ||
-  version=0~$(git log -1 --format=%cd.%h --date=format:%Y%m%d)
+  version=0~$(TZ=UTC git log -1 --format=%cd.%h --date=format-local:%Y%m%d%H%M%S)
 name=sluice-$version-$(go env GOOS)-$(go env GOARCH)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -22,7 +22,11 @@ gzip -9n "$tree"/share/man/man1/*
 cp configs/sluice.service "$tree/lib/systemd/system/"
 cp -R README.md CHANGELOG.md docs "$tree/share/doc/sluice/"
 git ls-files configs | grep -v '\.go$' | tar -c -T - | tar -x --strip-components=1 -C "$tree/share/doc/sluice/examples"
-tar -czf "$out/$name.tar.gz" -C "$work" "$name"
+ln -s examples "$tree/share/doc/sluice/configs" # where the manual's links lead
+# Or root's tar would hand /usr/local/bin to whoever has the builder's user ID.
+as_root=(--owner=0 --group=0)
+[[ $(uname) == Linux ]] || as_root=(--uid 0 --gid 0)
+tar "${as_root[@]}" -czf "$out/$name.tar.gz" -C "$work" "$name"
 echo "$out/$name.tar.gz"
 
 command -v dpkg-deb >/dev/null || exit 0
@@ -40,18 +44,13 @@ Architecture: $(dpkg --print-architecture)
 Maintainer: The Sluice maintainers
 Section: science
 Priority: optional
-Depends: libc6 (>= $(getconf GNU_LIBC_VERSION | cut -d' ' -f2)), passwd
+Depends: libc6 (>= $(getconf GNU_LIBC_VERSION | cut -d' ' -f2)), passwd, init-system-helpers
 Recommends: ca-certificates
 Description: process remote datasets far larger than the local disk
  Sluice fetches files just ahead of the jobs that need them, within a budget
  of disk, and deletes each once it has been processed.
 END
-install -m 755 /dev/stdin "$deb/DEBIAN/postinst" <<'END'
-#!/bin/sh
-set -e
-getent passwd sluice >/dev/null || useradd --system --user-group --home-dir /var/lib/sluice --shell /usr/sbin/nologin sluice
-[ ! -d /run/systemd/system ] || systemctl daemon-reload
-END
+install -m 755 scripts/debian/* "$deb/DEBIAN/"
 package=$out/sluice_${version}_$(dpkg --print-architecture).deb
 dpkg-deb --root-owner-group --build "$deb" "$package" >/dev/null
 echo "$package"

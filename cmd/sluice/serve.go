@@ -8,10 +8,12 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
 
+	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/cleanup"
@@ -23,6 +25,12 @@ import (
 )
 
 func init() { commands = append(commands, newServeCommand) }
+
+// closingTime is how long systemd is asked to wait after the drain, for tasks to be stopped and the journal closed.
+const closingTime = time.Minute
+
+// gcPercent trades a little CPU for a fifth of a busy site's memory, which at Go's 100 passes 200 MB.
+const gcPercent = 50
 
 // A daemon keeps a site open for whoever has a token.
 type daemon struct {
@@ -86,6 +94,10 @@ func (d *daemon) run(ctx context.Context) (err error) {
 	defer signal.Stop(signals)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // losing the log's reader must not end the work
 
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+
 	if err := d.start(ctx); err != nil {
 		return err
 	}
@@ -101,7 +113,15 @@ func (d *daemon) run(ctx context.Context) (err error) {
 	status := d.engine.Status()
 	d.config.Log.Info("serving", "url", d.endpoint.url, "token_file", d.endpoint.path(tokenFile),
 		"budget", status.Budget.String(), "slots", status.Slots, "datasets", len(status.Datasets), "jobs", len(status.Jobs))
+	d.notify(systemd.SdNotifyReady)
 	return d.supervise(ctx, signals)
+}
+
+// notify does nothing unless systemd has started the daemon.
+func (d *daemon) notify(state string) {
+	if _, err := systemd.SdNotify(false, state); err != nil {
+		d.config.Log.Warn("could not tell systemd of the daemon's state", "error", err)
+	}
 }
 
 // start opens the engine.
@@ -163,6 +183,7 @@ func (d *daemon) supervise(ctx context.Context, signals <-chan os.Signal) error 
 				tidy = time.After(0)
 			case drained == nil:
 				log.Info("draining; another signal stops at once", "at_most", d.settings.Drain.String())
+				d.notify(fmt.Sprintf("%s\nEXTEND_TIMEOUT_USEC=%d", systemd.SdNotifyStopping, (d.settings.Drain.Std() + closingTime).Microseconds()))
 				drained, overdue = d.engine.Drain(), time.After(d.settings.Drain.Std())
 			default:
 				return nil
