@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice/sluice/internal/testbed/history"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/web/api"
+)
+
+// status keeps transfers running with a worker on each of twenty jobs, which takes 50 ms a file.
+func (b *siteBench) status(ctx context.Context) error {
+	working, stop := context.WithTimeout(ctx, b.span)
+	defer stop()
+	var workers errgroup.Group
+	for i := range min(20, b.datasets) {
+		workers.Go(func() error {
+			_, err := b.Work(working, datasetName(i), api.LeaseRequest{}, func(context.Context, api.Lease) api.Report {
+				time.Sleep(50 * time.Millisecond)
+				return api.Report{Result: api.Succeeded}
+			})
+			return err
+		})
+	}
+	first, err := b.Site(ctx)
+	last := first
+	var sites, jobs []time.Duration
+	for ; err == nil && working.Err() == nil; time.Sleep(10 * time.Millisecond) {
+		began := time.Now()
+		if last, err = b.Site(ctx); err == nil {
+			sites, began = append(sites, time.Since(began)), time.Now()
+			_, err = b.Job(ctx, datasetName(0))
+			jobs = append(jobs, time.Since(began))
+		}
+	}
+	if ended := workers.Wait(); err != nil || ended != nil && !errors.Is(ended, context.DeadlineExceeded) {
+		return errors.Join(err, ended)
+	}
+	fmt.Printf("status:  the site %s (p99 %s), one job %s (p99 %s); %d calls of each while fetching %v\n",
+		percentile(sites, 50), percentile(sites, 99), percentile(jobs, 50), percentile(jobs, 99),
+		len(sites), model.Rate(float64(received(last)-received(first))/b.span.Seconds()))
+	return nil
+}
+
+func percentile(all []time.Duration, percent int) string {
+	slices.Sort(all)
+	return fmt.Sprintf("%.1f ms", all[len(all)*percent/100].Seconds()*1000)
+}
+
+// printMedian numbers the calls from zero.
+func printMedian(what string, calls int, call func(int) error) error {
+	took := make([]time.Duration, calls)
+	for i := range took {
+		began := time.Now()
+		if err := call(i); err != nil {
+			return fmt.Errorf("%s: %w", what, err)
+		}
+		took[i] = time.Since(began)
+	}
+	fmt.Printf("%9s  %s\n", percentile(took, 50), what)
+	return nil
+}
+
+func (b *siteBench) requests(ctx context.Context) error {
+	const calls = 9
+	own := func(i int) string { return fmt.Sprint("own", i) }
+	appendFiles := func(n int) func(int) error {
+		files := make([]api.NewFile, n)
+		for i := range files {
+			files[i] = api.NewFile{URL: fmt.Sprintf("http://127.0.0.1/%d/%d.dat", n, i), Size: new(model.Bytes(i)), Digest: fmt.Sprintf("md5:%032x", i)}
+		}
+		return func(i int) error { _, err := b.Append(ctx, own(i), files...); return err }
+	}
+	read := func(path string) func(int) error { return func(int) error { return b.get(ctx, api.Prefix+path) } }
+	first := datasetName(0)
+	return errors.Join(
+		printMedian("register a dataset, and submit a job", calls, func(i int) error {
+			return b.add(ctx, model.DatasetSpec{Name: own(i), Listing: model.Listing{Follow: true}}, 1)
+		}),
+		printMedian("cancel a job", calls, func(i int) error { _, err := b.Act(ctx, own(i), api.Cancel); return err }),
+		printMedian("append 1 file", calls, appendFiles(1)),
+		printMedian(fmt.Sprint("append ", api.MaxNewFiles, " files"), calls, appendFiles(api.MaxNewFiles)),
+		printMedian("read 1 task", calls, read("/jobs/"+first+"/tasks/1")),
+		printMedian("read 1000 tasks", calls, read("/jobs/"+first+"/tasks?limit=1000")),
+		printMedian("read 1000 files", calls, read("/datasets/"+first+"/files?limit=1000")),
+		printMedian("read the metrics", calls, func(int) error { return b.get(ctx, "/metrics") }),
+	)
+}
+
+// pages gives a month of samples to the site and to the datasets and jobs that its pages draw.
+func (b *siteBench) pages(ctx context.Context) error {
+	drawn := func(id model.SeriesID) bool { return id.Subject < datasetName(6) }
+	err := history.Invent(ctx, filepath.Join(b.dir, model.JournalFile), drawn)
+	for _, page := range []string{"/", "/jobs", "/datasets", "/jobs/" + datasetName(0), "/datasets/" + datasetName(0), "/sensors", "/tuner",
+		"/?range=30d", "/datasets/" + datasetName(0) + "?range=30d", "/sensors?range=30d"} {
+		if err == nil {
+			err = printMedian("serve the page "+page, 15, func(int) error { return b.get(ctx, page) })
+		}
+	}
+	return err
+}
+
+func (d *daemon) get(ctx context.Context, path string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, d.URL()+path, http.NoBody)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+d.token)
+	reply, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode != http.StatusOK {
+		return errors.New(reply.Status)
+	}
+	_, err = io.Copy(io.Discard, reply.Body)
+	return err
+}
