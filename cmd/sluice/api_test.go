@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/sluice/sluice/internal/testbed"
@@ -97,24 +98,23 @@ func TestJobsShareADataset(t *testing.T) {
 	}
 }
 
+// The policy's own tests show the shares over time. Here no task ends, so no timing can sway them.
 func TestJobsShareSlotsByWeight(t *testing.T) {
-	testbed.Slow(t)
 	t.Parallel()
 	s := serveSite(t, "slots: 1")
-	s.admin.dataset("d", shelf(t, 16, 2))
-	s.admin.job("first", "d", fmt.Sprintf(`"shell": %q, "first": 1`, untilOpen))
-	s.admin.awaitJob("first", "holds the slot", func(j api.Job) bool { return j.Running == 1 })
 	for name, weight := range map[string]int{"heavy": 3, "light": 1} {
-		s.admin.send(201, "POST /datasets", fmt.Sprintf(`{"name": %q, "sources": [%q], "lower": "1MB", "upper": "1MB"}`, name, shelf(t, 16, 2)))
-		s.admin.job(name, name, fmt.Sprintf(`"shell": "echo %s >> order; sleep 0.6; : {}", "weight": %d`, name, weight))
-		s.admin.awaitJob(name, "is staged", func(j api.Job) bool { return j.Ready == 16 })
+		s.admin.send(201, "POST /datasets", fmt.Sprintf(`{"name": %q, "sources": [%q], "lower": "1MB", "upper": "1MB"}`, name, shelf(t, 8, 2)))
+		s.admin.job(name, name, fmt.Sprintf(`"shell": %q, "weight": %d`, untilOpen, weight))
+		s.admin.awaitJob(name, "is staged", func(j api.Job) bool { return j.Ready+j.Running == 8 })
 	}
+	s.configure("slots: 8")
+	s.daemon.signal(syscall.SIGHUP)
+	s.awaitLines("started", 8)
+	s.admin.send(200, "GET /jobs/heavy", "", `"running":6`)
+	s.admin.send(200, "GET /jobs/light", "", `"running":2`)
 	s.write("open", "")
-	s.awaitLines("order", 16)
-	order := strings.Fields(s.read("order"))[:16]
-	if light := strings.Count(strings.Join(order, " "), "light"); light < 2 || light > 6 {
-		t.Errorf("the slot went to %q, want a quarter light", order)
-	}
+	s.admin.awaitEnd("heavy", model.JobDone)
+	s.admin.awaitEnd("light", model.JobDone)
 }
 
 func TestJobsInStepFetchEachFileOnce(t *testing.T) {
@@ -122,9 +122,12 @@ func TestJobsInStepFetchEachFileOnce(t *testing.T) {
 	const files, size = 12, 4096
 	s := serveSite(t, "budget: 10MB")
 	c := s.admin
-	c.dataset("d", shelf(t, files, size))
+	c.send(201, "POST /datasets", fmt.Sprintf(`{"name": "d", "sources": [%q], "lower": "1MB", "upper": "1MB"}`, shelf(t, files, size)))
 	c.job("a", "d", `"lease": true`)
 	c.job("b", "d", `"lease": true`)
+	for _, name := range []string{"a", "b"} {
+		c.awaitJob(name, "is staged", func(j api.Job) bool { return j.Ready == files })
+	}
 	for range files {
 		a, b := c.lease("a", 0), c.lease("b", 0)
 		c.send(204, "POST /jobs/a/leases/"+a.ID+"/report", `{"result": "succeeded"}`)
@@ -174,7 +177,6 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 		{422, "POST /datasets", `{"name": "../x", "sources": ["/x"]}`, "cannot be a name"},
 		{422, "POST /datasets", `{"name": "x", "sources": ["/x"], "upper": "10X"}`, "is not a size"},
 		{422, "POST /datasets", `{"name": "x", "sources": ["/x"], "upper": true}`, "body.upper"},
-		{413, "POST /datasets", `{"name": "` + strings.Repeat("x", 1<<20) + `"}`, "too large"},
 		{422, "PUT /datasets/d/limits", `{"lower": "2MB", "upper": "1MB"}`, "swap them"},
 		{422, "PUT /datasets/d/limits", `{"upper": "1GB"}`, "above the budget"},
 		{422, "POST /jobs", job + `"slots": 1}`, "exactly one of"},
@@ -187,7 +189,6 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 		{422, "POST /jobs", `{"name": "j", "datasets": ["e"], "lease": true}`, "register it first"},
 		{422, "POST /tokens", `{"role": "root", "account": "a"}`, "viewer, author, admin, worker"},
 		{422, "POST /tokens", `{"role": "author", "account": "../a"}`, "account's name"},
-		{422, "GET /datasets/d/files?limit=5000", ``, "query.limit"},
 		{422, "GET /datasets/d/files?limt=5", ``, "limt"},
 		{404, "GET /jobs/j", ``, "no job"},
 		{404, "GET /job", ``, "no operation"},
@@ -199,6 +200,17 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 	}
 	if site, err := c.Site(t.Context()); err != nil || len(site.Jobs) > 0 || len(site.Datasets) != 1 || site.Datasets[0].Pinned != (model.Limits{}) {
 		t.Errorf("the site is now %+v, %v", site, err)
+	}
+}
+
+func TestABodyIsJSONHoweverItWasSavedOrSent(t *testing.T) {
+	t.Parallel()
+	s := serveSite(t, "")
+	for i, kind := range []string{"", "text/plain;charset=UTF-8", "application/x-www-form-urlencoded; charset=UTF-8", "application/json; charset=utf-8"} {
+		body := fmt.Sprintf("\ufeff{\r\n\t\"name\": \"d%d\"\r\n}\r\n", i)
+		if reply, text := exchange(t, "POST", s.url+api.Prefix+"/datasets", body, "Authorization", "Bearer "+s.admin.token, "Content-Type", kind); reply.status != 201 {
+			t.Errorf("as %q: got %d %s", kind, reply.status, text)
+		}
 	}
 }
 

@@ -49,6 +49,8 @@ func TestTheClientCommands(t *testing.T) {
 	s.run(0, "dataset", "remove", "scan")
 	s.run(0, "token", "create", "viewer", "ops", "--link").shows(s.url + "/#token=sluice_")
 	s.run(0, "token", "list").shows("viewer", "ops", "never")
+	s.write("viewer.token", s.grant(api.Viewer, "guest").token)
+	s.run(2, "remove", "again", "--token-file", "viewer.token").says("role is viewer")
 }
 
 func TestATokenGoesOnlyWhereItIsSafe(t *testing.T) {
@@ -101,8 +103,8 @@ func TestARunListensIfAsked(t *testing.T) {
 	c.send(200, "GET /me", "", `"fixed":true`)
 	c.send(403, "POST /datasets", `{"name": "more"}`, "sluice serve")
 	s.run(0, "pause", "j").shows("paused")
+	c.send(200, "POST /jobs/j/resume", "", `"state":"running"`)
 	s.write("open", "")
-	c.send(200, "POST /jobs/j/resume", "")
 	run.wait(0)
 
 	s.configure("")

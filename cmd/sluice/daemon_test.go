@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -21,14 +22,23 @@ type servedSite struct {
 	*user
 	daemon *process
 	url    string
+	port   int // which it keeps through restarts
 	admin  *caller
 }
 
 // serveSite starts a daemon with a configuration, in which $HERE is the user's directory.
 func serveSite(t testing.TB, config string, env ...string) *servedSite {
 	t.Helper()
-	s := &servedSite{user: newUser(t)}
-	s.env = append(append(s.env, "SLUICE_SERVER=", "SLUICE_TOKEN=", "SLUICE_DIR="), env...)
+	return newUser(t).serve(config, env...)
+}
+
+// noDaemonNamed keeps the tests from a daemon of whoever runs them.
+var noDaemonNamed = []string{"SLUICE_SERVER=", "SLUICE_TOKEN=", "SLUICE_DIR="}
+
+func (u *user) serve(config string, env ...string) *servedSite {
+	u.t.Helper()
+	s := &servedSite{user: u}
+	s.env = slices.Concat(s.env, noDaemonNamed, env)
 	s.configure(config)
 	s.restart()
 	return s
@@ -38,9 +48,18 @@ func (s *servedSite) configure(config string) {
 	s.write("site.yaml", strings.ReplaceAll(config, "$HERE", s.dir))
 }
 
+// begin starts the daemon, and does not wait for it.
+func (s *servedSite) begin() {
+	s.t.Helper()
+	if s.port == 0 {
+		s.port = testbed.HeldPort(s.t)
+	}
+	s.daemon = s.start("serve", "--config", "site.yaml", "--listen", fmt.Sprint("127.0.0.1:", s.port))
+}
+
 func (s *servedSite) restart() {
 	s.t.Helper()
-	s.daemon = s.start("serve", "--config", "site.yaml", "--listen", "127.0.0.1:0")
+	s.begin()
 	s.daemon.awaitText("serving")
 	s.url = strings.TrimSpace(s.read(".sluice/sluice.url"))
 	s.admin = s.as(strings.TrimSpace(s.read(".sluice/sluice.token")))

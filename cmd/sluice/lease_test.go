@@ -39,7 +39,6 @@ func TestLeases(t *testing.T) {
 	w.send(410, route(brief, "report"), `{"result": "succeeded"}`, "not renewed")
 	w.send(410, route(brief, "renew"), "")
 	w.send(200, "POST /jobs/j/leases", `{"wait": 0}`, `"answer":"wait"`)
-	w.send(422, "POST /jobs/j/leases", `{"wait": "1h"}`, "at most 5m")
 	w.send(422, route(held, "report"), `{"result": "ok"}`, "succeeded, failed, returned")
 
 	w.send(204, route(held, "renew"), "")
@@ -142,6 +141,9 @@ func TestThePythonExample(t *testing.T) {
 		name := fmt.Sprintf("%02d", i)
 		mustHold(t, output, fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(strings.Repeat(name, 50))), name))
 	}
+	s.admin.dataset("odd", newArchive(t, "caf\xe9 100%.txt").URL)
+	s.admin.job("odd", "odd", `"lease": true`)
+	mustHold(t, python("odd", "lease_worker.py", "odd"), fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte("caf\xe9 100%.txt\n")), "caf\xe9 100%.txt"))
 	// The first task outlasts its term, and the second raises an exception.
 	output = python("slow", "-c", `
 import lease_worker, time

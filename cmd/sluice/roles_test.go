@@ -75,8 +75,8 @@ func TestEachRoleKeepsToItsOwn(t *testing.T) {
 
 	// Revoking a token ends its streams, and the tokens that were made with it.
 	id := decoded[api.Page[api.Token]](t, ann.send(200, "GET /tokens", "")).Items[0].ID
-	for _, err := range ann.Events(t.Context(), client.EventFilter{}) {
-		if err == nil {
+	for e, err := range ann.Events(t.Context(), client.EventFilter{}) {
+		if err == nil && e.Kind == api.Gap {
 			s.run(0, "token", "revoke", fmt.Sprint(id))
 			s.admin.send(200, "POST /jobs/annj/pause", "")
 		}

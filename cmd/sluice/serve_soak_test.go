@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -89,7 +90,7 @@ func TestTheDaemonIsKilledAtRandomMoments(t *testing.T) {
 		s.kill()
 		kills := 1
 		if random.IntN(4) == 0 { // and again, while it recovers
-			s.daemon = s.start("serve", "--config", "site.yaml", "--listen", "127.0.0.1:0")
+			s.begin()
 			moment(80)
 			s.kill()
 			kills++
@@ -164,33 +165,35 @@ func TestSoakTheDaemon(t *testing.T) {
 	t.Parallel()
 	s, source := serveSite(t, "budget: 200kB\nretention: {events: 1s}"), shelf(t, soakFiles, soakSize)
 	random, rounds := rand.New(rand.NewPCG(2, 0)), 0
-	// least is the low point of each gauge between rounds, which rises only if something is kept.
-	least := func(span time.Duration) map[string]float64 {
-		low := map[string]float64{}
-		for began, first := time.Now(), rounds; time.Since(began) < span || rounds < first+3; rounds++ {
-			s.churn(t, fmt.Sprint("r", rounds), source, random)
-			s.awaitNoStrays()
-			time.Sleep(time.Duration(testbed.Rounds(50, 500)) * time.Millisecond)
-			_, text := exchange(t, "GET", s.url+"/metrics", "", "Authorization", "Bearer "+s.admin.token)
-			for _, gauge := range soakGauges.FindAllStringSubmatch(text, -1) {
-				if value, _ := strconv.ParseFloat(gauge[2], 64); low[gauge[1]] == 0 || value < low[gauge[1]] {
-					low[gauge[1]] = value
-				}
-			}
-		}
-		return low
-	}
-	quarter := time.Duration(testbed.Rounds(4, 20*60)) * time.Second / 4
-	least(2 * quarter) // the tuner keeps a dataset's forecasts for ten minutes
-	early := least(quarter)
-	late := least(quarter)
-	t.Logf("after %d rounds: %v, then %v", rounds, early, late)
-	heapSlack := float64(testbed.Rounds(15e6, 2e6)) // in a few seconds, the heap is still finding its size
-	for gauge, slack := range map[string]float64{"go_goroutines": 25, "process_open_fds": 12, "go_memstats_next_gc_bytes": heapSlack} {
-		if early[gauge] == 0 || late[gauge] > early[gauge]+slack {
-			t.Errorf("%s went from %v to %v", gauge, early[gauge], late[gauge])
+	gauges := map[string]float64{}
+	round := func() {
+		s.churn(t, fmt.Sprint("r", rounds), source, random)
+		rounds++
+		s.awaitNoStrays()
+		time.Sleep(time.Duration(testbed.Rounds(50, 500)) * time.Millisecond)
+		_, text := exchange(t, "GET", s.url+"/metrics", "", "Authorization", "Bearer "+s.admin.token)
+		for _, gauge := range soakGauges.FindAllStringSubmatch(text, -1) {
+			gauges[gauge[1]], _ = strconv.ParseFloat(gauge[2], 64)
 		}
 	}
+	churnFor := func(soakMinutes int) {
+		for began, first := time.Now(), rounds; time.Since(began) < time.Duration(testbed.Rounds(0, soakMinutes))*time.Minute || rounds < first+5; {
+			round()
+		}
+	}
+	churnFor(11) // the tuner keeps a dataset's forecasts for ten minutes
+	early := maps.Clone(gauges)
+	churnFor(9)
+	// A passing peak comes down in some later round, and a leak never does.
+	slack := map[string]float64{"go_goroutines": 25, "process_open_fds": 12, "go_memstats_next_gc_bytes": float64(testbed.Rounds(15e6, 2e6))}
+	defer func() { t.Logf("after %d rounds: %v, then %v", rounds, early, gauges) }()
+	testbed.Await(t, "each gauge is back where it was", func() bool {
+		round()
+		maps.DeleteFunc(slack, func(gauge string, allowed float64) bool {
+			return early[gauge] > 0 && gauges[gauge] <= early[gauge]+allowed
+		})
+		return len(slack) == 0
+	})
 	s.admin.send(200, "GET /site", "", `"used":0`)
 }
 

@@ -2,7 +2,9 @@ package main
 
 import (
 	"fmt"
+	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -58,6 +60,41 @@ func TestServeStartsClosedToOthers(t *testing.T) {
 	s.restart()
 	s.as(old.token).send(401, "GET /site", "")
 	s.admin.send(200, "GET /site", "")
+}
+
+func TestPortZeroIsLastTimesIfThatIsFree(t *testing.T) {
+	t.Parallel()
+	last := fmt.Sprint(testbed.HeldPort(t))
+	for _, free := range []bool{true, false} {
+		l, err := listenAt("127.0.0.1:0", last)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer l.Close()
+		if strings.HasSuffix(l.Addr().String(), ":"+last) != free {
+			t.Errorf("with %s free = %v, it listens on %v", last, free, l.Addr())
+		}
+	}
+}
+
+func TestSystemdIsToldOfReadinessAndOfTheDrain(t *testing.T) {
+	t.Parallel()
+	address := filepath.Join(testbed.PublicDir(t), "notify") // a socket's path must be short
+	systemd, err := net.ListenPacket("unixgram", address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer systemd.Close()
+	s := serveSite(t, "drain: 4m", "NOTIFY_SOCKET="+address)
+	s.daemon.signal(syscall.SIGTERM)
+	s.daemon.wait(0)
+	_ = systemd.SetReadDeadline(time.Now().Add(time.Minute))
+	for _, want := range []string{"READY=1", "STOPPING=1\nEXTEND_TIMEOUT_USEC=300000000"} {
+		message := make([]byte, 100)
+		if n, _, err := systemd.ReadFrom(message); err != nil || string(message[:n]) != want {
+			t.Fatalf("got %q, %v; want %q", message[:n], err, want)
+		}
+	}
 }
 
 func TestServeOverTLS(t *testing.T) {
@@ -185,8 +222,8 @@ func TestEverythingCarriesOnAfterAKill(t *testing.T) {
 	for i := range files {
 		mustHold(t, strings.Join(strings.Fields(ran), " ")+" ", fmt.Sprintf("%02d 20000 ", i))
 	}
-	// A kill repeats the tasks that were running, and those that were just finishing.
-	if n := strings.Count(ran, "\n"); n > files+kills*slots*2 {
+	// A task's files are deleted only after its commit, so the budget bounds what a kill can repeat.
+	if n := strings.Count(ran, "\n"); n > files+kills*200_000/20_000 {
 		t.Errorf("%d tasks ran", n)
 	}
 	viewer.send(200, "GET /jobs/held", "", `"state":"paused"`)

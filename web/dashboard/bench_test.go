@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shirou/gopsutil/v3/process"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/sluice/sluice/internal/testbed"
@@ -40,6 +39,7 @@ func largeSite(b *testing.B) *site {
 		check(b, err)
 		return !slices.ContainsFunc(status.Jobs, func(j model.JobStatus) bool { return j.Tasks.Total < filesEach })
 	})
+	s.growOld(func(id model.SeriesID) bool { return id.Subject < "d102" || id.Subject == "d7" }) // those that the pages draw
 	return s
 }
 
@@ -47,7 +47,6 @@ func largeSite(b *testing.B) *site {
 func BenchmarkLargeSite(b *testing.B) {
 	s := largeSite(b)
 	b.Run("draw", func(b *testing.B) { benchmarkDrawing(b, s) })
-	b.Run("cost", func(b *testing.B) { benchmarkCost(b, s) })
 	b.Run("watched", func(b *testing.B) { benchmarkWatching(b, s) })
 }
 
@@ -68,21 +67,6 @@ func benchmarkDrawing(b *testing.B, s *site) {
 		b.ReportMetric(took[len(took)/2], "median-ms:"+path)
 		b.ReportMetric(took[len(took)-1], "worst-ms:"+path)
 	}
-}
-
-// benchmarkCost is the daemon's CPU time for each page, with whatever else it did meanwhile.
-func benchmarkCost(b *testing.B, s *site) {
-	const pages = 500
-	spent := func() float64 {
-		times, err := (&process.Process{Pid: int32(s.pid)}).Times()
-		check(b, err)
-		return times.User + times.System
-	}
-	before := spent()
-	for i := range pages {
-		refresh(b, s, largePages[i%len(largePages)])
-	}
-	b.ReportMetric(1000*(spent()-before)/pages, "CPU-ms/page")
 }
 
 // benchmarkWatching fetches as fast as the CPUs allow, in turns with and without

@@ -139,9 +139,22 @@ func (b *browser) middle(selector string) (x, y float64) {
 	return at[0], at[1]
 }
 
+// click wants the element to be where a pointer would hit it. It aims and
+// presses in one step, since a refresh between the two could move the element.
 func (b *browser) click(selector string) {
 	b.t.Helper()
-	b.do(chromedp.MouseClickXY(b.middle(selector)))
+	b.middle(selector)
+	hit := must[bool](b, `(e => {
+		e.scrollIntoView({block: "center"});
+		const box = e.getClientRects()[0];
+		if (!e.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2))) return false;
+		e.focus();
+		e.click();
+		return true;
+	})(document.querySelector(%s))`, selector)
+	if !hit {
+		b.t.Fatalf("something covers %s", selector)
+	}
 }
 
 func (b *browser) press(keys string) {

@@ -1,8 +1,6 @@
 package dashboard_test
 
 import (
-	"net/url"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -20,15 +18,12 @@ func TestAPageSaysWhenItIsOfflineAndRecovers(t *testing.T) {
 	b.sees("table", "before")
 	must[bool](b, `window.neverReloaded = true`)
 
-	address, err := url.Parse(s.url)
-	check(t, err)
-	port, _ := strconv.Atoi(address.Port())
 	s.kill()
 	b.sees("#offline", "Offline")
 	b.sees("table", "before")
 	b.inspect("offline")
 
-	s.start(port)
+	s.start()
 	s.addDataset("after", files)
 	b.sees("table", "after")
 	b.until(`document.getElementById("offline").hidden && window.neverReloaded`)

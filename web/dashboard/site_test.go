@@ -5,8 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -15,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/internal/testbed/dataset"
 	"github.com/sluice/sluice/internal/testbed/ftpd"
+	"github.com/sluice/sluice/internal/testbed/history"
 	"github.com/sluice/sluice/internal/testbed/link"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/api"
@@ -31,9 +30,7 @@ func TestMain(m *testing.M) {
 
 // build makes the real binary, with the race detector if the tests have it.
 var build = sync.OnceValues(func() ([]byte, error) {
-	info, _ := debug.ReadBuildInfo()
-	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	return exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", binDir, "../../cmd/sluice").CombinedOutput()
+	return exec.Command("go", "build", fmt.Sprint("-race=", testbed.Racing()), "-o", binDir, "../../cmd/sluice").CombinedOutput()
 })
 
 func binary(t testing.TB) string {
@@ -73,16 +70,16 @@ type site struct {
 	t          testing.TB
 	dir        string
 	url, token string
-	pid        int
+	port       int // which it keeps through restarts
 	kill       func()
 }
 
 func newSite(t testing.TB, budget string, slots int) *site {
 	t.Helper()
 	testbed.Slow(t)
-	s := &site{t: t, dir: t.TempDir()}
+	s := &site{t: t, dir: t.TempDir(), port: testbed.HeldPort(t)}
 	testbed.WriteFile(t, filepath.Join(s.dir, "site.yaml"), fmt.Appendf(nil, siteSettings, budget, slots, s.dir), 0o600)
-	s.start(0)
+	s.start()
 	token, err := os.ReadFile(filepath.Join(s.dir, "sluice.token"))
 	check(t, err)
 	s.token = strings.TrimSpace(string(token))
@@ -92,17 +89,15 @@ func newSite(t testing.TB, budget string, slots int) *site {
 	return s
 }
 
-// start runs the daemon on a port, or on any if it is zero.
-func (s *site) start(port int) {
+func (s *site) start() {
 	s.t.Helper()
 	address, log := filepath.Join(s.dir, "sluice.url"), &strings.Builder{}
 	_ = os.Remove(address) // an earlier run's
-	daemon := exec.Command(binary(s.t), "serve", "--config", "site.yaml", "--dir", ".", "--listen", fmt.Sprint("127.0.0.1:", port))
+	daemon := exec.Command(binary(s.t), "serve", "--config", "site.yaml", "--dir", ".", "--listen", fmt.Sprint("127.0.0.1:", s.port))
 	daemon.Dir, daemon.Stderr, daemon.Env = s.dir, log, append(os.Environ(), "no_proxy=*", "NO_PROXY=*")
 	check(s.t, daemon.Start())
 	exited := make(chan struct{})
 	go func() { _ = daemon.Wait(); close(exited) }() // its log says why
-	s.pid = daemon.Process.Pid
 	s.kill = func() { _ = daemon.Process.Kill(); <-exited }
 	s.t.Cleanup(func() {
 		_ = daemon.Process.Signal(syscall.SIGTERM) // the test may have killed it
@@ -166,6 +161,13 @@ func (s *site) job(name string) api.Job {
 func (s *site) awaitState(name string, state model.JobState) {
 	s.t.Helper()
 	testbed.Await(s.t, fmt.Sprintf("%s is %s", name, state), func() bool { return s.job(name).State == state })
+}
+
+// growOld gives a month of samples to the series that have some.
+func (s *site) growOld(wanted func(model.SeriesID) bool) {
+	s.t.Helper()
+	fetch(s.t, s.url+api.Prefix+"/series", s.token) // which saves what has been sampled
+	check(s.t, history.Invent(s.t.Context(), filepath.Join(s.dir, model.JournalFile), wanted))
 }
 
 // An archive is an FTP server of generated files.

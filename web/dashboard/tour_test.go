@@ -78,7 +78,21 @@ func TestABusySiteThatThenFails(t *testing.T) {
 		{"tuner", "/tuner", ".legend", "Closed form"},
 	})
 
-	s.addDataset("plates", smallFiles(t, 40))
+	s.growOld(func(id model.SeriesID) bool {
+		return os.Getenv("SLUICE_SCREENSHOTS") != "" || id.Subject == "sky-survey"
+	})
+	tour(s, b, "month", []stop{
+		{"overview", "/?range=30d", ".windows [aria-current]", "30d"},
+		{"sensors", "/sensors?range=30d", ".windows [aria-current]", "30d"},
+		{"job", "/jobs/photometry?range=7d", ".windows [aria-current]", "7d"},
+		{"dataset", "/datasets/sky-survey?range=30d", ".windows [aria-current]", "30d"},
+	})
+	// Even at its coarsest, six hours a step, a month that lacks a day has over a hundred.
+	if points := must[int](b, `document.querySelector(".tall .frame").dataset.readings.split("\n").length`); points < 100 {
+		t.Errorf("a month of stock has %d points to read", points)
+	}
+
+	s.addDataset("plates", smallFiles(t, 4))
 	s.run("plates", model.JobSpec{Name: "calibrate", Shell: "echo 'no flat field for' {/} >&2; exit 3"})
 	s.addDataset("mistyped", sky.url+"missing/")
 	s.awaitState("calibrate", model.JobFailed)
