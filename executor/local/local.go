@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -28,7 +27,7 @@ type Options struct {
 	Env []string
 }
 
-// An Executor runs the attempts of one job, each in a session of its own.
+// An Executor runs the attempts of one job, each in a process group of its own.
 type Executor struct {
 	template *command.Template
 	timeout  model.Duration
@@ -58,7 +57,7 @@ func New(spec model.JobSpec, site executor.Site, options Options) (*Executor, er
 	}
 	environment := (&exec.Cmd{Env: options.Env, Dir: spec.WorkDir}).Environ()
 	e := &Executor{template: template, timeout: spec.Timeout, site: site, output: NewOutput(options.Stdout, options.Stderr)}
-	e.launcher = launcher{program: program, dir: spec.WorkDir, env: append(slices.Clip(environment), guard.mark), stdin: null, guard: guard}
+	e.launcher = launcher{program: program, dir: spec.WorkDir, env: environment, stdin: null, guard: guard, apart: apartFromTerminal()}
 	if e.lookout, err = postLookout(); err != nil {
 		return nil, errors.Join(err, e.Close(context.Background(), false))
 	}

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -27,6 +29,19 @@ type launcher struct {
 	env          []string
 	stdin        *os.File
 	guard        *guard
+	apart        syscall.SysProcAttr
+	starts       atomic.Int64
+}
+
+// apartFromTerminal keeps a task from getting Ctrl-C, and makes a prompt for a password fail instead of
+// hanging. Where there is no terminal a process group does that, and the kernel makes one far faster than a session.
+func apartFromTerminal() syscall.SysProcAttr {
+	terminal, err := os.Open("/dev/tty")
+	if err != nil {
+		return syscall.SysProcAttr{Setpgid: true}
+	}
+	defer terminal.Close()
+	return syscall.SysProcAttr{Setsid: true}
 }
 
 // run starts a process and waits until it has exited and its output has ended.
@@ -52,7 +67,7 @@ func (l *launcher) run(ctx context.Context, args []string, log *tail, stdout *os
 }
 
 func (l *launcher) start(args []string, stdout *os.File, pipes int) (*process, error) {
-	p := &process{}
+	p := &process{mark: fmt.Sprintf("%s.%d.", l.guard.mark, l.starts.Add(1))}
 	var ends []uintptr
 	if stdout != nil {
 		ends = append(ends, stdout.Fd())
@@ -68,9 +83,7 @@ func (l *launcher) start(args []string, stdout *os.File, pipes int) (*process, e
 	}
 	var err error
 	p.pid, err = syscall.ForkExec(l.program, args, &syscall.ProcAttr{
-		Dir: l.dir, Env: l.env, Files: []uintptr{l.stdin.Fd(), ends[0], ends[len(ends)-1]},
-		// Away from the terminal, it gets no Ctrl-C, and a prompt for a password fails instead of hanging.
-		Sys: &syscall.SysProcAttr{Setsid: true},
+		Dir: l.dir, Env: append(slices.Clip(l.env), p.mark), Files: []uintptr{l.stdin.Fd(), ends[0], ends[len(ends)-1]}, Sys: &l.apart,
 	})
 	if err != nil {
 		p.closePipes()
@@ -85,9 +98,10 @@ var startAdvice = map[error]string{
 	syscall.E2BIG:   "; give each task fewer files",
 }
 
-// A process leads a session and a process group, which are both named by its pid.
+// A process leads a process group, and perhaps a session, which its pid names.
 type process struct {
 	pid    int
+	mark   string // the guard's, made particular to this task
 	pipes  []*os.File
 	exited bool
 	status syscall.WaitStatus
@@ -168,7 +182,10 @@ func (p *process) end(finished <-chan struct{}) {
 func (p *process) kill() {
 	_ = syscall.Kill(-p.pid, syscall.SIGKILL)
 	// Some programs, such as timeout, form groups of their own. One that cannot be killed is reported by Close.
-	_ = killSessions(func(candidate running) bool { return candidate.session == p.pid })
+	own, _ := unix.Getsid(0)
+	_ = killGroups(func(c running) bool {
+		return c.group == p.pid || c.session == p.pid || c.session == own && c.bears(p.mark)
+	})
 	for _, pipe := range p.pipes {
 		_ = pipe.SetReadDeadline(time.Now().Add(termGrace)) // a daemon may hold it still
 	}

@@ -21,20 +21,19 @@ func siteMark(siteID string) string {
 }
 
 // running is a process that has not exited.
-type running struct{ pid, session int }
+type running struct{ pid, group, session int }
 
-func killMarked(mark string) error {
-	entry := []byte("\x00" + mark)
-	return killSessions(func(p running) bool {
-		environment := environmentOf(p.pid)
-		return bytes.HasPrefix(environment, entry[1:]) || bytes.Contains(environment, entry)
-	})
+// bears says whether an entry of the process's environment begins with mark.
+func (p running) bears(mark string) bool {
+	environment, entry := environmentOf(p.pid), []byte("\x00"+mark)
+	return bytes.HasPrefix(environment, entry[1:]) || bytes.Contains(environment, entry)
 }
 
-// killSessions kills every session that has a chosen process in it, and looks again until none has forked in the meantime.
-func killSessions(chosen func(running) bool) error {
-	own, _ := unix.Getsid(0)
-	doomed := map[int]bool{}
+func killMarked(mark string) error { return killGroups(func(p running) bool { return p.bears(mark) }) }
+
+// killGroups kills every process group that has a chosen process in it, and looks again until none has forked in the meantime.
+func killGroups(chosen func(running) bool) error {
+	own, doomed := syscall.Getpgrp(), map[int]bool{}
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(5 * time.Millisecond) {
 		pids, err := processIDs()
 		if err != nil {
@@ -42,11 +41,12 @@ func killSessions(chosen func(running) bool) error {
 		}
 		survivor := 0
 		for _, pid := range pids {
-			session, err := unix.Getsid(pid)
-			if err != nil || session == own || !doomed[session] && !chosen(running{pid, session}) {
+			group, err := unix.Getpgid(pid)
+			session, _ := unix.Getsid(pid) // it fails only if the process has just gone
+			if err != nil || group == own || !doomed[group] && !chosen(running{pid, group, session}) {
 				continue
 			}
-			doomed[session] = true
+			doomed[group] = true
 			if !isZombie(pid) && syscall.Kill(pid, syscall.SIGKILL) == nil {
 				survivor = pid
 			}
