@@ -79,11 +79,12 @@ func (s *Store) TrimHistory(ctx context.Context, now time.Time) error {
 		if err := tx.QueryRow(`SELECT count(*) FROM series WHERE latest BETWEEN ? AND ?`, now.Unix()-hour, now.Unix()).Scan(&live); err != nil {
 			return err
 		}
+		s.liveSeries.Store(live)
 		for _, t := range tiers {
 			_, err := tx.Exec(`DELETE FROM samples WHERE series IN (SELECT id FROM series) AND step = ? AND start < (
 				SELECT start FROM samples WHERE series = (SELECT id FROM series WHERE `+isSeries+`) AND step = ?1 AND start <= ?
 				ORDER BY start DESC LIMIT 1 OFFSET ?)`,
-				t.step, heartbeat.Scope, heartbeat.Subject, heartbeat.Owner, heartbeat.Metric, now.Unix(), t.keep/t.step*fullSeries/max(fullSeries, live))
+				t.step, heartbeat.Scope, heartbeat.Subject, heartbeat.Owner, heartbeat.Metric, now.Unix(), s.kept(t)/t.step)
 			if err != nil {
 				return err
 			}
@@ -95,6 +96,9 @@ func (s *Store) TrimHistory(ctx context.Context, now time.Time) error {
 		return err
 	})
 }
+
+// kept is how many seconds of a tier there is room for.
+func (s *Store) kept(t tier) int64 { return t.keep * fullSeries / max(fullSeries, s.liveSeries.Load()) }
 
 // Series lists the series that have samples.
 func (s *Store) Series(ctx context.Context) ([]model.Series, error) {
@@ -115,12 +119,12 @@ func (s *Store) LatestSamples(ctx context.Context, id model.SeriesID, now time.T
 }
 
 // StepFor is the shortest step at which a span of history is kept and makes at most that many points.
-func StepFor(span time.Duration, points int) time.Duration {
+func (s *Store) StepFor(span time.Duration, points int) time.Duration {
 	seconds := int64((span + time.Second - 1) / time.Second)
 	step := (seconds + int64(points) - 1) / int64(points)
 	unit := tiers[0].step
 	for i, finer := range tiers[:len(tiers)-1] {
-		if coarser := tiers[i+1].step; seconds > finer.keep || step >= coarser {
+		if coarser := tiers[i+1].step; seconds > s.kept(finer) || step >= coarser {
 			unit = coarser
 		}
 	}

@@ -42,7 +42,7 @@ func TestOldSamplesLiveOnRolledUp(t *testing.T) {
 	}
 	now := midnight.AddDate(0, 0, 300)
 	runUntil(t, s, now)
-	got, err := s.Points(t.Context(), cpuUse, now, StepFor(model.LongestHistory.Std(), 366), 366)
+	got, err := s.Points(t.Context(), cpuUse, now, s.StepFor(model.LongestHistory.Std(), 366), 366)
 	if want := []model.Point{{Time: midnight, Mean: 30, Low: 0, High: 60}}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("300 days on there is %v, want %v: %v", got, want, err)
 	}
@@ -126,7 +126,7 @@ func TestAStepIsOneThatIsKeptForTheSpan(t *testing.T) {
 		{time.Hour, 50, 2 * time.Minute}, {2 * time.Hour, 10000, time.Minute}, {72 * time.Hour, 10000, time.Hour},
 		{1000 * time.Hour, 10000, 6 * time.Hour},
 	} {
-		if got := StepFor(tc.span, tc.points); got != tc.want {
+		if got := new(Store).StepFor(tc.span, tc.points); got != tc.want {
 			t.Errorf("%v in %d points: got %v, want %v", tc.span, tc.points, got, tc.want)
 		}
 	}
@@ -174,5 +174,10 @@ func TestAYearOfHistoryStaysUnder200MB(t *testing.T) {
 	}
 	if fewer, _ := add(others); fewer > rows/9 {
 		t.Errorf("with ten times the series, one keeps %d of its %d rows", fewer, rows)
+	}
+	const month = 30 * 24 * time.Hour
+	step := s.StepFor(month, 300)
+	if points, err := s.Points(t.Context(), sample(0, 0).SeriesID, now, step, int(month/step)); err != nil || len(points) < int(month/step) {
+		t.Errorf("a month in steps of %v then has %d points (%v)", step, len(points), err)
 	}
 }

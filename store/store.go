@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
+	"sync/atomic"
 
 	"github.com/mattn/go-sqlite3"
 	"github.com/pressly/goose/v3"
@@ -23,6 +24,8 @@ type Store struct {
 	writer *sql.DB // one connection, so writes take turns without polling for a lock
 	reader *sql.DB
 	path   string
+	// liveSeries is as TrimHistory last counted them.
+	liveSeries atomic.Int64
 }
 
 // Options say how to open a journal.

@@ -11,8 +11,15 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// attend shows a pipeline's work until it ends, and calls stop if --for runs out first.
+// attend shows a pipeline's work in the background until it ends, and calls stop if --for runs out first.
 func (s *site) attend(run *launch.Run, stop func() error) {
+	s.launched.attending.Go(func() {
+		s.watchPipeline(run, stop)
+		s.keepCurrent(run.Status())
+	})
+}
+
+func (s *site) watchPipeline(run *launch.Run, stop func() error) {
 	const firstGap, lastGap = 2 * time.Second, time.Minute
 	gap, said := firstGap, time.Now()
 	started, seconds := run.Started(), time.Tick(time.Second)
@@ -29,9 +36,7 @@ func (s *site) attend(run *launch.Run, stop func() error) {
 			s.launched.stopped(stop())
 		case <-seconds:
 			status := run.Status()
-			if err := writeCurrent(s.launched.current, status); err != nil {
-				s.tell(fmt.Sprint("cannot write --current: ", err))
-			}
+			s.keepCurrent(status)
 			if line := describePipeline(status); line != "" && time.Since(said) >= gap {
 				s.tell(line)
 				gap, said = min(gap*5/4, lastGap), time.Now()
@@ -63,19 +68,29 @@ func describePipeline(status model.PipelineStatus) string {
 	return strings.Join(parts, "; ")
 }
 
-// writeCurrent keeps in a file what the last stage to show anything shows.
-func writeCurrent(path string, status model.PipelineStatus) error {
+// keepCurrent keeps in the file of --current what the last stage to show anything shows.
+func (s *site) keepCurrent(status model.PipelineStatus) {
 	var lines []string
 	for _, stage := range status.Stages {
 		if len(stage.Current) > 0 {
 			lines = stage.Current
 		}
 	}
-	if path == "" || len(lines) == 0 {
+	if err := s.launched.writeCurrent(lines); err != nil {
+		s.tell(err.Error())
+	}
+}
+
+func (l *launched) writeCurrent(lines []string) error {
+	if l.current == "" {
 		return nil
 	}
-	return pipeline.Replace(path, func(w io.Writer) error {
-		_, err := fmt.Fprintln(w, strings.Join(lines, "\n"))
-		return err
-	})
+	var text strings.Builder
+	for _, line := range lines {
+		text.WriteString(line + "\n")
+	}
+	if err := pipeline.Replace(l.current, func(w io.Writer) error { _, err := io.WriteString(w, text.String()); return err }); err != nil {
+		return model.Invalidf("--current: cannot write %s: %w", l.current, err)
+	}
+	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -18,8 +19,6 @@ import (
 	"github.com/sluice/sluice/gates/launch"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer"
-	"github.com/sluice/sluice/transfer/protocols"
-	"github.com/sluice/sluice/transfer/remote"
 )
 
 func init() { commands = append(commands, newLaunchCommand, newNodeCommand) }
@@ -31,7 +30,8 @@ type launched struct {
 	current     string // the file for the result so far
 	length      model.Duration
 	// stopped is told how the pipeline ended, once length has run out.
-	stopped func(error)
+	stopped   func(error)
+	attending sync.WaitGroup
 }
 
 // A launcher runs an application: as a job of its own site if it reads a dataset, and otherwise by itself.
@@ -78,6 +78,9 @@ func (l *launcher) launch(ctx context.Context) (err error) {
 	if err := cmp.Or(l.job.Check(), l.load(ctx)); err != nil {
 		return err
 	}
+	if err := l.launched.writeCurrent(nil); err != nil {
+		return err
+	}
 	if l.tracePath != "" {
 		trace, err := os.Create(l.tracePath)
 		if err != nil {
@@ -93,8 +96,7 @@ func (l *launcher) launch(ctx context.Context) (err error) {
 }
 
 func (l *launcher) load(ctx context.Context) (err error) {
-	own := protocols.New(remote.Options{})
-	pool := transfer.NewPool(transfer.Config{Dialer: func(string) remote.Dialer { return own }, Stall: l.config.Stall})
+	pool := transfer.NewPool(transfer.Config{Dialer: ownDialer(), Stall: l.config.Stall})
 	defer pool.Close()
 	l.launched.application, err = loadApp(ctx, l.pipeline, pool.Browser("").Read)
 	return err
@@ -149,7 +151,8 @@ func (l *launcher) runAlone(ctx context.Context) (err error) {
 	defer abandon(nil)
 	options.Result = os.Stdout
 	run := l.launched.application.Start(ctx, options)
-	go l.attend(run, func() error { run.Stop(); return nil })
+	l.attend(run, func() error { run.Stop(); return nil })
+	defer l.launched.attending.Wait()
 
 	var interruption error
 	for {

@@ -98,13 +98,14 @@ func (s *site) newPipelineExecutor(ctx context.Context, job model.Job, at execut
 		return nil, errors.Join(err, pipeline.ClosePlacer(options.Placer))
 	}
 	if !s.config.Unattended {
-		go s.attend(x.Pipeline(), x.Stop)
+		s.attend(x.Pipeline(), x.Stop)
 	}
 	return x, nil
 }
 
 // runAgainIfChanged is run, with a second try for a pipeline whose checkpoint turns out to be of other files.
 func (r *runner) runAgainIfChanged(ctx context.Context) error {
+	defer r.launched.attending.Wait()
 	if err := r.run(ctx); !errors.Is(err, pipeline.ErrChanged) {
 		return err
 	}

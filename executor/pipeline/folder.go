@@ -101,6 +101,9 @@ func (f *folder) close() error { return f.spool.Close() }
 
 // Replace writes a file that readers, and a power cut, find either whole or as it was.
 func Replace(path string, write func(io.Writer) error) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // renaming over /dev/null would destroy it
+		return fmt.Errorf("%s is not a regular file: name one", path)
+	}
 	next := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".sluice-part")
 	file, err := os.Create(next)
 	if err != nil {

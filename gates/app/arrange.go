@@ -11,9 +11,12 @@ const maxStreams = 16 * MaxCopies
 
 // arrange checks the graph, sorts its stages and settles what the description left open.
 func (a *App) arrange() error {
-	byName := map[string]*Stage{}
-	for _, s := range a.Stages {
-		byName[s.Name] = s
+	byName, inputs := map[string]*Stage{}, 0
+	for i, s := range a.Stages {
+		byName[s.Name], inputs = s, inputs+len(s.Inputs)
+		if err := a.checkSize(s, i+1, inputs); err != nil { // first, since sorting takes quadratic time
+			return err
+		}
 	}
 	if err := a.sort(byName); err != nil {
 		return err
@@ -26,7 +29,7 @@ func (a *App) arrange() error {
 			a.Algorithm = ByQueues
 		}
 	}
-	return a.checkSizes(byName)
+	return a.checkCopies(byName)
 }
 
 // sort puts each stage after its inputs, or finds the cycle that prevents it.
@@ -87,7 +90,7 @@ func (a *App) placeNearSources(byName map[string]*Stage) {
 	}
 }
 
-func (a *App) checkSizes(byName map[string]*Stage) error {
+func (a *App) checkCopies(byName map[string]*Stage) error {
 	copies, streams := 0, 0
 	for _, s := range slices.Backward(a.Stages) { // a dataset has its reader's node, and the fault is the reader's
 		node, declared := a.Nodes[s.Node]
@@ -105,9 +108,16 @@ func (a *App) checkSizes(byName map[string]*Stage) error {
 				streams += s.Copies
 			}
 		}
-		if copies > MaxCopies || streams > maxStreams {
-			return a.Errorf(s.Line, "an application has at most %d copies of stages and %d connections: use fewer copies", MaxCopies, maxStreams)
+		if err := a.checkSize(s, copies, streams); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+func (a *App) checkSize(last *Stage, copies, streams int) error {
+	if copies > MaxCopies || streams > maxStreams {
+		return a.Errorf(last.Line, "an application has at most %d copies of stages and %d connections: use fewer copies", MaxCopies, maxStreams)
 	}
 	return nil
 }

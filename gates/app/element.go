@@ -5,6 +5,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/html/charset"
@@ -17,7 +18,7 @@ type element struct {
 	name       string
 	line       int
 	attributes map[string]string
-	text       string
+	text       []byte
 	children   []*element
 }
 
@@ -61,7 +62,7 @@ func (a *App) readTree(text []byte) (*element, error) {
 		case xml.EndElement:
 			open = open[:len(open)-1]
 		case xml.CharData:
-			parent.text += string(token)
+			parent.text = append(parent.text, token...)
 		}
 	}
 	if len(document.children) != 1 || document.children[0].name != "application" {
@@ -73,10 +74,8 @@ func (a *App) readTree(text []byte) (*element, error) {
 // all returns the children that have one of the given names.
 func (e *element) all(names ...string) (found []*element) {
 	for _, child := range e.children {
-		for _, name := range names {
-			if child.name == name {
-				found = append(found, child)
-			}
+		if slices.Contains(names, child.name) {
+			found = append(found, child)
 		}
 	}
 	return found

@@ -180,7 +180,7 @@ func (r *reader) parameter(e *element, name string) Parameter {
 func (r *reader) program(e *element, location string) *Program {
 	p := &Program{Line: e.line, Filter: e.name == "filter", Command: r.text(e, "command")}
 	for _, arg := range e.all("arg") {
-		p.Args = append(p.Args, r.expand(arg, arg.text))
+		p.Args = append(p.Args, r.expand(arg, string(arg.text)))
 	}
 	p.Source = optional(r, e, "src", "", func(src string) (string, error) { return resolve(location, src) })
 	p.Digest = optional(r, e, "sha256", "", func(text string) (model.Digest, error) { return model.ParseDigest(model.SHA256, text) })

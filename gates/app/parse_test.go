@@ -44,6 +44,7 @@ func TestFaultsAreRefusedWithTheirLine(t *testing.T) {
 		"\n" + `<stage name="../a" builtin="x"/>`:                                                                             "cannot be a name",
 		"\n" + `<stage name="a"/>`:                                                                                            "exactly one of",
 		"\n" + `<stage name="a" builtin="x" node="far"/>`:                                                                     `unknown node "far"`,
+		"\n" + `<stage name="a" builtin="x" rate="10Mb/s"/>`:                                                                  "divide by 8",
 		"\n" + `<stage name="a" builtin="x" rate="0"/>`:                                                                       "is nothing",
 		"\n" + `<stage name="a" builtin="x" rate="${speed}"/>`:                                                                "${speed} is not a setting",
 		"\n" + a + "text</stage>":                                                                                             `holds the text "text"`,

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"math"
@@ -28,6 +29,9 @@ var grammar = map[string]struct{ attributes, children string }{
 	"arg":         {"", ""},
 }
 
+// maxFilled stops defaults that quote each other from doubling without end.
+const maxFilled = 8 << 20
+
 var (
 	namePattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,63}$`)
 	reference   = regexp.MustCompile(`\$?\$\{([^}]*)\}`)
@@ -37,6 +41,7 @@ var (
 type reader struct {
 	app      *App
 	settings map[string]string
+	filled   int // bytes that settings have stood for so far
 	err      error
 }
 
@@ -70,8 +75,8 @@ func (r *reader) checkGrammar(e *element) {
 			r.fail(e, "<%s> has no attribute %q; it takes %s", e.name, name, list(attributes))
 		}
 	}
-	if e.name != "arg" && strings.TrimSpace(e.text) != "" {
-		r.fail(e, "<%s> holds the text %.40q: make it an attribute or a <!-- comment -->", e.name, strings.TrimSpace(e.text))
+	if text := bytes.TrimSpace(e.text); e.name != "arg" && len(text) > 0 {
+		r.fail(e, "<%s> holds the text %.40q: make it an attribute or a <!-- comment -->", e.name, text)
 	}
 	for _, child := range e.children {
 		if !slices.Contains(children, child.name) {
@@ -98,6 +103,10 @@ func (r *reader) expand(e *element, text string) string {
 		value, declared := r.settings[match[2:len(match)-1]]
 		if !declared {
 			r.fail(e, "%s is not a setting: declare it with <setting>, or write $%[1]s for the text itself", match)
+		}
+		if r.filled += len(value); r.filled > maxFilled {
+			r.fail(e, "the settings come to more than %dMiB where they are used: put long text in a file", maxFilled>>20)
+			return ""
 		}
 		return value
 	})
@@ -170,17 +179,19 @@ func countUpTo(most int) func(string) (int, error) {
 	}
 }
 
-func size(text string) (int64, error) {
-	n, err := model.ParseBytes(text)
+func size(text string) (int64, error) { return aboveZero(text, model.ParseBytes) }
+
+func speed(text string) (float64, error) {
+	n, err := aboveZero(text, model.ParseRate)
+	return float64(n), err
+}
+
+func aboveZero(text string, parse func(string) (model.Bytes, error)) (int64, error) {
+	n, err := parse(text)
 	if err == nil && n == 0 {
 		err = fmt.Errorf("%q is nothing: give more, or leave it out", text)
 	}
 	return int64(n), err
-}
-
-func speed(text string) (float64, error) {
-	n, err := size(strings.TrimSuffix(text, "/s"))
-	return float64(n), err
 }
 
 func duration(text string) (time.Duration, error) {

@@ -25,6 +25,8 @@ type counter struct {
 	size   *gates.Parameter
 	sample countingSample
 	due    time.Time // for the next summary
+
+	lookups [64]lookup // room for countSome
 }
 
 func newCounter(_ context.Context, env *gates.Env) (gates.Stage, error) {
@@ -36,19 +38,8 @@ func newCounter(_ context.Context, env *gates.Env) (gates.Stage, error) {
 }
 
 func (c *counter) Process(_ context.Context, in gates.Batch) error {
-	for records := in.Bytes(); ; {
-		if records = c.sample.counts.countKnown(records); len(records) == 0 {
-			break
-		}
-		length, width := binary.Uvarint(records)
-		value := records[width:][:length]
-		records = records[width+len(value):]
-		if len(value) > 0 && (value[0] <= ' ' || value[len(value)-1] <= ' ') {
-			value = bytes.TrimSpace(value)
-		}
-		if len(value) > 0 {
-			c.sample.add(value)
-		}
+	for records := c.sample.counts.countKnown(in.Bytes()); len(records) > 0; {
+		records = c.sample.counts.countKnown(c.countSome(records))
 	}
 	c.size.Enough = float64(c.sample.counts.size)
 	if c.due.IsZero() {
@@ -57,6 +48,27 @@ func (c *counter) Process(_ context.Context, in gates.Batch) error {
 		c.send()
 	}
 	return nil
+}
+
+// countSome counts records from the start of a batch's bytes, up to the first short one, and returns the rest.
+func (c *counter) countSome(records []byte) []byte {
+	lookups := c.lookups[:0]
+	for short := false; !short && len(records) > 0 && len(lookups) < cap(lookups); {
+		length, width := binary.Uvarint(records)
+		value := records[width:][:length]
+		records, short = records[width+len(value):], length <= shortValue
+		if len(value) > 0 && (value[0] <= ' ' || value[len(value)-1] <= ' ') {
+			value = bytes.TrimSpace(value)
+		}
+		if len(value) > 0 {
+			lookups = append(lookups, lookup{value: value})
+		}
+	}
+	c.sample.counts.prepare(lookups)
+	for _, l := range lookups {
+		c.sample.add(l)
+	}
+	return records
 }
 
 func (c *counter) Finish() error {

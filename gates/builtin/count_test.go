@@ -83,6 +83,19 @@ func TestCountsAreExactWhileTheyFit(t *testing.T) {
 	}
 }
 
+func TestShortAndLongValuesCountAsInAMap(t *testing.T) {
+	random, want := rand.New(rand.NewPCG(4, 4)), map[string]int64{}
+	values := make([]string, 30_000)
+	for i := range values {
+		values[i] = strings.Repeat("x", []int{0, 5, 20, 20, 20, 20, 200}[random.IntN(7)]) + strconv.Itoa(random.IntN(2000))
+		want[values[i]]++
+	}
+	r := newRig(t, 10, len(values))
+	if r.count(values...); !maps.Equal(asMap(r.counter.sample.counts), want) {
+		t.Errorf("the counter holds %d values that differ from the map's %d", r.counter.sample.counts.size, len(want))
+	}
+}
+
 func TestAShortSummaryStatesItsError(t *testing.T) {
 	r := newRig(t, 2, 10)
 	if got := r.count(strings.Fields("a a a b b c c d")...); len(got) != 2 || got[0] != "a 3" || !strings.Contains(r.view.Note, "up to 2 too low") {

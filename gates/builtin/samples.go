@@ -16,15 +16,15 @@ type countingSample struct {
 	random    *rand.Rand
 }
 
-func (s *countingSample) add(value []byte) {
-	if held, _ := s.counts.find(value); held.count > 0 {
+func (s *countingSample) add(l lookup) {
+	if held, _ := s.counts.find(l.value, l.hash); held.count > 0 {
 		held.count++
 		return
 	}
 	if s.threshold > 1 && s.random.Float64()*s.threshold >= 1 {
 		return
 	}
-	s.counts.add(value, 1)
+	s.counts.add(l.value, 1)
 	for s.counts.size > s.footprint {
 		s.raise(s.threshold * 1.5)
 	}

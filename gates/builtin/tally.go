@@ -18,6 +18,8 @@ type tally struct {
 	seed  maphash.Seed
 	mix   uint64 // odd and random, so that no input collides every time
 	shift uint
+	// touched is of no use, but to keep the compiler from dropping the reads of [tally.prepare].
+	touched uint64
 }
 
 // A slot's key is, from its low byte up, a short value's length and its bytes,
@@ -41,15 +43,50 @@ func newTally(room int) *tally {
 	return t
 }
 
+// hash is what find needs for a long value. A rebuild does not change it.
+func (t *tally) hash(value []byte) uint64 {
+	if len(value) <= shortValue {
+		return 0
+	}
+	return maphash.Bytes(t.seed, value)
+}
+
+// A lookup is a value that is about to be counted.
+type lookup struct {
+	value []byte
+	hash  uint64
+}
+
+// prepare fills in hashes, and brings the slots and then the texts into the processor's cache.
+// Finding a long value misses it twice in a row; here the misses of all the values overlap.
+func (t *tally) prepare(lookups []lookup) {
+	for i := range lookups {
+		lookups[i].hash = t.hash(lookups[i].value)
+	}
+	touched, last := t.touched, uint64(len(t.slots)-1)
+	for i := range lookups {
+		touched += t.slots[lookups[i].hash>>t.shift].key
+	}
+	for i := range lookups {
+		for next := range uint64(2) { // a value is seldom further from home
+			if s := &t.slots[(lookups[i].hash>>t.shift+next)&last]; s.key&tagMask == lookups[i].hash&tagMask|long {
+				text := t.texts[s.key>>tagBits:]
+				touched += uint64(text[0] + text[min(len(lookups[i].value), len(text)-1)])
+				break
+			}
+		}
+	}
+	t.touched = touched
+}
+
 // find returns the slot that holds value, or the empty one where it belongs, and its key as far as that is known.
-func (t *tally) find(value []byte) (s *slot, key uint64) {
+func (t *tally) find(value []byte, hash uint64) (s *slot, key uint64) {
 	if len(value) <= shortValue {
 		word := [8]byte{byte(len(value))}
 		copy(word[1:], value)
 		key = binary.LittleEndian.Uint64(word[:])
 		return t.findShort(key), key
 	}
-	hash := maphash.Bytes(t.seed, value)
 	key = hash&tagMask | long
 	for i := hash >> t.shift; ; i++ {
 		s = &t.slots[i&uint64(len(t.slots)-1)]
@@ -75,7 +112,7 @@ func (t *tally) text(key uint64) []byte {
 
 // add counts value n more times.
 func (t *tally) add(value []byte, n int64) {
-	s, key := t.find(value)
+	s, key := t.find(value, t.hash(value))
 	if s.count == 0 {
 		if s.key, t.size = key, t.size+1; len(value) > shortValue {
 			s.key |= uint64(len(t.texts)) << tagBits

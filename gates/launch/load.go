@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"slices"
@@ -45,8 +46,14 @@ func (l Library) read(ctx context.Context, location string, limit model.Bytes) (
 		return nil, err
 	}
 	defer file.Close()
+	tooLarge := fmt.Errorf("%s is larger than the limit of %dMiB: check that it is the right file", model.Redact(location), limit>>20)
+	if local, ok := file.(fs.File); ok {
+		if info, err := local.Stat(); err == nil && info.Size() > int64(limit) {
+			return nil, tooLarge
+		}
+	}
 	if data, err = io.ReadAll(io.LimitReader(file, int64(limit)+1)); len(data) > int(limit) {
-		return nil, fmt.Errorf("%s is larger than the limit of %dMiB", model.Redact(location), limit>>20)
+		return nil, tooLarge
 	}
 	return data, err
 }

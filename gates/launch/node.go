@@ -5,16 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
-	"path/filepath"
 	"slices"
-	"strings"
-	"syscall"
 	"time"
 
 	"github.com/sluice/sluice/gates"
 	"github.com/sluice/sluice/gates/adapt"
-	"github.com/sluice/sluice/gates/app"
 	"github.com/sluice/sluice/gates/internal/flow"
 	"github.com/sluice/sluice/gates/internal/program"
 )
@@ -34,7 +29,7 @@ type node struct {
 	notify   func(notice) // safe for concurrent use
 
 	assignment *assignment
-	codeDir    string
+	code       codeFolder
 	tasks      map[int]chan *flow.Task // by instance
 }
 
@@ -48,7 +43,7 @@ func (n *node) serve(ctx context.Context) {
 		if stages != nil {
 			stages.Close()
 		}
-		_ = os.RemoveAll(n.codeDir)
+		n.code.remove()
 	}()
 	for {
 		var err error
@@ -94,8 +89,9 @@ func (n *node) prepare(ctx context.Context, a *assignment) (*flow.Node, error) {
 			n.tasks[i] = make(chan *flow.Task, 1)
 		}
 	}
-	if err := n.install(a); err != nil {
-		return nil, fmt.Errorf("install the stages' code: %w", err)
+	var err error
+	if n.code, err = installCode(a, n.index); err != nil {
+		return nil, fmt.Errorf("install the stages' code: %w; TMPDIR says where it goes", err)
 	}
 	stages, err := flow.New(ctx, flow.Config{
 		Graph: a.Graph, Node: n.index, Make: n.make, Files: n,
@@ -111,33 +107,6 @@ func (n *node) prepare(ctx context.Context, a *assignment) (*flow.Node, error) {
 	return stages, stages.Restore(a.States)
 }
 
-// install writes out the code that was shipped.
-func (n *node) install(a *assignment) (err error) {
-	if len(a.Code) == 0 {
-		return nil
-	}
-	if n.codeDir, err = os.MkdirTemp("", "sluice-stages-"); err != nil {
-		return err
-	}
-	// A child forked meanwhile would hold a file open for writing, and it could not be run.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	for _, instance := range a.Graph.Instances {
-		if code, shipped := a.Code[instance.Stage.Name]; shipped && instance.Node == n.index {
-			if err := os.WriteFile(n.codePath(instance.Stage), code, 0o700); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// codePath keeps the source's extension, by which some interpreters know their scripts.
-func (n *node) codePath(s *app.Stage) string {
-	source, _, _ := strings.Cut(s.Program.Source, "?")
-	return filepath.Join(n.codeDir, "stage-"+s.Name+path.Ext(source))
-}
-
 func (n *node) make(ctx context.Context, index int, env *gates.Env) (gates.Stage, error) {
 	instance := n.assignment.Graph.Instances[index]
 	s := instance.Stage
@@ -151,7 +120,7 @@ func (n *node) make(ctx context.Context, index int, env *gates.Env) (gates.Stage
 	}
 	args := s.Program.Args
 	if s.Program.Source != "" {
-		args = slices.Concat([]string{n.codePath(s)}, args)
+		args = slices.Concat([]string{n.code.path(s)}, args)
 	}
 	if s.Program.Command != "" {
 		args = slices.Concat([]string{s.Program.Command}, args)

@@ -14,6 +14,7 @@ const largest = 1e100
 // A notation is one way to write numbers.
 type notation struct {
 	pattern *regexp.Regexp
+	simple  string // the characters of numbers that need no pattern
 	plain   *strings.Replacer
 }
 
@@ -24,27 +25,14 @@ func newNotation(decimal, group string) notation {
 		pairs = append(pairs, string(space), "")
 	}
 	pattern := fmt.Sprintf(`^[-+−]?([1-9]\d{0,2}([%s]\d{3})+|\d*)([%s]\d*)?([eE][-+]?\d+)?$`, group+spaces, decimal)
-	return notation{regexp.MustCompile(pattern), strings.NewReplacer(pairs...)}
+	return notation{regexp.MustCompile(pattern), "0123456789+-eE" + decimal, strings.NewReplacer(pairs...)}
 }
 
 var decimalPoint, decimalComma = newNotation(".", ","), newNotation(",", ".")
 
 func (n notation) parse(text string) (float64, bool) {
 	x, err := strconv.ParseFloat(n.plain.Replace(text), 64)
-	return x, err == nil && math.Abs(x) <= largest && n.pattern.MatchString(text)
-}
-
-// parseAll returns the samples up to the first that is not in this notation.
-func (n notation) parseAll(cells []line) []float64 {
-	samples := make([]float64, 0, len(cells))
-	for _, cell := range cells {
-		x, ok := n.parse(cell.text)
-		if !ok {
-			break
-		}
-		samples = append(samples, x)
-	}
-	return samples
+	return x, err == nil && math.Abs(x) <= largest && (strings.TrimLeft(text, n.simple) == "" || n.pattern.MatchString(text))
 }
 
 func isNumber(text string) bool {
@@ -53,24 +41,53 @@ func isNumber(text string) bool {
 	return point || comma
 }
 
-// parseNumbers reads a column in the one notation that all its cells share.
-func parseNumbers(cells []line) ([]float64, error) {
-	withPoint, withComma := decimalPoint.parseAll(cells), []float64(nil)
-	for _, cell := range cells {
-		if strings.Contains(cell.text, ",") {
-			if withComma = decimalComma.parseAll(cells); len(withPoint) == len(cells) && len(withComma) == len(cells) {
-				return nil, fmt.Errorf("line %d: the comma in %q could mark decimals or thousands: save the numbers without it", cell.number, cell.text)
-			}
-			break
+// A reading is a column in one notation, up to the first cell that is not in it.
+type reading struct {
+	samples []float64
+	bad     line
+}
+
+func (r *reading) sound() bool { return r.bad.number == 0 }
+
+func (r *reading) add(n notation, cell line) {
+	if !r.sound() {
+		return
+	}
+	if x, ok := n.parse(cell.text); ok {
+		r.samples = append(r.samples, x)
+	} else {
+		r.bad = cell
+	}
+}
+
+// A column is read in the one notation that all its cells share, which may not be known until the last.
+type column struct {
+	withPoint, withComma reading
+	firstComma           line
+}
+
+// add reports whether the cells so far still make sense.
+func (c *column) add(cell line) bool {
+	if c.firstComma.number == 0 && strings.Contains(cell.text, ",") {
+		c.firstComma = cell
+	}
+	c.withPoint.add(decimalPoint, cell)
+	c.withComma.add(decimalComma, cell)
+	return c.withPoint.sound() || c.withComma.sound()
+}
+
+func (c *column) samples() ([]float64, error) {
+	best := c.withPoint
+	if comma := c.firstComma; comma.number > 0 {
+		if best.sound() && c.withComma.sound() {
+			return nil, fmt.Errorf("line %d: the comma in %q could mark decimals or thousands: save the numbers without it", comma.number, comma.text)
+		}
+		if len(c.withComma.samples) > len(best.samples) {
+			best = c.withComma
 		}
 	}
-	samples := withPoint
-	if len(withComma) > len(samples) {
-		samples = withComma
+	if !best.sound() {
+		return nil, fmt.Errorf("line %d: %.40q is not a number like 12.5, of a size up to %g: correct it, or remove the line", best.bad.number, best.bad.text, largest)
 	}
-	if len(samples) < len(cells) {
-		bad := cells[len(samples)]
-		return nil, fmt.Errorf("line %d: %.40q is not a number like 12.5, of a size up to %g: correct it, or remove the line", bad.number, bad.text, largest)
-	}
-	return samples, nil
+	return best.samples, nil
 }

@@ -2,7 +2,6 @@
 package trace
 
 import (
-	"bufio"
 	"cmp"
 	"encoding/csv"
 	"errors"
@@ -11,15 +10,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // MaxSamples is nearly two months at 1 Hz.
 const MaxSamples = 5_000_000
 
-// maxTitle is how many lines may stand above the samples.
+// maxTitle is how many lines may stand above the header.
 const maxTitle = 100
 
 var (
@@ -27,11 +23,6 @@ var (
 	// A line that starts like this is a row with a bad sample, and no header.
 	rowStart = regexp.MustCompile(`(?i)^[" ]*(\pN|#\w+[/!?]|-?(inf|nan|n/?a|null)\b)`)
 )
-
-type line struct {
-	number int
-	text   string
-}
 
 // A layout says where in a line the sample is.
 type layout struct {
@@ -41,56 +32,56 @@ type layout struct {
 
 // Read returns the samples in the named column. With no name it takes the
 // column called value, or else the only one that holds numbers and not times.
-func Read(in io.Reader, column string) ([]float64, error) {
-	lines, err := readLines(in)
-	if err != nil {
+func Read(in io.Reader, name string) ([]float64, error) {
+	source := newLines(in)
+	var head []line
+	for len(head) <= maxTitle+1 && source.next() {
+		head = append(head, source.line)
+	}
+	at, head, err := findSamples(head, name)
+	if err = cmp.Or(source.err(), err); err != nil {
 		return nil, err
 	}
-	at, lines, err := findSamples(lines, column)
-	if err != nil {
-		return nil, err
-	}
-	for i, l := range lines {
-		cells := split(l.text, at.delimiter)
-		switch {
-		case len(cells) > at.width && at.width == 1 && at.delimiter == ',':
-			continue // the comma is part of the number
-		case len(cells) > at.width:
-			return nil, fmt.Errorf("line %d has %d cells where %d were expected: quote any cell that holds %q", l.number, len(cells), at.width, at.delimiter)
-		case len(cells) <= at.column || cells[at.column] == "":
-			return nil, fmt.Errorf("line %d has no sample: fill it in, or remove the line", l.number)
-		case at.column > 0 && strings.EqualFold(cells[0], "total"):
-			return nil, fmt.Errorf("line %d is a total, not a sample: remove it", l.number)
+	var numbers column
+	for count := 1; len(head) > 0 || source.next(); count++ {
+		l := source.line
+		if len(head) > 0 {
+			l, head = head[0], head[1:]
 		}
-		lines[i].text = cells[at.column]
-	}
-	return parseNumbers(lines)
-}
-
-// readLines leaves out comments and empty rows.
-func readLines(in io.Reader) (lines []line, err error) {
-	scanner := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
-	number := 0
-	for scanner.Scan() {
-		for text := range strings.SplitSeq(scanner.Text(), "\r") {
-			number++
-			if strings.Trim(text, ",;\t\" \u00a0\x1a") != "" && !strings.HasPrefix(text, "# ") {
-				lines = append(lines, line{number, text})
-			}
-		}
-		if len(lines) > MaxSamples+maxTitle {
+		if count > MaxSamples {
 			return nil, fmt.Errorf("it has more than %d samples: split it, or thin it out", MaxSamples)
 		}
+		if l.text, err = at.cell(l); err != nil {
+			return nil, err
+		}
+		if !numbers.add(l) {
+			break
+		}
 	}
-	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
-		return nil, fmt.Errorf("line %d is longer than 64 KiB: a trace is text with one sample a line", number+1)
+	if err := source.err(); err != nil {
+		return nil, err
 	}
-	return lines, scanner.Err()
+	return numbers.samples()
+}
+
+func (at layout) cell(l line) (string, error) {
+	switch cells := split(l.text, at.delimiter); {
+	case len(cells) > at.width && at.width == 1 && at.delimiter == ',':
+		return l.text, nil // the comma is part of the number
+	case len(cells) > at.width:
+		return "", fmt.Errorf("line %d has %d cells where %d were expected: quote any cell that holds %q", l.number, len(cells), at.width, at.delimiter)
+	case len(cells) <= at.column || cells[at.column] == "":
+		return "", fmt.Errorf("line %d has no sample: fill it in, or remove the line", l.number)
+	case at.column > 0 && strings.EqualFold(cells[0], "total"):
+		return "", fmt.Errorf("line %d is a total, not a sample: remove it", l.number)
+	default:
+		return cells[at.column], nil
+	}
 }
 
 // findSamples returns the lines below any title and header.
 func findSamples(lines []line, column string) (layout, []line, error) {
-	head := lines[:min(len(lines), maxTitle)]
+	head := lines[:min(len(lines), maxTitle+1)]
 	for i, l := range head {
 		at, names := layoutOf(l)
 		at.column = slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, cmp.Or(column, "value")) })
@@ -103,7 +94,7 @@ func findSamples(lines []line, column string) (layout, []line, error) {
 		return slices.ContainsFunc(cells, isNumber)
 	})
 	if first < 0 {
-		return layout{}, nil, errors.New("it holds no numbers: a trace has one sample a line, under a header such as value")
+		return layout{}, nil, fmt.Errorf("it holds no numbers: a trace has one sample a line, under a header such as value, and at most %d lines of title", maxTitle)
 	}
 	sound := head[first]
 	for first > 0 && rowStart.MatchString(head[first-1].text) {

@@ -30,6 +30,12 @@ func TestATraceReadsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 }
 
+func TestALongTraceWithOldMacEndings(t *testing.T) {
+	if got, err := Read(strings.NewReader("value\r"+strings.Repeat("12\r", 50_000)), ""); err != nil || len(got) != 50_000 {
+		t.Errorf("got %d samples, %v", len(got), err)
+	}
+}
+
 func TestABadTraceIsRefusedWithTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                               "no numbers",

@@ -44,19 +44,17 @@ func newLink(h Host, c *clock) *link {
 	l.splitter.Observe(streams.Sample{Time: c.time()})
 	l.splitter.Observe(streams.Sample{Time: c.time().Add(time.Second), StreamSeconds: 1, Bytes: model.Bytes(min(h.Stream, h.Bandwidth/streams.Initial+1))})
 	l.splitter.Answered(h.Latency.Std() + 1)
-	l.interrupt(Outage{For: setupWaits * h.Latency})
-	for _, o := range h.Outages {
-		l.interrupt(o)
-	}
+	l.interrupt(Outage{For: setupWaits * h.Latency}, func() {})
 	return l
 }
 
-func (l *link) interrupt(o Outage) {
+func (l *link) interrupt(o Outage, began func()) {
 	l.clock.after(o.At.Std().Seconds(), func() {
+		began()
 		l.change(func() { l.outages++ })
 		l.clock.after(o.For.Std().Seconds(), func() { l.change(func() { l.outages-- }) })
 		if o.At = o.Every; o.Every > 0 {
-			l.interrupt(o)
+			l.interrupt(o, began)
 		}
 	})
 }

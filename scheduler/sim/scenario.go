@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler/tune"
@@ -78,13 +77,11 @@ type Job struct {
 // A Rate is bytes a second, written like 80MB/s.
 type Rate model.Bytes
 
-// UnmarshalText refuses bits, which would otherwise be read as eight times too much.
+// UnmarshalText accepts whatever [model.ParseRate] does.
 func (r *Rate) UnmarshalText(text []byte) error {
-	size := strings.TrimSuffix(strings.TrimSpace(string(text)), "/s")
-	if lower := strings.ToLower(size); size != lower && strings.HasSuffix(size, "b") || strings.HasSuffix(lower, "bit") || strings.HasSuffix(lower, "bps") {
-		return fmt.Errorf("%q looks like bits a second: divide by 8 and write it like 80MB/s", text)
-	}
-	return (*model.Bytes)(r).UnmarshalText([]byte(size))
+	n, err := model.ParseRate(string(text))
+	*r = Rate(n)
+	return err
 }
 
 // Check says what is wrong with the scenario as a whole, so it names no key.

@@ -24,8 +24,8 @@ const (
 	// Seconds that the engine takes to commit a task's end, and to delete a file.
 	commitTime, deleteTime = 0.002, 0.001
 	longestRun             = 10 * 365 * 86400
-	// maxMoments stops a scenario that is mostly outages.
-	maxMoments = 40 * MaxReads
+	// maxOutages stops a scenario that is mostly outages.
+	maxOutages = 1_000_000
 )
 
 var errOvertime = errors.New("the work would take more than ten years: check the units of its sizes and rates")
@@ -40,6 +40,7 @@ type site struct {
 	jobs     []*job
 	fetches  map[model.FileID]*transfer
 	left     int // jobs
+	outages  int // so far
 }
 
 type dataset struct {
@@ -84,8 +85,8 @@ func runFor(ctx context.Context, scenario Scenario, limit float64) (Outcome, err
 			return s.outcome(), nil
 		case s.events.nextKey() > limit:
 			return Outcome{}, errOvertime
-		case moments > maxMoments:
-			return Outcome{}, fmt.Errorf("it is not over after %d events: make its outages fewer and longer", maxMoments)
+		case s.outages > maxOutages:
+			return Outcome{}, fmt.Errorf("it is not over after %d outages: make them fewer and longer", maxOutages)
 		case moments%1024 == 0 && ctx.Err() != nil:
 			return Outcome{}, ctx.Err()
 		}
@@ -100,7 +101,11 @@ func newSite(scenario Scenario) *site {
 		tuner:  tune.New(tune.Options{Method: scenario.Tuner, Virtual: true}),
 	}
 	for _, h := range s.Hosts {
-		s.links = append(s.links, newLink(h, &s.clock))
+		l := newLink(h, &s.clock)
+		for _, o := range h.Outages {
+			l.interrupt(o, func() { s.outages++ })
+		}
+		s.links = append(s.links, l)
 	}
 	for i, spec := range s.Datasets {
 		host := s.host(spec.Host)

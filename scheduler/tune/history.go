@@ -40,7 +40,7 @@ func (t *Tuner) History(ctx context.Context, q model.HistoryQuery) (model.Histor
 	case points < 0 || points > mostPoints:
 		return h, model.Invalidf("%d points cannot be returned: ask for 1 to %d", points, mostPoints)
 	}
-	step := store.StepFor(span.Std(), points)
+	step := t.Store.StepFor(span.Std(), points)
 	shown, earlier := int((span.Std()+step-1)/step), 0
 	if q.Forecast {
 		earlier = predictor.Warmup

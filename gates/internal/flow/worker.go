@@ -110,7 +110,9 @@ func (w *worker) consume(ctx context.Context) error {
 func (w *worker) process(ctx context.Context, p parcel) error {
 	start, values := time.Now(), w.values()
 	w.since = start
-	if err := w.call(func() error { return w.stage.Process(ctx, *p.batch) }); err != nil {
+	if err := w.call(func() error { return w.stage.Process(ctx, *p.batch) }); err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure to read something
+		return errors.New("it said that it had ended, as only a source may: a stage with inputs takes them to their end")
+	} else if err != nil {
 		return err
 	}
 	r := receipt{Bytes: len(p.batch.Bytes()), Records: p.batch.Len(), Took: time.Since(start)}

@@ -73,8 +73,11 @@ func start(ctx context.Context, c Command, env ...string) (*process, error) {
 	cmd.Cancel, cmd.WaitDelay = stdin.Close, grace
 	if err := cmd.Start(); err != nil {
 		p.kill()
-		if errors.Is(err, syscall.ENOEXEC) {
-			err = fmt.Errorf(`%w; give it a #! line, or name its interpreter in command="…"`, err)
+		switch {
+		case errors.Is(err, syscall.ENOEXEC), errors.Is(err, syscall.ENOENT):
+			err = fmt.Errorf(`%w; check its path, build it for the node's system, or for a script, check its #! line or name its interpreter in command="…"`, err)
+		case errors.Is(err, exec.ErrNotFound):
+			err = fmt.Errorf(`%w; command="…" is one installed program, so ship your own with src="…", and put each argument in an <arg>`, err)
 		}
 		return nil, err
 	}

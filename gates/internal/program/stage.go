@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/gates"
 	"github.com/sluice/sluice/gates/internal/protocol"
+	"github.com/sluice/sluice/gates/internal/records"
 )
 
 // startTimeout catches a program that waits for plain lines, or never flushes its answer.
@@ -33,7 +34,8 @@ type savingStage struct{ *stage }
 
 // NewStage starts a program that speaks the stage protocol.
 func NewStage(ctx context.Context, c Command, env *gates.Env) (gates.Stage, error) {
-	p, err := start(ctx, c, protocol.Variable+"="+protocol.Version)
+	// A Python program that forgot to flush would otherwise wait for us, and we for it.
+	p, err := start(ctx, c, protocol.Variable+"="+protocol.Version, "PYTHONUNBUFFERED=1")
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +119,6 @@ func (s *stage) follow(request protocol.Op) (protocol.Message, error) {
 		m, err := s.conn.Receive()
 		switch {
 		case errors.Is(err, protocol.ErrGarbled):
-			err = fmt.Errorf("%w; print to standard error, or make a program of plain lines a <filter>", err)
 		case err != nil:
 			err = s.death()
 		case m.Op == protocol.Done:
@@ -147,11 +148,17 @@ func (s *stage) emit(m protocol.Message) error {
 	}
 	defer out.Flush()
 	if !s.binary {
+		if err := records.CheckLines(m.Payload); err != nil {
+			return err
+		}
 		out.EmitLines(m.Payload)
 		return nil
 	}
 	batch, err := gates.ParseBatch(m.Payload)
 	for record := range batch.Records() {
+		if len(record) > gates.MaxRecord {
+			return records.ErrTooLong
+		}
 		out.Emit(record)
 	}
 	return err

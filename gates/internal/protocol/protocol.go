@@ -89,7 +89,7 @@ func (c *Conn) Send(m Message) error {
 	return err
 }
 
-// ErrGarbled matches the error for anything that is not a message.
+// ErrGarbled matches the error for anything that is not a message. That error says how to put it right.
 var ErrGarbled = errors.New("not a message of the stage protocol")
 
 // Receive returns [io.EOF] if the other side has closed between two messages.
@@ -98,8 +98,8 @@ func (c *Conn) Receive() (m Message, err error) {
 	if len(line) == 0 {
 		return m, err
 	}
-	if err != nil || json.Unmarshal(line, &m) != nil || m.Op == "" || m.Size < 0 || m.Size > maxPayload {
-		return m, fmt.Errorf("%.80q is %w", line, ErrGarbled)
+	if fault := parseHeader(line, err, &m); fault != "" {
+		return m, fmt.Errorf("%.80q is %w: %s", line, ErrGarbled, fault)
 	}
 	c.payload = slices.Grow(c.payload[:0], m.Size)[:m.Size]
 	if _, err := io.ReadFull(c.in, c.payload); err != nil {
@@ -107,4 +107,20 @@ func (c *Conn) Receive() (m Message, err error) {
 	}
 	m.Payload = c.payload
 	return m, nil
+}
+
+func parseHeader(line []byte, readErr error, m *Message) (fault string) {
+	err := json.Unmarshal(line, m)
+	mistyped, isMistyped := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case errors.Is(readErr, bufio.ErrBufferFull):
+		return "its line is longer than 1MiB; show less"
+	case isMistyped && mistyped.Field != "":
+		return fmt.Sprintf("%q has a %s where a %v belongs", mistyped.Field, mistyped.Value, mistyped.Type)
+	case readErr != nil || err != nil || m.Op == "":
+		return "print to standard error, count each size in bytes, and make a program of plain lines a <filter>"
+	case m.Size < 0 || m.Size > maxPayload:
+		return "a size is from 0 to 1GiB; emit less at a time"
+	}
+	return ""
 }

@@ -7,8 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path"
 	"slices"
+	"strings"
 
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
@@ -19,7 +19,27 @@ import (
 
 const blockSize = 64 << 10
 
-var gzipMagic = []byte{0x1f, 0x8b, 8}
+var (
+	gzipMagic = []byte{0x1f, 0x8b, 8}
+	// Files that end like this would read as lines of nonsense.
+	packings = []string{".7z", ".bz2", ".tar", ".tar.gz", ".tgz", ".xz", ".zip", ".zst"}
+)
+
+// ErrTooLong is the error for a record that is larger than [gates.MaxRecord].
+var ErrTooLong = errors.New("a line or record is longer than 64MiB, the most that a record holds: split it")
+
+// CheckLines refuses text that has a line too long to be a record.
+func CheckLines(text []byte) error {
+	if len(text) <= gates.MaxRecord {
+		return nil
+	}
+	for line := range bytes.Lines(text) {
+		if len(bytes.TrimRight(line, "\r\n")) > gates.MaxRecord {
+			return ErrTooLong
+		}
+	}
+	return nil
+}
 
 // A Reader reads one file after another, a block of records at a time. Lines
 // lose their endings and any byte order mark.
@@ -38,9 +58,11 @@ type Reader struct {
 
 // Open begins a file.
 func (r *Reader) Open(file io.Reader, name string) error {
-	extension := path.Ext(name)
-	if slices.Contains([]string{".bz2", ".xz", ".zip", ".zst"}, extension) {
-		return fmt.Errorf("a dataset cannot read %s files, only plain ones and gzip", extension)
+	name = strings.ToLower(name)
+	for _, packing := range packings {
+		if strings.HasSuffix(name, packing) {
+			return fmt.Errorf("a dataset cannot read %s files, only plain ones and gzip: unpack them, or give the job a command that does", packing)
+		}
 	}
 	if r.buffer == nil {
 		r.buffer, r.readAhead = make([]byte, blockSize), *bufio.NewReaderSize(nil, blockSize)
@@ -53,7 +75,7 @@ func (r *Reader) Open(file io.Reader, name string) error {
 	}
 	var content io.Reader = &r.readAhead
 	// A binary record can begin with any bytes, so for those the name must agree.
-	if bytes.Equal(start, gzipMagic) && (r.Size == 0 || extension == ".gz") {
+	if bytes.Equal(start, gzipMagic) && (r.Size == 0 || strings.HasSuffix(name, ".gz")) {
 		if err := r.unzipped.Reset(content); err != nil {
 			return err
 		}
@@ -112,7 +134,11 @@ func Blocks(r io.Reader, size int, buffer []byte) *bufio.Scanner {
 			whole = len(data)
 		}
 		if whole > 0 {
-			searched = 0
+			if searched = 0; size == 0 {
+				if err := CheckLines(data[:whole]); err != nil {
+					return 0, nil, err
+				}
+			}
 			return whole, data[:whole], nil
 		}
 		if searched = len(data); atEOF && len(data) > 0 {
@@ -127,7 +153,7 @@ func Blocks(r io.Reader, size int, buffer []byte) *bufio.Scanner {
 func Ending(blocks *bufio.Scanner) error {
 	switch err := blocks.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		return errors.New("a line is longer than 64MiB, the most that a record holds")
+		return ErrTooLong
 	case err != nil:
 		return err
 	}

@@ -73,6 +73,7 @@ func TestDamageIsAnError(t *testing.T) {
 		{strings.NewReader(whole[:len(whole)-3]), "f.gz", 0, "unexpected EOF"},
 		{strings.NewReader(whole[:5]), "f.gz", 0, "unexpected EOF"},
 		{strings.NewReader("12345"), "f", 4, "last record has 1 bytes of 4"},
+		{strings.NewReader(whole), "F.TAR.GZ", 0, "cannot read .tar.gz"},
 		{strings.NewReader("BZh"), "f.bz2", 0, "cannot read .bz2"},
 		{io.MultiReader(strings.NewReader("a\nbcd"), iotest.ErrReader(errors.New("bad disk"))), "f", 0, "bad disk"},
 		{bytes.NewReader(make([]byte, gates.MaxRecord+3)), "f", 0, "longer than 64MiB"},

@@ -1,0 +1,16 @@
+package model
+
+import (
+	"fmt"
+	"strings"
+)
+
+// ParseRate reads bytes a second, with or without "/s". It refuses bits, which would be read as eight times too much.
+func ParseRate(text string) (Bytes, error) {
+	size := strings.TrimSuffix(strings.TrimSpace(text), "/s")
+	lower := strings.ToLower(size)
+	if size != lower && strings.HasSuffix(size, "b") || strings.HasSuffix(lower, "bit") || strings.HasSuffix(lower, "bps") {
+		return 0, fmt.Errorf("%q looks like bits a second: divide by 8 and write it like 80MB/s", text)
+	}
+	return ParseBytes(size)
+}
