@@ -5,6 +5,8 @@ import (
 	"math"
 	"strings"
 	"testing"
+
+	"github.com/sluice/sluice/internal/testbed"
 )
 
 func waveTrace(samples int) string {
@@ -46,7 +48,26 @@ func TestForecastRefusesWrongRequests(t *testing.T) {
 	u.write("short.csv", waveTrace(20))
 	u.write("bad.csv", "value\n1\nn/a\n")
 	u.run(2, "forecast", "short.csv", "--score").says("has 20 samples", "needs 257")
-	u.run(2, "forecast", "short.csv", "--horizon", "10001").says("from 1 to 10000")
 	u.run(2, "forecast", "bad.csv").says("bad.csv: line 3", `"n/a"`)
 	u.run(2, "forecast", "absent.csv").says("absent.csv", "no such file")
+}
+
+func TestTracesPastALimitAreRefused(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.runCapped(2, "forecast", "-", "--horizon", "10001").says("from 1 to 10000")
+	for _, tc := range []struct{ trace, says string }{
+		{strings.Repeat("1", 64<<10+1) + "\n", "longer than 64 KiB"},
+		{strings.Repeat("a title\n", 101) + "value\n1\n", "at most 100 lines of title"},
+		{"1\n1.1e100\n", "up to 1e+100"},
+	} {
+		u.stdin = tc.trace
+		u.runCapped(2, "forecast", "-").says(tc.says)
+	}
+	t.Run("samples", func(t *testing.T) {
+		testbed.Slow(t)
+		u := newUser(t)
+		u.stdin = strings.Repeat(".5\n", 5_000_001)
+		u.runCapped(2, "forecast", "-").says("more than 5000000 samples")
+	})
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -18,13 +17,15 @@ import (
 	"github.com/sluice/sluice/executor/pipeline"
 	"github.com/sluice/sluice/gates/launch"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/transfer"
 )
 
 func init() { commands = append(commands, newLaunchCommand, newNodeCommand) }
 
-// launched is what `sluice launch` asks of a pipeline beyond what its job says.
+// launched is what the command line asks of its own pipeline, beyond what the stored job says.
 type launched struct {
+	job      string
+	settings map[string]string // with their secrets
+	// The rest is for `sluice launch` alone.
 	application *launch.Application
 	trace       io.Writer
 	current     string // the file for the result so far
@@ -52,7 +53,12 @@ through --dir within --budget, and after an interruption the same command resume
 		Example: `  sluice launch configs/gates/count-samps.xml --set input=ftp://ftp.example.org/values/ --budget 1GB
   sluice launch configs/gates/comp-steer.xml --set cost=10ms --for 20s --trace steer.csv`,
 		DisableFlagsInUseLine: true,
-		Args:                  cobra.ExactArgs(1),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return errors.New("name one application, and give each of its settings as --set NAME=VALUE")
+			}
+			return cobra.ExactArgs(1)(cmd, args)
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			l.pipeline.App = args[0]
 			return l.launch(cmd.Context())
@@ -75,7 +81,10 @@ func (l *launcher) launch(ctx context.Context) (err error) {
 	if l.job.WorkDir, err = os.Getwd(); err != nil {
 		return err
 	}
-	if err := cmp.Or(l.job.Check(), l.load(ctx)); err != nil {
+	if err := l.job.Check(); err != nil {
+		return err
+	}
+	if l.launched.application, err = l.loadAlone(ctx, l.pipeline); err != nil {
 		return err
 	}
 	if err := l.launched.writeCurrent(nil); err != nil {
@@ -95,13 +104,6 @@ func (l *launcher) launch(ctx context.Context) (err error) {
 	return l.runOnDataset(ctx)
 }
 
-func (l *launcher) load(ctx context.Context) (err error) {
-	pool := transfer.NewPool(transfer.Config{Dialer: ownDialer(), Stall: l.config.Stall})
-	defer pool.Close()
-	l.launched.application, err = loadApp(ctx, l.pipeline, pool.Browser("").Read)
-	return err
-}
-
 func (l *launcher) runOnDataset(ctx context.Context) error {
 	a := l.launched.application
 	if a.Input == "" && a.InputSetting != "" {
@@ -109,11 +111,8 @@ func (l *launcher) runOnDataset(ctx context.Context) error {
 	} else if a.Input == "" {
 		return a.Errorf(a.Dataset().Line, "the dataset has no url: give it one, or use `sluice run SOURCE --pipeline`")
 	}
-	// The application is loaded already, so the job only names it, and needs no passwords.
-	stored := model.Pipeline{App: model.Redact(locateApp(l.pipeline.App, l.job.WorkDir)), Settings: maps.Clone(l.pipeline.Settings)}
-	for name, value := range stored.Settings {
-		stored.Settings[name] = model.Redact(value)
-	}
+	// The application is loaded already, so the job only names it.
+	stored := model.Pipeline{App: model.Redact(locateApp(l.pipeline.App, l.job.WorkDir)), Settings: l.pipeline.Settings}
 	l.dataset.Sources, l.job.Pipeline = []string{a.Input}, &stored
 	if err := l.locate(); err != nil {
 		return err
@@ -149,7 +148,7 @@ func (l *launcher) runAlone(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, pipeline.ClosePlacer(options.Placer)) }()
 	ctx, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
-	options.Result = os.Stdout
+	options.Result, options.Trace = os.Stdout, l.launched.trace
 	run := l.launched.application.Start(ctx, options)
 	l.attend(run, func() error { run.Stop(); return nil })
 	defer l.launched.attending.Wait()

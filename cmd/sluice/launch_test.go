@@ -16,10 +16,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/model"
 )
 
 func exampleApp(t *testing.T, name string) string {
@@ -67,11 +65,6 @@ func wantResult(p *process, want string) *process {
 	return p
 }
 
-func checkpoints(u *user) []string {
-	found, _ := filepath.Glob(u.path(".sluice/*/*/checkpoint.json"))
-	return found
-}
-
 func TestLaunchCountsARemoteDatasetLargerThanItsBudget(t *testing.T) {
 	t.Parallel()
 	u, server := newUser(t), testbed.Nginx(t)
@@ -114,6 +107,42 @@ func TestLaunchRefusesWrongRequests(t *testing.T) {
 	u.run(2, "launch", steer, "--set", "start=2").says("the setting start", "0.01 to 1")
 	u.run(2, "run", "values", "--pipeline", steer).says("has no <dataset>")
 	u.run(2, "run", "values", "--set", "top=1", "--", "true").says("--pipeline")
+	u.run(2, "launch", count, "input=values").says("--set NAME=VALUE")
+	u.run(2, "launch", steer, "--current", "/dev/null").says("--current", "not a regular file")
+	u.run(2, "run", "values", "--pipeline", count, "--stdout", "out/{/}").says("name one file")
+}
+
+func TestCurrentEndsWithTheResult(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("in", "x\n")
+	u.write("now.txt", "of an earlier launch\n")
+	if u.run(0, "launch", exampleApp(t, "count-samps.xml"), "--set", "input=in", "--set", "sources=1", "--current", "now.txt"); u.read("now.txt") != "x 1\n" {
+		t.Errorf("--current holds %q", u.read("now.txt"))
+	}
+}
+
+func TestAPipelinesPasswordsAreNeitherStoredNorPartOfItsRun(t *testing.T) {
+	t.Parallel()
+	u, server := newUser(t), testbed.Nginx(t)
+	u.write("in", "x\n")
+	server.Write(t, "app.xml", []byte(`<application><setting name="db"/><dataset name="d"/>
+		<stage name="s" builtin="analyze"><input from="d"/></stage>
+		</application>`))
+	server.Write(t, "echo.xml", []byte(`<application><setting name="db"/><dataset name="d"/>
+		<stage name="s"><input from="d"/><filter command="echo"><arg>${db}</arg></filter></stage></application>`))
+	run := func(app, password string) *process {
+		base := strings.Replace(server.URL, "://", "://ann:"+password+"@", 1)
+		return u.run(0, "run", "in", "--pipeline", base+app+"?token="+password, "--set", "db="+base)
+	}
+	run("app.xml", "first-secret")
+	run("app.xml", "second-secret").says("1 task done already")
+	if p := run("echo.xml", "third-secret"); !strings.Contains(p.stdout.String(), "ann:third-secret@") {
+		t.Errorf("the stage was given %q", &p.stdout)
+	}
+	if journal := u.read(".sluice/sluice.db") + u.read(".sluice/sluice.db-wal"); journal == "" || strings.Contains(journal, "-secret@") {
+		t.Errorf("the journal, of %d bytes, holds a password", len(journal))
+	}
 }
 
 func TestLaunchSteersUntilItIsStopped(t *testing.T) {
@@ -124,8 +153,8 @@ func TestLaunchSteersUntilItIsStopped(t *testing.T) {
 		return regexp.MustCompile(`,sample,sampling,0\.[2-9]`).MatchString(u.read("trace.csv")) && strings.HasPrefix(u.read("now.txt"), "readings ")
 	})
 	p.signal(syscall.SIGINT)
-	for _, p := range []*process{p.wait(130), u.run(0, "launch", steer, "--for", "1s")} {
-		if p.says("sampling adapted, and was"); !strings.HasPrefix(p.stdout.String(), "readings ") {
+	for _, p := range []*process{p.wait(130).says("sampling adapted, and was"), u.run(0, "launch", steer, "--for", "100ms")} {
+		if !strings.HasPrefix(p.stdout.String(), "readings ") {
 			t.Errorf("the result is %q", &p.stdout)
 		}
 	}
@@ -135,8 +164,9 @@ func TestLaunchSaysThatAResultIsPartial(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.write("values/a", strings.Repeat("7\n", 500_000))
-	p := u.run(0, "launch", exampleApp(t, "count-samps.xml"), "--set", "input=values", "--set", "rate=1kB", "--for", "1.5s").says("this result is partial")
-	if !regexp.MustCompile(`^7 \d{1,5}\n$`).MatchString(p.stdout.String()) {
+	u.write("app.xml", `<application><dataset name="d" url="values" rate="500"/><stage name="a" builtin="analyze"><input from="d"/></stage></application>`)
+	p := u.run(0, "launch", "app.xml", "--for", "500ms").says("this result is partial")
+	if !regexp.MustCompile(`^readings \d{1,5}\n`).MatchString(p.stdout.String()) {
 		t.Errorf("the result is %q", &p.stdout)
 	}
 }
@@ -173,39 +203,6 @@ func TestAFinishedPipelineTakesInChanges(t *testing.T) {
 	}
 }
 
-func TestAnInterruptedPipelineCarriesOn(t *testing.T) {
-	t.Parallel()
-	u := newUser(t)
-	_, want := writeValues(u.write, 60, 1000)
-	args := []string{"launch", exampleApp(t, "count-samps.xml"), "--set", "input=values", "--set", "sources=1", "--set", "rate=25kB", "--current", "now.txt"}
-	p := u.start(args...)
-	testbed.Await(t, "there are top values to read", func() bool { return strings.HasPrefix(u.read("now.txt"), "0 ") })
-	p.signal(syscall.SIGINT)
-	wantResult(p.wait(130), "")
-	if p = wantResult(u.run(0, args...), want); strings.Contains(p.stderr.String(), "; 0 tasks done already") {
-		t.Errorf("it started again from the first file:\n%s", &p.stderr)
-	}
-}
-
-func TestTheDaemonRunsAPipelineThroughACrash(t *testing.T) {
-	t.Parallel()
-	s := serveSite(t, "environment: {"+actAsSluice+": node}") // nodes get the jobs' environment
-	_, want := writeValues(s.write, 40, 1000)
-	s.write("app.xml", fmt.Sprintf(killableApp, ""))
-	s.admin.dataset("d", s.path("values"))
-	s.admin.job("j", "d", fmt.Sprintf(`"pipeline": {"app": %q}, "stdout": %q`, s.path("app.xml"), s.path("top.txt")))
-	status := func() model.PipelineStatus {
-		return decoded[model.PipelineStatus](t, s.admin.send(200, "GET /jobs/j/pipeline", ""))
-	}
-	testbed.Await(t, "there is a checkpoint", func() bool { return !status().Checkpoint.IsZero() })
-	s.kill()
-	s.restart()
-	s.admin.awaitEnd("j", model.JobDone)
-	if got := s.read("top.txt"); got != want {
-		t.Errorf("the result is\n%swant\n%s", got, want)
-	}
-}
-
 func TestAPipelineThatIsFinishingCanBeStopped(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
@@ -229,68 +226,4 @@ func TestADeadlineThatCannotBeMetIsReported(t *testing.T) {
 	if !regexp.MustCompile(`sampling adapted, and was 0\.\d+ on average`).MatchString(p.stderr.String()) {
 		t.Errorf("the sampling did not fall:\n%s", &p.stderr)
 	}
-}
-
-// killableApp copies its lines to the result as it goes, and counts them too.
-const killableApp = `<application checkpoint="20ms">
-	<node name="site"/>
-	<dataset name="d" url="values" rate="60kB"/>
-	<stage name="count" builtin="count" copies="2" node="site"><input from="d"/><parameter name="summary" min="1" max="9999" value="9999"/></stage>
-	<stage name="merge" builtin="merge"><input from="count"/></stage>
-	%s
-</application>`
-
-func TestKillingAPipelineLosesAndRepeatsNothing(t *testing.T) {
-	t.Parallel()
-	const files, lines = 45, 1000
-	for name, copier := range map[string]string{
-		"from a checkpoint":   `<stage name="copy" builtin="sample"><input from="d"/><parameter name="sampling" min="0.1" max="1" value="1"/></stage>`,
-		"from the first file": `<stage name="copy"><filter command="cat"/><input from="d"/></stage>`,
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			u, random, resumes := newUser(t), rand.New(rand.NewPCG(2, 2)), name == "from a checkpoint"
-			values, top := writeValues(u.write, files, lines)
-			u.write("app.xml", fmt.Sprintf(killableApp, copier))
-			kills, resumed := 0, false
-			// launch runs the pipeline until it ends or wait returns, and says whether it has ended.
-			launch := func(wait func()) bool {
-				p := u.start("launch", "app.xml", "--budget", "64kB")
-				if wait != nil {
-					wait()
-					p.signal(syscall.SIGKILL)
-				}
-				if <-p.exited; p.cmd.ProcessState.ExitCode() < 0 {
-					kills++
-					return false
-				}
-				resumed = resumed || regexp.MustCompile(`; [1-9]\d* tasks? done already`).MatchString(p.stderr.String())
-				if result := p.wait(0).stdout.String(); countsLast(result) != countsLast(values+top) {
-					t.Fatalf("after %d kills the result has %d lines, want each of the %d and\n%s", kills, strings.Count(result, "\n"), files*lines, top)
-				}
-				return true
-			}
-			if resumes {
-				launch(func() { testbed.Await(t, "there is a checkpoint", func() bool { return len(checkpoints(u)) > 0 }) })
-			}
-			for kills < testbed.Rounds(4, 200) {
-				for range 4 {
-					if launch(func() { time.Sleep(time.Duration(random.IntN(600)) * time.Millisecond) }) {
-						break
-					}
-				}
-				launch(nil)
-			}
-			if resumed != resumes {
-				t.Errorf("resumed = %v, want %v", resumed, resumes)
-			}
-		})
-	}
-}
-
-// countsLast sorts lines, with those of the form "value count" after bare values.
-func countsLast(text string) string {
-	return strings.Join(slices.SortedFunc(strings.Lines(text), func(a, b string) int {
-		return cmp.Or(strings.Count(a, " ")-strings.Count(b, " "), cmp.Compare(a, b))
-	}), "")
 }

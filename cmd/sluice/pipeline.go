@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/sluice/sluice/gates/app"
 	"github.com/sluice/sluice/gates/launch"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer"
 )
 
 func (r *request) addPipelineFlags(flags *pflag.FlagSet) {
@@ -65,10 +67,29 @@ func loadApp(ctx context.Context, p model.Pipeline, read func(context.Context, m
 	}})
 }
 
+// loadAlone is loadApp for when no engine is running.
+func (s *site) loadAlone(ctx context.Context, p model.Pipeline) (*launch.Application, error) {
+	pool := transfer.NewPool(transfer.Config{Dialer: ownDialer(), Stall: s.config.Stall})
+	defer pool.Close()
+	return loadApp(ctx, p, pool.Browser("").Read)
+}
+
+// checkPipeline refuses a pipeline that a run would, and starts nothing.
+func (r *runner) checkPipeline(ctx context.Context) error {
+	if r.job.Pipeline == nil {
+		return nil
+	}
+	application, err := r.loadAlone(ctx, *r.job.Pipeline)
+	if err != nil {
+		return err
+	}
+	return pipeline.Check(application, r.job)
+}
+
 // pipelineOptions places an application's nodes where its job says. A batch system keeps its files in dir.
 func (s *site) pipelineOptions(job model.JobSpec, dir string) (options launch.Options, err error) {
 	options.Programs = launch.Surroundings{Dir: job.WorkDir, Env: s.jobs.Env, Stderr: s.jobs.Stderr}
-	options.Trace, options.Placer = s.launched.trace, launch.Processes(options.Programs)
+	options.Placer = launch.Processes(options.Programs)
 	if job.Remote() {
 		options.Placer, err = batch.NewPlacer(job.Cluster, filepath.Join(dir, "nodes"), s.jobs)
 	}
@@ -76,15 +97,20 @@ func (s *site) pipelineOptions(job model.JobSpec, dir string) (options launch.Op
 }
 
 func (s *site) newPipelineExecutor(ctx context.Context, job model.Job, at executor.Site) (_ executor.Executor, err error) {
-	application := s.launched.application
+	asked := &launched{settings: job.Pipeline.Settings}
+	own := job.Name == s.launched.job // and not one that came through the API
+	if own {
+		asked = &s.launched
+	}
+	application := asked.application
 	if application == nil {
-		described := model.Pipeline{App: locateApp(job.Pipeline.App, job.WorkDir), Settings: job.Pipeline.Settings}
+		described := model.Pipeline{App: locateApp(job.Pipeline.App, job.WorkDir), Settings: asked.settings}
 		if application, err = loadApp(ctx, described, at.Read); err != nil {
 			return nil, err
 		}
 	}
 	options := pipeline.Options{
-		Stdout: s.jobs.Stdout, Once: s.launched.application != nil,
+		Stdout: s.jobs.Stdout, Once: asked.application != nil,
 		Delivered: func(status model.PipelineStatus) {
 			s.config.Log.Info("a pipeline has its result", "job", job.Name, "file", status.Result, "notes", status.Notes)
 			s.tell(status.Notes...)
@@ -93,11 +119,12 @@ func (s *site) newPipelineExecutor(ctx context.Context, job model.Job, at execut
 	if options.Options, err = s.pipelineOptions(job.JobSpec, at.Dir); err != nil {
 		return nil, err
 	}
+	options.Trace = asked.trace
 	x, err := pipeline.New(ctx, application, job, at, options)
 	if err != nil {
 		return nil, errors.Join(err, pipeline.ClosePlacer(options.Placer))
 	}
-	if !s.config.Unattended {
+	if own {
 		s.attend(x.Pipeline(), x.Stop)
 	}
 	return x, nil
@@ -105,6 +132,12 @@ func (s *site) newPipelineExecutor(ctx context.Context, job model.Job, at execut
 
 // runAgainIfChanged is run, with a second try for a pipeline whose checkpoint turns out to be of other files.
 func (r *runner) runAgainIfChanged(ctx context.Context) error {
+	if p := r.job.Pipeline; p != nil { // the next run brings its secrets with it, so they need not be stored
+		r.launched.job, r.launched.settings = r.job.Name, maps.Clone(p.Settings)
+		for name, value := range p.Settings {
+			p.Settings[name] = model.Redact(value)
+		}
+	}
 	defer r.launched.attending.Wait()
 	if err := r.run(ctx); !errors.Is(err, pipeline.ErrChanged) {
 		return err

@@ -36,18 +36,42 @@ func TestSimulateSaysHowLongAndHowMuchDisk(t *testing.T) {
 	}
 }
 
-func TestSimulateRunsTheExampleInTheDocs(t *testing.T) {
+func TestTheExamplesOfTuning(t *testing.T) {
 	t.Parallel()
 	testbed.Slow(t)
-	example, err := os.ReadFile("../../configs/scenario.yaml")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testExamples(t, "docs/tuning.md", exampleTests{
+		"Forecasts": func(t *testing.T, u *user, ex []example) {
+			u.write("link.csv", waveTrace(300))
+			if got := u.follow(ex[0]).wait(0).stdout.String(); !strings.HasPrefix(got, "t,mean,low,high\n") || !strings.Contains(got, "H = ") {
+				t.Errorf("it says:\n%s", got)
+			}
+		},
+		"Simulating a site": func(t *testing.T, u *user, ex []example) {
+			scenario, err := os.ReadFile("../../configs/scenario.yaml")
+			if err != nil {
+				t.Fatal(err)
+			}
+			u.write("configs/scenario.yaml", string(scenario))
+			_, shown, _ := strings.Cut(ex[0].text, "\n")
+			wantResult(u.follow(ex[0].line("$ sluice").with("$ ", "")).wait(0), shown)
+		},
+	})
+}
+
+func TestScenariosPastALimitAreRefused(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
-	u.stdin = string(example)
-	docs, err := os.ReadFile("../../docs/tuning.md")
-	if got := u.run(0, "simulate", "-").stdout.String(); err != nil || !strings.Contains(string(docs), "it takes "+strings.Fields(got)[8]) {
-		t.Errorf("the docs do not show this (%v):\n%s", err, got)
+	for _, tc := range []struct{ from, to, says string }{
+		{"files: 200", "files: 2000001", "at most 2000000"},
+		{"slots: 4", "slots: 100001", "from 1 to 100000"},
+		{"size: 10MB", "size: 1099511627777", "up to 1TiB"},
+		{"name: scan", "weight: 100001", "from 1 to 100000"},
+		{"hosts: [", "hosts: [" + strings.Repeat("{bandwidth: 1MB}, ", 200), "201 hosts"},
+		{"rate: 5MB/s", "time: 1753h", "more than ten years"},
+		{"latency: 50ms", "outages: [{for: 10us, every: 495us}]", "200000 outages"},
+	} {
+		u.stdin = strings.Replace(smallScenario, tc.from, tc.to, 1)
+		u.runCapped(2, "simulate", "-").says(tc.says)
 	}
 }
 
@@ -61,7 +85,7 @@ func TestSimulateNamesWhatIsWrong(t *testing.T) {
 	}{
 		{"bandwidth", "speed", 2, `line 5: hosts: unknown key "speed"`},
 		{"100MB/s", "800Mbit/s", 2, "divide by 8"},
-		{"files: 200", "files: 2000001", 2, "at most 2000000"},
+		{"spread: 0.01", "spread: 30", 2, `line 6: datasets: dataset "dataset1": spread is 30`},
 		{"1GB", "0", 2, "more than zero"},
 		{"1GB", "5MB", 1, `200 tasks of the job "scan" would fail`},
 	} {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -59,7 +60,7 @@ type Executor struct {
 
 // New starts an application, from its checkpoint if it has one, and sets the job's done marks to match.
 func New(ctx context.Context, application *launch.Application, job model.Job, site executor.Site, options Options) (*Executor, error) {
-	if err := check(application, job.JobSpec); err != nil {
+	if err := Check(application, job.JobSpec); err != nil {
 		return nil, err
 	}
 	folder, from, err := openFolder(site.Dir, application.Digest)
@@ -90,12 +91,15 @@ func New(ctx context.Context, application *launch.Application, job model.Job, si
 	return x, nil
 }
 
-func check(application *launch.Application, job model.JobSpec) error {
+// Check refuses an application and a job that do not go together.
+func Check(application *launch.Application, job model.JobSpec) error {
 	switch {
 	case application.Dataset() == nil:
 		return model.Invalidf("%s has no <dataset> to read the job's files: add one, or start it with `sluice launch`", application.Location)
 	case job.Timeout > 0:
 		return model.Invalidf("a pipeline's tasks cannot time out one by one: give its <dataset> a deadline")
+	case strings.Contains(job.Stdout, "{"):
+		return model.Invalidf("a pipeline has one result, so %q cannot hold a placeholder: name one file", job.Stdout)
 	case len(job.With) > 0 || job.Upload != model.Upload{} || job.Pilots > 0:
 		return model.Invalidf("a pipeline takes none of with, upload and pilots: leave them out")
 	}

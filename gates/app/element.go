@@ -40,7 +40,7 @@ func (a *App) readTree(text []byte) (*element, error) {
 			break
 		}
 		if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
-			return nil, a.Errorf(syntax.Line, "this is not well-formed XML: %s", syntax.Msg)
+			return nil, a.Errorf(syntax.Line, "this is not well-formed XML: %s; in text, write < as &lt; and & as &amp;", syntax.Msg)
 		}
 		if err != nil {
 			return nil, a.Errorf(line, "%w; save it as XML 1.0 in UTF-8", err)

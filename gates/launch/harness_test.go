@@ -60,6 +60,8 @@ var testStages = map[string]gates.Maker{
 					return fmt.Errorf("a bad record from %s", in.From)
 				case "panic":
 					panic("a worse record")
+				case "end":
+					return io.EOF
 				case "exit":
 					os.Exit(7)
 				}

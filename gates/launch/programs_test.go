@@ -71,6 +71,8 @@ func TestMistakenPrograms(t *testing.T) {
 	for _, tc := range []struct{ code, want string }{
 		{`<program command="cat"/>`, "<filter>"},
 		{`<program command="echo"><arg>hello</arg></program>`, `"hello\n" is not a message`},
+		{`<program command="echo"><arg>{"op":"show","lines":[3]}</arg></program>`, `"lines" has a number where a string belongs`},
+		{`<program command="python3 words.py"/>`, "put each argument in an <arg>"},
 		{`<program command="true"/>`, "exited before its work was done"},
 		{`<program command="no-such-program"/>`, "not found"},
 		{`<program src="` + write(t, "script", "echo\n") + `"/>`, "#! line"},
@@ -103,6 +105,15 @@ func TestThePythonExample(t *testing.T) {
 	}
 	if notes := r.Status().Notes; len(notes) > 0 {
 		t.Errorf("an exact result has the notes %q", notes)
+	}
+}
+
+func TestAPythonProgramThatForgetsToFlush(t *testing.T) {
+	const script = `import sys
+for line in sys.stdin: print('{"op":"done","end":true}')`
+	a := load(t, `<stage name="s"><program command="`+testbed.Program(t, "python3")+`" src="`+write(t, "s.py", script)+`"/></stage>`, nil)
+	if got := mustRun(t, a, launch.Options{}); got != "" {
+		t.Errorf("got %q, want no records", got)
 	}
 }
 

@@ -165,6 +165,7 @@ func TestAStageThatDiesFailsTheRun(t *testing.T) {
 		{"error on a node", `builtin="pass" node="a">`, "fail", "stage p failed: a bad record from d"},
 		{"node exits", `builtin="pass" node="a">`, "exit", "node a"},
 		{"error in a program", program, "fail", "stage p failed: a bad record from d"},
+		{"program ends as if it were a source", program, "end", "as only a source may"},
 		{"program panics", program, "panic", "a worse record"},
 		{"program exits", program, "exit", "exit status 7"},
 		{"filter exits", `><filter command="sh"><arg>-c</arg><arg>read x; echo no luck >&amp;2; exit 3</arg></filter>`, "1", "exit status 3; its last words were:\nno luck"},

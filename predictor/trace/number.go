@@ -14,7 +14,7 @@ const largest = 1e100
 // A notation is one way to write numbers.
 type notation struct {
 	pattern *regexp.Regexp
-	simple  string // the characters of numbers that need no pattern
+	simple  string // the characters of numbers that ParseFloat reads as they are
 	plain   *strings.Replacer
 }
 
@@ -25,14 +25,20 @@ func newNotation(decimal, group string) notation {
 		pairs = append(pairs, string(space), "")
 	}
 	pattern := fmt.Sprintf(`^[-+−]?([1-9]\d{0,2}([%s]\d{3})+|\d*)([%s]\d*)?([eE][-+]?\d+)?$`, group+spaces, decimal)
-	return notation{regexp.MustCompile(pattern), "0123456789+-eE" + decimal, strings.NewReplacer(pairs...)}
+	return notation{regexp.MustCompile(pattern), "0123456789+-eE" + strings.Trim(decimal, ","), strings.NewReplacer(pairs...)}
 }
 
 var decimalPoint, decimalComma = newNotation(".", ","), newNotation(",", ".")
 
 func (n notation) parse(text string) (float64, bool) {
-	x, err := strconv.ParseFloat(n.plain.Replace(text), 64)
-	return x, err == nil && math.Abs(x) <= largest && (strings.TrimLeft(text, n.simple) == "" || n.pattern.MatchString(text))
+	if strings.TrimLeft(text, n.simple) != "" {
+		if !n.pattern.MatchString(text) {
+			return 0, false
+		}
+		text = n.plain.Replace(text)
+	}
+	x, err := strconv.ParseFloat(text, 64)
+	return x, err == nil && math.Abs(x) <= largest
 }
 
 func isNumber(text string) bool {

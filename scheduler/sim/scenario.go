@@ -84,33 +84,32 @@ func (r *Rate) UnmarshalText(text []byte) error {
 	return err
 }
 
-// Check says what is wrong with the scenario as a whole, so it names no key.
-func (s Scenario) Check() (key string, err error) {
-	_, err = s.completed()
-	return "", err
-}
+// Check names the key under which something is wrong, if anything is.
+func (s Scenario) Check() (key string, err error) { return s.complete() }
 
-// completed returns a copy with its defaults filled in, or what is wrong with it.
-func (s Scenario) completed() (Scenario, error) {
+// complete fills in the defaults, and leaves alone the lists that s was made with.
+func (s *Scenario) complete() (key string, err error) {
 	s.Hosts, s.Datasets, s.Jobs = slices.Clone(s.Hosts), slices.Clone(s.Datasets), slices.Clone(s.Jobs)
 	if s.Slots < 1 || s.Slots > maxSlots {
-		return s, fmt.Errorf("slots is %d: say how many tasks can run at once, from 1 to %d", s.Slots, maxSlots)
+		return "slots", fmt.Errorf("slots is %d: say how many tasks can run at once, from 1 to %d", s.Slots, maxSlots)
 	}
-	if err := cmp.Or(
-		completeEach("host", s.Hosts, func(h *Host) *string { return &h.Name }, (*Host).complete),
-		completeEach("dataset", s.Datasets, func(d *Dataset) *string { return &d.Name }, s.completeDataset),
-		completeEach("job", s.Jobs, func(j *Job) *string { return &j.Name }, s.completeJob),
-	); err != nil {
-		return s, err
+	if err := completeEach("host", s.Hosts, func(h *Host) *string { return &h.Name }, (*Host).complete); err != nil {
+		return "hosts", err
+	}
+	if err := completeEach("dataset", s.Datasets, func(d *Dataset) *string { return &d.Name }, s.completeDataset); err != nil {
+		return "datasets", err
+	}
+	if err := completeEach("job", s.Jobs, func(j *Job) *string { return &j.Name }, s.completeJob); err != nil {
+		return "jobs", err
 	}
 	reads := 0.0
 	for _, j := range s.Jobs {
 		reads += float64(s.filesOf(j)) * float64(len(j.Datasets)) * float64(j.Epochs)
 	}
 	if reads > MaxReads {
-		return s, fmt.Errorf("its tasks read %.0f files, and at most %d can be simulated: try a share of the files, and scale up the time", reads, MaxReads)
+		return "jobs", fmt.Errorf("their tasks read %.0f files, and at most %d can be simulated: try a share of the files, and scale up the time", reads, MaxReads)
 	}
-	return s, nil
+	return "", nil
 }
 
 func completeEach[T any](kind string, all []T, nameOf func(*T) *string, complete func(*T) error) error {

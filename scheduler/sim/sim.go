@@ -25,7 +25,7 @@ const (
 	commitTime, deleteTime = 0.002, 0.001
 	longestRun             = 10 * 365 * 86400
 	// maxOutages stops a scenario that is mostly outages.
-	maxOutages = 1_000_000
+	maxOutages = 200_000
 )
 
 var errOvertime = errors.New("the work would take more than ten years: check the units of its sizes and rates")
@@ -72,8 +72,7 @@ func Run(ctx context.Context, s Scenario) (Outcome, error) { return runFor(ctx, 
 
 // runFor gives up with errOvertime after that many seconds.
 func runFor(ctx context.Context, scenario Scenario, limit float64) (Outcome, error) {
-	scenario, err := scenario.completed()
-	if err != nil {
+	if _, err := scenario.complete(); err != nil {
 		return Outcome{}, err
 	}
 	s := newSite(scenario)

@@ -49,11 +49,14 @@ func (n *Node) label(index int) string {
 
 func (n *Node) newStream(index int) *stream {
 	spec := n.Graph.Streams[index]
-	s := &stream{index: index, label: n.label(index), link: spec.Link, depth: queueTime, freed: make(chan struct{}, 1)}
+	s := &stream{index: index, label: n.label(index), link: spec.Link, depth: queueTime, most: maxQueue, freed: make(chan struct{}, 1)}
+	_, to := n.Graph.Ends(index)
 	if n.Graph.Instances[spec.From].Live {
 		s.depth = adapt.Capacity
+	} else if to == n.Node && spec.Link == 0 {
+		s.most = maxNearQueue
 	}
-	if _, to := n.Graph.Ends(index); to == n.Node {
+	if to == n.Node {
 		s.next = n.byIndex[spec.To].inbox
 	} else {
 		outbox, departures := make(chan parcel, maxParcels), make(chan departure, maxParcels)

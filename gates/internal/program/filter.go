@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/sluice/sluice/gates"
@@ -98,7 +99,7 @@ func (f *filter) Finish() error {
 		return f.ending
 	}
 	if f.err != nil {
-		return f.death()
+		return fmt.Errorf("a filter must exit with 0: %w", f.death())
 	}
 	return nil
 }
