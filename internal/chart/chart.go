@@ -24,8 +24,6 @@ type Axis struct {
 	Label    string
 	Unit     Unit
 	Min, Max float64
-	// Categories names the positions 0, 1, 2 and so on of an X axis.
-	Categories []string
 }
 
 // A Kind is a way to draw a series.
@@ -38,7 +36,6 @@ const (
 	Area       // a line, shaded down to zero
 	Stack      // an area on top of the Stack series before it, matched by X
 	Band       // a line, shaded from Low to High
-	Bar        // stands beside the other Bar series, at a whole X
 	Level      // a rule across the plot at its first point's Y
 )
 

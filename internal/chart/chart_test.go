@@ -42,11 +42,6 @@ func TestShapes(t *testing.T) {
 			[]Series{{Kind: Stack, Points: []Point{{X: 1, Y: 5}, {X: 2, Y: 5}}}, {Kind: Stack, Points: Sampled(1, []float64{5, 5})}},
 			[]string{"M1000 1000L1000 1000L2000 1000", "M0 1000L0 1000L1000 0"},
 		},
-		{
-			"bars stand side by side", "fill",
-			[]Series{{Kind: Bar, Points: []Point{{Y: 10}}}, {Kind: Bar, Points: []Point{{Y: 5}}}},
-			[]string{"M278 2000L278 0L962 0L962 2000L278 2000", "M1038 2000L1038 1000L1722 1000L1722 2000L1038 2000"},
-		},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			if got := paths(Chart{Series: tc.series}, tc.class); !slices.Equal(got, tc.want) {
@@ -77,7 +72,6 @@ func TestTicksAreRoundAndCarryTheirUnit(t *testing.T) {
 		{across(Axis{Unit: Seconds}, extent{0, 300, true}), "0|60 s|2 min|3 min|4 min|5 min"},
 		{across(Axis{Unit: Time}, extent{morning, morning + 5*minute, true}), "08:59|09:00|09:01|09:02|09:03"},
 		{across(Axis{Unit: Time}, extent{morning, morning + 3*day, true}), "Jun 10|Jun 11|Jun 12"},
-		{across(Axis{Categories: []string{"a", "b"}}, extent{}), "a|b"},
 	} {
 		if got := strings.Join(labels(tc.scale), "|"); got != tc.want {
 			t.Errorf("ticks = %s, want %s", got, tc.want)
@@ -105,9 +99,6 @@ func randomChart(random *rand.Rand) Chart {
 		return []float64{0, 1, -3, 1e15, 1e-9, math.NaN(), math.Inf(1), random.NormFloat64()}[random.IntN(8)]
 	}
 	c := Chart{Title: hostile, X: Axis{Label: hostile}, Y: Axis{Label: hostile}, Marks: []Mark{{value(), hostile}}}
-	if random.IntN(3) == 0 {
-		c.X.Categories = []string{hostile, "b"}
-	}
 	for range random.IntN(4) {
 		s := Series{Name: hostile, Kind: Kind(random.IntN(int(Level) + 1))}
 		for i := range random.IntN(5) {

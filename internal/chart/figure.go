@@ -69,7 +69,7 @@ func (l layout) legend() (named []layer) {
 func (s layer) swatch() string {
 	shape := `<path class="stroke" d="M1 6H15"/>`
 	switch s.Kind {
-	case Area, Stack, Bar:
+	case Area, Stack:
 		shape = `<path class="fill" d="M1 2H15V11H1Z"/><path class="stroke" d="M1 2H15"/>`
 	case Band:
 		shape += `<path class="fill" d="M1 1H15V11H1Z"/>`

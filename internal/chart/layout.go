@@ -11,7 +11,6 @@ type layout struct {
 	x, y   scale
 	layers []layer
 	marks  []Mark
-	bars   int // how many series stand side by side
 }
 
 // A layer is a series, and where it is drawn.
@@ -19,7 +18,6 @@ type layer struct {
 	Series
 	// shape has a point for each of the series': its line is at Y, and it is shaded from Low to High.
 	shape []Point
-	place int // among the bars
 }
 
 func (c Chart) layOut() layout {
@@ -38,18 +36,11 @@ func (c Chart) layOut() layout {
 				continue
 			}
 			tall.hold(shape[j].Y, shape[j].Low, shape[j].High)
-			switch s.Kind {
-			case Level:
-			case Bar:
-				wide.hold(p.X-0.5, p.X+0.5)
-			default:
+			if s.Kind != Level {
 				wide.hold(p.X)
 			}
 		}
-		l.layers = append(l.layers, layer{s, shape, l.bars})
-		if s.Kind == Bar {
-			l.bars++
-		}
+		l.layers = append(l.layers, layer{s, shape})
 	}
 	l.x, l.y = across(c.X, wide), up(c.Y, tall)
 	l.marks = slices.DeleteFunc(slices.Clone(c.Marks), func(m Mark) bool { return !l.x.holds(m.X) })

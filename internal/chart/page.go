@@ -63,9 +63,6 @@ func (l layout) writeReadings(out *bytes.Buffer) {
 }
 
 func (l layout) nameOf(x float64) string {
-	if i := int(x); i >= 0 && i < len(l.x.Categories) {
-		return escape(l.x.Categories[i])
-	}
 	if l.x.Label != "" {
 		return escape(l.x.Label) + " " + l.x.Unit.Format(x)
 	}

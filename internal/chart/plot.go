@@ -38,15 +38,12 @@ func (l layout) plot(out *bytes.Buffer) {
 		out.WriteString(`</g>`)
 	}
 	out.WriteString(`</svg>`)
-	for _, s := range l.layers {
-		l.labelBars(out, s)
-	}
 	if l.empty() {
 		out.WriteString(`<text class="tick" x="50%" y="45%" text-anchor="middle">Nothing measured in this range</text>`)
 	}
 }
 
-var kindClasses = [...]string{Line: "line", Step: "line", Area: "area", Stack: "stack", Band: "band", Bar: "bars", Level: "line"}
+var kindClasses = [...]string{Line: "line", Step: "line", Area: "area", Stack: "stack", Band: "band", Level: "line"}
 
 func (s layer) class() string {
 	class := fmt.Sprintf("c%d %s", s.Color, kindClasses[s.Kind])
@@ -60,18 +57,13 @@ func (l layout) draw(out *bytes.Buffer, s layer) {
 	fill := pen{x: l.x, y: l.y}
 	stroke, dots := fill, fill
 	for _, run := range s.runs() {
-		if len(run) == 1 && s.Kind != Level && s.Kind != Bar {
+		if len(run) == 1 && s.Kind != Level {
 			dots.trace(run, false)
 			continue
 		}
 		switch s.Kind {
 		case Level:
 			stroke.trace([]Point{{X: l.x.Min, Y: run[0].Y}, {X: l.x.Max, Y: run[0].Y}}, false)
-		case Bar:
-			for _, p := range run {
-				middle, half := l.bar(s, p)
-				fill.outline([]Point{{X: middle - half, High: p.Y}, {X: middle + half, High: p.Y}})
-			}
 		case Area, Stack, Band:
 			fill.outline(run)
 			stroke.trace(run, false)
@@ -82,25 +74,6 @@ func (l layout) draw(out *bytes.Buffer, s layer) {
 	fill.write(out, "fill")
 	stroke.write(out, "stroke")
 	dots.write(out, "stroke dots")
-}
-
-// bar returns the middle of the bar for p, and half its width.
-func (l layout) bar(s layer, p Point) (middle, half float64) {
-	const group = 0.76 // of the distance between two categories
-	width := group / float64(l.bars)
-	return p.X - group/2 + width*(float64(s.place)+0.5), 0.45 * width
-}
-
-// labelBars writes each bar's value above it, if they are few enough to leave room.
-func (l layout) labelBars(out *bytes.Buffer, s layer) {
-	if s.Kind != Bar || l.bars*len(s.shape) > 12 {
-		return
-	}
-	for _, p := range slices.Concat(s.runs()...) {
-		middle, _ := l.bar(s, p)
-		fmt.Fprintf(out, `<text class="tick" x="%.2f%%" y="%.2f%%" dy="-4" text-anchor="middle">%s</text>`,
-			100*l.x.share(middle), 100*(1-l.y.share(p.Y)), l.y.Unit.Format(p.Y))
-	}
 }
 
 // A pen gathers the commands of one path.

@@ -35,10 +35,7 @@ func (e *extent) hold(values ...float64) {
 const ticksAcross, ticksUp = 5, 5
 
 func across(a Axis, data extent) scale {
-	switch {
-	case len(a.Categories) > 0:
-		a.Min, a.Max = -0.5, float64(len(a.Categories))-0.5
-	case a.Min >= a.Max:
+	if a.Min >= a.Max {
 		a.Min, a.Max = data.low, data.high
 	}
 	if a.Min == a.Max {
@@ -97,12 +94,6 @@ func (u Unit) roundStep(least float64) float64 {
 const slack = 1e-9
 
 func (s scale) ticks() (ticks []tick) {
-	for i, name := range s.Categories {
-		ticks = append(ticks, tick{float64(i), name})
-	}
-	if ticks != nil {
-		return ticks
-	}
 	var offset float64 // puts ticks on the local hour and midnight
 	if s.Unit == Time {
 		_, seconds := moment(s.Max).Zone()

@@ -76,7 +76,7 @@ func TestDamageIsAnError(t *testing.T) {
 		{strings.NewReader(whole), "F.TAR.GZ", 0, "cannot read .tar.gz"},
 		{strings.NewReader("BZh"), "f.bz2", 0, "cannot read .bz2"},
 		{io.MultiReader(strings.NewReader("a\nbcd"), iotest.ErrReader(errors.New("bad disk"))), "f", 0, "bad disk"},
-		{bytes.NewReader(make([]byte, gates.MaxRecord+3)), "f", 0, "longer than 64MiB"},
+		{strings.NewReader(strings.Repeat("\r", gates.MaxRecord+3)), "f", 0, "longer than 64MiB"},
 	} {
 		if _, err := readAll(tc.file, tc.name, tc.size); err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("got %v, want %q", err, tc.want)
