@@ -109,6 +109,7 @@ func TestThePythonExample(t *testing.T) {
 }
 
 func TestAPythonProgramThatForgetsToFlush(t *testing.T) {
+	t.Setenv("PYTHONUNBUFFERED", "")
 	const script = `import sys
 for line in sys.stdin: print('{"op":"done","end":true}')`
 	a := load(t, `<stage name="s"><program command="`+testbed.Program(t, "python3")+`" src="`+write(t, "s.py", script)+`"/></stage>`, nil)
