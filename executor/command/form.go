@@ -2,11 +2,14 @@ package command
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/model"
 )
+
+var assignment = regexp.MustCompile(`^\w+=`)
 
 func compile(spec model.JobSpec, names *vocabulary) (*form, error) {
 	written := spec.Command
@@ -25,6 +28,9 @@ func compile(spec model.JobSpec, names *vocabulary) (*form, error) {
 			return nil, model.Invalidf("%q is one word, and no shell reads it: drop the quotes, or give it to --shell", written[0])
 		}
 		return nil, model.Invalidf("the program, %s, cannot be a placeholder: name the program first, as in: -- cat {}", written[0])
+	}
+	if assignment.MatchString(written[0]) {
+		return nil, model.Invalidf("%s is for a shell, and none reads the command: put env before it", written[0])
 	}
 	f := &form{program: written[0], words: words[1:]}
 	var err error

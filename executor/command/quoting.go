@@ -64,7 +64,7 @@ func quotingOfMarks(file *syntax.File) map[string]quoting {
 // quotingAt reads a path from the root of a script down to a leaf.
 func quotingAt(path []syntax.Node) quoting {
 	var q quoting
-	arithmetic, run := false, false
+	var arithmetic, run, oneWord bool
 	for i, node := range path {
 		var child syntax.Node
 		if i+1 < len(path) {
@@ -72,7 +72,7 @@ func quotingAt(path []syntax.Node) quoting {
 		}
 		switch node := node.(type) {
 		case *syntax.Stmt: // also the inside of $(...), where quoting starts afresh
-			q, arithmetic, run = unquoted, false, false
+			q, arithmetic, run, oneWord = unquoted, false, false, false
 		case *syntax.CallExpr:
 			run = slices.ContainsFunc(wordsThatRun(node.Args), func(w *syntax.Word) bool { return w == child })
 		case *syntax.DblQuoted:
@@ -86,7 +86,9 @@ func quotingAt(path []syntax.Node) quoting {
 		case *syntax.BinaryTest:
 			arithmetic = arithmetic || slices.Contains([]string{"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}, node.Op.String())
 		case *syntax.Assign:
-			arithmetic = arithmetic || child == node.Index
+			arithmetic, oneWord = arithmetic || child == node.Index, child == node.Value
+		case *syntax.CaseClause, *syntax.TestClause:
+			oneWord = true
 		case *syntax.ParamExp:
 			if q = unquoted; node.Exp == nil && node.Repl == nil || child == node.Index {
 				q, arithmetic = operand, true
@@ -96,13 +98,17 @@ func quotingAt(path []syntax.Node) quoting {
 				return quoting{}
 			}
 		case *syntax.Redirect:
-			if node.Op == syntax.Hdoc || node.Op == syntax.DashHdoc {
+			if oneWord = true; node.Op == syntax.Hdoc || node.Op == syntax.DashHdoc {
 				if end := node.Word.Lit(); child != node.Hdoc || end == "" || strings.Contains(end, `\`) {
 					return quoting{}
 				}
 				q = hereDocument
 			}
 		}
+	}
+	// Where the shell takes one word, as in names={/}, it would run a group's second as a command.
+	if oneWord && q.between != "" {
+		q.between = " "
 	}
 	q.arithmetic, q.run = arithmetic, run
 	return q

@@ -18,6 +18,7 @@ type script struct {
 	written  text
 	body     text
 	contexts map[int]quoting // by index in body
+	bash     bool            // it may use what only bash has
 }
 
 func (s *script) hasPlaceholder() bool { return s.body.hasPlaceholder() }
@@ -63,7 +64,7 @@ func parseShell(source string) (*syntax.File, error) {
 	return syntax.NewParser().Parse(strings.NewReader(source), "")
 }
 
-func compileScript(written text, checkPipes bool) (*script, error) {
+func compileScript(written text, bash bool) (*script, error) {
 	var marked strings.Builder
 	for i, p := range written {
 		if strings.ContainsAny(p.written, markOpen+markClose) {
@@ -81,14 +82,14 @@ func compileScript(written text, checkPipes bool) (*script, error) {
 	}
 	contexts := quotingOfMarks(file)
 	var printed strings.Builder
-	if checkPipes {
+	if bash {
 		printed.WriteString(failWithPipes(file, marked.String()))
 	}
 	if err := syntax.NewPrinter().Print(&printed, file); err != nil {
 		return nil, model.Invalidf("the script is not valid shell: %w", err)
 	}
 
-	s := &script{written: written, contexts: map[int]quoting{}}
+	s := &script{written: written, contexts: map[int]quoting{}, bash: bash}
 	source, done := printed.String(), 0
 	for _, span := range markPattern.FindAllStringSubmatchIndex(source, -1) {
 		mark := source[span[2]:span[3]]
@@ -114,9 +115,8 @@ func (s *script) expand(from values) (source string, parameters []string, err er
 			body.WriteString(p.written)
 			continue
 		}
-		context := s.contexts[i]
-		variables := make([]string, from.spread(p))
-		for file := range variables {
+		context, first := s.contexts[i], len(parameters)+1
+		for file := range from.spread(p) {
 			value, err := from.of(p, file)
 			if err != nil {
 				return "", nil, err
@@ -126,16 +126,28 @@ func (s *script) expand(from values) (source string, parameters []string, err er
 				return "", nil, fmt.Errorf("%s is used in arithmetic, and %q is not a whole number", p.written, value)
 			}
 			parameters = append(parameters, value)
-			n := strconv.Itoa(len(parameters))
-			naming.WriteString("sluice_" + n + "=${" + n + "}; ")
-			variables[file] = "${sluice_" + n + "}"
 		}
+		variables := s.name(&naming, first, len(parameters))
 		body.WriteString(context.before + strings.Join(variables, context.between) + context.after)
 	}
 	if len(parameters) > 0 {
 		naming.WriteString("shift " + strconv.Itoa(len(parameters)) + "; ")
 	}
 	return naming.String() + body.String(), parameters, nil
+}
+
+// name assigns the parameters from first to last to variables, and returns how to expand those.
+func (s *script) name(naming *strings.Builder, first, last int) (variables []string) {
+	// A script is one argument, of 128 KiB at most on Linux, which a variable each for 4,000 files would pass.
+	if s.bash && last > first {
+		fmt.Fprintf(naming, `sluice_%d=("${@:%[1]d:%d}"); `, first, last-first+1)
+		return []string{fmt.Sprintf("${sluice_%d[@]}", first)}
+	}
+	for n := first; n <= last; n++ {
+		fmt.Fprintf(naming, "sluice_%d=${%[1]d}; ", n)
+		variables = append(variables, fmt.Sprintf("${sluice_%d}", n))
+	}
+	return variables
 }
 
 // show returns the script as the user wrote it, with the values in place. It is never run.

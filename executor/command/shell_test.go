@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -94,6 +95,32 @@ func TestShellScripts(t *testing.T) {
 	} {
 		if got, code := execute(t, model.JobSpec{Shell: tc.script}, attempt("a b", "c")); got != tc.want || code != tc.code {
 			t.Errorf("%s: exit %d and %q, want %d and %q", tc.script, code, got, tc.code, tc.want)
+		}
+	}
+}
+
+func TestAScriptTakesTheLargestGroup(t *testing.T) {
+	t.Parallel()
+	names := slices.Repeat([]string{"a.fits"}, 10_000)
+	if got, _ := execute(t, model.JobSpec{Shell: `set -- {} {/}; echo $#`}, attempt(names...)); got != "20000\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestNoFileOfAGroupBecomesACommand(t *testing.T) {
+	t.Parallel()
+	for script, want := range map[string]string{
+		`names={/}; echo "$names"`:                    "a true\n",
+		`names="<{/}>" printenv names`:                "<a true>\n",
+		`export names='{/}'; echo "$names"`:           "a true\n",
+		`case {/} in "a true") echo matches;; esac`:   "matches\n",
+		`(<{/}) 2>&1 | grep -c -e 'a true' -e ambigu`: "1\n",
+		`names=$(printf '<%s>' {/}); echo "$names"`:   "<a><true>\n",
+	} {
+		for _, spec := range []model.JobSpec{{Shell: script}, {Command: []string{"sh", "-c", script}}} {
+			if got, _ := execute(t, spec, attempt("a", "true")); got != want {
+				t.Errorf("%s, as %q: got %q, want %q", script, spec.Command, got, want)
+			}
 		}
 	}
 }

@@ -95,6 +95,7 @@ func TestRefusals(t *testing.T) {
 		{words("cp,{},{out}/"), "needs --upload-to"},
 		{words("{},x"), "cannot be a placeholder"},
 		{words("zcat {} | wc"), "--shell"},
+		{words("LANG=C,sort"), "put env before it"},
 		{words("cat,a\x00"), "NUL"},
 		{model.JobSpec{Shell: "cat '{}"}, "not valid shell"},
 		{model.JobSpec{Shell: "{} --version"}, "would be run"},
