@@ -155,12 +155,21 @@ var clusterScenarios = map[string]func(clusterUser){
 	},
 	"a kill with pilots": func(u clusterUser) { u.survive(syscall.SIGKILL, -1, "--pilots", "2") },
 	"a pilot is replaced": func(u clusterUser) {
-		p := u.start(u.on("run", "data", "--pilots", "1", "--shell", gatedTask)...)
+		p := u.start(u.on("run", "data", "--pilots", "1", "--shell", "trap 'exit 0' TERM; "+gatedTask)...)
 		u.awaitStarts(1)
 		u.cluster.Do(u.t, "remove", u.jobs()[0])
 		u.awaitStarts(2)
 		u.write("go", "")
 		u.wantEachOnce("the output", p.wait(0).stdout.String())
+	},
+	"a task that outlasts four pilots": func(u clusterUser) {
+		u.run(exitFailed, u.on("run", "data/f0", "--pilots", "1", "--shell", `echo {/} >>starts; kill $PPID; sleep 600`)...).says("raise --time")
+		u.wantLines("starts", "f0", "f0", "f0", "f0")
+	},
+	"names that are not UTF-8, through pilots": func(u clusterUser) {
+		u.write("odd/caf\xe9", "found\n")
+		u.run(0, u.on("run", "odd", "--pilots", "1", "--stdout", "out/{path}", "--", "cat")...)
+		u.wantFiles("out/*", map[string]string{"out/caf\xe9": "found\n"})
 	},
 	"pilots that cannot work": func(u clusterUser) {
 		u.write("task", "#!/bin/sh\n")

@@ -25,6 +25,7 @@ var anySystem = scenarios{
 	"a refused submission is retried":         refusal,
 	"an unconfirmed submission is found":      unconfirmedSubmission,
 	"endless refusal stops the job":           endlessRefusal,
+	"a system out of reach is refused":        outOfReach,
 	"a restart runs nothing twice":            restart,
 	"cancelling leaves no job":                cancelling,
 	"nodes go where their needs are met":      placing,
@@ -93,9 +94,17 @@ func outputAndExitCodes(r *rig) {
 	}
 }
 
+func outOfReach(r *rig) {
+	r.write("list.fault", "refuse")
+	r.spec.Shell = "cat {}"
+	if err := r.tryOpen(); !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), "cannot be reached") {
+		r.t.Errorf("got %v", err)
+	}
+}
+
 func eviction(r *rig) {
 	r.spec.Stdout = "out/{/}"
-	r.open(gated)
+	r.open(`trap 'echo partial; exit 0' TERM; ` + gated)
 	id, ends := r.startGated()
 	r.cluster.Do(r.t, "evict", id)
 	r.awaitLines("starts", 2)
@@ -275,7 +284,7 @@ func needs(cluster model.Cluster, want string, query ...string) func(*rig) {
 
 func timeLimit(r *rig) {
 	r.spec.WallTime = model.Duration(time.Second)
-	r.open(gated)
+	r.open(`trap 'exit 0' TERM; ` + gated)
 	r.start(r.t.Context(), r.attempt(1, "input"))(executor.Failed, "time")
 	r.close(false)
 }

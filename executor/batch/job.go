@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/delay"
 )
 
 var (
@@ -91,7 +92,7 @@ func (j *job) submit(ctx context.Context) error {
 			if !j.accepted.Load() && time.Since(began) > j.patience.Refused {
 				return fmt.Errorf("%w in %s: %w", errNeverAccepts, j.patience.Refused, refusal)
 			}
-			sleep(ctx, min(500*time.Millisecond+time.Since(began)/2, 30*time.Second))
+			delay.For(ctx, min(500*time.Millisecond+time.Since(began)/2, 30*time.Second))
 			l, err := j.fresh(ctx)
 			if err != nil {
 				return err

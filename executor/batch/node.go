@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/executor/local"
@@ -66,21 +65,7 @@ func (o *order) carryOut(ctx context.Context) (outcome executor.Outcome, err err
 	}
 	_, _ = os.Remove(stdoutFile), os.Remove(stderrFile) // of a run that was evicted
 	a := executor.Attempt{Task: o.Task, Slot: o.Slot, Inputs: o.Inputs, With: o.With, Scratch: func() (string, error) { return o.Scratch, nil }}
-	return runOnNode(ctx, e, a, ""), nil
-}
-
-// runOnNode does not blame a task for the end of its batch job. Slurm signals
-// all of a job's processes, so the task may die of that before ctx has heard.
-func runOnNode(ctx context.Context, e *local.Executor, a executor.Attempt, spoolPrefix string) executor.Outcome {
-	outcome := runSpooled(ctx, e, a, spoolPrefix)
-	doubt := 200 * time.Millisecond
-	if outcome.Cause == "killed by SIGTERM" || outcome.Cause == "exit status 143" {
-		doubt = 5 * time.Second
-	}
-	if outcome.Result == executor.Failed && !sleep(ctx, doubt) {
-		outcome.Result = executor.Returned
-	}
-	return outcome
+	return runSpooled(ctx, e, a, ""), nil
 }
 
 func onThisMachine(err error) error {

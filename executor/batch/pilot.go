@@ -38,7 +38,7 @@ func (p pilotOrder) fly(ctx context.Context, spec model.JobSpec, e *local.Execut
 	w := worker.Worker{
 		Client: c, Job: spec.Name, Scratch: command.NeedsScratch(spec), Idle: p.Idle, Deadline: timeLimit(spec.WallTime),
 		Run: func(ctx context.Context, a executor.Attempt) executor.Outcome {
-			return runOnNode(ctx, e, a, "../"+spoolPrefix(a.Token))
+			return runSpooled(ctx, e, a, "../"+spoolPrefix(a.Token))
 		},
 	}
 	if _, err := w.Work(ctx); ctx.Err() == nil {

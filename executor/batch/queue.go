@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -95,13 +96,8 @@ func openQueue(cluster model.Cluster, site executor.Site, options Options) (*que
 }
 
 func (p *Patience) fillIn() {
-	for field, standard := range map[*time.Duration]time.Duration{
-		&p.Vanished: 15 * time.Second, &p.Held: 2 * time.Minute, &p.Refused: 2 * time.Minute, &p.Idle: time.Minute,
-	} {
-		if *field == 0 {
-			*field = standard
-		}
-	}
+	p.Vanished, p.Held = cmp.Or(p.Vanished, 15*time.Second), cmp.Or(p.Held, 2*time.Minute)
+	p.Refused, p.Idle = cmp.Or(p.Refused, 2*time.Minute), cmp.Or(p.Idle, time.Minute)
 }
 
 // environmentFor keeps the environment, with its secrets, from nodes that share nothing else with this machine.
@@ -116,6 +112,12 @@ func environmentFor(cluster model.Cluster, env []string) []string {
 func (q *queue) vet() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
+	// One that has taken jobs before is awaited, as they may still be in it.
+	if _, missing := os.Stat(filepath.Join(q.dir, clusterFile)); missing != nil {
+		if _, err := q.system.list(ctx, q.tag); err != nil && ctx.Err() == nil {
+			return model.Invalidf("%s cannot be reached: %w; run Sluice on a machine that can submit to it, or leave out --on", q.system, err)
+		}
+	}
 	r := request{Cluster: q.cluster, tag: q.tag, token: "trial", folder: q.folder("trial"), program: "trial", carried: []string{"."}}
 	if err := os.MkdirAll(r.folder, 0o700); err != nil {
 		return err

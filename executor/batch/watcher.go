@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/sluice/sluice/internal/delay"
 )
 
 // A watcher lists the queue once for all who wait on it, and removes the jobs
@@ -73,7 +75,7 @@ func (w *watcher) keepLooking(ctx context.Context) {
 		asked := time.Now()
 		w.look(ctx)
 		// A busy batch system answers slowly, and is then asked less.
-		sleep(ctx, min(max(4*time.Since(asked), 100*time.Millisecond), 5*time.Second))
+		delay.For(ctx, min(max(4*time.Since(asked), 100*time.Millisecond), 5*time.Second))
 	}
 }
 
@@ -175,13 +177,4 @@ func (w *watcher) withdraw(token string, patience time.Duration) error {
 		return fmt.Errorf("jobs may remain in %s, with names that begin %s: %w; remove them by hand", w.system, w.tag, err)
 	}
 	return nil
-}
-
-// sleep returns false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }
