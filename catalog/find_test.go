@@ -74,13 +74,6 @@ func TestASiteIsNoPartOfASource(t *testing.T) {
 	s.plan().wantPending("kept/a")
 }
 
-func TestDepthHasALimit(t *testing.T) {
-	s := newSite(t)
-	s.write(strings.Repeat("d/", maxDepth+1)+"a", "x")
-	s.dataset.Sources = []string{s.dir}
-	s.refuses("more than 64 directories deep")
-}
-
 func firstURL(task model.Task) string {
 	return string(task.Files[0].URLs[0]) + " " + task.Files[0].Path
 }

@@ -68,6 +68,22 @@ func TestAGrowingFileIsTakenOnceWhenItHasSettled(t *testing.T) {
 	})
 }
 
+func TestASourceThatHasWorkedIsAwaitedForAnHour(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t)
+		s.dataset.Sources, s.dataset.Follow = []string{s.dir + "/"}, true
+		ended := make(chan error)
+		go func() { _, err := s.try(t.Context(), true, nil); ended <- err }()
+		pass(time.Minute)
+		s.must(os.RemoveAll(s.dir))
+		gone := time.Now()
+		err := <-ended
+		if waited := time.Since(gone).Round(time.Minute); waited != time.Hour || !remote.Is(err, remote.Missing) {
+			t.Errorf("it ended after %v, with %v", waited, err)
+		}
+	})
+}
+
 // indexPage lists as a web server's index does: with no sizes, and times to the minute.
 type indexPage struct{ Remote }
 

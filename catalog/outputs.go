@@ -3,13 +3,15 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/store"
 )
 
-// claimOutputs refuses tasks that would overwrite one another's standard output.
+// claimOutputs refuses tasks that would overwrite one another's standard output, or their sources.
 func (p *planner) claimOutputs(ctx context.Context, tasks []*store.PlannedTask) error {
 	var fileIDs []model.FileID
 	for _, t := range tasks {
@@ -35,6 +37,9 @@ func (p *planner) claimOutputs(ctx context.Context, tasks []*store.PlannedTask) 
 		path, err := p.Output(task)
 		if err != nil {
 			return err
+		}
+		if slices.ContainsFunc(task.Files, func(f model.File) bool { return isSource(path, f) }) {
+			return model.Invalidf("task %d would overwrite its own source, %q: give --stdout another folder or ending", t.Number, path)
 		}
 		t.Output = new(identifyName(filepath.Clean(path)))
 		whole[t.Number], paths[t.Number], outputs = task, path, append(outputs, *t.Output)
@@ -65,6 +70,18 @@ func (p *planner) claimOutputs(ctx context.Context, tasks []*store.PlannedTask) 
 		writers[*t.Output] = t.Number
 	}
 	return nil
+}
+
+// isSource says whether a path is the local original of f, by whatever route.
+func isSource(path string, f model.File) bool {
+	at := split(f.URLs[0])
+	if !at.local() || filepath.Base(path) != filepath.Base(unescape(at.path)) {
+		return false
+	}
+	// Folders are compared, as an output that takes the place of a link to its source does no harm.
+	output, outputErr := os.Stat(filepath.Dir(path))
+	source, sourceErr := os.Stat(unescape(at.parent().path))
+	return outputErr == nil && sourceErr == nil && os.SameFile(output, source)
 }
 
 func describe(t model.Task) string {

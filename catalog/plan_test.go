@@ -88,12 +88,6 @@ func TestSourcesAreJoinedInTheirOrder(t *testing.T) {
 	s.plan().wantPending("L-300+H-300").wantFailed(`group "200": the command uses {note}, and the rows of this task differ`)
 }
 
-func TestAGroupHasALimit(t *testing.T) {
-	s := newSite(t).names(numbered("f%d", maxTaskFiles+1)...)
-	s.job.Group = "f"
-	s.refuses(`group "f" has more than the limit of 10000 files`)
-}
-
 func TestBatchesKeepRowsWholeAndDoneFilesDone(t *testing.T) {
 	s := newSite(t).list("http://h/a", "http://h/b", "http://h/a", "http://h/c http://h/d", "http://h/e", "http://h/f")
 	s.job.Batch = 3

@@ -90,12 +90,14 @@ type recording struct {
 
 // union returns a with the rest of b after it, and leaves both as they are.
 func union(a, b []string) []string {
-	for _, name := range b {
-		if !slices.Contains(a, name) {
-			a = append(slices.Clip(a), name)
-		}
+	if len(a) == 0 || len(b) == 0 {
+		return slices.Concat(a, b)
 	}
-	return a
+	has := make(map[string]bool, len(a))
+	for _, name := range a {
+		has[name] = true
+	}
+	return slices.Concat(a, slices.DeleteFunc(slices.Clone(b), func(name string) bool { return has[name] }))
 }
 
 func (r *recording) add(row row) {

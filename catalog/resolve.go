@@ -161,7 +161,10 @@ func (s *resolver) explainNoBase(relative string) error {
 	} else if !s.folder.local() {
 		example = s.folder.server + "/"
 	}
-	return model.Mark(errNoBase, fmt.Errorf("%s: say where paths start, as in --base %s", what, model.Redact(example)))
+	if example = model.Redact(example); strings.Contains(relative, " ") {
+		example += fmt.Sprintf("; if it is a title, the limit is %d lines above a header with a url column", lists.MaxTitle)
+	}
+	return model.Mark(errNoBase, fmt.Errorf("%s: say where paths start, as in --base %s", what, example))
 }
 
 // appended checks a file that is given by itself, and not in a list.

@@ -82,7 +82,10 @@ func readCells(in *lines, first line, delimiter byte, isRow func(cells []string)
 		text += "\n" + l.text
 		// The line that closes a first cell has all the other cells, as a row does.
 		mayLookWhole := len(cells) == 0 && closingQuote(l.text) >= 0 && strings.Count(first.text, string(delimiter)) == 0
-		if errors.Is(err, ErrEnd) || count == maxRowLines || len(text) > int(maxLine) || !mayLookWhole && isRow(splitLine(l.text, delimiter)) {
+		if count == maxRowLines || len(text) > int(maxLine) {
+			return nil, first.errorf(`a quoted cell runs past the limit of %d lines or %s for a row: close its quote ("), or shorten it`, maxRowLines, maxLine)
+		}
+		if errors.Is(err, ErrEnd) || !mayLookWhole && isRow(splitLine(l.text, delimiter)) {
 			return nil, first.errorf(`a quote (") opens a cell and is not closed: close it, or remove it`)
 		}
 		if closingQuote(l.text) >= 0 {

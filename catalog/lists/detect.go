@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// maxTitle is how many lines may stand above a header, apart from comments and blanks.
-const maxTitle = 100
+// MaxTitle is how many lines may stand above a header, apart from comments and blanks.
+const MaxTitle = 100
 
 var (
 	markupStart = regexp.MustCompile(`^<[!?A-Za-z]`)
@@ -20,7 +20,7 @@ var (
 func (r *Reader) detect(mapping map[string]string) error {
 	var head []line
 	var comment line
-	for r.Format == "" && len(head) <= maxTitle {
+	for r.Format == "" && len(head) <= MaxTitle {
 		l, err := r.lines.next()
 		if errors.Is(err, ErrEnd) {
 			break
@@ -55,7 +55,7 @@ func (r *Reader) detect(mapping map[string]string) error {
 		head, comment, r.Format = append(head, l), line{}, formatOf(text)
 	}
 	if r.Format == "" {
-		r.Format = Paths
+		r.Format, r.guessed = Paths, true
 	}
 	r.lines.again = head
 	return refuseUnknownTable(head, mapping)

@@ -8,6 +8,9 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
+// maxColumns is more than a spreadsheet can have.
+const maxColumns = 20_000
+
 // algorithms are the digests that a table may have, the strongest first.
 var algorithms = []model.Algorithm{model.SHA512, model.SHA256, model.SHA1, model.MD5, model.Adler32}
 
@@ -106,6 +109,9 @@ func (h *header) findMapped(names string) (columns []int) {
 func newTable(h *header) (*table, error) {
 	if !utf8.ValidString(h.text) {
 		return nil, h.errorf(notUTF8)
+	}
+	if len(h.cells) > maxColumns {
+		return nil, h.errorf("it has %d columns, and the limit is %d: leave out those that the command does not use", len(h.cells), maxColumns)
 	}
 	t := &table{header: h, columns: map[string][]int{}, written: h.index(causeColumn) >= 0}
 	if t.written {

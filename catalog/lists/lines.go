@@ -63,7 +63,7 @@ func newLines(in io.Reader) (*lines, error) {
 	}
 	in = &bounded{counter{Reader: in}, packed}
 	l := &lines{scanner: bufio.NewScanner(transform.NewReader(in, textunicode.BOMOverride(transform.Nop)))}
-	l.scanner.Buffer(nil, int(maxLine))
+	l.scanner.Buffer(nil, int(maxLine)+len("\r\n"))
 	l.scanner.Split(l.split)
 	return l, nil
 }
@@ -96,7 +96,7 @@ func (l *lines) next() (line, error) {
 	next := line{l.count, l.scanner.Text()}
 	// The error comes first, as the scanner hands over a line that it cut short.
 	switch err := l.scanner.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
+	case errors.Is(err, bufio.ErrTooLong), len(next.text) > int(maxLine):
 		return next, next.errorf("it is longer than the limit of %s: check that this is a list, with one row a line", maxLine)
 	case err != nil:
 		return next, explainReading(err)

@@ -66,6 +66,9 @@ type Reader struct {
 	lines  *lines
 	table  *table
 	script script
+	// guessed says that the first lines are taken for paths only because no header followed them in time.
+	guessed bool
+	mapping map[string]string
 }
 
 // Open reads as little of a list as shows its format. Columns maps a meaning,
@@ -75,7 +78,7 @@ func Open(in io.Reader, columns map[string]string) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{lines: lines}
+	r := &Reader{lines: lines, mapping: columns}
 	return r, r.detect(columns)
 }
 
@@ -105,6 +108,8 @@ func (r *Reader) Next() (Row, error) {
 		case blank(text) || text[0] == '#':
 		case r.Format == Checksums:
 			return checksumRow(l, text), nil
+		case r.guessed && strings.ContainsAny(text, delimiters) && findHeader(l, r.mapping) != nil:
+			return Row{}, l.errorf("this header has more than the limit of %d lines above it: remove them, or put # before each", MaxTitle)
 		default:
 			return plainRow(l, text), nil
 		}

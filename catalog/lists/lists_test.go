@@ -195,8 +195,6 @@ func TestRefusals(t *testing.T) {
 		{"another script", "#!/bin/sh\nwget http://h/a\n", nil, "put its URLs in a list"},
 		{"half a script", strings.Split(esgfScript, "'tas_3")[0], nil, "the script ends before"},
 		{"half a gzip", packed[:len(packed)-12], nil, "cut short or damaged"},
-		{"a long line", "http://h/a\n" + strings.Repeat("x", int(maxLine)), nil, "line 2: it is longer than the limit of 4.0 MB"},
-		{"a gzip bomb", strings.Repeat(gzipped(strings.Repeat(strings.Repeat("#", 1<<19)+"\n", 2)), 17), nil, "more than the limit of 500 times"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			_, _, err := readAll(strings.NewReader(tc.text), tc.mapping)
@@ -204,6 +202,17 @@ func TestRefusals(t *testing.T) {
 				t.Errorf("error = %v, want a wrong request that says %q", err, tc.want)
 			}
 		})
+	}
+}
+
+// The other limits are tried through the binary. This one would take minutes to reach, so the count starts near it.
+func TestAListHasALimitOfSize(t *testing.T) {
+	near := maxUnpacked - 10
+	for text, refused := range map[string]bool{"0123456789": false, "0123456789x": true} {
+		_, err := io.ReadAll(&bounded{counter{strings.NewReader(text), near}, &counter{read: near}})
+		if refused != errors.Is(err, model.ErrInvalid) || refused && !strings.Contains(err.Error(), "the limit of 20 GB") {
+			t.Errorf("%d bytes: got %v", near+model.Bytes(len(text)), err)
+		}
 	}
 }
 

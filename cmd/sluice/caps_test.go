@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -11,6 +9,7 @@ import (
 
 	processes "github.com/shirou/gopsutil/v3/process"
 
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 )
 
@@ -47,7 +46,7 @@ func (p *process) capMemory() *process {
 // It watches resident memory: a limit on address space would stop the race
 // detector from starting, and the peak that wait reports includes the parent's.
 func (p *process) holdTo(memory model.Bytes, timeUp <-chan time.Time) (err error) {
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if testbed.Racing() {
 		memory *= 4 // for the detector's shadow of each byte
 	}
 	watched := processes.Process{Pid: int32(p.cmd.Process.Pid)}

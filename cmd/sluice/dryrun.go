@@ -35,7 +35,7 @@ func (r *runner) showPlan(ctx context.Context) (err error) {
 	if err = cmp.Or(err, os.RemoveAll(h.dir)); ctx.Err() != nil {
 		return errInterrupted
 	}
-	fmt.Print(report.String())
+	fmt.Print(printable(report.String()))
 	return err
 }
 
@@ -52,7 +52,7 @@ func (r *runner) rehearse(ctx context.Context, h *rehearsal, report *strings.Bui
 	}
 	defer h.close()
 	for _, source := range r.job.With {
-		err = cmp.Or(err, h.measureWith(ctx, source))
+		err = cmp.Or(err, h.listWith(ctx, source))
 	}
 	if err == nil {
 		err = h.plan(ctx, r.request)
@@ -63,7 +63,7 @@ func (r *runner) rehearse(ctx context.Context, h *rehearsal, report *strings.Bui
 	if err != nil {
 		return model.Mark(model.ErrInvalid, err)
 	}
-	p := &preview{rehearsal: h, spec: r.job, budget: cmp.Or(r.config.Budget, disk.Free/2), block: disk.Block}
+	p := newPreview(h, r.job, cmp.Or(r.config.Budget, disk.Free/2), disk.Block)
 	if err := h.eachPending(ctx, p.note); err != nil {
 		return err
 	}

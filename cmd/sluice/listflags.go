@@ -18,7 +18,7 @@ func (r *request) addListFlags(flags *pflag.FlagSet) {
 	l, g := &r.dataset.Listing, &r.job.Grouping
 	flags.StringArrayVar(&l.Lists, "list", nil, "a `FILE`, URL or - that lists files: URLs, paths, checksums, CSV, TSV, an ENA report or an ESGF script")
 	flags.StringVar(&l.Base, "base", "", "the `URL` that a list's paths start from")
-	flags.Var(pairsFlag{&l.Columns}, "column", "a table's own name for url, size, md5, sha1, sha256, adler32 or mirror, as in url=link")
+	flags.Var(distinctPairsFlag{pairsFlag{&l.Columns}}, "column", "a table's own name for url, size, md5, sha1, sha256, adler32 or mirror, as in url=link")
 	flags.StringVar(&l.Checksums, "checksums", "", "a `FILE` or URL with a digest for every file, as md5sum or sha256sum writes it")
 	flags.StringArrayVar(&l.Include, "include", nil, "take only the files that match a `GLOB`")
 	flags.StringArrayVar(&l.Exclude, "exclude", nil, "leave out the files and directories that match a `GLOB`")
@@ -36,15 +36,20 @@ func (r *request) addListFlags(flags *pflag.FlagSet) {
 		}
 		return nil
 	})
-	flags.Var(pairsFlag{&r.job.With}, "with", "a file or directory that every task needs, as {NAME}")
-	flags.Int64Var(&g.First, "first", 0, "run only the first `N` tasks")
+	flags.Var(distinctPairsFlag{pairsFlag{&r.job.With}}, "with", "a file or directory that every task needs, as {NAME}")
+	flags.Func("first", "run only the first `N` tasks", func(text string) error {
+		var first int
+		err := countFlag{&first}.Set(text)
+		g.First = int64(first)
+		return err
+	})
 }
 
 // completeLists runs once the flags are parsed. Sources, Lists, Checksums and With have been located.
 func (r *request) completeLists(flags *pflag.FlagSet) error {
 	l := &r.dataset.Listing
 	if l.Base != "" && !strings.HasSuffix(l.Base, "://") {
-		base, err := catalog.Locate(l.Base, r.job.WorkDir)
+		base, err := catalog.Locate(fromHome(l.Base), r.job.WorkDir)
 		if err != nil {
 			return err
 		}

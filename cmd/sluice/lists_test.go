@@ -2,10 +2,12 @@ package main
 
 import (
 	"crypto/md5"
+	"crypto/rand"
 	"crypto/sha1"
 	"crypto/sha256"
 	"fmt"
 	"hash/adler32"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -15,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/model"
 )
 
 // An archive is a web server that logs what it is asked for.
@@ -36,10 +39,14 @@ func newArchive(t *testing.T, names ...string) archive {
 
 func (a archive) wantFetches(want map[string]int) {
 	a.t.Helper()
-	log, err := os.ReadFile(a.log)
-	if err != nil {
-		a.t.Fatal(err)
-	}
+	// A request is logged after its reply, and so before the next request is.
+	marker := "/" + rand.Text()
+	exchange(a.t, http.MethodGet, a.URL+marker[1:], "")
+	var log []byte
+	testbed.Await(a.t, "the log is up to date", func() bool {
+		log, _ = os.ReadFile(a.log)
+		return strings.Contains(string(log), marker)
+	})
 	for name, times := range want {
 		if got := strings.Count(string(log), "GET /"+name+" "); got != times {
 			a.t.Errorf("%s was fetched %d times, want %d", name, got, times)
@@ -96,6 +103,13 @@ func TestDigestsAndSizesAreChecked(t *testing.T) {
 		md5.Sum([]byte("old")), strings.Repeat("a", 31))))
 	u.run(1, "run", "--list", "list.csv", "--", "cat").printsLines("m", "s1", "s256", "ad").says("list may be wrong", "line 7: Md5: ", "3 failed")
 	a.wantFetches(map[string]int{"m": 1, "stale": 2, "short": 0})
+}
+
+func TestChecksumsFromStandardInput(t *testing.T) {
+	t.Parallel()
+	a, u := newArchive(t, "good", "stale"), newUser(t)
+	u.stdin = fmt.Sprintf("%x  good\n%[1]x  stale\n", md5.Sum([]byte("good\n")))
+	u.run(1, "run", a.URL, "--checksums", "-", "--", "cat").printsLines("good").says("list may be wrong")
 }
 
 func TestMirrors(t *testing.T) {
@@ -224,6 +238,21 @@ func TestDryRun(t *testing.T) {
 	u.run(1, args...).says("2 done, 2 failed")
 }
 
+func TestADryRunKnowsWhatFitsToTheBlock(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("a", "x")
+	disk, err := nearestDisk(u.dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for budget, code := range map[model.Bytes]int{2*disk.Block - 1: exitFailed, 2 * disk.Block: 0} {
+		for _, flag := range []string{"--dry-run", "--fresh"} {
+			u.run(code, "run", "a", flag, "--budget", fmt.Sprint(int64(budget)), "--name", fmt.Sprint("exits", code), "--", "true")
+		}
+	}
+}
+
 func TestWrongListFlags(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
@@ -239,6 +268,9 @@ func TestWrongListFlags(t *testing.T) {
 		"--list list.csv --failed no/such -- cat":   "there is no directory no",
 		"a --shard 5/4 -- cat":                      "I from 1 to N",
 		"a --shuffle x -- cat":                      "whole number",
+		"a --first 0 -- cat":                        "1 or more",
+		"a --with ref=a --with ref=paths -- cat":    "ref has a value already",
+		"a --column url=r1 --column url=r2 -- cat":  "url has a value already",
 		"a --with ref=absent -- cat":                "absent",
 	} {
 		u.run(2, append([]string{"run"}, strings.Fields(args)...)...).says(want).printsLines()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler/policy"
 )
 
 // A preview sums up the tasks that a rehearsal leaves to do.
@@ -15,8 +16,10 @@ type preview struct {
 	*rehearsal
 	spec          model.JobSpec
 	budget, block model.Bytes
+	// shared is the disk that a task needs besides its own files.
+	shared model.Bytes
 
-	total       amount
+	total, with amount
 	largest     model.Bytes // with all else that it needs room for
 	largestName string
 	tooLarge    int64
@@ -24,18 +27,29 @@ type preview struct {
 	commands    []string
 }
 
+func newPreview(h *rehearsal, spec model.JobSpec, budget, block model.Bytes) *preview {
+	p := &preview{rehearsal: h, spec: spec, budget: budget, block: block}
+	p.with.add(h.withFiles...)
+	p.shared = p.footprint(h.withFiles) + spec.Scratch.RoundUp(block)
+	return p
+}
+
+func (p *preview) footprint(files []model.File) (total model.Bytes) {
+	for _, f := range files {
+		total += policy.Footprint(max(0, f.Size), p.block)
+	}
+	return total
+}
+
 func (p *preview) note(task model.Task) {
 	var own amount
 	own.add(task.Files...)
 	p.total.add(task.Files...)
-	room, onDisk := own.bytes+p.with.bytes+p.spec.Scratch, p.with.bytes+p.spec.Scratch
-	for _, f := range task.Files {
-		onDisk += max(0, f.Size).RoundUp(p.block)
-	}
+	room := own.bytes + p.with.bytes + p.spec.Scratch
 	if own.unknown < own.files && (room > p.largest || p.largestName == "") {
 		p.largest, p.largestName = room, fmt.Sprintf("task %d, %q", task.Number, task.Files[0].Name())
 	}
-	fails := onDisk > p.budget
+	fails := p.footprint(task.Files)+p.shared > p.budget
 	if fails {
 		p.tooLarge++
 	}
@@ -69,6 +83,22 @@ func (p *preview) command(task model.Task) (string, error) {
 		run.Shown += fmt.Sprintf(" > %q", strings.TrimPrefix(run.Stdout, p.spec.WorkDir+"/"))
 	}
 	return strings.NewReplacer(p.dir+"/out", "{out}", p.dir, "{scratch}").Replace(run.Shown), err
+}
+
+// An amount is the size of some files, as far as it is known.
+type amount struct {
+	bytes          model.Bytes
+	files, unknown int64
+}
+
+func (a *amount) add(files ...model.File) {
+	for _, f := range files {
+		if a.files++; f.Size < 0 {
+			a.unknown++
+		} else {
+			a.bytes += f.Size
+		}
+	}
 }
 
 func (a amount) String() string {

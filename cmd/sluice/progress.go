@@ -65,8 +65,10 @@ func (w *watcher) glance() glance {
 	switch {
 	case troubled:
 		g.trouble = status.Bottleneck()
-	case job.QueuedSeconds > 0 && job.Reason != "" || job.State == model.JobPaused:
-		g.trouble = strings.TrimSuffix(string(job.State)+": "+job.Reason, ": ")
+	case job.State == model.JobPaused:
+		g.trouble = strings.TrimSuffix("paused: "+job.Reason, ": ")
+	case job.QueuedSeconds > 0:
+		g.trouble = job.Reason
 	}
 	return g
 }

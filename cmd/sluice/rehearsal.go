@@ -30,24 +30,8 @@ type rehearsal struct {
 	files   int64
 	columns []string
 	counts  model.TaskCounts
-	// with is the files that every task needs.
-	with amount
-}
-
-// An amount is the size of some files, as far as it is known.
-type amount struct {
-	bytes          model.Bytes
-	files, unknown int64
-}
-
-func (a *amount) add(files ...model.File) {
-	for _, f := range files {
-		if a.files++; f.Size < 0 {
-			a.unknown++
-		} else {
-			a.bytes += f.Size
-		}
-	}
+	// withFiles are those that every task needs.
+	withFiles []model.File
 }
 
 // open makes the copy in h.dir.
@@ -105,17 +89,18 @@ func (h *rehearsal) plan(ctx context.Context, r request) error {
 	return err
 }
 
-func (h *rehearsal) measureWith(ctx context.Context, source string) error {
+func (h *rehearsal) listWith(ctx context.Context, source string) error {
 	d, err := h.begin(ctx, model.DatasetSpec{Name: "/with", Sources: []string{source}})
 	if err != nil {
 		return err
 	}
-	var count int64
-	if err := h.catalog.List(ctx, d, h.pool.Browser(""), func(n int64) { count = n }); err != nil {
+	if err := h.catalog.List(ctx, d, h.pool.Browser(""), func(int64) {}); err != nil {
 		return err
 	}
-	files, err := h.store.Files(ctx, d.ID, 0, int(count))
-	h.with.add(files...)
+	files, err := h.store.Files(ctx, d.ID, 0, model.MaxWithFiles+1)
+	if h.withFiles = append(h.withFiles, files...); len(h.withFiles) > model.MaxWithFiles {
+		return model.Invalidf("--with has more than the limit of %d files: pack them into one archive", model.MaxWithFiles)
+	}
 	return err
 }
 

@@ -32,7 +32,7 @@ func (r *runner) conclude(ctx context.Context, fault error) error {
 	if job.State == model.JobDone {
 		fault = nil // an interruption that came too late to matter
 	}
-	_, halted := errors.AsType[*scheduler.Halt](fault)
+	halt, halted := errors.AsType[*scheduler.Halt](fault)
 	switch {
 	case errors.Is(fault, scheduler.ErrClosed):
 		return fault // closing the engine gives the cause
@@ -43,8 +43,8 @@ func (r *runner) conclude(ctx context.Context, fault error) error {
 		return err
 	}
 	r.summarise(status, job)
-	switch halt, _ := errors.AsType[*scheduler.Halt](fault); {
-	case halt != nil:
+	switch {
+	case halted:
 		return explainHalt(halt)
 	case errors.Is(fault, errInterrupted):
 		return fmt.Errorf("%w; the same command carries on from here", fault)

@@ -49,9 +49,10 @@ func (r *request) gather(cmd *cobra.Command, args []string) (err error) {
 	if j.WorkDir, err = os.Getwd(); err != nil {
 		return err
 	}
-	if j.Shell == "--" {
-		return model.Invalidf("put the script straight after --shell, as in --shell 'zcat {} | wc -l'")
+	if err := valueLeftOut(cmd.Flags()); err != nil {
+		return err
 	}
+	j.Stdout = fromHome(j.Stdout)
 	return cmp.Or(r.locate(), r.completeLists(cmd.Flags()), r.completeUpload(), r.completePipeline())
 }
 
@@ -75,8 +76,8 @@ func (r *request) complete(cmd *cobra.Command, args []string) error {
 // locate turns whatever names a file into a URL, so that it means the same from any directory.
 func (r *request) locate() (err error) {
 	locate := func(text string) string {
-		u, failure := catalog.Locate(text, r.job.WorkDir)
-		err = cmp.Or(err, failure)
+		u, failure := catalog.Locate(fromHome(text), r.job.WorkDir)
+		err = cmp.Or(err, failure, schemeLeftOut(text))
 		return string(u)
 	}
 	d := &r.dataset
@@ -88,7 +89,7 @@ func (r *request) locate() (err error) {
 			d.Lists[i] = locate(list)
 		}
 	}
-	if d.Checksums != "" {
+	if d.Checksums != "" && d.Checksums != "-" {
 		d.Checksums = locate(d.Checksums)
 	}
 	for name, source := range r.job.With {

@@ -34,7 +34,7 @@ type runner struct {
 func newRunCommand() *cobra.Command {
 	r := &runner{}
 	cmd := &cobra.Command{
-		Use:   "run [SOURCE...] [flags] -- COMMAND...",
+		Use:   "run [SOURCE...] [--list FILE|URL|-] [flags] -- COMMAND...",
 		Short: "Run a command on every file of a remote dataset",
 		Long: `Run a command on every file of a remote dataset. Files are fetched just ahead of
 the tasks that need them and deleted once those have succeeded. A source is a
@@ -57,6 +57,7 @@ extension, {#} the task's number, {%} its slot, {1} {2} the files of a group,
 			return r.runAgainIfChanged(cmd.Context())
 		},
 	}
+	cmd.SetFlagErrorFunc(explainFlagError)
 	flags := cmd.Flags()
 	r.site.addFlags(flags)
 	r.request.addFlags(flags)
@@ -123,9 +124,9 @@ func (r *runner) await(ctx context.Context, signals <-chan os.Signal) error {
 			return errInterrupted
 		case s := <-signals:
 			if s == syscall.SIGINT && drained == nil {
-				r.screen.say("letting the running tasks finish; press Ctrl-C again to stop them")
 				drained = r.engine.Drain()
 				r.engine.Withdraw()
+				r.screen.say("letting the running tasks finish; press Ctrl-C again to stop them")
 				continue
 			}
 			if s == syscall.SIGINT && r.job.Remote() { // batch jobs would outlive us, as they do after a hang-up

@@ -189,6 +189,10 @@ func TestWrongRequestsGetOneMessage(t *testing.T) {
 		"leaves nothing":          {"src", "--scratch", "2MB", "--budget", "1MB", "--", "true"},
 		"cannot be a name":        {"src", "--name", "../x", "--", "true"},
 		"there is no command":     {"src", "wc"},
+		"the command after --":    {"src", "wc", "-l"},
+		"--stdout needs a value":  {"src", "--stdout", "--", "wc", "-l"},
+		"--list needs a value":    {"--list", "--", "wc"},
+		"if it is a server":       {"ftp.example.org/pub/", "--", "true"},
 		"nothing to process":      {"--", "true"},
 		"no-such-program":         {"src", "--", "no-such-program"},
 		"no files":                {"src/*.fits", "--", "true"},
@@ -213,13 +217,35 @@ func TestWrongRequestsGetOneMessage(t *testing.T) {
 	}
 }
 
-func TestTheDemo(t *testing.T) {
+func TestAQuotedTildeIsHome(t *testing.T) {
 	t.Parallel()
-	u, temporary := newUser(t), t.TempDir()
-	u.env = append(u.env, "TMPDIR="+temporary)
-	u.run(0, "demo", "--files", "8").says("sluice run ftp://127.0.0.1:", "8 done, 0 failed", "http://127.0.0.1:")
-	if left, _ := os.ReadDir(temporary); len(left) > 0 {
-		t.Errorf("it left %v", left)
+	u := newUser(t)
+	u.env = append(u.env, "HOME="+u.path("home"))
+	u.write("home/data/a.txt", "a")
+	u.run(0, "run", "~/data/*.txt", "--stdout", "~/out/{/}", "--", "cat")
+	u.wantFiles("*/out/*", map[string]string{"home/out/a.txt": "a"})
+}
+
+func TestAnOutputNeverReplacesItsSource(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("data/a.csv", "precious")
+	if err := os.Symlink("data", u.path("link")); err != nil {
+		t.Fatal(err)
+	}
+	for _, output := range []string{"data/{/.}.csv", "link/{/}"} {
+		u.run(exitWrong, "run", "data", "--stdout", output, "--", "wc").says("would overwrite its own source")
+	}
+	u.wantFiles("data/*", map[string]string{"data/a.csv": "precious"})
+}
+
+func TestARunStopsAtTwentyFailuresInARow(t *testing.T) {
+	t.Parallel()
+	for failures, want := range map[int]string{19: "6 done, 19 failed", 20: "1 done, 20 failed"} {
+		u := newUser(t)
+		u.numbered(25, 1)
+		script := fmt.Sprintf(`echo {/} >>ran; n=$(wc -l <ran); ((n == 1 || n > 1 + %d))`, failures)
+		u.run(1, "run", "src", "-j", "1", "--shell", script).says(want)
 	}
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -58,6 +59,17 @@ func (f pairsFlag) Set(text string) error {
 	}
 	(*f.to)[name] = value
 	return nil
+}
+
+// distinctPairsFlag is for names of files, where a second value would silently drop the first.
+type distinctPairsFlag struct{ pairsFlag }
+
+func (f distinctPairsFlag) Set(text string) error {
+	name, value, _ := strings.Cut(text, "=")
+	if earlier, given := (*f.to)[name]; given && earlier != value {
+		return fmt.Errorf("%s has a value already: give each name once", name)
+	}
+	return f.pairsFlag.Set(text)
 }
 
 type rateFlag struct{ to *model.Rate }

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/web/api"
+)
+
+// copyingReduce is ./reduce for examples that call it with an input and an output.
+func (u *user) copyingReduce() { u.write("reduce", "#!/bin/sh\nmkdir -p out; cp \"$1\" \"$2\"\n") }
+
+// The README's other commands build and test Sluice.
+func TestTheREADME(t *testing.T) {
+	t.Parallel()
+	opening := examplesOf(t, "README.md")["Sluice"]
+	command := func(phrase string) example {
+		i := slices.IndexFunc(opening, func(e example) bool { return strings.Contains(e.text, phrase) })
+		if i < 0 {
+			t.Fatalf("the README does not open with %s", phrase)
+		}
+		return opening[i].line(phrase)
+	}
+	ftp, u, temporary := testbed.Vsftpd(t, testbed.VsftpdOptions{}), newUser(t), t.TempDir()
+	for _, name := range []string{"a.fits", "b c.fits", "log.txt"} {
+		ftp.Write(t, "survey/"+name, []byte(name))
+	}
+	u.copyingReduce()
+	u.follow(command("sluice run").at(ftp.URL)).wait(0)
+	u.wantFiles("out/*", map[string]string{"out/a.csv": "a.fits", "out/b c.csv": "b c.fits"})
+
+	u.env = append(u.env, "TMPDIR="+temporary)
+	u.follow(command("sluice demo").with("go run ./cmd/sluice demo", "sluice demo --files 8")).wait(0).
+		says("sluice run ftp://127.0.0.1:", "8 done, 0 failed", "http://127.0.0.1:")
+	if left, _ := os.ReadDir(temporary); len(left) > 0 {
+		t.Errorf("the demo left %v", left)
+	}
+}
+
+func TestTheCommandLinePage(t *testing.T) {
+	t.Parallel()
+	testExamples(t, "docs/command-line.md", exampleTests{"sluice run": func(t *testing.T, u *user, synopsis []example) {
+		u.run(0, "run", "--help").shows(synopsis[0].text)
+		var manual strings.Builder
+		pages, _ := filepath.Glob("../../docs/*.md")
+		for _, page := range pages {
+			text, _ := os.ReadFile(page)
+			manual.Write(text)
+		}
+		flags := newRunCommand().Flags()
+		flags.VisitAll(func(f *pflag.Flag) {
+			if !f.Hidden && !regexp.MustCompile(`--`+f.Name+`[^\w-]`).MatchString(manual.String()) {
+				t.Errorf("no page has --%s", f.Name)
+			}
+		})
+		page, _ := os.ReadFile("../../docs/command-line.md")
+		for _, named := range regexp.MustCompile("`--([a-z-]+)").FindAllSubmatch(page, -1) {
+			if flags.Lookup(string(named[1])) == nil {
+				t.Errorf("the page has --%s, and run does not", named[1])
+			}
+		}
+	}})
+}
+
+func TestTheCommandsPage(t *testing.T) {
+	t.Parallel()
+	testExamples(t, "docs/commands.md", exampleTests{
+		"Commands": func(t *testing.T, u *user, examples []example) {
+			web, content := testbed.Nginx(t), packed("one\ntwo\n")
+			web.Write(t, "survey/a.gz", content)
+			u.copyingReduce()
+			u.follow(examples[0].at(web.URL)).wait(0)
+			u.wantFiles("*/a.*", map[string]string{"out/a.csv": string(content), "counts/a.txt": "2\n"})
+		},
+		"Shells": func(t *testing.T, u *user, examples []example) {
+			testbed.Program(t, "python3")
+			u.follow(examples[0].at(newArchive(t, `notes/it's "so"`).URL)).wait(0).printsLines("16")
+		},
+	})
+}
+
+func TestTheListsPage(t *testing.T) {
+	t.Parallel()
+	testExamples(t, "docs/lists.md", exampleTests{"Before and after a run": func(t *testing.T, u *user, examples []example) {
+		web := testbed.Nginx(t)
+		web.Write(t, "a.fits", make([]byte, 1e6))
+		u.write("runs.csv", examples[0].at(web.URL).text)
+		u.program("reduce", "")
+		u.follow(examples[1].with("--dry-run", "--first 1")).wait(0)
+		here, _ := filepath.EvalSymlinks(u.dir)
+		if got, want := u.follow(examples[1]).wait(exitFailed).stdout.String(), examples[2].with("/data", here).text; got != want {
+			t.Errorf("it prints\n%swant\n%s", got, want)
+		}
+	}})
+}
+
+func TestTheClustersPage(t *testing.T) {
+	t.Parallel()
+	testExamples(t, "docs/clusters.md", exampleTests{
+		"HTCondor and Slurm": func(t *testing.T, u *user, examples []example) {
+			testbed.Slow(t)
+			u.env = append(u.env, testbed.Slurm(t, testbed.ClusterOptions{}).Env...)
+			u.copyingReduce()
+			// The test's one node is small.
+			u.follow(examples[0].at(newArchive(t, "data/a.fits").URL).with("/scratch/me", u.dir).with("8GB", "100MB")).wait(0)
+			u.wantFiles("out/*", map[string]string{"out/a.csv": "data/a.fits\n"})
+		},
+		"Pilots": func(t *testing.T, u *user, examples []example) {
+			s := serveSite(t, "")
+			s.admin.dataset("d", newArchive(t, "a", "b").URL)
+			s.admin.job("scan", "d", `"lease": true`)
+			u.write("scan.token", s.grant(api.Worker, "scan").token)
+			u.write("scan", "#!/bin/sh\ncat \"$1\"\n")
+			u.follow(examples[0].with("https://login1:7450", s.url)).wait(0).printsLines("a", "b")
+			s.admin.awaitEnd("scan", model.JobDone)
+		},
+	})
+}
