@@ -25,6 +25,9 @@ const commandsShown, rejectionsShown = 5, 20
 func (r *runner) showPlan(ctx context.Context) (err error) {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	if err := r.checkPipeline(ctx); err != nil {
+		return err
+	}
 	h := &rehearsal{}
 	if h.dir, err = os.MkdirTemp("", "sluice-dry-run-"); err != nil {
 		return err

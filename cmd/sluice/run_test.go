@@ -193,6 +193,7 @@ func TestWrongRequestsGetOneMessage(t *testing.T) {
 		"--stdout needs a value":  {"src", "--stdout", "--", "wc", "-l"},
 		"--list needs a value":    {"--list", "--", "wc"},
 		"if it is a server":       {"ftp.example.org/pub/", "--", "true"},
+		"looks like bits":         {"src", "--max-rate", "100Mb", "--", "true"},
 		"nothing to process":      {"--", "true"},
 		"no-such-program":         {"src", "--", "no-such-program"},
 		"no files":                {"src/*.fits", "--", "true"},

@@ -21,14 +21,16 @@ func (f sizeFlag) String() string {
 	return f.to.String()
 }
 
-func (f sizeFlag) Set(text string) error {
-	if err := f.to.UnmarshalText([]byte(strings.TrimSuffix(text, "/s"))); err != nil {
-		return err
+func (f sizeFlag) Set(text string) (err error) {
+	*f.to, err = aboveZero(model.ParseBytes(text))
+	return err
+}
+
+func aboveZero(size model.Bytes, err error) (model.Bytes, error) {
+	if err == nil && size == 0 {
+		err = errors.New("it must be more than zero; leave the flag out for the default")
 	}
-	if *f.to == 0 {
-		return errors.New("it must be more than zero; leave the flag out for the default")
-	}
-	return nil
+	return size, err
 }
 
 type durationFlag struct{ to *model.Duration }
@@ -84,8 +86,7 @@ func (f rateFlag) String() string {
 }
 
 func (f rateFlag) Set(text string) error {
-	var size model.Bytes
-	err := sizeFlag{&size}.Set(text)
+	size, err := aboveZero(model.ParseRate(text))
 	*f.to = model.Rate(size)
 	return err
 }
