@@ -49,14 +49,11 @@ func (n *Node) label(index int) string {
 
 func (n *Node) newStream(index int) *stream {
 	spec := n.Graph.Streams[index]
-	s := &stream{index: index, label: n.label(index), link: spec.Link, depth: queueTime, most: maxQueue, freed: make(chan struct{}, 1)}
-	_, to := n.Graph.Ends(index)
+	s := &stream{index: index, label: n.label(index), link: spec.Link, depth: queueTime, freed: make(chan struct{}, 1)}
 	if n.Graph.Instances[spec.From].Live {
 		s.depth = adapt.Capacity
-	} else if to == n.Node && spec.Link == 0 {
-		s.most = maxNearQueue
 	}
-	if to == n.Node {
+	if _, to := n.Graph.Ends(index); to == n.Node {
 		s.next = n.byIndex[spec.To].inbox
 	} else {
 		outbox, departures := make(chan parcel, maxParcels), make(chan departure, maxParcels)

@@ -19,8 +19,6 @@ const (
 	queueTime = 250 * time.Millisecond
 	// and at most this many bytes.
 	maxQueue = 4 << 20
-	// Within a process, and with no live source to absorb, a longer queue than this only pushes the stages' own data out of the cache.
-	maxNearQueue = 4 * maxBatch
 	// An inbox holds this many parcels, however small they are.
 	maxParcels = 1024
 )
@@ -57,7 +55,6 @@ type stream struct {
 	label string // what the receiver sees in Batch.From
 	link  float64
 	depth time.Duration
-	most  int64         // bytes in the queue
 	next  chan<- parcel // the receiver's inbox, or a link to it
 	freed chan struct{}
 
@@ -94,7 +91,7 @@ func (s *stream) bytesIn(d time.Duration, most int64) int64 {
 func (s *stream) send(ctx context.Context, b gates.Batch) (next int) {
 	size := int64(len(b.Bytes()))
 	s.mu.Lock()
-	for s.totals.Queued >= s.bytesIn(s.depth, s.most) {
+	for s.totals.Queued >= s.bytesIn(s.depth, maxQueue) {
 		s.mu.Unlock()
 		select {
 		case <-s.freed:
@@ -152,7 +149,7 @@ func (s *stream) commit() {
 func (s *stream) report() StreamReport {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.totals.Room = s.bytesIn(s.depth, s.most)
+	s.totals.Room = s.bytesIn(s.depth, maxQueue)
 	return StreamReport{Index: s.index, Stream: s.totals, Waiting: s.waiting}
 }
 
