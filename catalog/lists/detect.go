@@ -76,7 +76,7 @@ func formatOf(text string) Format {
 	switch {
 	case IsURL(strings.TrimLeft(text, `"'`)):
 		return URLs
-	case scriptRow.MatchString(text):
+	case scriptFields(text) != nil:
 		return ESGF
 	case isChecksumLine(text):
 		return Checksums

@@ -9,7 +9,6 @@ import (
 )
 
 var (
-	scriptRow      = regexp.MustCompile(`^'([^']*)'\s+'([^']*://[^']*)'\s+'([^']*)'\s+'([^']*)'$`)
 	scriptRowStart = regexp.MustCompile(`^'[^']*'\s+'[^']*://`)
 	hereDocument   = regexp.MustCompile(`<<-?\s*['"]?([A-Za-z_][\w.-]*)`)
 )
@@ -40,7 +39,7 @@ func (s *script) next(in *lines) (Row, error) {
 		case text == "" || text[0] == '#':
 		case text == s.end:
 			s.end, s.inFiles = "", false
-		case s.inFiles || !s.whole || s.end != "" && scriptRowStart.MatchString(text) || scriptRow.MatchString(text):
+		case s.inFiles || !s.whole || s.end != "" && scriptRowStart.MatchString(text) || scriptFields(text) != nil:
 			s.found, s.inFiles = true, s.end != ""
 			return esgfRow(l, text), nil
 		default:
@@ -51,16 +50,25 @@ func (s *script) next(in *lines) (Row, error) {
 	}
 }
 
+// scriptFields returns the four quoted fields of a row, or nil for any other line.
+func scriptFields(text string) (fields []string) {
+	parts := strings.SplitN(text, "'", 10)
+	if len(parts) != 9 || parts[0]+parts[8] != "" || !strings.Contains(parts[3], "://") || trim(parts[2]+parts[4]+parts[6]) != "" {
+		return nil
+	}
+	return []string{parts[1], parts[3], parts[5], parts[7]}
+}
+
 func esgfRow(l line, text string) Row {
-	fields := scriptRow.FindStringSubmatch(text)
+	fields := scriptFields(text)
 	if fields == nil {
 		return rejectf(l, "%s is not 'name' 'URL' 'SHA256' 'digest': correct it, or fetch the script again", Quote(text))
 	}
-	f := fileAt(trim(fields[2]))
-	f.Path = trim(fields[1])
-	if sum := trim(fields[4]); sum != "" {
+	f := fileAt(trim(fields[1]))
+	f.Path = trim(fields[0])
+	if sum := trim(fields[3]); sum != "" {
 		var err error
-		if f.Digest, err = parseDigest(model.Algorithm(normalName(fields[3])), sum); err != nil {
+		if f.Digest, err = parseDigest(model.Algorithm(normalName(fields[2])), sum); err != nil {
 			return rejectf(l, "%v", err)
 		}
 	}
