@@ -109,6 +109,9 @@ func (e example) line(phrase string) example {
 func (u *user) follow(e example) *process {
 	u.t.Helper()
 	for _, match := range urlHost.FindAllStringSubmatch(e.text, -1) {
+		if strings.HasPrefix(match[0], "s3://") && slices.ContainsFunc(u.env, isLoopbackS3) {
+			continue // a bucket is no host
+		}
 		if host := match[1]; host != "localhost" && !strings.HasPrefix(host, "127.") {
 			u.t.Fatalf("the example would leave loopback, for %s:\n%s", host, e.text)
 		}
@@ -129,6 +132,10 @@ func (u *user) follow(e example) *process {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	})
+}
+
+func isLoopbackS3(variable string) bool {
+	return strings.HasPrefix(variable, "AWS_ENDPOINT_URL=http://127.")
 }
 
 // program puts a script on the PATH of examples, in place of the reader's own program.
