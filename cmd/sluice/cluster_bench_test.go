@@ -16,7 +16,10 @@ import (
 )
 
 const (
-	benchTasks = 200
+	benchTasks, benchSlots = 200, 8
+	// Slurm passes over its queue at most every 3 s, and does so 3 s after it starts.
+	// So a job that is submitted at these times meets the longest wait, and none.
+	afterAPass, whenIdle = 3 * time.Second, 7 * time.Second
 	// oneSecondTask reads its file, and notes that it has ended and whether it was the first to begin.
 	oneSecondTask = "#!/bin/sh\n[ -e first ] || : >first\ncksum \"$1\" >/dev/null && sleep 1 && echo >>ended\n"
 )
@@ -29,16 +32,20 @@ func BenchmarkCluster(b *testing.B) {
 	for name, start := range testbed.Clusters {
 		for _, way := range []struct {
 			name  string
-			slots int
-			ready func(u clusterUser, slots int) (run func())
-		}{{"local-files", 8, submitByHand}, {"job-per-task", 8, streamJobs}, {"pilots-8", 8, streamPilots}, {"pilots-4", 4, streamPilots}} {
+			when  time.Duration
+			ready func(u clusterUser) (run func())
+		}{
+			{"local-files", 0, submitByHand}, {"job-per-task", 0, streamJobs},
+			{"pilots-after-a-pass", afterAPass, streamPilots}, {"pilots-when-idle", whenIdle, streamPilots},
+		} {
 			b.Run(name+"/"+way.name, func(b *testing.B) {
-				cluster := start(b, testbed.ClusterOptions{CPUs: way.slots, Untuned: name == "slurm"})
+				cluster := start(b, testbed.ClusterOptions{CPUs: benchSlots, Untuned: name == "slurm"})
 				for range b.N {
 					b.StopTimer()
 					u := newClusterUser(b, cluster)
 					u.write("task", oneSecondTask)
-					run := way.ready(u, way.slots)
+					run := way.ready(u)
+					time.Sleep(way.when)
 					b.StartTimer()
 					began := time.Now()
 					run()
@@ -49,7 +56,7 @@ func BenchmarkCluster(b *testing.B) {
 						b.Fatalf("%d tasks ended", ended)
 					}
 				}
-				b.ReportMetric(100*float64(b.N*benchTasks)/float64(way.slots)/b.Elapsed().Seconds(), "%busy")
+				b.ReportMetric(100*float64(b.N*benchTasks)/float64(benchSlots)/b.Elapsed().Seconds(), "%busy")
 			})
 		}
 	}
@@ -64,7 +71,7 @@ func (u clusterUser) modified(name string) time.Time {
 }
 
 // submitByHand submits all the jobs in one command, on files that are there already.
-func submitByHand(u clusterUser, _ int) func() {
+func submitByHand(u clusterUser) func() {
 	if err := os.CopyFS(u.path("data"), benchData); err != nil {
 		u.t.Fatal(err)
 	}
@@ -79,9 +86,9 @@ func submitByHand(u clusterUser, _ int) func() {
 	}
 }
 
-func streamJobs(u clusterUser, _ int) func() { return stream(u) }
+func streamJobs(u clusterUser) func() { return stream(u) }
 
-func streamPilots(u clusterUser, slots int) func() { return stream(u, "--pilots", fmt.Sprint(slots)) }
+func streamPilots(u clusterUser) func() { return stream(u, "--pilots", fmt.Sprint(benchSlots)) }
 
 // stream fetches the files across a link of 50 ms, with room for a quarter of them.
 func stream(u clusterUser, flags ...string) func() {

@@ -2,12 +2,15 @@ package main
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/internal/testbed"
 )
@@ -170,6 +173,23 @@ var clusterScenarios = map[string]func(clusterUser){
 		u.write("odd/caf\xe9", "found\n")
 		u.run(0, u.on("run", "odd", "--pilots", "1", "--stdout", "out/{path}", "--", "cat")...)
 		u.wantFiles("out/*", map[string]string{"out/caf\xe9": "found\n"})
+	},
+	"pilots queue while the first file is fetched, and not for work that is done": func(u clusterUser) {
+		u.beforeEachSubmission(`echo >>"$HERE/submitted"`)
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			for u.read("submitted") == "" && r.Context().Err() == nil {
+				time.Sleep(10 * time.Millisecond)
+			}
+			fmt.Fprintln(w, "late")
+		}))
+		defer server.Close()
+		u.write("list", server.URL+"/file")
+		args := u.on("run", "--list", "list", "--pilots", "1", "--", "cat")
+		u.run(0, args...).printsLines("late")
+		submitted := u.read("submitted")
+		if u.run(0, args...); u.read("submitted") != submitted {
+			u.t.Error("a run with nothing to do has submitted a pilot")
+		}
 	},
 	"pilots that cannot work": func(u clusterUser) {
 		u.write("task", "#!/bin/sh\n")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/executor/lease"
 	"github.com/sluice/sluice/executor/local"
+	"github.com/sluice/sluice/internal/delay"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/client"
 )
@@ -44,6 +46,7 @@ type pilots struct {
 	mu       sync.Mutex
 	seated   int           // pilots in the queue, running or not
 	asked    int           // attempts that workers hold or wait for
+	met      bool          // some worker has asked
 	arrival  chan struct{} // closed when asked rises from zero
 	reason   string        // why a pilot last had to wait
 	failures int           // of pilots, since a task last ended
@@ -65,7 +68,36 @@ func startPilots(q *queue, job model.Job, site executor.Site, access func() (cli
 		}
 	}
 	p.offer()
+	if !job.Paused {
+		p.flying.Go(p.seatAhead)
+	}
 	return p
+}
+
+// seatAhead submits pilots for a job's first tasks as soon as those are
+// planned, so that they wait in the queue while the files are being fetched.
+func (p *pilots) seatAhead() {
+	for began := time.Now(); delay.For(p.ctx, min(10*time.Millisecond+time.Since(began)/20, 5*time.Second)); {
+		first, err := p.site.Tasks(p.ctx, 0, p.spec.Pilots)
+		if err == nil && len(first) == 0 {
+			continue
+		}
+		// After an error, or if these are done, the first attempt will call for them.
+		if slices.ContainsFunc(first, func(t model.TaskRecord) bool { return t.State == model.TaskPending }) {
+			p.mu.Lock()
+			p.fillSeats()
+			p.mu.Unlock()
+		}
+		return
+	}
+}
+
+// fillSeats needs the lock.
+func (p *pilots) fillSeats() {
+	for p.seated < p.spec.Pilots && p.failures < maxMishaps*p.spec.Pilots {
+		p.seat(pilotPrefix+rand.Text()[:10], false)
+		p.offer()
+	}
 }
 
 func (p *pilots) workersAskFor(attempts int) {
@@ -73,16 +105,19 @@ func (p *pilots) workersAskFor(attempts int) {
 	defer p.mu.Unlock()
 	if p.asked == 0 && attempts > 0 {
 		close(p.arrival)
-		p.arrival = make(chan struct{})
+		p.arrival, p.met = make(chan struct{}), true
 	}
 	p.asked = attempts
 	p.offer()
 }
 
 func (p *pilots) offer() {
-	if p.asked == 0 || p.seated < p.spec.Pilots {
+	switch {
+	case !p.met: // so that each pilot finds a task staged
+		p.site.Offer(p.spec.Pilots)
+	case p.asked == 0 || p.seated < p.spec.Pilots:
 		p.site.Offer(p.asked + 1)
-	} else {
+	default:
 		p.site.Offer(p.asked)
 	}
 }
@@ -125,10 +160,7 @@ func (p *pilots) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
 func (p *pilots) awaitWorker(ctx context.Context, waiting func(string)) bool {
 	for said := ""; ; {
 		p.mu.Lock()
-		for p.seated < p.spec.Pilots && p.failures < maxMishaps*p.spec.Pilots {
-			p.seat(pilotPrefix+rand.Text()[:10], false)
-			p.offer()
-		}
+		p.fillSeats()
 		present, arrival, reason := p.asked > 0, p.arrival, p.reason
 		p.mu.Unlock()
 		if present {
