@@ -41,7 +41,7 @@ func newDaemonCommand() *cobra.Command {
 	addProgramFlag(flags, &program)
 	flags.IntSliceVar(&sizes, "datasets", []int{20, 200}, "how many datasets each site has, each with a job")
 	flags.IntVar(&b.files, "files", 5000, "files in each dataset")
-	flags.DurationVar(&b.span, "span", 5*time.Second, "how long to watch the idle site, and then the busy one")
+	flags.DurationVar(&b.span, "span", 10*time.Second, "how long to watch the busy site; the idle one gets half")
 	return cmd
 }
 
@@ -94,7 +94,7 @@ func (b *siteBench) idle(ctx context.Context) error {
 	if _, _, err := b.settle(ctx); err != nil {
 		return err
 	}
-	percent, err := b.process.PercentWithContext(ctx, b.span)
+	percent, err := b.process.PercentWithContext(ctx, b.span/2)
 	fmt.Printf("idle:    %.1f%% of a core\n", percent)
 	return err
 }

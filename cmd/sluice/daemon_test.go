@@ -52,7 +52,7 @@ func (s *servedSite) configure(config string) {
 func (s *servedSite) begin() {
 	s.t.Helper()
 	if s.port == 0 {
-		s.port = testbed.HeldPort(s.t)
+		s.port = testbed.FreePort(s.t)
 	}
 	s.daemon = s.start("serve", "--config", "site.yaml", "--listen", fmt.Sprint("127.0.0.1:", s.port))
 }

@@ -5,10 +5,13 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -44,11 +47,12 @@ func TestLeases(t *testing.T) {
 	w.send(204, route(held, "renew"), "")
 	w.send(204, route(held, "report"), `{"result": "succeeded"}`)
 	w.send(204, route(held, "report"), `{"result": "succeeded"}`)
-	w.send(204, route(again, "report"), fmt.Sprintf(`{"result": "failed", "cause": "loss is\nNaN", "log": "%s the end"}`, strings.Repeat("x", 100_000)))
+	w.send(204, route(again, "report"), fmt.Sprintf(`{"result": "failed", "cause": "loss is\nNaN %s", "log": "%[1]s the end"}`, strings.Repeat("x", 100_000)))
 	w.send(200, "POST /jobs/j/leases", "", `"answer":"finished"`, `"state":"failed"`)
-	s.admin.send(200, fmt.Sprintf("GET /jobs/j/tasks/%d", again.Task.Number), "", "loss is NaN")
-	if log := s.admin.send(200, fmt.Sprintf("GET /jobs/j/tasks/%d/log", again.Task.Number), "", "the end"); len(log) > 17_000 {
-		t.Errorf("the log has %d bytes", len(log))
+	task := fmt.Sprint("GET /jobs/j/tasks/", again.Task.Number)
+	cause := decoded[model.TaskRecord](t, s.admin.send(200, task, "", "loss is NaN")).Cause
+	if log := decoded[api.Log](t, s.admin.send(200, task+"/log", "", "the end")).Output; len(log) != 16<<10 || len(cause) != 1000 {
+		t.Errorf("the log has %d bytes, and the cause %d", len(log), len(cause))
 	}
 }
 
@@ -73,6 +77,32 @@ func TestALeaseOutlivesAKill(t *testing.T) {
 	s.kill()
 	s.restart()
 	w.send(200, "POST /jobs/j/leases", "", `"answer":"finished"`, `"state":"done"`)
+}
+
+func TestALateWorkerNeverSeesPartOfAFile(t *testing.T) {
+	t.Parallel()
+	const size = 10_000_000
+	s := serveSite(t, "")
+	s.admin.dataset("d", shelf(t, 1, size))
+	s.admin.job("j", "d", `"lease": true`)
+	late := s.admin.lease("j", time.Hour)
+	s.admin.send(200, "POST /jobs/j/cancel", "")
+	testbed.Await(t, "the file is deleted", func() bool { return strings.Contains(s.admin.send(200, "GET /site", ""), `"used":0`) })
+
+	s.configure("max_rate: 20kB/s") // so that the second fetch outlasts the test
+	s.daemon.signal(syscall.SIGHUP)
+	s.daemon.awaitText("reloaded")
+	s.admin.send(200, "POST /jobs/j/retry", "")
+	testbed.Await(t, "part of it is on disk again", func() (found bool) {
+		_ = filepath.WalkDir(filepath.Dir(filepath.Dir(late.Paths[0])), func(_ string, entry fs.DirEntry, err error) error {
+			found = found || err == nil && entry.Type().IsRegular()
+			return nil
+		})
+		return found
+	})
+	if _, err := os.Stat(late.Paths[0]); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("the old path leads to the part (%v)", err)
+	}
 }
 
 func TestWorkersSeeEachTaskOnceAnEpoch(t *testing.T) {

@@ -194,7 +194,7 @@ func TestABrowsersCookieAloneChangesNothing(t *testing.T) {
 	s := serveSite(t, "")
 	reply, body := exchange(t, "POST", s.url+"/api/v1/session", "", "Authorization", "Bearer "+s.admin.token)
 	set := reply.header.Get("Set-Cookie")
-	mustHold(t, set, "HttpOnly", "SameSite=Strict")
+	mustHold(t, set, "HttpOnly", "SameSite=Strict", fmt.Sprint("Max-Age=", 14*24*3600))
 	cookie, _, _ := strings.Cut(set, ";")
 	_, value, _ := strings.Cut(cookie, "=")
 	proof := decoded[api.Session](t, body).Proof

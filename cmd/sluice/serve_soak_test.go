@@ -31,9 +31,9 @@ func leaseAll(t *testing.T, c *client.Client, job string) (model.JobState, map[s
 		name := l.Task.Files[0].Path
 		time.Sleep(10 * time.Millisecond)
 		if text, err := os.ReadFile(l.Paths[0]); string(text) != strings.Repeat(name, soakSize/2) {
-			// The path is the worker's only while the lease lasts, and the job may have been cancelled.
-			if lost := c.Renew(t.Context(), job, l.ID); lost == nil {
-				t.Errorf("%s holds a lease on a missing, wrong or partial %s: %v", job, name, err)
+			// The file may be gone once the lease has ended, and the job may have been cancelled.
+			if err == nil || c.Renew(t.Context(), job, l.ID) == nil {
+				t.Errorf("%s was given a missing, wrong or partial %s: %v", job, name, err)
 			}
 			return api.Report{Result: api.Returned}
 		}

@@ -64,7 +64,7 @@ func TestServeStartsClosedToOthers(t *testing.T) {
 
 func TestPortZeroIsLastTimesIfThatIsFree(t *testing.T) {
 	t.Parallel()
-	last := fmt.Sprint(testbed.HeldPort(t))
+	last := fmt.Sprint(testbed.FreePort(t))
 	for _, free := range []bool{true, false} {
 		l, err := listenAt("127.0.0.1:0", last)
 		if err != nil {

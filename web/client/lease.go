@@ -98,18 +98,17 @@ const (
 
 // persist repeats a call while the daemon is unreachable.
 func persist[T any](ctx context.Context, call func() (T, error)) (T, error) {
-	var away time.Duration
-	for {
+	for seen := time.Now(); ; {
 		began := time.Now()
 		result, err := call()
 		if time.Since(began) > time.Minute {
-			away = 0 // it was there for most of that time
+			seen = time.Now() // it was there for most of that time
 		}
-		pause := min(50*time.Millisecond+away/4, 2*time.Second)
-		if away += pause; !errors.Is(err, ErrUnreachable) || away > patience {
+		away := time.Since(seen)
+		if !errors.Is(err, ErrUnreachable) || away > patience {
 			return result, err
 		}
-		if !delay.For(ctx, pause) {
+		if !delay.For(ctx, min(50*time.Millisecond+away/4, 2*time.Second)) {
 			return result, ctx.Err()
 		}
 	}

@@ -200,6 +200,9 @@ func (b *browser) inspect(name string) {
 	if width := must[int](b, `document.documentElement.scrollWidth`); width > 375 {
 		b.t.Errorf("%s is %d pixels wide on a screen of 375", name, width)
 	}
+	if cut := must[string](b, `[...document.querySelectorAll(".scroll:not(.graph)")].find(e => e.scrollWidth > e.clientWidth)?.innerText ?? ""`); cut != "" {
+		b.t.Errorf("%s cuts off a table on a phone:\n%s", name, cut)
+	}
 	b.photograph(name+"-phone", "light")
 	b.resize(1360, 900)
 	b.photograph(name+"-dark", "dark")

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"errors"
 	"net/url"
+	"slices"
 	"strconv"
 	"time"
 
@@ -25,14 +26,14 @@ var windows = []window{
 
 func (v *visit) Windows() []window { return windows }
 
-// Window is the one that the address asks for, or else five minutes.
+// Window is the one that the address asks for, or else the shortest from five minutes up that reaches as far as the page would like.
 func (v *visit) Window() window {
-	for _, w := range windows {
-		if w.Name == v.Query.Get("range") {
-			return w
-		}
+	i := slices.IndexFunc(windows, func(w window) bool { return w.Name == v.Query.Get("range") })
+	if i < 0 {
+		reach := min(max(v.reach, 5*time.Minute), windows[len(windows)-1].span)
+		i = slices.IndexFunc(windows, func(w window) bool { return w.span >= reach })
 	}
-	return windows[1]
+	return windows[i]
 }
 
 // How many points suit a chart across the page, and one of several in a row.

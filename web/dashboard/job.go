@@ -46,6 +46,9 @@ func job(v *visit) jobPage {
 	if v.MayChange(p.Owner) {
 		p.Actions = actions(p.JobStatus)
 	}
+	if p.State.Ended() {
+		v.reach = v.Now.Sub(p.Started)
+	}
 	p.Took = model.Duration(cmp.Or(p.Finished, v.Now).Sub(p.Started))
 	if p.StarvedSeconds > 0 {
 		p.Starved = p.StarvedSeconds / (p.StarvedSeconds + p.BusySeconds)

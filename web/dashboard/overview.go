@@ -41,6 +41,7 @@ func overview(v *visit) overviewPage {
 	p.Throughput = throughputNow(v)
 	for _, h := range site.Hosts {
 		p.Streams += h.Busy
+		p.Bottleneck = strings.TrimSuffix(p.Bottleneck, ": "+h.Trouble+".") // and so is a server's trouble
 	}
 	for _, j := range site.Jobs {
 		if !j.State.Ended() {

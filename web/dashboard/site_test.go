@@ -77,7 +77,7 @@ type site struct {
 func newSite(t testing.TB, budget string, slots int) *site {
 	t.Helper()
 	testbed.Slow(t)
-	s := &site{t: t, dir: t.TempDir(), port: testbed.HeldPort(t)}
+	s := &site{t: t, dir: t.TempDir(), port: testbed.FreePort(t)}
 	testbed.WriteFile(t, filepath.Join(s.dir, "site.yaml"), fmt.Appendf(nil, siteSettings, budget, slots, s.dir), 0o600)
 	s.start()
 	token, err := os.ReadFile(filepath.Join(s.dir, "sluice.token"))

@@ -97,6 +97,17 @@ func TestALineBreaksWhereNothingWasMeasured(t *testing.T) {
 	}
 }
 
+func TestTheWindowReachesBackToAJobThatHasEnded(t *testing.T) {
+	for reach, want := range map[time.Duration]string{0: "5m", time.Hour: "1h", 9 * time.Hour: "24h", 90 * day: "30d"} {
+		if got := (&visit{reach: reach}).Window().Name; got != want {
+			t.Errorf("for %v: got %s, want %s", reach, got, want)
+		}
+	}
+	if got := (&visit{reach: day, Query: url.Values{"range": {"1m"}}}).Window().Name; got != "1m" {
+		t.Errorf("the visitor chose 1m, and got %s", got)
+	}
+}
+
 func TestInsideBandCountsOnlyWhatWasBothForecastAndMeasured(t *testing.T) {
 	at := func(second int64) time.Time { return time.Unix(second, 0) }
 	h := model.History{

@@ -20,7 +20,8 @@ type visit struct {
 
 	api     http.Handler
 	request *http.Request
-	err     error // the first failure of need; it is shown in place of the page
+	reach   time.Duration // how far back the page's story goes, if it is not about the present
+	err     error         // the first failure of need; it is shown in place of the page
 }
 
 func newVisit(restAPI http.Handler, r *http.Request) *visit {

@@ -1,0 +1,20 @@
+package client
+
+import (
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestAnAbsentDaemonIsAwaitedForTenMinutes(t *testing.T) {
+	for name, toFail := range map[string]time.Duration{"refused at once": 0, "its machine is off": 10 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			began := time.Now()
+			_, err := persist(t.Context(), func() (none, error) { time.Sleep(toFail); return none{}, ErrUnreachable })
+			if took := time.Since(began); !errors.Is(err, ErrUnreachable) || took < 10*time.Minute || took > 10*time.Minute+15*time.Second {
+				t.Errorf("%s: got %v after %v", name, err, took)
+			}
+		})
+	}
+}
