@@ -56,6 +56,7 @@ func TestEachFaultIsNamedWithItsLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"slots: 2\nbugdet: 1GB":                  `line 2: unknown key "bugdet"; the keys here are accounts, authors, budget,`,
 		"\n\nbudget: 10X":                        `line 3: budget: "10X" is not a size`,
+		"max_rate: 1Gbit":                        "line 1: max_rate: \"1Gbit\" looks like bits",
 		"budget: 0":                              "line 1: budget: it must be more than zero",
 		"budget: -5":                             `line 1: budget: "-5" is not a size`,
 		"slots: 1.5":                             `line 1: slots: "1.5" is not a whole number`,

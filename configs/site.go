@@ -181,7 +181,9 @@ type Rate model.Bytes
 
 // UnmarshalText reads "200MB" or "200MB/s".
 func (r *Rate) UnmarshalText(text []byte) error {
-	return (*model.Bytes)(r).UnmarshalText([]byte(strings.TrimSuffix(string(text), "/s")))
+	perSecond, err := model.ParseRate(string(text))
+	*r = Rate(perSecond)
+	return err
 }
 
 // A Level is the least severity that is logged.

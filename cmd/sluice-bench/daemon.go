@@ -3,12 +3,13 @@ package main
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/testbed/dataset"
-	"github.com/sluice/sluice/internal/testbed/ftpd"
 	"github.com/sluice/sluice/model"
 )
 
@@ -41,19 +42,21 @@ func newDaemonCommand() *cobra.Command {
 	addProgramFlag(flags, &program)
 	flags.IntSliceVar(&sizes, "datasets", []int{20, 200}, "how many datasets each site has, each with a job")
 	flags.IntVar(&b.files, "files", 5000, "files in each dataset")
-	flags.DurationVar(&b.span, "span", 10*time.Second, "how long to watch the busy site; the idle one gets half")
+	flags.DurationVar(&b.span, "span", 6*time.Second, "how long to watch the busy site; the idle one gets half")
 	return cmd
 }
 
 func datasetName(i int) string { return fmt.Sprintf("d%04d", i) }
 
+// serveFiles uses HTTP. An FTP server this busy spends a core on finding free ports, and the clock would show that.
+func serveFiles(spec dataset.Spec) *httptest.Server {
+	return httptest.NewServer(http.FileServerFS(dataset.New(spec)))
+}
+
 func (b *siteBench) run(ctx context.Context) error {
-	server, err := ftpd.Start(dataset.New(dataset.Spec{Files: b.files, Size: 250e3, Spread: 0.3, Seed: 1}), ftpd.Options{})
-	if err != nil {
-		return err
-	}
+	server := serveFiles(dataset.Spec{Files: b.files, Size: 250e3, Spread: 0.3, Seed: 1})
 	defer server.Close()
-	if err := b.fill(ctx, "ftp://"+server.Address+"/"); err != nil {
+	if err := b.fill(ctx, server.URL+"/"); err != nil {
 		return err
 	}
 	for _, step := range []func(context.Context) error{b.restart, b.idle, b.status, b.requests, b.pages} {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -49,7 +47,7 @@ func newLeasesCommand() *cobra.Command {
 
 // run times all from the first request to the end of the last job.
 func (c leaseCase) run(ctx context.Context, d *daemon) error {
-	server := httptest.NewServer(http.FileServerFS(dataset.New(dataset.Spec{Files: c.files, Size: 1000, Seed: 2})))
+	server := serveFiles(dataset.Spec{Files: c.files, Size: 1000, Seed: 2})
 	defer server.Close()
 	spec := model.DatasetSpec{Sources: []string{server.URL + "/"}}
 	if c.epochs > 1 {
