@@ -17,7 +17,7 @@ func TestTheClientCommands(t *testing.T) {
 	t.Parallel()
 	s, source := serveSite(t, ""), shelf(t, 3, 2)
 	events := s.start("events", "scan", "--json")
-	events.awaitText("following")
+	events.awaitSaying("following")
 	s.run(2, "submit", "--name", "scan", source+"typo/", "--", "no-such-program").says("was not found")
 	submit := []string{"submit", "--name", "scan", "--paused", source, "--shell", `printf '\033[2Jseen {/}\n'; [ {/} != 01 -o -e mended ]`}
 	s.run(0, submit...).shows("job scan is paused")
@@ -92,7 +92,7 @@ func TestARunListensIfAsked(t *testing.T) {
 	t.Parallel()
 	s := &servedSite{user: newUser(t)}
 	run := s.start("run", "--listen", "127.0.0.1:0", "--name", "j", shelf(t, 2, 2), "--shell", untilOpen)
-	run.awaitText("done already")
+	run.awaitSaying("done already")
 	link := regexp.MustCompile(`(http://\S+)/#token=(\S+)`).FindStringSubmatch(run.stderr.String())
 	if link == nil {
 		t.Fatalf("no link in %s", &run.stderr)

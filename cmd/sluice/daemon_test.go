@@ -60,7 +60,7 @@ func (s *servedSite) begin() {
 func (s *servedSite) restart() {
 	s.t.Helper()
 	s.begin()
-	s.daemon.awaitText("serving")
+	s.daemon.awaitSaying("serving")
 	s.url = strings.TrimSpace(s.read(".sluice/sluice.url"))
 	s.admin = s.as(strings.TrimSpace(s.read(".sluice/sluice.token")))
 }

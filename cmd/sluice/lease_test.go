@@ -91,7 +91,7 @@ func TestALateWorkerNeverSeesPartOfAFile(t *testing.T) {
 
 	s.configure("max_rate: 20kB/s") // so that the second fetch outlasts the test
 	s.daemon.signal(syscall.SIGHUP)
-	s.daemon.awaitText("reloaded")
+	s.daemon.awaitSaying("reloaded")
 	s.admin.send(200, "POST /jobs/j/retry", "")
 	testbed.Await(t, "part of it is on disk again", func() (found bool) {
 		_ = filepath.WalkDir(filepath.Dir(filepath.Dir(late.Paths[0])), func(_ string, entry fs.DirEntry, err error) error {

@@ -156,6 +156,6 @@ func TestTheExamplesOfOperations(t *testing.T) {
 
 func startADaemon(_ *testing.T, u *user, examples []example) {
 	u.env = append(u.env, noDaemonNamed...)
-	u.follow(examples[0].with("serve", "serve --listen 127.0.0.1:0")).awaitText("serving")
+	u.follow(examples[0].with("serve", "serve --listen 127.0.0.1:0")).awaitSaying("serving")
 	u.follow(examples[1]).wait(0).shows("sluice_", "/#token=sluice_", "of 100 GB")
 }

@@ -108,7 +108,7 @@ func TestServeOverTLS(t *testing.T) {
 	renewed := testbed.NewCA(t).Issue(t, "daemon")
 	s.configure(fmt.Sprintf("tls: {cert_file: %s, key_file: %s}", renewed.CertFile, renewed.KeyFile))
 	s.daemon.signal(syscall.SIGHUP)
-	s.daemon.awaitText("reloaded")
+	s.daemon.awaitSaying("reloaded")
 	s.run(0, "status")
 	if _, err := s.admin.Site(t.Context()); err == nil {
 		t.Error("the old certificate is still shown")
@@ -125,14 +125,14 @@ func TestHangUpAppliesNewSettings(t *testing.T) {
 
 	s.configure("budget: lots")
 	s.daemon.signal(syscall.SIGHUP)
-	s.daemon.awaitText("the old one stays in force")
+	s.daemon.awaitSaying("the old one stays in force")
 	s.admin.send(200, "GET /site", "", `"budget":10000000`)
 
 	s.configure("budget: 20MB\nslots: 3\nstall: 1m")
 	s.daemon.signal(syscall.SIGHUP)
 	s.admin.awaitJob("j", "runs three tasks", func(j api.Job) bool { return j.Running == 3 })
 	s.admin.send(200, "GET /site", "", `"budget":20000000`)
-	s.daemon.awaitText("only at a restart\" keys=[stall]")
+	s.daemon.awaitSaying("only at a restart\" keys=[stall]")
 }
 
 func TestHangUpLiftsARateCap(t *testing.T) {
@@ -244,7 +244,7 @@ func TestRetention(t *testing.T) {
 	testbed.Await(t, "the log goes", func() bool { return !strings.Contains(s.admin.send(200, "GET /jobs/old/tasks/1/log", ""), "0000") })
 	s.configure("retention: {jobs: 1ms}")
 	s.daemon.signal(syscall.SIGHUP)
-	s.daemon.awaitText("outlived its retention")
+	s.daemon.awaitSaying("outlived its retention")
 	s.admin.send(404, "GET /jobs/old", "")
 	s.admin.send(200, "GET /jobs/held", "")
 }
@@ -258,7 +258,7 @@ func TestMetricsAndLogs(t *testing.T) {
 	_, text := exchange(t, "GET", s.url+"/metrics", "", "Authorization", "Bearer "+s.grant(api.Viewer, "prometheus").token)
 	mustHold(t, text, "sluice_budget_bytes 1e+06", `sluice_job_tasks{name="j",state="done"} 3`, `sluice_dataset_fetched_bytes_total{dataset="d"} 3000`,
 		`sluice_request_duration_seconds_count{operation="submitJob",status="201"} 1`)
-	s.daemon.awaitText(`"msg":"job done","name":"j"`)
+	s.daemon.awaitSaying(`"msg":"job done","name":"j"`)
 	for line := range strings.Lines(s.daemon.stderr.String()) {
 		if decoded[struct{ Msg string }](t, line).Msg == "" {
 			t.Errorf("%s has no message", line)
