@@ -1,16 +1,17 @@
 package main
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -19,26 +20,34 @@ import (
 
 	"github.com/sluice/sluice/internal/testbed/dataset"
 	"github.com/sluice/sluice/internal/testbed/link"
-	"github.com/sluice/sluice/model"
 )
 
 func init() { commands = append(commands, newProtocolsCommand) }
 
-// A contest is one protocol's server, filled and behind a link, and the tools that usually fetch from it.
+// A contest is one protocol's server behind a link, and the tools that usually work with it.
 type contest struct {
-	source string   // the URL that sluice is given
-	env    []string // for every tool
-	rivals []rival
+	url string   // of the server's folder, as sluice is given it
+	env []string // for every tool
+	// write and read reach that folder without the link.
+	write func(t testing.TB, name string, content []byte)
+	read  func(name string) ([]byte, error)
+	// fetchers copy all the files into their working directory, which "{dir}" stands for.
+	fetchers []rival
+	// senders copy the files in "{from}" to the new subfolder "{to}".
+	senders []rival
 }
 
-// A rival is a command that copies all the files into its working directory, which "{dir}" stands for.
+// A rival is a command that does the work, and what the report calls it.
 type rival struct {
 	name    string
 	command []string
 }
 
-// contests holds a constructor from the file of each family of protocols.
-var contests = map[string]func(t testing.TB, files fs.FS, l *link.Link) contest{}
+// contests holds a constructor from the file of each family of protocols. Some rivals must be told the files' names.
+var contests = map[string]func(t testing.TB, names []string, l *link.Link) contest{}
+
+// filesInBatch makes the cost of starting commands, which the rivals do not have, small.
+const filesInBatch = 20
 
 var protocolWorkloads = map[string]dataset.Spec{
 	"small": {Files: 1500, Size: 64_000, Spread: 0.7},
@@ -51,6 +60,8 @@ type protocolsRun struct {
 	sluice    string
 	workloads []string
 	only      string
+	upload    bool
+	runs      int
 	seed      uint64
 	patience  float64
 	shape     link.Shape
@@ -62,9 +73,10 @@ func newProtocolsCommand() *cobra.Command {
 		Use:   "protocols [" + strings.Join(names, "|") + "]...",
 		Short: "Time each protocol against its usual tools, over an emulated link",
 		Long: `Time each protocol against its usual tools, over an emulated link to a real server.
-Every tool copies the same files, and each copy is checked. Sluice is given no flags,
-and also runs a command on each file. "make servers" installs the servers; tools
-that are not on the PATH are left out.`,
+Every tool copies the same files, and each copy is checked. Sluice is not tuned. It has
+no plain copy, so its tasks link the files into place, a batch at a time; on small files
+it is also timed with a command for each. "make servers" installs the servers; rclone
+and curl must be on the PATH.`,
 		ValidArgs: names, Args: cobra.OnlyValidArgs,
 		RunE: func(cmd *cobra.Command, chosen []string) error {
 			if r.out = cmd.OutOrStdout(); len(chosen) == 0 {
@@ -83,7 +95,9 @@ that are not on the PATH are left out.`,
 	flags := cmd.Flags()
 	addProgramFlag(flags, &r.sluice)
 	flags.StringSliceVar(&r.workloads, "files", []string{"small", "large"}, "many small files, a few large ones, or both")
-	flags.StringVar(&r.only, "rivals", "", "time only the rivals whose names hold this")
+	flags.BoolVar(&r.upload, "upload", false, "send the files to the server")
+	flags.StringVar(&r.only, "rivals", "", "time only the rivals whose names match this regular expression")
+	flags.IntVar(&r.runs, "runs", 1, "report the median of this many runs")
 	flags.Uint64Var(&r.seed, "seed", 1, "of the files")
 	flags.Float64Var(&r.patience, "patience", 2.1, "stop a rival at this multiple of Sluice's time")
 	flags.DurationVar(&r.shape.RTT, "rtt", 50*time.Millisecond, "the link's round trip")
@@ -100,65 +114,45 @@ func (r *protocolsRun) hold(ctx context.Context, t testing.TB, protocol, workloa
 	spec.Seed = r.seed
 	files, l := dataset.New(spec), link.New(r.shape)
 	defer l.Close()
-	c := contests[protocol](t, files, l)
+	names, _ := fs.Glob(files, "*")
+	h := heat{contest: contests[protocol](t, names, l), t: t, link: l, files: files, names: names}
+	if r.upload && len(h.senders) == 0 {
+		return
+	}
 	fmt.Fprintf(r.out, "%s: %d files, %v; the link alone needs %.1f s\n", protocol, spec.Files, files.Total(), float64(files.Total())/float64(r.shape.Rate))
-
 	program, err := filepath.Abs(r.sluice)
-	if err != nil {
+	only, badPattern := regexp.Compile(r.only)
+	if err := cmp.Or(err, badPattern); err != nil {
 		t.Fatal(err)
 	}
-	ours, err := timeCopy(ctx, t, files, c.env, []string{program, "run", c.source, "--", "ln", "{}", "{/}"})
-	if err != nil {
-		t.Fatal(err)
+	run, link, rivals := []string{program, "run", h.url}, []string{"--", "ln", "{}", "."}, h.fetchers
+	if r.upload {
+		h.from = t.TempDir()
+		run, link, rivals = []string{program, "run", "{from}", "--upload-to", h.url + "{to}"}, []string{"--", "ln", "{}", "{out}"}, h.senders
 	}
-	fmt.Fprintf(r.out, "  %-44s %6.1f s\n", "sluice", ours.Seconds())
-	for _, rival := range c.rivals {
-		if !strings.Contains(rival.name, r.only) {
-			continue
+	h.lay()
+	ours := []rival{{"sluice", slices.Concat(run, link)}}
+	if len(names) > filesInBatch {
+		batches := []string{"--batch", strconv.Itoa(filesInBatch)}
+		ours = []rival{{"sluice", slices.Concat(run, batches, link)}, {"sluice, a command for each file", ours[0].command}}
+	}
+	var pace time.Duration
+	for i, tool := range append(ours, slices.DeleteFunc(rivals, func(rival rival) bool { return !only.MatchString(rival.name) })...) {
+		limit := time.Hour
+		if i >= len(ours) {
+			limit = time.Duration(r.patience * float64(pace))
 		}
-		l.Reset() // nothing of the last tool's stays on the link
-		limited, cancel := context.WithTimeout(ctx, time.Duration(r.patience*float64(ours)))
-		took, err := timeCopy(limited, t, files, c.env, rival.command)
-		cancel()
-		result := fmt.Sprintf("%6.1f s  %.2fx", took.Seconds(), took.Seconds()/ours.Seconds())
+		u, err := h.median(ctx, tool, r.runs, limit)
+		pace = cmp.Or(pace, u.took)
+		result := fmt.Sprintf("%6.2f s  %.2fx  %5.2f s of CPU", u.took.Seconds(), u.took.Seconds()/pace.Seconds(), u.cpu.Seconds())
 		switch {
-		case ctx.Err() != nil:
-			t.Fatal(ctx.Err())
+		case ctx.Err() != nil || err != nil && i < len(ours):
+			t.Fatal(cmp.Or(ctx.Err(), err))
 		case errors.Is(err, context.DeadlineExceeded):
 			result = fmt.Sprintf("stopped  >%.1fx", r.patience)
 		case err != nil:
 			result = err.Error()
 		}
-		fmt.Fprintf(r.out, "  %-44s %s\n", rival.name, result)
+		fmt.Fprintf(r.out, "  %-44s %s\n", tool.name, result)
 	}
-}
-
-// timeCopy times a command, and checks that it leaves every file in its directory.
-func timeCopy(ctx context.Context, t testing.TB, files fs.FS, env, command []string) (time.Duration, error) {
-	u, err := measure(ctx, t, env, func(dir string) error {
-		entries, err := fs.ReadDir(files, ".")
-		for _, entry := range entries {
-			want, _ := fs.ReadFile(files, entry.Name())
-			if got, _ := os.ReadFile(filepath.Join(dir, entry.Name())); !bytes.Equal(got, want) {
-				return fmt.Errorf("its copy of %s is wrong: %v of %v", entry.Name(), model.Bytes(len(got)), model.Bytes(len(want)))
-			}
-		}
-		return err
-	}, command...)
-	return u.took, err
-}
-
-// rcloneRivals returns rclone with its defaults, and tuned by hand, for a source and the flags that reach it.
-func rcloneRivals(source string, flags ...string) []rival {
-	rivals := []rival{{name: "rclone"}}
-	for _, streams := range []string{"64", "128"} {
-		rivals = append(rivals, rival{"rclone, tuned: " + streams + " transfers", []string{
-			"--transfers", streams, "--checkers", streams, "--no-check-dest", "--inplace", "--ignore-checksum",
-			"--multi-thread-streams", "16", "--multi-thread-cutoff", "8M", "--multi-thread-chunk-size", "8M",
-		}})
-	}
-	for i, r := range rivals {
-		rivals[i].command = slices.Concat([]string{"rclone", "copy", source, "{dir}"}, flags, r.command)
-	}
-	return rivals
 }

@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io/fs"
-	"net/url"
 	"strings"
 	"testing"
 
@@ -13,34 +11,27 @@ import (
 
 func init() { contests["sftp"] = sftpContest }
 
-func sftpContest(t testing.TB, files fs.FS, l *link.Link) contest {
+func sftpContest(t testing.TB, names []string, l *link.Link) contest {
 	s := testbed.SSHD(t).Over(t, l)
-	fill(t, s.Dir, files)
-	u, err := url.Parse(s.URL)
-	if err != nil {
-		t.Fatal(err)
-	}
+	u := parseURL(t, s.URL)
 	sftp := fmt.Sprintf("sftp -q -F /dev/null -i %s -o UserKnownHostsFile=%s -P %s", s.KeyFile, s.KnownHosts, u.Port())
 	dir := fmt.Sprintf("%s@%s:%s", u.User.Username(), u.Hostname(), u.Path)
 
 	// The starts are spaced, or the server would drop those past its tenth.
 	const processes = 32
 	batches := make([]string, processes)
-	names, _ := fs.ReadDir(files, ".")
 	for i, name := range names {
-		batches[i%processes] += "get " + name.Name() + `\n`
+		batches[i%processes] += "get " + name + `\n`
 	}
 	var parallel strings.Builder
 	for _, batch := range batches[:min(processes, len(names))] {
 		fmt.Fprintf(&parallel, "printf '%s' | %s -c aes128-gcm@openssh.com -R 256 -b - %s >/dev/null & sleep 0.08; ", batch, sftp, dir)
 	}
-	return contest{
-		source: s.URL, env: []string{"HOME=" + s.Home},
-		rivals: append(
-			rcloneRivals(":sftp:"+u.Path, "--sftp-host", u.Hostname(), "--sftp-port", u.Port(), "--sftp-user", u.User.Username(),
-				"--sftp-key-file", s.KeyFile, "--sftp-shell-type", "none"),
-			rival{"sftp", append(strings.Fields(sftp), dir+"*", ".")},
-			rival{"sftp, tuned: 32 at once, given the names", []string{"sh", "-c", parallel.String() + "wait"}},
-		),
-	}
+	c := onDisk(s.URL, s.Server, "HOME="+s.Home).withRclone(":sftp:"+u.Path, []string{
+		"--sftp-host", u.Hostname(), "--sftp-port", u.Port(), "--sftp-user", u.User.Username(), "--sftp-key-file", s.KeyFile, "--sftp-shell-type", "none",
+	})
+	c.fetchers = append(c.fetchers,
+		rival{"sftp", append(strings.Fields(sftp), dir+"*", ".")},
+		rival{"sftp, tuned: 32 at once, given the names", []string{"sh", "-c", parallel.String() + "wait"}})
+	return c
 }

@@ -2,7 +2,9 @@ package testbed
 
 import (
 	"bytes"
+	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"os/exec"
 	"testing"
@@ -57,6 +59,16 @@ func (s S3Server) Write(t testing.TB, name string, content []byte) {
 	t.Helper()
 	_, err := s.Client.PutObject(t.Context(), S3Bucket, name, bytes.NewReader(content), int64(len(content)), minio.PutObjectOptions{DisableContentSha256: true})
 	must(t, err)
+}
+
+// Read returns an object's content.
+func (s S3Server) Read(name string) ([]byte, error) {
+	object, err := s.Client.GetObject(context.Background(), S3Bucket, name, minio.GetObjectOptions{})
+	if err != nil {
+		return nil, err
+	}
+	defer object.Close()
+	return io.ReadAll(object)
 }
 
 // Over returns the address of the server across a link.
