@@ -1,10 +1,8 @@
 package transfer
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
-	"fmt"
+	"errors"
 	"io"
 	"net/url"
 	"time"
@@ -32,11 +30,16 @@ func (b Browser) Upload(ctx context.Context, up Upload) error {
 	if err != nil {
 		return err
 	}
-	h.countUploads(1)
-	defer h.countUploads(-1)
-	return h.persist(ctx, to, &patience{}, func(ctx context.Context, conn remote.Conn, w *watchdog) error {
-		return (&sending{Upload: up, host: h, conn: conn, watchdog: w}).run(ctx, to)
-	})
+	for starts := 1; ; starts++ {
+		d := &delivery{Upload: up, host: h, to: to}
+		err := d.persist(ctx, func(ctx context.Context, s *sending) error { return s.start(ctx) })
+		if err == nil && d.split {
+			err = d.sendParts(ctx)
+		}
+		if !errors.Is(err, errStartOver) || starts == mostBlame {
+			return err
+		}
+	}
 }
 
 // Reach connects and logs in to a location's server.
@@ -61,55 +64,96 @@ func (h *host) countUploads(n int) {
 	h.uploads += n
 }
 
-// sending is one try at an upload. Any try may follow one that was cut off at any point.
-type sending struct {
+// A delivery is what the tries at an upload have found and begun.
+type delivery struct {
 	Upload
-	host     *host
+	host *host
+	// draft is where the bytes are written: to, or its temporary name.
+	to, draft *url.URL
+	taken     bool
+	split     bool   // it is to go in parts,
+	upload    string // which the server knows by this name
+}
+
+// sending is one try at a step of a delivery. Any try may follow one that was cut off at any point.
+type sending struct {
+	*delivery
 	conn     remote.Conn
 	watchdog *watchdog
 }
 
-func (s *sending) run(ctx context.Context, to *url.URL) error {
+func (d *delivery) persist(ctx context.Context, step func(context.Context, *sending) error) error {
+	d.host.countUploads(1)
+	defer d.host.countUploads(-1)
+	return d.host.persist(ctx, d.to, &patience{}, func(ctx context.Context, conn remote.Conn, w *watchdog) error {
+		return step(ctx, &sending{d, conn, w})
+	})
+}
+
+// start sends the whole file, or else readies the server for its parts.
+func (s *sending) start(ctx context.Context) error {
 	uploader, ok := s.conn.(remote.Uploader)
 	if !ok {
-		return remote.Refusef(remote.Unusable, "%s:// takes no uploads", to.Scheme)
+		return remote.Refusef(remote.Unusable, "%s:// takes no uploads", s.to.Scheme)
 	}
-	asked := time.Now()
-	present, err := s.conn.Stat(ctx, to)
-	taken := err == nil
-	if !taken && !remote.Is(err, remote.Missing) {
+	if there, err := s.claim(ctx); there || err != nil {
 		return err
 	}
-	s.answered(to, time.Since(asked))
-	if taken && present.Dir {
-		return remote.Refusef(remote.Unusable, "a directory has that name")
+	_, renames := s.conn.(remote.Renamer)
+	if s.draft = s.to; renames {
+		s.draft = s.to.ResolveReference(&url.URL{Path: s.Temporary, RawQuery: s.to.RawQuery})
 	}
-	if refusal := s.watchdog.excuse(func() error { return s.Permit(taken, present.Size) }); refusal != nil {
-		if remote.Is(refusal, remote.Exists) && present.Size == model.Bytes(s.Content.Size()) {
-			if same, err := s.readsBack(ctx, to); same || spends(err) {
-				return err
-			}
-		}
-		return own(refusal)
+	if splitter, ok := s.conn.(remote.Splitter); ok && splitter.Splits() && partsOf(s.Content.Size()) > 1 {
+		var err error
+		s.upload, err = splitter.Begin(ctx, s.draft)
+		s.split = err == nil
+		return err
 	}
+	if err := uploader.Put(ctx, s.draft, s.watched(s.Content), s.taken || renames); err != nil {
+		return s.discard(ctx, err)
+	}
+	return s.finish(ctx)
+}
 
-	content := io.NewSectionReader(s, 0, s.Content.Size())
-	renamer, renames := s.conn.(remote.Renamer)
-	if !renames {
-		if err := uploader.Put(ctx, to, content, taken); err != nil {
-			return err
+// claim looks at the destination and asks for permission. There says that the very same bytes have arrived already.
+func (s *sending) claim(ctx context.Context) (there bool, err error) {
+	stat, asked := s.conn.Stat, time.Now()
+	if store, ok := s.conn.(remote.ObjectStore); ok {
+		stat = store.StatObject
+	}
+	present, err := stat(ctx, s.to)
+	if s.taken = err == nil; !s.taken && !remote.Is(err, remote.Missing) {
+		return false, err
+	}
+	s.answered(s.to, time.Since(asked))
+	if s.taken && present.Dir {
+		return false, remote.Refusef(remote.Unusable, "a directory has that name")
+	}
+	refusal := s.watchdog.excuse(func() error { return s.Permit(s.taken, present.Size) })
+	if remote.Is(refusal, remote.Exists) && present.Size == model.Bytes(s.Content.Size()) {
+		if same, err := s.readsBack(ctx, s.to); same || spends(err) {
+			return same, err
 		}
-		return s.check(ctx, to)
 	}
-	temporary := to.ResolveReference(&url.URL{Path: s.Temporary, RawQuery: to.RawQuery})
-	if err = uploader.Put(ctx, temporary, content, true); err == nil {
-		err = s.check(ctx, temporary)
+	return false, own(refusal)
+}
+
+// finish checks what has been written, and gives it its name.
+func (s *sending) finish(ctx context.Context) error {
+	if _, checked := s.conn.(remote.ObjectStore); checked {
+		return nil
 	}
-	if err == nil {
-		err = renamer.Rename(ctx, temporary, to, taken)
+	err := s.check(ctx, s.draft)
+	if renamer, ok := s.conn.(remote.Renamer); ok && err == nil {
+		err = renamer.Rename(ctx, s.draft, s.to, s.taken)
 	}
-	if remote.IsRefusal(err) {
-		if lost := renamer.Remove(ctx, temporary); spends(lost) {
+	return s.discard(ctx, err)
+}
+
+// discard removes the temporary file if the server has refused it, and returns why.
+func (s *sending) discard(ctx context.Context, err error) error {
+	if renamer, ok := s.conn.(remote.Renamer); ok && remote.IsRefusal(err) {
+		if lost := renamer.Remove(ctx, s.draft); spends(lost) {
 			return lost
 		}
 	}
@@ -123,73 +167,30 @@ func (s *sending) answered(u *url.URL, wait time.Duration) {
 	s.host.control.Answered(wait)
 }
 
-// ReadAt counts what the protocol takes as progress.
-func (s *sending) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := s.Content.ReadAt(p, offset)
-	s.watchdog.received(n)
-	if offset+int64(n) == s.Content.Size() {
+// watched counts what the protocol takes of content as progress.
+func (s *sending) watched(content *io.SectionReader) *io.SectionReader {
+	return io.NewSectionReader(outflow{content, s.host, s.watchdog}, 0, content.Size())
+}
+
+type outflow struct {
+	content  *io.SectionReader
+	host     *host
+	watchdog *watchdog
+}
+
+func (o outflow) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := o.content.ReadAt(p, offset)
+	o.watchdog.received(n)
+	ended := offset+int64(n) == o.content.Size()
+	if ended {
 		// Megabytes may still be in buffers, with no sign of their draining.
-		s.watchdog.allow(time.Duration(min(s.Content.Size()>>20, 4)) * s.watchdog.stall)
+		o.watchdog.allow(time.Duration(min(o.content.Size()>>20, 4)) * o.watchdog.stall)
 	}
-	s.host.pool.mu.Lock()
-	defer s.host.pool.mu.Unlock()
-	s.host.sent += model.Bytes(n)
-	if err != nil && (err != io.EOF || offset+int64(n) < s.Content.Size()) {
+	o.host.pool.mu.Lock()
+	defer o.host.pool.mu.Unlock()
+	o.host.sent += model.Bytes(n)
+	if err != nil && (err != io.EOF || !ended) {
 		return n, remote.Refusef(remote.Unusable, "read the local file: %w", err)
 	}
 	return n, err
-}
-
-// check compares the size always, and the bytes where the size is not told or the data travels unprotected.
-func (s *sending) check(ctx context.Context, u *url.URL) error {
-	size := model.Bytes(s.Content.Size())
-	arrived, err := s.conn.Stat(ctx, u)
-	if remote.Is(err, remote.Missing) {
-		return remote.Refusef(remote.Faulty, "the server took the file, and does not have it")
-	}
-	if err != nil {
-		return err
-	}
-	same := arrived.Size == size
-	if summer, ok := s.conn.(remote.Checksummer); same && ok && summer.Algorithm() != "" {
-		var want model.Digest
-		if want, err = s.digest(summer.Algorithm()); err == nil {
-			var got model.Digest
-			got, err = s.host.checksum(ctx, summer, u, size, s.watchdog)
-			same = got == want
-		}
-	} else if arrived.Size == model.UnknownSize {
-		same, err = s.readsBack(ctx, u)
-	}
-	if err == nil && !same {
-		return remote.Refusef(remote.Faulty, "what the server has is not the %d bytes that were sent", size)
-	}
-	return err
-}
-
-func (s *sending) digest(algorithm model.Algorithm) (model.Digest, error) {
-	hash := algorithm.New()
-	err := s.watchdog.excuse(func() error { return hashSpan(hash, s.Content, model.Span{End: model.Bytes(s.Content.Size())}) })
-	if err != nil {
-		return "", remote.Refusef(remote.Unusable, "read the local file: %w", err)
-	}
-	return model.NewDigest(algorithm, hash.Sum(nil)), nil
-}
-
-// readsBack says whether the server's file has the content's bytes.
-func (s *sending) readsBack(ctx context.Context, u *url.URL) (bool, error) {
-	want, err := s.digest(model.SHA256)
-	if err != nil {
-		return false, err
-	}
-	body, err := s.conn.Open(ctx, remote.Request{URL: u})
-	if err != nil {
-		return false, err
-	}
-	hash := sha256.New()
-	_, err = io.Copy(io.MultiWriter(hash, s.watchdog), io.LimitReader(body, s.Content.Size()+1))
-	if err = cmp.Or(err, body.Close()); err != nil {
-		return false, fmt.Errorf("read it back: %w", err)
-	}
-	return model.NewDigest(model.SHA256, hash.Sum(nil)) == want, nil
 }

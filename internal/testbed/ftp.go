@@ -29,6 +29,8 @@ type FTPServer struct {
 	Server
 	// CA has signed its certificate, if it has one.
 	CA Identity
+	// Grid says that it is a GridFTP server.
+	Grid bool
 
 	t         testing.TB
 	configure func(port int) *exec.Cmd

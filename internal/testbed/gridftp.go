@@ -77,7 +77,7 @@ func (s *FTPServer) serveGrid(scheme string, flags []string, environment ...stri
 		server.Dir, server.Env = s.Dir, append([]string{"GLOBUS_USAGE_OPTOUT=1", "GLOBUS_HOSTNAME=localhost"}, environment...)
 		return server
 	})
-	s.URL = scheme + "://" + s.Address + s.Dir + "/"
+	s.URL, s.Grid = scheme+"://"+s.Address+s.Dir+"/", true
 }
 
 // gridKey is RSA, since grid tools can delegate from no other kind, and shared, since those are slow to make.

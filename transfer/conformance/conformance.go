@@ -36,6 +36,8 @@ type Subject struct {
 	Over func(t *testing.T, l *link.Link) Door
 	// Writable says that Root takes uploads.
 	Writable bool
+	// Splits says that it takes them in parts too.
+	Splits bool
 	// HidesDotFiles and HidesLinks say what the server leaves out of its listings.
 	HidesDotFiles, HidesLinks bool
 	// Unnameable are those of OddNames that the server would mangle, and so must be refused.
@@ -67,6 +69,7 @@ func Run(t *testing.T, s Subject) {
 		{"stall", stall, s.Over != nil},
 		{"upload", upload, s.Writable},
 		{"replace", replace, s.Writable},
+		{"parts", parts, s.Splits},
 	} {
 		if check.applies {
 			t.Run(check.name, func(t *testing.T) {

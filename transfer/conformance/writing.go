@@ -51,10 +51,36 @@ func replace(t *trial) {
 	t.expect(conn, "file", first)
 	t.must(t.put(conn, "part", first, true))
 	t.must(t.put(conn, "part", second, true)) // a shorter file leaves nothing of a longer one
+	t.refuses("renaming over a file", renamer.Rename(t.ctx, t.url("part"), t.url("file"), false), remote.Exists)
+	t.expect(conn, "file", first)
 	t.must(renamer.Rename(t.ctx, t.url("part"), t.url("file"), true))
 	t.must(t.put(conn, "abandoned", first, true))
 	t.must(renamer.Remove(t.ctx, t.url("abandoned")))
 	t.refuses("renaming nothing", renamer.Rename(t.ctx, t.url("abandoned"), t.url("file"), true), remote.Missing)
 	t.expect(conn, "file", second)
 	t.expectListing(conn, "", map[string]int{"file": len(second)})
+}
+
+// parts sends them backwards, each on a connection of its own, and one of them twice.
+func parts(t *trial) {
+	conn, u, content := t.dial(), t.url("new/file"), t.noise(2*remote.SmallestPart+1000)
+	splitter, ok := conn.(remote.Splitter)
+	if !ok || !splitter.Splits() {
+		t.Fatalf("%T takes no parts", conn)
+	}
+	t.must(t.put(conn, "new/file", t.noise(len(content)+1), true))
+	upload, err := splitter.Begin(t.ctx, u)
+	t.must(err)
+	receipts := make([]string, 3)
+	for _, i := range []int{2, 1, 0, 1} {
+		offset := int64(i) * remote.SmallestPart
+		part := io.NewSectionReader(bytes.NewReader(content), offset, min(remote.SmallestPart, int64(len(content))-offset))
+		receipts[i], err = t.dial().(remote.Splitter).PutPart(t.ctx, u, remote.Part{Upload: upload, Index: i, Offset: offset, Content: part})
+		t.must(err)
+	}
+	if store, ok := conn.(remote.ObjectStore); ok {
+		t.refuses("joining over a file", store.Join(t.ctx, u, upload, receipts, false), remote.Exists)
+		t.must(t.dial().(remote.ObjectStore).Join(t.ctx, u, upload, receipts, true))
+	}
+	t.expect(conn, "new/file", content)
 }

@@ -49,7 +49,7 @@ func conform(t *testing.T, server *testbed.FTPServer, login, refused remote.Cred
 		return door(root, c)
 	}
 	subject := conformance.Subject{
-		Door: as(server.URL, login), Dir: server.Dir, Writable: true, Unnameable: unnameable,
+		Door: as(server.URL, login), Dir: server.Dir, Writable: true, Splits: server.Grid, Unnameable: unnameable,
 		Over: func(_ *testing.T, l *link.Link) conformance.Door { return as(server.Over(l), login) },
 	}
 	if refused != login {

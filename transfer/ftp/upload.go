@@ -2,6 +2,7 @@ package ftp
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/url"
 	"path"
@@ -16,11 +17,11 @@ func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _
 		return err
 	}
 	defer c.watch(ctx)()
-	err = c.store(ctx, name, content)
+	err = c.store(ctx, "STOR "+name, content)
 	// Servers give no sure sign that it was the directory that was missing.
 	if err != nil && c.err == nil && !remote.Is(err, remote.Busy) && c.current.opening.code == 0 {
 		c.makeDirectories(path.Dir(name))
-		err = c.store(ctx, name, content)
+		err = c.store(ctx, "STOR "+name, content)
 	}
 	if remote.Is(err, remote.Missing) {
 		return remote.Refusef(remote.Unusable, "the file may not be written: %s", c.current.final)
@@ -28,19 +29,37 @@ func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _
 	return err
 }
 
-func (c *conn) store(ctx context.Context, name string, content *io.SectionReader) error {
+// Splits implements remote.Splitter. Plain FTP has no safe way for two sessions to write one file.
+func (c *conn) Splits() bool { return c.globus && c.supports("ESTO") && c.algorithm != "" }
+
+// Begin implements remote.Splitter.
+func (c *conn) Begin(ctx context.Context, u *url.URL) (string, error) {
+	return "", c.Put(ctx, u, io.NewSectionReader(nil, 0, 0), true)
+}
+
+// PutPart implements remote.Splitter.
+func (c *conn) PutPart(ctx context.Context, u *url.URL, part remote.Part) (string, error) {
+	name, err := c.locate(u)
+	if err != nil {
+		return "", err
+	}
+	defer c.watch(ctx)()
+	return "", c.store(ctx, fmt.Sprintf("ESTO A %d %s", part.Offset, name), part.Content)
+}
+
+func (c *conn) store(ctx context.Context, command string, content *io.SectionReader) error {
 	if err := c.ensurePort(); err != nil {
 		return err
 	}
 	var port *exchange
 	c.onTransfer = func() *exchange {
-		x := c.send("STOR " + name)
+		x := c.send(command)
 		if c.queuesCommands {
 			port = c.askForPort()
 		}
 		return x
 	}
-	err := c.failure(ctx, c.library.Stor(name, io.NewSectionReader(content, 0, content.Size())))
+	err := c.failure(ctx, c.library.Stor("", io.NewSectionReader(content, 0, content.Size())))
 	c.onTransfer = nil
 	c.active.close()
 	if port != nil {
@@ -57,8 +76,8 @@ func (c *conn) makeDirectories(dir string) {
 	}
 }
 
-// Rename implements remote.Renamer. FTP cannot refuse to replace a file.
-func (c *conn) Rename(ctx context.Context, from, to *url.URL, _ bool) error {
+// Rename implements remote.Renamer. FTP cannot refuse to replace a file, so it looks first.
+func (c *conn) Rename(ctx context.Context, from, to *url.URL, replace bool) error {
 	oldName, err := c.locate(from)
 	if err != nil {
 		return err
@@ -68,6 +87,9 @@ func (c *conn) Rename(ctx context.Context, from, to *url.URL, _ bool) error {
 		return err
 	}
 	defer c.watch(ctx)()
+	if !replace && c.ask("SIZE "+newName).ok() {
+		return remote.Refusef(remote.Exists, "the file is there already")
+	}
 	c.foresee("RNFR " + oldName)
 	c.foresee("RNTO " + newName)
 	defer delete(c.foreseen, "RNTO "+newName)

@@ -61,13 +61,3 @@ func TestAPipeIsRefusedAndNotListed(t *testing.T) {
 		return nil
 	}))
 }
-
-func TestRenameKeepsWhatIsThere(t *testing.T) {
-	conn, at := setUp(t)
-	must(t, os.WriteFile(at("ours").Path, []byte("ours"), 0o644))
-	must(t, os.WriteFile(at("theirs").Path, []byte("theirs"), 0o644))
-	err := conn.(remote.Renamer).Rename(t.Context(), at("ours"), at("theirs"), false)
-	if kept, _ := os.ReadFile(at("theirs").Path); !remote.Is(err, remote.Exists) || string(kept) != "theirs" {
-		t.Errorf("Rename gave %v and left %q", err, kept)
-	}
-}

@@ -32,8 +32,8 @@ func (conn) Rename(_ context.Context, from, to *url.URL, replace bool) error {
 		// Unlike a rename, a link fails if the name is taken. Not every file system has them.
 		if err := os.Link(from.Path, to.Path); err == nil {
 			return classify(os.Remove(from.Path))
-		} else if errors.Is(err, fs.ErrExist) {
-			return classify(err)
+		} else if _, err := os.Lstat(to.Path); err == nil {
+			return classify(fs.ErrExist)
 		}
 	}
 	return classify(os.Rename(from.Path, to.Path))

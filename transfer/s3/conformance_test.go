@@ -26,7 +26,7 @@ func TestConformance(t *testing.T) {
 	testbed.Slow(t)
 	s := testbed.MinIO(t)
 	conformance.Run(t, conformance.Subject{
-		Door: door(s.Address, testbed.S3Secret), Refused: door(s.Address, "wrong"), Writable: true,
+		Door: door(s.Address, testbed.S3Secret), Refused: door(s.Address, "wrong"), Writable: true, Splits: true,
 		Store: func(t *testing.T, name string, content []byte) { s.Write(t, name, content) },
 		Over: func(t *testing.T, l *link.Link) conformance.Door {
 			return door(s.Over(t, l), testbed.S3Secret)

@@ -15,18 +15,25 @@ import (
 // The first page is short, so that fetching starts while the rest is listed.
 const firstPage, fullPage = 200, 1000
 
-func (c *conn) Stat(ctx context.Context, u *url.URL) (remote.Entry, error) {
+func (c *conn) StatObject(ctx context.Context, u *url.URL) (entry remote.Entry, err error) {
+	err = c.call(func() error {
+		object, err := c.client.StatObject(ctx, c.bucket, key(u), minio.StatObjectOptions{})
+		entry = fileEntry(baseName(u), object)
+		return err
+	})
+	return entry, err
+}
+
+func baseName(u *url.URL) string {
 	path := strings.TrimSuffix(key(u), "/")
-	name := path[strings.LastIndexByte(path, '/')+1:]
-	var object minio.ObjectInfo
-	var err error
-	if path != "" && path == key(u) {
-		err = c.call(func() (err error) {
-			object, err = c.client.StatObject(ctx, c.bucket, path, minio.StatObjectOptions{})
-			return err
-		})
+	return path[strings.LastIndexByte(path, '/')+1:]
+}
+
+func (c *conn) Stat(ctx context.Context, u *url.URL) (entry remote.Entry, err error) {
+	if key(u) != "" && !strings.HasSuffix(u.Path, "/") {
+		entry, err = c.StatObject(ctx, u)
 		if !remote.Is(err, remote.Missing) && !remote.Is(err, remote.Unauthorized) && !remote.Is(err, remote.Unusable) {
-			return fileEntry(name, object), err
+			return entry, err
 		}
 	}
 	// An answer to HEAD has no body to say why access is denied, and one to a listing has.
@@ -34,7 +41,7 @@ func (c *conn) Stat(ctx context.Context, u *url.URL) (remote.Entry, error) {
 	if remote.Is(err, remote.Missing) && remote.Is(listErr, remote.Unauthorized) || err != nil && remote.Is(listErr, remote.Missing) {
 		return remote.Entry{}, err
 	}
-	return remote.Entry{Name: name, Dir: true, Size: model.UnknownSize}, listErr
+	return remote.Entry{Name: baseName(u), Dir: true, Size: model.UnknownSize}, listErr
 }
 
 func (c *conn) List(ctx context.Context, dir *url.URL, each func(remote.Entry) error) error {

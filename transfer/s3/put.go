@@ -6,72 +6,68 @@ import (
 	"encoding/base64"
 	"io"
 	"net/url"
-	"time"
 
 	"github.com/minio/minio-go/v7"
+
+	"github.com/sluice/sluice/transfer/remote"
 )
 
-const (
-	partSize = 128 << 20
-	maxParts = 10_000
-)
-
-// Put needs no temporary name: an object appears whole or not at all, and the server checks each part's MD5.
-func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, replace bool) error {
+func putOptions(replace bool) minio.PutObjectOptions {
 	options := minio.PutObjectOptions{DisableContentSha256: true}
 	if !replace {
 		options.SetMatchETagExcept("*")
 	}
-	if content.Size() > partSize {
-		return c.putParts(ctx, key(u), content, options)
-	}
-	return c.send(content, 0, content.Size(), func(part *io.SectionReader, sum string) error {
-		_, err := c.client.PutObject(ctx, c.bucket, key(u), part, part.Size(), sum, "", options)
+	return options
+}
+
+func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, replace bool) error {
+	return c.send(content, func(content *io.SectionReader, sum string) error {
+		_, err := c.client.PutObject(ctx, c.bucket, key(u), content, content.Size(), sum, "", putOptions(replace))
 		return err
 	})
 }
 
-func (c *conn) send(content io.ReaderAt, offset, size int64, put func(part *io.SectionReader, sum string) error) error {
+// send gives put the content's MD5, which the server holds it to.
+func (c *conn) send(content *io.SectionReader, put func(content *io.SectionReader, sum string) error) error {
 	hash := md5.New()
-	if _, err := io.Copy(hash, io.NewSectionReader(content, offset, size)); err != nil {
+	if _, err := io.Copy(hash, io.NewSectionReader(content, 0, content.Size())); err != nil {
 		return err
 	}
 	sum := base64.StdEncoding.EncodeToString(hash.Sum(nil))
-	return c.call(func() error { return put(io.NewSectionReader(content, offset, size), sum) })
+	return c.call(func() error { return put(io.NewSectionReader(content, 0, content.Size()), sum) })
 }
 
-func (c *conn) putParts(ctx context.Context, key string, content *io.SectionReader, options minio.PutObjectOptions) (err error) {
-	var id string
-	if err := c.call(func() (err error) {
-		id, err = c.client.NewMultipartUpload(ctx, c.bucket, key, minio.PutObjectOptions{})
-		return err
-	}); err != nil {
-		return err
-	}
-	defer func() {
-		if err != nil {
-			// Parts that are left behind are billed, though no listing shows them.
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
-			defer cancel()
-			_ = c.client.AbortMultipartUpload(ctx, c.bucket, key, id)
-		}
-	}()
-	var parts []minio.CompletePart
-	step := max(partSize, content.Size()/maxParts+1)
-	for offset := int64(0); offset < content.Size(); offset += step {
-		if err := c.send(content, offset, min(step, content.Size()-offset), func(part *io.SectionReader, sum string) error {
-			sent, err := c.client.PutObjectPart(ctx, c.bucket, key, id, len(parts)+1, part, part.Size(),
-				minio.PutObjectPartOptions{Md5Base64: sum, DisableContentSha256: true})
-			if err == nil {
-				parts = append(parts, minio.CompletePart{PartNumber: sent.PartNumber, ETag: sent.ETag})
-			}
-			return err
-		}); err != nil {
-			return err
-		}
-	}
-	return c.call(func() error {
-		_, err := c.client.CompleteMultipartUpload(ctx, c.bucket, key, id, parts, options)
+func (*conn) Splits() bool { return true }
+
+func (c *conn) Begin(ctx context.Context, u *url.URL) (upload string, err error) {
+	err = c.call(func() error {
+		upload, err = c.client.NewMultipartUpload(ctx, c.bucket, key(u), minio.PutObjectOptions{})
 		return err
 	})
+	return upload, err
+}
+
+func (c *conn) PutPart(ctx context.Context, u *url.URL, part remote.Part) (receipt string, err error) {
+	err = c.send(part.Content, func(content *io.SectionReader, sum string) error {
+		sent, err := c.client.PutObjectPart(ctx, c.bucket, key(u), part.Upload, part.Index+1, content, content.Size(),
+			minio.PutObjectPartOptions{Md5Base64: sum, DisableContentSha256: true})
+		receipt = sent.ETag
+		return err
+	})
+	return receipt, err
+}
+
+func (c *conn) Join(ctx context.Context, u *url.URL, upload string, receipts []string, replace bool) error {
+	parts := make([]minio.CompletePart, len(receipts))
+	for i, receipt := range receipts {
+		parts[i] = minio.CompletePart{PartNumber: i + 1, ETag: receipt}
+	}
+	return c.call(func() error {
+		_, err := c.client.CompleteMultipartUpload(ctx, c.bucket, key(u), upload, parts, putOptions(replace))
+		return err
+	})
+}
+
+func (c *conn) Abandon(ctx context.Context, u *url.URL, upload string) error {
+	return c.call(func() error { return c.client.AbortMultipartUpload(ctx, c.bucket, key(u), upload) })
 }

@@ -1,10 +1,8 @@
 package s3
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -12,8 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/minio/minio-go/v7"
 
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/transfer/remote"
@@ -97,35 +93,4 @@ func TestWhereCredentialsComeFrom(t *testing.T) {
 			t.Errorf("got %q, %v", got, err)
 		}
 	})
-}
-
-func TestLargeObjectIsSentInParts(t *testing.T) {
-	testbed.Slow(t)
-	s := testbed.MinIO(t)
-	file, err := os.Create(filepath.Join(t.TempDir(), "large"))
-	must(t, err)
-	defer file.Close()
-	sum := sha256.New()
-	size, err := io.CopyN(io.MultiWriter(file, sum), rand.NewChaCha8([32]byte{}), partSize+1000)
-	must(t, err)
-	u := &url.URL{Scheme: "s3", Host: testbed.S3Bucket, Path: "/large"}
-	conn, err := door(s.Address, testbed.S3Secret).Dialer.Dial(t.Context(), u)
-	must(t, err)
-	defer conn.Close()
-	put := func() error {
-		return conn.(remote.Uploader).Put(t.Context(), u, io.NewSectionReader(file, 0, size), false)
-	}
-	must(t, put())
-	if err := put(); !remote.Is(err, remote.Exists) {
-		t.Errorf("a second Put gave %v", err)
-	}
-	for left := range s.Client.ListIncompleteUploads(t.Context(), testbed.S3Bucket, "large", true) {
-		t.Errorf("parts are left behind: %+v", left)
-	}
-	object, err := s.Client.GetObject(t.Context(), testbed.S3Bucket, "large", minio.GetObjectOptions{})
-	must(t, err)
-	stored := sha256.New()
-	if n, err := io.Copy(stored, object); err != nil || string(stored.Sum(nil)) != string(sum.Sum(nil)) {
-		t.Errorf("the object has %d other bytes, %v", n, err)
-	}
 }

@@ -56,11 +56,13 @@ func (c *conn) logIn(ctx context.Context, u *url.URL) error {
 		return keys.explain(err, config.User)
 	}
 	c.ssh, c.chunk = ssh.NewClient(session, channels, requests), 32<<10 // which every server takes
-	if strings.Contains(string(session.ServerVersion()), "OpenSSH") {
-		c.chunk = 64 << 10
+	if c.openSSH() {
+		c.chunk = maxChunk
 	}
 	return nil
 }
+
+func (c *conn) openSSH() bool { return strings.Contains(string(c.ssh.ServerVersion()), "OpenSSH") }
 
 func (c *conn) knownHosts(credential remote.Credential) []string {
 	if credential.KnownHosts != "" {

@@ -13,15 +13,31 @@ import (
 	"github.com/sluice/sluice/transfer/remote"
 )
 
+const anew = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
+
 func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _ bool) error {
+	return c.write(ctx, u, anew, remote.Part{Content: content})
+}
+
+// Splits is false for other servers, some of which pass a file on to a store that cannot seek.
+func (c *conn) Splits() bool { return c.openSSH() }
+
+func (c *conn) Begin(ctx context.Context, u *url.URL) (string, error) {
+	return "", c.write(ctx, u, anew, remote.Part{Content: io.NewSectionReader(nil, 0, 0)})
+}
+
+func (c *conn) PutPart(ctx context.Context, u *url.URL, part remote.Part) (string, error) {
+	return "", c.write(ctx, u, os.O_WRONLY, part)
+}
+
+func (c *conn) write(ctx context.Context, u *url.URL, flags int, part remote.Part) error {
 	name, err := pathOf(u)
 	if err != nil {
 		return err
 	}
 	defer c.watch(ctx)()
-	const flags = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
 	file, err := c.files.OpenFile(name, flags)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) && flags == anew {
 		if err = c.files.MkdirAll(path.Dir(name)); err == nil {
 			file, err = c.files.OpenFile(name, flags)
 		}
@@ -29,7 +45,9 @@ func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _
 	if err != nil {
 		return classify(err)
 	}
-	_, err = file.ReadFromWithConcurrency(io.NewSectionReader(content, 0, content.Size()), maxWindow/c.chunk)
+	if _, err = file.Seek(part.Offset, io.SeekStart); err == nil {
+		_, err = file.ReadFromWithConcurrency(io.NewSectionReader(part.Content, 0, part.Content.Size()), maxWindow/c.chunk)
+	}
 	return classify(cmp.Or(err, file.Close()))
 }
 

@@ -159,18 +159,6 @@ func TestABrokenLinkIsListed(t *testing.T) {
 	}
 }
 
-func TestRenameKeepsWhatIsThere(t *testing.T) {
-	s := atHome(t)
-	s.Write(t, "ours", []byte("ours"))
-	s.Write(t, "theirs", []byte("theirs"))
-	conn, u, err := dial(t, s.URL, remote.Options{})
-	must(t, err)
-	err = conn.(remote.Renamer).Rename(t.Context(), u.JoinPath("ours"), u.JoinPath("theirs"), false)
-	if kept, _ := os.ReadFile(filepath.Join(s.Dir, "theirs")); !remote.Is(err, remote.Exists) || string(kept) != "theirs" {
-		t.Errorf("Rename gave %v and left %q", err, kept)
-	}
-}
-
 func FuzzNames(f *testing.F) {
 	f.Add([]byte("\x00\x00\x00\x01\x00\x00\x00\x01a\x00\x00\x00\x00\x80\x00\x00\x01\xff\xff\xff\xff\x00\x00\x00\x07\x00\x00\x00\x00"))
 	f.Add([]byte("\xff\xff\xff\xff"))
