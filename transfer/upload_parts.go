@@ -17,7 +17,7 @@ const (
 	// A file has enough parts for every stream, and more if a cut would otherwise lose more than largePart.
 	usualParts, largePart = DefaultMaxStreams, 64 << 20
 	// abandonFor bounds the tidying after an upload that has failed or been stopped.
-	abandonFor = 2 * time.Second
+	abandonFor = 5 * time.Second
 )
 
 // errStartOver says that the server may no longer hold the parts.
@@ -74,14 +74,19 @@ func (d *delivery) assemble(ctx context.Context, receipts []string) error {
 	})
 }
 
-// abandon is only an attempt. Parts on S3 are billed, though no listing shows them.
+// abandon tries to remove the parts, which S3 bills for though no listing shows
+// them. It makes a connection of its own, since the pool may be closing.
 func (d *delivery) abandon(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonFor)
 	defer cancel()
-	_ = d.host.borrow(ctx, d.to, func(ctx context.Context, conn remote.Conn, _ *watchdog) error {
-		if store, ok := conn.(remote.ObjectStore); ok {
-			return store.Abandon(ctx, d.to, d.upload)
-		}
-		return conn.(remote.Renamer).Remove(ctx, d.draft)
-	})
+	conn, err := d.host.pool.Dialer(d.host.account).Dial(ctx, d.to)
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	if store, ok := conn.(remote.ObjectStore); ok {
+		_ = store.Abandon(ctx, d.to, d.upload)
+	} else {
+		_ = conn.(remote.Renamer).Remove(ctx, d.draft)
+	}
 }

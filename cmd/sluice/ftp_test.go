@@ -201,7 +201,7 @@ func TestFTPPasswords(t *testing.T) {
 
 	u := newUser(t)
 	u.write("netrc", "machine 127.0.0.1 login ftp password s3cret\n")
-	u.env = append(u.env, "NETRC="+u.path("netrc"), "SLUICE_TRUSTED_HOSTS="+server.URL)
+	u.env = append(u.env, "NETRC="+u.path("netrc"))
 	u.startSums(server.URL).wait(0).summed(files)
 
 	refused := newUser(t).startSums("ftp://ftp:wr0ng@" + server.Address + "/").wait(2).says("refuses the login")
@@ -223,11 +223,12 @@ func (p *process) awaitSaying(phrase string) {
 	testbed.Await(p.t, "sluice says "+phrase, func() bool {
 		select {
 		case <-p.exited:
-			p.says(phrase)
-			return true
+			if !strings.Contains(p.stderr.String(), phrase) {
+				p.t.Fatalf("sluice exited without saying %q:\n%s", phrase, &p.stderr)
+			}
 		default:
-			return strings.Contains(p.stderr.String(), phrase)
 		}
+		return strings.Contains(p.stderr.String(), phrase)
 	})
 }
 
@@ -321,6 +322,14 @@ func TestGridFTPWaitsForAnExpiredProxyToBeRenewed(t *testing.T) {
 	p.wait(0).summed(files)
 }
 
+func TestGridFTPServerThatInsistsOnEncryptedData(t *testing.T) {
+	t.Parallel()
+	server := testbed.GridFTPWithPorts(t, 100, "-encrypt-data")
+	server.Write(t, "file", []byte("data"))
+	u, _ := gridUser(t, server)
+	u.runCapped(2, "run", server.URL, "--", "true").says("https://")
+}
+
 func TestGridFTPSaysAtOnceThatTheProxyHasExpired(t *testing.T) {
 	t.Parallel()
 	server := testbed.GridFTP(t)
@@ -354,29 +363,6 @@ func TestFTPDataIsHeldToTheServersChecksum(t *testing.T) {
 				return true
 			})
 			newUser(t).startSums(url).wait(0).summed(files)
-		})
-	}
-}
-
-func TestFTPTakesResults(t *testing.T) {
-	for name, start := range map[string]func(testing.TB) *testbed.FTPServer{
-		"ftp": func(t testing.TB) *testbed.FTPServer { return testbed.Vsftpd(t, testbed.VsftpdOptions{Writable: true}) },
-		"ftps": func(t testing.TB) *testbed.FTPServer {
-			return testbed.Vsftpd(t, testbed.VsftpdOptions{Writable: true, TLS: testbed.ExplicitTLS})
-		},
-		"gsiftp": testbed.GridFTP,
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			server, u := start(t), newUser(t)
-			if server.CA.Cert != nil {
-				u, _ = gridUser(t, server)
-			}
-			files := generateInto(t, u.path("in"), dataset.Spec{Files: 12, Size: 100_000, Spread: 1})
-			send := []string{"run", "in", "--upload-to", server.URL + "new/results/", "--scratch", "5MB", "--retries", "0", "--fresh", "--"}
-			u.run(0, append(send, "cp", "{}", "{out}/{/}")...)
-			u.run(1, append(send, "touch", "{out}/{/}")...).says("--overwrite")
-			u.startSums(server.URL + "new/results/").wait(0).summed(files)
 		})
 	}
 }

@@ -41,7 +41,7 @@ func TestRunWaitsForATokenToBeRenewed(t *testing.T) {
 		u.write("token", token)
 	}
 	issue("hush1")
-	u.env = append(u.env, "X509_CERT_DIR="+ca.CertFile, "SLUICE_TRUSTED_HOSTS=127.0.0.1", "BEARER_TOKEN=", "BEARER_TOKEN_FILE="+u.path("token"))
+	u.env = append(u.env, "X509_CERT_DIR="+ca.CertFile, "BEARER_TOKEN=", "BEARER_TOKEN_FILE="+u.path("token"))
 	// The first task revokes the token.
 	p := u.start("run", s.URL, "--budget", "1MB", "--shell", "rm -f '"+accepted+"/Bearer hush1'; cp {} {/}")
 	testbed.Await(t, "the old token has been refused again and again", func() bool {

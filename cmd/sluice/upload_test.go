@@ -47,15 +47,16 @@ func onDisk(url string, s testbed.Server, env ...string) destination {
 	return destination{url, env, s.Write, func() map[string]string { return filesIn(s.Dir) }}
 }
 
-// destinations are reached over a link, so that uploads take long enough to be interrupted.
+// destinations are reached over a link, so that uploads take long enough to be interrupted, or directly if that is nil.
 var destinations = map[string]func(*testing.T, *link.Link) destination{
 	"local": func(t *testing.T, _ *link.Link) destination {
 		dir := t.TempDir()
 		return onDisk(dir, testbed.Server{Dir: dir})
 	},
-	"dav": func(t *testing.T, l *link.Link) destination {
-		s := testbed.Apache(t).Over(t, l)
-		return onDisk("dav://"+s.Address, s)
+	"davs": func(t *testing.T, l *link.Link) destination {
+		ca := testbed.NewCA(t)
+		s := testbed.ApacheTLS(t, ca).Over(t, l)
+		return onDisk("davs://"+s.Address, s, "X509_CERT_DIR="+ca.CertFile)
 	},
 	"http": func(t *testing.T, l *link.Link) destination {
 		s := testbed.Nginx(t, "dav_methods PUT; create_full_put_path on;").Over(t, l)
@@ -69,6 +70,10 @@ var destinations = map[string]func(*testing.T, *link.Link) destination{
 		s := testbed.Vsftpd(t, testbed.VsftpdOptions{Writable: true})
 		return onDisk(s.Over(l), testbed.Server{Dir: s.Dir})
 	},
+	"ftps": func(t *testing.T, l *link.Link) destination {
+		s := testbed.Vsftpd(t, testbed.VsftpdOptions{Writable: true, TLS: testbed.ExplicitTLS})
+		return onDisk(s.Over(l), testbed.Server{Dir: s.Dir}, "X509_CERT_DIR="+s.CA.CertFile)
+	},
 	"gsiftp": func(t *testing.T, l *link.Link) destination {
 		testbed.Slow(t)
 		s := testbed.GridFTPWithPorts(t, 1500)
@@ -81,8 +86,7 @@ var destinations = map[string]func(*testing.T, *link.Link) destination{
 		return destination{s.URL, testbed.S3Env(s.Over(t, l)), s.Write, func() map[string]string {
 			files := map[string]string{}
 			for info := range s.Client.ListObjectsIter(t.Context(), testbed.S3Bucket, minio.ListObjectsOptions{Recursive: true}) {
-				if object, err := s.Client.GetObject(t.Context(), testbed.S3Bucket, info.Key, minio.GetObjectOptions{}); err == nil {
-					content, _ := io.ReadAll(object)
+				if content, err := s.Read(info.Key); err == nil {
 					files[info.Key] = string(content)
 				}
 			}
@@ -91,13 +95,25 @@ var destinations = map[string]func(*testing.T, *link.Link) destination{
 	},
 }
 
-func toEachDestination(t *testing.T, shape link.Shape, test func(t *testing.T, u *user, to destination)) {
+func newLink(t *testing.T, shape link.Shape) *link.Link {
+	l := link.New(shape)
+	t.Cleanup(l.Close)
+	return l
+}
+
+// toEachDestination uses no link if the shape is zero.
+func toEachDestination(t *testing.T, shape link.Shape, test func(t *testing.T, u *user, to destination), except ...string) {
 	t.Parallel()
 	for name, start := range destinations {
+		if slices.Contains(except, name) {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			l := link.New(shape)
-			t.Cleanup(l.Close)
+			var l *link.Link
+			if shape != (link.Shape{}) {
+				l = newLink(t, shape)
+			}
 			u, to := newUser(t), start(t, l)
 			u.env = append(u.env, to.env...)
 			test(t, u, to)

@@ -136,9 +136,12 @@ func (s *FTPServer) Start() {
 	}
 }
 
-// Over returns a URL that leads to Dir across a link.
+// Over returns a URL that leads to Dir across a link, if there is one.
 func (s *FTPServer) Over(l *link.Link) string {
 	s.t.Helper()
+	if l == nil {
+		return s.URL
+	}
 	u, err := url.Parse(s.URL)
 	must(s.t, err)
 	if s.firstPassive == 0 {

@@ -36,8 +36,8 @@ func GridFTP(t testing.TB) *FTPServer {
 	return GridFTPWithPorts(t, passivePorts)
 }
 
-// GridFTPWithPorts is GridFTP with that many ports for data connections.
-func GridFTPWithPorts(t testing.TB, ports int) *FTPServer {
+// GridFTPWithPorts is GridFTP with that many ports for data connections, and any further flags.
+func GridFTPWithPorts(t testing.TB, ports int, flags ...string) *FTPServer {
 	t.Helper()
 	s := newFTPServer(t)
 	certFile, keyFile := s.certify(ports)
@@ -53,7 +53,7 @@ func GridFTPWithPorts(t testing.TB, ports int) *FTPServer {
 	}
 	account, err := user.LookupId(strconv.Itoa(id))
 	must(t, err)
-	s.serveGrid("gsiftp", []string{"-port-range", fmt.Sprintf("%d,%d", s.firstPassive, s.lastPassive)},
+	s.serveGrid("gsiftp", append(flags, "-port-range", fmt.Sprintf("%d,%d", s.firstPassive, s.lastPassive)),
 		"X509_CERT_DIR="+filepath.Dir(trusted), "X509_USER_CERT="+certFile, "X509_USER_KEY="+keyFile,
 		"GRIDMAP="+s.private("grid-mapfile", fmt.Appendf(nil, "\"/O=Test/CN=%s\" %s\n", GridUser, account.Username)))
 	return s
@@ -73,6 +73,7 @@ func (s *FTPServer) serveGrid(scheme string, flags []string, environment ...stri
 	s.serve(func(port int) *exec.Cmd {
 		server := exec.Command(program, append(flags, "-disable-usage-stats", "-port", strconv.Itoa(port),
 			"-control-interface", "127.0.0.1", "-data-interface", "127.0.0.1", "-epsv-match", // keeps data ports off IPv6, where a link mirrors them
+			"-dc-default", "tcp:iface=127.0.0.1", // -data-interface only says which address to announce
 			"-restrict-paths", "RW"+s.Dir, "-home-dir", s.Dir)...)
 		server.Dir, server.Env = s.Dir, append([]string{"GLOBUS_USAGE_OPTOUT=1", "GLOBUS_HOSTNAME=localhost"}, environment...)
 		return server

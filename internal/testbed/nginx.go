@@ -16,6 +16,7 @@ events { worker_connections 1000; }
 http {
 	access_log off;
 	log_format status $status;
+	log_format logins '$status $http_authorization';
 	client_body_temp_path tmp;
 	proxy_temp_path tmp;
 	fastcgi_temp_path tmp;

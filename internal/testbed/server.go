@@ -145,9 +145,12 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// Over returns the server as it is seen across a link.
+// Over returns the server as it is seen across a link, if there is one.
 func (s Server) Over(t testing.TB, l *link.Link) Server {
 	t.Helper()
+	if l == nil {
+		return s
+	}
 	front, err := l.Forward(s.Address)
 	must(t, err)
 	s.URL, s.Address = strings.Replace(s.URL, s.Address, front, 1), front

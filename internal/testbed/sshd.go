@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"golang.org/x/crypto/ssh"
@@ -109,7 +110,8 @@ func (s SSHServer) Over(t testing.TB, l *link.Link) SSHServer {
 func (s SSHServer) trust(t testing.TB) {
 	t.Helper()
 	known, _ := os.ReadFile(s.KnownHosts)
-	WriteFile(t, s.KnownHosts, fmt.Appendf(known, "%s %s", knownhosts.Normalize(s.Address), s.hostKey), 0o600)
+	proxied := strings.Replace(s.Address, "127.0.0.1", ProxiedHost, 1)
+	WriteFile(t, s.KnownHosts, fmt.Appendf(known, "%s,%s %s", knownhosts.Normalize(s.Address), knownhosts.Normalize(proxied), s.hostKey), 0o600)
 }
 
 // NewSSHKey writes a private key to a file, and returns the public one as authorized_keys has it.

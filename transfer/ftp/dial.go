@@ -64,7 +64,9 @@ func (d *Dialer) dial(ctx context.Context, u *url.URL, s *server) (*conn, error)
 	switch u.Scheme {
 	case "gsiftp":
 		config, err := d.gridConfig(u, credential)
-		if err != nil {
+		if err != nil && s.passive.Load() != nil { // a proxy has served here, and may be half renewed
+			return nil, &remote.Refusal{Verdict: remote.Expired, Err: err}
+		} else if err != nil {
 			return nil, err
 		}
 		return d.session(ctx, u, s, credential, func(c *conn) error { return c.openGSI(config) })

@@ -2,6 +2,7 @@ package ftp_test
 
 import (
 	"bytes"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -22,6 +23,17 @@ func TestLongCommandsSurviveGSI(t *testing.T) {
 	server, name := testbed.GridFTP(t), strings.Repeat(strings.Repeat("d", 200)+"/", 12)+"file"
 	server.Write(t, name, []byte(content))
 	expectContent(t, gridDoor(t, server), name)
+}
+
+func TestAProxyThatIsBeingRenewedIsAwaited(t *testing.T) {
+	server := testbed.GridFTP(t)
+	login := proxy(t, server.CA, testbed.GridUser)
+	login.Origin, login.CA = server.URL, server.CA.CertFile
+	d := door(server.URL, login)
+	dial(t, d)
+	must(t, os.Remove(login.CertFile))
+	_, err := d.Dialer.Dial(t.Context(), at(t, d, ""))
+	expectRefusal(t, err, remote.Expired, "no such file")
 }
 
 func TestSmallFilesDoNotUseUpGridFTPsPorts(t *testing.T) {

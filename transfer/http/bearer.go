@@ -55,7 +55,9 @@ func (b *bearer) load() error {
 	}
 	if b.file != "" {
 		content, err := os.ReadFile(b.file)
-		if err != nil {
+		if _, served := b.conn.bearers.Load(remote.Origin(b.target)); served && len(content) == 0 {
+			return remote.Refusef(remote.Expired, "the bearer token in %s has gone: renew it", b.file) // perhaps it is being rewritten
+		} else if err != nil {
 			return remote.Refusef(remote.Unauthorized, "read the bearer token: %w", err)
 		}
 		text = string(content)

@@ -220,6 +220,8 @@ func TestExpiredTokenIsAwaited(t *testing.T) {
 	own.isRefused(s.URL+"f", remote.Expired, "renew")
 	testbed.WriteFile(t, file, []byte("renewed"), 0o600)
 	own.gets(s.URL+"f", "data")
+	must(t, os.Truncate(file, 0))
+	own.isRefused(s.URL+"f", remote.Expired, "renew")
 }
 
 func TestSiteCredentialsAreBoundToAnOrigin(t *testing.T) {

@@ -72,11 +72,7 @@ func (a *Access) Tunnel(ctx context.Context, via *url.URL, address string) (net.
 		return a.Dial(ctx, address)
 	}
 	if !IsWebProxy(via) {
-		socks, err := proxy.FromURL(via, new(net.Dialer))
-		if err != nil {
-			return nil, &Refusal{Verdict: Unusable, Err: err}
-		}
-		return socks.(proxy.ContextDialer).DialContext(ctx, "tcp", address)
+		return socks(ctx, via, address)
 	}
 	conn, err := a.DialProxy(ctx, via)
 	if err != nil {
@@ -88,6 +84,18 @@ func (a *Access) Tunnel(ctx context.Context, via *url.URL, address string) (net.
 		return nil, fmt.Errorf("through the proxy %s: %w", via.Host, err)
 	}
 	return conn, nil
+}
+
+func socks(ctx context.Context, via *url.URL, address string) (net.Conn, error) {
+	dialer, err := proxy.FromURL(via, new(net.Dialer))
+	if err != nil {
+		return nil, Refusef(Unusable, "a %s:// proxy cannot be used: name an http://, https:// or socks5:// one", via.Scheme)
+	}
+	conn, err := dialer.(proxy.ContextDialer).DialContext(ctx, "tcp", address)
+	if err != nil && strings.Contains(err.Error(), "authentication") { // the library has no type for these
+		return nil, Refusef(Unauthorized, "%w: check the proxy's login", err)
+	}
+	return conn, err
 }
 
 func connect(conn net.Conn, via *url.URL, address string) error {

@@ -94,3 +94,22 @@ func TestWhereCredentialsComeFrom(t *testing.T) {
 		}
 	})
 }
+
+// Amazon allows such keys, and MinIO does not.
+func TestAKeyThatIsNoPathFailsTheListing(t *testing.T) {
+	for _, entry := range []string{
+		"<CommonPrefixes><Prefix>set//</Prefix></CommonPrefixes>", "<CommonPrefixes><Prefix>set/../</Prefix></CommonPrefixes>", "<Contents><Key>set/..</Key></Contents>",
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, "<ListBucketResult>", entry, "</ListBucketResult>")
+		}))
+		defer server.Close()
+		u := &url.URL{Scheme: "s3", Host: testbed.S3Bucket, Path: "/set/"}
+		conn, err := door(server.Listener.Addr().String(), testbed.S3Secret).Dialer.Dial(t.Context(), u)
+		must(t, err)
+		defer conn.Close()
+		if err := conn.List(t.Context(), u, func(remote.Entry) error { return nil }); !strings.Contains(fmt.Sprint(err), "--list") {
+			t.Errorf("%s gave %v", entry, err)
+		}
+	}
+}

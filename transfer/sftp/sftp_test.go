@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 	"golang.org/x/crypto/ssh/knownhosts"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/internal/testbed/link"
@@ -60,6 +61,7 @@ func TestHostKeyIsAlwaysChecked(t *testing.T) {
 	known, err := os.ReadFile(s.KnownHosts)
 	must(t, err)
 	host, key, _ := strings.Cut(string(known), " ")
+	host, _, _ = strings.Cut(host, ",")
 	testbed.WriteFile(t, s.KnownHosts, []byte("# hashed\n"+knownhosts.HashHostname(host)+" "+key), 0o600)
 	_, _, err = dial(t, s.URL, remote.Options{})
 	must(t, err)
@@ -100,6 +102,26 @@ func TestLockedKeyIsUsedThroughTheAgent(t *testing.T) {
 	_, _, err = dial(t, s.URL, remote.Options{})
 	must(t, err)
 	isRefused(t, s.URL, remote.Options{NoAmbient: true}, "refused the login")
+}
+
+// With its usual settings, OpenSSH drops some of the connections past the tenth that have yet to log in.
+func TestManyLoginsAtOnce(t *testing.T) {
+	l := link.New(link.Shape{RTT: 10 * time.Millisecond})
+	t.Cleanup(l.Close)
+	u, err := url.Parse(atHome(t).Over(t, l).URL)
+	must(t, err)
+	dialer := New(remote.NewAccess(remote.Options{}))
+	var logins errgroup.Group
+	for range 3 * maxStartups {
+		logins.Go(func() error {
+			conn, err := dialer.Dial(t.Context(), u)
+			if err != nil {
+				return err
+			}
+			return conn.Close()
+		})
+	}
+	must(t, logins.Wait())
 }
 
 // begin stores a file of two windows, and reads its first byte.

@@ -38,6 +38,7 @@ type Link struct {
 	cancel   context.CancelFunc
 	workers  sync.WaitGroup
 	restored atomic.Pointer[chan struct{}] // during an outage, closed at its end
+	spoils   atomic.Bool
 
 	mu       sync.Mutex
 	counts   Counts
@@ -139,6 +140,9 @@ func (l *Link) Reset() {
 	l.closeEra()
 	l.era, l.closeEra = context.WithCancel(l.ctx)
 }
+
+// Spoil changes one bit of the next bytes that cross on an FTP data connection.
+func (l *Link) Spoil() { l.spoils.Store(true) }
 
 // Counts returns the totals so far.
 func (l *Link) Counts() Counts {

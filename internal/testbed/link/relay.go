@@ -105,14 +105,29 @@ func (l *Link) relay(era context.Context, client *net.TCPConn, r route) {
 	defer resetWith(ctx, server)()
 	// Small buffers keep a sender from seeming to finish long before its data has crossed.
 	_, _ = client.SetReadBuffer(4*burstSize), server.SetReadBuffer(4*burstSize)
-	var replies io.Reader = server
+	var requests, replies io.Reader = client, server
 	if r.ftp {
 		replies = l.rewritePorts(ctx, server)
+	} else if r.data {
+		requests, replies = spoiler{client, l}, spoiler{server, l}
 	}
 	var both sync.WaitGroup
-	both.Go(func() { l.carry(ctx, cancel, server, client, &l.up, true) })
+	both.Go(func() { l.carry(ctx, cancel, server, requests, &l.up, true) })
 	l.carry(ctx, cancel, client, replies, &l.down, false)
 	both.Wait()
+}
+
+type spoiler struct {
+	io.Reader
+	link *Link
+}
+
+func (s spoiler) Read(into []byte) (int, error) {
+	n, err := s.Reader.Read(into)
+	if n > 0 && s.link.spoils.CompareAndSwap(true, false) {
+		into[0] ^= 1
+	}
+	return n, err
 }
 
 // resetWith breaks conn if ctx ends. The returned function closes it in the usual way.
