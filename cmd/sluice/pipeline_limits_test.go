@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/sluice/sluice/internal/testbed"
 )
 
 func TestDescriptionsPastALimitAreRefused(t *testing.T) {
@@ -66,4 +68,15 @@ func TestRecordsAndMessagesPastALimitFailThePipeline(t *testing.T) {
 			wantResult(u.runCapped(1, "launch", "app.xml").says(tc.says), "")
 		})
 	}
+}
+
+func TestSoakUntilASilentNodeIsGivenUp(t *testing.T) {
+	if testbed.Rounds(0, 1) == 0 {
+		t.Skip("it takes over a minute: run `make soak`")
+	}
+	t.Parallel()
+	u := newUser(t)
+	u.write("app.xml", `<application><node name="far"/>
+		<stage name="s" node="far"><filter command="sh"><arg>-c</arg><arg>sleep 1; kill -STOP $PPID</arg></filter></stage></application>`)
+	wantResult(u.runCapped(1, "launch", "app.xml").says("node far failed"), "")
 }

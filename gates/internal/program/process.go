@@ -21,8 +21,10 @@ import (
 
 const (
 	// grace is how long a program may take to leave once its input has closed.
-	grace   = time.Second
-	maxTail = 2 << 10
+	grace = time.Second
+	// exitWait is how long one that has stopped talking is given to say why by its exit status.
+	exitWait = 10 * time.Second
+	maxTail  = 2 << 10
 )
 
 // A Command says how to start a program.
@@ -102,7 +104,7 @@ func (p *process) Close() error {
 func (p *process) death() error {
 	select {
 	case <-p.exited:
-	case <-time.After(2 * grace):
+	case <-time.After(exitWait):
 		return fmt.Errorf("%s closed its input or output before its work was done%s", p.name, &p.stderr)
 	}
 	if p.err == nil {
