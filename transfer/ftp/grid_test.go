@@ -30,7 +30,8 @@ func TestAProxyThatIsBeingRenewedIsAwaited(t *testing.T) {
 	login := proxy(t, server.CA, testbed.GridUser)
 	login.Origin, login.CA = server.URL, server.CA.CertFile
 	d := door(server.URL, login)
-	dial(t, d)
+	server.Write(t, "file", []byte(content))
+	expectContent(t, d, "file")
 	must(t, os.Remove(login.CertFile))
 	_, err := d.Dialer.Dial(t.Context(), at(t, d, ""))
 	expectRefusal(t, err, remote.Expired, "no such file")
