@@ -7,8 +7,12 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// coldRounds is how many rounds of tasks a job holds before any rate is known: those that run, and the next.
-const coldRounds = 2
+const (
+	// coldRounds is how many rounds of tasks a job holds before any rate is known: those that run, and the next.
+	coldRounds = 2
+	// Small files cannot be split among a host's first streams, so it may hold a task for each, within these bytes.
+	coldTasks, coldBytes = 16, 4 << 20
+)
 
 // A bid is a job's request to admit the head of its queue.
 type bid struct {
@@ -118,7 +122,8 @@ func (s *Site) refilling(t *task) bool {
 		switch {
 		case d.Resident:
 		case d.cold():
-			if j.admitted() >= coldRounds*round {
+			small := d.sized > 0 && j.admitted() < coldTasks && feed.claimed+s.unclaimed(t, d) <= coldBytes
+			if j.admitted() >= coldRounds*round && !small {
 				return false
 			}
 			wanted = true

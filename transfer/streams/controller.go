@@ -5,19 +5,15 @@ package streams
 import (
 	"math"
 	"time"
-
-	"github.com/sluice/sluice/model"
 )
 
 const (
 	// Initial is how many streams a host starts with, since a job is taken to be hungry until its rate is known.
 	Initial = 16
 
-	longestLull   = time.Second // a longer silence is an outage
-	shortestEpoch = 100 * time.Millisecond
-	shrinkAfter   = time.Second
-	shortestHold  = time.Second
-	longestHold   = time.Minute
+	shrinkAfter  = time.Second
+	shortestHold = time.Second
+	longestHold  = time.Minute
 )
 
 // A Controller finds the fewest streams that meet one host's demand.
@@ -29,38 +25,21 @@ const (
 type Controller struct {
 	most, target int
 
-	epoch      Sample     // at the start of the measurement under way
-	last       reading    // of the epoch before that
-	level      reading    // of the saturated epochs since the target last changed
-	perStream  model.Rate // smoothed, and counting the waits between requests
-	best, peak float64    // the most that one stream, and all of them, have carried lately
-	piece      float64    // the bytes in a request, smoothed
-	latency    time.Duration
+	gauge
+	level reading // of the saturated epochs since the target last changed
+	// crampedAt is when slots last starved while streams had no file to take, as when the budget holds only a few.
+	crampedAt time.Time
 
 	trial     trial
-	useful    int  // the most streams that are known to pay
-	plateau   hold // more streams stopped paying
-	floor     hold // fewer proved too few
+	useful    int     // the most streams that are known to pay
+	plateau   hold    // more streams stopped paying
+	plateauAt float64 // this throughput
+	floor     hold    // fewer proved too few
 	surplusAt time.Time
 
 	allowed int // zero until the server refuses a stream
 	step    int // how far allowed rises at the next try
 	refusal hold
-}
-
-// A reading is what the streams did in one or more epochs.
-type reading struct {
-	bytes, streamSeconds, seconds float64
-	epochs                        int
-}
-
-func (r reading) throughput() float64 { return r.bytes / r.seconds }
-func (r reading) busy() float64       { return r.streamSeconds / r.seconds }
-
-// plus lets older epochs fade, so that a level follows a link that changes.
-func (r reading) plus(next reading) reading {
-	const kept = 0.75
-	return reading{kept*r.bytes + next.bytes, kept*r.streamSeconds + next.streamSeconds, kept*r.seconds + next.seconds, r.epochs + 1}
 }
 
 // A hold is a wait that doubles each time that it proves too short.
@@ -95,18 +74,6 @@ func (c *Controller) Allowed() int {
 	return c.allowed - c.step/2
 }
 
-// PerStream is what one busy stream has recently carried.
-func (c *Controller) PerStream() model.Rate { return c.perStream }
-
-// Answered notes how long a request waited for its first byte.
-func (c *Controller) Answered(wait time.Duration) {
-	if c.latency == 0 {
-		c.latency = wait
-	}
-	// One wait through an outage must not make every later epoch long.
-	c.latency += (min(wait, 3*c.latency) - c.latency) / 8
-}
-
 // Refused notes that the server turned a stream away while it had others.
 func (c *Controller) Refused(now time.Time, others int) {
 	if !now.Before(c.refusal.until) || c.step > 1 {
@@ -115,43 +82,23 @@ func (c *Controller) Refused(now time.Time, others int) {
 	c.allowed, c.step = max(1, min(others, c.Limit())), 1
 }
 
-// Due says whether an epoch has ended, so that it is time for Observe.
-func (c *Controller) Due(now time.Time) bool {
-	length := max(shortestEpoch, 2*c.latency)
-	if c.perStream == 0 { // the first news is wanted soon
-		length = max(2*leastLatency, c.latency)
-	}
-	return now.Sub(c.epoch.Time) >= length
-}
-
 // Observe ends an epoch, and adjusts the limit.
 func (c *Controller) Observe(s Sample) {
-	r := reading{float64(s.Bytes - c.epoch.Bytes), s.StreamSeconds - c.epoch.StreamSeconds, s.Time.Sub(c.epoch.Time).Seconds(), 1}
-	requests, first := s.Requests-c.epoch.Requests, c.epoch.Time.IsZero()
-	if r.bytes == 0 && r.streamSeconds > 0 && r.seconds < longestLull.Seconds() {
-		return // or a slow stream would be timed only in the epochs when its bursts land
-	}
-	c.epoch = s
-	if first || r.bytes == 0 || r.streamSeconds == 0 { // a silent link says nothing about streams
+	before := c.last
+	measured, told := c.measure(s)
+	if !told {
 		return
 	}
-	measured := model.Rate(r.bytes / r.streamSeconds)
-	if c.perStream == 0 {
-		c.perStream = measured
+	r := c.last
+	// The first epoch of a burst is spent in part on waiting for answers.
+	saturated := r.busy() >= 0.7*float64(c.Limit()) && (s.Starved || before.epochs == 0 || before.busy() >= 0.7*min(r.busy(), float64(c.useful)))
+	behind := s.Starved && r.throughput() < float64(s.Rate)
+	if behind && !s.Backlog {
+		c.crampedAt = s.Time
 	}
-	c.perStream += (measured - c.perStream) / 3
-	if requests > 0 {
-		c.piece += (r.bytes/float64(requests) - c.piece) / 3
-	}
-	// Long requests that are still speeding up have yet to show what these streams can do.
-	ramping := s.Coarse && float64(requests) < r.busy()/2 && (c.last.epochs == 0 || r.throughput() > 1.3*c.last.throughput())
-	c.last = r
 
-	saturated := r.busy() >= 0.7*float64(c.Limit())
 	need := int(min(float64(c.most), max(1, math.Ceil(float64(s.Demand/max(c.perStream, measured))))))
-	const memory = 0.98
-	c.best, c.peak = max(float64(measured), memory*c.best), max(r.throughput(), memory*c.peak)
-	if s.Starved && saturated && r.throughput() < float64(s.Rate) { // the files or the link are not what they were
+	if behind && saturated { // the files or the link are not what they were
 		c.best = float64(max(c.perStream, measured))
 	} else if s.Rate > 0 && c.peak > float64(s.Rate) {
 		need = min(need, int(math.Ceil(1.5*c.peak/c.best)))
@@ -167,10 +114,21 @@ func (c *Controller) Observe(s Sample) {
 	switch {
 	case need < c.target && c.shrink(s.Time, need):
 	case c.trial.target != 0 || !saturated:
-	case s.Backlog && need > c.Limit() && c.grow(s, r, need, ramping):
-	case s.Rate > 0 && s.Staged > model.Bytes(2*s.Rate) && !s.Starved && c.level.epochs >= trialEpochs && c.level.throughput() > float64(s.Rate):
-		c.tryFewer(s.Time)
+	case s.Backlog && need > c.Limit() && c.grow(s, r, need, c.stride(s, before)):
+	case c.level.epochs >= trialEpochs:
+		c.tryFewer(s)
 	}
+}
+
+// stride is the most streams to try next.
+func (c *Controller) stride(s Sample, before reading) int {
+	switch r := c.last; {
+	case s.Coarse && r.requests < r.busy()/2 && (before.epochs == 0 || r.throughput() > 1.3*before.throughput()):
+		return c.target*3/2 + 1 // long requests that are still speeding up have yet to show what these streams can do
+	case s.Starved && r.streamSeconds < 4*c.latency.Seconds()*r.requests:
+		return 4 * c.target // the streams mostly wait for answers, so more will hardly compete
+	}
+	return 2 * c.target
 }
 
 func (c *Controller) setTarget(target int) { c.target, c.level = target, reading{} }
@@ -187,7 +145,7 @@ func (c *Controller) shrink(now time.Time, need int) bool {
 	return true
 }
 
-func (c *Controller) grow(s Sample, r reading, need int, ramping bool) bool {
+func (c *Controller) grow(s Sample, r reading, need, most int) bool {
 	if c.allowed > 0 && c.allowed < c.target {
 		// The server's limit may have been a passing one, so lean on it now and then.
 		if s.Time.After(c.refusal.until) {
@@ -200,12 +158,8 @@ func (c *Controller) grow(s Sample, r reading, need int, ramping bool) bool {
 		c.setTarget(min(need, c.useful))
 		return true
 	}
-	if !s.Time.After(c.plateau.until) {
+	if c.onPlateau(s) {
 		return false
-	}
-	most := 2 * c.target
-	if ramping {
-		most = c.target*3/2 + 1
 	}
 	if s.Rate > 0 && max(r.throughput(), c.level.throughput()) > float64(s.Rate) {
 		// If the link is full, each new stream only holds back another piece, which the stock must make up for.

@@ -79,3 +79,67 @@ func TestHungryJobsGetStreamsOnlyWhileTheyPay(t *testing.T) {
 		}
 	}
 }
+
+// An epochs feeds a controller one tenth of a second at a time.
+type epochs struct {
+	*Controller
+	Sample
+}
+
+func (e *epochs) pass(n int, busy, throughput float64) {
+	for range n {
+		e.Time, e.Requests = e.Time.Add(time.Second/10), e.Requests+1
+		e.Bytes, e.StreamSeconds = e.Bytes+model.Bytes(throughput/10), e.StreamSeconds+busy/10
+		e.Observe(e.Sample)
+	}
+}
+
+func newEpochs(s Sample) *epochs {
+	s.Time = time.Unix(0, 0)
+	e := &epochs{NewController(64), s}
+	e.Observe(s)
+	return e
+}
+
+func TestTheLastBytesOfABurstAreNoMeasureOfAStream(t *testing.T) {
+	e := newEpochs(Sample{Rate: 60e6, Demand: 80e6})
+	e.pass(20, 16, 80e6)
+	e.pass(1, 0.1, 4e6)
+	if e.best > 6e6 {
+		t.Errorf("streams of 5 MB/s are taken to carry %.0f", e.best)
+	}
+}
+
+func TestFewerStreamsAreNotJudgedUntilTheOthersHaveFinished(t *testing.T) {
+	e := newEpochs(Sample{Rate: 70e6, Demand: 80e6, Staged: 1e9})
+	e.pass(trialEpochs, 16, 80e6)
+	fewer := e.Limit()
+	e.pass(2*trialEpochs, 16, 80e6)
+	e.pass(trialEpochs, float64(fewer), 5e6*float64(fewer))
+	if fewer >= 16 || e.Limit() != 16 {
+		t.Errorf("it tried %d streams, which are too few, and now has %d", fewer, e.Limit())
+	}
+}
+
+func TestAPlateauHoldsNoLongerThanItsThroughput(t *testing.T) {
+	e := newEpochs(Sample{Rate: 80e6, Demand: model.Rate(math.Inf(1)), Backlog: true, Starved: true})
+	for e.plateau.length < longestHold {
+		e.pass(1, float64(e.Limit()), 100e6)
+	}
+	e.pass(3*trialEpochs, float64(e.Limit()), 3e6*float64(e.Limit()))
+	if e.Limit() <= Initial {
+		t.Errorf("streams have slowed and the jobs starve, but the limit is still %d", e.Limit())
+	}
+}
+
+func TestCostlyRangesAreWorthItOnlyWhileStreamsLackFiles(t *testing.T) {
+	e := newEpochs(Sample{Rate: 20e6, Demand: 27e6, Coarse: true})
+	e.Answered(50 * time.Millisecond)
+	e.pass(10, 6, 12e6)
+	usual := e.Piece(4e6, 0, true)
+	e.Starved = true
+	e.pass(1, 6, 12e6)
+	if cramped := e.Piece(4e6, 0, true); usual < 4e6 || cramped > 2e6 {
+		t.Errorf("a file of 4 MB is cut into pieces of %v, and then of %v", usual, cramped)
+	}
+}

@@ -11,6 +11,8 @@ const (
 	smallestPiece = 256 << 10
 	// A new connection spends several round trips getting up to speed.
 	smallestCostly = 4 << 20
+	// But that is a small price while the budget leaves streams idle and slots starve.
+	smallestCramped = 1 << 20
 	// However near the server is, a request costs both ends some CPU.
 	leastLatency = 10 * time.Millisecond
 	// Guesses for a host that has not been measured: an ordinary wide-area path.
@@ -31,6 +33,9 @@ func (c *Controller) Piece(size model.Bytes, urgent int, costly bool) model.Byte
 	least := model.Bytes(smallestPiece)
 	if costly {
 		cost, least = 3*cost, smallestCostly
+	}
+	if costly && !c.crampedAt.IsZero() && c.epoch.Time.Sub(c.crampedAt) < longestHold {
+		return max(smallestCramped, model.Bytes(2*cost), size/model.Bytes(c.Limit()))
 	}
 	even := float64(size) / float64(c.Limit())
 	piece := min(max(even, 4*cost, rate/10), max(30*cost, 2*rate))
