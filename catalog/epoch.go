@@ -11,37 +11,25 @@ import (
 	"github.com/sluice/sluice/store"
 )
 
-// largestRelease is how many bytes of held units one commit takes: about 16,000
+// largestRelease is how many bytes of held units one commit takes: about 22,000
 // lone files. In a shuffle each commit rewrites most of an index, so they must be few.
-const largestRelease = 640 << 10
+const largestRelease = 1 << 20
 
 // planHeld plans an epoch from the units that the store holds. Memory has only their order.
 func (p *planner) planHeld(ctx context.Context, epoch int) error {
 	if p.rules.pattern == nil && !p.rules.repeats() {
 		return nil
 	}
-	tickets, err := p.store.Tickets(ctx, p.Job.ID, epoch > 0)
+	tickets, err := p.orderOf(ctx, epoch)
 	if err != nil {
 		return err
 	}
-	for i, t := range tickets {
-		if tickets[i].Lot = 0; p.rules.Shuffle != nil {
-			tickets[i].Lot = mix(t.Lot ^ mix(mix(uint64(*p.rules.Shuffle))+uint64(epoch)))
-		}
-	}
-	slices.SortFunc(tickets, func(a, b store.Ticket) int {
-		if a.Lot != b.Lot {
-			return cmp.Compare(a.Lot, b.Lot)
-		}
-		return cmp.Compare(a.ID, b.ID)
-	})
-
 	// The units of the next commit are read while this one is written.
 	var units []unit
-	for limit := int32(1 << 10); len(tickets)+len(units) > 0 && !p.full(); limit = min(2*limit, largestRelease) {
+	for limit := 1 << 10; len(tickets)+len(units) > 0 && !p.full(); limit = min(2*limit, largestRelease) {
 		n := 0
-		for size := int32(0); n < len(tickets) && size < limit; n++ {
-			size += tickets[n].Size
+		for size := 0; n < len(tickets) && size < limit; n++ {
+			size += tickets[n].Size()
 		}
 		var next []unit
 		var reading errgroup.Group
@@ -55,6 +43,22 @@ func (p *planner) planHeld(ctx context.Context, epoch int) error {
 		tickets, units = tickets[n:], next
 	}
 	return nil
+}
+
+// orderOf returns what an epoch has yet to plan, shuffled or else as it was listed.
+func (p *planner) orderOf(ctx context.Context, epoch int) ([]store.Ticket, error) {
+	draws, err := p.store.Draws(ctx, p.Job.ID, epoch > 0)
+	for i, d := range draws {
+		if draws[i].Lot = 0; p.rules.Shuffle != nil {
+			draws[i].Lot = mix(d.Lot ^ mix(mix(uint64(*p.rules.Shuffle))+uint64(epoch)))
+		}
+	}
+	slices.SortFunc(draws, func(a, b store.Draw) int { return cmp.Or(cmp.Compare(a.Lot, b.Lot), cmp.Compare(a.Ticket, b.Ticket)) })
+	tickets := make([]store.Ticket, len(draws))
+	for i, d := range draws {
+		tickets[i] = d.Ticket
+	}
+	return tickets, err
 }
 
 func (p *planner) planUnits(ctx context.Context, units []unit, epoch int) error {
@@ -80,11 +84,11 @@ func (p *planner) release(ctx context.Context, tickets []store.Ticket, epoch int
 	}
 	byTicket := make(map[int64]*unit, len(tickets))
 	for _, piece := range pieces {
-		byTicket[piece.Ticket] = whole[piece.Identity]
+		byTicket[piece.First] = whole[piece.Identity]
 	}
 	units := make([]unit, 0, len(tickets))
 	for _, t := range tickets {
-		u := *byTicket[t.ID]
+		u := *byTicket[t.ID()]
 		if len(u.Files) > maxTaskFiles {
 			return nil, groupTooLarge(u)
 		}

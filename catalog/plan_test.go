@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -229,4 +230,15 @@ func TestAnInterruptedPlanCarriesOn(t *testing.T) {
 			t.Errorf("seed %d, %+v:\n got %q\nwant %q", seed, grouping, got, want)
 		}
 	}
+}
+
+// The order is the same however many commits the plan takes, and wherever they fall.
+func TestALongShuffleHasEachFileOnceInTheOrderOfItsLot(t *testing.T) {
+	names := numbered("f%d", 2000)
+	s := newSite(t).names(append(names, names[:100]...)...)
+	s.job.Shuffle = new(int64(3))
+	slices.SortFunc(names, func(a, b string) int {
+		return cmp.Compare(mix(drawLot(a)^mix(mix(3))), mix(drawLot(b)^mix(mix(3))))
+	})
+	s.plan().wantPending(names...)
 }

@@ -12,8 +12,8 @@ import (
 // encodes it. Pieces with one identity make a whole, so that adding to a large
 // group does not rewrite it.
 type Piece struct {
-	// Ticket is set by HeldByTicket.
-	Ticket   int64
+	// First is the ID of its ticket, and is set by HeldByTicket.
+	First    int64
 	Identity Identity
 	Lot      uint64
 	// Planned says that the whole's first epoch needs no more attention.
@@ -21,12 +21,30 @@ type Piece struct {
 	Content []byte
 }
 
-// A Ticket is the little that it takes to put what is held in order.
-type Ticket struct {
-	ID  int64 // rises in the order in which things were first held
+// A Ticket stands for one thing that is held, and rises in the order in which
+// things were first held. Millions are in memory at once, so it packs the ID of
+// the first piece, the size of all, and whether there are several, into one word.
+type Ticket uint64
+
+// The size is in units of 16 bytes, and stops at 4 MB.
+const ticketSizeUnit, ticketSizeBits = 16, 18
+
+func newTicket(id, size, pieces int64) Ticket {
+	return Ticket((id<<ticketSizeBits|min(size/ticketSizeUnit+1, 1<<ticketSizeBits-1))<<1 | min(pieces-1, 1))
+}
+
+// ID is that of the thing's first piece.
+func (t Ticket) ID() int64 { return int64(t >> (ticketSizeBits + 1)) }
+
+// Size is about how many bytes its pieces hold.
+func (t Ticket) Size() int { return int(t>>1%(1<<ticketSizeBits)) * ticketSizeUnit }
+
+func (t Ticket) split() bool { return t&1 == 1 }
+
+// A Draw is a ticket and what it takes to put it in order.
+type Draw struct {
+	Ticket
 	Lot uint64
-	// Pieces counts those of the thing, and Size the bytes of their contents.
-	Pieces, Size int32
 }
 
 // Hold saves pieces until the job's next pass.
@@ -44,7 +62,7 @@ func (s *Store) Hold(ctx context.Context, job model.JobID, pieces []Piece) error
 
 func scanPiece(rows *sql.Rows, p *Piece) error {
 	var lot int64
-	err := rows.Scan(&p.Ticket, &p.Identity, &lot, &p.Content)
+	err := rows.Scan(&p.First, &p.Identity, &lot, &p.Content)
 	p.Lot = uint64(lot)
 	return err
 }
@@ -58,10 +76,10 @@ func (s *Store) HeldByIdentity(ctx context.Context, job model.JobID, ids []Ident
 func (s *Store) HeldByTicket(ctx context.Context, tickets []Ticket) ([]Piece, error) {
 	var whole, split []int64
 	for _, t := range tickets {
-		if t.Pieces == 1 {
-			whole = append(whole, t.ID)
+		if t.split() {
+			split = append(split, t.ID())
 		} else {
-			split = append(split, t.ID)
+			whole = append(whole, t.ID())
 		}
 	}
 	slices.Sort(whole) // so that each page is read once
@@ -74,14 +92,14 @@ func (s *Store) HeldByTicket(ctx context.Context, tickets []Ticket) ([]Piece, er
 	return append(pieces, more...), err
 }
 
-// Tickets returns one for each thing that the job holds, in any order. Those
+// Draws returns one for each thing that the job holds, in any order. Those
 // that are Planned are left out unless all is set.
-func (s *Store) Tickets(ctx context.Context, job model.JobID, all bool) ([]Ticket, error) {
-	return collect(ctx, s, func(rows *sql.Rows, t *Ticket) error {
-		var lot int64
-		err := rows.Scan(&t.ID, &lot, &t.Pieces, &t.Size)
-		t.Lot = uint64(lot)
+func (s *Store) Draws(ctx context.Context, job model.JobID, all bool) ([]Draw, error) {
+	return collect(ctx, s, func(rows *sql.Rows, d *Draw) error {
+		var id, lot, size, pieces int64
+		err := rows.Scan(&id, &lot, &size, &pieces)
+		*d = Draw{newTicket(id, size, pieces), uint64(lot)}
 		return err
-	}, `SELECT min(id), min(lot), count(*), min(sum(length(content)), 1 << 30)
+	}, `SELECT min(id), min(lot), sum(length(content)), count(*)
 		FROM held WHERE job = ? GROUP BY identity HAVING ? OR NOT max(planned)`, job, all)
 }
