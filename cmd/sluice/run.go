@@ -8,9 +8,11 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/sluice/sluice/configs"
 	"github.com/sluice/sluice/model"
@@ -123,7 +125,7 @@ func (r *runner) await(ctx context.Context, signals <-chan os.Signal) error {
 		case <-ctx.Done():
 			return errInterrupted
 		case s := <-signals:
-			if s == syscall.SIGINT && drained == nil {
+			if r.screen.eraseEcho(); s == syscall.SIGINT && drained == nil {
 				drained = r.engine.Drain()
 				r.engine.Withdraw()
 				r.screen.say("letting the running tasks finish; press Ctrl-C again to stop them")
@@ -144,4 +146,8 @@ func (r *runner) introduce(done int64) {
 		budget += " (half the free space)"
 	}
 	r.screen.say("%s in %s; %s done already", budget, r.config.Dir, plural(done, "task"))
+	if slices.Contains(r.dataset.Lists, "-") && term.IsTerminal(int(os.Stdin.Fd())) {
+		r.screen.live = false // a bar would be drawn over what is typed
+		r.screen.say("type the list, and end it with Ctrl-D")
+	}
 }

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -44,7 +46,19 @@ func (w aboveBars) Write(lines []byte) (int, error) {
 	if w.bars == nil {
 		return w.plain.Write(lines)
 	}
-	return w.bars.Write(lines)
+	ended := lines
+	if !bytes.HasSuffix(lines, []byte("\n")) { // or the bar would be drawn on the same line
+		ended = append(slices.Clip(lines), '\n')
+	}
+	n, err := w.bars.Write(ended)
+	return min(n, len(lines)), err
+}
+
+// eraseEcho removes the ^C that a terminal prints, from which the bar would be drawn askew.
+func (s *screen) eraseEcho() {
+	if s.live {
+		fmt.Fprint(os.Stderr, "\r\x1b[K")
+	}
 }
 
 func (s *screen) say(format string, args ...any) {
