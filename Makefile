@@ -11,9 +11,11 @@ build:
 test: lint servers
 	SLUICE_TEST_ALL=1 go test -race -timeout 30m ./...
 
-# The tests of faults at length: 10,000 simulations, hundreds of kills, and 20 minutes of a busy daemon.
+# The tests of faults at length: 10,000 simulations, hundreds of kills, 20 minutes of a busy daemon, and a clock that jumps
+# (without the protocols whose certificates or signatures rightly fail under one).
 soak: servers
-	SLUICE_TEST_ALL=1 SLUICE_SOAK=1 go test -timeout 2h -run 'Chaos|Kill|Soak' ./...
+	SLUICE_TEST_ALL=1 SLUICE_SOAK=1 go test -timeout 2h -run 'Chaos|Kill|Soak|PromisesHold|OneWholeVersion' ./...
+	SLUICE_TEST_ALL=1 scripts/jumping-clock.sh -run 'Kill|Lease|Partial|Stall|Restart|FullDisk' -skip '/(s3|davs|ftps|gsiftp)' ./cmd/sluice
 
 dist:
 	scripts/dist.sh
