@@ -20,8 +20,8 @@ const (
 //
 // Demand over what one stream carries gives that number, unless the streams
 // share a bottleneck: then each carries less the more there are. Only a trial
-// can tell, so the controller tries more while demand is unmet, and fewer while
-// the jobs have stock to spare.
+// can tell, so the controller tries more while demand is unmet, and fewer once
+// throughput has levelled off.
 type Controller struct {
 	most, target int
 
@@ -93,7 +93,7 @@ func (c *Controller) Observe(s Sample) {
 	// The first epoch of a burst is spent in part on waiting for answers.
 	saturated := r.busy() >= 0.7*float64(c.Limit()) && (s.Starved || before.epochs == 0 || before.busy() >= 0.7*min(r.busy(), float64(c.useful)))
 	behind := s.Starved && r.throughput() < float64(s.Rate)
-	if behind && !s.Backlog {
+	if behind && !s.Backlog && r.busy() < Initial {
 		c.crampedAt = s.Time
 	}
 

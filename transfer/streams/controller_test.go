@@ -139,7 +139,7 @@ func TestCostlyRangesAreWorthItOnlyWhileStreamsLackFiles(t *testing.T) {
 	usual := e.Piece(4e6, 0, true)
 	e.Starved = true
 	e.pass(1, 6, 12e6)
-	if cramped := e.Piece(4e6, 0, true); usual < 4e6 || cramped > 2e6 {
+	if cramped := e.Piece(4e6, 0, true); usual < 4e6 || cramped > 1.5e6 {
 		t.Errorf("a file of 4 MB is cut into pieces of %v, and then of %v", usual, cramped)
 	}
 }

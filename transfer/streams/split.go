@@ -35,7 +35,7 @@ func (c *Controller) Piece(size model.Bytes, urgent int, costly bool) model.Byte
 		cost, least = 3*cost, smallestCostly
 	}
 	if costly && !c.crampedAt.IsZero() && c.epoch.Time.Sub(c.crampedAt) < longestHold {
-		return max(smallestCramped, model.Bytes(2*cost), size/model.Bytes(c.Limit()))
+		return max(smallestCramped, model.Bytes(3*cost), size/model.Bytes(c.Limit()))
 	}
 	even := float64(size) / float64(c.Limit())
 	piece := min(max(even, 4*cost, rate/10), max(30*cost, 2*rate))
