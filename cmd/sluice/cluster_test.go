@@ -96,7 +96,7 @@ var clusterScenarios = map[string]func(clusterUser){
 		p := u.start(u.on("run", "data/f0", "--shell", gatedTask)...)
 		u.awaitStarts(1)
 		u.cluster.Do(u.t, "hold", u.jobs()[0])
-		p.awaitText("held in")
+		p.awaitSaying("held in")
 		p.signal(syscall.SIGINT) // which does not wait for a task that is not running
 		p.wait(exitInterrupted)
 		u.wantNoJobs()
@@ -105,7 +105,7 @@ var clusterScenarios = map[string]func(clusterUser){
 		p := u.start(u.on("run", "data", "--jobs", "2", "--shell", gatedTask)...)
 		u.awaitStarts(2)
 		p.signal(syscall.SIGINT)
-		p.awaitText("Ctrl-C again")
+		p.awaitSaying("Ctrl-C again")
 		p.signal(syscall.SIGINT)
 		p.wait(exitInterrupted)
 		u.wantNoJobs()
@@ -122,7 +122,7 @@ var clusterScenarios = map[string]func(clusterUser){
 		u.wantNoJobs()
 	},
 	"a daemon's job": func(u clusterUser) {
-		u.start("serve", "--listen", "127.0.0.1:0").awaitText("serving")
+		u.start("serve", "--listen", "127.0.0.1:0").awaitSaying("serving")
 		u.run(0, u.on("submit", "data", "--name", "scan", "--shell", "cat {} >>seen")...)
 		testbed.Await(u.t, "the job is done", func() bool {
 			return strings.Contains(u.run(0, "status", "scan", "--json").stdout.String(), `"state":"done"`)

@@ -70,21 +70,6 @@ func (s *servedSite) kill() {
 	s.daemon.wait(-1)
 }
 
-// awaitText waits for a phrase on standard error.
-func (p *process) awaitText(phrase string) {
-	p.t.Helper()
-	testbed.Await(p.t, "sluice says "+phrase, func() bool {
-		select {
-		case <-p.exited:
-			if !strings.Contains(p.stderr.String(), phrase) {
-				p.t.Fatalf("sluice exited without saying %q:\n%s", phrase, &p.stderr)
-			}
-		default:
-		}
-		return strings.Contains(p.stderr.String(), phrase)
-	})
-}
-
 // shows checks that standard output holds each phrase.
 func (p *process) shows(phrases ...string) *process {
 	p.t.Helper()
