@@ -157,6 +157,20 @@ var clusterScenarios = map[string]func(clusterUser){
 		u.wantNoJobs()
 	},
 	"a kill with pilots": func(u clusterUser) { u.survive(syscall.SIGKILL, -1, "--pilots", "2") },
+	"a kill while pilots are queued": func(u clusterUser) {
+		hold, release := "--hold", []string{"scontrol", "release"}
+		if u.cluster.Name == "htcondor" {
+			hold, release = "hold=true", []string{"condor_release"}
+		}
+		args := u.on("run", "data", "--pilots", "1", "--submit-arg="+hold, "--", "cat")
+		p := u.start(args...)
+		p.awaitSaying("held in")
+		p.kill()
+		p = u.start(args...)
+		p.awaitSaying("held in")
+		u.cluster.Run(u.t, append(release, u.jobs()[0])...)
+		u.wantEachOnce("the output", p.wait(0).stdout.String())
+	},
 	"a pilot is replaced": func(u clusterUser) {
 		p := u.start(u.on("run", "data", "--pilots", "1", "--shell", "trap 'exit 0' TERM; "+gatedTask)...)
 		u.awaitStarts(1)

@@ -38,6 +38,8 @@ type pilots struct {
 	site   executor.Site
 	access func() (client.Options, error)
 	output local.Output
+	// inheritsLeases says that a pilot of an earlier process has started, and so may hold a lease.
+	inheritsLeases bool
 
 	ctx    context.Context
 	ground context.CancelCauseFunc
@@ -64,6 +66,8 @@ func startPilots(q *queue, job model.Job, site executor.Site, access func() (cli
 	entries, _ := os.ReadDir(q.dir) // missing on a first run
 	for _, entry := range entries {
 		if _, err := os.Stat(filepath.Join(q.folder(entry.Name()), orderFile)); err == nil && strings.HasPrefix(entry.Name(), pilotPrefix) {
+			_, missing := os.Stat(filepath.Join(q.folder(entry.Name()), startedFile))
+			p.inheritsLeases = p.inheritsLeases || missing == nil
 			p.seat(entry.Name(), true)
 		}
 	}
@@ -131,6 +135,7 @@ func (p *pilots) Traits() executor.Traits {
 }
 
 func (p *pilots) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
+	a.Resumed = a.Resumed && p.inheritsLeases
 	if !a.Resumed && !p.awaitWorker(ctx, a.Waiting) {
 		return executor.Outcome{Result: executor.Returned, Cause: "stopped"}
 	}
