@@ -16,7 +16,7 @@ import (
 const (
 	// hashStep is how far the written bytes may run ahead of the hash before a goroutine follows them.
 	hashStep = 1 << 20
-	// Past hashLead, more bytes would not make the file ready sooner, and would take CPU from the hash.
+	// Past hashLead, more streams would not make the file ready sooner, and would take CPU from the hash.
 	hashLead = 64 << 20
 )
 
@@ -35,9 +35,9 @@ type checker struct {
 
 func (c *checker) algorithm() model.Algorithm { return cmp.Or(c.want.Algorithm(), c.ask) }
 
-// outrunsHash says that streams are better spent on other files for now. The caller holds the pool's lock.
+// outrunsHash says that all streams but one are better spent on other files for now. The caller holds the pool's lock.
 func (f *Fetch) outrunsHash() bool {
-	return f.check.running && f.have.prefix()-f.check.hashed > hashLead
+	return f.check.running && f.workers > 1 && f.have.prefix()-f.check.hashed > hashLead
 }
 
 // hashAhead starts hashing if it has fallen behind. The caller holds the pool's lock.

@@ -46,5 +46,5 @@ func (c *Controller) Piece(size model.Bytes, urgent int, costly bool) model.Byte
 		piece = min(piece, max(min(even*float64(urgent), 2*cost), cost))
 	}
 	// A hundredth of a file holds up no slot for long, and spares a large one thousands of requests.
-	return max(least, model.Bytes(max(piece, min(float64(size)/100, 2*rate))))
+	return max(least, model.Bytes(max(piece, min(float64(size)/100, 2*rate, 4*smallestPiece))))
 }
