@@ -144,10 +144,10 @@ func (e *Engine) makeWay(ctx context.Context, left *remains, jobName, datasetNam
 		return err
 	}
 	for _, j := range jobs {
-		if n := len(left.attempts[j.ID]); n > 0 && (fresh || j.Name != jobName) {
+		if len(left.attempts[j.ID]) > 0 && (fresh || j.Name != jobName) {
 			return model.Mark(model.ErrConflict, fmt.Errorf(
-				"job %s still has %d tasks in a batch system that use %s: run it again to its end, or `sluice cancel --dir %[3]s %[1]s`",
-				j.Name, n, e.config.Dir))
+				"job %s still has tasks in a batch system that use %s: run it again to its end, or `sluice cancel --dir %[2]s %[1]s`",
+				j.Name, e.config.Dir))
 		}
 	}
 	if !fresh {

@@ -60,20 +60,24 @@ func newCostsCommand() *cobra.Command {
 	return cmd
 }
 
-// median runs a command several times, and returns the middle time and the middle CPU.
-func (c costing) median(times int, command ...string) usage {
-	runs := make([]usage, times)
-	for i := range runs {
-		var err error
-		if runs[i], err = measure(c.ctx, c.t, nil, nil, command...); err != nil {
-			c.t.Fatal(err)
-		}
+func (c costing) once(command ...string) usage {
+	u, err := measure(c.ctx, c.t, nil, nil, command...)
+	if err != nil {
+		c.t.Fatal(err)
 	}
-	slices.SortFunc(runs, func(a, b usage) int { return cmp.Compare(a.cpu, b.cpu) })
-	cpu := runs[times/2].cpu
-	slices.SortFunc(runs, func(a, b usage) int { return cmp.Compare(a.took, b.took) })
-	runs[times/2].cpu = cpu
-	return runs[times/2]
+	return u
+}
+
+// median measures several times, and returns the middle time and the middle CPU.
+func median(times int, take func() usage) usage {
+	took, cpu := make([]time.Duration, times), make([]time.Duration, times)
+	for i := range times {
+		u := take()
+		took[i], cpu[i] = u.took, u.cpu
+	}
+	slices.Sort(took)
+	slices.Sort(cpu)
+	return usage{took: took[times/2], cpu: cpu[times/2]}
 }
 
 func (c costing) run(args ...string) []string {
@@ -86,6 +90,25 @@ func (c costing) raw() {
 	syscall.Sync()
 	const name = "f000000.dat"
 	url := c.server.URL + name
+	digest, _ := c.hash(name)
+	sums := testbed.WriteFile(c.t, filepath.Join(c.t.TempDir(), "sums.csv"), fmt.Appendf(nil, "url,sha256\n%s,%x\n", url, digest), 0o644)
+	tools := slices.DeleteFunc([]rival{
+		{"sluice", c.run(url)},
+		{"sluice, with sha256", c.run("--list", sums)},
+		{"curl", []string{"sh", "-c", `curl -sSf -o f "$0" && rm f`, url}},
+		{"rclone", []string{"sh", "-c", `rclone copy --http-url "$0" ":http:$1" . && rm "$1"`, c.server.URL, name}},
+	}, func(tool rival) bool { return !strings.HasPrefix(tool.name, "sluice") && !installed(tool.name) })
+	fmt.Fprintf(c.out, "raw: one file of %v, fetched and deleted; median of 9\n", files.Total())
+	for _, tool := range tools {
+		u := median(9, func() usage { return c.once(tool.command...) })
+		fmt.Fprintf(c.out, "  %-22s %5.2f s  %.2f CPU seconds a GB\n", tool.name, u.took.Seconds(), u.cpu.Seconds()/float64(files.Total())*1e9)
+	}
+	alone := median(9, func() usage { _, took := c.hash(name); return usage{took: took} })
+	fmt.Fprintf(c.out, "  %-22s %5.2f s\n", "sha256 alone", alone.took.Seconds())
+}
+
+// hash reads one of the server's files where it lies.
+func (c costing) hash(name string) (digest []byte, took time.Duration) {
 	file, err := os.Open(filepath.Join(c.server.Dir, name))
 	if err != nil {
 		c.t.Fatal(err)
@@ -95,24 +118,12 @@ func (c costing) raw() {
 	if _, err := io.Copy(sum, file); err != nil {
 		c.t.Fatal(err)
 	}
-	fmt.Fprintf(c.out, "raw: one file of %v, fetched and deleted; median of 5\n  %-22s %5.2f s\n", files.Total(), "sha256 alone", time.Since(began).Seconds())
-	sums := testbed.WriteFile(c.t, filepath.Join(c.t.TempDir(), "sums.csv"), fmt.Appendf(nil, "url,sha256\n%s,%x\n", url, sum.Sum(nil)), 0o644)
-	for _, tool := range []rival{
-		{"sluice", c.run(url)},
-		{"sluice, with sha256", c.run("--list", sums)},
-		{"curl", []string{"sh", "-c", `curl -sSf -o f "$0" && rm f`, url}},
-		{"rclone", []string{"sh", "-c", `rclone copy --http-url "$0" ":http:$1" . && rm "$1"`, c.server.URL, name}},
-	} {
-		if strings.HasPrefix(tool.name, "sluice") || installed(tool.name) {
-			u := c.median(5, tool.command...)
-			fmt.Fprintf(c.out, "  %-22s %5.2f s  %.2f CPU seconds a GB\n", tool.name, u.took.Seconds(), u.cpu.Seconds()/float64(files.Total())*1e9)
-		}
-	}
+	return sum.Sum(nil), time.Since(began)
 }
 
 func (c costing) start() {
 	c.server.Write(c.t, "small", make([]byte, 4000))
-	u := c.median(21, c.run(c.server.URL+"small")...)
+	u := median(21, func() usage { return c.once(c.run(c.server.URL + "small")...) })
 	fmt.Fprintf(c.out, "start: one small file in a new directory takes %v; median of 21\n", u.took.Round(time.Millisecond))
 }
 
@@ -130,7 +141,7 @@ func (c costing) many() {
 		if err := cmp.Or(lines.Flush(), list.Close()); err != nil {
 			c.t.Fatal(err)
 		}
-		u := c.median(1, c.run("--list", list.Name(), "--batch", "200")...)
+		u := c.once(c.run("--list", list.Name(), "--batch", "200")...)
 		fmt.Fprintf(c.out, "  %8d files  %6.1f s  %v a file  memory %v\n", files, u.took.Seconds(), (u.took / time.Duration(files)).Round(time.Microsecond), u.memory)
 	}
 }
@@ -142,7 +153,7 @@ func (c costing) huge() {
 		if err := os.Truncate(filepath.Join(c.server.Dir, "sparse"), int64(size)); err != nil {
 			c.t.Fatal(err)
 		}
-		u := c.median(1, c.run(c.server.URL+"sparse", "--budget", "21GB")...)
+		u := c.once(c.run(c.server.URL+"sparse", "--budget", "21GB")...)
 		fmt.Fprintf(c.out, "  %8v  %5.1f s  memory %v\n", size, u.took.Seconds(), u.memory)
 	}
 }

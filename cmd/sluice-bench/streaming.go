@@ -54,6 +54,10 @@ var streams = []stream{
 		link: link.Shape{RTT: 50 * milli, Window: 250e3, Rate: 100e6}, slots: 2, bytesPerMicro: 30, atOnce: 4, split: 16},
 	{name: "outages", files: dataset.Spec{Files: 130, Size: 3e6, Spread: 0.4}, budget: 150e6, up: 5 * time.Second, down: 3 * time.Second,
 		link: link.Shape{RTT: 40 * milli, Window: 320e3, Rate: 100e6}, slots: 4, bytesPerMicro: 6, atOnce: 32, split: 1},
+	{name: "far", files: dataset.Spec{Files: 240, Size: 1.5e6, Spread: 0.5}, budget: 100e6,
+		link: link.Shape{RTT: 250 * milli, Window: 400e3, Rate: 50e6}, slots: 4, bytesPerMicro: 5, atOnce: 48, split: 1},
+	{name: "tight", ftp: true, files: dataset.Spec{Files: 64, Size: 5e6, Spread: 0.2}, budget: 36e6,
+		link: link.Shape{RTT: 40 * milli, Window: 100e3, Rate: 100e6}, slots: 2, bytesPerMicro: 10, atOnce: 6, split: 4},
 	{name: "tiny", files: dataset.Spec{Files: 5000, Size: 4e3}, budget: 8e6, slots: 2, atOnce: 4, split: 1},
 }
 
