@@ -131,22 +131,20 @@ func (r *protocolsRun) hold(ctx context.Context, t testing.TB, protocol, workloa
 		run, link, rivals = []string{program, "run", "{from}", "--upload-to", h.url + "{to}"}, []string{"--", "ln", "{}", "{out}"}, h.senders
 	}
 	h.lay()
-	ours := []rival{{"sluice", slices.Concat(run, link)}}
+	ours := rival{"sluice", slices.Concat(run, link)}
 	if len(names) > filesInBatch {
-		batches := []string{"--batch", strconv.Itoa(filesInBatch)}
-		ours = []rival{{"sluice", slices.Concat(run, batches, link)}, {"sluice, a command for each file", ours[0].command}}
+		rivals = slices.Insert(rivals, 0, rival{"sluice, a command for each file", ours.command})
+		ours.command = slices.Concat(run, []string{"--batch", strconv.Itoa(filesInBatch)}, link)
 	}
+	rivals = slices.DeleteFunc(rivals, func(other rival) bool { return !only.MatchString(other.name) })
 	var pace time.Duration
-	for i, tool := range append(ours, slices.DeleteFunc(rivals, func(rival rival) bool { return !only.MatchString(rival.name) })...) {
-		limit := time.Hour
-		if i >= len(ours) {
-			limit = time.Duration(r.patience * float64(pace))
-		}
+	for i, tool := range slices.Insert(rivals, 0, ours) {
+		limit := cmp.Or(time.Duration(r.patience*float64(pace)), time.Hour)
 		u, err := h.median(ctx, tool, r.runs, limit)
 		pace = cmp.Or(pace, u.took)
 		result := fmt.Sprintf("%6.2f s  %.2fx  %5.2f s of CPU", u.took.Seconds(), u.took.Seconds()/pace.Seconds(), u.cpu.Seconds())
 		switch {
-		case ctx.Err() != nil || err != nil && i < len(ours):
+		case ctx.Err() != nil || err != nil && i == 0:
 			t.Fatal(cmp.Or(ctx.Err(), err))
 		case errors.Is(err, context.DeadlineExceeded):
 			result = fmt.Sprintf("stopped  >%.1fx", r.patience)
