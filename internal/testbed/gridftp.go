@@ -73,7 +73,7 @@ func (s *FTPServer) serveGrid(scheme string, flags []string, environment ...stri
 	s.serve(func(port int) *exec.Cmd {
 		server := exec.Command(program, append(flags, "-disable-usage-stats", "-port", strconv.Itoa(port),
 			"-control-interface", "127.0.0.1", "-data-interface", "127.0.0.1", "-epsv-match", // keeps data ports off IPv6, where a link mirrors them
-			"-dc-default", "tcp:iface=127.0.0.1", // -data-interface only says which address to announce
+			"-dc-default", "tcp:iface=127.0.0.1,gsi", // -data-interface only says which address to announce
 			"-restrict-paths", "RW"+s.Dir, "-home-dir", s.Dir)...)
 		server.Dir, server.Env = s.Dir, append([]string{"GLOBUS_USAGE_OPTOUT=1", "GLOBUS_HOSTNAME=localhost"}, environment...)
 		return server
