@@ -54,7 +54,7 @@ func (f *Fetch) Progress() (_ Progress, news bool) {
 // recordLater has a span summed if the round lasts. The caller holds the pool's lock, as for the two below.
 func (f *Fetch) recordLater(written model.Span) {
 	r := &f.record
-	if !f.resumable || f.size < 0 {
+	if !f.resumable || f.size < 0 || f.have.prefix() == f.size {
 		return
 	}
 	if r.unsummed = r.unsummed.with(written); r.timer != nil || len(r.unsummed) == 0 {
