@@ -10,8 +10,8 @@ import (
 const (
 	// coldRounds is how many rounds of tasks a job holds before any rate is known: those that run, and the next.
 	coldRounds = 2
-	// It holds twice as many within these bytes, since so little would not keep a long link busy.
-	coldBytes = 32 << 20
+	// Small files cannot be split among a host's first streams, so it may hold a task for each, within these bytes.
+	coldTasks, coldBytes = 16, 4 << 20
 )
 
 // A bid is a job's request to admit the head of its queue.
@@ -122,7 +122,7 @@ func (s *Site) refilling(t *task) bool {
 		switch {
 		case d.Resident:
 		case d.cold():
-			small := d.sized > 0 && j.admitted() < 2*coldRounds*round && feed.claimed+s.unclaimed(t, d) <= coldBytes
+			small := d.sized > 0 && j.admitted() < coldTasks && feed.claimed+s.unclaimed(t, d) <= coldBytes
 			if j.admitted() >= coldRounds*round && !small {
 				return false
 			}
