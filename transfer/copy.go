@@ -27,7 +27,7 @@ func (p *piece) copy(ctx context.Context, body *remote.Body) error {
 	// The last piece reads on, to see that the file really ends where it should.
 	last := p.request.Length == 0
 	for last || p.span.Len() > 0 {
-		if moved, err := p.splice(body.Shortcut); err != nil {
+		if moved, err := p.splice(body); err != nil {
 			return err
 		} else if moved {
 			continue
@@ -60,9 +60,10 @@ func (p *piece) copy(ctx context.Context, body *remote.Body) error {
 }
 
 // splice takes a body's shortcut, if it has one that is worth taking, and says whether it moved any bytes.
-func (p *piece) splice(shortcut remote.Shortcut) (moved bool, err error) {
+func (p *piece) splice(body *remote.Body) (moved bool, err error) {
+	shortcut, has := body.ReadCloser.(remote.Shortcut)
 	sink, isFile := p.Sink.(FileSink)
-	if shortcut == nil || !isFile || p.span.End == endless || p.pool.limiter.Limit() != rate.Inf {
+	if !has || !isFile || p.span.End == endless || p.pool.limiter.Limit() != rate.Inf {
 		return false, nil
 	}
 	socket, left := shortcut.Socket()

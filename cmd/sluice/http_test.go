@@ -247,6 +247,20 @@ func TestHTTPPageInPlaceOfData(t *testing.T) {
 	u.holds("article.html", []byte("<html><p>Pages can be data too."))
 }
 
+func TestHTTPDataThatIsLabelledAsAPage(t *testing.T) {
+	content := seeded(1, 3e6)
+	s := misbehaving(t, func(w http.ResponseWriter, _ *http.Request, _ int64) {
+		w.Header().Set("Content-Type", "text/html")
+		w.Header().Set("Content-Length", fmt.Sprint(len(content)))
+		const sample = 32 << 10 // what Sluice looks at: with no more in its buffer, it could skip ahead on the socket
+		_, _ = w.Write(content[:sample])
+		_ = http.NewResponseController(w).Flush()
+		time.Sleep(100 * time.Millisecond)
+		_, _ = w.Write(content[sample:])
+	})
+	fetches(t, s+"/field.nc", content)
+}
+
 func TestHTTPLoginStaysWithItsHost(t *testing.T) {
 	other := misbehaving(t, func(w http.ResponseWriter, r *http.Request, _ int64) {
 		if leaked := r.Header.Get("Authorization") + r.Header.Get("Referer") + r.Header.Get("Cookie"); leaked != "" {

@@ -77,9 +77,6 @@ func (c *conn) Open(ctx context.Context, r remote.Request) (_ *remote.Body, err 
 	if r.Length > 0 && (b.stop < 0 || b.at+r.Length < b.stop) {
 		b.stop, b.partial = b.at+r.Length, true
 	}
-	if b.socket, _ = c.active.stream.(*net.TCPConn); b.socket != nil {
-		answer.Shortcut = b
-	}
 	return answer, nil
 }
 
@@ -88,7 +85,6 @@ func (c *conn) Open(ctx context.Context, r remote.Request) (_ *remote.Body, err 
 type body struct {
 	*retrieval
 	conn     *conn
-	socket   *net.TCPConn // unless TLS or a proxy's code lies over it
 	unwatch  func()
 	modified string // what MDTM said beforehand
 	at       model.Bytes
@@ -130,8 +126,14 @@ func (b *body) Read(into []byte) (int, error) {
 	return n, b.result
 }
 
-func (b *body) Socket() (syscall.Conn, model.Bytes) { return b.socket, b.stop - b.at }
-func (b *body) Took(n model.Bytes)                  { b.at += n }
+func (b *body) Socket() (syscall.Conn, model.Bytes) {
+	if plain, ok := b.conn.active.stream.(*net.TCPConn); ok {
+		return plain, b.stop - b.at
+	}
+	return nil, 0
+}
+
+func (b *body) Took(n model.Bytes) { b.at += n }
 
 // overruns waits for the end of the data, and says whether more came instead.
 func (b *body) overruns() bool {

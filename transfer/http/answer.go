@@ -47,7 +47,6 @@ func NewBody(r remote.Request, response *http.Response) (*remote.Body, error) {
 	case r.Offset == 0 && body.Size >= 0 && body.Size <= r.Length:
 		body.Ranges = header.Get("Accept-Ranges") != "none" // the range was the whole file
 	}
-	body.Shortcut, _ = body.ReadCloser.(remote.Shortcut)
 	body.Digest = digestOf(header, response.StatusCode == http.StatusOK && body.Offset == 0)
 	return body, nil
 }

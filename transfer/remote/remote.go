@@ -77,11 +77,10 @@ type Body struct {
 	Ranges bool
 	// Digest is the server's own digest of the whole file, if it sent one.
 	Digest model.Digest
-	// Shortcut is set if the bytes lie on a socket just as they are to be stored.
-	Shortcut Shortcut
 }
 
-// A Shortcut lets the kernel move a body's bytes, in place of Read.
+// A Shortcut is a body's reader whose bytes may lie on a socket just as they are
+// to be stored, so that the kernel can move them. Whatever wraps the reader hides it.
 type Shortcut interface {
 	// Socket says how many of the next bytes are the body's, and may be taken
 	// from the socket. The last is left for Read, which judges how the body ends.
