@@ -162,3 +162,19 @@ func TestAHiddenCopyIsAtItsPathOnlyOnceItIsWhole(t *testing.T) {
 		t.Errorf("kept %d, and the site holds %v (%v)", kept, contents(t, dir), err)
 	}
 }
+
+func TestAHiddenCopyOutlastsTheOthersInItsFolder(t *testing.T) {
+	a, _ := openArea(t)
+	gone, late := a.Copy(Together(model.File{ID: 1, Path: "sub/a"})), a.Copy(Together(model.File{ID: 2, Path: "sub/b"}))
+	late.Hide()
+	for _, c := range []*Copy{gone, late} {
+		_, err := c.WriteAt([]byte("ha"), 0)
+		must(t, err)
+	}
+	_, err := gone.Remove()
+	must(t, err)
+	_, err = late.Seal(2)
+	if text, _ := os.ReadFile(late.Path()); err != nil || string(text) != "ha" {
+		t.Errorf("its path holds %q (%v)", text, err)
+	}
+}

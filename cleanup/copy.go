@@ -154,16 +154,28 @@ func (c *Copy) Seal(size model.Bytes) (Stamp, error) {
 		return "", err
 	}
 	if c.hidden {
-		if err := c.area.staging.Rename(c.name(), c.place.path()); err != nil {
+		if err := c.reveal(); err != nil {
 			return "", err
 		}
-		c.hidden = false
 	}
 	stamp, _ := c.Look()
 	if stamp == "" {
 		return "", fmt.Errorf("%s was removed while it was being written", c.Path())
 	}
 	return stamp, nil
+}
+
+// reveal moves a draft to its path, whose folder may have gone with the last other copy in it.
+func (c *Copy) reveal() error {
+	a := c.area
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	err := a.staging.MkdirAll(path.Dir(c.place.path()), 0o755)
+	if err == nil {
+		err = a.staging.Rename(c.name(), c.place.path())
+	}
+	c.hidden = err != nil
+	return err
 }
 
 // Look returns the copy's stamp and size as they are now, or nothing if it is not there.

@@ -19,10 +19,11 @@ func (c *Copy) Remove() (kept int, err error) {
 	if c.hidden {
 		err = unlessMissing(a.staging.Remove(c.name()))
 	}
-	err = errors.Join(err, a.unlink(p))
 	if p.shared {
 		a.mu.Lock()
 		defer a.mu.Unlock()
+	}
+	if err = errors.Join(err, a.unlink(p)); p.shared {
 		if a.shared[p.folder]--; a.shared[p.folder] > 0 {
 			return 0, err
 		}

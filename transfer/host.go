@@ -232,7 +232,9 @@ func (h *host) wake() {
 	h.wakeAt = time.Time{}
 	if p := h.pool; time.Since(h.dispatched) >= forgetAfter && h.busy+len(h.idle)+h.dialing == 0 {
 		p.worked[h.origin] = p.worked[h.origin] || h.health.worked
-		delete(p.hosts, h.hostKey)
+		if p.hosts[h.hostKey] == h { // or it was forgotten before, just as a request took it up
+			delete(p.hosts, h.hostKey)
+		}
 		return
 	}
 	h.dispatch()

@@ -67,6 +67,8 @@ func (f *Fetch) recordLater(written model.Span) {
 		if round.Err() != nil || f.ending {
 			return
 		}
+		f.pool.workers.Add(1)
+		defer f.pool.workers.Done()
 		f.workers++
 		if has := f.have.total(); f.size-has > has-had { // or it will be whole before the next look
 			f.sumParts()

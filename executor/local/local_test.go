@@ -206,6 +206,19 @@ func TestNothingOutlivesItsOwner(t *testing.T) {
 	}
 }
 
+func TestAStoppedTaskTakesAChildWithNoMarkAndItsOwnGroupAlong(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, model.JobSpec{Shell: `: {}; set -m; for i in 1 2 3; do env -i sh -c 'echo $$ >>pids; exec sleep 600' & done; wait`}, Options{})
+	ctx, cancel := context.WithCancel(t.Context())
+	outcome := make(chan executor.Outcome, 1)
+	go func() { outcome <- f.Run(ctx, attempt(1)) }()
+	pids := f.awaitFamily()
+	cancel()
+	if <-outcome; countAlive(pids) > 0 {
+		t.Errorf("%d of its children are left", countAlive(pids))
+	}
+}
+
 func TestWorkLeftInTheBackgroundIsNoSuccess(t *testing.T) {
 	testbed.Slow(t)
 	t.Parallel()

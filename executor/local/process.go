@@ -122,12 +122,12 @@ func (p *process) collect(log *tail, sinks []*sink) error {
 			open--
 			if err != nil {
 				outputErr = err
-				p.kill()
+				p.kill(map[int]bool{})
 			}
 		case <-check.C:
 			if p.exited && p.pipesAreHeld() {
 				lingerErr = errLeftRunning
-				p.kill()
+				p.kill(map[int]bool{})
 			}
 			_ = p.reap(syscall.WNOHANG) // an error comes again below
 		}
@@ -171,21 +171,26 @@ func (p *process) pipesAreHeld() (held bool) {
 
 // end asks the task to stop, and kills what is left of it once it has finished or had its time.
 func (p *process) end(finished <-chan struct{}) {
+	groups := map[int]bool{}
+	_, _ = findGroups(groups, p.owns) // while their parents live to show whose they are
 	_ = syscall.Kill(-p.pid, syscall.SIGTERM)
 	select {
 	case <-finished:
 	case <-time.After(termGrace):
 	}
-	p.kill()
+	p.kill(groups)
 }
 
-func (p *process) kill() {
-	_ = syscall.Kill(-p.pid, syscall.SIGKILL)
-	// Some programs, such as timeout, form groups of their own. One that cannot be killed is reported by Close.
+// owns goes by more than the group, since some programs, such as timeout, form their own.
+func (p *process) owns(c running) bool {
 	own, _ := unix.Getsid(0)
-	_ = killGroups(func(c running) bool {
-		return c.group == p.pid || c.session == p.pid || c.session == own && c.bears(p.mark)
-	})
+	return c.group == p.pid || c.session == p.pid || c.session == own && c.bears(p.mark)
+}
+
+func (p *process) kill(groups map[int]bool) {
+	if killGroups(groups, p.owns) != nil { // one that cannot be killed is reported by Close
+		_ = syscall.Kill(-p.pid, syscall.SIGKILL)
+	}
 	for _, pipe := range p.pipes {
 		_ = pipe.SetReadDeadline(time.Now().Add(termGrace)) // a daemon may hold it still
 	}
