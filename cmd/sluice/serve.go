@@ -168,14 +168,20 @@ func (d *daemon) supervise(ctx context.Context, signals <-chan os.Signal) error 
 	helpers.Go(func() { d.feed.Narrate(ctx, log) })
 	var drained <-chan struct{}
 	var overdue <-chan time.Time
-	for tidy := time.After(0); ; {
+	nextTidy := func() <-chan time.Time {
+		keep := d.settings.Retention
+		return time.After(max(time.Second, min(keep.Jobs, keep.Logs, keep.Events).Std()/100))
+	}
+	date := calendar{looked: time.Now()}
+	for tidy := nextTidy(); ; { // not at once, since a machine may start with its clock wrong
 		select {
 		case <-tidy:
-			keep := d.settings.Retention
-			if err := d.endpoint.Forget(ctx, keep); err != nil {
+			if !date.trusted(time.Now()) {
+				log.Warn("the clock has jumped, so old records are kept for a day: check it")
+			} else if err := d.endpoint.Forget(ctx, d.settings.Retention); err != nil {
 				log.Error("old records could not be removed", "error", err)
 			}
-			tidy = time.After(max(time.Second, min(keep.Jobs, keep.Logs, keep.Events).Std()/100))
+			tidy = nextTidy()
 		case s := <-signals:
 			switch {
 			case s == syscall.SIGHUP:
