@@ -21,13 +21,13 @@ import (
 
 // A Site is the daemon's configuration. A zero number leaves the choice to the engine.
 type Site struct {
-	Dir        access.Path    `yaml:"dir"`
-	Budget     model.Bytes    `yaml:"budget" min:"1"`
-	Slots      int            `yaml:"slots" min:"1"`
-	MaxRate    Rate           `yaml:"max_rate" min:"1"`
-	MaxStreams int            `yaml:"max_streams" min:"1"`
-	Stall      model.Duration `yaml:"stall" min:"1"`
-	Tuner      tune.Method    `yaml:"tuner"`
+	Dir        access.Path       `yaml:"dir"`
+	Budget     model.Bytes       `yaml:"budget" min:"1"`
+	Slots      int               `yaml:"slots" min:"1"`
+	MaxRate    model.WrittenRate `yaml:"max_rate" min:"1"`
+	MaxStreams int               `yaml:"max_streams" min:"1"`
+	Stall      model.Duration    `yaml:"stall" min:"1"`
+	Tuner      tune.Method       `yaml:"tuner"`
 
 	Listen Address `yaml:"listen"`
 	TLS    TLS     `yaml:"tls"`
@@ -174,16 +174,6 @@ func (a *Address) UnmarshalText(text []byte) error {
 func (a Address) Loopback() bool {
 	host, _, _ := net.SplitHostPort(string(a))
 	return client.Loopback(host)
-}
-
-// A Rate is bytes a second, with or without its "/s".
-type Rate model.Bytes
-
-// UnmarshalText reads "200MB" or "200MB/s".
-func (r *Rate) UnmarshalText(text []byte) error {
-	perSecond, err := model.ParseRate(string(text))
-	*r = Rate(perSecond)
-	return err
 }
 
 // A Level is the least severity that is logged.

@@ -14,3 +14,13 @@ func ParseRate(text string) (Bytes, error) {
 	}
 	return ParseBytes(size)
 }
+
+// A WrittenRate is bytes a second in a file of settings, like 80MB/s.
+type WrittenRate Bytes
+
+// UnmarshalText accepts whatever ParseRate does.
+func (r *WrittenRate) UnmarshalText(text []byte) error {
+	perSecond, err := ParseRate(string(text))
+	*r = WrittenRate(perSecond)
+	return err
+}

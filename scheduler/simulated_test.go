@@ -26,7 +26,7 @@ func TestTheSimulatorIsWithinATenthOfTheEngine(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			const cutAt, streamRate = 15 * time.Second, 2e6
-			host := sim.Host{Bandwidth: sim.Rate(c.linkRate), Stream: streamRate, Latency: model.Duration(rtt)}
+			host := sim.Host{Bandwidth: model.WrittenRate(c.linkRate), Stream: streamRate, Latency: model.Duration(rtt)}
 			if c.outage > 0 {
 				host.Outages = []sim.Outage{{At: model.Duration(cutAt), For: model.Duration(c.outage)}}
 			}

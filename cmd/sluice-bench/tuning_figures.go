@@ -74,7 +74,7 @@ func drawStorage(ctx context.Context, out io.Writer) ([]chart.Chart, error) {
 	}
 	said, err := sim.Run(ctx, sim.Scenario{
 		Slots: readerSlots, Jobs: []sim.Job{{Rate: rate / readerSlots}},
-		Hosts:    []sim.Host{{Bandwidth: sim.Rate(wan.Rate), Stream: sim.Rate(float64(wan.Window) / wan.RTT.Seconds()), Latency: model.Duration(2 * wan.RTT)}},
+		Hosts:    []sim.Host{{Bandwidth: model.WrittenRate(wan.Rate), Stream: model.WrittenRate(float64(wan.Window) / wan.RTT.Seconds()), Latency: model.Duration(2 * wan.RTT)}},
 		Datasets: []sim.Dataset{{Files: files.Files, Size: files.Size, Cover: &cover}},
 	})
 	for _, line := range lines {

@@ -32,10 +32,10 @@ type Scenario struct {
 
 // A Host is a server and the link to it.
 type Host struct {
-	Name      string `yaml:"name"`
-	Bandwidth Rate   `yaml:"bandwidth"`
-	Stream    Rate   `yaml:"stream"`  // the most that one connection carries; zero means the bandwidth
-	Streams   int    `yaml:"streams"` // the most connections; zero means 64
+	Name      string            `yaml:"name"`
+	Bandwidth model.WrittenRate `yaml:"bandwidth"`
+	Stream    model.WrittenRate `yaml:"stream"`  // the most that one connection carries; zero means the bandwidth
+	Streams   int               `yaml:"streams"` // the most connections; zero means 64
 	// Latency is the wait from a request to its first byte.
 	Latency model.Duration `yaml:"latency"`
 	Outages []Outage       `yaml:"outages"`
@@ -66,22 +66,12 @@ type Job struct {
 	Datasets []string `yaml:"datasets"` // may be left out if there is only one
 	Group    int      `yaml:"group"`
 	// A task takes Time, and then its bytes at Rate.
-	Time    model.Duration `yaml:"time"`
-	Rate    Rate           `yaml:"rate"`
-	Slots   int            `yaml:"slots"`
-	Weight  int            `yaml:"weight"`
-	Scratch model.Bytes    `yaml:"scratch"`
-	Epochs  int            `yaml:"epochs"`
-}
-
-// A Rate is bytes a second, written like 80MB/s.
-type Rate model.Bytes
-
-// UnmarshalText accepts whatever [model.ParseRate] does.
-func (r *Rate) UnmarshalText(text []byte) error {
-	n, err := model.ParseRate(string(text))
-	*r = Rate(n)
-	return err
+	Time    model.Duration    `yaml:"time"`
+	Rate    model.WrittenRate `yaml:"rate"`
+	Slots   int               `yaml:"slots"`
+	Weight  int               `yaml:"weight"`
+	Scratch model.Bytes       `yaml:"scratch"`
+	Epochs  int               `yaml:"epochs"`
 }
 
 // Check names the key under which something is wrong, if anything is.

@@ -93,7 +93,7 @@ func randomSite(seed uint64) (s Scenario, need float64) {
 	demand := float64(slots) * size / task
 	return Scenario{
 		Slots: slots, Seed: seed, Tuner: []tune.Method{tune.GA, tune.Formula}[seed%2],
-		Hosts:    []Host{{Bandwidth: Rate(max(between(2, 10)*demand, size)), Latency: seconds(0.05)}},
+		Hosts:    []Host{{Bandwidth: model.WrittenRate(max(between(2, 10)*demand, size)), Latency: seconds(0.05)}},
 		Datasets: []Dataset{{Files: slots * int(12+600/task), Size: model.Bytes(size), Spread: 0.1}},
 		Jobs:     []Job{{Time: seconds(task)}},
 	}, float64(slots)*size + 60*demand
@@ -150,8 +150,8 @@ func TestAWrongScenarioIsRefusedWithTheCause(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	for text, want := range map[string]Rate{"80MB/s": 80e6, "80 mb": 80e6, "1GiB/s": 1 << 30, "100Mb/s": 0, "1Gbit/s": 0, "1Gbps": 0} {
-		var got Rate
+	for text, want := range map[string]model.WrittenRate{"80MB/s": 80e6, "80 mb": 80e6, "1GiB/s": 1 << 30, "100Mb/s": 0, "1Gbit/s": 0, "1Gbps": 0} {
+		var got model.WrittenRate
 		if err := got.UnmarshalText([]byte(text)); got != want || (err == nil) != (want > 0) {
 			t.Errorf("the rate %q: got %d, %v", text, got, err)
 		}

@@ -29,7 +29,7 @@ func flakySite(budget model.Bytes, down int, limits []model.Limits) sim.Scenario
 	for i, demand := range demands {
 		name := fmt.Sprint(i)
 		s.Datasets = append(s.Datasets, sim.Dataset{Name: name, Files: int(1000 * demand / fileSize), Size: fileSize, Spread: 0.2, Cover: new(model.Duration(down) * second)})
-		s.Jobs = append(s.Jobs, sim.Job{Datasets: []string{name}, Rate: sim.Rate(demand / slots), Slots: slots})
+		s.Jobs = append(s.Jobs, sim.Job{Datasets: []string{name}, Rate: model.WrittenRate(demand / slots), Slots: slots})
 		if limits != nil {
 			s.Datasets[i].Limits = limits[i]
 		}
