@@ -165,9 +165,10 @@ func (e *Engine) sweep(left *remains) error {
 	for id, remnants := range left.copies {
 		for _, r := range remnants {
 			n, err := r.Remove()
-			if stamp, _ := r.Look(); stamp != "" && err != nil {
-				return err // it would take space that nobody counts
-			} else if err != nil {
+			if err != nil {
+				if stamp, _ := r.Look(); stamp != "" {
+					return err // it would take space that nobody counts
+				}
 				e.warnUncleared(r.Copy, err)
 			}
 			if kept += n; r.saved {

@@ -231,7 +231,9 @@ func (h *host) wake() {
 	defer h.pool.mu.Unlock()
 	h.wakeAt = time.Time{}
 	if p := h.pool; time.Since(h.dispatched) >= forgetAfter && h.busy+len(h.idle)+h.dialing == 0 {
-		p.worked[h.origin] = p.worked[h.origin] || h.health.worked
+		if h.health.worked && !slices.Contains(p.Worked, h.origin) {
+			p.Worked = append(slices.Clip(p.Worked), h.origin)
+		}
 		if p.hosts[h.hostKey] == h { // or it was forgotten before, just as a request took it up
 			delete(p.hosts, h.hostKey)
 		}

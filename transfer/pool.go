@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"net/url"
+	"slices"
 	"sync"
 	"time"
 
@@ -32,6 +33,7 @@ type Config struct {
 	// Stall is how long a wait on the network may go without progress.
 	Stall time.Duration
 	// Worked lists origins that are awaited, like any that has worked, even if the first try fails.
+	// The pool adds those of the hosts that it forgets.
 	Worked []string
 	// Reachable is called, and must not block, when it is worth ordering again
 	// the files that ended with ErrHostDown. It is given the origin of their first URL.
@@ -51,7 +53,6 @@ type Pool struct {
 	mu        sync.Mutex
 	closed    bool
 	hosts     map[hostKey]*host
-	worked    map[string]bool // origins, of hosts that have been forgotten too
 	passwords map[hostKey]string
 	datasets  map[model.DatasetID]*flow
 }
@@ -68,10 +69,7 @@ func NewPool(c Config) *Pool {
 	c.MaxStreams, c.Stall = cmp.Or(c.MaxStreams, DefaultMaxStreams), cmp.Or(c.Stall, DefaultStall)
 	p := &Pool{
 		Config: c, limiter: rate.NewLimiter(rate.Inf, bufferSize), conduits: newConduits(),
-		hosts: map[hostKey]*host{}, worked: map[string]bool{}, passwords: map[hostKey]string{}, datasets: map[model.DatasetID]*flow{},
-	}
-	for _, origin := range c.Worked {
-		p.worked[origin] = true
+		hosts: map[hostKey]*host{}, passwords: map[hostKey]string{}, datasets: map[model.DatasetID]*flow{},
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	return p
@@ -123,7 +121,7 @@ func (p *Pool) route(account string, location model.URL) (*host, *url.URL, error
 	h := p.hosts[key]
 	if h == nil {
 		h = &host{pool: p, hostKey: key, control: streams.NewController(p.MaxStreams), queued: map[*flow]model.Bytes{}}
-		h.health.worked = p.worked[key.origin]
+		h.health.worked = slices.Contains(p.Worked, key.origin)
 		p.hosts[key] = h
 	}
 	h.address = u

@@ -43,10 +43,11 @@ func findGroups(groups map[int]bool, chosen func(running) bool) (members []int, 
 		return nil, fmt.Errorf("look for processes that tasks have left: %w", err)
 	}
 	var rest []running
+	own := syscall.Getpgrp()
 	for _, pid := range pids {
 		group, err := unix.Getpgid(pid)
 		session, _ := unix.Getsid(pid) // it fails only if the process has just gone
-		if p := (running{pid, group, session}); err == nil && group != syscall.Getpgrp() {
+		if p := (running{pid, group, session}); err == nil && group != own {
 			if rest = append(rest, p); !groups[group] && chosen(p) {
 				groups[group] = true
 			}
