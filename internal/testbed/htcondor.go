@@ -57,7 +57,8 @@ func HTCondor(t testing.TB, o ClusterOptions) *Cluster {
 	}
 	c := &Cluster{
 		Name: "htcondor", Env: []string{"PATH=" + dir + "/bin:" + os.Getenv("PATH")},
-		jobs: []string{"condor_q", "-autoformat", "ClusterId", "Iwd"},
+		// A completed job stays in the listing for a moment, which no client can shorten.
+		jobs: []string{"condor_q", "-constraint", "JobStatus != 4", "-autoformat", "ClusterId", "Iwd"},
 		verbs: map[string][]string{
 			"evict": {`condor_vacate_job $1`}, "hold": {`condor_hold $1`}, "remove": {`condor_rm $1`},
 		},
