@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -23,6 +24,12 @@ func TestMain(m *testing.M) {
 	if copied, _ := filepath.Match("sluice-*-*[0-9]", filepath.Base(os.Args[0])); copied || os.Getenv(actAsSluice) != "" {
 		main()
 		return
+	}
+	// Under nohup or in the background these are ignored, which each run would inherit. A handler is not inherited.
+	for _, inherited := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(inherited) {
+			signal.Notify(make(chan os.Signal, 1), inherited)
+		}
 	}
 	os.Exit(m.Run())
 }
