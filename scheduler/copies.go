@@ -77,7 +77,18 @@ func (s *staged) grant(allowed model.Bytes) {
 	s.granted <- allowed
 }
 
-func (e *Engine) fetch(d policy.Decision) {
+// fetch carries out a run of decisions to fetch.
+func (e *Engine) fetch(decisions []policy.Decision) {
+	orders := make([]transfer.Order, len(decisions))
+	for i, d := range decisions {
+		orders[i] = e.order(d)
+	}
+	for i, fetch := range e.pool.Start(orders...) {
+		e.copies[decisions[i].File.ID].fetch = fetch
+	}
+}
+
+func (e *Engine) order(d policy.Decision) transfer.Order {
 	s := e.copies[d.File.ID]
 	if s == nil {
 		s = e.stage(*d.File)
@@ -86,7 +97,7 @@ func (e *Engine) fetch(d policy.Decision) {
 	s.granted = make(chan model.Bytes, 1)
 	revivals := e.revivals
 	e.fetches++
-	s.fetch = e.pool.Start(transfer.Order{
+	return transfer.Order{
 		Account: s.dataset.Owner, File: *d.File, Rank: d.Rank, Sink: s, Allowed: d.Bytes, Resume: s.resume,
 		Done: func(size model.Bytes, err error) {
 			var stamp cleanup.Stamp
@@ -97,7 +108,7 @@ func (e *Engine) fetch(d policy.Decision) {
 			}
 			e.post(func() { e.fetched(s, size, stamp, err, revivals) })
 		},
-	})
+	}
 }
 
 // fetched takes the end of a fetch that began after that many revivals.

@@ -101,6 +101,20 @@ func TestStreamsRiseToMeetHungryJobs(t *testing.T) {
 	})
 }
 
+func TestFTPFeedsJobsFromABudgetOfAFewFiles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// The jobs use what ten streams carry, and the budget has room for five files beside theirs.
+		n := &network{rtt: 50 * time.Millisecond, linkRate: 100e6, streamRate: 1e6, likeFTP: true, sizes: lognormal(30, 4e6, 0.2, 4)}
+		s := openSite(t, t.TempDir(), scheduler.Capacity{Budget: 30e6, Slots: 2}, n, &sleeper{rate: 5e6})
+		s.addDataset("d")
+		s.submit(model.JobSpec{Name: "j", Datasets: []string{"d"}})
+		job := s.finish("j", model.JobDone)
+		if _, carried := n.counts(); job.StarvedSeconds > job.BusySeconds/2 || carried > total(n.sizes)*105/100 {
+			t.Errorf("slots were idle for %.1f s and busy for %.1f s, on %d bytes of %d", job.StarvedSeconds, job.BusySeconds, carried, total(n.sizes))
+		}
+	})
+}
+
 func TestAnHourOfOutageFailsNoTask(t *testing.T) {
 	for name, refusing := range map[string]bool{"silent": false, "refusing": true} {
 		t.Run(name, func(t *testing.T) {

@@ -67,8 +67,8 @@ func (e *Engine) step(now time.Time) (next time.Time) {
 	for again := true; again; {
 		plan := e.policy.Step(now)
 		e.feedHosts(now, plan)
-		for _, d := range plan {
-			e.carryOut(d)
+		for len(plan) > 0 {
+			plan = plan[e.carryOut(plan):]
 		}
 		again = false
 		for _, w := range e.active {
@@ -90,10 +90,15 @@ func (e *Engine) step(now time.Time) (next time.Time) {
 	return next
 }
 
-func (e *Engine) carryOut(d policy.Decision) {
-	switch d.Action {
+// carryOut takes the first decision of a plan, or all the fetches that it begins with, and says how many that was.
+func (e *Engine) carryOut(plan []policy.Decision) (taken int) {
+	switch d := plan[0]; d.Action {
 	case policy.Fetch:
-		e.fetch(d)
+		for taken < len(plan) && plan[taken].Action == policy.Fetch {
+			taken++
+		}
+		e.fetch(plan[:taken])
+		return taken
 	case policy.Grant:
 		e.copies[d.File.ID].grant(d.Bytes)
 	case policy.Discard:
@@ -106,6 +111,7 @@ func (e *Engine) carryOut(d policy.Decision) {
 		w := e.active[d.Task.Job]
 		e.stop(w, model.JobFailed, &Halt{Why: string(d.Why), Last: w.lastFailure})
 	}
+	return 1
 }
 
 // quiet says whether no attempt is running and the journal is up to date.

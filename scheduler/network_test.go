@@ -102,10 +102,12 @@ func (n *network) Dial(ctx context.Context, _ *url.URL) (remote.Conn, error) {
 	n.open++
 	n.mostOpen = max(n.mostOpen, n.open)
 	if n.likeFTP {
-		return ftpConn{&conn{network: n}}, nil
+		return ftpConn{&conn{network: n, idleSince: time.Now()}}, nil
 	}
 	return &conn{network: n}, nil
 }
+
+func (*network) Anonymous(*url.URL) bool { return true }
 
 type ftpConn struct{ *conn }
 
@@ -113,7 +115,8 @@ func (ftpConn) CostlyRanges() {}
 
 type conn struct {
 	*network
-	sent model.Bytes // on the connection that carries data, which sets its window
+	sent      model.Bytes // on the connection that carries data, which sets its window
+	idleSince time.Time
 }
 
 func (c *conn) Close() error {
@@ -126,7 +129,7 @@ func (c *conn) Close() error {
 func (c *conn) ask(ctx context.Context) error {
 	if c.likeFTP {
 		c.sent = 0
-		return c.cross(ctx, 2*c.rtt)
+		return c.cross(ctx, c.rtt+max(0, c.rtt-time.Since(c.idleSince))) // the data connection is made ahead
 	}
 	return c.cross(ctx, c.rtt)
 }
@@ -195,6 +198,7 @@ func (b *body) Read(buffer []byte) (int, error) {
 }
 
 func (b *body) Close() error {
+	defer func() { b.idleSince = time.Now() }()
 	if b.left > 0 && b.ctx.Err() == nil {
 		b.send(min(b.left, model.Bytes(float64(b.rate)*b.rtt.Seconds())))
 		return b.cross(b.ctx, b.rtt)

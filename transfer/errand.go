@@ -146,8 +146,8 @@ func (b Browser) List(ctx context.Context, dir model.URL, each func(remote.Entry
 	if err != nil {
 		return err
 	}
+	h.warmUp()
 	err = h.persist(ctx, u, &patience{}, func(ctx context.Context, conn remote.Conn, w *watchdog) error {
-		h.warmUp()
 		return conn.List(ctx, u, func(entry remote.Entry) error {
 			return own(w.excuse(func() error { return each(entry) }))
 		})
@@ -155,14 +155,12 @@ func (b Browser) List(ctx context.Context, dir model.URL, each func(remote.Entry
 	return about(dir, err)
 }
 
-// warmUp opens connections during a host's first listing, for the files that it will name.
+// warmUp has connections opened during a host's first listing, for the files that it will name.
 func (h *host) warmUp() {
 	h.pool.mu.Lock()
 	defer h.pool.mu.Unlock()
-	if h.health.lastGood == nil {
-		h.warm = true
-		h.dispatch()
-		h.warm = false
+	if !h.health.goodFile && h.requests <= 1 && h.health.refusal() == nil { // a Stat may have come first
+		h.ahead = max(0, h.control.Limit()-h.busy-len(h.idle)-h.dialing)
 	}
 }
 

@@ -94,12 +94,27 @@ type round struct {
 	record   record
 }
 
-// Start begins to fetch a file.
-func (p *Pool) Start(o Order) *Fetch {
-	f := &Fetch{Order: o, pool: p}
-	f.ctx, f.cancel = context.WithCancel(p.ctx)
+// Start begins to fetch files. No stream takes any until all are queued, since their number decides how they are split.
+func (p *Pool) Start(orders ...Order) []*Fetch {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	fetches := make([]*Fetch, len(orders))
+	for i, o := range orders {
+		fetches[i] = p.enter(o)
+	}
+	var last *host
+	for _, f := range fetches {
+		if f.enqueued && f.host != last {
+			last = f.host
+			last.dispatch()
+		}
+	}
+	return fetches
+}
+
+func (p *Pool) enter(o Order) *Fetch {
+	f := &Fetch{Order: o, pool: p}
+	f.ctx, f.cancel = context.WithCancel(p.ctx)
 	f.flow = p.flow(o.File.Dataset)
 	f.flow.active = insertByRank(f.flow.active, f)
 	f.untried = len(o.File.URLs) - 1
@@ -151,6 +166,12 @@ func (f *Fetch) begin(from Progress) {
 	default:
 		f.flow.noteOrigin(f.host.origin)
 		f.settle()
+	}
+}
+
+// seekStream lets a stream take the fetch now, if it waits for one.
+func (f *Fetch) seekStream() {
+	if f.enqueued {
 		f.host.dispatch()
 	}
 }
@@ -215,6 +236,7 @@ func (f *Fetch) conclude() {
 	p.mu.Lock()
 	if again && err == nil {
 		f.begin(Progress{})
+		f.seekStream()
 		p.mu.Unlock()
 		return
 	}

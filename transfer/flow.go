@@ -52,13 +52,33 @@ func (p *Pool) Forget(id model.DatasetID) {
 	delete(p.datasets, id)
 }
 
-// urgency is how many files idle or soon idle slots are waiting for, if f is one of them.
-func (w *flow) urgency(f *Fetch) int {
+// urgency is how many bytes idle or soon idle slots are waiting for, if f's are among them.
+func (w *flow) urgency(f *Fetch) model.Bytes {
 	urgent := w.active[:min(len(w.active), w.appetite.Short)]
-	if slices.Contains(urgent, f) {
-		return len(urgent)
+	if len(urgent) == 0 || byRank(f, urgent[len(urgent)-1]) > 0 {
+		return 0
 	}
-	return 0
+	return bytesOf(urgent, f)
+}
+
+// outlook says how soon the jobs will want f, and what else is on order. Until their rate is known, they want it now.
+func (w *flow) outlook(f *Fetch, most int) (due time.Duration, ordered streams.Orders) {
+	front := w.active[:min(len(w.active), most)]
+	if ahead, _ := slices.BinarySearchFunc(front, f, byRank); w.appetite.Rate > 0 {
+		due = time.Duration(float64(w.appetite.Staged+bytesOf(front[:ahead], f)) / float64(w.appetite.Rate) * float64(time.Second))
+	}
+	return due, streams.Orders{Files: len(front), Bytes: bytesOf(front, f)}
+}
+
+// bytesOf sums the sizes of some files. Any that is unknown is taken to be that of like.
+func bytesOf(fetches []*Fetch, like *Fetch) (sum model.Bytes) {
+	for _, f := range fetches {
+		if f.size < 0 {
+			f = like
+		}
+		sum += max(1, f.size)
+	}
+	return sum
 }
 
 func (w *flow) noteOrigin(origin string) {

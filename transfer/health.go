@@ -116,7 +116,7 @@ func (h *host) dialFailed(began time.Time, err error) {
 		h.considerDown()
 	case refusal.Verdict == remote.Busy, refusal.Verdict == remote.Expired:
 		h.throttle(refusal, others)
-	case h.connected && others > 0:
+	case others > 0 && (h.connected || h.anonymous && refusal.Verdict == remote.Unauthorized):
 		// Some servers say "login incorrect" when they mean "too many".
 		h.throttle(refusal, others)
 	default:

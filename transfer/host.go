@@ -33,8 +33,9 @@ type host struct {
 
 	idle          []idleConn // the most recently used last
 	busy, dialing int
-	connected     bool // some dial has succeeded, so the credentials are worth trying in parallel
-	warm          bool // a listing is under way, and files are about to be ordered
+	connected     bool // some dial has succeeded
+	anonymous     bool // dials offer no password
+	ahead         int  // dials to make before there is work for them
 
 	errands []chan<- lease
 	queue   []*Fetch // those with bytes that no stream has taken
@@ -99,7 +100,7 @@ func (h *host) clock(now time.Time) {
 
 func (h *host) sample(now time.Time) streams.Sample {
 	s := streams.Sample{
-		Time: now, Bytes: h.received + h.sent, StreamSeconds: h.streamSeconds, Requests: h.requests,
+		Time: now, Bytes: h.received + h.sent, StreamSeconds: h.streamSeconds, Requests: h.requests, Busy: h.busy,
 		Backlog: len(h.queue) > 0 || h.uploads > h.busy, Coarse: h.costlyRanges || h.wholeOnly,
 	}
 	if h.uploads > 0 { // their tasks hold space until they end
@@ -131,8 +132,8 @@ func (h *host) assign() {
 // wanted is how many connections there is work for.
 func (h *host) wanted(limit int) int {
 	want := h.busy + len(h.errands)
-	if h.warm {
-		want = max(want, streams.Initial)
+	if h.ahead > 0 {
+		want = max(want, h.busy+len(h.idle)+h.dialing+h.ahead)
 	}
 	for _, f := range h.queue {
 		if want >= limit {
@@ -144,20 +145,26 @@ func (h *host) wanted(limit int) int {
 }
 
 func (h *host) mayDial(now time.Time) bool {
-	return (h.connected || h.dialing == 0) && h.health.mayDial(now)
+	return (h.connected || h.anonymous || h.dialing == 0) && h.health.mayDial(now)
 }
 
 func (h *host) dial() {
-	h.dialing++
-	p, address, patience := h.pool, h.address, h.pool.Stall
+	h.dialing, h.ahead = h.dialing+1, max(0, h.ahead-1)
+	p, address, patience, first := h.pool, h.address, h.pool.Stall, !h.connected && !h.anonymous
 	if !h.health.worked {
 		patience = min(patience, firstContact)
 	}
 	p.workers.Go(func() {
 		ctx, cancel := context.WithTimeout(p.ctx, patience)
 		defer cancel()
-		began := time.Now()
-		conn, err := p.Dialer(h.account).Dial(ctx, address)
+		began, dialer := time.Now(), p.Dialer(h.account)
+		if first && remote.IsAnonymous(dialer, address) {
+			p.mu.Lock()
+			h.anonymous = true
+			h.dispatch()
+			p.mu.Unlock()
+		}
+		conn, err := dialer.Dial(ctx, address)
 		if err != nil && ctx.Err() != nil {
 			err = fmt.Errorf("no answer in %v", patience)
 		}
@@ -247,7 +254,7 @@ func (h *host) abandon(err error) {
 	for _, errand := range h.errands {
 		errand <- lease{err: err}
 	}
-	h.errands, h.warm = nil, false
+	h.errands, h.ahead = nil, 0
 	for len(h.queue) > 0 {
 		h.queue[0].interrupt(err)
 	}

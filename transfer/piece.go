@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer/remote"
+	"github.com/sluice/sluice/transfer/streams"
 )
 
 // A piece is one request of a fetch, on one stream.
@@ -25,7 +26,14 @@ func (f *Fetch) pieceSize() model.Bytes {
 	if f.whole || h.wholeOnly || f.size < 0 && (f.confirmed || h.costlyRanges) {
 		return endless
 	}
-	return h.control.Piece(max(0, f.size), f.flow.urgency(f), h.costlyRanges)
+	if f.size >= 0 && f.size <= streams.SmallestPiece {
+		return streams.SmallestPiece
+	}
+	if h.costlyRanges {
+		due, ordered := f.flow.outlook(f, 2*f.pool.MaxStreams)
+		return h.control.CostlyPiece(f.size, due, ordered)
+	}
+	return h.control.Piece(max(0, f.size), f.flow.urgency(f))
 }
 
 func (f *Fetch) piecesLeft() int {
@@ -107,9 +115,7 @@ func (p *piece) run() {
 	}
 	p.workers--
 	p.settle()
-	if p.enqueued {
-		h.dispatch()
-	}
+	p.seekStream()
 }
 
 // finish hands back what the piece did not write, and says whether its error needs judging.

@@ -132,4 +132,5 @@ func (f *Fetch) resume() {
 	defer f.pool.mu.Unlock()
 	f.endRound(nil)
 	f.begin(from)
+	f.seekStream()
 }

@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/sluice/sluice/model"
 )
@@ -10,8 +11,9 @@ import (
 const (
 	// coldRounds is how many rounds of tasks a job holds before any rate is known: those that run, and the next.
 	coldRounds = 2
-	// Small files cannot be split among a host's first streams, so it may hold a task for each, within these bytes.
-	coldTasks, coldBytes = 16, 4 << 20
+	// The further its server is, the more a hungry job would use while files travel. So it may hold another
+	// round, or a task for each of a host's first streams, in bytes that grow with its wait for the listing.
+	coldTasks, coldRate, coldBytes = 16, 40e6, 32 << 20
 )
 
 // A bid is a job's request to admit the head of its queue.
@@ -122,7 +124,8 @@ func (s *Site) refilling(t *task) bool {
 		switch {
 		case d.Resident:
 		case d.cold():
-			small := d.sized > 0 && j.admitted() < coldTasks && feed.claimed+s.unclaimed(t, d) <= coldBytes
+			allowed := model.Bytes(min(coldBytes, coldRate*j.setup.Seconds()))
+			small := d.sized > 0 && j.admitted() < max(coldTasks, (coldRounds+1)*round) && feed.claimed+s.unclaimed(t, d) <= allowed
 			if j.admitted() >= coldRounds*round && !small {
 				return false
 			}
@@ -189,6 +192,9 @@ func (s *Site) tryAdmit(b bid) verdict {
 		why = IdleSlot
 	}
 	s.rescratch(j, func() { j.pads = pads })
+	if j.nextRank == 0 {
+		j.setup = j.starved / time.Duration(max(1, s.width(j)))
+	}
 	s.claim(t)
 	for i, f := range t.files {
 		if f.state == absent || f.state == partial {

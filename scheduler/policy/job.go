@@ -66,6 +66,7 @@ type job struct {
 	waits    Reason // why its next task was not admitted
 	starving int
 	starved  time.Duration
+	setup    time.Duration // how long a slot waited for the first task to be listed
 }
 
 // AddJob introduces a job on datasets that the site knows.

@@ -105,7 +105,7 @@ func (l *link) change(apply func()) {
 }
 
 func (l *link) request(t *transfer) {
-	piece := l.splitter.Piece(model.Bytes(t.size), 0, false)
+	piece := l.splitter.Piece(model.Bytes(t.size), 0)
 	t.began, t.streams = l.clock.now, min(l.Streams, max(1, int(math.Round(t.size/float64(piece)))))
 	l.busy += t.streams
 	l.clock.after(l.Latency.Std().Seconds(), func() {

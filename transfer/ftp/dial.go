@@ -53,6 +53,12 @@ func (d *Dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 	}
 }
 
+// Anonymous implements remote.Anonymous.
+func (d *Dialer) Anonymous(u *url.URL) bool {
+	credential, err := d.access.Credential(u)
+	return u.Scheme == "ftp" && err == nil && credential.User == "" && credential.Password == ""
+}
+
 // An opener takes the greeting, and secures the control connection as a scheme asks.
 type opener func(*conn) error
 

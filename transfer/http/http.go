@@ -46,6 +46,9 @@ func (d *dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 	return c, nil
 }
 
+// Anonymous implements remote.Anonymous: a login goes with each request, and not with the dial.
+func (*dialer) Anonymous(*url.URL) bool { return true }
+
 type conn struct {
 	*dialer
 	*Transport

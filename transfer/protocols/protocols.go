@@ -39,20 +39,28 @@ func Schemes() []string { return slices.Sorted(maps.Keys(schemes)) }
 // New returns a Dialer for every scheme, bound by o. It holds an account's
 // cookies and TLS sessions, so make one for each account and keep it.
 func New(o remote.Options) remote.Dialer {
-	access, d := remote.NewAccess(o), dialer{}
+	d := dialer{remote.NewAccess(o), map[string]remote.Dialer{}}
 	for scheme, newDialer := range schemes {
-		d[scheme] = newDialer(access)
+		d.protocols[scheme] = newDialer(d.access)
 	}
 	if o.NoLocal {
-		delete(d, "file")
+		delete(d.protocols, "file")
 	}
 	return d
 }
 
-type dialer map[string]remote.Dialer
+type dialer struct {
+	access    *remote.Access
+	protocols map[string]remote.Dialer
+}
+
+func (d dialer) Anonymous(u *url.URL) bool {
+	proxy, err := d.access.Proxy(u)
+	return err == nil && (proxy == nil || proxy.User == nil) && remote.IsAnonymous(d.protocols[u.Scheme], u)
+}
 
 func (d dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
-	switch protocol := d[u.Scheme]; {
+	switch protocol := d.protocols[u.Scheme]; {
 	case protocol != nil:
 		return protocol.Dial(ctx, u)
 	case u.Scheme == "file":

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/netip"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/internal/testbed"
@@ -29,6 +30,25 @@ func TestEverySchemeObeysAnAccountsRules(t *testing.T) {
 		connects := Known(scheme) && scheme != "file"
 		if !remote.Is(err, remote.Unusable) || errors.Is(err, barred) != connects {
 			t.Errorf("%s gave %v", scheme, err)
+		}
+	}
+}
+
+func TestADialIsAnonymousOnlyIfNoPasswordGoesWithIt(t *testing.T) {
+	t.Setenv("NETRC", testbed.WriteFile(t, t.TempDir()+"/netrc", []byte("machine known.test login ann password secret\n"), 0o600))
+	t.Setenv("https_proxy", "http://ann:secret@proxy.test")
+	for _, name := range []string{"http_proxy", "ftp_proxy", "all_proxy", "no_proxy"} {
+		t.Setenv(name, "")
+		t.Setenv(strings.ToUpper(name), "")
+	}
+	dialer := New(remote.Options{Named: []string{"ftp://known.test/"}})
+	for location, want := range map[string]bool{
+		"ftp://server.test/": true, "http://ann:secret@server.test/": true,
+		"ftp://ann:secret@server.test/": false, "ftp://known.test/": false, "https://server.test/": false,
+		"sftp://server.test/": false, "gsiftp://server.test/": false, "gopher://server.test/": false,
+	} {
+		if u, _ := url.Parse(location); remote.IsAnonymous(dialer, u) != want {
+			t.Errorf("%s is anonymous: %v", location, !want)
 		}
 	}
 }

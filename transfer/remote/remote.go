@@ -21,6 +21,16 @@ type Dialer interface {
 	Dial(ctx context.Context, u *url.URL) (Conn, error)
 }
 
+// An Anonymous is a Dialer that knows when a dial offers no password. Other dials
+// wait until one has succeeded, since a few refused logins can lock an account.
+type Anonymous interface{ Anonymous(u *url.URL) bool }
+
+// IsAnonymous says whether d vouches that a dial of u offers no password.
+func IsAnonymous(d Dialer, u *url.URL) bool {
+	knowing, ok := d.(Anonymous)
+	return ok && knowing.Anonymous(u)
+}
+
 // A Conn is one stream to one server. It serves one call at a time, and an
 // Open lasts until its body is closed. Every wait, reading or closing a body
 // included, ends promptly once the call's context is done.

@@ -27,8 +27,6 @@ type Controller struct {
 
 	gauge
 	level reading // of the saturated epochs since the target last changed
-	// crampedAt is when slots last starved while streams had no file to take, as when the budget holds only a few.
-	crampedAt time.Time
 
 	trial     trial
 	useful    int     // the most streams that are known to pay
@@ -90,12 +88,8 @@ func (c *Controller) Observe(s Sample) {
 		return
 	}
 	r := c.last
-	// The first epoch of a burst is spent in part on waiting for answers.
-	saturated := r.busy() >= 0.7*float64(c.Limit()) && (s.Starved || before.epochs == 0 || before.busy() >= 0.7*min(r.busy(), float64(c.useful)))
+	saturated := c.saturated(s, before)
 	behind := s.Starved && r.throughput() < float64(s.Rate)
-	if behind && !s.Backlog && r.busy() < Initial {
-		c.crampedAt = s.Time
-	}
 
 	need := int(min(float64(c.most), max(1, math.Ceil(float64(s.Demand/max(c.perStream, measured))))))
 	if behind && saturated { // the files or the link are not what they were
@@ -118,6 +112,17 @@ func (c *Controller) Observe(s Sample) {
 	case c.level.epochs >= trialEpochs:
 		c.tryFewer(s)
 	}
+}
+
+// saturated says whether the last epoch had work for most of the streams, and so shows what they can do.
+func (c *Controller) saturated(s Sample, before reading) bool {
+	const most = 0.7
+	enough, busy := most*float64(c.Limit()), c.last.busy()
+	if before.epochs == 0 { // much of it may have passed in listing
+		return max(busy, float64(s.Busy)) >= enough
+	}
+	// The first epoch of a burst is spent in part on waiting for answers.
+	return busy >= enough && (s.Starved || before.busy() >= most*min(busy, float64(c.useful)))
 }
 
 // stride is the most streams to try next.

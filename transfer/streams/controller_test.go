@@ -132,14 +132,40 @@ func TestAPlateauHoldsNoLongerThanItsThroughput(t *testing.T) {
 	}
 }
 
-func TestCostlyRangesAreWorthItOnlyWhileStreamsLackFiles(t *testing.T) {
-	e := newEpochs(Sample{Rate: 20e6, Demand: 27e6, Coarse: true})
-	e.Answered(50 * time.Millisecond)
-	e.pass(10, 6, 12e6)
-	usual := e.Piece(4e6, 0, true)
-	e.Starved = true
-	e.pass(1, 6, 12e6)
-	if cramped := e.Piece(4e6, 0, true); usual < 4e6 || cramped > 1.5e6 {
-		t.Errorf("a file of 4 MB is cut into pieces of %v, and then of %v", usual, cramped)
+func TestIdleSlotsGetTheFewMoreStreamsThatFillALink(t *testing.T) {
+	p, hungry := path{stream: 1e6, link: 19e6}, Sample{Demand: model.Rate(math.Inf(1)), Starved: true}
+	var streams, carried float64
+	limits := drive(NewController(64), p, hungry, 30)
+	for _, n := range limits {
+		streams += float64(n) / float64(len(limits))
+		carried += min(p.link, p.stream*float64(n)) / float64(len(limits))
+	}
+	if carried < 0.97*p.link || streams > 2*p.link/p.stream {
+		t.Errorf("%.1f streams fill %.2f of the link", streams, carried/p.link)
+	}
+}
+
+func TestCostlyRangesAreOnlyForFilesThatWouldBeLateWhileStreamsAreSpare(t *testing.T) {
+	const size = 4e6
+	for _, c := range []struct {
+		name          string
+		due           time.Duration
+		files, logins int
+		split         bool
+	}{
+		{"late", 0, 4, 0, true},
+		{"in time", 5 * time.Second, 4, 0, false},
+		{"late, with a file for each stream", 0, 64, 0, false},
+		{"late, with a file for each login", 0, 4, 4, false},
+	} {
+		e := newEpochs(Sample{Rate: 20e6, Demand: 27e6, Coarse: true})
+		e.Answered(50 * time.Millisecond)
+		e.pass(2, 4, 8e6)
+		if c.logins > 0 {
+			e.Refused(e.Time, c.logins)
+		}
+		if piece := e.CostlyPiece(size, c.due, Orders{c.files, size * model.Bytes(c.files)}); piece < size != c.split {
+			t.Errorf("%s: a file of 4 MB is cut into pieces of %v", c.name, piece)
+		}
 	}
 }

@@ -46,6 +46,7 @@ type Sample struct {
 	Bytes         model.Bytes // received so far
 	StreamSeconds float64     // the time that streams have spent busy so far, summed
 	Requests      int         // ended so far
+	Busy          int         // streams, at this moment
 	Backlog       bool        // work is waiting for a stream
 	Coarse        bool        // files cannot be split cheaply
 

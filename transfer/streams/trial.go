@@ -15,6 +15,8 @@ const (
 	worthwhile = 0.25
 	// Fewer streams do if they lose no more than this much of what those that have gone carried.
 	tolerable = 0.35
+	// A smaller ratio of throughputs may be chance.
+	noticeable = 1.05
 )
 
 // A trial remembers what a host did before its number of streams was changed.
@@ -30,8 +32,9 @@ type trial struct {
 // level when it is not, and goes below the first number of streams only on ample stock.
 func (c *Controller) tryFewer(s Sample) {
 	ahead := s.Rate > 0 && !s.Starved && c.level.throughput() > float64(s.Rate)
+	rising := c.last.throughput() > noticeable*c.level.throughput()
 	ample := ahead && s.Staged > model.Bytes(2*s.Rate)
-	if limit := c.Limit(); limit > 1 && s.Time.After(c.floor.until) && (ample || limit > Initial && (ahead || c.level.epochs >= longLevel)) {
+	if limit := c.Limit(); limit > 1 && s.Time.After(c.floor.until) && (ample || limit > Initial && (ahead && !rising || c.level.epochs >= longLevel)) {
 		c.trial = trial{target: c.target, before: c.level, risky: !ample, starved: s.Starved}
 		c.setTarget(limit * 2 / 3)
 	}
@@ -59,7 +62,7 @@ func (c *Controller) judge(s Sample, r reading, saturated bool) {
 	}
 	c.level = c.level.plus(r)
 	if more {
-		c.judgeMore(s.Time, r)
+		c.judgeMore(s, r)
 	} else {
 		c.judgeFewer(s)
 	}
@@ -70,15 +73,20 @@ func (t *trial) change(r reading) (got, expected float64) {
 	return r.throughput() - t.before.throughput(), t.before.throughput() * (r.busy()/t.before.busy() - 1)
 }
 
-func (c *Controller) judgeMore(now time.Time, r reading) {
+func (c *Controller) judgeMore(s Sample, r reading) {
 	got, expected := c.trial.change(r)
 	switch {
 	case expected > 0 && got >= worthwhile*expected:
 		c.trial, c.plateau, c.useful = trial{}, hold{}, c.target
 	case c.level.epochs >= trialEpochs:
 		throughput := c.trial.before.throughput()
+		// The link filled part of the way up. Idle slots get the few more streams that it took.
+		if gain := c.level.throughput() / throughput; s.Starved && gain > noticeable {
+			c.trial.target = min(c.target, int(1.25*gain*float64(c.trial.target)))
+			c.useful, throughput = c.trial.target, c.level.throughput()
+		}
 		c.takeBack()
-		c.reachPlateau(now, throughput)
+		c.reachPlateau(s.Time, throughput)
 	}
 }
 

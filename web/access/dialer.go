@@ -41,7 +41,8 @@ type accountDialer struct {
 	account string
 }
 
-func (a accountDialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
+// current returns the account's dialer under the rules as they are now.
+func (a accountDialer) current() ruledDialer {
 	rules := a.warden.Rules()
 	cached, _ := a.warden.dialers.Load(a.account)
 	dialer, _ := cached.(ruledDialer)
@@ -49,9 +50,16 @@ func (a accountDialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error
 		dialer = ruledDialer{protocols.New(rules.options(a.account)), rules}
 		a.warden.dialers.Store(a.account, dialer)
 	}
+	return dialer
+}
+
+func (a accountDialer) Anonymous(u *url.URL) bool { return remote.IsAnonymous(a.current().Dialer, u) }
+
+func (a accountDialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
+	dialer := a.current()
 	conn, err := dialer.Dial(ctx, u)
 	if err == nil && u.Scheme == "file" && a.account != "" {
-		conn = fenced{conn, rules.For(a.account)}
+		conn = fenced{conn, dialer.rules.For(a.account)}
 	}
 	return conn, err
 }
