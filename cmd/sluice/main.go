@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -26,6 +28,7 @@ var errInterrupted = errors.New("interrupted")
 var commands []func() *cobra.Command
 
 func main() {
+	debug.SetMaxThreads(math.MaxInt32) // each local task has one, however many --jobs allows
 	err := newRoot().ExecuteContext(context.Background())
 	if err == nil {
 		return

@@ -227,3 +227,22 @@ func TestWorkLeftInTheBackgroundIsNoSuccess(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+// A slowReader takes longer over its first line than a task's helpers may take after it.
+type slowReader struct{ first sync.Once }
+
+func (r *slowReader) Write(data []byte) (int, error) {
+	r.first.Do(func() { time.Sleep(lingerTime + time.Second) })
+	return len(data), nil
+}
+
+func TestASlowReaderDoesNotMakeAHelperLate(t *testing.T) {
+	testbed.Slow(t)
+	t.Parallel()
+	// The helper writes once the command has been seen to exit, and is gone before its line is taken.
+	const script = `: {}; { while kill -0 $$ 2>/dev/null; do sleep 0.05; done; echo helped; sleep 0.2; } &`
+	got := newFixture(t, model.JobSpec{Shell: script}, Options{Stdout: &slowReader{}}).Run(t.Context(), attempt(1))
+	if got.Result != executor.Succeeded || string(got.Log) != "helped\n" {
+		t.Errorf("got %+v", got)
+	}
+}

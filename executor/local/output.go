@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sync"
 
 	"github.com/sluice/sluice/executor"
@@ -34,7 +33,7 @@ func NewOutput(stdout, stderr io.Writer) (o Output) {
 
 // Replay passes on what a task wrote elsewhere.
 func (o Output) Replay(stdout, stderr io.Reader) error {
-	return errors.Join(o.stdout.drain(stdout, new(tail)), o.stderr.drain(stderr, new(tail)))
+	return errors.Join(o.stdout.drain(stdout), o.stderr.drain(stderr))
 }
 
 // A sink is a writer that tasks share. A nil sink discards.
@@ -43,36 +42,44 @@ type sink struct {
 	to io.Writer
 }
 
-var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
+const bufferSize = 64 << 10
 
-// drain passes on all of from in whole lines, and copies it to log.
-func (s *sink) drain(from io.Reader, log *tail) error {
-	buffer := buffers.Get().(*[64 << 10]byte)
-	defer buffers.Put(buffer)
-	var unfinished []byte
-	for {
-		n, readErr := from.Read(buffer[:])
-		log.add(buffer[:n])
-		if s != nil {
-			whole := bytes.LastIndexByte(buffer[:n], '\n') + 1
-			due := whole > 0
-			if readErr != nil || len(unfinished) > maxLine {
-				whole, due = n, true
-			}
-			if due {
-				if err := s.write(unfinished, buffer[:whole]); err != nil {
-					return err
-				}
-				unfinished = unfinished[:0]
-			}
-			unfinished = append(unfinished, buffer[whole:n]...)
-		}
-		if errors.Is(readErr, io.EOF) || errors.Is(readErr, os.ErrDeadlineExceeded) {
-			return nil
-		} else if readErr != nil {
-			return readErr
-		}
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+
+// lines passes one stream of output to a sink, in whole lines.
+type lines struct {
+	to         *sink
+	unfinished []byte
+}
+
+func (l *lines) add(data []byte, last bool) error {
+	if l.to == nil {
+		return nil
 	}
+	whole := bytes.LastIndexByte(data, '\n') + 1
+	due := whole > 0
+	if last || len(l.unfinished) > maxLine {
+		whole, due = len(data), true
+	}
+	if due {
+		if err := l.to.write(l.unfinished, data[:whole]); err != nil {
+			return err
+		}
+		l.unfinished = l.unfinished[:0]
+	}
+	l.unfinished = append(l.unfinished, data[whole:]...)
+	return nil
+}
+
+func (l *lines) Write(data []byte) (int, error) { return len(data), l.add(data, false) }
+
+// drain passes on all of from.
+func (s *sink) drain(from io.Reader) error {
+	l := lines{to: s}
+	if _, err := io.Copy(&l, from); err != nil {
+		return err
+	}
+	return l.add(nil, true)
 }
 
 func (s *sink) write(start, rest []byte) error {
@@ -91,24 +98,16 @@ func (s *sink) write(start, rest []byte) error {
 }
 
 // A tail keeps the end of an attempt's output.
-type tail struct {
-	mu   sync.Mutex
-	kept []byte
-}
+type tail struct{ kept []byte }
 
 func (t *tail) add(data []byte) {
-	if len(data) == 0 {
-		return
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	if len(t.kept) > 2*executor.MaxLog {
 		t.kept = append(t.kept[:0], end(t.kept)...)
 	}
 	t.kept = append(t.kept, end(data)...)
 }
 
-// bytes returns at most executor.MaxLog bytes. It is called once the output has ended.
+// bytes returns at most executor.MaxLog bytes.
 func (t *tail) bytes() []byte { return end(t.kept) }
 
 func end(data []byte) []byte { return data[max(0, len(data)-executor.MaxLog):] }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -17,8 +18,8 @@ import (
 const (
 	// termGrace is how long a stopped task has between SIGTERM and SIGKILL.
 	termGrace = 2 * time.Second
-	// A command's helpers, such as >(gzip >out), get between one and two of these to finish after it.
-	lingerCheck = 5 * time.Second
+	// A command's helpers, such as >(gzip >out), get at least this long to finish after it.
+	lingerTime = 5 * time.Second
 )
 
 var errLeftRunning = errors.New("it exited while processes that it had started were still at work: end the script with `wait`, or redirect their output")
@@ -48,16 +49,16 @@ func apartFromTerminal() syscall.SysProcAttr {
 // There is a pipe for each sink. Standard output is the file, or else the
 // first pipe, and standard error is the last.
 func (l *launcher) run(ctx context.Context, args []string, log *tail, stdout *os.File, sinks ...*sink) error {
-	p, err := l.start(args, stdout, len(sinks))
-	if err != nil {
-		return err
+	p := &process{mark: l.guard.mark + "." + strconv.FormatInt(l.starts.Add(1), 10) + "."}
+	defer p.pipes.close()
+	if err := l.start(p, args, stdout, sinks); err != nil {
+		return fmt.Errorf("start %s: %w%s", args[0], err, startAdvice[err])
 	}
-	defer p.closePipes()
 	defer l.guard.watch(p.pid)()
 
 	finished, ended := make(chan struct{}), make(chan struct{})
 	stop := context.AfterFunc(ctx, func() { p.end(finished); close(ended) })
-	err = p.collect(log, sinks)
+	err := p.collect(log)
 	close(finished)
 	if !stop() {
 		<-ended
@@ -66,30 +67,16 @@ func (l *launcher) run(ctx context.Context, args []string, log *tail, stdout *os
 	return err
 }
 
-func (l *launcher) start(args []string, stdout *os.File, pipes int) (*process, error) {
-	p := &process{mark: fmt.Sprintf("%s.%d.", l.guard.mark, l.starts.Add(1))}
-	var ends []uintptr
+func (l *launcher) start(p *process, args []string, stdout *os.File, sinks []*sink) (err error) {
+	if err := p.pipes.open(sinks); err != nil {
+		return err
+	}
+	files := []uintptr{l.stdin.Fd(), uintptr(p.pipes[0].in), uintptr(p.pipes[len(sinks)-1].in)}
 	if stdout != nil {
-		ends = append(ends, stdout.Fd())
+		files[1] = stdout.Fd()
 	}
-	for range pipes {
-		r, w, err := os.Pipe()
-		if err != nil {
-			p.closePipes()
-			return nil, fmt.Errorf("start %s: %w", args[0], err)
-		}
-		defer w.Close()
-		p.pipes, ends = append(p.pipes, r), append(ends, w.Fd())
-	}
-	var err error
-	p.pid, err = syscall.ForkExec(l.program, args, &syscall.ProcAttr{
-		Dir: l.dir, Env: append(slices.Clip(l.env), p.mark), Files: []uintptr{l.stdin.Fd(), ends[0], ends[len(ends)-1]}, Sys: &l.apart,
-	})
-	if err != nil {
-		p.closePipes()
-		return nil, fmt.Errorf("start %s: %w%s", args[0], err, startAdvice[err])
-	}
-	return p, nil
+	p.pid, err = syscall.ForkExec(l.program, args, &syscall.ProcAttr{Dir: l.dir, Env: append(slices.Clip(l.env), p.mark), Files: files, Sys: &l.apart})
+	return err
 }
 
 var startAdvice = map[error]string{
@@ -100,45 +87,46 @@ var startAdvice = map[error]string{
 
 // A process leads a process group, and perhaps a session, which its pid names.
 type process struct {
-	pid    int
-	mark   string // the guard's, made particular to this task
-	pipes  []*os.File
-	exited bool
-	status syscall.WaitStatus
+	pid      int
+	mark     string // the guard's, made particular to this task
+	pipes    pipes
+	exitedAt time.Time // zero until it is seen to have
+	status   syscall.WaitStatus
+	killedAt atomic.Pointer[time.Time]
 }
 
-// collect waits on the pipes before it waits on the process, because only that can be done without holding a thread.
-func (p *process) collect(log *tail, sinks []*sink) error {
-	drained := make(chan error, len(sinks))
-	for i, to := range sinks {
-		go func() { drained <- to.drain(p.pipes[i], log) }()
-	}
-	check := time.NewTicker(lingerCheck)
-	defer check.Stop()
+// collect does all its waiting on the caller's thread: for a brief task, waking others is a good part of the cost.
+func (p *process) collect(log *tail) error {
 	var outputErr, lingerErr error
-	for open := len(sinks); open > 0; {
-		select {
-		case err := <-drained:
-			open--
-			if err != nil {
-				outputErr = err
-				p.kill(map[int]bool{})
-			}
-		case <-check.C:
-			if p.exited && p.pipesAreHeld() {
-				lingerErr = errLeftRunning
-				p.kill(map[int]bool{})
-			}
+	p.pipes.closeInlets()
+	for len(p.pipes) > 0 {
+		looked := time.Now() // a slow reader may make what pass saw old by the time it returns
+		held, err := p.pipes.pass(log, time.Second)
+		if err != nil {
+			outputErr = cmp.Or(outputErr, err)
+			p.kill(map[int]bool{})
+		}
+		switch killed := p.killedAt.Load(); {
+		case killed != nil && time.Since(*killed) > termGrace: // a daemon holds the output still
+			outputErr = cmp.Or(outputErr, p.pipes.abandon())
+		case killed != nil || !held:
+		case p.exitedAt.IsZero():
 			_ = p.reap(syscall.WNOHANG) // an error comes again below
+		case looked.Sub(p.exitedAt) > lingerTime:
+			lingerErr = errLeftRunning
+			p.kill(map[int]bool{})
 		}
 	}
 	return cmp.Or(outputErr, p.reap(0), exitError(p.status), lingerErr)
 }
 
 func (p *process) reap(options int) error {
-	for !p.exited {
+	for p.exitedAt.IsZero() {
 		pid, err := syscall.Wait4(p.pid, &p.status, options, nil)
-		if p.exited = pid == p.pid; !errors.Is(err, syscall.EINTR) {
+		if pid == p.pid {
+			p.exitedAt = time.Now()
+		}
+		if !errors.Is(err, syscall.EINTR) {
 			return os.NewSyscallError("wait", err)
 		}
 	}
@@ -153,20 +141,6 @@ func exitError(status syscall.WaitStatus) error {
 		return fmt.Errorf("exit status %d", status.ExitStatus())
 	}
 	return nil
-}
-
-// pipesAreHeld tells output that is still being written from output that a slow reader has yet to take.
-func (p *process) pipesAreHeld() (held bool) {
-	for _, pipe := range p.pipes {
-		if raw, err := pipe.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) {
-				state := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
-				_, err := unix.Poll(state, 0)
-				held = held || err == nil && state[0].Revents&unix.POLLHUP == 0
-			})
-		}
-	}
-	return held
 }
 
 // end asks the task to stop, and kills what is left of it once it has finished or had its time.
@@ -191,13 +165,5 @@ func (p *process) kill(groups map[int]bool) {
 	if killGroups(groups, p.owns) != nil { // one that cannot be killed is reported by Close
 		_ = syscall.Kill(-p.pid, syscall.SIGKILL)
 	}
-	for _, pipe := range p.pipes {
-		_ = pipe.SetReadDeadline(time.Now().Add(termGrace)) // a daemon may hold it still
-	}
-}
-
-func (p *process) closePipes() {
-	for _, pipe := range p.pipes {
-		pipe.Close()
-	}
+	p.killedAt.CompareAndSwap(nil, new(time.Now()))
 }

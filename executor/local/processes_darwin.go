@@ -1,6 +1,21 @@
 package local
 
-import "golang.org/x/sys/unix"
+import (
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+func makePipe(ends []int) error {
+	syscall.ForkLock.RLock() // or another task could inherit them
+	defer syscall.ForkLock.RUnlock()
+	err := syscall.Pipe(ends)
+	if err == nil {
+		syscall.CloseOnExec(ends[0])
+		syscall.CloseOnExec(ends[1])
+	}
+	return err
+}
 
 func processIDs() ([]int, error) {
 	processes, err := unix.SysctlKinfoProcSlice("kern.proc.all")

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"os"
 	"strconv"
+	"syscall"
 )
+
+func makePipe(ends []int) error { return syscall.Pipe2(ends, syscall.O_CLOEXEC) }
 
 func processIDs() ([]int, error) {
 	entries, err := os.ReadDir("/proc")
