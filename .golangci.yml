@@ -34,6 +34,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/sluice/sluice/gates
+            - github.com/sluice/sluice/internal/textfile
             - github.com/sluice/sluice/model
           deny:
             - { pkg: github.com/sluice/sluice/, desc: these packages import none of the engine }

@@ -2,7 +2,6 @@ package lists
 
 import (
 	"bufio"
-	"bytes"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -10,9 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/sluice/sluice/internal/textfile"
 	"github.com/sluice/sluice/model"
 )
 
@@ -41,9 +38,6 @@ type lines struct {
 	count   int
 	// again holds lines that were read ahead and are to be given out once more.
 	again []line
-
-	afterCR  bool
-	searched int // how much of the unfinished line is known to hold no ending
 }
 
 func newLines(in io.Reader) (*lines, error) {
@@ -61,28 +55,7 @@ func newLines(in io.Reader) (*lines, error) {
 		}
 		in = unzipped
 	}
-	in = &bounded{counter{Reader: in}, packed}
-	l := &lines{scanner: bufio.NewScanner(transform.NewReader(in, textunicode.BOMOverride(transform.Nop)))}
-	l.scanner.Buffer(nil, int(maxLine)+len("\r\n"))
-	l.scanner.Split(l.split)
-	return l, nil
-}
-
-func (l *lines) split(data []byte, atEOF bool) (advance int, token []byte, err error) {
-	start := 0
-	if l.afterCR && len(data) > 0 && data[0] == '\n' {
-		start = 1
-	}
-	from := max(start, min(l.searched, len(data)))
-	if i := bytes.IndexAny(data[from:], "\r\n"); i >= 0 {
-		l.afterCR, l.searched = data[from+i] == '\r', 0
-		return from + i + 1, data[start : from+i], nil
-	}
-	if l.searched = len(data); atEOF && len(data) > start {
-		l.searched = 0
-		return len(data), data[start:], nil
-	}
-	return 0, nil, nil
+	return &lines{scanner: textfile.Lines(&bounded{counter{Reader: in}, packed}, int(maxLine))}, nil
 }
 
 func (l *lines) next() (line, error) {
@@ -96,7 +69,7 @@ func (l *lines) next() (line, error) {
 	next := line{l.count, l.scanner.Text()}
 	// The error comes first, as the scanner hands over a line that it cut short.
 	switch err := l.scanner.Err(); {
-	case errors.Is(err, bufio.ErrTooLong), len(next.text) > int(maxLine):
+	case errors.Is(err, bufio.ErrTooLong):
 		return next, next.errorf("it is longer than the limit of %s: check that this is a list, with one row a line", maxLine)
 	case err != nil:
 		return next, explainReading(err)

@@ -2,14 +2,12 @@ package trace
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/sluice/sluice/internal/textfile"
 )
 
 const maxLine = 64 << 10
@@ -25,12 +23,7 @@ type lines struct {
 	line    line
 }
 
-func newLines(in io.Reader) *lines {
-	scanner := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
-	scanner.Buffer(nil, maxLine+len("\r\n"))
-	scanner.Split(splitLines)
-	return &lines{scanner: scanner}
-}
+func newLines(in io.Reader) *lines { return &lines{scanner: textfile.Lines(in, maxLine)} }
 
 func (l *lines) next() bool {
 	for l.scanner.Scan() {
@@ -47,17 +40,4 @@ func (l *lines) err() error {
 		return fmt.Errorf("line %d is longer than 64 KiB: a trace is text with one sample a line", l.line.number+1)
 	}
 	return l.scanner.Err()
-}
-
-// splitLines is [bufio.ScanLines], but a lone CR ends a line too.
-func splitLines(data []byte, atEOF bool) (advance int, text []byte, err error) {
-	if end := bytes.IndexAny(data, "\r\n"); end >= 0 && end+1 < len(data) && data[end] == '\r' && data[end+1] != '\n' {
-		advance, text = end+1, data[:end]
-	} else {
-		advance, text, _ = bufio.ScanLines(data, atEOF)
-	}
-	if len(text) > maxLine {
-		return 0, nil, bufio.ErrTooLong
-	}
-	return advance, text, nil
 }
