@@ -55,6 +55,15 @@ func (c *Catalog) listing(ctx context.Context, id model.DatasetID) (*listing, er
 	return l, nil
 }
 
+// AppendWith adds a listed dataset's files to those that every task of a job needs, of which there may be only so many.
+func (c *Catalog) AppendWith(ctx context.Context, files []model.File, id model.DatasetID) ([]model.File, error) {
+	more, err := c.store.Files(ctx, id, 0, model.MaxWithFiles+1)
+	if files = append(files, more...); len(files) > model.MaxWithFiles {
+		return nil, model.Invalidf("more than the limit of %d files would be staged for every task: pack them into one archive", model.MaxWithFiles)
+	}
+	return files, err
+}
+
 // Forget frees what is held in memory for a dataset that has been deleted.
 func (c *Catalog) Forget(id model.DatasetID) {
 	c.mu.Lock()

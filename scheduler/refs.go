@@ -101,13 +101,11 @@ func (e *Engine) awaitRefs(ctx context.Context, w *work) error {
 func (e *Engine) readRefs(ctx context.Context, w *work) (all []model.File, paths map[string]string, err error) {
 	paths = map[string]string{}
 	for _, d := range w.refs.datasets {
-		files, err := e.store.Files(ctx, d.ID, 0, model.MaxWithFiles+1)
-		if err != nil {
+		had := len(all)
+		if all, err = e.catalog.AppendWith(ctx, all, d.ID); err != nil {
 			return nil, nil, err
 		}
-		if all = append(all, files...); len(all) > model.MaxWithFiles {
-			return nil, nil, model.Invalidf("more than %d files would be staged for every task: pack them into one archive", model.MaxWithFiles)
-		}
+		files := all[had:]
 		if len(files) == 0 {
 			return nil, nil, fmt.Errorf("%s has not been listed", model.Redact(d.Sources[0]))
 		}

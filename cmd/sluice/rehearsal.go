@@ -97,10 +97,7 @@ func (h *rehearsal) listWith(ctx context.Context, source string) error {
 	if err := h.catalog.List(ctx, d, h.pool.Browser(""), func(int64) {}); err != nil {
 		return err
 	}
-	files, err := h.store.Files(ctx, d.ID, 0, model.MaxWithFiles+1)
-	if h.withFiles = append(h.withFiles, files...); len(h.withFiles) > model.MaxWithFiles {
-		return model.Invalidf("--with has more than the limit of %d files: pack them into one archive", model.MaxWithFiles)
-	}
+	h.withFiles, err = h.catalog.AppendWith(ctx, h.withFiles, d.ID)
 	return err
 }
 
