@@ -40,7 +40,7 @@ func NewFilter(ctx context.Context, c Command, env *gates.Env, source bool) (gat
 	}
 	go func() {
 		defer close(f.blocks)
-		blocks := records.Blocks(p.stdout, 0, make([]byte, pipeSize))
+		blocks := records.Blocks(p.stdout, 0, records.NewBuffer(pipeSize))
 		for blocks.Scan() {
 			f.blocks <- bytes.Clone(blocks.Bytes())
 		}

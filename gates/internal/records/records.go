@@ -65,7 +65,7 @@ func (r *Reader) Open(file io.Reader, name string) error {
 		}
 	}
 	if r.buffer == nil {
-		r.buffer, r.readAhead = make([]byte, blockSize), *bufio.NewReaderSize(nil, blockSize)
+		r.buffer, r.readAhead = NewBuffer(blockSize), *bufio.NewReaderSize(nil, blockSize)
 	}
 	r.stored, r.emitted = counter{Reader: file}, 0
 	r.readAhead.Reset(&r.stored)
@@ -118,6 +118,10 @@ func (r *Reader) Progress(sent int64) int64 {
 	share := float64(r.emitted+min(sent, r.emitting)) / float64(max(r.decoded.n, 1))
 	return int64(share * float64(r.stored.n-int64(r.readAhead.Buffered())))
 }
+
+// NewBuffer is for [Blocks], which doubles it at need. From a power of two, that would
+// stop just short of the longest line and its ending, and take as much again for those bytes.
+func NewBuffer(size int) []byte { return make([]byte, size+1) }
 
 // Blocks returns a scanner whose tokens are runs of whole records, or of whole lines if size is zero.
 func Blocks(r io.Reader, size int, buffer []byte) *bufio.Scanner {
