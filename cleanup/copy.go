@@ -168,11 +168,13 @@ func (c *Copy) Seal(size model.Bytes) (Stamp, error) {
 // reveal moves a draft to its path, whose folder may have gone with the last other copy in it.
 func (c *Copy) reveal() error {
 	a := c.area
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	err := a.staging.MkdirAll(path.Dir(c.place.path()), 0o755)
-	if err == nil {
-		err = a.staging.Rename(c.name(), c.place.path())
+	err := a.staging.Rename(c.name(), c.place.path())
+	if errors.Is(err, fs.ErrNotExist) {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if err = a.staging.MkdirAll(path.Dir(c.place.path()), 0o755); err == nil {
+			err = a.staging.Rename(c.name(), c.place.path())
+		}
 	}
 	c.hidden = err != nil
 	return err
