@@ -16,6 +16,8 @@ const (
 	firstSearch             = 5
 	leastRest, restEachNeed = 10, 4
 	longestRest             = 1200
+	// A large site waits longer for its first, which would else go stale at once and hold up the next.
+	needsEachSample = 4
 
 	// drift is the factor by which a forecast must move for a search to go stale.
 	drift = 1.25
@@ -48,7 +50,11 @@ func (s *searcher) winnerFor(site survey, formula *inventory.Formula, wait bool)
 	rested := s.samples - s.begunAt
 	// A history that has grown fourfold is news too.
 	news := !s.last.suits(site, formula) || rested >= min(3*s.begunAt, longestRest)
-	if s.running == nil && news && s.samples >= firstSearch && (s.begunAt == 0 || rested >= max(leastRest, restEachNeed*len(site.Needs))) {
+	rest := max(leastRest, restEachNeed*len(site.Needs))
+	if s.begunAt == 0 {
+		rest = max(firstSearch, len(site.Needs)/needsEachSample)
+	}
+	if s.running == nil && news && rested >= rest {
 		s.begin(site, formula)
 		if wait {
 			s.collect()
