@@ -47,12 +47,13 @@ func (e *Engine) prepare(j *job, how activation) (o *opening, err error) {
 	if w.feeder, err = newFeeder(j.Job, w.datasets, how.again); err != nil {
 		return nil, err
 	}
-	if w.executor, err = e.config.Executor(e.ctx, j.Job, e.siteFor(w)); err != nil {
+	site := e.siteFor(w)
+	if w.executor, err = e.config.Executor(e.ctx, j.Job, site); err != nil {
 		if len(how.resumed) == 0 || !e.config.Unattended {
 			return nil, err
 		}
 		e.config.Log.Error("could not re-attach a job's tasks", "job", j.Name, "error", err)
-		w.executor = stranded{err, len(how.resumed)}
+		w.executor = stranded{err, len(how.resumed), func(ctx context.Context) error { return e.config.Withdraw(ctx, site) }}
 	}
 	w.traits = w.executor.Traits()
 	record, err := e.store.Job(e.ctx, j.Name) // now, since the executor may have rewound it

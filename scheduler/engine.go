@@ -43,6 +43,8 @@ type Config struct {
 	Dialer func(account string) remote.Dialer
 	// Executor is called whenever a job starts or carries on.
 	Executor func(context.Context, model.Job, executor.Site) (executor.Executor, error)
+	// Withdraw ends what a cancelled job has left in a batch system, when it could get no Executor. An Unattended site needs it.
+	Withdraw func(context.Context, executor.Site) error
 	// Survivors ends any local job that has outlived an earlier process of the site with that ID.
 	Survivors func(siteID string) error
 	// Observe is called on the loop, so it must neither block nor call the engine.

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"path"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/model"
@@ -22,6 +23,8 @@ type network struct {
 	likeFTP   bool
 	maxLogins int
 	sizes     []model.Bytes
+
+	withdrawals atomic.Int32 // from the batch system beside it
 
 	mu             sync.Mutex
 	free           time.Time // when the bottleneck will have sent all that it has been given

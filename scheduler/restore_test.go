@@ -80,6 +80,9 @@ func TestAJobThatCannotBeReattachedKeepsItsInputs(t *testing.T) {
 				must(t, s.Cancel(t.Context(), "j"))
 			}
 			must(t, s.Close())
+			if withdrawn := n.withdrawals.Load() > 0; withdrawn != cancelled {
+				t.Errorf("the job was cancelled: %v, and its tasks withdrawn: %v", cancelled, withdrawn)
+			}
 			x := &batchSystem{}
 			if s = openSite(t, dir, smallSite, n, x); cancelled {
 				must(t, s.Retry(t.Context(), "j"))

@@ -79,6 +79,7 @@ func openEmptySite(t *testing.T, dir string, capacity scheduler.Capacity, n *net
 		Dir: dir, Capacity: capacity, Unattended: true,
 		Dialer:   func(string) remote.Dialer { return n },
 		Executor: func(_ context.Context, j model.Job, _ executor.Site) (executor.Executor, error) { return executorOf(j) },
+		Withdraw: func(context.Context, executor.Site) error { n.withdrawals.Add(1); return nil },
 	})
 	must(t, err)
 	t.Cleanup(func() { must(t, e.Close()) })

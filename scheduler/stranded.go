@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/sluice/sluice/executor"
@@ -13,6 +14,7 @@ import (
 type stranded struct {
 	cause    error
 	attempts int
+	withdraw func(context.Context) error
 }
 
 func (s stranded) Traits() executor.Traits {
@@ -25,4 +27,9 @@ func (s stranded) Run(ctx context.Context, a executor.Attempt) executor.Outcome 
 	return executor.Outcome{Result: executor.Returned}
 }
 
-func (stranded) Close(context.Context, bool) error { return nil }
+func (s stranded) Close(ctx context.Context, _ bool) error {
+	if errors.Is(context.Cause(ctx), executor.ErrDetach) {
+		return nil
+	}
+	return s.withdraw(ctx)
+}

@@ -36,6 +36,10 @@ func settleCluster(ctx context.Context, cluster model.Cluster, at executor.Site)
 	return batch.Withdraw(ctx, at, cluster)
 }
 
+func withdrawAll(ctx context.Context, at executor.Site) error {
+	return batch.Withdraw(ctx, at, model.Cluster{})
+}
+
 func (s *site) newBatchExecutor(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
 	access := func() (client.Options, error) { return s.endpoint.workerAccess(context.WithoutCancel(ctx), job, at) }
 	return batch.New(job, at, batch.Options{Options: s.jobs, Access: access})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -128,6 +129,22 @@ var clusterScenarios = map[string]func(clusterUser){
 			return strings.Contains(u.run(0, "status", "scan", "--json").stdout.String(), `"state":"done"`)
 		})
 		u.wantEachOnce("the files seen", u.read("seen"))
+	},
+	"cancelling a daemon's job that cannot be re-attached": func(u clusterUser) {
+		u.write("task", "#!/bin/sh\necho >>starts; sleep 600\n")
+		daemon := u.start("serve", "--listen", "127.0.0.1:0")
+		daemon.awaitSaying("serving")
+		u.run(0, u.on("submit", "data/f0", "--name", "scan", "--", "./task")...)
+		u.awaitStarts(1)
+		daemon.kill()
+		if err := os.Remove(u.path("task")); err != nil {
+			u.t.Fatal(err)
+		}
+		daemon = u.start("serve", "--listen", "127.0.0.1:0")
+		daemon.awaitSaying("could not re-attach")
+		daemon.awaitSaying("serving")
+		u.run(0, "cancel", "scan")
+		testbed.Await(u.t, "the batch job is gone", func() bool { return len(u.jobs()) == 0 })
 	},
 	"pilots": func(u clusterUser) {
 		p := u.run(exitFailed, u.on("run", "data", "--pilots", "2", "--shell", `echo $PPID >>pilots; touch {scratch}/x; cat {}; [ {/} != f3 ] || exit 7`)...)

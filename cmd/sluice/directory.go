@@ -12,7 +12,6 @@ import (
 
 	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/executor"
-	"github.com/sluice/sluice/executor/batch"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/web/api"
@@ -167,7 +166,7 @@ func (d *directory) withdraw(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := batch.Withdraw(ctx, executor.Site{ID: id, Dir: cleanup.JobFolder(d.path, job.ID)}, model.Cluster{}); err != nil {
+	if err := withdrawAll(ctx, executor.Site{ID: id, Dir: cleanup.JobFolder(d.path, job.ID)}); err != nil {
 		return err
 	}
 	attempts, err := d.store.Attempts(ctx)

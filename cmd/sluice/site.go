@@ -50,6 +50,7 @@ func (s *site) open(ctx context.Context) (err error) {
 		c.Dialer = ownDialer()
 	}
 	c.Executor, c.Survivors, c.Log = s.newExecutor, local.EndSurvivors, cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	c.Withdraw = withdrawAll
 	s.feed = web.NewFeed()
 	c.Observe = s.feed.Observe
 	s.engine, err = scheduler.Open(ctx, *c)
