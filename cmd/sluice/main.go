@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -28,7 +26,6 @@ var errInterrupted = errors.New("interrupted")
 var commands []func() *cobra.Command
 
 func main() {
-	debug.SetMaxThreads(math.MaxInt32) // each local task has one, however many --jobs allows
 	err := newRoot().ExecuteContext(context.Background())
 	if err == nil {
 		return

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/pprof"
 	"strconv"
 	"strings"
 	"sync"
@@ -245,4 +246,33 @@ func TestASlowReaderDoesNotMakeAHelperLate(t *testing.T) {
 	if got.Result != executor.Succeeded || string(got.Log) != "helped\n" {
 		t.Errorf("got %+v", got)
 	}
+}
+
+func TestManyWaitingTasksDoNotEachHoldAThread(t *testing.T) {
+	tasks := 3 * cap(threads)
+	f := newFixture(t, model.JobSpec{Shell: `: {}; exec 3<>gate; echo >>started; read -r _ <&3; echo {#}`}, Options{})
+	if err := syscall.Mkfifo(filepath.Join(f.dir, "gate"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	before := pprof.Lookup("threadcreate").Count()
+	for i := range tasks {
+		running.Go(func() {
+			if got := f.Run(t.Context(), attempt(int64(i+1))); string(got.Log) != fmt.Sprintln(i+1) {
+				t.Errorf("task %d gave %+v", i+1, got)
+			}
+		})
+		testbed.Await(t, "the task has started", func() bool {
+			started, _ := os.ReadFile(filepath.Join(f.dir, "started"))
+			return len(started) > i
+		})
+	}
+	if made := pprof.Lookup("threadcreate").Count() - before; made > 2*cap(threads) {
+		t.Errorf("%d tasks took %d threads", tasks, made)
+	}
+	if err := os.WriteFile(filepath.Join(f.dir, "gate"), bytes.Repeat([]byte("\n"), tasks), 0); err != nil {
+		t.Fatal(err)
+	}
+	running.Wait()
 }

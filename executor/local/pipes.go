@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"runtime"
 	"slices"
 	"time"
 
@@ -60,11 +61,9 @@ func (all *pipes) pass(log *tail, patience time.Duration) (held bool, err error)
 	for i, p := range *all {
 		states[i] = unix.PollFd{Fd: int32(p.out), Events: unix.POLLIN}
 	}
-	if _, err := unix.Poll(states, int(patience.Milliseconds())); errors.Is(err, unix.EINTR) {
-		return false, nil
-	} else if err != nil {
+	if err := poll(states, patience); err != nil {
 		all.close()
-		return false, os.NewSyscallError("poll", err)
+		return false, err
 	}
 	for i, state := range states {
 		held = held || state.Revents&unix.POLLHUP == 0
@@ -100,4 +99,27 @@ func (all *pipes) abandon() (err error) {
 	}
 	all.close()
 	return err
+}
+
+// threads bounds the tasks that wait in the kernel, as each holds a thread, and the runtime
+// cannot survive being refused one. Tasks beyond these have no CPU to keep busy, and can look in turns.
+var threads = make(chan struct{}, max(64, 2*runtime.NumCPU()))
+
+func poll(states []unix.PollFd, patience time.Duration) error {
+	began := time.Now()
+	select {
+	case threads <- struct{}{}:
+		ready, _ := unix.Poll(states, int(patience.Milliseconds())) // an error comes again below
+		if <-threads; ready > 0 {
+			return nil
+		}
+		patience = 0
+	default:
+	}
+	for ; ; time.Sleep(time.Millisecond + time.Since(began)/8) {
+		ready, err := unix.Poll(states, 0)
+		if !errors.Is(err, unix.EINTR) && (ready != 0 || time.Since(began) >= patience) {
+			return os.NewSyscallError("poll", err)
+		}
+	}
 }

@@ -39,28 +39,20 @@ func Schemes() []string { return slices.Sorted(maps.Keys(schemes)) }
 // New returns a Dialer for every scheme, bound by o. It holds an account's
 // cookies and TLS sessions, so make one for each account and keep it.
 func New(o remote.Options) remote.Dialer {
-	d := dialer{remote.NewAccess(o), map[string]remote.Dialer{}}
+	access, d := remote.NewAccess(o), dialer{}
 	for scheme, newDialer := range schemes {
-		d.protocols[scheme] = newDialer(d.access)
+		d[scheme] = newDialer(access)
 	}
 	if o.NoLocal {
-		delete(d.protocols, "file")
+		delete(d, "file")
 	}
 	return d
 }
 
-type dialer struct {
-	access    *remote.Access
-	protocols map[string]remote.Dialer
-}
-
-func (d dialer) Anonymous(u *url.URL) bool {
-	proxy, err := d.access.Proxy(u)
-	return err == nil && (proxy == nil || proxy.User == nil) && remote.IsAnonymous(d.protocols[u.Scheme], u)
-}
+type dialer map[string]remote.Dialer
 
 func (d dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
-	switch protocol := d.protocols[u.Scheme]; {
+	switch protocol := d[u.Scheme]; {
 	case protocol != nil:
 		return protocol.Dial(ctx, u)
 	case u.Scheme == "file":
