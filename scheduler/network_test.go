@@ -110,7 +110,7 @@ func (n *network) Dial(ctx context.Context, _ *url.URL) (remote.Conn, error) {
 	return &conn{network: n}, nil
 }
 
-func (*network) Anonymous(*url.URL) bool { return true }
+func (*network) Wary(*url.URL) bool { return true }
 
 type ftpConn struct{ *conn }
 

@@ -40,6 +40,7 @@ type health struct {
 	failures     int // since the last answer
 	forbidden    int // likewise
 	failingSince time.Time
+	failedAt     time.Time // of the last that was counted
 	lastError    error
 	nextDial     time.Time
 
@@ -116,7 +117,7 @@ func (h *host) dialFailed(began time.Time, err error) {
 		h.considerDown()
 	case refusal.Verdict == remote.Busy, refusal.Verdict == remote.Expired:
 		h.throttle(refusal, others)
-	case others > 0 && (h.connected || h.anonymous && refusal.Verdict == remote.Unauthorized):
+	case others > 0 && (h.connected || h.wary && refusal.Verdict == remote.Unauthorized):
 		// Some servers say "login incorrect" when they mean "too many".
 		h.throttle(refusal, others)
 	default:
@@ -124,11 +125,14 @@ func (h *host) dialFailed(began time.Time, err error) {
 	}
 }
 
-// silent notes a failure in which the server said nothing.
+// silent notes a failure in which the server said nothing to what was tried at that time.
 func (h *host) silent(at time.Time, err error) {
 	s := &h.health
-	if s.failures++; s.failures == 1 {
+	if s.failures == 0 {
 		s.failingSince = at
+	}
+	if s.failures == 0 || !at.Before(s.failedAt) { // dials that fail together have failed once
+		s.failures, s.failedAt = s.failures+1, time.Now()
 	}
 	s.lastError = err
 	if !s.worked && s.failures >= unreachedFailures && time.Since(s.failingSince) >= unreachedAfter {

@@ -34,7 +34,7 @@ type host struct {
 	idle          []idleConn // the most recently used last
 	busy, dialing int
 	connected     bool // some dial has succeeded
-	anonymous     bool // dials offer no password
+	wary          bool // its dialer lets the first dials go together
 	ahead         int  // dials to make before there is work for them
 
 	errands []chan<- lease
@@ -145,12 +145,12 @@ func (h *host) wanted(limit int) int {
 }
 
 func (h *host) mayDial(now time.Time) bool {
-	return (h.connected || h.anonymous || h.dialing == 0) && h.health.mayDial(now)
+	return (h.connected || h.wary || h.dialing == 0) && h.health.mayDial(now)
 }
 
 func (h *host) dial() {
 	h.dialing, h.ahead = h.dialing+1, max(0, h.ahead-1)
-	p, address, patience, first := h.pool, h.address, h.pool.Stall, !h.connected && !h.anonymous
+	p, address, patience, first := h.pool, h.address, h.pool.Stall, !h.connected && !h.wary
 	if !h.health.worked {
 		patience = min(patience, firstContact)
 	}
@@ -158,9 +158,9 @@ func (h *host) dial() {
 		ctx, cancel := context.WithTimeout(p.ctx, patience)
 		defer cancel()
 		began, dialer := time.Now(), p.Dialer(h.account)
-		if first && remote.IsAnonymous(dialer, address) {
+		if first && remote.IsWary(dialer, address) {
 			p.mu.Lock()
-			h.anonymous = true
+			h.wary = true
 			h.dispatch()
 			p.mu.Unlock()
 		}

@@ -2,6 +2,7 @@ package transfer_test
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"sync/atomic"
 	"testing"
@@ -13,18 +14,19 @@ import (
 	"github.com/sluice/sluice/transfer/streams"
 )
 
-// A doorman takes a second over each login, and refuses all but the one that it favours, if any.
+// A doorman takes two seconds over each dial, and fails all but the one that it favours, if any.
 type doorman struct {
-	anonymous bool
-	favoured  int32
-	logins    atomic.Int32
+	wary     bool
+	failure  error
+	favoured int32
+	dials    atomic.Int32
 }
 
-func (d *doorman) Anonymous(*url.URL) bool { return d.anonymous }
+func (d *doorman) Wary(*url.URL) bool { return d.wary }
 
 func (d *doorman) Dial(context.Context, *url.URL) (remote.Conn, error) {
-	if time.Sleep(time.Second); d.logins.Add(1) != d.favoured {
-		return nil, remote.Refusef(remote.Unauthorized, "530 login incorrect")
+	if time.Sleep(2 * time.Second); d.dials.Add(1) != d.favoured {
+		return nil, d.failure
 	}
 	return emptyFolder{}, nil
 }
@@ -33,25 +35,26 @@ type emptyFolder struct{ script }
 
 func (emptyFolder) List(context.Context, *url.URL, func(remote.Entry) error) error { return nil }
 
-func TestOnlyLoginsWithoutAPasswordAreTriedAllAtOnce(t *testing.T) {
+func TestFirstDialsGoTogetherOnlyIfWaryAndThenFailAsOne(t *testing.T) {
+	const all = streams.Initial
+	refused, silent := remote.Refusef(remote.Unauthorized, "530 login incorrect"), errors.New("the name server does not answer")
 	for name, c := range map[string]struct {
-		door   *doorman
-		logins int32
+		door      *doorman
+		mostDials int32
 	}{
-		"a wrong password":                     {&doorman{}, 1},
-		"no password, where one is needed":     {&doorman{anonymous: true}, streams.Initial},
-		"one login allowed, and answered last": {&doorman{anonymous: true, favoured: streams.Initial}, streams.Initial},
+		"a wrong password":                     {&doorman{failure: refused}, 1},
+		"all are refused":                      {&doorman{wary: true, failure: refused}, all},
+		"one login allowed, and answered last": {&doorman{wary: true, failure: refused, favoured: all}, all},
+		"a hiccup":                             {&doorman{wary: true, failure: silent, favoured: all + 1}, 2 * all},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				pool := transfer.NewPool(transfer.Config{Dialer: func(string) remote.Dialer { return c.door }})
 				defer pool.Close()
-				began := time.Now()
 				err := pool.Browser("").List(t.Context(), "ftp://server.test/", nil)
-				took := time.Since(began)
 				time.Sleep(time.Minute)
-				if logins := c.door.logins.Load(); logins != c.logins || took != time.Second || (err == nil) != (c.door.favoured > 0) {
-					t.Errorf("%d logins, and after %v: %v", logins, took, err)
+				if dials := c.door.dials.Load(); dials > c.mostDials || c.door.wary && dials < all || (err == nil) != (c.door.favoured > 0) {
+					t.Errorf("%d dials ended in %v", dials, err)
 				}
 			})
 		})

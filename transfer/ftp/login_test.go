@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -55,6 +56,36 @@ func TestRefusedLoginsSayWhatToDo(t *testing.T) {
 			_, err := tc.door.Dialer.Dial(t.Context(), at(t, tc.door, ""))
 			expectRefusal(t, err, tc.verdict, tc.phrase)
 		})
+	}
+}
+
+func TestDialsThatGoTogetherShareOneRefusal(t *testing.T) {
+	const dials = 8
+	var logins atomic.Int32
+	var connected, dialing sync.WaitGroup
+	connected.Add(dials)
+	d := intercepted(t, func(s *ftpd.Session, verb, _ string) bool {
+		if verb == "USER" {
+			logins.Add(1)
+			connected.Wait()
+		}
+		s.Reply("530 Login incorrect.")
+		return true
+	})
+	dialer := ftp.New(remote.NewAccess(remote.Options{Guard: func(string, netip.AddrPort) error { connected.Done(); return nil }}))
+	for range dials {
+		dialing.Go(func() {
+			if _, err := dialer.Dial(t.Context(), at(t, d, "")); !remote.Is(err, remote.Unauthorized) {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+	if dialing.Wait(); logins.Load() != 1 {
+		t.Errorf("the server refused %d logins", logins.Load())
+	}
+	connected.Add(1)
+	if _, _ = dialer.Dial(t.Context(), at(t, d, "")); logins.Load() != 2 {
+		t.Error("a later dial did not try again")
 	}
 }
 

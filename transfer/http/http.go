@@ -46,8 +46,8 @@ func (d *dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 	return c, nil
 }
 
-// Anonymous implements remote.Anonymous: a login goes with each request, and not with the dial.
-func (*dialer) Anonymous(*url.URL) bool { return true }
+// Wary implements remote.Wary: a login goes with each request, and not with the dial.
+func (d *dialer) Wary(u *url.URL) bool { return !d.access.LogsInToProxy(onWire(u)) }
 
 type conn struct {
 	*dialer

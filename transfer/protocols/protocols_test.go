@@ -34,21 +34,15 @@ func TestEverySchemeObeysAnAccountsRules(t *testing.T) {
 	}
 }
 
-func TestADialIsAnonymousOnlyIfNoPasswordGoesWithIt(t *testing.T) {
-	t.Setenv("NETRC", testbed.WriteFile(t, t.TempDir()+"/netrc", []byte("machine known.test login ann password secret\n"), 0o600))
+func TestNoDialIsWaryThatCouldRepeatAWrongPassword(t *testing.T) {
 	t.Setenv("https_proxy", "http://ann:secret@proxy.test")
 	for _, name := range []string{"http_proxy", "ftp_proxy", "all_proxy", "no_proxy"} {
 		t.Setenv(name, "")
 		t.Setenv(strings.ToUpper(name), "")
 	}
-	dialer := New(remote.Options{Named: []string{"ftp://known.test/"}})
-	for location, want := range map[string]bool{
-		"ftp://server.test/": true, "http://ann:secret@server.test/": true,
-		"ftp://ann:secret@server.test/": false, "ftp://known.test/": false, "https://server.test/": false,
-		"sftp://server.test/": false, "gsiftp://server.test/": false, "gopher://server.test/": false,
-	} {
-		if u, _ := url.Parse(location); remote.IsAnonymous(dialer, u) != want {
-			t.Errorf("%s is anonymous: %v", location, !want)
+	for scheme, want := range map[string]bool{"ftp": true, "http": true, "dav": true, "https": false, "davs": false, "sftp": false, "gopher": false} {
+		if remote.IsWary(New(remote.Options{}), &url.URL{Scheme: scheme, Host: "server.test"}) != want {
+			t.Errorf("%s is wary: %v", scheme, !want)
 		}
 	}
 }

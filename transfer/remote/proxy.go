@@ -37,6 +37,12 @@ func (a *Access) Proxy(u *url.URL) (*url.URL, error) {
 	return via, nil
 }
 
+// LogsInToProxy says whether reaching u may take a proxy's password.
+func (a *Access) LogsInToProxy(u *url.URL) bool {
+	via, err := a.Proxy(u)
+	return err != nil || via != nil && via.User != nil
+}
+
 // IsWebProxy tells a proxy that speaks HTTP from one that speaks SOCKS.
 func IsWebProxy(via *url.URL) bool { return via.Scheme == "http" || via.Scheme == "https" }
 

@@ -21,14 +21,14 @@ type Dialer interface {
 	Dial(ctx context.Context, u *url.URL) (Conn, error)
 }
 
-// An Anonymous is a Dialer that knows when a dial offers no password. Other dials
-// wait until one has succeeded, since a few refused logins can lock an account.
-type Anonymous interface{ Anonymous(u *url.URL) bool }
+// A Wary Dialer knows when many dials at once would risk no more than one refused
+// login. Other dials wait until one has succeeded, since a few refusals can lock an account.
+type Wary interface{ Wary(u *url.URL) bool }
 
-// IsAnonymous says whether d vouches that a dial of u offers no password.
-func IsAnonymous(d Dialer, u *url.URL) bool {
-	knowing, ok := d.(Anonymous)
-	return ok && knowing.Anonymous(u)
+// IsWary says whether d vouches for many first dials of u at once.
+func IsWary(d Dialer, u *url.URL) bool {
+	wary, ok := d.(Wary)
+	return ok && wary.Wary(u)
 }
 
 // A Conn is one stream to one server. It serves one call at a time, and an

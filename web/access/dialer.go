@@ -53,7 +53,7 @@ func (a accountDialer) current() ruledDialer {
 	return dialer
 }
 
-func (a accountDialer) Anonymous(u *url.URL) bool { return remote.IsAnonymous(a.current().Dialer, u) }
+func (a accountDialer) Wary(u *url.URL) bool { return remote.IsWary(a.current().Dialer, u) }
 
 func (a accountDialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 	dialer := a.current()
