@@ -37,3 +37,29 @@ func TestOnAHugeBudgetStockIsModestAndOutlastsAnOutage(t *testing.T) {
 		})
 	}
 }
+
+func TestBeforeARateIsKnownStockGrowsWithDistanceButNotPastAPin(t *testing.T) {
+	for name, c := range map[string]struct {
+		rtt   time.Duration
+		upper model.Bytes
+		files int
+	}{
+		"near":           {time.Millisecond, 0, 4},
+		"far":            {400 * time.Millisecond, 0, 15},
+		"far and pinned": {400 * time.Millisecond, 11e6, 5},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				n := &network{rtt: c.rtt, linkRate: 20e6, streamRate: 2e6, sizes: slices.Repeat([]model.Bytes{2e6}, 40)}
+				s := openSite(t, t.TempDir(), scheduler.Capacity{Budget: 1e12, Slots: 2}, n, &sleeper{fixed: time.Hour})
+				_, err := s.AddDataset(t.Context(), model.Dataset{DatasetSpec: model.DatasetSpec{Name: "d", Sources: []string{"http://server.test/"}, Limits: model.Limits{Upper: c.upper}}})
+				must(t, err)
+				s.submit(model.JobSpec{Name: "j", Datasets: []string{"d"}})
+				time.Sleep(time.Minute)
+				if _, carried := n.counts(); carried != 2e6*model.Bytes(c.files) {
+					t.Errorf("%v were fetched, want %d files of 2 MB", carried, c.files)
+				}
+			})
+		})
+	}
+}

@@ -13,7 +13,8 @@ const (
 	coldRounds = 2
 	// The further its server is, the more a hungry job would use while files travel. So it may hold another
 	// round, or a task for each of a host's first streams, in bytes that grow with its wait for the listing.
-	coldTasks, coldRate, coldBytes = 16, 40e6, 32 << 20
+	coldTasks, coldRate = 16, 40e6
+	leastCold, mostCold = 4 << 20, 32 << 20
 )
 
 // A bid is a job's request to admit the head of its queue.
@@ -124,8 +125,7 @@ func (s *Site) refilling(t *task) bool {
 		switch {
 		case d.Resident:
 		case d.cold():
-			allowed := model.Bytes(min(coldBytes, coldRate*j.setup.Seconds()))
-			small := d.sized > 0 && j.admitted() < max(coldTasks, (coldRounds+1)*round) && feed.claimed+s.unclaimed(t, d) <= allowed
+			small := d.sized > 0 && j.admitted() < max(coldTasks, (coldRounds+1)*round) && feed.claimed+s.unclaimed(t, d) <= feed.coldAllowance()
 			if j.admitted() >= coldRounds*round && !small {
 				return false
 			}
@@ -142,6 +142,11 @@ func (s *Site) refilling(t *task) bool {
 		}
 	}
 	return wanted
+}
+
+func (f *feed) coldAllowance() model.Bytes {
+	far := model.Bytes(coldRate * f.job.setup.Seconds())
+	return min(max(leastCold, far), mostCold, cmp.Or(f.dataset.pinned.Upper, unlimited))
 }
 
 // unclaimed is about what t would add to its job's stock of a dataset.
