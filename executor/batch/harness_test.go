@@ -90,7 +90,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T, cluster *testbed.Cluster) *rig {
-	r := &rig{t: t, cluster: cluster, dir: testbed.PublicDir(t), patience: batch.Patience{Vanished: time.Second}}
+	r := &rig{t: t, cluster: cluster, dir: testbed.PublicDir(t), patience: batch.Patience{Vanished: time.Second, Vetting: time.Minute}}
 	r.spec.On, r.spec.WorkDir = model.Place(cluster.Name), r.dir
 	return r
 }

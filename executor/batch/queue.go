@@ -30,6 +30,8 @@ type Patience struct {
 	Refused time.Duration
 	// Idle is how long a pilot waits for a task. The default is 1 minute.
 	Idle time.Duration
+	// Vetting is how long the check of a job's settings may take. The default is 5 s.
+	Vetting time.Duration
 }
 
 const (
@@ -98,6 +100,7 @@ func openQueue(cluster model.Cluster, site executor.Site, options Options) (*que
 func (p *Patience) fillIn() {
 	p.Vanished, p.Held = cmp.Or(p.Vanished, 15*time.Second), cmp.Or(p.Held, 2*time.Minute)
 	p.Refused, p.Idle = cmp.Or(p.Refused, 2*time.Minute), cmp.Or(p.Idle, time.Minute)
+	p.Vetting = cmp.Or(p.Vetting, 5*time.Second)
 }
 
 // environmentFor keeps the environment, with its secrets, from nodes that share nothing else with this machine.
@@ -110,7 +113,7 @@ func environmentFor(cluster model.Cluster, env []string) []string {
 
 // vet finds mistakes in the job's settings before anything is fetched. A batch system that is slow to answer is given the benefit of the doubt.
 func (q *queue) vet() error {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), q.patience.Vetting)
 	defer cancel()
 	// One that has taken jobs before is awaited, as they may still be in it.
 	if _, missing := os.Stat(filepath.Join(q.dir, clusterFile)); missing != nil {

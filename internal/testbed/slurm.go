@@ -57,7 +57,7 @@ func Slurm(t testing.TB, o ClusterOptions) *Cluster {
 		jobs: []string{"squeue", "--noheader", "--format=%i %Z"},
 		verbs: map[string][]string{
 			// A requeued job would wait for two minutes, and may not start within the life of its old credential.
-			"evict":  {`scontrol requeue $1`, `until [ "$(squeue -h -j $1 -o %T)" = PENDING ]; do sleep 0.1; done; sleep 2; scontrol update job=$1 starttime=now`},
+			"evict":  {`scontrol requeue $1`, `for _ in $(seq 1200); do [ "$(squeue -h -j $1 -o %T)" = PENDING ] && break; sleep 0.1; done; sleep 2; scontrol update job=$1 starttime=now`},
 			"hold":   {`scontrol requeuehold $1 || scontrol hold $1`},
 			"remove": {`scancel $1`},
 		},

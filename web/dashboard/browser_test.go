@@ -139,11 +139,15 @@ func (b *browser) middle(selector string) (x, y float64) {
 	return at[0], at[1]
 }
 
+// A refresh may show what a form has done before its answer comes, and until then the page takes no other.
+const unoccupied = "!document.body.ariaBusy"
+
 // click wants the element to be where a pointer would hit it. It aims and
 // presses in one step, since a refresh between the two could move the element.
 func (b *browser) click(selector string) {
 	b.t.Helper()
 	b.middle(selector)
+	b.until(unoccupied)
 	hit := must[bool](b, `(e => {
 		e.scrollIntoView({block: "center"});
 		const box = e.getClientRects()[0];
@@ -159,6 +163,7 @@ func (b *browser) click(selector string) {
 
 func (b *browser) press(keys string) {
 	b.t.Helper()
+	b.until(unoccupied)
 	b.do(chromedp.KeyEvent(keys))
 }
 
@@ -181,6 +186,7 @@ func (b *browser) refreshed() {
 func (b *browser) resize(width, height int64) {
 	b.t.Helper()
 	b.do(chromedp.EmulateViewport(width, height))
+	b.until(fmt.Sprint("innerWidth === ", width))
 }
 
 // prefer sets the system's choice of "light" or "dark".

@@ -7,6 +7,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 )
 
@@ -58,9 +59,11 @@ func TestKeyboardAndPointer(t *testing.T) {
 	}
 	b.press(kb.Escape)
 	b.until(`document.querySelector(".reading").hidden`)
-	x, y := b.middle(".lead > :last-child .frame")
-	b.do(chromedp.MouseEvent("mouseMoved", x, y))
-	b.sees(".reading tr:last-child", "Slots2")
+	testbed.Await(t, "a pointer on a chart reads it", func() bool { // a refresh may move the chart from under it
+		x, y := b.middle(".lead > :last-child .frame")
+		b.do(chromedp.MouseEvent("mouseMoved", x, y))
+		return must[bool](b, `[...document.querySelectorAll(".reading tr:last-child")].some(e => e.checkVisibility() && e.textContent.includes("Slots2"))`)
+	})
 
 	tabTo(b, `[href="/jobs/held"]`)
 	b.refreshed()

@@ -20,13 +20,11 @@ const deeds = {
   },
 };
 
-let busy = false;
-
 // attempt shows the page that a deed leads to, or why it was refused.
 async function attempt(deed, form) {
-  busy = true;
+  document.body.ariaBusy = "true";
   const { goTo, message: refusal = "" } = (await deed().catch((error) => error)) ?? {};
-  busy = false;
+  document.body.ariaBusy = null;
   if (goTo) return location.assign(goTo);
   await refresh();
   const place = form?.querySelector(".refused") ?? document.querySelector(".refused");
@@ -40,7 +38,7 @@ document.addEventListener("submit", (event) => {
   if (!deed) return;
   event.preventDefault();
   const question = event.submitter?.dataset.confirm;
-  if (!busy && (!question || confirm(question))) attempt(() => deed(event.target, event.submitter), event.target);
+  if (!document.body.ariaBusy && (!question || confirm(question))) attempt(() => deed(event.target, event.submitter), event.target);
 });
 
 // A link signs in with #token=…, which browsers send to no server.
