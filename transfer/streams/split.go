@@ -62,10 +62,8 @@ type Orders struct {
 // after it is due and the files on order leave streams to spare.
 func (c *Controller) CostlyPiece(size model.Bytes, due time.Duration, ordered Orders) model.Bytes {
 	rate, cost := c.pace()
-	streams := c.Limit()
-	if c.plateau.length > 0 {
-		streams = min(streams, c.useful)
-	} else if c.perStream > 0 { // more may pay, but will be tried only if pieces wait for them
+	streams := min(c.Limit(), c.useful)
+	if c.perStream > 0 && c.plateau.length == 0 && ordered.Files <= c.useful { // more may pay, but will be tried only if pieces wait for them
 		streams = min(cmp.Or(c.allowed, c.most), max(streams, 2*ordered.Files))
 	}
 	const margin = 0.7 // for slow start
