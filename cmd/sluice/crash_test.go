@@ -161,8 +161,10 @@ func TestAfterAPowerCutTheLastMinuteRunsAgain(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.numbered(6, 1000)
-	args := []string{"run", "src", "--jobs", "1", "--shell", `echo {/} >> ran; [ {/} -lt 5 ] || { ` + untilReleased + `; }`}
+	// Files may arrive in any order, so there is a slot beside the two that are held.
+	args := []string{"run", "src", "--jobs", "3", "--shell", `echo {/} >> ran; [ {/} -lt 5 ] || { ` + untilReleased + `; }`}
 	p := u.start(args...)
+	u.awaitLines("started", 2)
 	testbed.Await(t, "four are done and two are staged", func() bool {
 		return len(u.inJournal(`SELECT 1 FROM tasks WHERE state = 'done'`)) == 4 && len(u.inJournal(`SELECT 1 FROM copies WHERE stamp != '' AND file > 4`)) == 2
 	})
