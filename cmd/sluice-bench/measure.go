@@ -45,7 +45,8 @@ func measure(ctx context.Context, t testing.TB, env []string, check func(dir str
 	var said strings.Builder
 	cmd.Dir, cmd.Env = dir, slices.Concat([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()}, env)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = &said, &said, &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	// GNU parallel's jobs have groups of their own, so it must live to end them.
+	cmd.Cancel, cmd.WaitDelay = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }, 5*time.Second
 	began := time.Now()
 	if err := cmd.Start(); err != nil {
 		return u, err
