@@ -42,8 +42,8 @@ func TestRunWaitsForATokenToBeRenewed(t *testing.T) {
 	}
 	issue("hush1")
 	u.env = append(u.env, "X509_CERT_DIR="+ca.CertFile, "BEARER_TOKEN=", "BEARER_TOKEN_FILE="+u.path("token"))
-	// The first task revokes the token.
-	p := u.start("run", s.URL, "--budget", "1MB", "--shell", "rm -f '"+accepted+"/Bearer hush1'; cp {} {/}")
+	// The task of f0 revokes the token. Were it any task, f0 might not have arrived.
+	p := u.start("run", s.URL, "--budget", "1MB", "--shell", "[ {/} != f0 ] || rm -f '"+accepted+"/Bearer hush1'; cp {} {/}")
 	testbed.Await(t, "the old token has been refused again and again", func() bool {
 		return strings.HasSuffix(u.read("statuses"), strings.Repeat("401\n", 3)) && u.read("f0") != ""
 	})
