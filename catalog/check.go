@@ -10,7 +10,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/sluice/sluice/catalog/lists"
+	"github.com/sluice/sluice/internal/lists"
 	"github.com/sluice/sluice/model"
 )
 

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/sluice/sluice/catalog/lists"
+	"github.com/sluice/sluice/internal/lists"
 	"github.com/sluice/sluice/model"
 )
 

@@ -5,7 +5,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/sluice/sluice/executor/command"
+	"github.com/sluice/sluice/internal/command"
 	"github.com/sluice/sluice/model"
 )
 

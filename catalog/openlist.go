@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/sluice/sluice/catalog/lists"
+	"github.com/sluice/sluice/internal/lists"
 	"github.com/sluice/sluice/model"
 )
 

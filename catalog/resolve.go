@@ -8,7 +8,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/sluice/sluice/catalog/lists"
+	"github.com/sluice/sluice/internal/lists"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/store"
 )

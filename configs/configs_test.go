@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/executor/command"
+	"github.com/sluice/sluice/internal/command"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/api"
 )

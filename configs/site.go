@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler/tune"
-	"github.com/sluice/sluice/web/access"
 	"github.com/sluice/sluice/web/client"
 )
 

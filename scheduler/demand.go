@@ -3,10 +3,10 @@ package scheduler
 import (
 	"time"
 
+	"github.com/sluice/sluice/internal/streams"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler/policy"
 	"github.com/sluice/sluice/sensors"
-	"github.com/sluice/sluice/transfer/streams"
 )
 
 // appetiteTick is how often the hosts are told what the jobs need, while files are on order.

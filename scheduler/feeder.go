@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/catalog"
-	"github.com/sluice/sluice/executor/command"
+	"github.com/sluice/sluice/internal/command"
 	"github.com/sluice/sluice/model"
 )
 

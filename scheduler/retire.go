@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluice/sluice/internal/streams"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/transfer/streams"
 )
 
 // retire ends a job that has no task left in the policy.

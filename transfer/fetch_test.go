@@ -16,11 +16,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/sluice/sluice/internal/streams"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer"
 	"github.com/sluice/sluice/transfer/remote"
-	"github.com/sluice/sluice/transfer/streams"
 )
 
 // A script is a server, in memory, that gives answers which a real one seldom would.

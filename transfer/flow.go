@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/streams"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/transfer/streams"
 )
 
 // A Flow is what the pool has done for one dataset.

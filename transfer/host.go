@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/streams"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer/remote"
-	"github.com/sluice/sluice/transfer/streams"
 )
 
 const (

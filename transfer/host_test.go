@@ -9,9 +9,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/sluice/sluice/internal/streams"
 	"github.com/sluice/sluice/transfer"
 	"github.com/sluice/sluice/transfer/remote"
-	"github.com/sluice/sluice/transfer/streams"
 )
 
 // A doorman takes two seconds over each dial, and fails all but the one that it favours, if any.

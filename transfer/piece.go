@@ -4,9 +4,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/sluice/sluice/internal/streams"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer/remote"
-	"github.com/sluice/sluice/transfer/streams"
 )
 
 // A piece is one request of a fetch, on one stream.

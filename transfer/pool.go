@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/sluice/sluice/internal/streams"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer/remote"
-	"github.com/sluice/sluice/transfer/streams"
 )
 
 // Defaults for a Config.

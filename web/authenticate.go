@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/web/access"
 	"github.com/sluice/sluice/web/api"
 )
 

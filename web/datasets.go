@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/web/access"
 	"github.com/sluice/sluice/web/api"
 )
 

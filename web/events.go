@@ -13,7 +13,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
 
-	"github.com/sluice/sluice/web/access"
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/web/api"
 )
 

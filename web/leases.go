@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/executor"
-	"github.com/sluice/sluice/executor/lease"
+	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/executor/lease"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/web/access"
 	"github.com/sluice/sluice/web/api"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
 	"github.com/go-chi/chi/v5"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/web/access"
 	"github.com/sluice/sluice/web/api"
 )
 

@@ -16,10 +16,10 @@ import (
 	"github.com/go-chi/chi/v5"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/scheduler"
-	"github.com/sluice/sluice/web/access"
 	"github.com/sluice/sluice/web/api"
-	"github.com/sluice/sluice/web/dashboard"
+	"github.com/sluice/sluice/web/internal/dashboard"
 )
 
 const (

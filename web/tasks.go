@@ -3,8 +3,8 @@ package web
 import (
 	"context"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/web/access"
 	"github.com/sluice/sluice/web/api"
 )
 

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/web/access"
 	"github.com/sluice/sluice/web/api"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice/sluice/internal/testbed/dataset"
+	"github.com/sluice/sluice/internal/demo/dataset"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/api"
 )

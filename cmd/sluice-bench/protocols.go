@@ -18,8 +18,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/testbed/dataset"
-	"github.com/sluice/sluice/internal/testbed/link"
+	"github.com/sluice/sluice/internal/demo/dataset"
+	"github.com/sluice/sluice/internal/demo/link"
 )
 
 func init() { commands = append(commands, newProtocolsCommand) }

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/demo/link"
 	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/internal/testbed/link"
 	"github.com/sluice/sluice/model"
 )
 

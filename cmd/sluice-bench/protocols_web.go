@@ -3,8 +3,8 @@ package main
 import (
 	"testing"
 
+	"github.com/sluice/sluice/internal/demo/link"
 	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/internal/testbed/link"
 )
 
 func init() {

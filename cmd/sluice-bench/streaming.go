@@ -17,9 +17,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/demo/dataset"
+	"github.com/sluice/sluice/internal/demo/link"
 	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/internal/testbed/dataset"
-	"github.com/sluice/sluice/internal/testbed/link"
 	"github.com/sluice/sluice/model"
 )
 

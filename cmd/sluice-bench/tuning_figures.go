@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/chart"
-	"github.com/sluice/sluice/internal/testbed/dataset"
-	"github.com/sluice/sluice/internal/testbed/link"
+	"github.com/sluice/sluice/internal/demo/dataset"
+	"github.com/sluice/sluice/internal/demo/link"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler/sim"
 )

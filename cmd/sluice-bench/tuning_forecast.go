@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/trace"
 	"github.com/sluice/sluice/predictor"
-	"github.com/sluice/sluice/predictor/trace"
 )
 
 func init() { commands = append(commands, newForecastCommand) }

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/executor/pipeline"
 	"github.com/sluice/sluice/gates/launch"
+	"github.com/sluice/sluice/internal/executor/pipeline"
 	"github.com/sluice/sluice/model"
 )
 

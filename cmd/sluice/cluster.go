@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/executor"
-	"github.com/sluice/sluice/executor/batch"
-	"github.com/sluice/sluice/executor/lease"
+	"github.com/sluice/sluice/internal/executor/batch"
+	"github.com/sluice/sluice/internal/executor/lease"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/client"
 )

@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/demo/dataset"
+	"github.com/sluice/sluice/internal/demo/ftpd"
+	"github.com/sluice/sluice/internal/demo/link"
 	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/internal/testbed/dataset"
-	"github.com/sluice/sluice/internal/testbed/ftpd"
-	"github.com/sluice/sluice/internal/testbed/link"
 )
 
 const (

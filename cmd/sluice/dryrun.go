@@ -13,8 +13,8 @@ import (
 	"syscall"
 
 	"github.com/sluice/sluice/cleanup"
-	"github.com/sluice/sluice/executor/command"
-	"github.com/sluice/sluice/executor/local"
+	"github.com/sluice/sluice/internal/command"
+	"github.com/sluice/sluice/internal/executor/local"
 	"github.com/sluice/sluice/model"
 )
 

@@ -17,9 +17,9 @@ import (
 
 	"github.com/sluice/sluice/configs"
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web"
-	"github.com/sluice/sluice/web/access"
 	"github.com/sluice/sluice/web/api"
 	"github.com/sluice/sluice/web/client"
 )

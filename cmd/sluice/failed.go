@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/sluice/sluice/catalog/lists"
+	"github.com/sluice/sluice/internal/lists"
 	"github.com/sluice/sluice/model"
 )
 

@@ -15,12 +15,12 @@ import (
 	"testing/fstest"
 	"time"
 
+	"github.com/sluice/sluice/internal/demo/dataset"
+	"github.com/sluice/sluice/internal/demo/ftpd"
+	"github.com/sluice/sluice/internal/demo/link"
 	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/internal/testbed/dataset"
-	"github.com/sluice/sluice/internal/testbed/ftpd"
-	"github.com/sluice/sluice/internal/testbed/link"
+	"github.com/sluice/sluice/internal/testbed/conformance"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/transfer/conformance"
 )
 
 // startSums starts a run whose tasks print the digest and the path of their files.

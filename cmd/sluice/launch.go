@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/executor/pipeline"
 	"github.com/sluice/sluice/gates/launch"
+	"github.com/sluice/sluice/internal/executor/pipeline"
 	"github.com/sluice/sluice/model"
 )
 

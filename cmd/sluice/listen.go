@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/configs"
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web"
-	"github.com/sluice/sluice/web/access"
 	"github.com/sluice/sluice/web/api"
 )
 

@@ -14,10 +14,10 @@ import (
 
 	"github.com/sluice/sluice/catalog"
 	"github.com/sluice/sluice/executor"
-	"github.com/sluice/sluice/executor/batch"
-	"github.com/sluice/sluice/executor/pipeline"
 	"github.com/sluice/sluice/gates/app"
 	"github.com/sluice/sluice/gates/launch"
+	"github.com/sluice/sluice/internal/executor/batch"
+	"github.com/sluice/sluice/internal/executor/pipeline"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer"
 )

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/catalog"
-	"github.com/sluice/sluice/executor/command"
+	"github.com/sluice/sluice/internal/command"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/store"

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/sluice/sluice/internal/demo/dataset"
 	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/internal/testbed/dataset"
 )
 
 // numbered writes files named 1, 2 and so on under src.

@@ -18,10 +18,10 @@ import (
 
 	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/configs"
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/web"
-	"github.com/sluice/sluice/web/access"
 )
 
 func init() { commands = append(commands, newServeCommand) }

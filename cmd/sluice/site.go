@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/executor"
-	"github.com/sluice/sluice/executor/lease"
-	"github.com/sluice/sluice/executor/local"
+	"github.com/sluice/sluice/internal/executor/lease"
+	"github.com/sluice/sluice/internal/executor/local"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/transfer"

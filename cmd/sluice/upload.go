@@ -8,7 +8,7 @@ import (
 
 	"github.com/sluice/sluice/catalog"
 	"github.com/sluice/sluice/executor"
-	"github.com/sluice/sluice/executor/upload"
+	"github.com/sluice/sluice/internal/executor/upload"
 	"github.com/sluice/sluice/model"
 )
 

@@ -18,8 +18,8 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
+	"github.com/sluice/sluice/internal/demo/link"
 	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/internal/testbed/link"
 )
 
 // A destination is a real server that takes uploads.

@@ -15,9 +15,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/executor"
-	"github.com/sluice/sluice/executor/command"
-	"github.com/sluice/sluice/executor/local"
-	"github.com/sluice/sluice/executor/worker"
+	"github.com/sluice/sluice/internal/command"
+	"github.com/sluice/sluice/internal/executor/local"
+	"github.com/sluice/sluice/internal/executor/worker"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/client"
 )

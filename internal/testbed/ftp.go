@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/sluice/sluice/internal/testbed/link"
+	"github.com/sluice/sluice/internal/demo/link"
 )
 
 const (

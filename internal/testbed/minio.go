@@ -12,7 +12,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/sluice/sluice/internal/testbed/link"
+	"github.com/sluice/sluice/internal/demo/link"
 )
 
 // The keys and the bucket of every MinIO.

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/sluice/sluice/internal/testbed/link"
+	"github.com/sluice/sluice/internal/demo/link"
 )
 
 // A Server is a real file server on loopback. It is stopped when the test ends.

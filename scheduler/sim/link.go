@@ -4,8 +4,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/sluice/sluice/internal/streams"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/transfer/streams"
 )
 
 // setupWaits is how many latencies pass, in logging in and listing, before a host's first request.

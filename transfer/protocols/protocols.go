@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/transfer/ftp"
-	"github.com/sluice/sluice/transfer/http"
-	"github.com/sluice/sluice/transfer/local"
+	"github.com/sluice/sluice/transfer/internal/ftp"
+	"github.com/sluice/sluice/transfer/internal/http"
+	"github.com/sluice/sluice/transfer/internal/local"
+	"github.com/sluice/sluice/transfer/internal/s3"
+	"github.com/sluice/sluice/transfer/internal/sftp"
 	"github.com/sluice/sluice/transfer/remote"
-	"github.com/sluice/sluice/transfer/s3"
-	"github.com/sluice/sluice/transfer/sftp"
 )
 
 var schemes = map[string]func(*remote.Access) remote.Dialer{

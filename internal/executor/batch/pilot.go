@@ -1,0 +1,60 @@
+package batch
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/command"
+	"github.com/sluice/sluice/internal/executor/local"
+	"github.com/sluice/sluice/internal/executor/worker"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/web/client"
+)
+
+// A pilotOrder makes a batch job a worker.
+type pilotOrder struct {
+	Access client.Options
+	Idle   time.Duration
+}
+
+// spoolPrefix is where, in the queue's directory, pilots leave an attempt's output.
+func spoolPrefix(token string) string { return "output/" + token + "." }
+
+// fly runs on the node, in the pilot's folder.
+func (p pilotOrder) fly(ctx context.Context, spec model.JobSpec, e *local.Executor) error {
+	c, err := client.New(p.Access)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	// A worker waits out a long absence, but a node that has no route here should say so at once.
+	if _, err := c.Job(ctx, spec.Name); err != nil {
+		return fmt.Errorf("%w; pilots need a route to the machine that runs Sluice", err)
+	}
+	w := worker.Worker{
+		Client: c, Job: spec.Name, Scratch: command.NeedsScratch(spec), Idle: p.Idle, Deadline: timeLimit(spec.WallTime),
+		Run: func(ctx context.Context, a executor.Attempt) executor.Outcome {
+			return runSpooled(ctx, e, a, "../"+spoolPrefix(a.Token))
+		},
+	}
+	if _, err := w.Work(ctx); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// timeLimit is a little before the batch system will stop this job, or zero if that is not known.
+func timeLimit(asked model.Duration) time.Time {
+	limit := asked.Std()
+	if end, err := strconv.ParseInt(os.Getenv("SLURM_JOB_END_TIME"), 10, 64); err == nil && limit == 0 {
+		limit = time.Until(time.Unix(end, 0))
+	}
+	if limit <= 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(limit - min(limit/10, 30*time.Second))
+}

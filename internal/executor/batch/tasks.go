@@ -1,0 +1,103 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/command"
+	"github.com/sluice/sluice/internal/executor/local"
+	"github.com/sluice/sluice/model"
+)
+
+// DefaultSlots caps the tasks that a job has in the queue, unless it sets a cap itself.
+const DefaultSlots = 100
+
+// tasks is the executor that submits a batch job for each attempt.
+type tasks struct {
+	*queue
+	spec     model.JobSpec
+	site     executor.Site
+	template *command.Template
+	output   local.Output
+
+	lostOnce sync.Map // of task numbers
+}
+
+func (t *tasks) Traits() executor.Traits {
+	return executor.Traits{OwnSlots: cmp.Or(t.spec.Slots, DefaultSlots), Durable: true}
+}
+
+func (t *tasks) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
+	o, run, err := t.orderFor(a)
+	if err != nil {
+		return executor.Outcome{Result: executor.Failed, Cause: err.Error()}
+	}
+	outcome, err := t.runTask(ctx, t.newJob(a.Token, o, a.Waiting), run.Stdout, t.output)
+	outcome.Command = run.Shown
+	if err == nil {
+		return outcome
+	}
+	outcome.Result, outcome.Cause = executor.Returned, err.Error()
+	switch {
+	case ctx.Err() != nil:
+		outcome.Cause = "stopped"
+	case errors.Is(err, errNeverAccepts), errors.Is(err, local.ErrOutputLost):
+		t.site.Fail(err)
+	case errors.Is(err, errLost):
+		// Nodes fail through no fault of the task, but a task may also be what brings them down.
+		if _, again := t.lostOnce.LoadOrStore(a.Task.Number, true); again {
+			outcome.Result = executor.Failed
+		}
+	default:
+		outcome.Result = executor.Failed
+	}
+	return outcome
+}
+
+// orderFor expands the command here too, so that what cannot run is never submitted.
+func (t *tasks) orderFor(a executor.Attempt) (order, command.Invocation, error) {
+	o := order{Spec: withoutSecrets(t.spec), Task: a.Task, Slot: a.Slot, Inputs: a.Inputs, With: a.With}
+	// HTCondor does not always enforce its limit, and checks it only once a minute.
+	if limit := t.spec.WallTime; t.spec.On == model.HTCondor && limit > 0 {
+		o.Spec.Timeout = min(cmp.Or(t.spec.Timeout, limit), limit)
+	}
+	o.Task.Files = slices.Clone(o.Task.Files)
+	for i, file := range o.Task.Files {
+		o.Task.Files[i].URLs = []model.URL{model.URL(file.URLs[0].String())}
+	}
+	o.Task.Columns = map[string]string{}
+	for name, cell := range a.Task.Columns {
+		o.Task.Columns[name] = command.Cell(cell)
+	}
+	run, err := t.template.Expand(a)
+	if err == nil && command.NeedsScratch(t.spec) {
+		o.Scratch, err = a.Scratch()
+	}
+	return o, run, err
+}
+
+func (t *tasks) Close(ctx context.Context, complete bool) error { return t.close(ctx, complete) }
+
+// runTask runs a job whose order is a task, and delivers what it has made.
+// Stdout is the file that takes its standard output, if any.
+func (q *queue) runTask(ctx context.Context, j *job, stdout string, to local.Output) (executor.Outcome, error) {
+	home := j.order
+	if j.Transfer {
+		if err := j.pack(); err != nil {
+			return executor.Outcome{}, err
+		}
+	}
+	outcome, err := j.run(ctx)
+	if err != nil && q.noteDetach(ctx) {
+		return outcome, err
+	}
+	defer q.retire(j.token)
+	if err == nil && j.Transfer {
+		err = j.bringHome(home, stdout)
+	}
+	return outcome, cmp.Or(err, replay(j.request.folder+"/", to))
+}
