@@ -30,7 +30,7 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "sluice:", printable(err.Error()))
+	fmt.Fprintln(os.Stderr, "sluice:", printable(keysAsFlags(err.Error())))
 	switch {
 	case errors.Is(err, errInterrupted):
 		os.Exit(exitInterrupted)
