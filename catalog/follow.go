@@ -165,7 +165,7 @@ func (w *follower) lookCloser(ctx context.Context, rows []row) error {
 	for i, r := range rows {
 		group.Go(func() error {
 			e, err := w.remote.Stat(ctx, r.files[0].URLs[0])
-			if _, refused := errors.AsType[*remote.Refusal](err); refused {
+			if _, refused := errors.AsType[*remote.Error](err); refused {
 				// The listing's word must do. If the file cannot be fetched either, its task will say why.
 				e, err = remote.Entry{Size: r.files[0].Size}, nil
 			}

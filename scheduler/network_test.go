@@ -100,7 +100,7 @@ func (n *network) Dial(ctx context.Context, _ *url.URL) (remote.Conn, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.maxLogins > 0 && n.open >= n.maxLogins {
-		return nil, remote.Refusef(remote.Busy, "421 too many logins")
+		return nil, remote.Errorf(remote.Busy, "421 too many logins")
 	}
 	n.open++
 	n.mostOpen = max(n.mostOpen, n.open)
@@ -142,7 +142,7 @@ func fileName(i int) string { return fmt.Sprintf("f%06d", i) }
 func (c *conn) size(u *url.URL) (model.Bytes, error) {
 	var i int
 	if _, err := fmt.Sscanf(path.Base(u.Path), "f%d", &i); err != nil || i >= len(c.sizes) {
-		return 0, remote.Refusef(remote.Missing, "no such file")
+		return 0, remote.Errorf(remote.Missing, "no such file")
 	}
 	return c.sizes[i], nil
 }

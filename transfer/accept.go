@@ -41,7 +41,7 @@ func (p *piece) accept(ctx context.Context, body *remote.Body, wait time.Duratio
 func (p *piece) compare(body *remote.Body) (resize bool, err error) {
 	otherSize := body.Size >= 0 && body.Size != p.size
 	if otherSize && p.File.Declared {
-		return false, remote.Refusef(remote.Unusable,
+		return false, remote.Errorf(remote.Unusable,
 			"the list says %d bytes, and the server has %d: the list may be out of date", p.File.Size, body.Size)
 	}
 	alone := p.workers == 1 && len(p.have) == 0

@@ -61,7 +61,7 @@ func (p *piece) copy(ctx context.Context, body *remote.Body) error {
 
 // splice takes a body's shortcut, if it has one that is worth taking, and says whether it moved any bytes.
 func (p *piece) splice(body *remote.Body) (moved bool, err error) {
-	shortcut, has := body.ReadCloser.(remote.Shortcut)
+	shortcut, has := body.ReadCloser.(remote.Splicer)
 	sink, isFile := p.Sink.(FileSink)
 	if !has || !isFile || p.span.End == endless || p.pool.limiter.Limit() != rate.Inf {
 		return false, nil
@@ -137,7 +137,7 @@ func (p *piece) sized() {
 
 func (p *piece) tooLong() error {
 	if p.File.Declared {
-		return remote.Refusef(remote.Unusable, "the list says %d bytes, and the server sends more: the list may be out of date", p.File.Size)
+		return remote.Errorf(remote.Unusable, "the list says %d bytes, and the server sends more: the list may be out of date", p.File.Size)
 	}
 	p.pool.mu.Lock()
 	defer p.pool.mu.Unlock()

@@ -34,7 +34,7 @@ func isOwn(err error) bool {
 }
 
 func spends(err error) bool {
-	_, refused := errors.AsType[*remote.Refusal](err)
+	_, refused := errors.AsType[*remote.Error](err)
 	return err != nil && !refused
 }
 
@@ -134,7 +134,7 @@ func (b Browser) Stat(ctx context.Context, location model.URL) (entry remote.Ent
 
 // about names the location that a server has refused, which its own words seldom do.
 func about(location model.URL, err error) error {
-	if _, refused := errors.AsType[*remote.Refusal](err); refused {
+	if _, refused := errors.AsType[*remote.Error](err); refused {
 		return fmt.Errorf("%s: %w", location, err)
 	}
 	return err

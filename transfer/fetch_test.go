@@ -40,7 +40,7 @@ func (s script) Open(_ context.Context, r remote.Request) (*remote.Body, error) 
 func answer(content []byte, version string, r remote.Request) (*remote.Body, error) {
 	size := model.Bytes(len(content))
 	if r.Offset > 0 && r.Offset >= size {
-		return nil, remote.Refusef(remote.OutOfRange, "416")
+		return nil, remote.Errorf(remote.OutOfRange, "416")
 	}
 	part := content[r.Offset:]
 	if r.Length > 0 {
@@ -164,7 +164,7 @@ func TestAFetchGivesOneWholeVersionOrAnError(t *testing.T) {
 func misanswer(content []byte, version string, r remote.Request, fault int) (*remote.Body, error) {
 	switch fault {
 	case 0, 1, 2:
-		return nil, remote.Refusef(remote.Busy, "503")
+		return nil, remote.Errorf(remote.Busy, "503")
 	case 3:
 		return nil, io.ErrUnexpectedEOF
 	case 4: // it ignores the range
@@ -193,7 +193,7 @@ func TestAFileThatHasGrownIsWholeWhenALaterRangeIsAnsweredFirst(t *testing.T) {
 			}
 			if !answered {
 				time.Sleep(100 * time.Millisecond)
-				return nil, &remote.Refusal{Verdict: remote.Busy, Err: errors.New("503"), RetryAfter: 5 * time.Second}
+				return nil, &remote.Error{Kind: remote.Busy, Err: errors.New("503"), RetryAfter: 5 * time.Second}
 			}
 			return answer(content, "1", r)
 		}, 2<<20, &sink{}, transfer.Progress{})
@@ -225,7 +225,7 @@ func TestAResumedFetchGoesBackToAnEarlierMirror(t *testing.T) {
 		into := &sink{t: t, allowed: 1000}
 		poolOn(t, func(r remote.Request) (*remote.Body, error) {
 			if r.URL.Host == "gone.test" {
-				return nil, remote.Refusef(remote.Missing, "404")
+				return nil, remote.Errorf(remote.Missing, "404")
 			}
 			return answer(content, "1", r)
 		}).Start(transfer.Order{

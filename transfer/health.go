@@ -93,11 +93,11 @@ func (h *host) answered(u *url.URL, fetched bool) {
 
 // failed notes a request that ended in err, while its connection still counts as busy.
 func (h *host) failed(err error) {
-	refusal, refused := errors.AsType[*remote.Refusal](err)
+	refusal, refused := errors.AsType[*remote.Error](err)
 	switch {
 	case !refused:
 		h.silent(time.Now(), err)
-	case refusal.Verdict == remote.Busy, refusal.Verdict == remote.Expired:
+	case refusal.Kind == remote.Busy, refusal.Kind == remote.Expired:
 		h.throttle(refusal, h.busy-1)
 	default:
 		h.health.failures = 0
@@ -105,19 +105,19 @@ func (h *host) failed(err error) {
 }
 
 func (h *host) dialFailed(began time.Time, err error) {
-	refusal, refused := errors.AsType[*remote.Refusal](err)
+	refusal, refused := errors.AsType[*remote.Error](err)
 	others := h.busy + len(h.idle) + h.dialing
 	switch {
 	case h.pool.ctx.Err() != nil:
-	case !refused || refusal.Verdict == remote.Faulty:
+	case !refused || refusal.Kind == remote.Faulty:
 		h.silent(began, err)
 		if !h.health.worked && !h.connected && time.Since(began) >= firstContact {
 			h.giveUp(err)
 		}
 		h.considerDown()
-	case refusal.Verdict == remote.Busy, refusal.Verdict == remote.Expired:
+	case refusal.Kind == remote.Busy, refusal.Kind == remote.Expired:
 		h.throttle(refusal, others)
-	case others > 0 && (h.connected || h.wary && refusal.Verdict == remote.Unauthorized):
+	case others > 0 && (h.connected || h.wary && refusal.Kind == remote.Unauthorized):
 		// Some servers say "login incorrect" when they mean "too many".
 		h.throttle(refusal, others)
 	default:
@@ -150,14 +150,14 @@ func (h *host) die(err error) {
 }
 
 // throttle does as a server asks when it has had enough, with others of our streams still on it.
-func (h *host) throttle(refusal *remote.Refusal, others int) {
+func (h *host) throttle(refusal *remote.Error, others int) {
 	s, now := &h.health, time.Now()
 	s.lastError = refusal
-	if refusal.Verdict != remote.Expired {
+	if refusal.Kind != remote.Expired {
 		h.control.Refused(now, others)
 	}
 	wait := refusal.RetryAfter
-	if others == 0 || refusal.Verdict == remote.Expired {
+	if others == 0 || refusal.Kind == remote.Expired {
 		if now.After(s.pausedUntil) {
 			s.pause = min(10*time.Second, max(100*time.Millisecond, 2*s.pause))
 		}

@@ -37,7 +37,7 @@ func (emptyFolder) List(context.Context, *url.URL, func(remote.Entry) error) err
 
 func TestFirstDialsGoTogetherOnlyIfWaryAndThenFailAsOne(t *testing.T) {
 	const all = streams.Initial
-	refused, silent := remote.Refusef(remote.Unauthorized, "530 login incorrect"), errors.New("the name server does not answer")
+	refused, silent := remote.Errorf(remote.Unauthorized, "530 login incorrect"), errors.New("the name server does not answer")
 	for name, c := range map[string]struct {
 		door      *doorman
 		mostDials int32

@@ -110,7 +110,7 @@ func (p *Pool) KeepPassword(account string, location model.URL) {
 func (p *Pool) route(account string, location model.URL) (*host, *url.URL, error) {
 	u, err := location.Parse()
 	if err != nil {
-		return nil, nil, &remote.Refusal{Verdict: remote.Unusable, Err: err}
+		return nil, nil, &remote.Error{Kind: remote.Unusable, Err: err}
 	}
 	key := keyOf(account, u)
 	if password, kept := p.passwords[key]; kept {

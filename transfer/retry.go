@@ -28,9 +28,9 @@ type patience struct{ strikes, blame int }
 func (p *patience) judge(ctx context.Context, h *host, err error) error {
 	h.pool.mu.Lock()
 	fatal, worked := h.health.refusal(), h.health.worked
-	refusal, refused := errors.AsType[*remote.Refusal](err)
+	refusal, refused := errors.AsType[*remote.Error](err)
 	// 403 from a host that was working often means "slow down".
-	throttled := refused && refusal.Verdict == remote.Forbidden && worked
+	throttled := refused && refusal.Kind == remote.Forbidden && worked
 	if throttled && p.strikes == 0 {
 		h.throttle(refusal, h.busy)
 	}
@@ -44,8 +44,8 @@ func (p *patience) judge(ctx context.Context, h *host, err error) error {
 	switch {
 	case fatal != nil:
 		return fatal
-	case refused && (refusal.Verdict == remote.Busy || refusal.Verdict == remote.Expired):
-	case refused && refusal.Verdict != remote.Faulty && !throttled:
+	case refused && (refusal.Kind == remote.Busy || refusal.Kind == remote.Expired):
+	case refused && refusal.Kind != remote.Faulty && !throttled:
 		return err
 	case p.strikes <= freeStrikes && !suspect:
 	case worked && !h.probe(ctx):
@@ -76,7 +76,7 @@ func (h *host) probe(ctx context.Context) bool {
 	if err != nil && ctx.Err() == nil {
 		h.pool.mu.Lock()
 		defer h.pool.mu.Unlock()
-		if refusal, ok := errors.AsType[*remote.Refusal](err); ok && refusal.Verdict == remote.Forbidden && h.health.goodFile {
+		if refusal, ok := errors.AsType[*remote.Error](err); ok && refusal.Kind == remote.Forbidden && h.health.goodFile {
 			h.throttle(refusal, 0)
 		}
 		h.considerDown()

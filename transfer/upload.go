@@ -94,7 +94,7 @@ func (d *delivery) persist(ctx context.Context, step func(context.Context, *send
 func (s *sending) start(ctx context.Context) error {
 	uploader, ok := s.conn.(remote.Uploader)
 	if !ok {
-		return remote.Refusef(remote.Unusable, "%s:// takes no uploads", s.to.Scheme)
+		return remote.Errorf(remote.Unusable, "%s:// takes no uploads", s.to.Scheme)
 	}
 	if there, err := s.claim(ctx); there || err != nil {
 		return err
@@ -127,7 +127,7 @@ func (s *sending) claim(ctx context.Context) (there bool, err error) {
 	}
 	s.answered(s.to, time.Since(asked))
 	if s.taken && present.Dir {
-		return false, remote.Refusef(remote.Unusable, "a directory has that name")
+		return false, remote.Errorf(remote.Unusable, "a directory has that name")
 	}
 	refusal := s.watchdog.excuse(func() error { return s.Permit(s.taken, present.Size) })
 	if remote.Is(refusal, remote.Exists) && present.Size == model.Bytes(s.Content.Size()) {
@@ -152,7 +152,7 @@ func (s *sending) finish(ctx context.Context) error {
 
 // discard removes the temporary file if the server has refused it, and returns why.
 func (s *sending) discard(ctx context.Context, err error) error {
-	if renamer, ok := s.conn.(remote.Renamer); ok && remote.IsRefusal(err) {
+	if renamer, ok := s.conn.(remote.Renamer); ok && remote.IsError(err) {
 		if lost := renamer.Remove(ctx, s.draft); spends(lost) {
 			return lost
 		}
@@ -190,7 +190,7 @@ func (o outflow) ReadAt(p []byte, offset int64) (int, error) {
 	defer o.host.pool.mu.Unlock()
 	o.host.sent += model.Bytes(n)
 	if err != nil && (err != io.EOF || !ended) {
-		return n, remote.Refusef(remote.Unusable, "read the local file: %w", err)
+		return n, remote.Errorf(remote.Unusable, "read the local file: %w", err)
 	}
 	return n, err
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/transfer/remote"
 )
 
-var errLost = remote.Refusef(remote.Faulty, "the server took the file, and does not have it")
+var errLost = remote.Errorf(remote.Faulty, "the server took the file, and does not have it")
 
 // check compares the size always, and the bytes where the size is not told or the data travels unprotected.
 func (s *sending) check(ctx context.Context, u *url.URL) error {
@@ -36,7 +36,7 @@ func (s *sending) check(ctx context.Context, u *url.URL) error {
 		same, err = s.readsBack(ctx, u)
 	}
 	if err == nil && !same {
-		return remote.Refusef(remote.Faulty, "what the server has is not the %d bytes that were sent", size)
+		return remote.Errorf(remote.Faulty, "what the server has is not the %d bytes that were sent", size)
 	}
 	return err
 }
@@ -45,7 +45,7 @@ func (s *sending) digest(algorithm model.Algorithm) (model.Digest, error) {
 	hash := algorithm.New()
 	err := s.watchdog.excuse(func() error { return hashSpan(hash, s.Content, model.Span{End: model.Bytes(s.Content.Size())}) })
 	if err != nil {
-		return "", remote.Refusef(remote.Unusable, "read the local file: %w", err)
+		return "", remote.Errorf(remote.Unusable, "read the local file: %w", err)
 	}
 	return model.NewDigest(algorithm, hash.Sum(nil)), nil
 }

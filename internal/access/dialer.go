@@ -106,7 +106,7 @@ type fenced struct {
 
 func (f fenced) check(u *url.URL) error {
 	if err := f.allowance.checkPath(u.Path); err != nil {
-		return &remote.Refusal{Verdict: remote.Unusable, Err: err}
+		return &remote.Error{Kind: remote.Unusable, Err: err}
 	}
 	return nil
 }

@@ -58,8 +58,8 @@ func (d dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 	case protocol != nil:
 		return protocol.Dial(ctx, u)
 	case u.Scheme == "file":
-		return nil, remote.Refusef(remote.Unusable, "this account may not use local paths: give a URL, or ask the site's admin")
+		return nil, remote.Errorf(remote.Unusable, "this account may not use local paths: give a URL, or ask the site's admin")
 	default:
-		return nil, remote.Refusef(remote.Unusable, "%q is not a known scheme: use one of %s", u.Scheme, strings.Join(Schemes(), ", "))
+		return nil, remote.Errorf(remote.Unusable, "%q is not a known scheme: use one of %s", u.Scheme, strings.Join(Schemes(), ", "))
 	}
 }

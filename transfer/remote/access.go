@@ -57,7 +57,7 @@ func (a *Access) Dial(ctx context.Context, address string) (net.Conn, error) {
 				err = a.Guard(host, netip.AddrPortFrom(target.Addr().Unmap().WithZone(""), target.Port()))
 			}
 			if err != nil {
-				return &Refusal{Verdict: Unusable, Err: err}
+				return &Error{Kind: Unusable, Err: err}
 			}
 			return nil
 		}

@@ -6,12 +6,12 @@ import (
 	"time"
 )
 
-// A Verdict says what a server's refusal means for the request.
-type Verdict int
+// A Kind says what a server's refusal means for the request.
+type Kind int
 
 const (
 	// Faulty is a failure on the server's side that may pass, such as HTTP 500.
-	Faulty Verdict = iota
+	Faulty Kind = iota
 	// Busy asks for fewer connections or requests: FTP 421, HTTP 429 and 503.
 	Busy
 	// Missing says that there is no such file or directory.
@@ -32,31 +32,31 @@ const (
 	Unusable
 )
 
-// A Refusal is a definite no, from the server or from our own rules. Any other
+// An Error is a definite no, from the server or from our own rules. Any other
 // error is taken for a fault of the network. No error's text holds a secret.
-type Refusal struct {
-	Verdict Verdict
+type Error struct {
+	Kind Kind
 	// RetryAfter is how long the server asked us to wait, if it did.
 	RetryAfter time.Duration
 	Err        error
 }
 
-// Refusef formats a Refusal.
-func Refusef(v Verdict, format string, args ...any) error {
-	return &Refusal{Verdict: v, Err: fmt.Errorf(format, args...)}
+// Errorf formats an Error.
+func Errorf(v Kind, format string, args ...any) error {
+	return &Error{Kind: v, Err: fmt.Errorf(format, args...)}
 }
 
-func (r *Refusal) Error() string { return r.Err.Error() }
-func (r *Refusal) Unwrap() error { return r.Err }
+func (r *Error) Error() string { return r.Err.Error() }
+func (r *Error) Unwrap() error { return r.Err }
 
-// Is says whether err is a Refusal with verdict v.
-func Is(err error, v Verdict) bool {
-	refusal, ok := errors.AsType[*Refusal](err)
-	return ok && refusal.Verdict == v
+// Is says whether err is an Error with verdict v.
+func Is(err error, v Kind) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Kind == v
 }
 
-// IsRefusal says whether err is a Refusal of any kind.
-func IsRefusal(err error) bool {
-	_, ok := errors.AsType[*Refusal](err)
+// IsError says whether err is an Error of any kind.
+func IsError(err error) bool {
+	_, ok := errors.AsType[*Error](err)
 	return ok
 }

@@ -15,7 +15,7 @@ type login struct{ machine, user, password string }
 func netrcLogin(path, host, user string) (login, error) {
 	text, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return login{}, Refusef(Unauthorized, "read logins: %w", err)
+		return login{}, Errorf(Unauthorized, "read logins: %w", err)
 	}
 	for _, l := range parseNetrc(string(text)) {
 		if strings.EqualFold(l.machine, host) && (user == "" || l.user == "" || l.user == user) {

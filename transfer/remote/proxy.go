@@ -32,7 +32,7 @@ func (a *Access) Proxy(u *url.URL) (*url.URL, error) {
 	config := httpproxy.Config{HTTPSProxy: cmp.Or(env(family+"_proxy"), env("all_proxy")), NoProxy: env("no_proxy")}
 	via, err := config.ProxyFunc()(&url.URL{Scheme: "https", Host: Address(u)})
 	if err != nil {
-		return nil, &Refusal{Verdict: Unusable, Err: err}
+		return nil, &Error{Kind: Unusable, Err: err}
 	}
 	return via, nil
 }
@@ -95,11 +95,11 @@ func (a *Access) Tunnel(ctx context.Context, via *url.URL, address string) (net.
 func socks(ctx context.Context, via *url.URL, address string) (net.Conn, error) {
 	dialer, err := proxy.FromURL(via, new(net.Dialer))
 	if err != nil {
-		return nil, Refusef(Unusable, "a %s:// proxy cannot be used: name an http://, https:// or socks5:// one", via.Scheme)
+		return nil, Errorf(Unusable, "a %s:// proxy cannot be used: name an http://, https:// or socks5:// one", via.Scheme)
 	}
 	conn, err := dialer.(proxy.ContextDialer).DialContext(ctx, "tcp", address)
 	if err != nil && strings.Contains(err.Error(), "authentication") { // the library has no type for these
-		return nil, Refusef(Unauthorized, "%w: check the proxy's login", err)
+		return nil, Errorf(Unauthorized, "%w: check the proxy's login", err)
 	}
 	return conn, err
 }
@@ -112,13 +112,13 @@ func connect(conn net.Conn, via *url.URL, address string) error {
 	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(bytewise{conn}, 64<<10)), request) //nolint:bodyclose // the body is the tunnel
 	switch {
 	case err != nil:
-		return Distrust(err)
+		return ClassifyTLSError(err)
 	case response.StatusCode == http.StatusOK:
 		return nil
 	case response.StatusCode >= http.StatusInternalServerError:
 		return fmt.Errorf("HTTP %d", response.StatusCode)
 	}
-	return Refusef(Unauthorized, "HTTP %d: check the proxy's login and rules, or add the host to no_proxy", response.StatusCode)
+	return Errorf(Unauthorized, "HTTP %d: check the proxy's login and rules, or add the host to no_proxy", response.StatusCode)
 }
 
 // bytewise keeps a buffer from taking the greeting of a server that speaks first.

@@ -35,7 +35,7 @@ func IsWary(d Dialer, u *url.URL) bool {
 // Open lasts until its body is closed. Every wait, reading or closing a body
 // included, ends promptly once the call's context is done.
 //
-// After an error that is a Refusal the Conn is still good. After any other, the caller closes it.
+// After an error that is an Error the Conn is still good. After any other, the caller closes it.
 type Conn interface {
 	// Stat describes a file or directory, following links.
 	Stat(ctx context.Context, u *url.URL) (Entry, error)
@@ -89,9 +89,9 @@ type Body struct {
 	Digest model.Digest
 }
 
-// A Shortcut is a body's reader whose bytes may lie on a socket just as they are
+// A Splicer is a body's reader whose bytes may lie on a socket just as they are
 // to be stored, so that the kernel can move them. Whatever wraps the reader hides it.
-type Shortcut interface {
+type Splicer interface {
 	// Socket says how many of the next bytes are the body's, and may be taken
 	// from the socket. The last is left for Read, which judges how the body ends.
 	Socket() (socket syscall.Conn, left model.Bytes)

@@ -54,7 +54,7 @@ func (a *Access) TLS(host string, c Credential) (*TLS, error) {
 	var err error
 	if config.RootCAs, err = load.(func() (*x509.CertPool, error))(); err != nil {
 		a.authorities.Delete(c.CA)
-		return nil, Refusef(Unauthorized, "read the certificate authorities: %w", err)
+		return nil, Errorf(Unauthorized, "read the certificate authorities: %w", err)
 	}
 	return config, nil
 }
@@ -86,25 +86,25 @@ func readAuthorities(path string) (*x509.CertPool, error) {
 func (c Credential) Certificate() (*tls.Certificate, error) {
 	pair, err := tls.LoadX509KeyPair(c.CertFile, cmp.Or(c.KeyFile, c.CertFile))
 	if err != nil {
-		return nil, Refusef(Unauthorized, "read the certificate %s and its key: %w", c.CertFile, err)
+		return nil, Errorf(Unauthorized, "read the certificate %s and its key: %w", c.CertFile, err)
 	}
 	if end := pair.Leaf.NotAfter; time.Now().After(end) {
-		return nil, Refusef(Expired, "the certificate %s expired at %s: renew it", c.CertFile, end.Format(time.RFC3339))
+		return nil, Errorf(Expired, "the certificate %s expired at %s: renew it", c.CertFile, end.Format(time.RFC3339))
 	}
 	return &pair, nil
 }
 
-// Distrust turns an error that says that either end of a TLS connection does
-// not trust the other into a Refusal, and returns any other as it is.
-func Distrust(err error) error {
+// ClassifyTLSError turns an error that says that either end of a TLS connection does
+// not trust the other into an Error, and returns any other as it is.
+func ClassifyTLSError(err error) error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return Refusef(Unauthorized, "%w; to trust a private authority, name its file or folder in X509_CERT_DIR", err)
+		return Errorf(Unauthorized, "%w; to trust a private authority, name its file or folder in X509_CERT_DIR", err)
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		return Refusef(Unusable, "the server does not speak TLS on this port: check the URL's scheme")
+		return Errorf(Unusable, "the server does not speak TLS on this port: check the URL's scheme")
 	}
 	if alert := alertIn(err); alert != nil && strings.Contains(alert.Error(), "certificate") {
-		return Refusef(Unauthorized, "%w; name a certificate that the server accepts in X509_USER_PROXY, or X509_USER_CERT and X509_USER_KEY", err)
+		return Errorf(Unauthorized, "%w; name a certificate that the server accepts in X509_USER_PROXY, or X509_USER_CERT and X509_USER_KEY", err)
 	}
 	return err
 }

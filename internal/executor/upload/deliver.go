@@ -24,7 +24,7 @@ const (
 	filesAtOnce = 32
 )
 
-var errTaken = remote.Refusef(remote.Exists, "another file is there already: move it away, or give --overwrite")
+var errTaken = remote.Errorf(remote.Exists, "another file is there already: move it away, or give --overwrite")
 
 func (x *Executor) deliver(ctx context.Context, a executor.Attempt) error {
 	dir, err := a.Scratch()

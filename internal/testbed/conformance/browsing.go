@@ -120,7 +120,7 @@ func lineBreaks(t *trial) {
 	content, conn := t.store("file", 100), t.dial()
 	for _, name := range []string{"file\r\nREST 50", "file\nQUIT", "file\x00"} {
 		err := t.open(conn, name, 10)
-		if _, refused := errors.AsType[*remote.Refusal](err); !refused {
+		if _, refused := errors.AsType[*remote.Error](err); !refused {
 			t.Fatalf("opening %q gave %v, want a refusal", name, err)
 		}
 		t.expect(conn, "file", content)

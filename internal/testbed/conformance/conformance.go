@@ -178,7 +178,7 @@ func (t *trial) expect(conn remote.Conn, name string, want []byte) *remote.Body 
 }
 
 // refuses checks that err is a Refusal with that verdict.
-func (t *trial) refuses(what string, err error, want remote.Verdict) {
+func (t *trial) refuses(what string, err error, want remote.Kind) {
 	t.Helper()
 	if !remote.Is(err, want) {
 		t.Errorf("%s gave %#v (%v), want a refusal with verdict %d", what, err, err, want)

@@ -65,10 +65,10 @@ func (c *conn) Open(ctx context.Context, r remote.Request) (_ *remote.Body, err 
 		if c.err != nil {
 			return nil, c.err
 		}
-		return nil, remote.Refusef(remote.OutOfRange, "the file has only %d bytes", answer.Size)
+		return nil, remote.Errorf(remote.OutOfRange, "the file has only %d bytes", answer.Size)
 	}
 	if remote.Is(err, remote.Missing) && size.final.ok() {
-		return nil, remote.Refusef(remote.Unusable, "the file may not be read: %s", c.current.final)
+		return nil, remote.Errorf(remote.Unusable, "the file may not be read: %s", c.current.final)
 	}
 	if err != nil {
 		return nil, err

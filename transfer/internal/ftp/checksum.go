@@ -47,7 +47,7 @@ func (c *conn) askForChecksum(name string) *exchange {
 func (c *conn) parseChecksum(r reply) (model.Digest, error) {
 	digest, err := model.ParseDigest(c.algorithm, strings.TrimSpace(r.text))
 	if err != nil {
-		return "", remote.Refusef(remote.Unusable, "the server's checksum: %w", err)
+		return "", remote.Errorf(remote.Unusable, "the server's checksum: %w", err)
 	}
 	return digest, nil
 }

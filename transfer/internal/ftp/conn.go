@@ -70,11 +70,11 @@ func (c *conn) supports(feature string) bool {
 // locate gives u's path on the server. As for curl, it starts at the login's directory, unless it begins with two slashes.
 func (c *conn) locate(u *url.URL) (string, error) {
 	if strings.ContainsAny(u.Path, lineBreaks) {
-		return "", remote.Refusef(remote.Unusable, "FTP cannot name %q, which holds a line break", u.Path)
+		return "", remote.Errorf(remote.Unusable, "FTP cannot name %q, which holds a line break", u.Path)
 	}
 	// Without GSI, Globus drops other bytes from a command, and so would act on another name.
 	if c.globus && u.Scheme == "ftp" && strings.ContainsFunc(u.Path, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return "", remote.Refusef(remote.Unusable, "anonymous GridFTP cannot name %q, which is not ASCII: use gsiftp://", u.Path)
+		return "", remote.Errorf(remote.Unusable, "anonymous GridFTP cannot name %q, which is not ASCII: use gsiftp://", u.Path)
 	}
 	if strings.HasPrefix(u.Path, "//") {
 		return path.Clean(u.Path), nil
@@ -96,7 +96,7 @@ func (c *conn) refusal(r reply) error {
 	case absent.MatchString(r.text):
 		verdict = remote.Missing
 	case r.code == 550 && !denied.MatchString(r.text):
-		return remote.Refusef(remote.Missing, "no such file or directory (%s)", r)
+		return remote.Errorf(remote.Missing, "no such file or directory (%s)", r)
 	case r.code == 530 || r.code == 532:
 		verdict = remote.Unauthorized
 	case r.code == 554:
@@ -104,7 +104,7 @@ func (c *conn) refusal(r reply) error {
 	case r.code < 500 || r.code == 552: // 552 is a full disk
 		verdict = remote.Faulty
 	}
-	return remote.Refusef(verdict, "the server says %s", r)
+	return remote.Errorf(verdict, "the server says %s", r)
 }
 
 // failure explains an error from the library.

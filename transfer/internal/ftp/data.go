@@ -93,14 +93,14 @@ func (c *conn) ensurePort() error {
 		return c.err
 	case worked != nil && *worked == c.passive, strings.Contains(r.text, "in use"):
 		delete(c.foreseen, c.passive)
-		return remote.Refusef(remote.Busy, "the server has no port to spare: %s", r)
+		return remote.Errorf(remote.Busy, "the server has no port to spare: %s", r)
 	case r.code == 534:
-		return remote.Refusef(remote.Unusable, "the server insists on encrypted data (%s), which Sluice lacks for this protocol: use its https:// or davs:// door", r)
+		return remote.Errorf(remote.Unusable, "the server insists on encrypted data (%s), which Sluice lacks for this protocol: use its https:// or davs:// door", r)
 	case c.passive == "EPSV":
 		c.passive = "PASV" // as the library will conclude
 		return c.ensurePort()
 	}
-	return remote.Refusef(remote.Unusable, "the server refuses passive mode, the only kind that Sluice uses: %s", r)
+	return remote.Errorf(remote.Unusable, "the server refuses passive mode, the only kind that Sluice uses: %s", r)
 }
 
 // dialData is how the library gets a data connection.

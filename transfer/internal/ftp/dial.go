@@ -49,7 +49,7 @@ func (d *Dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
 		case !errors.Is(err, errLearnt):
-			return nil, remote.Distrust(err)
+			return nil, remote.ClassifyTLSError(err)
 		}
 	}
 }
@@ -69,7 +69,7 @@ func (d *Dialer) dial(ctx context.Context, u *url.URL, s *server) (*conn, error)
 	case "gsiftp":
 		config, err := d.gridConfig(u, credential)
 		if err != nil && s.passive.Load() != nil { // a proxy has served here, and may be half renewed
-			return nil, &remote.Refusal{Verdict: remote.Expired, Err: err}
+			return nil, &remote.Error{Kind: remote.Expired, Err: err}
 		} else if err != nil {
 			return nil, err
 		}

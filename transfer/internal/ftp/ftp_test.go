@@ -45,7 +45,7 @@ func fetch(t testing.TB, conn remote.Conn, r remote.Request) (*remote.Body, stri
 	return body, string(data), err
 }
 
-func expectRefusal(t *testing.T, err error, verdict remote.Verdict, phrase string) {
+func expectRefusal(t *testing.T, err error, verdict remote.Kind, phrase string) {
 	t.Helper()
 	if !remote.Is(err, verdict) || !strings.Contains(err.Error(), phrase) {
 		t.Errorf("got %#v (%v), want verdict %d and %q", err, err, verdict, phrase)

@@ -20,7 +20,7 @@ import (
 // gridConfig reads the proxy anew, so that one renewed in place is picked up.
 func (d *Dialer) gridConfig(u *url.URL, credential remote.Credential) (*tls.Config, error) {
 	if credential.CertFile == "" {
-		return nil, remote.Refusef(remote.Unauthorized,
+		return nil, remote.Errorf(remote.Unauthorized,
 			"gsiftp needs a proxy certificate: make one with voms-proxy-init or grid-proxy-init, or name it in X509_USER_PROXY")
 	}
 	proxy, err := credential.Certificate()
@@ -63,7 +63,7 @@ func (c *conn) openGSI(config *tls.Config) error {
 	if r := c.ask("AUTH GSSAPI"); c.err != nil {
 		return c.err
 	} else if r.code != 334 {
-		return remote.Refusef(remote.Unusable, "the server offers no GSI (%s): use ftp:// for anonymous GridFTP", r)
+		return remote.Errorf(remote.Unusable, "the server offers no GSI (%s): use ftp:// for anonymous GridFTP", r)
 	}
 	outer := newControl(c.Conn, false)
 	outer.unanswered = nil // it has greeted already
@@ -130,7 +130,7 @@ func (t *tokens) negotiate() error {
 		return t.outer.err
 	}
 	if r.code != 335 && r.code != 235 {
-		return remote.Refusef(remote.Unauthorized, "the server refuses the certificate: %s", r)
+		return remote.Errorf(remote.Unauthorized, "the server refuses the certificate: %s", r)
 	}
 	_, token, _ := strings.Cut(r.text, "ADAT=")
 	return t.give(token)

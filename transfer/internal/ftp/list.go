@@ -102,7 +102,7 @@ func (l *lister) readAll(ctx context.Context) error {
 		return fmt.Errorf("the listing's line %q cannot be read, and nor can its bare names: %w", line, err)
 	}
 	if l.unreadable != "" || l.lines == 0 {
-		return remote.Refusef(remote.Unusable, "the listing's line %q cannot be read: name the files with --list", line)
+		return remote.Errorf(remote.Unusable, "the listing's line %q cannot be read: name the files with --list", line)
 	}
 	return nil
 }
@@ -129,7 +129,7 @@ func (l *lister) read(ctx context.Context, command string, parse func(string, ti
 	case !last.ok():
 		return l.refusal(last)
 	case strings.Contains(last.text, "failed to open directory"): // vsftpd calls this a success
-		return remote.Refusef(remote.Unusable, "the directory may not be read: %s", last)
+		return remote.Errorf(remote.Unusable, "the directory may not be read: %s", last)
 	}
 	return nil
 }

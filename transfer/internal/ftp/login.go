@@ -31,7 +31,7 @@ func (c *conn) login(u *url.URL, credential remote.Credential) error {
 		password = "sluice@"
 	}
 	if strings.ContainsAny(user+password, lineBreaks) {
-		return remote.Refusef(remote.Unauthorized, "the user's name or password holds a line break")
+		return remote.Errorf(remote.Unauthorized, "the user's name or password holds a line break")
 	}
 	c.globus = globusGreeting.MatchString(c.greeting.final.text)
 	// Only these servers are known to leave commands unread while they are busy.
@@ -58,7 +58,7 @@ func (c *conn) login(u *url.URL, credential remote.Credential) error {
 		}
 		err := c.loginRefusal(last, user)
 		if remote.Is(err, remote.Unauthorized) && credential.Withheld() != nil {
-			return remote.Refusef(remote.Unauthorized, "the server wants a login (%s), and %w", last, credential.Withheld())
+			return remote.Errorf(remote.Unauthorized, "the server wants a login (%s), and %w", last, credential.Withheld())
 		}
 		return err
 	}
@@ -101,7 +101,7 @@ func (c *conn) sendSetup(u *url.URL) *setup {
 
 func (c *conn) finishSetup(s *setup, u *url.URL) error {
 	if p := s.protection; p != nil && !p.final.ok() {
-		return remote.Refusef(remote.Unusable, "the server refuses %s, which data connections need: %s", p.command, p.final)
+		return remote.Errorf(remote.Unusable, "the server refuses %s, which data connections need: %s", p.command, p.final)
 	}
 	c.features, c.home = parseFeatures(s.features.final), "/"
 	grid := u.Scheme == "gsiftp" || strings.Contains(c.greeting.final.text, "GridFTP")
@@ -112,7 +112,7 @@ func (c *conn) finishSetup(s *setup, u *url.URL) error {
 		c.algorithm = chooseAlgorithm(algorithms)
 	}
 	if u.Scheme == "gsiftp" && c.algorithm == "" {
-		return remote.Refusef(remote.Unusable, "the server offers no checksum, so nothing could vouch for its data: use its https:// door")
+		return remote.Errorf(remote.Unusable, "the server offers no checksum, so nothing could vouch for its data: use its https:// door")
 	}
 	c.prepare(s.port)
 	return nil
@@ -136,15 +136,15 @@ func (c *conn) loginRefusal(r reply, user string) error {
 	case r.code == 0:
 		return c.err
 	case r.code == 421 || crowded.MatchString(r.text):
-		return remote.Refusef(remote.Busy, "the server is busy: %s", r)
+		return remote.Errorf(remote.Busy, "the server is busy: %s", r)
 	case r.code < 500 || r.code == 500 && c.err != nil:
-		return remote.Refusef(remote.Faulty, "the server says %s", r)
+		return remote.Errorf(remote.Faulty, "the server says %s", r)
 	case user == "":
-		return remote.Refusef(remote.Unauthorized, "the server turns us away: %s", r)
+		return remote.Errorf(remote.Unauthorized, "the server turns us away: %s", r)
 	case user == ":globus-mapping:":
-		return remote.Refusef(remote.Unauthorized, "the server has no account for this certificate (%s): ask its admin to map it", r)
+		return remote.Errorf(remote.Unauthorized, "the server has no account for this certificate (%s): ask its admin to map it", r)
 	case c.tls == nil && wantsTLS.MatchString(r.text):
-		return remote.Refusef(remote.Unauthorized, "the server wants TLS (%s): use ftpes:// in place of ftp://", r)
+		return remote.Errorf(remote.Unauthorized, "the server wants TLS (%s): use ftpes:// in place of ftp://", r)
 	}
-	return remote.Refusef(remote.Unauthorized, "the server refuses the login as %q (%s): check the user and password, in the URL or ~/.netrc", user, r)
+	return remote.Errorf(remote.Unauthorized, "the server refuses the login as %q (%s): check the user and password, in the URL or ~/.netrc", user, r)
 }

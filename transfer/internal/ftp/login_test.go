@@ -35,7 +35,7 @@ func TestRefusedLoginsSayWhatToDo(t *testing.T) {
 	expired := grid.CA.GridProxy(t, testbed.GridUser, time.Now().Add(-time.Minute))
 	for name, tc := range map[string]struct {
 		door    conformance.Door
-		verdict remote.Verdict
+		verdict remote.Kind
 		phrase  string
 	}{
 		"no password":       {door(plain.URL), remote.Unauthorized, "~/.netrc"},

@@ -64,7 +64,7 @@ func (c *conn) openExplicit(config *tls.Config) error {
 	if r := c.ask("AUTH TLS"); c.err != nil {
 		return c.err
 	} else if !r.ok() {
-		return remote.Refusef(remote.Unusable, "the server offers no TLS (%s): use ftp:// if the data may travel in the clear", r)
+		return remote.Errorf(remote.Unusable, "the server offers no TLS (%s): use ftp:// if the data may travel in the clear", r)
 	}
 	c.server.explicit.Store(true)
 	return c.startTLS(config)

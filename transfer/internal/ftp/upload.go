@@ -24,7 +24,7 @@ func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _
 		err = c.store(ctx, "STOR "+name, content)
 	}
 	if remote.Is(err, remote.Missing) {
-		return remote.Refusef(remote.Unusable, "the file may not be written: %s", c.current.final)
+		return remote.Errorf(remote.Unusable, "the file may not be written: %s", c.current.final)
 	}
 	return err
 }
@@ -88,7 +88,7 @@ func (c *conn) Rename(ctx context.Context, from, to *url.URL, replace bool) erro
 	}
 	defer c.watch(ctx)()
 	if !replace && c.ask("SIZE "+newName).ok() {
-		return remote.Refusef(remote.Exists, "the file is there already")
+		return remote.Errorf(remote.Exists, "the file is there already")
 	}
 	c.foresee("RNFR " + oldName)
 	c.foresee("RNTO " + newName)

@@ -31,12 +31,12 @@ func NewBody(r remote.Request, response *http.Response) (*remote.Body, error) {
 	switch contentRange := header.Get("Content-Range"); {
 	case response.StatusCode == http.StatusAccepted:
 		response.Body.Close()
-		return nil, &remote.Refusal{Verdict: remote.Faulty, RetryAfter: retryAfter(header), Err: fmt.Errorf("%w: the file is not ready", statusError(response))}
+		return nil, &remote.Error{Kind: remote.Faulty, RetryAfter: retryAfter(header), Err: fmt.Errorf("%w: the file is not ready", statusError(response))}
 	case response.StatusCode == http.StatusPartialContent || contentRange != "" && body.Size != 0:
 		span, size, ok := parseContentRange(contentRange)
 		if !ok || body.Size >= 0 && body.Size != span.Len() {
 			response.Body.Close()
-			return nil, remote.Refusef(remote.Faulty, "the server sent %d bytes as the range %q", body.Size, contentRange)
+			return nil, remote.Errorf(remote.Faulty, "the server sent %d bytes as the range %q", body.Size, contentRange)
 		}
 		body.Offset, body.Size, body.Ranges = span.Start, size, true
 		if doubtful := size < 0 && span.End != r.Offset+r.Length; doubtful || response.ContentLength < 0 {
@@ -62,7 +62,7 @@ type ranged struct {
 func (r *ranged) Read(p []byte) (int, error) {
 	n, err := r.ReadCloser.Read(p)
 	if r.left -= model.Bytes(n); r.left < 0 {
-		return 0, remote.Refusef(remote.Faulty, "the server sent more than the range that it announced")
+		return 0, remote.Errorf(remote.Faulty, "the server sent more than the range that it announced")
 	}
 	if err == io.EOF && (r.left > 0 || r.doubtful) {
 		err = io.ErrUnexpectedEOF
@@ -105,14 +105,14 @@ func modTime(header http.Header) time.Time {
 }
 
 // Refusal says what an answer's status means, and is nil for a success or a redirect.
-func Refusal(response *http.Response) *remote.Refusal {
+func Refusal(response *http.Response) *remote.Error {
 	if response.StatusCode < http.StatusBadRequest {
 		return nil
 	}
-	return &remote.Refusal{Verdict: verdict(response.StatusCode), RetryAfter: retryAfter(response.Header), Err: statusError(response)}
+	return &remote.Error{Kind: verdict(response.StatusCode), RetryAfter: retryAfter(response.Header), Err: statusError(response)}
 }
 
-func verdict(status int) remote.Verdict {
+func verdict(status int) remote.Kind {
 	switch status {
 	case http.StatusNotFound, http.StatusGone:
 		return remote.Missing

@@ -56,15 +56,15 @@ func (b *bearer) load() error {
 	if b.file != "" {
 		content, err := os.ReadFile(b.file)
 		if _, served := b.conn.bearers.Load(remote.Origin(b.target)); served && len(content) == 0 {
-			return remote.Refusef(remote.Expired, "the bearer token in %s has gone: renew it", b.file) // perhaps it is being rewritten
+			return remote.Errorf(remote.Expired, "the bearer token in %s has gone: renew it", b.file) // perhaps it is being rewritten
 		} else if err != nil {
-			return remote.Refusef(remote.Unauthorized, "read the bearer token: %w", err)
+			return remote.Errorf(remote.Unauthorized, "read the bearer token: %w", err)
 		}
 		text = string(content)
 	}
 	token := strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
 	if !tokenSyntax.MatchString(token) {
-		return remote.Refusef(remote.Unauthorized, "%s should hold one bearer token and nothing else", b.source())
+		return remote.Errorf(remote.Unauthorized, "%s should hold one bearer token and nothing else", b.source())
 	}
 	b.token, b.withheld = token, nil
 	if b.ambient && token != "" && !b.belongs(token) {
@@ -121,14 +121,14 @@ func (b *bearer) answers(response *http.Response) bool {
 }
 
 // refused tells a token that may yet be renewed from one that is simply wrong.
-func (b *bearer) refused(refusal *remote.Refusal) error {
+func (b *bearer) refused(refusal *remote.Error) error {
 	state := "was refused: check its scope and audience"
 	expiry := readClaims(b.token).Expiry
 	last, _ := b.conn.bearers.Load(remote.Origin(b.target))
-	if expiry > 0 && expiry <= float64(time.Now().Unix()) || last == b.token && refusal.Verdict == remote.Unauthorized {
+	if expiry > 0 && expiry <= float64(time.Now().Unix()) || last == b.token && refusal.Kind == remote.Unauthorized {
 		state = "has expired: renew it"
-		if refusal.Verdict = remote.Unauthorized; b.file != "" {
-			refusal.Verdict = remote.Expired
+		if refusal.Kind = remote.Unauthorized; b.file != "" {
+			refusal.Kind = remote.Expired
 		}
 	}
 	refusal.Err = fmt.Errorf("%w: the bearer token in %s %s", refusal.Err, b.source(), state)

@@ -31,7 +31,7 @@ func (c davConn) Stat(ctx context.Context, u *url.URL) (remote.Entry, error) {
 		return nil
 	})
 	if err == nil && !found {
-		err = remote.Refusef(remote.Missing, "the server knows of no such file")
+		err = remote.Errorf(remote.Missing, "the server knows of no such file")
 	}
 	return entry, err
 }
@@ -42,10 +42,10 @@ func (c davConn) List(ctx context.Context, dir *url.URL, each func(remote.Entry)
 			return each(r.entry(entry.Name))
 		}
 		if self, err := base.Parse(r.Href); err != nil || asDirectory(self).Path != asDirectory(base).Path {
-			return remote.Refusef(remote.Unusable, "the server lists %q, which is not in this directory", model.Redact(r.Href))
+			return remote.Errorf(remote.Unusable, "the server lists %q, which is not in this directory", model.Redact(r.Href))
 		}
 		if !r.entry("").Dir {
-			return remote.Refusef(remote.Unusable, "this is a file, not a directory")
+			return remote.Errorf(remote.Unusable, "this is a file, not a directory")
 		}
 		return nil
 	})
@@ -64,7 +64,7 @@ func (c davConn) propfind(ctx context.Context, u *url.URL, depth string, each fu
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusMultiStatus {
-		return remote.Refusef(remote.Unusable, "the server sent %s in place of a WebDAV listing: it may want a login", place(response.Request.URL))
+		return remote.Errorf(remote.Unusable, "the server sent %s in place of a WebDAV listing: it may want a login", place(response.Request.URL))
 	}
 	return readMultistatus(response.Body, func(r resource) error { return each(response.Request.URL, r) })
 }

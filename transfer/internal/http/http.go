@@ -94,7 +94,7 @@ func (c *conn) Stat(ctx context.Context, u *url.URL) (remote.Entry, error) {
 			entry.Size, entry.ModTime = model.Bytes(response.ContentLength), modTime(response.Header)
 			return entry, nil
 		}
-	} else if !remote.IsRefusal(err) || remote.Is(err, remote.Busy) || remote.Is(err, remote.Unauthorized) {
+	} else if !remote.IsError(err) || remote.Is(err, remote.Busy) || remote.Is(err, remote.Unauthorized) {
 		return entry, err
 	}
 	return c.statByGet(ctx, u, entry)

@@ -26,7 +26,7 @@ func (c *conn) List(ctx context.Context, dir *url.URL, each func(remote.Entry) e
 	}
 	defer response.Body.Close()
 	if !isHTML(response) {
-		return remote.Refusef(remote.Unusable, "the server has no index page for this directory: name its files with --list, or try dav:// or s3://")
+		return remote.Errorf(remote.Unusable, "the server has no index page for this directory: name its files with --list, or try dav:// or s3://")
 	}
 	var page io.Reader = response.Body
 	if response.Header.Get("Content-Encoding") == "gzip" {

@@ -62,7 +62,7 @@ func (c client) gets(location, want string) {
 	}
 }
 
-func (c client) isRefused(location string, want remote.Verdict, advice string) {
+func (c client) isRefused(location string, want remote.Kind, advice string) {
 	c.Helper()
 	_, err := c.get(location)
 	if !remote.Is(err, want) || !strings.Contains(err.Error(), advice) || strings.Contains(err.Error(), "hush") {

@@ -56,7 +56,7 @@ func refusePage(asked *url.URL, response *http.Response, body *remote.Body) erro
 	case passwordField.Match(sample) && markup.Match(sample):
 		return loginPage(final)
 	case gainedSlash(asked, final) || indexTitle.Match(sample) && !moved:
-		return &remote.Refusal{Verdict: remote.Unusable, Err: errIndex}
+		return &remote.Error{Kind: remote.Unusable, Err: errIndex}
 	case !mayBePage && markup.Match(sample):
 		return otherPage(final)
 	}
@@ -64,10 +64,10 @@ func refusePage(asked *url.URL, response *http.Response, body *remote.Body) erro
 }
 
 func otherPage(u *url.URL) error {
-	return remote.Refusef(remote.Unusable,
+	return remote.Errorf(remote.Unusable,
 		"the server sent the web page %s instead: it may want a login, from ~/.netrc, or the data may have moved", place(u))
 }
 
 func loginPage(u *url.URL) error {
-	return remote.Refusef(remote.Unusable, "the server sent the login page %s: add a login for %s to ~/.netrc, or use a token", place(u), u.Hostname())
+	return remote.Errorf(remote.Unusable, "the server sent the login page %s: add a login for %s to ~/.netrc, or use a token", place(u), u.Hostname())
 }

@@ -47,7 +47,7 @@ func (c davConn) makeDirectory(ctx context.Context, dir *url.URL) error {
 	if lacksParent(err) && dir.Path != "/" && c.makeDirectory(ctx, dir.ResolveReference(&url.URL{Path: ".."})) == nil {
 		err = c.command(ctx, mkcol)
 	}
-	if remote.IsRefusal(err) {
+	if remote.IsError(err) {
 		// Another stream may have made it.
 		if entry, statErr := c.Stat(ctx, dir); statErr == nil && entry.Dir {
 			return nil

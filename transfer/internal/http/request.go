@@ -51,14 +51,14 @@ func (c *conn) do(ctx context.Context, r request) (*http.Response, error) {
 		// The parser's error would quote the signature.
 		next, err := response.Location()
 		if err != nil || next.Scheme != "http" && next.Scheme != "https" {
-			return nil, remote.Refusef(remote.Unusable, "the server answered HTTP %d, and named no HTTP address to go to", response.StatusCode)
+			return nil, remote.Errorf(remote.Unusable, "the server answered HTTP %d, and named no HTTP address to go to", response.StatusCode)
 		}
 		if response.StatusCode == http.StatusSeeOther && r.method != http.MethodGet && r.method != http.MethodHead {
-			return nil, remote.Refusef(remote.Unusable, "the server answered %s with the page %s: it may want a login", r.method, place(next))
+			return nil, remote.Errorf(remote.Unusable, "the server answered %s with the page %s: it may want a login", r.method, place(next))
 		}
 		target = onWire(next)
 	}
-	return nil, remote.Refusef(remote.Unusable, "the server redirects in a circle, through %s: it may want a login, from ~/.netrc", place(target))
+	return nil, remote.Errorf(remote.Unusable, "the server redirects in a circle, through %s: it may want a login, from ~/.netrc", place(target))
 }
 
 // ask makes one hop of a request that began at first, and returns a success, a redirect or an error.
@@ -139,7 +139,7 @@ func (c *conn) credentialAt(first, target *url.URL) (remote.Credential, error) {
 }
 
 // explain adds what the request knew to the meaning of a status.
-func (c *conn) explain(refusal *remote.Refusal, response *http.Response, credential remote.Credential, b *bearer, redirected bool) error {
+func (c *conn) explain(refusal *remote.Error, response *http.Response, credential remote.Credential, b *bearer, redirected bool) error {
 	status := response.StatusCode
 	denied := status == http.StatusUnauthorized || status == http.StatusForbidden
 	if b.token == "" && credential.User == "" && (denied || status == http.StatusBadRequest) { // nginx's word for a missing certificate
@@ -150,7 +150,7 @@ func (c *conn) explain(refusal *remote.Refusal, response *http.Response, credent
 	switch withheld := cmp.Or(b.withheld, credential.Withheld()); {
 	case redirected && response.Request.URL.RawQuery != "" && response.Header.Get("WWW-Authenticate") == "" &&
 		(status == http.StatusBadRequest || status == http.StatusUnauthorized || status == http.StatusGone):
-		refusal.Verdict = remote.Faulty // a signature that ran out on the way
+		refusal.Kind = remote.Faulty // a signature that ran out on the way
 	case denied && b.token != "":
 		return b.refused(refusal)
 	case status == http.StatusUnauthorized && credential.Password != "":

@@ -44,7 +44,7 @@ func newSocket(origin string, tcp net.Conn, proxied http.Header) *socket {
 
 func (s *socket) Read(p []byte) (int, error) {
 	if s.allowance <= 0 {
-		return 0, remote.Refusef(remote.Unusable, "the server sent more than %d bytes of headers", maxHeaders)
+		return 0, remote.Errorf(remote.Unusable, "the server sent more than %d bytes of headers", maxHeaders)
 	}
 	n, err := s.conn.Read(p)
 	s.allowance -= int64(n)
@@ -83,7 +83,7 @@ func (s *socket) explain(err error) error {
 	if s.tls != nil {
 		err = s.tls.Explain(err)
 	}
-	return remote.Distrust(err)
+	return remote.ClassifyTLSError(err)
 }
 
 type readAhead struct {

@@ -139,7 +139,7 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	if _, silent := errors.AsType[silence](err); !silent || fresh || remote.IsRefusal(err) {
+	if _, silent := errors.AsType[silence](err); !silent || fresh || remote.IsError(err) {
 		return nil, err
 	}
 	if request.ContentLength != 0 {

@@ -29,7 +29,7 @@ type conn struct{}
 
 func (conn) Dial(_ context.Context, u *url.URL) (remote.Conn, error) {
 	if u.Host != "" && u.Host != "localhost" {
-		return nil, remote.Refusef(remote.Unusable, "a file URL has three slashes, as in file:///%s", u.Host)
+		return nil, remote.Errorf(remote.Unusable, "a file URL has three slashes, as in file:///%s", u.Host)
 	}
 	return conn{}, nil
 }
@@ -85,9 +85,9 @@ func (conn) Open(ctx context.Context, r remote.Request) (*remote.Body, error) {
 	switch {
 	case err != nil:
 	case !info.Mode().IsRegular():
-		err = remote.Refusef(remote.Unusable, "%s is not a regular file", r.URL.Path)
+		err = remote.Errorf(remote.Unusable, "%s is not a regular file", r.URL.Path)
 	case r.Offset > 0 && int64(r.Offset) >= info.Size():
-		err = remote.Refusef(remote.OutOfRange, "the file has only %d bytes", info.Size())
+		err = remote.Errorf(remote.OutOfRange, "the file has only %d bytes", info.Size())
 	}
 	if err != nil {
 		_ = file.Close()
@@ -154,5 +154,5 @@ func classify(err error) error {
 		errors.Is(err, syscall.EINVAL), errors.Is(err, syscall.EISDIR), errors.Is(err, syscall.EROFS):
 		verdict = remote.Unusable
 	}
-	return &remote.Refusal{Verdict: verdict, Err: err}
+	return &remote.Error{Kind: verdict, Err: err}
 }

@@ -50,7 +50,7 @@ func (c *conn) List(ctx context.Context, dir *url.URL, each func(remote.Entry) e
 		switch name, isDir := strings.CutSuffix(rest, "/"); {
 		case rest == "": // the marker by which some tools keep an empty directory
 		case !remote.IsName(name):
-			stopped = remote.Refusef(remote.Unusable, "the key %q is no path: name such objects with --list", object.Key)
+			stopped = remote.Errorf(remote.Unusable, "the key %q is no path: name such objects with --list", object.Key)
 		case isDir:
 			stopped = each(remote.Entry{Name: name, Dir: true, Size: model.UnknownSize})
 		default:
@@ -94,7 +94,7 @@ func (c *conn) list(ctx context.Context, dir *url.URL, page int, yield func(obje
 		case found:
 			return nil
 		default:
-			return remote.Refusef(remote.Missing, "no such key or prefix")
+			return remote.Errorf(remote.Missing, "no such key or prefix")
 		}
 	}
 }

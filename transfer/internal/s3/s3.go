@@ -27,7 +27,7 @@ func New(access *remote.Access) remote.Dialer { return &dialer{access: access, a
 
 func (d *dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 	if err := s3utils.CheckValidBucketName(u.Host); err != nil {
-		return nil, remote.Refusef(remote.Unusable, "%q is not a bucket's name: write s3://bucket/key, and name any other server in AWS_ENDPOINT_URL", u.Host)
+		return nil, remote.Errorf(remote.Unusable, "%q is not a bucket's name: write s3://bucket/key, and name any other server in AWS_ENDPOINT_URL", u.Host)
 	}
 	s, err := d.settings(u)
 	if err != nil {
@@ -97,7 +97,7 @@ func (c *conn) enterRegion() (err error) {
 		})
 	}
 	if err != nil {
-		return remote.Refusef(remote.Unusable, "use the S3 endpoint %s: %w", c.endpoint.Host, err)
+		return remote.Errorf(remote.Unusable, "use the S3 endpoint %s: %w", c.endpoint.Host, err)
 	}
 	return nil
 }
@@ -107,34 +107,34 @@ func (c *conn) classify(err error) error {
 	switch {
 	case c.failure != nil:
 		return c.failure
-	case remote.IsRefusal(err):
+	case remote.IsError(err):
 		return err
 	case c.answer == nil && said.Code != "":
-		return &remote.Refusal{Verdict: remote.Unusable, Err: err}
+		return &remote.Error{Kind: remote.Unusable, Err: err}
 	case c.answer == nil || said.Code == "":
 		return err
 	}
 	refusal := web.Refusal(c.answer)
 	if refusal == nil {
-		refusal = &remote.Refusal{Verdict: remote.Faulty}
+		refusal = &remote.Error{Kind: remote.Faulty}
 	}
 	advice := ""
 	switch said.Code {
 	case "ExpiredToken", "TokenRefreshRequired":
-		refusal.Verdict, advice = remote.Expired, "; renew the credentials"
+		refusal.Kind, advice = remote.Expired, "; renew the credentials"
 		if c.keys.Expire(); c.access.Getenv("AWS_SESSION_TOKEN") != "" {
-			refusal.Verdict = remote.Unauthorized // no renewal can reach this process
+			refusal.Kind = remote.Unauthorized // no renewal can reach this process
 		}
 	case minio.InvalidAccessKeyID, minio.SignatureDoesNotMatch, "InvalidToken":
-		refusal.Verdict, advice = remote.Unauthorized, "; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile"
+		refusal.Kind, advice = remote.Unauthorized, "; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile"
 	case minio.AccessDenied:
-		refusal.Verdict, advice = remote.Unauthorized, "; a private bucket needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
+		refusal.Kind, advice = remote.Unauthorized, "; a private bucket needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
 	case minio.NoSuchBucket:
 		advice = "; the endpoint is " + c.endpoint.Host
 	case "RequestTimeout", "BadDigest", "ConditionalRequestConflict":
-		refusal.Verdict = remote.Faulty
+		refusal.Kind = remote.Faulty
 	case "InvalidObjectState":
-		refusal.Verdict, advice = remote.Unusable, "; restore it from the archive first"
+		refusal.Kind, advice = remote.Unusable, "; restore it from the archive first"
 	}
 	refusal.Err = fmt.Errorf("%s: %s%s", said.Code, strings.TrimSuffix(said.Message, "."), advice)
 	return refusal

@@ -49,7 +49,7 @@ func (d *dialer) settings(u *url.URL) (settings, error) {
 	endpoint := cmp.Or(credential.Endpoint, env("AWS_ENDPOINT_URL_S3"), env("AWS_ENDPOINT_URL"), profile["endpoint_url"], "https://s3.amazonaws.com")
 	s.endpoint, err = url.Parse(endpoint)
 	if err != nil || s.endpoint.Scheme != "http" && s.endpoint.Scheme != "https" || strings.Trim(s.endpoint.Path, "/") != "" {
-		return s, remote.Refusef(remote.Unusable, "the S3 endpoint is not of the form https://host:port: check AWS_ENDPOINT_URL or the profile")
+		return s, remote.Errorf(remote.Unusable, "the S3 endpoint is not of the form https://host:port: check AWS_ENDPOINT_URL or the profile")
 	}
 	return s, nil
 }
@@ -67,7 +67,7 @@ func readProfile() (values map[string]string, found bool, err error) {
 		file, err := ini.LoadSources(ini.LoadOptions{Loose: true, InsensitiveKeys: true}, path)
 		if err != nil {
 			// The parser would quote the line, which may be a key.
-			return nil, false, remote.Refusef(remote.Unauthorized, "%s cannot be read as sections of name = value lines", path)
+			return nil, false, remote.Errorf(remote.Unauthorized, "%s cannot be read as sections of name = value lines", path)
 		}
 		for _, title := range []string{name, "profile " + name} {
 			if section, err := file.GetSection(title); err == nil {
@@ -77,7 +77,7 @@ func readProfile() (values map[string]string, found bool, err error) {
 		}
 	}
 	if !found && name != "default" {
-		return nil, false, remote.Refusef(remote.Unauthorized, "AWS_PROFILE names %q, which is in neither ~/.aws/config nor ~/.aws/credentials", name)
+		return nil, false, remote.Errorf(remote.Unauthorized, "AWS_PROFILE names %q, which is in neither ~/.aws/config nor ~/.aws/credentials", name)
 	}
 	return values, found, nil
 }
@@ -100,7 +100,7 @@ func (k *keys) Retrieve() (credentials.Value, error) { return k.RetrieveWithCred
 func (k *keys) RetrieveWithCredContext(*credentials.CredContext) (credentials.Value, error) {
 	value, err := findKeys(&credentials.CredContext{Client: &http.Client{Timeout: 10 * time.Second}})
 	if err != nil {
-		return value, remote.Refusef(remote.Unauthorized, "find the S3 credentials: %w", err)
+		return value, remote.Errorf(remote.Unauthorized, "find the S3 credentials: %w", err)
 	}
 	if value.AccessKeyID == "" {
 		value.SignerType = credentials.SignatureAnonymous

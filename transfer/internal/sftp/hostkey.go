@@ -21,7 +21,7 @@ func checkHost(config *ssh.ClientConfig, address string, files []string) error {
 		return err != nil
 	})...)
 	if err != nil {
-		return remote.Refusef(remote.Unauthorized, "%w: mend or remove that line", err)
+		return remote.Errorf(remote.Unauthorized, "%w: mend or remove that line", err)
 	}
 	config.HostKeyAlgorithms = preferKnown(check, address)
 	config.HostKeyCallback = func(_ string, peer net.Addr, key ssh.PublicKey) error {
@@ -35,12 +35,12 @@ func checkHost(config *ssh.ClientConfig, address string, files []string) error {
 		case err == nil:
 			return nil
 		case !unknown:
-			return &remote.Refusal{Verdict: remote.Unauthorized, Err: err}
+			return &remote.Error{Kind: remote.Unauthorized, Err: err}
 		case len(mismatch.Want) > 0:
-			return remote.Refusef(remote.Unauthorized, "the host key of %s (%s) is not the one in %s, line %d: someone may be in between, so ask the server's admin",
+			return remote.Errorf(remote.Unauthorized, "the host key of %s (%s) is not the one in %s, line %d: someone may be in between, so ask the server's admin",
 				address, ssh.FingerprintSHA256(key), mismatch.Want[0].Filename, mismatch.Want[0].Line)
 		}
-		return remote.Refusef(remote.Unauthorized, "the host key of %s (%s) is not in %s: connect once with ssh, check the key and accept it",
+		return remote.Errorf(remote.Unauthorized, "the host key of %s (%s) is not in %s: connect once with ssh, check the key and accept it",
 			address, ssh.FingerprintSHA256(key), files[0])
 	}
 	return nil

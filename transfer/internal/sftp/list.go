@@ -58,7 +58,7 @@ func (c *conn) follow(dir string, links []string, each func(remote.Entry) error)
 	for i, target := range targets {
 		var err error
 		switch err = classify(errs[i]); {
-		case remote.IsRefusal(err):
+		case remote.IsError(err):
 			// Fetching it will fail, and say why.
 			err = each(remote.Entry{Name: links[i], Size: model.UnknownSize})
 		case err == nil && (target.IsDir() || target.Mode().IsRegular()):

@@ -147,12 +147,12 @@ func (k *keyring) close() {
 }
 
 func (k *keyring) explain(err error, user string) error {
-	if refusal, ok := errors.AsType[*remote.Refusal](err); ok {
+	if refusal, ok := errors.AsType[*remote.Error](err); ok {
 		return refusal
 	}
 	// The library has no type for these.
 	if text := err.Error(); strings.Contains(text, "unable to authenticate") || strings.Contains(text, "authentication failures") {
-		return remote.Refusef(remote.Unauthorized, "the server refused the login of %q%s: add a key that it accepts with ssh-add, or put a password in ~/.netrc",
+		return remote.Errorf(remote.Unauthorized, "the server refused the login of %q%s: add a key that it accepts with ssh-add, or put a password in ~/.netrc",
 			user, strings.Join(k.unusable, ""))
 	}
 	return err

@@ -69,7 +69,7 @@ func (c *conn) Rename(ctx context.Context, from, to *url.URL, replace bool) erro
 		return err
 	}
 	if !replace {
-		return remote.Refusef(remote.Exists, "the file is there already")
+		return remote.Errorf(remote.Exists, "the file is there already")
 	}
 	if err := c.files.Remove(target); err != nil {
 		return classify(err)

@@ -50,7 +50,7 @@ func (c *conn) Open(ctx context.Context, r remote.Request) (*remote.Body, error)
 	size := model.Bytes(b.file.info.Size())
 	if r.Offset > size {
 		b.Close()
-		return nil, remote.Refusef(remote.OutOfRange, "the file has only %d bytes", size)
+		return nil, remote.Errorf(remote.OutOfRange, "the file has only %d bytes", size)
 	}
 	return &remote.Body{ReadCloser: b, Offset: r.Offset, Size: size, Version: version(b.file.info), Ranges: true}, nil
 }
@@ -77,7 +77,7 @@ func (c *conn) open(name string) error {
 	c.last.info, err = c.files.Stat(name)
 	opening.Wait()
 	if err = classify(cmp.Or(err, openErr)); err == nil && !c.last.info.Mode().IsRegular() {
-		err = remote.Refusef(remote.Unusable, "this is not a plain file")
+		err = remote.Errorf(remote.Unusable, "this is not a plain file")
 	}
 	if err != nil {
 		c.closeLast()
@@ -165,9 +165,9 @@ func (b *body) ask() {
 func (b *body) check() error {
 	info, err := b.file.Stat()
 	if err == nil && version(info) != version(b.file.info) {
-		return remote.Refusef(remote.Faulty, "the file changed while it was being read")
+		return remote.Errorf(remote.Faulty, "the file changed while it was being read")
 	}
-	if err = classify(err); remote.IsRefusal(err) {
+	if err = classify(err); remote.IsError(err) {
 		return nil // not every server can describe an open file
 	}
 	return err

@@ -43,7 +43,7 @@ func (d *dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 	if c.files, err = sftp.NewClient(c.ssh, sftp.MaxPacketUnchecked(c.chunk), sftp.UseConcurrentWrites(true)); err != nil {
 		c.tcp.Close()
 		if strings.Contains(err.Error(), "subsystem request failed") {
-			return nil, remote.Refusef(remote.Unusable, "the server offers SSH, but not SFTP")
+			return nil, remote.Errorf(remote.Unusable, "the server offers SSH, but not SFTP")
 		}
 		return nil, fmt.Errorf("start SFTP: %w", err)
 	}
@@ -77,7 +77,7 @@ func (c *conn) Close() error {
 // pathOf follows curl: a path is absolute, unless it begins with "/~/".
 func pathOf(u *url.URL) (string, error) {
 	if strings.ContainsRune(u.Path, 0) {
-		return "", remote.Refusef(remote.Unusable, "a path may not hold a NUL character")
+		return "", remote.Errorf(remote.Unusable, "a path may not hold a NUL character")
 	}
 	if u.Path == "/~" || strings.HasPrefix(u.Path, "/~/") {
 		return "." + u.Path[2:], nil
@@ -102,16 +102,16 @@ func entryOf(name string, info fs.FileInfo) remote.Entry {
 	return remote.Entry{Name: name, Dir: info.IsDir(), Size: model.Bytes(info.Size()), ModTime: info.ModTime().UTC()}
 }
 
-// classify makes a Refusal of whatever the server itself has said.
+// classify makes a remote.Error of whatever the server itself has said.
 func classify(err error) error {
 	_, said := errors.AsType[*sftp.StatusError](err)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return remote.Refusef(remote.Missing, "no such file or directory")
+		return remote.Errorf(remote.Missing, "no such file or directory")
 	case errors.Is(err, fs.ErrPermission):
-		return remote.Refusef(remote.Unusable, "permission denied")
+		return remote.Errorf(remote.Unusable, "permission denied")
 	case said:
-		return &remote.Refusal{Verdict: remote.Faulty, Err: err}
+		return &remote.Error{Kind: remote.Faulty, Err: err}
 	}
 	return err
 }
