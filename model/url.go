@@ -55,11 +55,38 @@ func (u URL) Parse() (*url.URL, error) {
 	return nil, fmt.Errorf("%q is not a URL: %w", u.String(), errors.Unwrap(err))
 }
 
-// Origin is the scheme, host and port of u, such as "ftp://example.org:2121".
+// Origin names u's server by its scheme, host and port, such as "ftp://example.org:2121".
+// It is equal for two URLs on one server, however they spell it.
 func (u URL) Origin() string {
-	scheme, rest, _ := strings.Cut(string(u), "://")
-	if end := strings.IndexAny(rest, "/?#"); end >= 0 {
-		rest = rest[:end]
+	scheme, server, _ := strings.Cut(string(u), "://")
+	if end := strings.IndexAny(server, "/?#"); end >= 0 {
+		server = server[:end]
 	}
-	return scheme + "://" + rest[strings.LastIndexByte(rest, '@')+1:]
+	server = server[strings.LastIndexByte(server, '@')+1:]
+	scheme = WireScheme(strings.ToLower(scheme))
+	if colon := strings.LastIndexByte(server, ':'); colon >= 0 {
+		port := server[colon+1:]
+		if port == "" || port == DefaultPort(scheme) {
+			server = server[:colon]
+		}
+	}
+	return scheme + "://" + strings.ToLower(server)
 }
+
+// WireScheme is the scheme that a server is spoken to in: WebDAV's stand for HTTP's.
+func WireScheme(scheme string) string {
+	switch scheme {
+	case "dav":
+		return "http"
+	case "davs":
+		return "https"
+	}
+	return scheme
+}
+
+var defaultPorts = map[string]string{
+	"ftp": "21", "ftpes": "21", "ftps": "990", "gsiftp": "2811", "sftp": "22", "http": "80", "https": "443",
+}
+
+// DefaultPort is the port of a URL that names none. It is empty for a scheme that has no ports.
+func DefaultPort(scheme string) string { return defaultPorts[WireScheme(scheme)] }

@@ -110,11 +110,9 @@ func (n *network) Dial(ctx context.Context, _ *url.URL) (remote.Conn, error) {
 	return &conn{network: n}, nil
 }
 
-func (*network) Wary(*url.URL) bool { return true }
-
 type ftpConn struct{ *conn }
 
-func (ftpConn) CostlyRanges() {}
+func (ftpConn) Capabilities() remote.Capabilities { return remote.Capabilities{CostlyRanges: true} }
 
 type conn struct {
 	*network

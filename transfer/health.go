@@ -117,7 +117,7 @@ func (h *host) dialFailed(began time.Time, err error) {
 		h.considerDown()
 	case refusal.Kind == remote.Busy, refusal.Kind == remote.Expired:
 		h.throttle(refusal, others)
-	case others > 0 && (h.connected || h.wary && refusal.Kind == remote.Unauthorized):
+	case others > 0 && (h.connected || refusal.Kind == remote.Unauthorized):
 		// Some servers say "login incorrect" when they mean "too many".
 		h.throttle(refusal, others)
 	default:

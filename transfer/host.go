@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/streams"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer/internal/hostpool"
 	"github.com/sluice/sluice/transfer/remote"
 )
 
@@ -34,8 +35,8 @@ type host struct {
 	idle          []idleConn // the most recently used last
 	busy, dialing int
 	connected     bool // some dial has succeeded
-	wary          bool // its dialer lets the first dials go together
-	ahead         int  // dials to make before there is work for them
+	logins        hostpool.LoginGates
+	ahead         int // dials to make before there is work for them
 
 	errands []chan<- lease
 	queue   []*Fetch // those with bytes that no stream has taken
@@ -145,12 +146,12 @@ func (h *host) wanted(limit int) int {
 }
 
 func (h *host) mayDial(now time.Time) bool {
-	return (h.connected || h.wary || h.dialing == 0) && h.health.mayDial(now)
+	return h.health.mayDial(now)
 }
 
 func (h *host) dial() {
 	h.dialing, h.ahead = h.dialing+1, max(0, h.ahead-1)
-	p, address, patience, first := h.pool, h.address, h.pool.Stall, !h.connected && !h.wary
+	p, address, patience := h.pool, h.address, h.pool.Stall
 	if !h.health.worked {
 		patience = min(patience, firstContact)
 	}
@@ -158,13 +159,7 @@ func (h *host) dial() {
 		ctx, cancel := context.WithTimeout(p.ctx, patience)
 		defer cancel()
 		began, dialer := time.Now(), p.Dialer(h.account)
-		if first && remote.IsWary(dialer, address) {
-			p.mu.Lock()
-			h.wary = true
-			h.dispatch()
-			p.mu.Unlock()
-		}
-		conn, err := dialer.Dial(ctx, address)
+		conn, err := dialer.Dial(remote.WithHooks(ctx, &remote.Hooks{Login: h.logins.Pass}), address)
 		if err != nil && ctx.Err() != nil {
 			err = fmt.Errorf("no answer in %v", patience)
 		}
@@ -175,7 +170,7 @@ func (h *host) dial() {
 			h.dialFailed(began, err)
 		} else {
 			h.connected = true
-			_, h.costlyRanges = conn.(remote.CostlyRanger)
+			h.costlyRanges = remote.CapabilitiesOf(conn).CostlyRanges
 			h.keep(conn)
 		}
 		h.dispatch()

@@ -16,36 +16,42 @@ import (
 
 // A doorman takes two seconds over each dial, and fails all but the one that it favours, if any.
 type doorman struct {
-	wary     bool
+	gated    bool
 	failure  error
 	favoured int32
 	dials    atomic.Int32
 }
 
-func (d *doorman) Wary(*url.URL) bool { return d.wary }
-
-func (d *doorman) Dial(context.Context, *url.URL) (remote.Conn, error) {
-	if time.Sleep(2 * time.Second); d.dials.Add(1) != d.favoured {
-		return nil, d.failure
+func (d *doorman) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
+	if d.gated {
+		return emptyFolder{}, remote.Login(ctx, u, d.login)
 	}
-	return emptyFolder{}, nil
+	return emptyFolder{}, d.login()
+}
+
+func (d *doorman) login() error {
+	time.Sleep(2 * time.Second)
+	if d.dials.Add(1) != d.favoured {
+		return d.failure
+	}
+	return nil
 }
 
 type emptyFolder struct{ script }
 
 func (emptyFolder) List(context.Context, *url.URL, func(remote.Entry) error) error { return nil }
 
-func TestFirstDialsGoTogetherOnlyIfWaryAndThenFailAsOne(t *testing.T) {
+func TestFirstDialsGoTogetherAndFailAsOne(t *testing.T) {
 	const all = streams.Initial
 	refused, silent := remote.Errorf(remote.Unauthorized, "530 login incorrect"), errors.New("the name server does not answer")
 	for name, c := range map[string]struct {
 		door      *doorman
 		mostDials int32
 	}{
-		"a wrong password":                     {&doorman{failure: refused}, 1},
-		"all are refused":                      {&doorman{wary: true, failure: refused}, all},
-		"one login allowed, and answered last": {&doorman{wary: true, failure: refused, favoured: all}, all},
-		"a hiccup":                             {&doorman{wary: true, failure: silent, favoured: all + 1}, 2 * all},
+		"a wrong password":                     {&doorman{gated: true, failure: refused}, 1},
+		"all are refused":                      {&doorman{failure: refused}, all},
+		"one login allowed, and answered last": {&doorman{failure: refused, favoured: all}, all},
+		"a hiccup":                             {&doorman{failure: silent, favoured: all + 1}, 2 * all},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -53,7 +59,7 @@ func TestFirstDialsGoTogetherOnlyIfWaryAndThenFailAsOne(t *testing.T) {
 				defer pool.Close()
 				err := pool.Browser("").List(t.Context(), "ftp://server.test/", nil)
 				time.Sleep(time.Minute)
-				if dials := c.door.dials.Load(); dials > c.mostDials || c.door.wary && dials < all || (err == nil) != (c.door.favoured > 0) {
+				if dials := c.door.dials.Load(); dials > c.mostDials || !c.door.gated && dials < all || (err == nil) != (c.door.favoured > 0) {
 					t.Errorf("%d dials ended in %v", dials, err)
 				}
 			})

@@ -58,10 +58,10 @@ type Pool struct {
 }
 
 // Accounts never share a connection, since they may not share credentials.
-type hostKey struct{ account, user, origin string }
+type hostKey struct{ account, user, origin, scheme string }
 
 func keyOf(account string, u *url.URL) hostKey {
-	return hostKey{account, u.User.Username(), u.Scheme + "://" + u.Host}
+	return hostKey{account, u.User.Username(), remote.Origin(u), u.Scheme}
 }
 
 // NewPool returns a pool with no connections yet.

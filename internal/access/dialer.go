@@ -53,8 +53,6 @@ func (a accountDialer) current() ruledDialer {
 	return dialer
 }
 
-func (a accountDialer) Wary(u *url.URL) bool { return remote.IsWary(a.current().Dialer, u) }
-
 func (a accountDialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 	dialer := a.current()
 	conn, err := dialer.Dial(ctx, u)

@@ -51,8 +51,6 @@ func New(o remote.Options) remote.Dialer {
 
 type dialer map[string]remote.Dialer
 
-func (d dialer) Wary(u *url.URL) bool { return remote.IsWary(d[u.Scheme], u) }
-
 func (d dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 	switch protocol := d[u.Scheme]; {
 	case protocol != nil:

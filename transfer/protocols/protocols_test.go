@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/netip"
 	"net/url"
-	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/internal/testbed"
@@ -30,19 +29,6 @@ func TestEverySchemeObeysAnAccountsRules(t *testing.T) {
 		connects := Known(scheme) && scheme != "file"
 		if !remote.Is(err, remote.Unusable) || errors.Is(err, barred) != connects {
 			t.Errorf("%s gave %v", scheme, err)
-		}
-	}
-}
-
-func TestNoDialIsWaryThatCouldRepeatAWrongPassword(t *testing.T) {
-	t.Setenv("https_proxy", "http://ann:secret@proxy.test")
-	for _, name := range []string{"http_proxy", "ftp_proxy", "all_proxy", "no_proxy"} {
-		t.Setenv(name, "")
-		t.Setenv(strings.ToUpper(name), "")
-	}
-	for scheme, want := range map[string]bool{"ftp": true, "http": true, "dav": true, "https": false, "davs": false, "sftp": false, "gopher": false} {
-		if remote.IsWary(New(remote.Options{}), &url.URL{Scheme: scheme, Host: "server.test"}) != want {
-			t.Errorf("%s is wary: %v", scheme, !want)
 		}
 	}
 }

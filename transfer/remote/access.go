@@ -9,6 +9,9 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
+
+	"github.com/sluice/sluice/model"
 )
 
 // Options say what an account may reach, and as whom. The zero Options are the
@@ -62,29 +65,24 @@ func (a *Access) Dial(ctx context.Context, address string) (net.Conn, error) {
 			return nil
 		}
 	}
-	return dialer.DialContext(ctx, "tcp", address)
-}
-
-var defaultPorts = map[string]string{
-	"ftp": "21", "ftpes": "21", "ftps": "990", "gsiftp": "2811", "sftp": "22",
-	"http": "80", "dav": "80", "https": "443", "davs": "443",
+	began := time.Now()
+	conn, err := dialer.DialContext(ctx, "tcp", address)
+	if err == nil {
+		ReportConnected(ctx, time.Since(began))
+	}
+	return conn, err
 }
 
 // Address is the "host:port" of u, with its scheme's port if it names none.
 func Address(u *url.URL) string {
 	port := u.Port()
 	if port == "" {
-		port = defaultPorts[u.Scheme]
+		port = model.DefaultPort(u.Scheme)
 	}
 	return net.JoinHostPort(strings.ToLower(u.Hostname()), port)
 }
 
-// Origin is equal for two URLs on the same server, however they spell it.
-func Origin(u *url.URL) string { return wireScheme(u) + "://" + Address(u) }
+// Origin is model.URL.Origin for a parsed URL.
+func Origin(u *url.URL) string { return model.URL(u.Scheme + "://" + u.Host).Origin() }
 
-func wireScheme(u *url.URL) string {
-	if secure, ok := strings.CutPrefix(u.Scheme, "dav"); ok {
-		return "http" + secure
-	}
-	return u.Scheme
-}
+func wireScheme(u *url.URL) string { return model.WireScheme(u.Scheme) }

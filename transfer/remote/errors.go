@@ -6,13 +6,14 @@ import (
 	"time"
 )
 
-// A Kind says what a server's refusal means for the request.
+// A Kind says what an Error means for the request.
 type Kind int
 
 const (
 	// Faulty is a failure on the server's side that may pass, such as HTTP 500.
 	Faulty Kind = iota
-	// Busy asks for fewer connections or requests: FTP 421, HTTP 429 and 503.
+	// Busy asks for fewer connections or requests: FTP 421, HTTP 429 and 503, or
+	// a redirect that is used as a throttle.
 	Busy
 	// Missing says that there is no such file or directory.
 	Missing
@@ -36,23 +37,24 @@ const (
 // error is taken for a fault of the network. No error's text holds a secret.
 type Error struct {
 	Kind Kind
-	// RetryAfter is how long the server asked us to wait, if it did.
+	// RetryAfter is how long the server asked us to wait, if it did. It is
+	// honoured whatever the Kind, and makes the request one to try again.
 	RetryAfter time.Duration
 	Err        error
 }
 
 // Errorf formats an Error.
-func Errorf(v Kind, format string, args ...any) error {
-	return &Error{Kind: v, Err: fmt.Errorf(format, args...)}
+func Errorf(kind Kind, format string, args ...any) error {
+	return &Error{Kind: kind, Err: fmt.Errorf(format, args...)}
 }
 
-func (r *Error) Error() string { return r.Err.Error() }
-func (r *Error) Unwrap() error { return r.Err }
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
 
-// Is says whether err is an Error with verdict v.
-func Is(err error, v Kind) bool {
-	refusal, ok := errors.AsType[*Error](err)
-	return ok && refusal.Kind == v
+// Is says whether err is an Error of that kind.
+func Is(err error, kind Kind) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.Kind == kind
 }
 
 // IsError says whether err is an Error of any kind.

@@ -37,12 +37,6 @@ func (a *Access) Proxy(u *url.URL) (*url.URL, error) {
 	return via, nil
 }
 
-// LogsInToProxy says whether reaching u may take a proxy's password.
-func (a *Access) LogsInToProxy(u *url.URL) bool {
-	via, err := a.Proxy(u)
-	return err != nil || via != nil && via.User != nil
-}
-
 // IsWebProxy tells a proxy that speaks HTTP from one that speaks SOCKS.
 func IsWebProxy(via *url.URL) bool { return via.Scheme == "http" || via.Scheme == "https" }
 
@@ -77,6 +71,18 @@ func (a *Access) Tunnel(ctx context.Context, via *url.URL, address string) (net.
 	if via == nil {
 		return a.Dial(ctx, address)
 	}
+	if via.User == nil {
+		return a.tunnel(ctx, via, address)
+	}
+	var conn net.Conn
+	err := Login(ctx, via, func() (err error) {
+		conn, err = a.tunnel(ctx, via, address)
+		return err
+	})
+	return conn, err
+}
+
+func (a *Access) tunnel(ctx context.Context, via *url.URL, address string) (net.Conn, error) {
 	if !IsWebProxy(via) {
 		return socks(ctx, via, address)
 	}

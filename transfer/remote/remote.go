@@ -17,25 +17,16 @@ import (
 // A Dialer opens connections. It is safe for concurrent use.
 type Dialer interface {
 	// Dial connects and logs in to the server that u names, with the
-	// credentials in u if it has any. The connection outlives ctx.
+	// credentials in u if it has any. The connection outlives ctx. Many dials
+	// may run at once, so whatever sends a password goes through Login.
 	Dial(ctx context.Context, u *url.URL) (Conn, error)
-}
-
-// A Wary Dialer knows when many dials at once would risk no more than one refused
-// login. Other dials wait until one has succeeded, since a few refusals can lock an account.
-type Wary interface{ Wary(u *url.URL) bool }
-
-// IsWary says whether d vouches for many first dials of u at once.
-func IsWary(d Dialer, u *url.URL) bool {
-	wary, ok := d.(Wary)
-	return ok && wary.Wary(u)
 }
 
 // A Conn is one stream to one server. It serves one call at a time, and an
 // Open lasts until its body is closed. Every wait, reading or closing a body
 // included, ends promptly once the call's context is done.
 //
-// After an error that is an Error the Conn is still good. After any other, the caller closes it.
+// After an *Error the Conn is still good. After any other error, the caller closes it.
 type Conn interface {
 	// Stat describes a file or directory, following links.
 	Stat(ctx context.Context, u *url.URL) (Entry, error)
@@ -68,6 +59,8 @@ type Request struct {
 	Offset model.Bytes
 	// Length is the most that is wanted, or zero for everything to the end.
 	Length model.Bytes
+	// SizeHint is how large the whole file is thought to be, or zero if nobody has said.
+	SizeHint model.Bytes
 }
 
 // A Body is the server's answer to a Request, which may not be the part that
@@ -99,8 +92,24 @@ type Splicer interface {
 	Took(n model.Bytes)
 }
 
-// A CostlyRanger is a Conn on which a range takes a new connection, or wastes data past its end.
-type CostlyRanger interface{ CostlyRanges() }
+// Capabilities are what the engine must know of a Conn to use it well. The zero value suits most protocols.
+type Capabilities struct {
+	// CostlyRanges says that a range takes a new connection, or wastes data past its end.
+	CostlyRanges bool
+	// Multiplexed says that Conns share a network connection, so that one more costs the server little.
+	Multiplexed bool
+}
+
+// A Describer is a Conn whose Capabilities are not the zero ones.
+type Describer interface{ Capabilities() Capabilities }
+
+// CapabilitiesOf returns the Capabilities of any Conn.
+func CapabilitiesOf(conn Conn) Capabilities {
+	if d, ok := conn.(Describer); ok {
+		return d.Capabilities()
+	}
+	return Capabilities{}
+}
 
 // A Checksummer is a Conn whose data travels unprotected, so that each file
 // must be checked against the digest that the server computes on request.

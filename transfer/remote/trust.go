@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/sluice/sluice/model"
 )
 
 // TrustVariable lists the servers that the user's own secrets may go to,
@@ -44,5 +46,5 @@ func SameServer(first, target *url.URL) bool {
 // exposes says that a password for u's host would travel in the clear to
 // something other than its FTP service: any user of a host can listen on a high port.
 func exposes(u *url.URL) bool {
-	return wireScheme(u) == "http" || u.Scheme == "ftp" && u.Port() != "" && u.Port() != defaultPorts["ftp"]
+	return wireScheme(u) == "http" || u.Scheme == "ftp" && u.Port() != "" && u.Port() != model.DefaultPort("ftp")
 }

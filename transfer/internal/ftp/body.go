@@ -151,5 +151,5 @@ func (b *body) Close() error {
 	return b.conn.err
 }
 
-// CostlyRanges says that each range takes a new data connection.
-func (*conn) CostlyRanges() {}
+// Capabilities says that each range takes a new data connection.
+func (*conn) Capabilities() remote.Capabilities { return remote.Capabilities{CostlyRanges: true} }

@@ -32,7 +32,6 @@ type server struct {
 	explicit  atomic.Bool            // it starts in the clear, and TLS must be asked for
 	noRestart atomic.Bool            // it refuses REST
 	passive   atomic.Pointer[string] // the command that has given a port
-	doors     sync.Map               // user → *door
 }
 
 // New returns a Dialer for every scheme of the FTP family.
@@ -53,9 +52,6 @@ func (d *Dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 		}
 	}
 }
-
-// Wary implements remote.Wary. For ftps, one dial first finds out which kind of TLS the server speaks.
-func (d *Dialer) Wary(u *url.URL) bool { return u.Scheme != "ftps" && !d.access.LogsInToProxy(u) }
 
 // An opener takes the greeting, and secures the control connection as a scheme asks.
 type opener func(*conn) error
@@ -93,8 +89,7 @@ func (d *Dialer) session(ctx context.Context, u *url.URL, s *server, credential 
 	unwatch := c.watch(ctx)
 	err = open(c)
 	if c.grace = 2*time.Second + 4*time.Since(began); err == nil {
-		entrance, _ := s.doors.LoadOrStore(credential.User, newDoor())
-		err = entrance.(*door).pass(ctx, began, func() error { return c.login(u, credential) })
+		err = remote.Login(ctx, u, func() error { return c.login(u, credential) })
 	}
 	if unwatch(); err != nil || c.err != nil {
 		_ = c.Close()

@@ -46,9 +46,6 @@ func (d *dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 	return c, nil
 }
 
-// Wary implements remote.Wary: a login goes with each request, and not with the dial.
-func (d *dialer) Wary(u *url.URL) bool { return !d.access.LogsInToProxy(onWire(u)) }
-
 type conn struct {
 	*dialer
 	*Transport

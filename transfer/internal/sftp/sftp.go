@@ -35,7 +35,7 @@ func New(access *remote.Access) remote.Dialer { return &dialer{access: access} }
 
 func (d *dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 	c := &conn{dialer: d}
-	if err := c.logIn(ctx, u); err != nil {
+	if err := remote.Login(ctx, u, func() error { return c.logIn(ctx, u) }); err != nil {
 		return nil, err
 	}
 	defer c.watch(ctx)()
