@@ -27,3 +27,19 @@ need_packages() {
 # Programs that are not Debian packages go here, where an unprivileged server can reach them.
 # shellcheck disable=SC2034
 servers=${SLUICE_TEST_SERVERS:-/var/tmp/sluice-test-servers}
+
+# unpack_package puts a Debian package's files in $servers/NAME without installing it,
+# for a package that conflicts with one that is installed.
+unpack_package() {
+  local name=$1 downloads
+  [[ ! -d $servers/$name ]] || return 0
+  echo "unpacking $name in $servers/$name"
+  downloads=$(mktemp -d)
+  chmod 777 "$downloads" # apt downloads as a user of its own
+  as_root apt-get update -qq
+  (cd "$downloads" && apt-get download -qq "$name")
+  dpkg-deb -x "$downloads"/*.deb "$downloads/files"
+  as_root mkdir -p "$servers"
+  as_root mv -T "$downloads/files" "$servers/$name"
+  rm -rf "$downloads"
+}
