@@ -9,7 +9,10 @@ import (
 	"fmt"
 	"hash"
 	"hash/adler32"
+	"hash/crc32"
 	"strings"
+
+	"github.com/minio/crc64nvme"
 )
 
 // An Algorithm names a way to compute a digest.
@@ -22,6 +25,13 @@ const (
 	SHA256  Algorithm = "sha256"
 	SHA512  Algorithm = "sha512"
 	Adler32 Algorithm = "adler32"
+)
+
+// The algorithms that object stores keep with their objects.
+const (
+	CRC32     Algorithm = "crc32"
+	CRC32C    Algorithm = "crc32c"
+	CRC64NVME Algorithm = "crc64nvme"
 )
 
 // New returns an empty hash, or nil for an algorithm that Sluice does not know.
@@ -37,6 +47,12 @@ func (a Algorithm) New() hash.Hash {
 		return sha512.New()
 	case Adler32:
 		return adler32.New()
+	case CRC32:
+		return crc32.NewIEEE()
+	case CRC32C:
+		return crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	case CRC64NVME:
+		return crc64nvme.New()
 	}
 	return nil
 }
