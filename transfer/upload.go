@@ -18,6 +18,8 @@ type Upload struct {
 	// Temporary is the name that it has, in the same directory, until it is
 	// whole. Whatever has that name already is replaced.
 	Temporary string
+	// ModTime, unless it is zero, becomes the file's modification time where the server can keep one.
+	ModTime time.Time
 	// Permit is called before each try writes anything, with the size of the
 	// file that is at To, if there is one. It returns nil to let the try go on.
 	// If it returns an Exists refusal, a file with the very same bytes counts as arrived.
@@ -75,6 +77,10 @@ type delivery struct {
 	upload    string // which the server knows by this name
 }
 
+func (d *delivery) writeOptions(replace bool) remote.WriteOptions {
+	return remote.WriteOptions{Replace: replace, ModTime: d.ModTime}
+}
+
 // sending is one try at a step of a delivery. Any try may follow one that was cut off at any point.
 type sending struct {
 	*delivery
@@ -105,11 +111,11 @@ func (s *sending) start(ctx context.Context) error {
 	}
 	if splitter, ok := s.conn.(remote.Splitter); ok && splitter.Splits() && partsOf(s.Content.Size()) > 1 {
 		var err error
-		s.upload, err = splitter.Begin(ctx, s.draft)
+		s.upload, err = splitter.Begin(ctx, s.draft, s.writeOptions(true))
 		s.split = err == nil
 		return err
 	}
-	if err := uploader.Put(ctx, s.draft, s.watched(s.Content), s.taken || renames); err != nil {
+	if err := uploader.Put(ctx, s.draft, s.watched(s.Content), s.writeOptions(s.taken || renames)); err != nil {
 		return s.discard(ctx, err)
 	}
 	return s.finish(ctx)
@@ -145,7 +151,7 @@ func (s *sending) finish(ctx context.Context) error {
 	}
 	err := s.check(ctx, s.draft)
 	if renamer, ok := s.conn.(remote.Renamer); ok && err == nil {
-		err = renamer.Rename(ctx, s.draft, s.to, s.taken)
+		err = renamer.Rename(ctx, s.draft, s.to, s.writeOptions(s.taken))
 	}
 	return s.discard(ctx, err)
 }

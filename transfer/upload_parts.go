@@ -61,7 +61,7 @@ func (d *delivery) assemble(ctx context.Context, receipts []string) error {
 	return d.persist(ctx, func(ctx context.Context, s *sending) (err error) {
 		if store, ok := s.conn.(remote.ObjectStore); ok {
 			s.watchdog.allow(4 * s.watchdog.stall) // a server may copy the parts
-			err = store.Join(ctx, d.to, d.upload, receipts, d.taken)
+			err = store.Join(ctx, d.to, d.upload, receipts, d.writeOptions(d.taken))
 		} else {
 			err = s.finish(ctx)
 		}

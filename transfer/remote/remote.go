@@ -46,6 +46,12 @@ type Entry struct {
 	ModTime time.Time   // as precise as the server tells; zero if it does not
 	// Tag changes with the content, where a listing has such a thing.
 	Tag string
+	// Filename is what the server says that the file should be saved as, in
+	// Content-Disposition. Only Stat sets it. It is one element of a path, or empty.
+	Filename string
+	// URL is where a listed child is, if that is not under its Name in the
+	// directory that was listed. It is on the same server as that directory.
+	URL model.URL
 }
 
 // IsName says whether a name from a server is one element of a path, and so leads nowhere else.

@@ -8,6 +8,11 @@ import (
 	"github.com/sluice/sluice/transfer/remote"
 )
 
+var (
+	keep      = remote.WriteOptions{}
+	overwrite = remote.WriteOptions{Replace: true}
+)
+
 func (t *trial) put(conn remote.Conn, name string, content []byte, replace bool) error {
 	t.Helper()
 	uploader, ok := conn.(remote.Uploader)
@@ -15,7 +20,7 @@ func (t *trial) put(conn remote.Conn, name string, content []byte, replace bool)
 		t.Fatalf("%T cannot upload", conn)
 	}
 	_, renames := conn.(remote.Renamer)
-	return uploader.Put(t.ctx, t.url(name), io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), replace || renames)
+	return uploader.Put(t.ctx, t.url(name), io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), remote.WriteOptions{Replace: replace || renames})
 }
 
 func upload(t *trial) {
@@ -47,16 +52,16 @@ func replace(t *trial) {
 		return
 	}
 	t.must(t.put(conn, "part", first, true))
-	t.must(renamer.Rename(t.ctx, t.url("part"), t.url("file"), false))
+	t.must(renamer.Rename(t.ctx, t.url("part"), t.url("file"), keep))
 	t.expect(conn, "file", first)
 	t.must(t.put(conn, "part", first, true))
 	t.must(t.put(conn, "part", second, true)) // a shorter file leaves nothing of a longer one
-	t.refuses("renaming over a file", renamer.Rename(t.ctx, t.url("part"), t.url("file"), false), remote.Exists)
+	t.refuses("renaming over a file", renamer.Rename(t.ctx, t.url("part"), t.url("file"), keep), remote.Exists)
 	t.expect(conn, "file", first)
-	t.must(renamer.Rename(t.ctx, t.url("part"), t.url("file"), true))
+	t.must(renamer.Rename(t.ctx, t.url("part"), t.url("file"), overwrite))
 	t.must(t.put(conn, "abandoned", first, true))
 	t.must(renamer.Remove(t.ctx, t.url("abandoned")))
-	t.refuses("renaming nothing", renamer.Rename(t.ctx, t.url("abandoned"), t.url("file"), true), remote.Missing)
+	t.refuses("renaming nothing", renamer.Rename(t.ctx, t.url("abandoned"), t.url("file"), overwrite), remote.Missing)
 	t.expect(conn, "file", second)
 	t.expectListing(conn, "", map[string]int{"file": len(second)})
 }
@@ -69,7 +74,7 @@ func parts(t *trial) {
 		t.Fatalf("%T takes no parts", conn)
 	}
 	t.must(t.put(conn, "new/file", t.noise(len(content)+1), true))
-	upload, err := splitter.Begin(t.ctx, u)
+	upload, err := splitter.Begin(t.ctx, u, overwrite)
 	t.must(err)
 	receipts := make([]string, 3)
 	for _, i := range []int{2, 1, 0, 1} {
@@ -79,8 +84,8 @@ func parts(t *trial) {
 		t.must(err)
 	}
 	if store, ok := conn.(remote.ObjectStore); ok {
-		t.refuses("joining over a file", store.Join(t.ctx, u, upload, receipts, false), remote.Exists)
-		t.must(t.dial().(remote.ObjectStore).Join(t.ctx, u, upload, receipts, true))
+		t.refuses("joining over a file", store.Join(t.ctx, u, upload, receipts, keep), remote.Exists)
+		t.must(t.dial().(remote.ObjectStore).Join(t.ctx, u, upload, receipts, overwrite))
 	}
 	t.expect(conn, "new/file", content)
 }

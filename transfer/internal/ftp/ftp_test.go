@@ -154,7 +154,7 @@ func TestWhatMayNotBeReadIsNotCalledMissingOrEmpty(t *testing.T) {
 	_, _, err := fetch(t, conn, remote.Request{URL: at(t, d, "file")})
 	expectRefusal(t, err, remote.Unusable, "may not be read")
 	expectRefusal(t, conn.List(t.Context(), at(t, d, "dir/"), func(remote.Entry) error { return nil }), remote.Unusable, "may not be read")
-	err = conn.(remote.Uploader).Put(t.Context(), at(t, d, "new"), io.NewSectionReader(strings.NewReader(content), 0, 1), true)
+	err = conn.(remote.Uploader).Put(t.Context(), at(t, d, "new"), io.NewSectionReader(strings.NewReader(content), 0, 1), remote.WriteOptions{Replace: true})
 	expectRefusal(t, err, remote.Unusable, "denied")
 }
 

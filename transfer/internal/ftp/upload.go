@@ -11,7 +11,7 @@ import (
 )
 
 // Put implements remote.Uploader.
-func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _ bool) error {
+func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _ remote.WriteOptions) error {
 	name, err := c.locate(u)
 	if err != nil {
 		return err
@@ -33,8 +33,8 @@ func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _
 func (c *conn) Splits() bool { return c.globus && c.supports("ESTO") && c.algorithm != "" }
 
 // Begin implements remote.Splitter.
-func (c *conn) Begin(ctx context.Context, u *url.URL) (string, error) {
-	return "", c.Put(ctx, u, io.NewSectionReader(nil, 0, 0), true)
+func (c *conn) Begin(ctx context.Context, u *url.URL, options remote.WriteOptions) (string, error) {
+	return "", c.Put(ctx, u, io.NewSectionReader(nil, 0, 0), options)
 }
 
 // PutPart implements remote.Splitter.
@@ -77,7 +77,7 @@ func (c *conn) makeDirectories(dir string) {
 }
 
 // Rename implements remote.Renamer. FTP cannot refuse to replace a file, so it looks first.
-func (c *conn) Rename(ctx context.Context, from, to *url.URL, replace bool) error {
+func (c *conn) Rename(ctx context.Context, from, to *url.URL, options remote.WriteOptions) error {
 	oldName, err := c.locate(from)
 	if err != nil {
 		return err
@@ -87,7 +87,7 @@ func (c *conn) Rename(ctx context.Context, from, to *url.URL, replace bool) erro
 		return err
 	}
 	defer c.watch(ctx)()
-	if !replace && c.ask("SIZE "+newName).ok() {
+	if !options.Replace && c.ask("SIZE "+newName).ok() {
 		return remote.Errorf(remote.Exists, "the file is there already")
 	}
 	c.foresee("RNFR " + oldName)

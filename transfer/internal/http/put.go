@@ -6,14 +6,19 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 
 	"github.com/sluice/sluice/transfer/remote"
 )
 
-func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, replace bool) error {
+func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, options remote.WriteOptions) error {
 	header := http.Header{"Content-Type": {"application/octet-stream"}}
-	if !replace {
+	if !options.Replace {
 		header.Set("If-None-Match", "*")
+	}
+	if !options.ModTime.IsZero() {
+		// WebDAV has no standard way to set a time. Nextcloud, ownCloud and rclone read this header.
+		header.Set("X-Oc-Mtime", strconv.FormatInt(options.ModTime.Unix(), 10))
 	}
 	return c.command(ctx, request{method: http.MethodPut, url: u, header: header, content: content})
 }
@@ -27,10 +32,10 @@ func (c *conn) command(ctx context.Context, r request) error {
 	return response.Body.Close()
 }
 
-func (c davConn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, replace bool) error {
-	err := c.conn.Put(ctx, u, content, replace)
+func (c davConn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, options remote.WriteOptions) error {
+	err := c.conn.Put(ctx, u, content, options)
 	if lacksParent(err) && c.makeDirectory(ctx, u.ResolveReference(&url.URL{Path: "."})) == nil {
-		return c.conn.Put(ctx, u, content, replace)
+		return c.conn.Put(ctx, u, content, options)
 	}
 	return err
 }
@@ -56,9 +61,9 @@ func (c davConn) makeDirectory(ctx context.Context, dir *url.URL) error {
 	return err
 }
 
-func (c davConn) Rename(ctx context.Context, from, to *url.URL, replace bool) error {
+func (c davConn) Rename(ctx context.Context, from, to *url.URL, options remote.WriteOptions) error {
 	header := http.Header{"Destination": {place(onWire(to))}, "Overwrite": {"F"}}
-	if replace {
+	if options.Replace {
 		header.Set("Overwrite", "T")
 	}
 	return c.command(ctx, request{method: "MOVE", url: from, header: header})

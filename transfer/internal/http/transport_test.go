@@ -151,7 +151,7 @@ func TestLargeUploadIsSentOnlyWhereItIsWanted(t *testing.T) {
 	c, content := newClient(t, remote.Options{}), bytes.Repeat([]byte("data"), largeContent)
 	counted := &countingReader{ReaderAt: bytes.NewReader(content)}
 	uploader := c.dial(door.URL).(remote.Uploader)
-	must(t, uploader.Put(t.Context(), parse(t, door.URL+"/file"), io.NewSectionReader(counted, 0, int64(len(content))), true))
+	must(t, uploader.Put(t.Context(), parse(t, door.URL+"/file"), io.NewSectionReader(counted, 0, int64(len(content))), remote.WriteOptions{Replace: true}))
 	if got, err := c.get(disks.URL + "stored"); got != string(content) || counted.n.Load() > int64(len(content))*3/2 {
 		t.Errorf("%d bytes were sent and %d stored (%v), of %d", counted.n.Load(), len(got), err, len(content))
 	}

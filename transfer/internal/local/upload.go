@@ -8,10 +8,13 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"time"
+
+	"github.com/sluice/sluice/transfer/remote"
 )
 
 // Put syncs the file, because the only other copy is about to be deleted.
-func (conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _ bool) error {
+func (conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _ remote.WriteOptions) error {
 	if err := os.MkdirAll(filepath.Dir(u.Path), 0o777); err != nil {
 		return classify(err)
 	}
@@ -27,12 +30,16 @@ func (conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _ bo
 	return classify(errors.Join(file.Sync(), file.Close()))
 }
 
-func (conn) Rename(_ context.Context, from, to *url.URL, replace bool) error {
-	if !replace {
-		// Unlike a rename, a link fails if the name is taken. Not every file system has them.
+func (conn) Rename(_ context.Context, from, to *url.URL, options remote.WriteOptions) error {
+	if !options.ModTime.IsZero() {
+		_ = os.Chtimes(from.Path, time.Time{}, options.ModTime) // Some mounts keep no times.
+	}
+	if !options.Replace {
+		// Unlike a rename, a link fails if the name is taken. Not every file system has links.
 		if err := os.Link(from.Path, to.Path); err == nil {
 			return classify(os.Remove(from.Path))
-		} else if _, err := os.Lstat(to.Path); err == nil {
+		}
+		if _, err := os.Lstat(to.Path); err == nil {
 			return classify(fs.ErrExist)
 		}
 	}

@@ -6,23 +6,31 @@ import (
 	"encoding/base64"
 	"io"
 	"net/url"
+	"strconv"
 
 	"github.com/minio/minio-go/v7"
 
 	"github.com/sluice/sluice/transfer/remote"
 )
 
-func putOptions(replace bool) minio.PutObjectOptions {
-	options := minio.PutObjectOptions{DisableContentSha256: true}
-	if !replace {
-		options.SetMatchETagExcept("*")
+// modTimeKey is the metadata in which an object's modification time is kept, in
+// seconds since 1970, since S3 sets Last-Modified itself. rclone and s3fs read it too.
+const modTimeKey = "Mtime"
+
+func putOptions(options remote.WriteOptions) minio.PutObjectOptions {
+	put := minio.PutObjectOptions{DisableContentSha256: true}
+	if !options.Replace {
+		put.SetMatchETagExcept("*")
 	}
-	return options
+	if !options.ModTime.IsZero() {
+		put.UserMetadata = map[string]string{modTimeKey: strconv.FormatInt(options.ModTime.Unix(), 10)}
+	}
+	return put
 }
 
-func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, replace bool) error {
+func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, options remote.WriteOptions) error {
 	return c.send(content, func(content *io.SectionReader, sum string) error {
-		_, err := c.client.PutObject(ctx, c.bucket, key(u), content, content.Size(), sum, "", putOptions(replace))
+		_, err := c.client.PutObject(ctx, c.bucket, key(u), content, content.Size(), sum, "", putOptions(options))
 		return err
 	})
 }
@@ -39,9 +47,10 @@ func (c *conn) send(content *io.SectionReader, put func(content *io.SectionReade
 
 func (*conn) Splits() bool { return true }
 
-func (c *conn) Begin(ctx context.Context, u *url.URL) (upload string, err error) {
+func (c *conn) Begin(ctx context.Context, u *url.URL, options remote.WriteOptions) (upload string, err error) {
+	options.Replace = true // Join decides.
 	err = c.call(func() error {
-		upload, err = c.client.NewMultipartUpload(ctx, c.bucket, key(u), minio.PutObjectOptions{})
+		upload, err = c.client.NewMultipartUpload(ctx, c.bucket, key(u), putOptions(options))
 		return err
 	})
 	return upload, err
@@ -57,13 +66,13 @@ func (c *conn) PutPart(ctx context.Context, u *url.URL, part remote.Part) (recei
 	return receipt, err
 }
 
-func (c *conn) Join(ctx context.Context, u *url.URL, upload string, receipts []string, replace bool) error {
+func (c *conn) Join(ctx context.Context, u *url.URL, upload string, receipts []string, options remote.WriteOptions) error {
 	parts := make([]minio.CompletePart, len(receipts))
 	for i, receipt := range receipts {
 		parts[i] = minio.CompletePart{PartNumber: i + 1, ETag: receipt}
 	}
 	return c.call(func() error {
-		_, err := c.client.CompleteMultipartUpload(ctx, c.bucket, key(u), upload, parts, putOptions(replace))
+		_, err := c.client.CompleteMultipartUpload(ctx, c.bucket, key(u), upload, parts, putOptions(options))
 		return err
 	})
 }

@@ -15,14 +15,14 @@ import (
 
 const anew = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
 
-func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _ bool) error {
+func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _ remote.WriteOptions) error {
 	return c.write(ctx, u, anew, remote.Part{Content: content})
 }
 
 // Splits is false for other servers, some of which pass a file on to a store that cannot seek.
 func (c *conn) Splits() bool { return c.openSSH() }
 
-func (c *conn) Begin(ctx context.Context, u *url.URL) (string, error) {
+func (c *conn) Begin(ctx context.Context, u *url.URL, _ remote.WriteOptions) (string, error) {
 	return "", c.write(ctx, u, anew, remote.Part{Content: io.NewSectionReader(nil, 0, 0)})
 }
 
@@ -51,14 +51,19 @@ func (c *conn) write(ctx context.Context, u *url.URL, flags int, part remote.Par
 	return classify(cmp.Or(err, file.Close()))
 }
 
-func (c *conn) Rename(ctx context.Context, from, to *url.URL, replace bool) error {
+func (c *conn) Rename(ctx context.Context, from, to *url.URL, options remote.WriteOptions) error {
 	source, err := pathOf(from)
 	target, targetErr := pathOf(to)
 	if err := cmp.Or(err, targetErr); err != nil {
 		return err
 	}
 	defer c.watch(ctx)()
-	if _, atomic := c.files.HasExtension("posix-rename@openssh.com"); replace && atomic {
+	if !options.ModTime.IsZero() {
+		// A server that will not set a time is no error, and a lost connection fails the rename too.
+		_ = c.files.Chtimes(source, options.ModTime, options.ModTime)
+	}
+	_, canReplace := c.files.HasExtension("posix-rename@openssh.com")
+	if options.Replace && canReplace {
 		return classify(c.files.PosixRename(source, target))
 	}
 	// The protocol's own rename never replaces, and does not say why it failed.
@@ -68,7 +73,7 @@ func (c *conn) Rename(ctx context.Context, from, to *url.URL, replace bool) erro
 	if _, statErr := c.files.Lstat(target); statErr != nil {
 		return err
 	}
-	if !replace {
+	if !options.Replace {
 		return remote.Errorf(remote.Exists, "the file is there already")
 	}
 	if err := c.files.Remove(target); err != nil {
