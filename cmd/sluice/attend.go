@@ -4,22 +4,53 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/gates/launch"
 	"github.com/sluice/sluice/internal/executor/pipeline"
 	"github.com/sluice/sluice/model"
 )
 
-// attend shows a pipeline's work in the background until it ends, and calls stop if --for runs out first.
-func (s *site) attend(run *launch.Run, stop func() error) {
-	s.launched.attending.Go(func() {
-		s.watchPipeline(run, stop)
-		s.keepCurrent(run.Status())
+// A pipelineWatcher shows the work of the command line's own pipeline.
+type pipelineWatcher struct {
+	stderr   io.Writer
+	watching sync.WaitGroup
+
+	// The rest is for `sluice launch` alone.
+	application *launch.Application
+	trace       io.Writer
+	current     string // the file for the result so far
+	length      model.Duration
+	// stopped is told how the pipeline ended, once length has run out.
+	stopped func(error)
+}
+
+func (w *pipelineWatcher) options() sluice.PipelineOptions {
+	return sluice.PipelineOptions{
+		Application: w.application,
+		Trace:       w.trace,
+		Started:     w.watch,
+		Delivered:   func(status model.PipelineStatus) { w.tell(status.Notes...) },
+	}
+}
+
+func (w *pipelineWatcher) tell(lines ...string) {
+	for _, line := range lines {
+		fmt.Fprintln(w.stderr, "sluice:", printable(line))
+	}
+}
+
+// watch shows a pipeline's work in the background until it ends, and calls stop if --for runs out first.
+func (w *pipelineWatcher) watch(run *launch.Run, stop func() error) {
+	w.watching.Go(func() {
+		w.watchPipeline(run, stop)
+		w.keepCurrent(run.Status())
 	})
 }
 
-func (s *site) watchPipeline(run *launch.Run, stop func() error) {
+func (w *pipelineWatcher) watchPipeline(run *launch.Run, stop func() error) {
 	const firstGap, lastGap = 2 * time.Second, time.Minute
 	gap, said := firstGap, time.Now()
 	started, seconds := run.Started(), time.Tick(time.Second)
@@ -29,16 +60,16 @@ func (s *site) watchPipeline(run *launch.Run, stop func() error) {
 		case <-run.Done():
 			return
 		case <-started:
-			if started = nil; s.launched.length > 0 {
-				timeUp = time.After(s.launched.length.Std())
+			if started = nil; w.length > 0 {
+				timeUp = time.After(w.length.Std())
 			}
 		case <-timeUp:
-			s.launched.stopped(stop())
+			w.stopped(stop())
 		case <-seconds:
 			status := run.Status()
-			s.keepCurrent(status)
+			w.keepCurrent(status)
 			if line := describePipeline(status); line != "" && time.Since(said) >= gap {
-				s.tell(line)
+				w.tell(line)
 				gap, said = min(gap*5/4, lastGap), time.Now()
 			}
 		}
@@ -69,28 +100,28 @@ func describePipeline(status model.PipelineStatus) string {
 }
 
 // keepCurrent keeps in the file of --current what the last stage to show anything shows.
-func (s *site) keepCurrent(status model.PipelineStatus) {
+func (w *pipelineWatcher) keepCurrent(status model.PipelineStatus) {
 	var lines []string
 	for _, stage := range status.Stages {
 		if len(stage.Current) > 0 {
 			lines = stage.Current
 		}
 	}
-	if err := s.launched.writeCurrent(lines); err != nil {
-		s.tell(err.Error())
+	if err := w.writeCurrent(lines); err != nil {
+		w.tell(err.Error())
 	}
 }
 
-func (l *launched) writeCurrent(lines []string) error {
-	if l.current == "" {
+func (w *pipelineWatcher) writeCurrent(lines []string) error {
+	if w.current == "" {
 		return nil
 	}
 	var text strings.Builder
 	for _, line := range lines {
 		text.WriteString(line + "\n")
 	}
-	if err := pipeline.Replace(l.current, func(w io.Writer) error { _, err := io.WriteString(w, text.String()); return err }); err != nil {
-		return model.Invalidf("--current: cannot write %s: %w", l.current, err)
+	if err := pipeline.Replace(w.current, func(to io.Writer) error { _, err := io.WriteString(to, text.String()); return err }); err != nil {
+		return model.Invalidf("--current: cannot write %s: %w", w.current, err)
 	}
 	return nil
 }

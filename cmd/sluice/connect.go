@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/configs"
 	"github.com/sluice/sluice/model"
@@ -36,7 +37,9 @@ func (c *connection) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&c.dir, "dir", "", "the site's `DIR`, which has its address and token (default $SLUICE_DIR, or .sluice)")
 }
 
-func (c *connection) directory() string { return cmp.Or(c.dir, os.Getenv("SLUICE_DIR"), defaultDir) }
+func (c *connection) directory() string {
+	return cmp.Or(c.dir, os.Getenv("SLUICE_DIR"), sluice.DefaultDir)
+}
 
 func (c *connection) open() (*client.Client, error) {
 	o, err := c.options()

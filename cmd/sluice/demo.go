@@ -64,11 +64,10 @@ func demo(ctx context.Context, files int) error {
 	defer os.RemoveAll(dir)
 
 	r := &runner{address: "127.0.0.1:0"}
-	r.config.Dir, r.config.Budget = dir, min(30e6, max(10e6, data.Total()/10))
+	r.options.Dir, r.options.Budget = dir, min(30e6, max(10e6, data.Total()/10))
 	r.dataset.Sources = []string{"ftp://" + address + "/"}
 	r.job = model.JobSpec{Name: "demo", Command: []string{self, "demo-task", "{}"}, Slots: demoSlots, WorkDir: dir}
-	r.jobs.Stdout = io.Discard
-	r.name()
+	r.options.Stdout = io.Discard
 	local := time.Duration(float64(data.Total()) / (demoSlots * demoTaskRate) * float64(time.Second))
 	fmt.Fprintf(os.Stderr, `An FTP server has %s, %v in all, at the far end of an emulated link
 (%v round trip, %v a stream). On local files, %d jobs at once would take %v.
@@ -76,7 +75,7 @@ func demo(ctx context.Context, files int) error {
   sluice run %s --budget %.0fMB --jobs %d -- checksum {}
 
 `, plural(int64(files), "file"), data.Total(), demoLink.RTT, model.Rate(float64(demoLink.Window)/demoLink.RTT.Seconds()),
-		demoSlots, roundTime(local), r.dataset.Sources[0], float64(r.config.Budget)/1e6, demoSlots)
+		demoSlots, roundTime(local), r.dataset.Sources[0], float64(r.options.Budget)/1e6, demoSlots)
 	return r.run(ctx)
 }
 

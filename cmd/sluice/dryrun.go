@@ -1,103 +1,98 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"strings"
 	"syscall"
 
-	"github.com/sluice/sluice/cleanup"
-	"github.com/sluice/sluice/internal/command"
-	"github.com/sluice/sluice/internal/executor/local"
-	"github.com/sluice/sluice/model"
+	"github.com/dustin/go-humanize"
+
+	"github.com/sluice/sluice"
 )
 
-// How many commands and rejected rows a dry run shows.
-const commandsShown, rejectionsShown = 5, 20
-
 // showPlan prints what the run would do, and fails if the run would be sure to.
-func (r *runner) showPlan(ctx context.Context) (err error) {
+func (r *runner) showPlan(ctx context.Context) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	if err := r.checkPipeline(ctx); err != nil {
-		return err
-	}
-	h := &rehearsal{}
-	if h.dir, err = os.MkdirTemp("", "sluice-dry-run-"); err != nil {
-		return err
-	}
-	var report strings.Builder
-	err = r.rehearse(ctx, h, &report)
-	// Printing comes last, since a closed pipe ends the process.
-	if err = cmp.Or(err, os.RemoveAll(h.dir)); ctx.Err() != nil {
+	r.options.Stdin = os.Stdin
+	plan, err := sluice.DryRun(ctx, r.options, r.libraryRequest())
+	switch {
+	case ctx.Err() != nil:
 		return errInterrupted
-	}
-	fmt.Print(printable(report.String()))
-	return err
-}
-
-func (r *runner) rehearse(ctx context.Context, h *rehearsal, report *strings.Builder) (err error) {
-	if h.template, err = checkCommand(r.job); err != nil {
+	case err != nil:
 		return err
 	}
-	disk, err := nearestDisk(r.config.Dir)
-	if err != nil {
-		return err
-	}
-	if err := h.open(ctx, r.config, r.fresh); err != nil {
-		return err
-	}
-	defer h.close()
-	for _, source := range r.job.With {
-		err = cmp.Or(err, h.listWith(ctx, source))
-	}
-	if err == nil {
-		err = h.plan(ctx, r.request)
-	}
-	if err == nil && h.template != nil {
-		err = h.template.Check(h.columns)
-	}
-	if err != nil {
-		return model.Mark(model.ErrInvalid, err)
-	}
-	p := newPreview(h, r.job, cmp.Or(r.config.Budget, disk.Free/2), disk.Block)
-	if err := h.eachPending(ctx, p.note); err != nil {
-		return err
-	}
-	rejected, err := h.store.Tasks(ctx, h.job, model.TaskFailed, 0, rejectionsShown)
-	if err != nil {
-		return err
-	}
-	p.write(report, rejected)
-	if doomed := h.counts.Failed + p.doomed; doomed > 0 {
-		return fmt.Errorf("%s would fail", plural(doomed, "task"))
+	var text strings.Builder
+	printPlan(&text, plan)
+	fmt.Print(printable(keysAsFlags(text.String())))
+	if plan.WouldFail > 0 {
+		return fmt.Errorf("%s would fail", plural(plan.WouldFail, "task"))
 	}
 	return nil
 }
 
-// checkCommand returns nil for a job that runs none.
-func checkCommand(job model.JobSpec) (*command.Template, error) {
-	if len(job.Command) == 0 && job.Shell == "" {
-		return nil, nil
+func printPlan(w io.Writer, p *sluice.Plan) {
+	section := func(label string, lines ...string) {
+		for _, line := range lines {
+			fmt.Fprintf(w, "%-10s%s\n", label, line)
+			label = ""
+		}
 	}
-	template, err := command.Parse(job)
-	if err == nil && !job.Remote() {
-		_, err = local.FindProgram(template.Program(), job.WorkDir)
+	repeats := -p.Files
+	for _, o := range p.Origins {
+		repeats += o.Files
+		found := plural(o.Files, "file") + counted(o.Filtered, "left out") + counted(o.Rejected, "rejected")
+		if o.Format == "" {
+			section("source", o.Name+": "+found)
+		} else {
+			section("list", o.Name+": "+o.Format+", "+found)
+		}
 	}
-	return template, err
+	if p.Columns != nil {
+		section("columns", strings.Trim(fmt.Sprintf("%q", p.Columns), "[]"))
+	}
+	section("files", humanize.Comma(p.Files)+counted(repeats, "listed more than once"))
+	section("tasks", humanize.Comma(p.Tasks.Left())+" to run"+counted(p.Tasks.Done, "done already")+counted(p.Tasks.Failed, "rejected"))
+	section("size", describeAmount(p.ToFetch))
+	if p.With.Files > 0 {
+		section("with", plural(p.With.Files, "file")+" for every task: "+describeAmount(p.With))
+	}
+	section("budget", describeBudget(p))
+	rejected := p.Rejected
+	if more := p.Tasks.Failed - int64(len(rejected)); more > 0 {
+		rejected = append(rejected, "and "+humanize.Comma(more)+" more")
+	}
+	section("rejected", rejected...)
+	section("first", p.Commands...)
 }
 
-// nearestDisk is the disk that dir is on, or would be created on.
-func nearestDisk(dir string) (cleanup.Disk, error) {
-	disk, err := cleanup.DiskAt(dir)
-	if parent := filepath.Dir(dir); errors.Is(err, fs.ErrNotExist) && parent != dir {
-		return nearestDisk(parent)
+func describeBudget(p *sluice.Plan) string {
+	if p.Largest == nil {
+		return p.Budget.String()
 	}
-	return disk, err
+	return fmt.Sprintf("%v, of which the largest task needs %v (task %d, %q)%s",
+		p.Budget, p.LargestNeeds, p.Largest.Number, p.Largest.Files[0].Name(), counted(p.TooLarge, "can never fit"))
+}
+
+func describeAmount(a sluice.Amount) string {
+	switch a.Unknown {
+	case 0:
+		return a.Bytes.String()
+	case a.Files:
+		return "not known until the files are fetched"
+	default:
+		return fmt.Sprintf("%v, and %s of unknown size", a.Bytes, plural(a.Unknown, "file"))
+	}
+}
+
+// counted is a clause to add to a list of counts, or nothing for a count of zero.
+func counted(n int64, what string) string {
+	if n <= 0 {
+		return ""
+	}
+	return ", " + humanize.Comma(n) + " " + what
 }

@@ -45,9 +45,9 @@ type endpoint struct {
 
 // bind gives an open site its endpoint, which answers once serve is called. Without
 // a certificate, any address but loopback gets one that the site signs itself.
-func (s *site) bind(ctx context.Context, o web.Options, address configs.Address, certificate *tls.Certificate) (err error) {
+func (s *hostedSite) bind(ctx context.Context, o web.Options, address configs.Address, certificate *tls.Certificate) (err error) {
 	e := &endpoint{failed: make(chan error, 1)}
-	o.Engine, o.Feed, o.Log = s.engine, s.feed, s.config.Log
+	o.Engine, o.Feed, o.Log = s.site.Engine(), s.feed, s.options.Log
 	if e.Server, err = web.New(ctx, o); err != nil {
 		return err
 	}

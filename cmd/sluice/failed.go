@@ -4,19 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/pflag"
-
-	"github.com/sluice/sluice/internal/lists"
-	"github.com/sluice/sluice/model"
 )
-
-// tasksAtOnce is how many tasks are read from the journal at a time.
-const tasksAtOnce = 1024
 
 func (r *runner) addFailedFlag(flags *pflag.FlagSet) {
 	flags.Var(outputFlag{&r.failedList}, "failed", "write the tasks that failed to this file, as CSV that --list reads")
@@ -50,43 +43,16 @@ func isFailedList(flags *pflag.FlagSet, file fs.FileInfo) bool {
 
 // writeFailed runs when the job has stopped, while the engine is still open.
 // If nothing failed it writes only the header, so that no stale list is left.
-func (r *runner) writeFailed(ctx context.Context, job model.JobID) error {
+func (r *runner) writeFailed(ctx context.Context) error {
 	if r.failedList == "" {
 		return nil
 	}
 	file, err := os.Create(r.failedList)
 	if err == nil {
-		err = cmp.Or(r.copyFailed(ctx, job, file), file.Close())
+		err = cmp.Or(r.started.WriteFailed(ctx, file), file.Close())
 	}
 	if err != nil {
 		return fmt.Errorf("write the failed tasks: %w; the same command tries them again, and lists those that fail", err)
 	}
 	return nil
-}
-
-func (r *runner) copyFailed(ctx context.Context, job model.JobID, to io.Writer) error {
-	dataset, err := r.engine.Dataset(r.dataset.Name)
-	if err != nil {
-		return err
-	}
-	listing, err := r.engine.Store().Listing(ctx, dataset.ID)
-	if err != nil {
-		return err
-	}
-	list, err := lists.NewWriter(to, listing.Columns)
-	if err != nil {
-		return err
-	}
-	for after := int64(0); ; {
-		tasks, err := r.engine.Store().Tasks(ctx, job, model.TaskFailed, after, tasksAtOnce)
-		if err != nil || len(tasks) == 0 {
-			return cmp.Or(err, list.Flush())
-		}
-		for _, task := range tasks {
-			if err := list.Write(task); err != nil {
-				return err
-			}
-			after = task.Number
-		}
-	}
 }

@@ -39,7 +39,7 @@ func BenchmarkFollow(b *testing.B) {
 		u.write("in/.keep", "")
 		p := u.start("run", "in", "--follow", "--settle", "100ms", "--shard", "1/50", "--batch", "10", "--", "true")
 		testbed.Await(b, "the run has begun", func() bool { return strings.Contains(p.stderr.String(), "done already") })
-		journal := openJournal(b, u.path(defaultDir))
+		journal := openJournal(b, u.path(".sluice"))
 		var peak float64
 		for n := 1; n <= waves; n++ {
 			dir := u.path(fmt.Sprint("in/", n))

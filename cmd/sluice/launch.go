@@ -9,31 +9,17 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/gates/launch"
 	"github.com/sluice/sluice/internal/executor/pipeline"
 	"github.com/sluice/sluice/model"
 )
 
 func init() { commands = append(commands, newLaunchCommand, newNodeCommand) }
-
-// launched is what the command line asks of its own pipeline, beyond what the stored job says.
-type launched struct {
-	job      string
-	settings map[string]string // with their secrets
-	// The rest is for `sluice launch` alone.
-	application *launch.Application
-	trace       io.Writer
-	current     string // the file for the result so far
-	length      model.Duration
-	// stopped is told how the pipeline ended, once length has run out.
-	stopped   func(error)
-	attending sync.WaitGroup
-}
 
 // A launcher runs an application: as a job of its own site if it reads a dataset, and otherwise by itself.
 type launcher struct {
@@ -67,11 +53,11 @@ through --dir within --budget, and after an interruption the same command resume
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	addSetFlag(flags, &l.pipeline)
-	flags.Var(durationFlag{&l.launched.length}, "for", "stop the sources after this long, and give the result so far")
+	flags.Var(durationFlag{&l.watcher.length}, "for", "stop the sources after this long, and give the result so far")
 	flags.StringVar(&l.tracePath, "trace", "", "write each parameter's value over time to `FILE`, as CSV")
-	flags.StringVar(&l.launched.current, "current", "", "keep the result so far in `FILE`, renewed each second")
+	flags.StringVar(&l.watcher.current, "current", "", "keep the result so far in `FILE`, renewed each second")
 	flags.BoolVar(&l.fresh, "fresh", false, "forget any checkpoint, and start from the first file")
-	l.site.addFlags(flags)
+	addSiteFlags(flags, &l.options)
 	l.addListenFlag(flags)
 	addClusterFlags(flags, &l.job.Cluster)
 	return cmd
@@ -84,10 +70,10 @@ func (l *launcher) launch(ctx context.Context) (err error) {
 	if err := l.job.Check(); err != nil {
 		return err
 	}
-	if l.launched.application, err = l.loadAlone(ctx, l.pipeline); err != nil {
+	if l.watcher.application, err = sluice.LoadApplication(ctx, l.options, l.pipeline); err != nil {
 		return err
 	}
-	if err := l.launched.writeCurrent(nil); err != nil {
+	if err := l.watcher.writeCurrent(nil); err != nil {
 		return err
 	}
 	if l.tracePath != "" {
@@ -96,37 +82,36 @@ func (l *launcher) launch(ctx context.Context) (err error) {
 			return model.Invalidf("--trace: %w", err)
 		}
 		defer trace.Close()
-		l.launched.trace = trace
+		l.watcher.trace = trace
 	}
-	if l.launched.application.Dataset() == nil {
+	if l.watcher.application.Dataset() == nil {
 		return l.runAlone(ctx)
 	}
 	return l.runOnDataset(ctx)
 }
 
 func (l *launcher) runOnDataset(ctx context.Context) error {
-	a := l.launched.application
+	a := l.watcher.application
 	if a.Input == "" && a.InputSetting != "" {
 		return model.Invalidf("%s needs files to read: add --set %s=URL", a.Name, a.InputSetting)
 	} else if a.Input == "" {
 		return a.Errorf(a.Dataset().Line, "the dataset has no url: give it one, or use `sluice run SOURCE --pipeline`")
 	}
 	// The application is loaded already, so the job only names it.
-	stored := model.Pipeline{App: model.Redact(locateApp(l.pipeline.App, l.job.WorkDir)), Settings: l.pipeline.Settings}
+	stored := model.Pipeline{App: model.Redact(l.pipeline.App), Settings: l.pipeline.Settings}
 	l.dataset.Sources, l.job.Pipeline = []string{a.Input}, &stored
-	if err := l.locate(); err != nil {
+	if err := l.resolve(); err != nil {
 		return err
 	}
-	l.name()
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stopped := make(chan error, 1)
-	l.launched.stopped = func(err error) { stopped <- err; cancel() }
+	l.watcher.stopped = func(err error) { stopped <- err; cancel() }
 	err := l.runAgainIfChanged(ctx)
 	if errors.Is(err, errInterrupted) && len(stopped) > 0 {
 		if err = <-stopped; err == nil {
-			l.tell(fmt.Sprintf("this result is partial: it covers what was read in the %v of --for", l.launched.length))
+			l.watcher.tell(fmt.Sprintf("this result is partial: it covers what was read in the %v of --for", l.watcher.length))
 		}
 	}
 	return err
@@ -135,23 +120,25 @@ func (l *launcher) runOnDataset(ctx context.Context) error {
 // runAlone runs an application whose sources are its own. The first signal drains it, and the second abandons it.
 func (l *launcher) runAlone(ctx context.Context) (err error) {
 	if l.address != "" {
-		return model.Invalidf("--listen shows jobs on datasets, and %s reads none: use --current or --trace", l.launched.application.Name)
+		return model.Invalidf("--listen shows jobs on datasets, and %s reads none: use --current or --trace", l.watcher.application.Name)
 	}
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	defer signal.Stop(signals)
-	l.jobs.Stderr, l.launched.stopped = os.Stderr, func(error) {}
-	options, err := l.pipelineOptions(l.job, filepath.Join(l.config.Dir, fmt.Sprint("sluice.launch-", os.Getpid())))
+	l.options.Stderr = os.Stderr
+	l.watcher.stderr = os.Stderr
+	l.watcher.stopped = func(error) {}
+	options, err := sluice.LaunchOptions(l.options, l.job, filepath.Join(l.options.Dir, fmt.Sprint("sluice.launch-", os.Getpid())))
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, pipeline.ClosePlacer(options.Placer)) }()
 	ctx, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
-	options.Result, options.Trace = os.Stdout, l.launched.trace
-	run := l.launched.application.Start(ctx, options)
-	l.attend(run, func() error { run.Stop(); return nil })
-	defer l.launched.attending.Wait()
+	options.Result, options.Trace = os.Stdout, l.watcher.trace
+	run := l.watcher.application.Start(ctx, options)
+	l.watcher.watch(run, func() error { run.Stop(); return nil })
+	defer l.watcher.watching.Wait()
 
 	var interruption error
 	for {
@@ -161,11 +148,11 @@ func (l *launcher) runAlone(ctx context.Context) (err error) {
 				abandon(interruption)
 			}
 			interruption = errInterrupted
-			l.tell("letting the stages finish; press Ctrl-C again to stop them")
+			l.watcher.tell("letting the stages finish; press Ctrl-C again to stop them")
 			run.Stop()
 		case <-run.Done():
 			if err = run.Wait(); err == nil {
-				l.tell(run.Status().Notes...)
+				l.watcher.tell(run.Status().Notes...)
 			} else if errors.Is(err, launch.ErrStopped) {
 				err = nil
 			}

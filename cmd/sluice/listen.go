@@ -35,7 +35,7 @@ func (r *runner) listen(ctx context.Context) (stop func(), err error) {
 		address = ":0"
 	}
 	if address == "" {
-		_ = os.Remove(filepath.Join(r.engine.Dir(), urlFile)) // a killed daemon leaves it
+		_ = os.Remove(filepath.Join(r.site.Dir(), urlFile)) // a killed daemon leaves it
 		return func() {}, nil
 	}
 	if err := r.bind(ctx, web.Options{Warden: &access.Warden{}, Fixed: true}, address, nil); err != nil {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -45,16 +44,9 @@ func (r *request) addListFlags(flags *pflag.FlagSet) {
 	})
 }
 
-// completeLists runs once the flags are parsed. Sources, Lists, Checksums and With have been located.
+// completeLists runs once the flags are parsed. Every location has been made a URL.
 func (r *request) completeLists(flags *pflag.FlagSet) error {
 	l := &r.dataset.Listing
-	if l.Base != "" && !strings.HasSuffix(l.Base, "://") {
-		base, err := catalog.Locate(fromHome(l.Base), r.job.WorkDir)
-		if err != nil {
-			return err
-		}
-		l.Base = string(base)
-	}
 	for i, list := range l.Lists {
 		path, info := localList(list)
 		switch {

@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 )
@@ -242,7 +243,7 @@ func TestADryRunKnowsWhatFitsToTheBlock(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.write("a", "x")
-	disk, err := nearestDisk(u.dir)
+	disk, err := cleanup.DiskAt(u.dir)
 	if err != nil {
 		t.Fatal(err)
 	}

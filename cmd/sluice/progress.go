@@ -14,8 +14,8 @@ import (
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
+	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/scheduler"
 )
 
 const (
@@ -34,13 +34,14 @@ type glance struct {
 
 // A watcher turns snapshots into glances.
 type watcher struct {
-	engine   *scheduler.Engine
+	site     *sluice.Site
+	run      *sluice.Run
 	times    []time.Time
 	received []model.Bytes
 }
 
 func (w *watcher) glance() glance {
-	status := w.engine.Status()
+	status := w.site.Status()
 	job := status.Jobs[0]
 	g := glance{tasks: job.Tasks, counts: humanize.Comma(job.Tasks.Done) + "/" + humanize.Comma(job.Tasks.Total)}
 	if job.Planning {
@@ -49,7 +50,7 @@ func (w *watcher) glance() glance {
 	if g.counts += " done"; job.Tasks.Failed > 0 {
 		g.counts += fmt.Sprintf(", %s failed", humanize.Comma(job.Tasks.Failed))
 	}
-	if left, known := w.engine.Tuner().TimeLeft(job.ID); known && !job.Planning {
+	if left, known := w.run.TimeLeft(); known && !job.Planning {
 		g.counts += fmt.Sprintf(", %v left", left.Expected)
 	}
 	var received model.Bytes
@@ -74,7 +75,7 @@ func (w *watcher) glance() glance {
 }
 
 // follow shows progress until stop is called.
-func (s *screen) follow(engine *scheduler.Engine) (stop func()) {
+func (s *screen) follow(site *sluice.Site, run *sluice.Run) (stop func()) {
 	show, finish := s.lines()
 	if s.live {
 		show, finish = s.bar()
@@ -82,7 +83,7 @@ func (s *screen) follow(engine *scheduler.Engine) (stop func()) {
 	quit := make(chan struct{})
 	var following sync.WaitGroup
 	following.Go(func() {
-		w, tick := watcher{engine: engine}, time.NewTicker(progressTick)
+		w, tick := watcher{site: site, run: run}, time.NewTicker(progressTick)
 		defer tick.Stop()
 		for {
 			select {

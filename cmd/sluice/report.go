@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/internal/executor/pipeline"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
@@ -27,10 +28,11 @@ func plural(n int64, noun string) string {
 
 // conclude reports on a run that has stopped, and returns the error that sets its exit code.
 func (r *runner) conclude(ctx context.Context, fault error) error {
-	status := r.engine.Status()
+	status := r.site.Status()
 	job := status.Jobs[0]
-	if job.State == model.JobDone {
-		fault = nil // an interruption that came too late to matter
+	// The job's state tells of these below, and an interruption may have come too late to matter.
+	if job.State == model.JobDone || errors.Is(fault, sluice.ErrTasksFailed) || errors.Is(fault, sluice.ErrCancelled) {
+		fault = nil
 	}
 	halt, halted := errors.AsType[*scheduler.Halt](fault)
 	switch {
@@ -39,7 +41,7 @@ func (r *runner) conclude(ctx context.Context, fault error) error {
 	case fault != nil && !halted && !errors.Is(fault, errInterrupted) && !errors.Is(fault, pipeline.ErrFailed) && job.BusySeconds == 0 && job.Tasks.Failed == 0:
 		return model.Mark(model.ErrInvalid, fault) // nothing has run, so the one message says it all
 	}
-	if err := cmp.Or(r.listFailures(ctx, job), r.writeFailed(ctx, job.ID)); err != nil {
+	if err := cmp.Or(r.listFailures(ctx, job), r.writeFailed(ctx)); err != nil {
 		return err
 	}
 	r.summarise(status, job)
@@ -62,7 +64,16 @@ func (r *runner) listFailures(ctx context.Context, job model.JobStatus) error {
 	if job.Tasks.Failed == 0 {
 		return nil
 	}
-	failed, err := r.engine.Store().Tasks(ctx, job.ID, model.TaskFailed, 0, failuresShown)
+	var failed []model.TaskRecord
+	for task, err := range r.started.Tasks(ctx, model.TaskFailed) {
+		if err != nil {
+			return err
+		}
+		failed = append(failed, task)
+		if len(failed) == failuresShown {
+			break
+		}
+	}
 	last, repeats := "", 0
 	for _, task := range failed {
 		name, cause := fmt.Sprint("task ", task.Number), task.Cause
@@ -81,7 +92,7 @@ func (r *runner) listFailures(ctx context.Context, job model.JobStatus) error {
 	if more := job.Tasks.Failed - int64(len(failed)); more > 0 {
 		r.screen.say("and %s more; --failed FILE lists them all", humanize.Comma(more))
 	}
-	return err
+	return nil
 }
 
 func (r *runner) summarise(status model.SiteStatus, job model.JobStatus) {
@@ -108,7 +119,7 @@ func (r *runner) summarise(status model.SiteStatus, job model.JobStatus) {
 		r.screen.say("slots were %.0f%% busy: %s set the pace", 100*busy, pace)
 	}
 	if job.Kept > 0 {
-		r.screen.say("moved %s that tasks left beside their inputs to %s", plural(job.Kept, "output"), filepath.Join(r.config.Dir, model.KeptFolder))
+		r.screen.say("moved %s that tasks left beside their inputs to %s", plural(job.Kept, "output"), filepath.Join(r.options.Dir, model.KeptFolder))
 	}
 }
 

@@ -2,14 +2,11 @@ package main
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/sluice/sluice/catalog"
+	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/model"
 )
 
@@ -41,27 +38,32 @@ func (r *request) addFlags(flags *pflag.FlagSet) {
 }
 
 // gather takes the sources and the command from the arguments on either side of "--".
-func (r *request) gather(cmd *cobra.Command, args []string) (err error) {
-	d, j := &r.dataset, &r.job
-	if d.Sources = args; cmd.ArgsLenAtDash() >= 0 {
-		d.Sources, j.Command = args[:cmd.ArgsLenAtDash()], args[cmd.ArgsLenAtDash():]
-	}
-	if j.WorkDir, err = os.Getwd(); err != nil {
-		return err
+func (r *request) gather(cmd *cobra.Command, args []string) error {
+	r.dataset.Sources = args
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		r.dataset.Sources = args[:dash]
+		r.job.Command = args[dash:]
 	}
 	if err := valueLeftOut(cmd.Flags()); err != nil {
 		return err
 	}
-	j.Stdout = fromHome(j.Stdout)
-	return cmp.Or(r.locate(), r.completeLists(cmd.Flags()), r.completeUpload(), r.completePipeline())
+	if err := r.completePipeline(); err != nil {
+		return err
+	}
+	r.job.Stdout = fromHome(r.job.Stdout)
+	if err := r.resolve(); err != nil {
+		return err
+	}
+	return r.completeLists(cmd.Flags())
 }
 
-// complete gathers a request that must stand alone, and names it.
+// complete gathers a request that must stand alone.
 func (r *request) complete(cmd *cobra.Command, args []string) error {
 	if err := r.gather(cmd, args); err != nil {
 		return err
 	}
-	switch d, j := r.dataset, r.job; {
+	d, j := r.dataset, r.job
+	switch {
 	case len(j.Command) == 0 && j.Shell == "" && j.Pipeline == nil && !j.Lease:
 		return model.Invalidf("there is no command: put it after --, as in `%s SOURCE -- wc -l {}`", cmd.CommandPath())
 	case len(j.Command) > 0 && j.Shell != "":
@@ -69,69 +71,22 @@ func (r *request) complete(cmd *cobra.Command, args []string) error {
 	case len(d.Sources)+len(d.Lists) == 0:
 		return model.Invalidf("there is nothing to process: give a URL, a path or --list before --")
 	}
-	r.name()
 	return nil
 }
 
-// locate turns whatever names a file into a URL, so that it means the same from any directory.
-func (r *request) locate() (err error) {
-	locate := func(text string) string {
-		u, failure := catalog.Locate(fromHome(text), r.job.WorkDir)
-		err = cmp.Or(err, failure, schemeLeftOut(text))
-		return string(u)
+// resolve does for each location what a shell would have done but for the quotes around it, and makes it a URL.
+func (r *request) resolve() error {
+	var err error
+	asTyped := func(location string) string {
+		err = cmp.Or(err, schemeLeftOut(location))
+		return fromHome(location)
 	}
-	d := &r.dataset
-	for i, source := range d.Sources {
-		d.Sources[i] = locate(source)
+	typed := sluice.Request{Dataset: r.dataset.MapLocations(asTyped), Job: r.job.MapLocations(fromHome)}
+	for _, source := range r.job.With {
+		err = cmp.Or(err, schemeLeftOut(source))
 	}
-	for i, list := range d.Lists {
-		if list != "-" {
-			d.Lists[i] = locate(list)
-		}
-	}
-	if d.Checksums != "" && d.Checksums != "-" {
-		d.Checksums = locate(d.Checksums)
-	}
-	for name, source := range r.job.With {
-		r.job.With[name] = locate(source)
-	}
-	return err
-}
-
-// name gives the dataset and the job the name by which the same run is known again.
-func (r *request) name() {
-	j := &r.job
-	if j.Name == "" {
-		j.Name = fmt.Sprintf("run-%.6x", sha256.Sum256(r.identity()))
-	}
-	r.dataset.Name, j.Datasets = j.Name, []string{j.Name}
-}
-
-// identity is what makes a run the same run. Changing its encoding would make
-// every stored run start over. A new password or signature leaves it the same.
-func (r *request) identity() []byte {
-	d, j := r.dataset, r.job
-	redactValues := func(texts map[string]string) map[string]model.URL {
-		urls := map[string]model.URL{}
-		for name, text := range texts {
-			urls[name] = model.URL(text)
-		}
-		return urls
-	}
-	redact := func(texts []string) (urls []model.URL) {
-		for _, text := range texts {
-			urls = append(urls, model.URL(text))
-		}
-		return urls
-	}
-	var shuffle []int64
-	if j.Shuffle != nil {
-		shuffle = append(shuffle, *j.Shuffle)
-	}
-	pipeline := cmp.Or(j.Pipeline, &model.Pipeline{})
-	return fmt.Appendf(nil, "%q %q %q %q\n%q %q %q %q %q %q\n%q %d %d %d %d\n%q %q",
-		redact(d.Sources), redact(d.Lists), model.URL(d.Base), d.Columns,
-		j.Command, j.Shell, j.WorkDir, redactValues(j.With), model.URL(pipeline.App), redactValues(pipeline.Settings),
-		j.Group, j.GroupSize, j.Batch, j.Epochs, shuffle,
-		j.Stdout, model.URL(j.UploadTo))
+	resolved, failure := typed.Resolve()
+	r.dataset = resolved.Dataset
+	r.job = resolved.Job
+	return cmp.Or(failure, err)
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/configs"
-	"github.com/sluice/sluice/model"
 )
 
 func init() { commands = append(commands, newRunCommand) }
@@ -23,14 +23,18 @@ func init() { commands = append(commands, newRunCommand) }
 // A runner sees one job through on a site of its own.
 type runner struct {
 	request
-	site
+	hostedSite
 	fresh, dryRun bool
 	// address is where to serve the API and the dashboard, if anywhere.
 	address configs.Address
 	// failedList is the file to write failed tasks to, if any.
 	failedList string
+	// watcher follows the job if it is a pipeline.
+	watcher pipelineWatcher
 	// screen takes all that is said on standard error while the job runs.
 	screen *screen
+	// started is set once the job has been started.
+	started *sluice.Run
 }
 
 func newRunCommand() *cobra.Command {
@@ -52,7 +56,6 @@ extension, {#} the task's number, {%} its slot, {1} {2} the files of a group,
 			if err := r.complete(cmd, args); err != nil {
 				return err
 			}
-			r.config.Dialer = ownDialer(r.dataPlaces()...)
 			if r.dryRun {
 				return r.showPlan(cmd.Context())
 			}
@@ -61,7 +64,7 @@ extension, {#} the task's number, {%} its slot, {1} {2} the files of a group,
 	}
 	cmd.SetFlagErrorFunc(explainFlagError)
 	flags := cmd.Flags()
-	r.site.addFlags(flags)
+	addSiteFlags(flags, &r.options)
 	r.request.addFlags(flags)
 	flags.BoolVar(&r.fresh, "fresh", false, "forget what this run has done, and start over")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "show what would be done, and fetch and run nothing")
@@ -70,7 +73,21 @@ extension, {#} the task's number, {%} its slot, {1} {2} the files of a group,
 	return cmd
 }
 
-// run needs a request that has a name. If ctx ends, it stops as for SIGTERM.
+func (r *runner) libraryRequest() sluice.Request {
+	return sluice.Request{Dataset: r.dataset, Job: r.job, Fresh: r.fresh, Pipeline: r.watcher.options()}
+}
+
+// runAgainIfChanged is run, with a second try for a pipeline whose checkpoint turns out to be of other files.
+func (r *runner) runAgainIfChanged(ctx context.Context) error {
+	defer r.watcher.watching.Wait()
+	if err := r.run(ctx); !errors.Is(err, sluice.ErrPipelineInputChanged) {
+		return err
+	}
+	r.screen.say("files have changed or gone since the pipeline read them, so it starts again from the first")
+	return r.run(ctx)
+}
+
+// run sees the job through. If ctx ends, it stops as for SIGTERM.
 func (r *runner) run(ctx context.Context) (err error) {
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
@@ -82,28 +99,32 @@ func (r *runner) run(ctx context.Context) (err error) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	r.screen = newScreen()
-	r.jobs.Stdout, r.jobs.Stderr = cmp.Or(r.jobs.Stdout, r.screen.stdout), cmp.Or(r.jobs.Stderr, r.screen.stderr)
-	r.config.Stdin, r.config.Log = os.Stdin, slog.New(r.screen.logHandler())
+	r.watcher.stderr = r.screen.stderr
+	r.options.Stdout = cmp.Or(r.options.Stdout, r.screen.stdout)
+	r.options.Stderr = r.screen.stderr
+	r.options.Stdin = os.Stdin
+	r.options.Log = slog.New(r.screen.logHandler())
 	if !r.job.Remote() {
-		r.config.Slots = r.job.Slots
+		r.options.Slots = r.job.Slots
 	}
 	if err := r.open(ctx); err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(r.engine.Close(), err) }()
+	defer func() { err = cmp.Or(r.site.Close(), err) }()
 	stopListening, err := r.listen(ctx)
 	if err != nil {
 		return err
 	}
 	defer stopListening()
 
-	done, err := r.engine.Launch(ctx, model.Dataset{DatasetSpec: r.dataset}, model.Job{JobSpec: r.job}, r.fresh)
-	if err != nil {
+	if r.started, err = r.site.Start(ctx, r.libraryRequest()); err != nil {
 		return err
 	}
-	defer r.keepInTouch(ctx)()
-	r.introduce(done)
-	stopProgress := r.screen.follow(r.engine)
+	if r.endpoint != nil {
+		r.endpoint.serve()
+	}
+	r.introduce(r.started.DoneAlready)
+	stopProgress := r.screen.follow(r.site, r.started)
 	fault := r.await(ctx, signals)
 	stopProgress()
 	return r.conclude(context.WithoutCancel(ctx), fault)
@@ -114,7 +135,7 @@ func (r *runner) await(ctx context.Context, signals <-chan os.Signal) error {
 	waiting, stopWaiting := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWaiting()
 	ended := make(chan error, 1)
-	go func() { ended <- r.engine.Wait(waiting, r.job.Name) }()
+	go func() { ended <- r.started.Wait(waiting) }()
 	var drained <-chan struct{}
 	for {
 		select {
@@ -125,14 +146,14 @@ func (r *runner) await(ctx context.Context, signals <-chan os.Signal) error {
 		case <-ctx.Done():
 			return errInterrupted
 		case s := <-signals:
-			if r.screen.eraseEcho(); s == syscall.SIGINT && drained == nil {
-				drained = r.engine.Drain()
-				r.engine.Withdraw()
+			r.screen.eraseEcho()
+			if s == syscall.SIGINT && drained == nil {
+				drained = r.site.Drain()
 				r.screen.say("letting the running tasks finish; press Ctrl-C again to stop them")
 				continue
 			}
 			if s == syscall.SIGINT && r.job.Remote() { // batch jobs would outlive us, as they do after a hang-up
-				return errors.Join(errInterrupted, r.engine.Cancel(waiting, r.job.Name))
+				return errors.Join(errInterrupted, r.started.Cancel(waiting))
 			}
 			return errInterrupted
 		}
@@ -140,12 +161,12 @@ func (r *runner) await(ctx context.Context, signals <-chan os.Signal) error {
 }
 
 func (r *runner) introduce(done int64) {
-	status := r.engine.Status()
+	status := r.site.Status()
 	budget := fmt.Sprint("a budget of ", status.Budget)
-	if r.config.Budget == 0 {
+	if r.options.Budget == 0 {
 		budget += " (half the free space)"
 	}
-	r.screen.say("%s in %s; %s done already", budget, r.config.Dir, plural(done, "task"))
+	r.screen.say("%s in %s; %s done already", budget, r.options.Dir, plural(done, "task"))
 	if slices.Contains(r.dataset.Lists, "-") && term.IsTerminal(int(os.Stdin.Fd())) {
 		r.screen.live = false // a bar would be drawn over what is typed
 		r.screen.say("type the list, and end it with Ctrl-D")

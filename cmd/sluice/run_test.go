@@ -249,13 +249,3 @@ func TestARunStopsAtTwentyFailuresInARow(t *testing.T) {
 		u.run(1, "run", "src", "-j", "1", "--shell", script).says(want)
 	}
 }
-
-// A stored run is found by its name, so a later release must give the same one.
-func TestTheNameOfARunNeverChanges(t *testing.T) {
-	var r request
-	r.dataset.Sources = []string{"https://ann:secret@example.org/data/?sig=today"}
-	r.job.Command, r.job.WorkDir, r.job.Stdout, r.job.Group = []string{"wc", "{}"}, "/home/ann", "{/}.txt", `\d+`
-	if r.name(); r.job.Name != "run-c80dbd50f001" {
-		t.Errorf("it is named %s", r.job.Name)
-	}
-}

@@ -62,7 +62,7 @@ func (s *screen) eraseEcho() {
 }
 
 func (s *screen) say(format string, args ...any) {
-	fmt.Fprintln(s.stderr, "sluice:", printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(s.stderr, "sluice:", printable(keysAsFlags(fmt.Sprintf(format, args...))))
 }
 
 // logHandler shows the engine's warnings.

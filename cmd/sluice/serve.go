@@ -16,6 +16,7 @@ import (
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/configs"
 	"github.com/sluice/sluice/internal/access"
@@ -34,7 +35,7 @@ const gcPercent = 50
 
 // A daemon keeps a site open for whoever has a token.
 type daemon struct {
-	site
+	hostedSite
 	configFile string
 	// flags holds the settings that the command line overrides.
 	flags configs.Site
@@ -83,7 +84,7 @@ func (d *daemon) load() (s configs.Site, err error) {
 		}
 	}
 	f := d.flags
-	s.Dir, s.Budget, s.Slots, s.Listen = cmp.Or(f.Dir, s.Dir, defaultDir), cmp.Or(f.Budget, s.Budget), cmp.Or(f.Slots, s.Slots), cmp.Or(f.Listen, s.Listen)
+	s.Dir, s.Budget, s.Slots, s.Listen = cmp.Or(f.Dir, s.Dir, sluice.DefaultDir), cmp.Or(f.Budget, s.Budget), cmp.Or(f.Slots, s.Slots), cmp.Or(f.Listen, s.Listen)
 	_, err = s.Check()
 	return s, model.Mark(model.ErrInvalid, err)
 }
@@ -101,17 +102,17 @@ func (d *daemon) run(ctx context.Context) (err error) {
 	if err := d.start(ctx); err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(d.engine.Close(), err) }()
+	defer func() { err = cmp.Or(d.site.Close(), err) }()
 	if err := d.bind(ctx, web.Options{Warden: &d.warden}, d.settings.Listen, d.settings.TLS.Certificate); err != nil {
 		return err
 	}
 	defer d.endpoint.close()
-	if err := d.engine.Restore(ctx); err != nil {
+	if err := d.site.Engine().Restore(ctx); err != nil {
 		return err
 	}
 	d.endpoint.serve()
-	status := d.engine.Status()
-	d.config.Log.Info("serving", "url", d.endpoint.url, "token_file", d.endpoint.path(tokenFile),
+	status := d.site.Engine().Status()
+	d.options.Log.Info("serving", "url", d.endpoint.url, "token_file", d.endpoint.path(tokenFile),
 		"budget", status.Budget.String(), "slots", status.Slots, "datasets", len(status.Datasets), "jobs", len(status.Jobs))
 	d.notify(systemd.SdNotifyReady)
 	return d.supervise(ctx, signals)
@@ -120,7 +121,7 @@ func (d *daemon) run(ctx context.Context) (err error) {
 // notify does nothing unless systemd has started the daemon.
 func (d *daemon) notify(state string) {
 	if _, err := systemd.SdNotify(false, state); err != nil {
-		d.config.Log.Warn("could not tell systemd of the daemon's state", "error", err)
+		d.options.Log.Warn("could not tell systemd of the daemon's state", "error", err)
 	}
 }
 
@@ -141,10 +142,11 @@ func (d *daemon) start(ctx context.Context) error {
 	if s.Log.JSON {
 		log = slog.New(slog.NewJSONHandler(os.Stderr, options))
 	}
-	d.jobs.Env = s.JobEnvironment()
-	d.config = scheduler.Config{
-		Dir: string(s.Dir), Capacity: d.apply(s), MaxStreams: s.MaxStreams, Stall: s.Stall.Std(), Tuner: s.Tuner,
-		Unattended: true, Dialer: d.warden.Dialer, Log: log,
+	capacity := d.apply(s)
+	d.options = sluice.Options{
+		Dir: string(s.Dir), Budget: capacity.Budget, Slots: capacity.Slots, MaxRate: capacity.MaxRate,
+		MaxStreams: s.MaxStreams, Stall: s.Stall.Std(), Tuner: s.Tuner, Env: s.JobEnvironment(), Log: log,
+		Server: sluice.ServerOptions{Daemon: true, Dialer: d.warden.Dialer, Quota: capacity.Quota},
 	}
 	return d.open(ctx)
 }
@@ -160,7 +162,7 @@ func (d *daemon) apply(s configs.Site) scheduler.Capacity {
 
 // supervise returns when it is time to close.
 func (d *daemon) supervise(ctx context.Context, signals <-chan os.Signal) error {
-	log := d.config.Log
+	log := d.options.Log
 	ctx, cancel := context.WithCancel(ctx)
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
@@ -190,7 +192,7 @@ func (d *daemon) supervise(ctx context.Context, signals <-chan os.Signal) error 
 			case drained == nil:
 				log.Info("draining; another signal stops at once", "at_most", d.settings.Drain.String())
 				d.notify(fmt.Sprintf("%s\nEXTEND_TIMEOUT_USEC=%d", systemd.SdNotifyStopping, (d.settings.Drain.Std() + closingTime).Microseconds()))
-				drained, overdue = d.engine.Drain(), time.After(d.settings.Drain.Std())
+				drained, overdue = d.site.Engine().Drain(), time.After(d.settings.Drain.Std())
 			default:
 				return nil
 			}
@@ -199,7 +201,7 @@ func (d *daemon) supervise(ctx context.Context, signals <-chan os.Signal) error 
 		case <-overdue:
 			log.Warn("stopping the tasks that still run; they will run again after a restart")
 			return nil
-		case <-d.engine.Broken():
+		case <-d.site.Engine().Broken():
 			return errors.New("the engine has stopped")
 		case err := <-d.endpoint.failed:
 			return fmt.Errorf("serve %s: %w", d.endpoint.url, err)
@@ -208,7 +210,7 @@ func (d *daemon) supervise(ctx context.Context, signals <-chan os.Signal) error 
 }
 
 func (d *daemon) reload() {
-	log := d.config.Log
+	log := d.options.Log
 	s, err := d.load()
 	if err != nil {
 		log.Error("the configuration is wrong, so the old one stays in force", "error", err)
@@ -221,7 +223,7 @@ func (d *daemon) reload() {
 		log.Error("the new certificate could not be saved for local clients", "error", err)
 	}
 	d.settings = s
-	d.engine.Reconfigure(d.apply(s))
-	status := d.engine.Status()
+	d.site.Engine().Reconfigure(d.apply(s))
+	status := d.site.Engine().Status()
 	log.Info("reloaded", "budget", status.Budget.String(), "slots", status.Slots)
 }

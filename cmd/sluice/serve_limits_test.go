@@ -66,8 +66,8 @@ func TestTheLimitsOfRequests(t *testing.T) {
 		{422, leases, `{"ttl": "99ms"}`, "from 100ms"},
 		{200, leases, `{"ttl": "24h"}`, ""},
 		{422, leases, `{"ttl": "24h1s"}`, "to 24h"},
-		{422, "POST /jobs", job(`"slots": 1000001`), "at most 1000000 slots"},
-		{422, "POST /jobs", job(`"weight": 1000001`), "a weight of 1000000"},
+		{422, "POST /jobs", job(`"slots": 1000001`), "`slots` can be at most 1000000"},
+		{422, "POST /jobs", job(`"weight": 1000001`), "`weight` can be at most 1000000"},
 	} {
 		c.send(step.status, step.route, step.body, step.says)
 	}

@@ -34,7 +34,7 @@ func TestARefusalNamesTheFieldAtFault(t *testing.T) {
 		{"lower", func(d *dataset, _ *job) { d.Limits = model.Limits{Lower: 20, Upper: 10} }},
 		{"upper", func(d *dataset, _ *job) { d.Upper = budget + 1 }},
 		{"command", func(_ *dataset, j *job) { j.Command = nil }},
-		{"command", func(_ *dataset, j *job) { j.Command = []string{"cat", "{pth}"} }},
+		{"command", func(_ *dataset, j *job) { j.Command = []string{"{}"} }},
 		{"lease", func(_ *dataset, j *job) { j.Lease = true }},
 		{"retries", func(_ *dataset, j *job) { j.Retries = -1 }},
 		{"slots", func(_ *dataset, j *job) { j.Slots = maxSlots + 1 }},

@@ -1,0 +1,90 @@
+package sluice
+
+import (
+	"context"
+
+	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/executor/batch"
+	"github.com/sluice/sluice/internal/executor/lease"
+	"github.com/sluice/sluice/internal/executor/local"
+	"github.com/sluice/sluice/internal/executor/upload"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/web/client"
+)
+
+// newExecutor is called whenever a job starts or carries on.
+func (s *Site) newExecutor(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
+	// A run may be resumed in another place than the one where it left batch jobs.
+	if err := batch.Withdraw(ctx, at, job.Cluster); err != nil {
+		return nil, err
+	}
+	inner, err := s.newTaskExecutor(ctx, job, at)
+	if err != nil || job.UploadTo == "" {
+		return inner, err
+	}
+	uploading := upload.New(inner, job, at, s.engine.Pool().Browser(job.Owner), s.engine.Store())
+	return keepLeases(uploading, inner), nil
+}
+
+// newTaskExecutor chooses the executor for a job's kind of work.
+func (s *Site) newTaskExecutor(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
+	s.mu.Lock()
+	makeOwn := s.ownExecutors[job.Name]
+	s.mu.Unlock()
+	switch {
+	case makeOwn != nil:
+		return makeOwn(ctx, job, at)
+	case job.Lease:
+		return lease.New(job, at), nil
+	case job.Pipeline != nil:
+		return s.newPipelineExecutor(ctx, job, at, PipelineOptions{})
+	case job.Remote():
+		return s.newBatchExecutor(ctx, job, at)
+	default:
+		return local.New(job.JobSpec, at, s.options.forCommands())
+	}
+}
+
+// setOwnExecutor says how to make the executor of the named job. Nil restores the usual way.
+func (s *Site) setOwnExecutor(name string, maker executorMaker) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if maker == nil {
+		delete(s.ownExecutors, name)
+		return
+	}
+	s.ownExecutors[name] = maker
+}
+
+func (o Options) forCommands() local.Options {
+	return local.Options{Stdout: o.Stdout, Stderr: o.Stderr, Env: o.Env}
+}
+
+func (s *Site) newBatchExecutor(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
+	workerAccess := s.options.Server.WorkerAccess
+	if job.Pilots > 0 && workerAccess == nil {
+		return nil, model.FieldErrorf("pilots", "pilots lease their tasks over the API, and this site serves none")
+	}
+	return batch.New(job, at, batch.Options{
+		Options: s.options.forCommands(),
+		Access:  func() (client.Options, error) { return workerAccess(context.WithoutCancel(ctx), job, at) },
+	})
+}
+
+// withdrawBatchJobs removes all that a job has left in a batch system.
+func withdrawBatchJobs(ctx context.Context, at executor.Site) error {
+	return batch.Withdraw(ctx, at, model.Cluster{})
+}
+
+type leasing interface{ Leases() *lease.Desk }
+
+// keepLeases lets the API find the desk of pilots whose executor has been wrapped.
+func keepLeases(wrapper, inner executor.Executor) executor.Executor {
+	if desk, ok := inner.(leasing); ok {
+		return struct {
+			executor.Executor
+			leasing
+		}{wrapper, desk}
+	}
+	return wrapper
+}

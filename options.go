@@ -1,0 +1,65 @@
+package sluice
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler"
+	"github.com/sluice/sluice/scheduler/tune"
+	"github.com/sluice/sluice/transfer/remote"
+	"github.com/sluice/sluice/web/client"
+)
+
+// DefaultDir is the site's directory when none is named.
+const DefaultDir = ".sluice"
+
+// Options describe a site. Every field has a default.
+type Options struct {
+	// Dir holds the staged files and the journal. The default is DefaultDir.
+	Dir string
+	// Budget is the most disk to use. The default is half the free space.
+	Budget model.Bytes
+	// Slots is how many local tasks run at once. The default is the number of CPUs that may be used.
+	Slots int
+	// MaxStreams caps the connections to one host.
+	MaxStreams int
+	// MaxRate caps the bytes a second over all hosts. The default is no cap.
+	MaxRate model.Rate
+	// Stall is how long a server may send nothing before it is asked again.
+	Stall time.Duration
+	// Tuner says how the limits on stock are chosen.
+	Tuner tune.Method
+
+	// Stdin is read for the list named "-".
+	Stdin io.Reader
+	// Stdout and Stderr get the output of commands, in whole lines. Where one
+	// is nil, only the end of that output is kept, in the task's log.
+	Stdout, Stderr io.Writer
+	// Env is the whole environment of commands. The default is this process's.
+	Env []string
+	// Log gets warnings and events. The default discards them.
+	Log *slog.Logger
+
+	// Server is for a program that serves the site to others.
+	Server ServerOptions
+}
+
+// ServerOptions connect a site to a server in front of it, as package daemon does.
+type ServerOptions struct {
+	// Daemon says that nobody reads the jobs' output as it comes, or is there to run
+	// a job again. Every task's log is then kept, and a host that has ever worked is awaited.
+	Daemon bool
+	// Dialer returns the protocols with the credentials and rules of an account.
+	// The default reaches servers as the user of this process would.
+	Dialer func(account string) remote.Dialer
+	// Quota returns the cap on an account's space, or zero for none. It must not block.
+	Quota func(account string) model.Bytes
+	// Observe is told of every event. It must neither block nor call the site.
+	Observe func(scheduler.Event)
+	// WorkerAccess says how a job's pilots reach the server. Without it, a job cannot have pilots.
+	WorkerAccess func(context.Context, model.Job, executor.Site) (client.Options, error)
+}
