@@ -35,6 +35,8 @@ type Traits struct {
 	Durable bool
 	// Lingers says that attempts go on after Attempt.Vacate, holding scratch.
 	Lingers bool
+	// MaxSlots, unless it is zero, caps the site's slots that the job may use at once.
+	MaxSlots int
 }
 
 // ErrDetach is the cause of a durable attempt's context when Sluice is
@@ -79,6 +81,14 @@ type Attempt struct {
 	Waiting func(reason string)
 	// Vacate frees the attempt's slot while Run goes on, as for an upload.
 	Vacate func()
+
+	// Stdout, unless it is nil, takes the attempt's standard output in place of
+	// the executor's own writer. It gets whole lines, one call at a time, and
+	// does not keep them. It gives up when its context is done.
+	Stdout func(ctx context.Context, lines []byte) error
+	// Claim, unless it is nil, is asked about the paths of the attempt's outputs
+	// before they appear. An error fails the attempt.
+	Claim func(paths []string) error
 }
 
 // A Result classes the end of an attempt.
@@ -104,4 +114,18 @@ type Outcome struct {
 	// Command is what ran, quoted for a person to read.
 	Command string
 	Log     []byte // the end of its output, at most MaxLog bytes
+	// Execution is nil if no command was started. The scheduler commits it with the task's end.
+	Execution *model.Execution
+	// FullDisk is set if the attempt has failed for want of space for its outputs.
+	// The scheduler then pauses the job, at no cost to the task's retries.
+	FullDisk *FullDisk
+}
+
+// A FullDisk is a disk or quota that had no room for an attempt's outputs.
+type FullDisk struct {
+	// Dir is a folder on that disk.
+	Dir string
+	// Written is the size of the unfinished outputs. They have been removed, so
+	// the disk may seem to have that much space, and the next attempt needs more.
+	Written model.Bytes
 }

@@ -1,5 +1,7 @@
 package model
 
+import "regexp"
+
 // A Job consumes one or more datasets.
 type Job struct {
 	ID    JobID
@@ -25,7 +27,21 @@ type JobSpec struct {
 	Parameters map[string]string `json:"parameters,omitempty" yaml:"parameters"`
 	WorkDir    string            `json:"workdir,omitempty" yaml:"workdir"`
 	// Stdout is a template for the file that takes a task's standard output.
-	Stdout  string `json:"stdout,omitempty" yaml:"stdout"`
+	Stdout string `json:"stdout,omitempty" yaml:"stdout"`
+	// Stderr is a template for the file that takes a task's standard error, whether it succeeds or fails.
+	Stderr string `json:"stderr,omitempty" yaml:"stderr"`
+	// Output declares what each task writes, as "TEMPLATE" for {output} or "NAME=TEMPLATE" for {NAME}.
+	// Each appears, with whatever was written beside it, only when the task has succeeded.
+	Output []string `json:"output,omitempty" yaml:"output"`
+	// JobLog is a file that gets a line for each task, in the columns of GNU parallel's log.
+	JobLog string `json:"joblog,omitempty" yaml:"joblog"`
+	// KeepOrder passes on what tasks print in the order of the tasks, and not as it comes.
+	KeepOrder bool `json:"keep_order,omitempty" yaml:"keep_order"`
+	// Depends names files that count as the job's code, besides the programs and scripts that it names.
+	Depends []string `json:"depends,omitempty" yaml:"depends"`
+	// KeepDone takes done tasks as they are, though their code has changed or their outputs are gone.
+	KeepDone bool `json:"keep_done,omitempty" yaml:"keep_done"`
+
 	Upload  `yaml:",inline"`
 	Cluster `yaml:",inline"`
 
@@ -39,6 +55,39 @@ type JobSpec struct {
 	Timeout   Duration `json:"timeout,omitempty" yaml:"timeout"`
 	KeepGoing bool     `json:"keep_going,omitempty" yaml:"keep_going"`
 	Paused    bool     `json:"paused,omitempty" yaml:"paused"`
+}
+
+// RunsCommand says whether the job's work is a command or a script.
+func (j JobSpec) RunsCommand() bool { return len(j.Command) > 0 || j.Shell != "" }
+
+// An OutputTemplate says where a job's tasks write one of their files.
+type OutputTemplate struct {
+	// Field is the key that gave it: "stdout", "stderr" or "output".
+	Field string
+	// Name is its placeholder. It is empty unless Field is "output".
+	Name     string
+	Template string
+}
+
+var namedOutput = regexp.MustCompile(`^([\pL_][\pL\pN_-]*)=`)
+
+// OutputTemplates returns the templates of Stdout, Output and Stderr, in that order, as far as they are set.
+func (j JobSpec) OutputTemplates() []OutputTemplate {
+	var templates []OutputTemplate
+	if j.Stdout != "" {
+		templates = append(templates, OutputTemplate{Field: "stdout", Template: j.Stdout})
+	}
+	for _, written := range j.Output {
+		output := OutputTemplate{Field: "output", Name: "output", Template: written}
+		if match := namedOutput.FindStringSubmatch(written); match != nil {
+			output.Name, output.Template = match[1], written[len(match[0]):]
+		}
+		templates = append(templates, output)
+	}
+	if j.Stderr != "" {
+		templates = append(templates, OutputTemplate{Field: "stderr", Template: j.Stderr})
+	}
+	return templates
 }
 
 // JobState is where a job stands.

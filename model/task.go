@@ -38,6 +38,8 @@ type TaskRecord struct {
 	State    TaskState `json:"state"`
 	Cause    string    `json:"cause,omitempty"` // why it failed
 	Finished time.Time `json:"finished,omitzero"`
+	// Execution is nil unless the task has ended and its command was started.
+	*Execution
 }
 
 // TaskCounts sums up the tasks of a job.

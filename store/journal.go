@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"time"
 
 	"github.com/sluice/sluice/model"
@@ -39,6 +38,8 @@ type TaskEnd struct {
 	model.TaskID
 	Cause string
 	Tries int
+	// Execution is that of the task's last attempt, or nil if no command was started.
+	Execution *model.Execution
 	// Counted is set by Commit if the end has changed its job's counts.
 	Counted bool
 }
@@ -100,34 +101,6 @@ func forEach[T any](rows []T, query string, args func(T) []any) func(*sql.Tx) er
 		}
 		return nil
 	}
-}
-
-func endTasks(tx *sql.Tx, ends []TaskEnd, now int64) error {
-	added := map[model.JobID]model.TaskCounts{}
-	for i := range ends {
-		end := &ends[i]
-		state, count := model.TaskDone, model.TaskCounts{Done: 1}
-		if end.Cause != "" {
-			state, count = model.TaskFailed, model.TaskCounts{Failed: 1}
-		}
-		// An attempt from before a restart may end before the new plan has reached its task.
-		end.Counted = false
-		err := tx.QueryRow(`UPDATE tasks SET state = ?3, cause = ?4, tries = ?5, finished = ?6
-			WHERE job = ?1 AND number = ?2 AND state = 'pending' RETURNING position > `+planStart,
-			int64(end.Job), end.Number, string(state), end.Cause, int64(end.Tries), now).Scan(&end.Counted)
-		if err != nil && !errors.Is(err, sql.ErrNoRows) {
-			return err
-		}
-		if end.Counted {
-			added[end.Job] = added[end.Job].Plus(count)
-		}
-	}
-	for id, c := range added {
-		if _, err := tx.Exec(`UPDATE jobs SET done = done + ?, failed = failed + ? WHERE id = ?`, c.Done, c.Failed, id); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // Attempts returns the attempts that have begun and are not known to be over.

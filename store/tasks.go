@@ -86,20 +86,25 @@ func (s *Store) Tasks(ctx context.Context, job model.JobID, state model.TaskStat
 
 func (s *Store) tasks(ctx context.Context, where string, args ...any) ([]model.TaskRecord, error) {
 	records, _, err := s.someTasks(ctx, math.MaxInt, where, args...)
-	return records, err
+	if err != nil {
+		return nil, err
+	}
+	return records, s.addExecutions(ctx, records)
 }
 
 var errEnough = errors.New("enough rows")
 
 // someTasks reads tasks until they have enough files between them, and says how many that is.
-func (s *Store) someTasks(ctx context.Context, enough int, where string, args ...any) (records []model.TaskRecord, fileCount int, err error) {
+func (s *Store) someTasks(ctx context.Context, enough int, where string, args ...any) ([]model.TaskRecord, int, error) {
+	var records []model.TaskRecord
 	var ids []model.FileID
-	_, err = collect(ctx, s, func(rows *sql.Rows, _ *struct{}) error {
+	_, err := collect(ctx, s, func(rows *sql.Rows, _ *struct{}) error {
 		t, err := scanTask(rows)
+		records = append(records, t)
 		for _, f := range t.Files {
 			ids = append(ids, f.ID)
 		}
-		if records = append(records, t); err == nil && len(ids) >= enough {
+		if err == nil && len(ids) >= enough {
 			return errEnough
 		}
 		return err

@@ -1,0 +1,64 @@
+package model
+
+import "time"
+
+// An Execution is the record of the last time that a task's command ran.
+type Execution struct {
+	Started time.Time `json:"started" required:"false"`
+	// Seconds is how long the command ran.
+	Seconds float64 `json:"duration_seconds" required:"false"`
+	// Host is the name of the machine that ran it.
+	Host string `json:"host" required:"false"`
+	// ExitCode is -1 if a signal ended the command.
+	ExitCode int `json:"exit_code" required:"false"`
+	// Signal is the number of the signal that ended the command, if one did.
+	Signal int `json:"signal,omitempty"`
+	// PeakMemory is the most resident memory of any one of its processes.
+	PeakMemory Bytes `json:"peak_memory" required:"false"`
+	// Inputs describes the task's files as they were staged, if that adds to what was listed.
+	Inputs []StagedInput `json:"inputs,omitempty"`
+	// Outputs lists the declared outputs, and the files that were written beside them.
+	Outputs []OutputFile `json:"outputs,omitempty"`
+
+	// Printed is the size of the standard output that Sluice passed on.
+	Printed Bytes `json:"-"`
+	// Stdout is that output, if it is to be kept for a repeated run.
+	Stdout []byte `json:"-"`
+}
+
+// A StagedInput is what was learnt of a task's file by fetching it.
+type StagedInput struct {
+	Size   Bytes  `json:"size"`
+	Digest Digest `json:"digest,omitempty"`
+}
+
+// An OutputFile is a file as a task left it.
+type OutputFile struct {
+	// Path is relative to the job's working directory if it lies inside that. For an upload it is a URL.
+	Path     string    `json:"path"`
+	Size     Bytes     `json:"size"`
+	Modified time.Time `json:"modified,omitzero"`
+	// Fingerprint is a checksum of the file's first and last bytes, which tells a touched file from a rewritten one.
+	Fingerprint uint32 `json:"fingerprint,omitempty"`
+}
+
+// A Dependency is something other than its own files that every task of a job was run with.
+type Dependency struct {
+	Kind DependencyKind `json:"kind"`
+	// Name is as the job writes it: a program, a path, or the placeholder of a shared file.
+	Name string `json:"name"`
+	// Location is the path or URL that the name led to.
+	Location string `json:"location,omitempty"`
+	// Version changes whenever the content does. For most code it is a digest.
+	Version string `json:"version"`
+}
+
+// A DependencyKind classes a Dependency.
+type DependencyKind string
+
+// The kinds of Dependency.
+const (
+	CodeDependency   DependencyKind = "code"
+	WithDependency   DependencyKind = "with"
+	SluiceDependency DependencyKind = "sluice"
+)
