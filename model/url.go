@@ -90,3 +90,16 @@ var defaultPorts = map[string]string{
 
 // DefaultPort is the port of a URL that names none. It is empty for a scheme that has no ports.
 func DefaultPort(scheme string) string { return defaultPorts[WireScheme(scheme)] }
+
+// OriginsOf names the servers of a file's mirrors together. Files for which it
+// is equal can be fetched, or must wait, at the same times.
+func OriginsOf(mirrors []URL) string {
+	if len(mirrors) == 1 {
+		return mirrors[0].Origin()
+	}
+	origins := make([]string, len(mirrors))
+	for i, mirror := range mirrors {
+		origins[i] = mirror.Origin()
+	}
+	return strings.Join(origins, " ")
+}

@@ -268,6 +268,7 @@ func (f *Fetch) next(err error) (again bool, result error) {
 	case errors.Is(err, ErrHostDown):
 		f.awaiting = true
 		f.host.await(f.File.URLs[0].Origin())
+		f.host.await(model.OriginsOf(f.File.URLs))
 	case f.firstFail == nil || errors.Is(f.firstFail, ErrUnreached):
 		f.firstFail = fmt.Errorf("fetch %s: %w", f.File.URLs[f.mirror], err)
 	}

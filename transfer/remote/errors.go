@@ -15,6 +15,8 @@ const (
 	// Busy asks for fewer connections or requests: FTP 421, HTTP 429 and 503, or
 	// a redirect that is used as a throttle.
 	Busy
+	// NotReady says that this one file is being prepared, as with HTTP 202. Other files need not wait.
+	NotReady
 	// Missing says that there is no such file or directory.
 	Missing
 	// Unauthorized says that the credentials are absent or wrong, or that
