@@ -3,7 +3,7 @@ package model
 // A Place is where a job's tasks run.
 type Place string
 
-// The empty Place is Local.
+// These are the places. An empty Place means Local.
 const (
 	Local    Place = "local"
 	HTCondor Place = "htcondor"
@@ -18,7 +18,7 @@ type Cluster struct {
 	WallTime   Duration `json:"time,omitempty" yaml:"time"`
 	Queue      string   `json:"queue,omitempty" yaml:"queue"`
 	SubmitArgs []string `json:"submit_args,omitempty" yaml:"submit_args"`
-	// Transfer has HTCondor carry files to and from nodes that do not see the site's directory.
+	// Transfer makes HTCondor copy files to and from nodes that do not see the site's directory.
 	Transfer bool `json:"transfer,omitempty" yaml:"transfer"`
 	// Pilots is how many workers to submit, in place of one batch job a task.
 	Pilots int `json:"pilots,omitempty" yaml:"pilots"`
@@ -29,20 +29,29 @@ func (c Cluster) Remote() bool { return c.On != "" && c.On != Local }
 
 // Check refuses settings that cannot go together.
 func (c Cluster) Check() error {
-	asksForCluster := c.CPUs != 0 || c.Memory != 0 || c.WallTime != 0 || c.Queue != "" || len(c.SubmitArgs) > 0 || c.Transfer || c.Pilots != 0
+	asksForCluster := c.CPUs != 0 || c.Memory != 0 || c.WallTime != 0 || c.Queue != "" ||
+		len(c.SubmitArgs) > 0 || c.Transfer || c.Pilots != 0
 	switch {
 	case c.Remote() && c.On != HTCondor && c.On != Slurm:
-		return Invalidf("%q is no place to run tasks: --on takes local, htcondor or slurm", c.On)
+		return FieldErrorf("on", "%q is no place to run tasks: `on` takes local, htcondor or slurm", c.On)
 	case !c.Remote() && asksForCluster:
-		return Invalidf("--cpus, --mem, --time, --queue, --submit-arg, --transfer and --pilots are for a batch system: add --on htcondor or --on slurm")
-	case c.CPUs < 0 || c.Memory < 0 || c.WallTime < 0 || c.Pilots < 0:
-		return Invalidf("--cpus, --mem, --time and --pilots cannot be negative")
+		return FieldErrorf("on", "`cpus`, `mem`, `time`, `queue`, `submit_args`, `transfer` and `pilots` "+
+			"are for a batch system: add `on: htcondor` or `on: slurm`")
+	case c.CPUs < 0:
+		return FieldErrorf("cpus", "`cpus` cannot be negative")
+	case c.Memory < 0:
+		return FieldErrorf("mem", "`mem` cannot be negative")
+	case c.WallTime < 0:
+		return FieldErrorf("time", "`time` cannot be negative")
+	case c.Pilots < 0:
+		return FieldErrorf("pilots", "`pilots` cannot be negative")
 	case c.Memory > 0 && c.Memory < 1_000_000:
-		return Invalidf("--mem is only %s: add a unit, as in 4GB", c.Memory)
+		return FieldErrorf("mem", "`mem` is only %s: add a unit, as in 4GB", c.Memory)
 	case c.Transfer && c.On != HTCondor:
-		return Invalidf("--transfer needs --on htcondor: Slurm's nodes read from the directory that they share with this machine")
+		return FieldErrorf("transfer",
+			"`transfer` needs `on: htcondor`: Slurm's nodes read from the directory that they share with this machine")
 	case c.Transfer && c.Pilots > 0:
-		return Invalidf("pilots read from a shared directory: leave out either --transfer or --pilots")
+		return FieldErrorf("transfer", "pilots read from a shared directory: leave out either `transfer` or `pilots`")
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ type Pipeline struct {
 // PipelineStatus is a snapshot of a running or ended pipeline.
 type PipelineStatus struct {
 	App string `json:"app"`
-	// Waiting says what the pipeline needs before it can start, such as a node.
+	// Waiting says what holds the pipeline up, such as a node that has no machine or a stage that does not answer.
 	Waiting string `json:"waiting,omitempty"`
 	// Stages has an entry for each copy of each stage, upstream ones first.
 	Stages  []StageStatus  `json:"stages"`

@@ -2,7 +2,9 @@ package batch
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -13,13 +15,14 @@ import (
 	"github.com/sluice/sluice/web/client"
 )
 
-// Options say how batch jobs are joined to the world.
+// Options say where batch jobs' output goes, and how pilots connect.
 type Options struct {
-	// Output arrives when a task has ended.
+	// A task's output reaches Stdout and Stderr once the task has ended.
 	local.Options
-	// Access says how pilots reach the job's leases. It gives the same answer after a restart.
-	Access   func() (client.Options, error)
-	Patience Patience
+	// Access says how pilots reach the job's leases. It must give the same answer after a restart.
+	Access func() (client.Options, error)
+
+	timeouts timeouts
 }
 
 // New returns the executor for a job that runs on a batch system, having
@@ -34,12 +37,12 @@ func New(job model.Job, site executor.Site, options Options) (executor.Executor,
 			return nil, err
 		}
 	}
-	if !job.Transfer || isCarried(template.Program()) {
+	if !job.Transfer || isTransferred(template.Program()) {
 		if _, err := local.FindProgram(template.Program(), job.WorkDir); err != nil {
 			return nil, err
 		}
 	}
-	q, err := openVetted(job.Cluster, site, options)
+	q, err := openValidated(job.Cluster, site, options)
 	if err != nil {
 		return nil, err
 	}
@@ -47,36 +50,45 @@ func New(job model.Job, site executor.Site, options Options) (executor.Executor,
 	if job.Pilots > 0 {
 		return startPilots(q, job, site, options.Access, output), nil
 	}
-	return &tasks{queue: q, spec: job.JobSpec, site: site, template: template, output: output}, nil
+	return &taskExecutor{queue: q, spec: job.JobSpec, site: site, template: template, output: output}, nil
 }
 
-func openVetted(cluster model.Cluster, site executor.Site, options Options) (*queue, error) {
+func openValidated(cluster model.Cluster, site executor.Site, options Options) (*queue, error) {
 	q, err := openQueue(cluster, site, options)
 	if err != nil {
 		return nil, err
 	}
-	if err := q.vet(); err != nil {
+	if err := q.validate(); err != nil {
 		q.stop()
 		return nil, err
 	}
 	return q, nil
 }
 
-// Withdraw removes the batch jobs that an earlier executor for the site has left
-// running, unless one for the given cluster could follow them. The zero Cluster can follow none.
-func Withdraw(ctx context.Context, site executor.Site, unless model.Cluster) error {
-	was, err := load[model.Cluster](filepath.Join(site.Dir, queueDir, clusterFile))
-	if os.IsNotExist(err) {
+// Withdraw removes the batch jobs that an earlier executor for the site has left running.
+// It keeps them if an executor for the next cluster can re-attach to them, so pass the
+// zero Cluster to remove them in any case.
+func Withdraw(ctx context.Context, site executor.Site, next model.Cluster) error {
+	previous, err := load[model.Cluster](filepath.Join(site.Dir, queueDir, clusterFile))
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	if was.On == unless.On && was.Transfer == unless.Transfer && (was.Pilots > 0) == (unless.Pilots > 0) {
+	if canReattach(previous, next) {
 		return nil
 	}
-	q, err := openQueue(was, site, Options{})
+	q, err := openQueue(previous, site, Options{})
 	if err != nil {
 		return fmt.Errorf("remove the jobs that an earlier run has left in the queue: %w", err)
 	}
 	return q.close(ctx, false)
+}
+
+func canReattach(previous, next model.Cluster) bool {
+	return previous.On == next.On &&
+		previous.Transfer == next.Transfer &&
+		(previous.Pilots > 0) == (next.Pilots > 0) &&
+		slurmCluster(previous.SubmitArgs, nil) == slurmCluster(next.SubmitArgs, nil)
 }

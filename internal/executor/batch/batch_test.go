@@ -14,31 +14,33 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-type scenarios map[string]func(*rig)
+type scenarios map[string]func(*fixture)
 
 var anySystem = scenarios{
-	"output and exit codes are as local ones": outputAndExitCodes,
-	"an evicted job is not submitted again":   eviction,
-	"a vanished job is lost":                  vanishing,
-	"a failing queue removes nothing":         failingQueue,
-	"a held job is shown, then removed":       holding,
-	"a refused submission is retried":         refusal,
-	"an unconfirmed submission is found":      unconfirmedSubmission,
-	"endless refusal stops the job":           endlessRefusal,
-	"a system out of reach is refused":        outOfReach,
-	"a restart runs nothing twice":            restart,
-	"cancelling leaves no job":                cancelling,
-	"nodes go where their needs are met":      placing,
-	"an evicted node is not started again":    evictedNode,
-	"withdrawing leaves no job":               withdrawing,
+	"output and exit codes are as local ones":                 outputAndExitCodes,
+	"an evicted job is not submitted again":                   eviction,
+	"a vanished job is lost":                                  vanishing,
+	"a failing queue removes nothing":                         failingQueue,
+	"an unlisted job is awaited":                              unlisted,
+	"an unlisted job is stopped before its input is given up": cancellingUnlisted,
+	"a held job is shown, then removed":                       holding,
+	"a refused submission is retried":                         refusal,
+	"an unconfirmed submission is found":                      unconfirmedSubmission,
+	"endless refusal stops the job":                           endlessRefusal,
+	"a system out of reach is refused":                        outOfReach,
+	"a restart runs nothing twice":                            restart,
+	"cancelling leaves no job":                                cancelling,
+	"nodes go where their needs are met":                      placing,
+	"an evicted node is not started again":                    evictedNode,
+	"withdrawing leaves no job":                               withdrawing,
 }
 
 func TestSlurm(t *testing.T) {
-	play(t, "slurm", scenarios{
+	runScenarios(t, "slurm", scenarios{
 		"mistakes are refused at once": mistakes(map[string]model.Cluster{
 			"nvalid partition": {Queue: "nowhere"}, "unrecognized option": {SubmitArgs: []string{"--no-such"}},
 			"as one word": {SubmitArgs: []string{"physics"}}, "leave it out": {SubmitArgs: []string{"--job-name=x"}},
-			"--transfer needs": {Transfer: true}, "is not available": {Memory: 1 << 40},
+			"`transfer` needs": {Transfer: true}, "is not available": {Memory: 1 << 40},
 		}),
 		"needs reach the system": needs(model.Cluster{CPUs: 2, Memory: 100 << 20, WallTime: model.Duration(61 * time.Second), Queue: "main", SubmitArgs: []string{"--comment=a b"}},
 			"2 100M 2:00 main a b\n", "squeue", "--noheader", "--format=%c %m %l %P %k", "--jobs"),
@@ -46,34 +48,34 @@ func TestSlurm(t *testing.T) {
 }
 
 func TestHTCondor(t *testing.T) {
-	play(t, "htcondor", scenarios{
+	runScenarios(t, "htcondor", scenarios{
 		"mistakes are refused at once": mistakes(map[string]model.Cluster{
 			"condor_submit": {SubmitArgs: []string{"requirements = ((("}}, "not a line": {SubmitArgs: []string{"a=1\nqueue"}},
-			"add --transfer": {SubmitArgs: []string{"should_transfer_files=YES"}}, "accounting group": {Queue: "$(x)"},
+			"add `transfer: true`": {SubmitArgs: []string{"should_transfer_files=YES"}}, "accounting group": {Queue: "$(x)"},
 		}),
 		"needs reach the system": needs(model.Cluster{CPUs: 2, Memory: 100 << 20, WallTime: model.Duration(time.Hour), Queue: "physics", SubmitArgs: []string{`+Note="a b"`}},
 			"2 100 3600 physics a b\n", "condor_q", "-af", "RequestCpus", "RequestMemory", "AllowedExecuteDuration", "AcctGroup", "Note", "-nobatch"),
 		"the time limit holds":            timeLimit,
 		"files travel by transfer":        transfer,
-		"a job that fits nowhere says so": misfit,
+		"a job that fits nowhere says so": checkFit,
 	})
 }
 
-// play runs all scenarios at once, whatever -parallel says, as they spend their time waiting.
-func play(t *testing.T, system string, own scenarios) {
+// runScenarios runs all scenarios at once, whatever -parallel says, as they spend their time waiting.
+func runScenarios(t *testing.T, system string, own scenarios) {
 	cluster := startCluster(t, system)
-	var playing sync.WaitGroup
+	var running sync.WaitGroup
 	for _, set := range []scenarios{anySystem, own} {
 		for name, scenario := range set {
-			playing.Go(func() { t.Run(name, func(t *testing.T) { scenario(newRig(t, cluster)) }) })
+			running.Go(func() { t.Run(name, func(t *testing.T) { scenario(newFixture(t, cluster)) }) })
 		}
 	}
-	playing.Wait()
+	running.Wait()
 }
 
 const oddName = "-a, b $(touch pwned) $$(Cpus) 'c\" %j\nqueue\xff\\"
 
-func outputAndExitCodes(r *rig) {
+func outputAndExitCodes(r *fixture) {
 	r.open(`cat {}; echo "$RIG" {url} >&2; touch {scratch}/made here; exit $(({#} - 1))`)
 	r.start(r.t.Context(), r.attempt(1, oddName))(executor.Succeeded, "")
 	failed := r.start(r.t.Context(), r.attempt(4, "plain"))(executor.Failed, "exit status 3")
@@ -94,7 +96,7 @@ func outputAndExitCodes(r *rig) {
 	}
 }
 
-func outOfReach(r *rig) {
+func outOfReach(r *fixture) {
 	r.write("list.fault", "refuse")
 	r.spec.Shell = "cat {}"
 	if err := r.tryOpen(); !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), "cannot be reached") {
@@ -102,7 +104,7 @@ func outOfReach(r *rig) {
 	}
 }
 
-func eviction(r *rig) {
+func eviction(r *fixture) {
 	r.spec.Stdout = "out/{/}"
 	r.open(`trap 'echo partial; exit 0' TERM; ` + gated)
 	id, ends := r.startGated()
@@ -117,7 +119,7 @@ func eviction(r *rig) {
 	}
 }
 
-func vanishing(r *rig) {
+func vanishing(r *fixture) {
 	r.open(gated)
 	for _, result := range []executor.Result{executor.Returned, executor.Failed} {
 		id, ends := r.startGated()
@@ -127,8 +129,8 @@ func vanishing(r *rig) {
 	r.close(false)
 }
 
-func failingQueue(r *rig) {
-	r.patience.Vanished = time.Millisecond
+func failingQueue(r *fixture) {
+	r.timeouts.Vanished = time.Millisecond
 	r.open(gated)
 	_, ends := r.startGated()
 	r.write("list.fault", "refuse")
@@ -140,8 +142,36 @@ func failingQueue(r *rig) {
 	r.wantSubmissions(1)
 }
 
-func holding(r *rig) {
-	r.patience.Held = 2 * time.Second
+func unlisted(r *fixture) {
+	r.timeouts.Vanished = time.Millisecond
+	r.open(gated)
+	_, ends := r.startGated()
+	r.write("list.fault", "hide")
+	r.awaitLines("list.calls", strings.Count(r.read("list.calls"), "\n")+3)
+	r.write("go", "")
+	ends(executor.Succeeded, "")
+	r.write("list.fault", "")
+	r.close(true)
+	r.wantSubmissions(1)
+}
+
+func cancellingUnlisted(r *fixture) {
+	r.open(`trap 'echo >stopped; exit 1' TERM; ` + gated)
+	ctx, cancel := context.WithCancel(r.t.Context())
+	ends := r.start(ctx, r.attempt(1, "input"))
+	r.awaitLines("starts", 1)
+	r.write("list.fault", "hide")
+	cancel()
+	ends(executor.Returned, "stopped")
+	if r.read("stopped") == "" {
+		r.t.Error("the attempt ended while its task was still running")
+	}
+	r.write("list.fault", "")
+	r.close(false)
+}
+
+func holding(r *fixture) {
+	r.timeouts.Held = 2 * time.Second
 	r.open(gated)
 	id, ends := r.startGated()
 	r.cluster.Do(r.t, "hold", id)
@@ -153,7 +183,7 @@ func holding(r *rig) {
 	r.close(false)
 }
 
-func refusal(r *rig) {
+func refusal(r *fixture) {
 	r.write("submit.fault", "refuse")
 	r.open("cat {}")
 	ends := r.start(r.t.Context(), r.attempt(1, "input"))
@@ -165,7 +195,7 @@ func refusal(r *rig) {
 	r.wantSubmissions(1)
 }
 
-func unconfirmedSubmission(r *rig) {
+func unconfirmedSubmission(r *fixture) {
 	r.write("submit.fault", "lie")
 	r.open("cat {}")
 	r.start(r.t.Context(), r.attempt(1, "input"))(executor.Succeeded, "")
@@ -173,8 +203,8 @@ func unconfirmedSubmission(r *rig) {
 	r.wantSubmissions(1)
 }
 
-func endlessRefusal(r *rig) {
-	r.patience.Refused = time.Second
+func endlessRefusal(r *fixture) {
+	r.timeouts.Refused = time.Second
 	r.write("submit.fault", "refuse")
 	r.open("cat {}")
 	r.start(r.t.Context(), r.attempt(1, "input"))(executor.Returned, "the controller is away")
@@ -185,7 +215,7 @@ func endlessRefusal(r *rig) {
 }
 
 // detach leaves the attempts running, as Sluice does when it is hung up on.
-func (r *rig) detach(attempts ...executor.Attempt) {
+func (r *fixture) detach(attempts ...executor.Attempt) {
 	ctx, stop := context.WithCancelCause(r.t.Context())
 	var ends []func(executor.Result, string) executor.Outcome
 	for _, a := range attempts {
@@ -201,7 +231,7 @@ func (r *rig) detach(attempts ...executor.Attempt) {
 	}
 }
 
-func restart(r *rig) {
+func restart(r *fixture) {
 	script := `echo {#} >>starts; until [ -e go{#} ]; do sleep 0.1; done; cat {}`
 	r.open(script)
 	finishes, runs, unsent := r.attempt(1, "a"), r.attempt(2, "b"), r.attempt(3, "c")
@@ -225,7 +255,7 @@ func restart(r *rig) {
 	}
 }
 
-func cancelling(r *rig) {
+func cancelling(r *fixture) {
 	r.open(gated)
 	ctx, cancel := context.WithCancel(r.t.Context())
 	var ends []func(executor.Result, string) executor.Outcome
@@ -243,7 +273,7 @@ func cancelling(r *rig) {
 	r.close(false)
 }
 
-func withdrawing(r *rig) {
+func withdrawing(r *fixture) {
 	r.open(gated)
 	r.detach(r.attempt(1, "input"))
 	if err := batch.Withdraw(r.t.Context(), r.site(), r.spec.Cluster); err != nil || len(r.jobs()) != 1 {
@@ -254,8 +284,8 @@ func withdrawing(r *rig) {
 	}
 }
 
-func mistakes(byMessage map[string]model.Cluster) func(*rig) {
-	return func(r *rig) {
+func mistakes(byMessage map[string]model.Cluster) func(*fixture) {
+	return func(r *fixture) {
 		for want, cluster := range byMessage {
 			cluster.On = r.spec.On
 			r.spec.Cluster, r.spec.Shell = cluster, "cat {}"
@@ -267,8 +297,8 @@ func mistakes(byMessage map[string]model.Cluster) func(*rig) {
 }
 
 // needs checks what the query, given a job's id, says of it.
-func needs(cluster model.Cluster, want string, query ...string) func(*rig) {
-	return func(r *rig) {
+func needs(cluster model.Cluster, want string, query ...string) func(*fixture) {
+	return func(r *fixture) {
 		cluster.On = r.spec.On
 		r.spec.Cluster = cluster
 		r.open(gated)
@@ -282,14 +312,14 @@ func needs(cluster model.Cluster, want string, query ...string) func(*rig) {
 	}
 }
 
-func timeLimit(r *rig) {
+func timeLimit(r *fixture) {
 	r.spec.WallTime = model.Duration(time.Second)
 	r.open(`trap 'exit 0' TERM; ` + gated)
 	r.start(r.t.Context(), r.attempt(1, "input"))(executor.Failed, "time")
 	r.close(false)
 }
 
-func misfit(r *rig) {
+func checkFit(r *fixture) {
 	r.spec.CPUs = 64
 	r.open(gated)
 	ctx, cancel := context.WithCancel(r.t.Context())
@@ -300,7 +330,7 @@ func misfit(r *rig) {
 	r.close(false)
 }
 
-func transfer(r *rig) {
+func transfer(r *fixture) {
 	r.write("tools/reduce", `#!/bin/sh
 case $1 in `+r.dir+`*) echo "the input was not transferred" >&2; exit 1;; esac
 cat "$1" "$2/deep/ref"
@@ -329,7 +359,7 @@ mkdir results; echo kept >results/a,b; echo beside >"$1.png"; echo up >"$3/up"; 
 
 func TestMissingCommands(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
-	for place, want := range map[model.Place]string{model.Slurm: "sbatch was not found", model.HTCondor: "condor_submit was not found", "pbs": "--on takes"} {
+	for place, want := range map[model.Place]string{model.Slurm: "sbatch was not found", model.HTCondor: "condor_submit was not found", "pbs": "`on` takes"} {
 		spec := model.JobSpec{Command: []string{"/bin/sh"}, Cluster: model.Cluster{On: place}}
 		_, err := batch.New(model.Job{JobSpec: spec}, executor.Site{Dir: t.TempDir()}, batch.Options{})
 		if !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), want) {

@@ -43,13 +43,15 @@ func TestMain(m *testing.M) {
 }
 
 // interposer stands before a command that submits or lists. It notes each call,
-// and obeys the file VERB.fault in a rig's folder: "refuse", or "lie" to fail after doing the work.
+// and obeys the file VERB.fault in a fixture's folder: "refuse", "hide" to list no
+// jobs, or "lie" to fail after doing the work.
 const interposer = `#!/bin/sh
 case "$*" in *--test-only*|*-dry-run*) exec {real} "$@";; esac
 [ -n "$RIG" ] || exec {real} "$@"
 fault=$(cat "$RIG/{verb}.fault" 2>/dev/null)
 echo "$fault" >>"$RIG/{verb}.calls"
 [ "$fault" = refuse ] && { echo "the controller is away" >&2; exit 1; }
+[ "$fault" = hide ] && exit 0
 [ {verb} = list ] && exec {real} "$@"
 tee -a "$RIG/submitted" | {real} "$@" || exit
 echo "$@" >>"$RIG/submitted"
@@ -74,13 +76,13 @@ func startCluster(t *testing.T, name string) *testbed.Cluster {
 	return cluster
 }
 
-// A rig plays the scheduler for one job.
-type rig struct {
+// A fixture plays the scheduler for one job.
+type fixture struct {
 	t        *testing.T
 	cluster  *testbed.Cluster
 	dir      string // the working directory, and above the site's
 	spec     model.JobSpec
-	patience batch.Patience
+	timeouts batch.Timeouts
 	executor.Executor
 
 	mu             sync.Mutex
@@ -89,13 +91,14 @@ type rig struct {
 	failure        error
 }
 
-func newRig(t *testing.T, cluster *testbed.Cluster) *rig {
-	r := &rig{t: t, cluster: cluster, dir: testbed.PublicDir(t), patience: batch.Patience{Vanished: time.Second, Vetting: time.Minute}}
+func newFixture(t *testing.T, cluster *testbed.Cluster) *fixture {
+	r := &fixture{t: t, cluster: cluster, dir: testbed.PublicDir(t)}
+	r.timeouts = batch.Timeouts{Vanished: time.Second, Heartbeat: 200 * time.Millisecond, Validation: time.Minute}
 	r.spec.On, r.spec.WorkDir = model.Place(cluster.Name), r.dir
 	return r
 }
 
-func (r *rig) site() executor.Site {
+func (r *fixture) site() executor.Site {
 	return executor.Site{ID: r.dir, Dir: r.path("the site, $(x) %j"), Fail: func(err error) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -103,14 +106,14 @@ func (r *rig) site() executor.Site {
 	}}
 }
 
-func (r *rig) tryOpen() (err error) {
-	env := append(os.Environ(), "RIG="+r.dir, "SQUEUE_PARTITION=none")
-	options := batch.Options{Options: local.Options{Stdout: &r.stdout, Stderr: &r.stderr, Env: env}, Patience: r.patience}
+func (r *fixture) tryOpen() (err error) {
+	env := append(os.Environ(), "RIG="+r.dir, "SQUEUE_PARTITION=none", "SBATCH_EXPORT=NONE")
+	options := batch.Options{Options: local.Options{Stdout: &r.stdout, Stderr: &r.stderr, Env: env}}.WithTimeouts(r.timeouts)
 	r.Executor, err = batch.New(model.Job{JobSpec: r.spec}, r.site(), options)
 	return err
 }
 
-func (r *rig) open(script string) {
+func (r *fixture) open(script string) {
 	r.t.Helper()
 	r.spec.Shell = script
 	if err := r.tryOpen(); err != nil {
@@ -119,7 +122,7 @@ func (r *rig) open(script string) {
 }
 
 // close checks that nothing is left of the job.
-func (r *rig) close(complete bool) {
+func (r *fixture) close(complete bool) {
 	r.t.Helper()
 	if err := r.Close(r.t.Context(), complete); err != nil {
 		r.t.Error(err)
@@ -129,21 +132,21 @@ func (r *rig) close(complete bool) {
 	}
 }
 
-func (r *rig) jobs() []string          { return r.cluster.Jobs(r.t, r.dir) }
-func (r *rig) path(name string) string { return filepath.Join(r.dir, name) }
-func (r *rig) write(name, text string) { testbed.WriteFile(r.t, r.path(name), []byte(text), 0o755) }
+func (r *fixture) jobs() []string          { return r.cluster.Jobs(r.t, r.dir) }
+func (r *fixture) path(name string) string { return filepath.Join(r.dir, name) }
+func (r *fixture) write(name, text string) { testbed.WriteFile(r.t, r.path(name), []byte(text), 0o755) }
 
-func (r *rig) read(name string) string {
+func (r *fixture) read(name string) string {
 	text, _ := os.ReadFile(r.path(name))
 	return string(text)
 }
 
-func (r *rig) awaitLines(name string, n int) {
+func (r *fixture) awaitLines(name string, n int) {
 	r.t.Helper()
 	testbed.Await(r.t, fmt.Sprintf("%s has %d lines", name, n), func() bool { return strings.Count(r.read(name), "\n") >= n })
 }
 
-func (r *rig) awaitReason(phrase string) {
+func (r *fixture) awaitReason(phrase string) {
 	r.t.Helper()
 	testbed.Await(r.t, "an attempt waits because of "+phrase, func() bool {
 		r.mu.Lock()
@@ -153,7 +156,7 @@ func (r *rig) awaitReason(phrase string) {
 }
 
 // attempt stages a file that holds its own name.
-func (r *rig) attempt(number int64, name string) executor.Attempt {
+func (r *fixture) attempt(number int64, name string) executor.Attempt {
 	a := executor.Attempt{Token: rand.Text(), Slot: 1, Inputs: []string{r.path(fmt.Sprintf("stage/%d/%s", number, name))}}
 	a.Task.Number, a.Task.Files = number, []model.File{{Path: name, URLs: []model.URL{"ftp://me:secret@host/file"}}}
 	testbed.WriteFile(r.t, a.Inputs[0], []byte(name+"\n"), 0o444)
@@ -167,7 +170,7 @@ func (r *rig) attempt(number int64, name string) executor.Attempt {
 }
 
 // start runs an attempt in the background. The function waits for it, and checks how it ended.
-func (r *rig) start(ctx context.Context, a executor.Attempt) func(executor.Result, string) executor.Outcome {
+func (r *fixture) start(ctx context.Context, a executor.Attempt) func(executor.Result, string) executor.Outcome {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	done, e := make(chan executor.Outcome, 1), r.Executor
 	go func() { defer cancel(); done <- e.Run(ctx, a) }()
@@ -185,7 +188,7 @@ func (r *rig) start(ctx context.Context, a executor.Attempt) func(executor.Resul
 const gated = `echo {#} >>starts; until [ -e go ]; do sleep 0.1; done; cat {}`
 
 // startGated returns once the task runs, with the id of its job.
-func (r *rig) startGated() (id string, ends func(executor.Result, string) executor.Outcome) {
+func (r *fixture) startGated() (id string, ends func(executor.Result, string) executor.Outcome) {
 	r.t.Helper()
 	starts := strings.Count(r.read("starts"), "\n")
 	ends = r.start(r.t.Context(), r.attempt(1, "input"))
@@ -193,7 +196,7 @@ func (r *rig) startGated() (id string, ends func(executor.Result, string) execut
 	return r.jobs()[0], ends
 }
 
-func (r *rig) wantSubmissions(n int) {
+func (r *fixture) wantSubmissions(n int) {
 	r.t.Helper()
 	if got := strings.Count(r.read("submitted"), batch.Subcommand); got != n {
 		r.t.Errorf("%d jobs were submitted, want %d", got, n)

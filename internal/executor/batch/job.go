@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,157 +15,188 @@ import (
 
 var (
 	errLost         = errors.New("it left the queue without a result")
-	errNeverAccepts = errors.New("no job has been accepted")
+	errNoneAccepted = errors.New("no job has been accepted")
 )
 
 // A job is one batch job, from its submission to its result.
 type job struct {
-	*queue
 	request
-	order order
-	// links gives the target of each link that the folder needs.
-	links   map[string]string
-	waiting func(reason string)
-	said    string
+	queue *queue
+	spec  jobSpec
+	// links gives the target of each symbolic link that the folder needs.
+	links     map[string]string
+	heartbeat heartbeatMonitor
+
+	waiting    func(reason string)
+	lastReason string
 }
 
-func (q *queue) newJob(token string, o order, waiting func(string)) *job {
-	o.Env = q.env
-	r := request{Cluster: q.cluster, scratch: o.Spec.Scratch, tag: q.tag, token: token, folder: q.folder(token)}
-	return &job{queue: q, request: r, order: o, waiting: waiting}
+func (q *queue) newJob(token string, spec jobSpec, waiting func(reason string)) *job {
+	spec.Env = q.env
+	spec.Heartbeat = q.timeouts.Heartbeat
+	folder := q.folder(token)
+	return &job{
+		request:   request{Cluster: q.cluster, scratch: spec.Spec.Scratch, tag: q.tag, token: token, folder: folder},
+		queue:     q,
+		spec:      spec,
+		heartbeat: heartbeatMonitor{folder: folder},
+		waiting:   waiting,
+	}
 }
 
-func (j *job) path(name string) string { return filepath.Join(j.request.folder, name) }
+func (j *job) path(name string) string { return filepath.Join(j.folder, name) }
 
-func (j *job) say(reason string) {
-	if reason != j.said {
-		j.said = reason
+// setWaiting reports why the job is not running, if that has changed.
+func (j *job) setWaiting(reason string) {
+	if reason != j.lastReason {
+		j.lastReason = reason
 		j.waiting(reason)
 	}
 }
 
-// run submits the job, unless an earlier process may have, and returns its
-// result. After an error it is out of the queue, unless ctx asks to leave it there.
+// run submits the job, unless an earlier process may have done so, and returns its result.
+// After an error the job has been withdrawn, unless ctx asks to leave it running.
 func (j *job) run(ctx context.Context) (outcome executor.Outcome, err error) {
-	defer j.use()()
-	j.say("waiting to be submitted to " + j.system.String())
-	if _, missing := os.Stat(j.path(orderFile)); missing != nil {
+	defer j.queue.subscribe()()
+	j.setWaiting("waiting to be submitted to " + j.queue.system.String())
+	if !exists(j.path(specFile)) {
 		err = j.submit(ctx)
 	}
 	if err == nil {
 		outcome, err = j.follow(ctx)
 	}
-	if err != nil && j.noteDetach(ctx) {
+	if err == nil || j.queue.noteDetach(ctx) || !exists(j.path(specFile)) {
 		return outcome, err
 	}
-	if _, missing := os.Stat(j.path(orderFile)); err != nil && missing == nil {
-		outcome.Log, _ = os.ReadFile(j.path(batchLogFile))
-		outcome.Log = outcome.Log[max(0, len(outcome.Log)-executor.MaxLog):]
-		_ = os.Remove(j.path(orderFile))        // should the job start after all, it finds nothing to do
-		_ = j.withdraw(j.token, withdrawalTime) // close tries again, and reports
-	}
+	log, _ := os.ReadFile(j.path(batchLogFile)) // A job that never started has none.
+	outcome.Log = log[max(0, len(log)-executor.MaxLog):]
+	j.withdraw()
 	return outcome, err
 }
 
-// submit keeps its turn through refusals, so that they slow all submissions.
+// withdraw returns once the job has stopped, so that its inputs can be deleted or given to another.
+func (j *job) withdraw() {
+	// Closing the queue repeats both steps, and reports their errors.
+	_ = os.Remove(j.path(specFile))
+	listed, _ := j.queue.remove(j.token)
+	if listed[j.token].phase == absent {
+		j.heartbeat.awaitStop(j.queue.timeouts.Silent)
+	}
+}
+
+// submit holds its place among the concurrent submissions while it retries, so that refusals slow them all.
 func (j *job) submit(ctx context.Context) error {
+	q := j.queue
 	select {
-	case j.submits <- struct{}{}:
-		defer func() { <-j.submits }()
+	case q.submits <- struct{}{}:
+		defer func() { <-q.submits }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if err := errors.Join(ctx.Err(), j.prepare()); err != nil {
+	if err := ctx.Err(); err != nil {
 		return err
 	}
-	for began := time.Now(); ; {
-		// A submission that is cut short could still arrive after we had looked for it.
-		refusal := j.system.submit(context.WithoutCancel(ctx), j.request)
+	if err := j.writeFolder(); err != nil {
+		return err
+	}
+	began := time.Now()
+	for {
+		// The command is never cancelled, because the job could then arrive after we had looked for it.
+		refusal := q.system.submit(context.WithoutCancel(ctx), j.request)
 		if refusal == nil {
-			j.accepted.Store(true)
+			q.accepted.Store(true)
 			return nil
 		}
-		j.say("refused by " + refusal.Error())
-		// The job may have been queued all the same, which only a listing can show.
-		for {
-			if !j.accepted.Load() && time.Since(began) > j.patience.Refused {
-				return fmt.Errorf("%w in %s: %w", errNeverAccepts, j.patience.Refused, refusal)
-			}
-			delay.For(ctx, min(500*time.Millisecond+time.Since(began)/2, 30*time.Second))
-			l, err := j.fresh(ctx)
-			if err != nil {
-				return err
-			}
-			if _, finished := j.progress(); finished || l.jobs[j.token].phase != absent {
-				return nil
-			}
-			if l.err == nil {
-				break
-			}
+		j.setWaiting("refused by " + refusal.Error())
+		if queued, err := j.queuedDespite(ctx, refusal, began); queued || err != nil {
+			return err
 		}
 	}
 }
 
-// prepare writes the order last, since a restart takes it as the sign that the job may have been submitted.
-func (j *job) prepare() (err error) {
-	if err := errors.Join(os.RemoveAll(j.request.folder), os.MkdirAll(j.request.folder, 0o700)); err != nil {
+// queuedDespite backs off after a refusal, and then reports whether the job was queued all the same.
+func (j *job) queuedDespite(ctx context.Context, refusal error, began time.Time) (bool, error) {
+	q := j.queue
+	for {
+		if !q.accepted.Load() && time.Since(began) > q.timeouts.Refused {
+			return false, fmt.Errorf("%w in %s: %w", errNoneAccepted, q.timeouts.Refused, refusal)
+		}
+		delay.For(ctx, min(500*time.Millisecond+time.Since(began)/2, 30*time.Second))
+		l, err := q.fresh(ctx)
+		if err != nil {
+			return false, err
+		}
+		started, finished := readProgress(j.folder)
+		if started || finished || l.jobs[j.token].phase != absent {
+			return true, nil
+		}
+		if l.err == nil {
+			return false, nil
+		}
+	}
+}
+
+// writeFolder writes the spec last, since a restart takes it as the sign that the job may have been submitted.
+func (j *job) writeFolder() (err error) {
+	if err := errors.Join(os.RemoveAll(j.folder), os.MkdirAll(j.folder, 0o700)); err != nil {
 		return err
 	}
-	if j.request.program, err = j.queue.program(); err != nil {
+	if j.program, err = j.queue.install(); err != nil {
 		return fmt.Errorf("copy Sluice to where the nodes can run it: %w", err)
 	}
-	j.carried = []string{orderFile}
+	j.inputFiles = []string{specFile}
 	for name, target := range j.links {
 		if err := os.Symlink(target, j.path(name)); err != nil {
 			return err
 		}
-		j.carried = append(j.carried, name)
+		j.inputFiles = append(j.inputFiles, name)
 	}
-	return save(j.path(orderFile), j.order)
+	return save(j.path(specFile), j.spec)
 }
 
-// progress reads the folder, which unlike a look at one name makes NFS ask its server.
-func (j *job) progress() (started, finished bool) {
-	entries, _ := os.ReadDir(j.request.folder)
-	has := func(name string) bool {
-		return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == name })
-	}
-	return has(startedFile), has(resultFile)
-}
-
+// follow waits for the job's result, or for a reason to give up on it.
 func (j *job) follow(ctx context.Context) (executor.Outcome, error) {
 	began := time.Now()
-	since, was := began, queued // since when the queue has said the same
+	// The listings have shown the job in lastPhase ever since phaseBegan.
+	lastPhase, phaseBegan := queued, began
 	for {
-		// The folder is read second, so a job that the listing has lost has had its chance to leave a result.
-		l := j.current()
-		started, finished := j.progress()
-		trusted := l.err == nil && l.asked.After(began)
-		now := entry{phase: was}
-		if trusted {
-			if now = l.jobs[j.token]; now.phase != was {
-				since, was = l.asked, now.phase
-			}
-			if now.phase != absent {
-				j.accepted.Store(true)
-			}
+		// The folder is read second, so a job that has left the listing has had its chance to write a result.
+		l := j.queue.current()
+		started, finished := readProgress(j.folder)
+		upToDate := l.err == nil && l.asked.After(began)
+		entry := queueEntry{phase: lastPhase}
+		if upToDate {
+			entry = l.jobs[j.token]
 		}
+		if entry.phase != lastPhase {
+			lastPhase, phaseBegan = entry.phase, l.asked
+		}
+		if upToDate && entry.phase != absent {
+			j.queue.accepted.Store(true)
+		}
+
 		switch {
-		case finished && (!j.Transfer || trusted && !now.phase.inQueue()):
+		case finished && (!j.Transfer || upToDate && !entry.phase.inQueue()):
 			return load[executor.Outcome](j.path(resultFile))
-		case finished && now.phase != held: // other files may still be on their way back
-			j.lookSoon()
+		case finished && entry.phase != held:
+			// Other files may still be on their way back.
+			j.queue.pollSoon()
 		case l.err != nil && !started:
-			j.say("cannot see the queue: " + l.err.Error())
-		case !trusted:
-			j.say(j.describe(now, started, 0))
+			j.setWaiting("cannot see the queue: " + l.err.Error())
+		case !upToDate:
+			j.setWaiting(j.waitReason(entry, started, 0))
+		case entry.phase == absent && started && j.heartbeat.silence() <= j.queue.timeouts.Silent:
+			// It runs where the listing cannot see it.
+			j.setWaiting("")
 		default:
-			if err := j.verdict(now, l.asked.Sub(since)); err != nil {
+			lasted := l.asked.Sub(phaseBegan)
+			if err := j.giveUpReason(entry, lasted); err != nil {
 				return executor.Outcome{}, err
 			}
-			// A job that has started since the listing is running, whatever that says.
-			j.say(j.describe(now, started && j.startedAfter(l.asked), l.asked.Sub(since)))
+			// A job that has started since the listing is running, whatever the listing says.
+			j.setWaiting(j.waitReason(entry, started && j.startedAfter(l.asked), lasted))
 		}
+
 		select {
 		case <-ctx.Done():
 			return executor.Outcome{}, ctx.Err()
@@ -181,34 +211,36 @@ func (j *job) startedAfter(t time.Time) bool {
 	return err == nil && info.ModTime().After(t)
 }
 
-// verdict gives up on a job that has had no result while the queue said the same for so long.
-func (j *job) verdict(e entry, lasted time.Duration) error {
+// giveUpReason returns an error if a job with no result has been in its phase for too long.
+func (j *job) giveUpReason(e queueEntry, lasted time.Duration) error {
+	system, limits := j.queue.system, j.queue.timeouts
 	switch {
 	case e.phase == expired, e.phase == ended && e.reason != "" && lasted > 0:
-		return fmt.Errorf("%s job %s: %s", j.system, e.id, e.reason)
-	case e.phase == held && lasted > j.patience.Held:
-		return fmt.Errorf("%s job %s was removed after being held for %s: %s", j.system, e.id, j.patience.Held, e.reason)
-	case !e.phase.inQueue() && lasted > j.patience.Vanished:
-		return fmt.Errorf("the %s job was lost: %w", j.system, errLost)
+		return fmt.Errorf("%s job %s: %s", system, e.id, e.reason)
+	case e.phase == held && lasted > limits.Held:
+		return fmt.Errorf("%s job %s was removed after being held for %s: %s", system, e.id, limits.Held, e.reason)
+	case !e.phase.inQueue() && lasted > limits.Vanished:
+		return fmt.Errorf("the %s job was lost: %w", system, errLost)
 	}
 	return nil
 }
 
-// describe says why a job is not running, or nothing if it is.
-func (j *job) describe(e entry, started bool, lasted time.Duration) string {
+// waitReason says why a job is not running. It returns "" if the job is running.
+func (j *job) waitReason(e queueEntry, started bool, lasted time.Duration) string {
+	system := j.queue.system
 	switch {
 	case e.phase == held:
-		return fmt.Sprintf("held in %s as job %s: %s", j.system, e.id, e.reason)
+		return fmt.Sprintf("held in %s as job %s: %s", system, e.id, e.reason)
 	case started, e.phase == running, e.phase == leaving, e.phase == ended && e.reason != "":
 		return ""
 	case !e.phase.inQueue():
-		return fmt.Sprintf("gone from %s's queue, with no result so far", j.system)
+		return fmt.Sprintf("gone from %s's queue, with no result so far", system)
 	}
-	// HTCondor gives no reason for an idle job, and may yet gain a machine that fits.
+	// HTCondor gives no reason for an idle job. It is left waiting, as the pool may gain a machine that fits.
 	if e.reason == "" && lasted > 5*time.Second {
-		if err := j.misfit(); err != nil {
+		if err := j.queue.checkFit(); err != nil {
 			e.reason = err.Error()
 		}
 	}
-	return strings.TrimSuffix(fmt.Sprintf("queued in %s: %s", j.system, e.reason), ": ")
+	return strings.TrimSuffix(fmt.Sprintf("queued in %s: %s", system, e.reason), ": ")
 }

@@ -27,7 +27,7 @@ func parseMachines(listed string) (machines []machine) {
 
 // findMachine returns the pool's name for one that meets the needs. Host may be empty, or lack its domain.
 func findMachine(machines []machine, host string, cpus int, memory model.Bytes) (string, error) {
-	var most machine
+	var largest machine
 	for _, m := range machines {
 		if host != "" && m.name != host && !strings.HasPrefix(m.name, host+".") {
 			continue
@@ -35,13 +35,16 @@ func findMachine(machines []machine, host string, cpus int, memory model.Bytes) 
 		if m.cpus >= cpus && m.memory >= memory {
 			return m.name, nil
 		}
-		most.cpus, most.memory = max(most.cpus, m.cpus), max(most.memory, m.memory)
+		largest.cpus = max(largest.cpus, m.cpus)
+		largest.memory = max(largest.memory, m.memory)
 	}
 	switch {
 	case len(machines) == 0:
 		return "", fmt.Errorf("the pool has no machines")
-	case most.cpus == 0:
-		return "", fmt.Errorf("the pool has no machine called %q; it has %d, such as %s", host, len(machines), machines[0].name)
+	case largest.cpus == 0:
+		return "", fmt.Errorf("the pool has no machine called %q; it has %d, such as %s",
+			host, len(machines), machines[0].name)
 	}
-	return "", fmt.Errorf("no machine has %d CPUs and %s of memory; the most on offer is %d and %s", max(cpus, 1), memory, most.cpus, most.memory)
+	return "", fmt.Errorf("no machine has %d CPUs and %s of memory; the most on offer is %d and %s",
+		max(cpus, 1), memory, largest.cpus, largest.memory)
 }

@@ -22,16 +22,16 @@ import (
 
 const (
 	pilotPrefix = "pilot-"
-	// maxMishaps is how often pilots may fail in a row, and how often one task may be cut short.
-	maxMishaps = 3
+	// maxFailures is how often each pilot may fail in a row, and how often one task may be interrupted.
+	maxFailures = 3
 )
 
-// pilots is the executor that leases attempts to workers, which it keeps in the queue while there is work.
+// A pilotExecutor leases attempts to workers, which it keeps in the batch queue while there is work.
 //
-// The scheduler starts an attempt only when one is offered room. So whenever
-// more pilots could help, room is offered for one attempt beyond those that
-// workers have asked for, and its arrival is the sign that work is ready.
-type pilots struct {
+// The scheduler starts an attempt only when the executor offers a slot. So whenever more
+// pilots could help, it offers one slot beyond those that workers have asked for. The
+// arrival of an attempt for that slot is the sign that work is ready.
+type pilotExecutor struct {
 	*lease.Desk
 	queue  *queue
 	spec   model.JobSpec
@@ -42,91 +42,100 @@ type pilots struct {
 	inheritsLeases bool
 
 	ctx    context.Context
-	ground context.CancelCauseFunc
-	flying sync.WaitGroup
+	cancel context.CancelCauseFunc
+	wg     sync.WaitGroup
 
-	mu       sync.Mutex
-	seated   int           // pilots in the queue, running or not
-	asked    int           // attempts that workers hold or wait for
-	met      bool          // some worker has asked
-	arrival  chan struct{} // closed when asked rises from zero
-	reason   string        // why a pilot last had to wait
-	failures int           // of pilots, since a task last ended
-	cutShort map[int64]int // by task number
+	mu             sync.Mutex
+	submitted      int           // pilots in the queue, running or not
+	demand         int           // attempts that workers hold or wait for
+	anyWorkerAsked bool          // demand has been above zero
+	arrival        chan struct{} // closed when demand rises from zero
+	reason         string        // why a pilot last had to wait
+	failures       int           // pilots that have failed since a task last ended
+	interruptions  map[int64]int // by task number
 }
 
-func startPilots(q *queue, job model.Job, site executor.Site, access func() (client.Options, error), output local.Output) *pilots {
-	p := &pilots{queue: q, spec: job.JobSpec, site: site, access: access, output: output, arrival: make(chan struct{}), cutShort: map[int64]int{}}
-	p.ctx, p.ground = context.WithCancelCause(context.Background())
-	site.Offer = p.workersAskFor
+func startPilots(
+	q *queue, job model.Job, site executor.Site, access func() (client.Options, error), output local.Output,
+) *pilotExecutor {
+	p := &pilotExecutor{
+		queue: q, spec: job.JobSpec, site: site, access: access, output: output,
+		arrival: make(chan struct{}), interruptions: map[int64]int{},
+	}
+	p.ctx, p.cancel = context.WithCancelCause(context.Background())
+	site.Offer = p.setDemand
 	p.Desk = lease.New(job, site)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	entries, _ := os.ReadDir(q.dir) // missing on a first run
-	for _, entry := range entries {
-		if _, err := os.Stat(filepath.Join(q.folder(entry.Name()), orderFile)); err == nil && strings.HasPrefix(entry.Name(), pilotPrefix) {
-			_, missing := os.Stat(filepath.Join(q.folder(entry.Name()), startedFile))
-			p.inheritsLeases = p.inheritsLeases || missing == nil
-			p.seat(entry.Name(), true)
+	for _, token := range q.submittedTokens() {
+		if !strings.HasPrefix(token, pilotPrefix) {
+			continue
 		}
+		if exists(filepath.Join(q.folder(token), startedFile)) {
+			p.inheritsLeases = true
+		}
+		p.submitPilotLocked(token, true)
 	}
-	p.offer()
+	p.offerLocked()
 	if !job.Paused {
-		p.flying.Go(p.seatAhead)
+		p.wg.Go(p.submitEarly)
 	}
 	return p
 }
 
-// seatAhead submits pilots for a job's first tasks as soon as those are
+// submitEarly submits pilots for a job's first tasks as soon as those are
 // planned, so that they wait in the queue while the files are being fetched.
-func (p *pilots) seatAhead() {
-	for began := time.Now(); delay.For(p.ctx, min(10*time.Millisecond+time.Since(began)/20, 5*time.Second)); {
+func (p *pilotExecutor) submitEarly() {
+	began := time.Now()
+	for delay.For(p.ctx, min(10*time.Millisecond+time.Since(began)/20, 5*time.Second)) {
 		first, err := p.site.Tasks(p.ctx, 0, p.spec.Pilots)
 		if err == nil && len(first) == 0 {
 			continue
 		}
-		// After an error, or if these are done, the first attempt will call for them.
+		// After an error, or if these tasks are done, the first attempt submits the pilots instead.
 		if slices.ContainsFunc(first, func(t model.TaskRecord) bool { return t.State == model.TaskPending }) {
 			p.mu.Lock()
-			p.fillSeats()
+			p.submitMissingLocked()
 			p.mu.Unlock()
 		}
 		return
 	}
 }
 
-// fillSeats needs the lock.
-func (p *pilots) fillSeats() {
-	for p.seated < p.spec.Pilots && p.failures < maxMishaps*p.spec.Pilots {
-		p.seat(pilotPrefix+rand.Text()[:10], false)
-		p.offer()
+// submitMissingLocked brings the pilots up to the number that the job asks for.
+func (p *pilotExecutor) submitMissingLocked() {
+	for p.submitted < p.spec.Pilots && p.failures < maxFailures*p.spec.Pilots {
+		p.submitPilotLocked(pilotPrefix+rand.Text()[:10], false)
+		p.offerLocked()
 	}
 }
 
-func (p *pilots) workersAskFor(attempts int) {
+func (p *pilotExecutor) setDemand(attempts int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.asked == 0 && attempts > 0 {
+	if p.demand == 0 && attempts > 0 {
 		close(p.arrival)
-		p.arrival, p.met = make(chan struct{}), true
+		p.arrival = make(chan struct{})
+		p.anyWorkerAsked = true
 	}
-	p.asked = attempts
-	p.offer()
+	p.demand = attempts
+	p.offerLocked()
 }
 
-func (p *pilots) offer() {
+func (p *pilotExecutor) offerLocked() {
 	switch {
-	case !p.met: // so that each pilot finds a task staged
+	case !p.anyWorkerAsked:
+		// Each pilot should find a task staged when it starts.
 		p.site.Offer(p.spec.Pilots)
-	case p.asked == 0 || p.seated < p.spec.Pilots:
-		p.site.Offer(p.asked + 1)
+	case p.demand == 0 || p.submitted < p.spec.Pilots:
+		p.site.Offer(p.demand + 1)
 	default:
-		p.site.Offer(p.asked)
+		p.site.Offer(p.demand)
 	}
 }
 
-func (p *pilots) Traits() executor.Traits {
+func (p *pilotExecutor) Traits() executor.Traits {
 	traits := p.Desk.Traits()
 	if p.spec.Slots == 0 {
 		traits.OwnSlots = p.spec.Pilots
@@ -134,7 +143,7 @@ func (p *pilots) Traits() executor.Traits {
 	return traits
 }
 
-func (p *pilots) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
+func (p *pilotExecutor) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
 	a.Resumed = a.Resumed && p.inheritsLeases
 	if !a.Resumed && !p.awaitWorker(ctx, a.Waiting) {
 		return executor.Outcome{Result: executor.Returned, Cause: "stopped"}
@@ -150,29 +159,35 @@ func (p *pilots) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if outcome.Result != executor.Returned {
+	switch {
+	case outcome.Result != executor.Returned:
 		p.failures = 0
-		delete(p.cutShort, a.Task.Number)
-	} else if outcome.Cause == "" { // as a worker reports it when it is stopped
-		if p.cutShort[a.Task.Number]++; p.cutShort[a.Task.Number] > maxMishaps {
-			outcome.Result, outcome.Cause = executor.Failed, "its pilots keep being stopped before it ends: raise --time"
+		delete(p.interruptions, a.Task.Number)
+	case outcome.Cause == "":
+		// A worker that is stopped returns its task with no cause.
+		p.interruptions[a.Task.Number]++
+		if p.interruptions[a.Task.Number] > maxFailures {
+			outcome.Result = executor.Failed
+			outcome.Cause = "its pilots keep being stopped before it ends: raise `time`"
 		}
 	}
 	return outcome
 }
 
-// awaitWorker fills the vacant seats, and returns false if ctx ends before any pilot is at work.
-func (p *pilots) awaitWorker(ctx context.Context, waiting func(string)) bool {
-	for said := ""; ; {
+// awaitWorker submits any missing pilots, and returns false if ctx ends before any pilot is at work.
+func (p *pilotExecutor) awaitWorker(ctx context.Context, waiting func(string)) bool {
+	lastReason := ""
+	for {
 		p.mu.Lock()
-		p.fillSeats()
-		present, arrival, reason := p.asked > 0, p.arrival, p.reason
+		p.submitMissingLocked()
+		present := p.demand > 0
+		arrival, reason := p.arrival, p.reason
 		p.mu.Unlock()
 		if present {
 			reason = ""
 		}
-		if reason != said {
-			said = reason
+		if reason != lastReason {
+			lastReason = reason
 			waiting(reason)
 		}
 		if present {
@@ -187,28 +202,30 @@ func (p *pilots) awaitWorker(ctx context.Context, waiting func(string)) bool {
 	}
 }
 
-// seat sees a pilot through in the background. The caller holds the lock.
-func (p *pilots) seat(token string, inherited bool) {
-	p.seated++
-	p.flying.Go(func() {
+// submitPilotLocked runs a pilot in the background. An inherited one was submitted by an earlier process.
+func (p *pilotExecutor) submitPilotLocked(token string, inherited bool) {
+	p.submitted++
+	p.wg.Go(func() {
 		err := p.runPilot(token)
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.seated--
+		p.submitted--
 		if p.ctx.Err() != nil {
 			return
 		}
-		p.offer()
-		// One from an earlier process may have failed only because that was gone.
-		if err != nil && !inherited {
-			if p.failures++; p.failures == maxMishaps*p.spec.Pilots || errors.Is(err, errNeverAccepts) {
-				p.site.Fail(fmt.Errorf("pilots keep failing: %w", err))
-			}
+		p.offerLocked()
+		// An inherited pilot may have failed only because the process that submitted it was gone.
+		if err == nil || inherited {
+			return
+		}
+		p.failures++
+		if p.failures == maxFailures*p.spec.Pilots || errors.Is(err, errNoneAccepted) {
+			p.site.Fail(fmt.Errorf("pilots keep failing: %w", err))
 		}
 	})
 }
 
-func (p *pilots) runPilot(token string) error {
+func (p *pilotExecutor) runPilot(token string) error {
 	access, err := p.access()
 	if err != nil {
 		return err
@@ -216,12 +233,14 @@ func (p *pilots) runPilot(token string) error {
 	if err := os.MkdirAll(filepath.Join(p.queue.dir, filepath.Dir(spoolPrefix(""))), 0o700); err != nil {
 		return err
 	}
-	o := order{Spec: withoutSecrets(p.spec), Once: true, Pilot: &pilotOrder{Access: access, Idle: p.queue.patience.Idle}}
-	outcome, err := p.queue.newJob(token, o, p.pilotWaits).run(p.ctx)
+	pilot := &pilotSpec{Access: access, Idle: p.queue.timeouts.Idle}
+	spec := jobSpec{Spec: withoutSecrets(p.spec), Once: true, Pilot: pilot}
+	outcome, err := p.queue.newJob(token, spec, p.setPilotReason).run(p.ctx)
 	if err != nil && p.ctx.Err() != nil {
 		return err
 	}
-	_ = os.Remove(filepath.Join(p.queue.folder(token), orderFile)) // so that a restart does not look for it
+	// Without its spec, a restart does not look for the pilot.
+	_ = os.Remove(filepath.Join(p.queue.folder(token), specFile))
 	p.queue.retire(token)
 	if outcome.Result == executor.Failed {
 		return errors.New(outcome.Cause)
@@ -229,21 +248,22 @@ func (p *pilots) runPilot(token string) error {
 	return err
 }
 
-func (p *pilots) pilotWaits(reason string) {
+func (p *pilotExecutor) setPilotReason(reason string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.reason = reason; reason != "" {
+	p.reason = reason
+	if reason != "" {
 		p.reason += " (a pilot)"
 	}
 }
 
-func (p *pilots) Close(ctx context.Context, complete bool) error {
+func (p *pilotExecutor) Close(ctx context.Context, complete bool) error {
 	err := p.Desk.Close(ctx, complete)
 	cause := context.Canceled
 	if !complete && (p.queue.noteDetach(ctx) || p.queue.detached.Load()) {
 		cause = executor.ErrDetach
 	}
-	p.ground(cause)
-	p.flying.Wait()
+	p.cancel(cause)
+	p.wg.Wait()
 	return errors.Join(err, p.queue.close(ctx, complete))
 }

@@ -31,7 +31,7 @@ type Placer struct {
 // asks for file transfer. It first removes any nodes that a placer of the same dir has left.
 func NewPlacer(cluster model.Cluster, dir string, options local.Options) (*Placer, error) {
 	if cluster.Pilots > 0 {
-		return nil, model.Invalidf("a pipeline's nodes stay running by themselves: leave out --pilots")
+		return nil, model.FieldErrorf("pilots", "a pipeline's nodes stay running by themselves: leave out `pilots`")
 	}
 	host, hostErr := os.Hostname()
 	workDir, workErr := os.Getwd()
@@ -43,7 +43,7 @@ func NewPlacer(cluster model.Cluster, dir string, options local.Options) (*Place
 	if err := Withdraw(context.Background(), site, model.Cluster{}); err != nil {
 		return nil, err
 	}
-	q, err := openVetted(cluster, site, Options{Options: options})
+	q, err := openValidated(cluster, site, Options{Options: options})
 	if err != nil {
 		return nil, err
 	}
@@ -63,12 +63,16 @@ func (p *Placer) Run(ctx context.Context, n gates.Node) error {
 		return err
 	}
 	defer os.Remove(ticket)
-	o := order{
-		Spec: model.JobSpec{Command: []string{"sluice", "node", "{}"}, WorkDir: p.workDir, Cluster: p.queue.cluster}, Self: true, Once: true,
-		Task: model.Task{Files: []model.File{{Path: filepath.Base(ticket)}}}, Inputs: []string{ticket},
+	spec := jobSpec{
+		Spec:   model.JobSpec{Command: []string{"sluice", "node", "{}"}, WorkDir: p.workDir, Cluster: p.queue.cluster},
+		Self:   true,
+		Once:   true,
+		Task:   model.Task{Files: []model.File{{Path: filepath.Base(ticket)}}},
+		Inputs: []string{ticket},
 	}
-	j := p.queue.newJob(n.Name+"-"+rand.Text()[:6], o, func(reason string) { p.notice(n.Name, reason) })
-	j.CPUs, j.Memory = max(j.CPUs, n.CPUs), max(j.Memory, model.Bytes(n.Memory))
+	j := p.queue.newJob(n.Name+"-"+rand.Text()[:6], spec, func(reason string) { p.printReason(n.Name, reason) })
+	j.CPUs = max(j.CPUs, n.CPUs)
+	j.Memory = max(j.Memory, model.Bytes(n.Memory))
 
 	machines, err := p.machines()
 	if err != nil {
@@ -82,7 +86,7 @@ func (p *Placer) Run(ctx context.Context, n gates.Node) error {
 		j.host = found
 	}
 
-	// A node that is told to stop has nothing to come back to, even after a hang-up.
+	// A node cannot rejoin a later launch, so it is withdrawn even if ctx asks to leave it running.
 	attached, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
@@ -90,14 +94,16 @@ func (p *Placer) Run(ctx context.Context, n gates.Node) error {
 	if err == nil && outcome.Result != executor.Succeeded {
 		err = errors.New(outcome.Cause)
 	}
-	if said := bytes.TrimSpace(outcome.Log); err != nil && len(said) > 0 {
-		return fmt.Errorf("%w: %s", err, said[bytes.LastIndexByte(said, '\n')+1:])
+	if log := bytes.TrimSpace(outcome.Log); err != nil && len(log) > 0 {
+		lastLine := log[bytes.LastIndexByte(log, '\n')+1:]
+		return fmt.Errorf("%w: %s", err, lastLine)
 	}
 	return err
 }
 
-func (p *Placer) notice(node, reason string) {
-	if strings.Contains(reason, ":") { // it gives a cause, and is no mere step on the way
+func (p *Placer) printReason(node, reason string) {
+	// Only a reason with a colon gives a cause. The others are the usual steps of a submission.
+	if strings.Contains(reason, ":") {
 		_ = p.output.Replay(io.MultiReader(), strings.NewReader("node "+node+": "+reason+"\n"))
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-func (r *rig) placer() *batch.Placer {
+func (r *fixture) placer() *batch.Placer {
 	p, err := batch.NewPlacer(r.spec.Cluster, r.site().Dir, local.Options{Stdout: &r.stdout})
 	if err != nil {
 		r.t.Fatal(err)
@@ -23,7 +23,7 @@ func (r *rig) placer() *batch.Placer {
 	return p
 }
 
-func placing(r *rig) {
+func placing(r *fixture) {
 	r.spec.Transfer = r.spec.On == model.HTCondor
 	p := r.placer()
 	host := map[model.Place]string{model.Slurm: "n1", model.HTCondor: "127-0-0-1"}[r.spec.On]
@@ -39,7 +39,7 @@ func placing(r *rig) {
 	}
 }
 
-func evictedNode(r *rig) {
+func evictedNode(r *fixture) {
 	p, ended := r.placer(), make(chan error)
 	go func() {
 		ended <- p.Run(r.t.Context(), gates.Node{Name: "site", Ticket: []byte("echo >>" + r.path("starts") + "; sleep 600")})

@@ -10,7 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/executor/local"
 )
 
-// A spool is a file that is created when it is first written to, as most tasks are silent.
+// A spool is a file that is created at the first write, because most tasks print nothing.
 type spool struct {
 	path string
 	file *os.File
@@ -37,7 +37,8 @@ func runSpooled(ctx context.Context, e *local.Executor, a executor.Attempt, pref
 	stdout, stderr := &spool{path: prefix + stdoutFile}, &spool{path: prefix + stderrFile}
 	outcome := e.RunTo(ctx, a, local.NewOutput(stdout, stderr))
 	if err := errors.Join(stdout.Close(), stderr.Close()); err != nil {
-		outcome.Result, outcome.Cause = executor.Failed, err.Error()
+		outcome.Result = executor.Failed
+		outcome.Cause = err.Error()
 	}
 	return outcome
 }

@@ -2,10 +2,10 @@
 // HTCondor or Slurm.
 //
 // Every batch job is the same command, `sluice batch-job`, started in a folder
-// that holds its order. So no name from a listing is ever written where the
+// that holds its spec. So no name from a listing is ever written where the
 // batch system would read it, and a task runs on a node through the same code
 // as it does locally. The job leaves its result in that folder; the queue is
-// asked only to learn of jobs that never will.
+// polled only to learn of jobs that never will.
 package batch
 
 import (
@@ -28,12 +28,12 @@ import (
 // A system drives one batch system through its commands.
 type system interface {
 	fmt.Stringer
-	// vet fails only for a request that could never be accepted.
-	vet(ctx context.Context, r request) error
+	// validate fails for a request that is refused for any reason but a temporary one.
+	validate(ctx context.Context, r request) error
 	// submit may fail and yet have queued the job.
 	submit(ctx context.Context, r request) error
 	// list returns the jobs that bear a tag, by token. It fails unless the list is complete.
-	list(ctx context.Context, tag string) (map[string]entry, error)
+	list(ctx context.Context, tag string) (map[string]queueEntry, error)
 	remove(ctx context.Context, ids []string) error
 	machines(ctx context.Context) ([]machine, error)
 }
@@ -45,26 +45,27 @@ type request struct {
 	scratch    model.Bytes
 	tag, token string
 	folder     string
-	program    string   // this program, beside the folder
-	carried    []string // the files of the folder that go with a transferred job
+	program    string   // the name of Sluice's copy, which lies beside the folder
+	inputFiles []string // the files of the folder that go with a transferred job
 }
 
+// A phase is a job's state, in terms that both batch systems share.
 type phase int
 
 const (
-	absent phase = iota
+	absent phase = iota // the listing does not show it
 	queued
 	running
 	held    // it will not run unless someone steps in
 	expired // it has passed a limit, and is still in the queue
-	leaving
+	leaving // it has been removed or has exited, and is being cleaned up
 	ended
 )
 
 func (p phase) inQueue() bool { return p != absent && p != ended }
 
-// An entry is what the queue says of one job.
-type entry struct {
+// A queueEntry is what the queue says of one job.
+type queueEntry struct {
 	id     string
 	phase  phase
 	reason string // why it waits, or why it ended badly
@@ -74,14 +75,16 @@ func newSystem(c model.Cluster, env []string) (system, error) {
 	if err := c.Check(); err != nil {
 		return nil, err
 	}
-	var s system = slurm{newTools(env)}
+	var s system = newSlurm(newTools(env), c.SubmitArgs)
 	needed := []string{"sbatch", "squeue", "scancel"}
 	if c.On == model.HTCondor {
-		s, needed = htcondor{newTools(env)}, []string{"condor_submit", "condor_q", "condor_rm"}
+		s = htcondor{newTools(env)}
+		needed = []string{"condor_submit", "condor_q", "condor_rm"}
 	}
 	for _, name := range needed {
 		if _, err := exec.LookPath(name); err != nil {
-			return nil, model.Invalidf("%s was not found on PATH: run Sluice on a machine that can submit to %s, or leave out --on", name, s)
+			return nil, model.FieldErrorf("on",
+				"%s was not found on PATH: run Sluice on a machine that can submit to %s, or leave out `on`", name, s)
 		}
 	}
 	return s, nil
@@ -91,10 +94,12 @@ func newSystem(c model.Cluster, env []string) (system, error) {
 type tools struct{ env []string }
 
 var (
-	// These lead to the batch system, and are needed even where jobs get an environment of their own.
-	clientSettings = regexp.MustCompile(`^(SLURM_CONF|SBATCH_|_?CONDOR_|KRB5|LD_LIBRARY_PATH=)`)
-	// People set these to narrow what they see, which would hide jobs from us.
+	// clientSettings locate the batch system. They are needed even where jobs get an environment of their own.
+	clientSettings = regexp.MustCompile(`^(SLURM_CONF|SLURM_CLUSTERS=|SBATCH_|_?CONDOR_|KRB5|LD_LIBRARY_PATH=)`)
+	// viewSettings narrow what a person sees of the queue, and would hide jobs from us.
 	viewSettings = regexp.MustCompile(`^(SQUEUE|SCANCEL|SINFO)_`)
+
+	errNoAnswer = errors.New("did not answer in time")
 )
 
 // newTools takes the jobs' environment, since sbatch hands its own on to them.
@@ -114,17 +119,23 @@ func (t tools) run(ctx context.Context, dir, stdin, name string, args ...string)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, t.env, strings.NewReader(stdin), &stdout, &stderr
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second // out of the reach of Ctrl-C
+	cmd.Dir = dir
+	cmd.Env = t.env
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = time.Second
+	// In a session of its own, the command does not get the terminal's Ctrl-C.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err := cmd.Run()
 	switch {
 	case err == nil:
 		return stdout.String(), nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return "", fmt.Errorf("%s did not answer in time", name)
+		return "", fmt.Errorf("%s %w", name, errNoAnswer)
 	}
-	said := strings.Join(strings.Fields(cmp.Or(stderr.String(), stdout.String(), err.Error())), " ")
-	return "", fmt.Errorf("%s: %.400s", name, strings.TrimPrefix(said, name+": "))
+	message := strings.Join(strings.Fields(cmp.Or(stderr.String(), stdout.String(), err.Error())), " ")
+	return "", fmt.Errorf("%s: %.400s", name, strings.TrimPrefix(message, name+": "))
 }
 
 func mebibytes(b model.Bytes) int64 { return int64(b.RoundUp(1<<20) >> 20) }

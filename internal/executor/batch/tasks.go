@@ -16,36 +16,37 @@ import (
 // DefaultSlots caps the tasks that a job has in the queue, unless it sets a cap itself.
 const DefaultSlots = 100
 
-// tasks is the executor that submits a batch job for each attempt.
-type tasks struct {
+// A taskExecutor submits a batch job for each attempt.
+type taskExecutor struct {
 	*queue
 	spec     model.JobSpec
 	site     executor.Site
 	template *command.Template
 	output   local.Output
 
-	lostOnce sync.Map // of task numbers
+	lostOnce sync.Map // holds the numbers of the tasks that have had a job lost
 }
 
-func (t *tasks) Traits() executor.Traits {
+func (t *taskExecutor) Traits() executor.Traits {
 	return executor.Traits{OwnSlots: cmp.Or(t.spec.Slots, DefaultSlots), Durable: true}
 }
 
-func (t *tasks) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
-	o, run, err := t.orderFor(a)
+func (t *taskExecutor) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
+	spec, run, err := t.specFor(a)
 	if err != nil {
 		return executor.Outcome{Result: executor.Failed, Cause: err.Error()}
 	}
-	outcome, err := t.runTask(ctx, t.newJob(a.Token, o, a.Waiting), run.Stdout, t.output)
+	outcome, err := t.runTask(ctx, t.newJob(a.Token, spec, a.Waiting), run.Stdout, t.output)
 	outcome.Command = run.Shown
 	if err == nil {
 		return outcome
 	}
-	outcome.Result, outcome.Cause = executor.Returned, err.Error()
+	outcome.Result = executor.Returned
+	outcome.Cause = err.Error()
 	switch {
 	case ctx.Err() != nil:
 		outcome.Cause = "stopped"
-	case errors.Is(err, errNeverAccepts), errors.Is(err, local.ErrOutputLost):
+	case errors.Is(err, errNoneAccepted), errors.Is(err, local.ErrOutputLost):
 		t.site.Fail(err)
 	case errors.Is(err, errLost):
 		// Nodes fail through no fault of the task, but a task may also be what brings them down.
@@ -58,34 +59,36 @@ func (t *tasks) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
 	return outcome
 }
 
-// orderFor expands the command here too, so that what cannot run is never submitted.
-func (t *tasks) orderFor(a executor.Attempt) (order, command.Invocation, error) {
-	o := order{Spec: withoutSecrets(t.spec), Task: a.Task, Slot: a.Slot, Inputs: a.Inputs, With: a.With}
+// specFor expands the command here too, so that what cannot run is never submitted.
+func (t *taskExecutor) specFor(a executor.Attempt) (jobSpec, command.Invocation, error) {
+	spec := jobSpec{Spec: withoutSecrets(t.spec), Task: a.Task, Slot: a.Slot, Inputs: a.Inputs, With: a.With}
 	// HTCondor does not always enforce its limit, and checks it only once a minute.
 	if limit := t.spec.WallTime; t.spec.On == model.HTCondor && limit > 0 {
-		o.Spec.Timeout = min(cmp.Or(t.spec.Timeout, limit), limit)
+		spec.Spec.Timeout = min(cmp.Or(t.spec.Timeout, limit), limit)
 	}
-	o.Task.Files = slices.Clone(o.Task.Files)
-	for i, file := range o.Task.Files {
-		o.Task.Files[i].URLs = []model.URL{model.URL(file.URLs[0].String())}
+	spec.Task.Files = slices.Clone(spec.Task.Files)
+	for i, file := range spec.Task.Files {
+		spec.Task.Files[i].URLs = []model.URL{model.URL(file.URLs[0].String())}
 	}
-	o.Task.Columns = map[string]string{}
+	spec.Task.Columns = map[string]string{}
 	for name, cell := range a.Task.Columns {
-		o.Task.Columns[name] = command.Cell(cell)
+		spec.Task.Columns[name] = command.Cell(cell)
 	}
 	run, err := t.template.Expand(a)
 	if err == nil && command.NeedsScratch(t.spec) {
-		o.Scratch, err = a.Scratch()
+		spec.Scratch, err = a.Scratch()
 	}
-	return o, run, err
+	return spec, run, err
 }
 
-func (t *tasks) Close(ctx context.Context, complete bool) error { return t.close(ctx, complete) }
+func (t *taskExecutor) Close(ctx context.Context, complete bool) error {
+	return t.close(ctx, complete)
+}
 
-// runTask runs a job whose order is a task, and delivers what it has made.
+// runTask runs a job whose spec is a task, and delivers what it has made.
 // Stdout is the file that takes its standard output, if any.
 func (q *queue) runTask(ctx context.Context, j *job, stdout string, to local.Output) (executor.Outcome, error) {
-	home := j.order
+	original := j.spec
 	if j.Transfer {
 		if err := j.pack(); err != nil {
 			return executor.Outcome{}, err
@@ -97,7 +100,7 @@ func (q *queue) runTask(ctx context.Context, j *job, stdout string, to local.Out
 	}
 	defer q.retire(j.token)
 	if err == nil && j.Transfer {
-		err = j.bringHome(home, stdout)
+		err = j.collectOutputs(original, stdout)
 	}
-	return outcome, cmp.Or(err, replay(j.request.folder+"/", to))
+	return outcome, cmp.Or(err, replay(j.folder+"/", to))
 }

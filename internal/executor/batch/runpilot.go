@@ -15,8 +15,8 @@ import (
 	"github.com/sluice/sluice/web/client"
 )
 
-// A pilotOrder makes a batch job a worker.
-type pilotOrder struct {
+// A pilotSpec makes a batch job a worker.
+type pilotSpec struct {
 	Access client.Options
 	Idle   time.Duration
 }
@@ -24,8 +24,8 @@ type pilotOrder struct {
 // spoolPrefix is where, in the queue's directory, pilots leave an attempt's output.
 func spoolPrefix(token string) string { return "output/" + token + "." }
 
-// fly runs on the node, in the pilot's folder.
-func (p pilotOrder) fly(ctx context.Context, spec model.JobSpec, e *local.Executor) error {
+// run leases and runs tasks until there are no more. It is called on the node, in the pilot's folder.
+func (p pilotSpec) run(ctx context.Context, spec model.JobSpec, e *local.Executor) error {
 	c, err := client.New(p.Access)
 	if err != nil {
 		return err
@@ -36,7 +36,8 @@ func (p pilotOrder) fly(ctx context.Context, spec model.JobSpec, e *local.Execut
 		return fmt.Errorf("%w; pilots need a route to the machine that runs Sluice", err)
 	}
 	w := worker.Worker{
-		Client: c, Job: spec.Name, Scratch: command.NeedsScratch(spec), Idle: p.Idle, Deadline: timeLimit(spec.WallTime),
+		Client: c, Job: spec.Name, Scratch: command.NeedsScratch(spec),
+		Idle: p.Idle, Deadline: timeLimit(spec.WallTime),
 		Run: func(ctx context.Context, a executor.Attempt) executor.Outcome {
 			return runSpooled(ctx, e, a, "../"+spoolPrefix(a.Token))
 		},
@@ -47,9 +48,9 @@ func (p pilotOrder) fly(ctx context.Context, spec model.JobSpec, e *local.Execut
 	return nil
 }
 
-// timeLimit is a little before the batch system will stop this job, or zero if that is not known.
-func timeLimit(asked model.Duration) time.Time {
-	limit := asked.Std()
+// timeLimit returns a time a little before the batch system will stop this job, or zero if that is not known.
+func timeLimit(demand model.Duration) time.Time {
+	limit := demand.Std()
 	if end, err := strconv.ParseInt(os.Getenv("SLURM_JOB_END_TIME"), 10, 64); err == nil && limit == 0 {
 		limit = time.Until(time.Unix(end, 0))
 	}

@@ -1,0 +1,168 @@
+package batch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// With HTCondor's file transfer, a task's inputs, working directory and scratch are all under
+// one folder on the node, which is sent back at the end. Queued jobs rely on these names.
+const (
+	transferDir     = "cargo"
+	transferWork    = transferDir + "/work"
+	transferScratch = transferDir + "/scratch"
+	transferStdout  = transferDir + "/stdout"
+)
+
+var outputFiles = []string{transferDir, stdoutFile, stderrFile, resultFile}
+
+func transferInput(i int) string { return transferDir + "/input" + strconv.Itoa(i+1) }
+
+// isTransferred reports whether a program is sent with the job, as ./reduce is.
+// Any other must be installed on the node.
+func isTransferred(program string) bool {
+	return strings.Contains(program, "/") && !filepath.IsAbs(program)
+}
+
+// pack rewrites the job's spec for a node that shares no directory with this machine.
+// Files travel under generated names, because HTCondor gives meaning to commas and other characters.
+func (j *job) pack() error {
+	spec := &j.spec
+	j.links = map[string]string{}
+	spec.Cargo = map[string]string{}
+
+	var err error
+	spec.Inputs = slices.Clone(spec.Inputs)
+	for i, input := range spec.Inputs {
+		if spec.Inputs[i], err = j.addTransfer(input, transferInput(i)); err != nil {
+			return err
+		}
+	}
+	with := map[string]string{}
+	for name, path := range spec.With {
+		if with[name], err = j.addTransfer(path, transferDir+"/with/"+name); err != nil {
+			return err
+		}
+	}
+	if command := spec.Spec.Command; len(command) > 0 && isTransferred(command[0]) {
+		program, err := j.addTransfer(filepath.Join(spec.Spec.WorkDir, command[0]), transferDir+"/program")
+		if err != nil {
+			return err
+		}
+		spec.Spec.Command = slices.Concat([]string{"../../" + program}, command[1:])
+	}
+	if spec.Spec.Stdout != "" {
+		spec.Spec.Stdout = "../../" + transferStdout
+	}
+	spec.With = with
+	spec.Scratch = transferScratch
+	spec.Spec.WorkDir = transferWork
+	return nil
+}
+
+// addTransfer sends a file or a directory to dir on the node, and returns its path there.
+func (j *job) addTransfer(from, dir string) (string, error) {
+	to := filepath.Join(dir, filepath.Base(from))
+	return to, filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		name := "file" + strconv.Itoa(len(j.links)+1)
+		j.links[name] = path
+		j.spec.Cargo[name] = to + strings.TrimPrefix(path, from)
+		return nil
+	})
+}
+
+// unpack moves the transferred files to their places on the node, and makes the spec's paths absolute.
+func (s *jobSpec) unpack(sandbox string) error {
+	for name, path := range s.Cargo {
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			return err
+		}
+		if err := os.Rename(name, path); err != nil {
+			return err
+		}
+		if err := os.Chmod(path, 0o555); err != nil {
+			return err
+		}
+	}
+	for i, input := range s.Inputs {
+		s.Inputs[i] = filepath.Join(sandbox, input)
+	}
+	for name, path := range s.With {
+		s.With[name] = filepath.Join(sandbox, path)
+	}
+	s.Scratch = filepath.Join(sandbox, s.Scratch)
+	s.Spec.WorkDir = filepath.Join(sandbox, s.Spec.WorkDir)
+	return errors.Join(os.MkdirAll(s.Scratch, 0o777), os.MkdirAll(s.Spec.WorkDir, 0o777))
+}
+
+// removeInputs removes from the node whatever need not travel back.
+func (s *jobSpec) removeInputs() error {
+	var err error
+	for _, place := range s.Cargo {
+		err = cmp.Or(err, os.RemoveAll(place))
+	}
+	entries, _ := os.ReadDir(transferScratch)
+	for _, entry := range entries {
+		if entry.Name() != "out" || s.Spec.UploadTo == "" {
+			err = cmp.Or(err, os.RemoveAll(filepath.Join(transferScratch, entry.Name())))
+		}
+	}
+	// HTCondor holds a job if one of its output files is missing.
+	for _, name := range []string{stdoutFile, stderrFile} {
+		if !exists(name) {
+			err = cmp.Or(err, os.WriteFile(name, nil, 0o600))
+		}
+	}
+	return err
+}
+
+// collectOutputs moves what came back to where a local task would have left it.
+// Original is the spec as it was before pack.
+func (j *job) collectOutputs(original jobSpec, stdout string) error {
+	targets := map[string]string{
+		transferWork:    original.Spec.WorkDir,
+		transferScratch: original.Scratch,
+		transferStdout:  stdout,
+	}
+	for i, input := range original.Inputs {
+		targets[transferInput(i)] = filepath.Dir(input)
+	}
+	for name, target := range targets {
+		if err := moveTree(j.path(name), target); err != nil {
+			return fmt.Errorf("put the task's output in place: %w", err)
+		}
+	}
+	return nil
+}
+
+func moveTree(from, to string) error {
+	if _, err := os.Lstat(from); to == "" || os.IsNotExist(err) {
+		return nil
+	}
+	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
+		target := to + strings.TrimPrefix(path, from)
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir():
+			return os.MkdirAll(target, 0o777)
+		case os.Rename(path, target) == nil:
+			return nil
+		}
+		// The target is on another filesystem, or in a folder that does not exist yet.
+		if err := copyFile(path, target); err != nil {
+			return err
+		}
+		return os.Remove(path)
+	})
+}
