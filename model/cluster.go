@@ -29,13 +29,12 @@ func (c Cluster) Remote() bool { return c.On != "" && c.On != Local }
 
 // Check refuses settings that cannot go together.
 func (c Cluster) Check() error {
-	asksForCluster := c.CPUs != 0 || c.Memory != 0 || c.WallTime != 0 || c.Queue != "" ||
-		len(c.SubmitArgs) > 0 || c.Transfer || c.Pilots != 0
+	asksForCluster := c.WallTime != 0 || c.Queue != "" || len(c.SubmitArgs) > 0 || c.Transfer || c.Pilots != 0
 	switch {
 	case c.Remote() && c.On != HTCondor && c.On != Slurm:
 		return FieldErrorf("on", "%q is no place to run tasks: `on` takes local, htcondor or slurm", c.On)
 	case !c.Remote() && asksForCluster:
-		return FieldErrorf("on", "`cpus`, `mem`, `time`, `queue`, `submit_args`, `transfer` and `pilots` "+
+		return FieldErrorf("on", "`time`, `queue`, `submit_args`, `transfer` and `pilots` "+
 			"are for a batch system: add `on: htcondor` or `on: slurm`")
 	case c.CPUs < 0:
 		return FieldErrorf("cpus", "`cpus` cannot be negative")

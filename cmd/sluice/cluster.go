@@ -33,7 +33,7 @@ func newBatchJobCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, syscall.SIGINT)
 			defer stop()
-			return batch.Obey(ctx)
+			return batch.RunJob(ctx)
 		},
 	}
 }

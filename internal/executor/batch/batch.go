@@ -37,6 +37,9 @@ func New(job model.Job, site executor.Site, options Options) (executor.Executor,
 			return nil, err
 		}
 	}
+	if err := checkTransferredOutputs(job.JobSpec); err != nil {
+		return nil, err
+	}
 	if !job.Transfer || isTransferred(template.Program()) {
 		if _, err := local.FindProgram(template.Program(), job.WorkDir); err != nil {
 			return nil, err

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sluice/sluice/model"
 )
 
 // With HTCondor's file transfer, a task's inputs, working directory and scratch are all under
@@ -29,6 +31,18 @@ func transferInput(i int) string { return transferDir + "/input" + strconv.Itoa(
 // Any other must be installed on the node.
 func isTransferred(program string) bool {
 	return strings.Contains(program, "/") && !filepath.IsAbs(program)
+}
+
+// checkTransferredOutputs refuses declared outputs that would stay behind on the node.
+func checkTransferredOutputs(spec model.JobSpec) error {
+	for _, output := range spec.OutputTemplates() {
+		if spec.Transfer && output.Field != "stdout" && !filepath.IsLocal(output.Template) {
+			return model.FieldErrorf(output.Field,
+				"%q would not come back from the node: with `transfer`, give `%s` a path inside the working directory",
+				output.Template, output.Field)
+		}
+	}
+	return nil
 }
 
 // pack rewrites the job's spec for a node that shares no directory with this machine.
@@ -143,6 +157,26 @@ func (j *job) collectOutputs(original jobSpec, stdout string) error {
 		}
 	}
 	return nil
+}
+
+// relocateOutputs makes a task's record describe its outputs as they are on this machine.
+// The file of standard output had another path on the node, and a transfer changes files' times.
+func relocateOutputs(record *model.Execution, workDir, stdout string) {
+	if record == nil || len(record.Outputs) == 0 {
+		return
+	}
+	if stdout != "" {
+		record.Outputs[0].Path = strings.TrimPrefix(stdout, workDir+"/")
+	}
+	for i, output := range record.Outputs {
+		path := output.Path
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(workDir, path)
+		}
+		if info, err := os.Stat(path); err == nil {
+			record.Outputs[i].Modified = info.ModTime()
+		}
+	}
 }
 
 func moveTree(from, to string) error {

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/sluice/sluice/internal/executor/local"
+	"github.com/sluice/sluice/internal/atomicfile"
 	"github.com/sluice/sluice/model"
 )
 
@@ -87,8 +87,8 @@ func copyFile(from, to string) error {
 	if err != nil {
 		return err
 	}
-	return local.WriteWhole(to, func(file *os.File) error {
-		_, err := io.Copy(file, source)
-		return errors.Join(err, file.Chmod(info.Mode().Perm()))
+	return atomicfile.Write(to, info.Mode().Perm(), func(w io.Writer) error {
+		_, err := io.Copy(w, source)
+		return err
 	})
 }

@@ -2,14 +2,15 @@ package batch
 
 import (
 	"encoding/gob"
+	"io"
 	"os"
 	"time"
 
-	"github.com/sluice/sluice/internal/executor/local"
+	"github.com/sluice/sluice/internal/atomicfile"
 	"github.com/sluice/sluice/model"
 )
 
-// Subcommand is the argument with which a batch job runs this program, which must then call [Obey].
+// Subcommand is the argument with which a batch job runs this program, which must then call [RunJob].
 const Subcommand = "batch-job"
 
 // These are the files of a job's folder. Specs and results are in gob, because JSON would
@@ -77,7 +78,7 @@ func exists(path string) bool {
 }
 
 func save[T any](path string, value T) error {
-	return local.WriteWhole(path, func(file *os.File) error { return gob.NewEncoder(file).Encode(value) })
+	return atomicfile.Write(path, 0o666, func(w io.Writer) error { return gob.NewEncoder(w).Encode(value) })
 }
 
 func load[T any](path string) (value T, err error) {

@@ -13,9 +13,9 @@ import (
 	"github.com/sluice/sluice/internal/executor/local"
 )
 
-// Obey is the whole of a batch job. It runs the spec in the working
+// RunJob is the whole of a batch job. It runs the spec in the working
 // directory and leaves the result there. The caller ends ctx at SIGTERM.
-func Obey(ctx context.Context) error {
+func RunJob(ctx context.Context) error {
 	spec, err := load[jobSpec](specFile)
 	if err != nil {
 		return fmt.Errorf("this job has been withdrawn, or this machine cannot see its folder: %w", err)

@@ -101,6 +101,7 @@ func (q *queue) runTask(ctx context.Context, j *job, stdout string, to local.Out
 	defer q.retire(j.token)
 	if err == nil && j.Transfer {
 		err = j.collectOutputs(original, stdout)
+		relocateOutputs(outcome.Execution, original.Spec.WorkDir, stdout)
 	}
 	return outcome, cmp.Or(err, replay(j.folder+"/", to))
 }
