@@ -149,7 +149,7 @@ func newLogsCommand() *cobra.Command {
 func printLog(w io.Writer, task loggedTask) {
 	printTask(w, task.TaskRecord)
 	if task.Command != "" {
-		fmt.Fprintln(w, "$", inert(task.Command))
+		fmt.Fprintln(w, "$", oneLine(task.Command))
 	}
 	for line := range strings.Lines(task.Output) {
 		fmt.Fprintln(w, printable(strings.TrimRight(line, "\r\n")))

@@ -14,8 +14,8 @@ import (
 	"github.com/sluice/sluice/web/api"
 )
 
-// inert keeps a name or a cause on its line, and from steering the terminal.
-func inert(text string) string {
+// oneLine keeps a name or a cause on its line, and from steering the terminal.
+func oneLine(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
 			return r
@@ -35,7 +35,7 @@ func printTable[T any](w io.Writer, header string, items []T, cells func(T) []st
 	for _, item := range items {
 		row := cells(item)
 		for i := range row {
-			row[i] = inert(row[i])
+			row[i] = oneLine(row[i])
 		}
 		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
@@ -73,7 +73,7 @@ func printJob(w io.Writer, j api.Job) {
 	printJobLine(w, j)
 	field := func(name, value string) {
 		if value != "" {
-			fmt.Fprintf(w, "  %-10s%s\n", name, inert(value))
+			fmt.Fprintf(w, "  %-10s%s\n", name, oneLine(value))
 		}
 	}
 	field("why", j.Reason)
@@ -128,7 +128,7 @@ func printHosts(w io.Writer, hosts []model.HostStatus) {
 }
 
 func printSite(w io.Writer, site api.Site) {
-	fmt.Fprintln(w, inert(site.Bottleneck))
+	fmt.Fprintln(w, oneLine(site.Bottleneck))
 	if site.Budget > 0 {
 		fmt.Fprintf(w, "Disk: %v of %v. Slots: %d of %d busy.\n", site.Used, site.Budget, site.BusySlots, site.Slots)
 	}
@@ -150,7 +150,7 @@ func printTask(w io.Writer, t model.TaskRecord) {
 	for i, f := range t.Files {
 		urls[i] = f.URLs[0].String()
 	}
-	fmt.Fprintln(w, inert(strings.TrimSpace(fmt.Sprintf("task %-6d %-7s %s  %s", t.Number, t.State, strings.Join(urls, " "), t.Cause))))
+	fmt.Fprintln(w, oneLine(strings.TrimSpace(fmt.Sprintf("task %-6d %-7s %s  %s", t.Number, t.State, strings.Join(urls, " "), t.Cause))))
 }
 
 func printEvent(w io.Writer, e api.Event) {
@@ -158,5 +158,5 @@ func printEvent(w io.Writer, e api.Event) {
 	if e.Task > 0 {
 		words = append(words, decimal(e.Task))
 	}
-	fmt.Fprintln(w, inert(strings.TrimSpace(strings.Join(append(words, e.State, e.Reason), " "))))
+	fmt.Fprintln(w, oneLine(strings.TrimSpace(strings.Join(append(words, e.State, e.Reason), " "))))
 }

@@ -14,8 +14,8 @@ import (
 
 // explainFlagError allows for a flag that is really the command's.
 func explainFlagError(cmd *cobra.Command, err error) error {
-	if slip := valueLeftOut(cmd.Flags()); slip != nil {
-		return slip
+	if mistake := valueLeftOut(cmd.Flags()); mistake != nil {
+		return mistake
 	}
 	if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
 		return model.Invalidf("%w; if it is the command's own, put the command after --, or else see %s --help", err, cmd.CommandPath())
