@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/internal/executor/local"
+	"github.com/sluice/sluice/internal/atomicfile"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -81,13 +81,7 @@ func (c *controlFiles) remove() {
 
 // writeControlFile never lets a reader see part of the text.
 func writeControlFile(dir, name string, text []byte) error {
-	return local.WriteWhole(filepath.Join(dir, name), func(file *os.File) error {
-		if err := file.Chmod(0o600); err != nil {
-			return err
-		}
-		_, err := file.Write(text)
-		return err
-	})
+	return atomicfile.Write(filepath.Join(dir, name), 0o600, atomicfile.Text(string(text)))
 }
 
 // readStatusFile returns the last status that the holder of a directory wrote, if there is one.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"sync"
 
 	"github.com/sluice/sluice/internal/lists"
 	"github.com/sluice/sluice/model"
@@ -27,6 +28,9 @@ type Run struct {
 	DoneAlready int64
 
 	site *Site
+	// totalBytes is worked out once, when Progress first can.
+	sizing     sync.Once
+	totalBytes model.Bytes
 }
 
 // Run sees a request through, and returns the job's last status. The error is nil only

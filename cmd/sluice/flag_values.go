@@ -45,6 +45,17 @@ func (f durationFlag) String() string {
 	return f.to.String()
 }
 
+// optionalDurationFlag tells a time of zero from none.
+type optionalDurationFlag struct{ to **model.Duration }
+
+func (optionalDurationFlag) Type() string   { return "TIME" }
+func (optionalDurationFlag) String() string { return "" }
+
+func (f optionalDurationFlag) Set(text string) error {
+	*f.to = new(model.Duration)
+	return (*f.to).UnmarshalText([]byte(text))
+}
+
 // pairsFlag collects NAME=VALUE, one pair each time the flag is given.
 type pairsFlag struct{ to *map[string]string }
 
@@ -97,9 +108,11 @@ type countFlag struct{ to *int }
 func (countFlag) Type() string     { return "N" }
 func (f countFlag) String() string { return strconv.Itoa(*f.to) }
 
-func (f countFlag) Set(text string) (err error) {
-	if *f.to, err = strconv.Atoi(text); err != nil || *f.to < 1 {
+func (f countFlag) Set(text string) error {
+	count, err := strconv.Atoi(text)
+	if err != nil || count < 1 {
 		return errors.New("it must be a whole number, 1 or more")
 	}
+	*f.to = count
 	return nil
 }

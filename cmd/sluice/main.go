@@ -4,8 +4,8 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -30,14 +30,23 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "sluice:", printable(keysAsFlags(err.Error())))
+	last := newScreen(true)
+	if errors.Is(err, errInterrupted) {
+		last.interrupt()
+	}
+	last.warn("%v", err)
+	os.Exit(exitCode(err))
+}
+
+func exitCode(err error) int {
+	wrongRequests := []error{model.ErrInvalid, model.ErrNotFound, model.ErrConflict, api.ErrDenied}
 	switch {
 	case errors.Is(err, errInterrupted):
-		os.Exit(exitInterrupted)
-	case errors.Is(err, model.ErrInvalid), errors.Is(err, model.ErrNotFound), errors.Is(err, model.ErrConflict), errors.Is(err, api.ErrDenied):
-		os.Exit(exitWrong)
+		return exitInterrupted
+	case slices.ContainsFunc(wrongRequests, func(kind error) bool { return errors.Is(err, kind) }):
+		return exitWrong
 	default:
-		os.Exit(exitFailed)
+		return exitFailed
 	}
 }
 
@@ -45,6 +54,7 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "sluice",
 		Short:         "Process remote datasets far larger than the disk, as fast as if they were local",
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		Args:          cobra.ArbitraryArgs,
@@ -59,6 +69,7 @@ func newRoot() *cobra.Command {
 		},
 		SuggestionsMinimumDistance: 2,
 	}
+	root.SetVersionTemplate("sluice {{.Version}}\n")
 	root.SetFlagErrorFunc(usageError)
 	for _, newCommand := range commands {
 		root.AddCommand(newCommand())

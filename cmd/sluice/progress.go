@@ -1,153 +1,105 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"fmt"
-	"io"
 	"os"
-	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/dustin/go-humanize"
-	"github.com/vbauerster/mpb/v8"
-	"github.com/vbauerster/mpb/v8/decor"
+	"golang.org/x/term"
 
 	"github.com/sluice/sluice"
-	"github.com/sluice/sluice/model"
 )
 
 const (
 	progressTick = 250 * time.Millisecond
-	// Without a terminal, lines come this often at first and at last.
-	firstLineGap, lastLineGap = 10 * time.Second, 5 * time.Minute
-	// Rates are taken over this many ticks.
-	rateWindow = 12
+	// Without a terminal, the gap between lines of progress grows from the first of these to the second.
+	minLineGap = 10 * time.Second
+	maxLineGap = 5 * time.Minute
+
+	usualWidth  = 80
+	minBarWidth = 10
+	maxBarWidth = 30
 )
 
-// A glance is what progress shows of a site with one job.
-type glance struct {
-	tasks                 model.TaskCounts
-	counts, flow, trouble string
-}
-
-// A watcher turns snapshots into glances.
-type watcher struct {
-	site     *sluice.Site
-	run      *sluice.Run
-	times    []time.Time
-	received []model.Bytes
-}
-
-func (w *watcher) glance() glance {
-	status := w.site.Status()
-	job := status.Jobs[0]
-	g := glance{tasks: job.Tasks, counts: humanize.Comma(job.Tasks.Done) + "/" + humanize.Comma(job.Tasks.Total)}
-	if job.Planning {
-		g.counts += "+"
+// followProgress shows a run's progress until stop is called. A run that ends before the first tick shows none.
+func (s *screen) followProgress(ctx context.Context, run *sluice.Run, withBar bool) (stop func()) {
+	if s.quiet {
+		return func() {}
 	}
-	if g.counts += " done"; job.Tasks.Failed > 0 {
-		g.counts += fmt.Sprintf(", %s failed", humanize.Comma(job.Tasks.Failed))
+	show := (&progressLog{screen: s, gap: minLineGap, lastLine: time.Now()}).show
+	if withBar {
+		show = s.showBar
 	}
-	if left, known := w.run.TimeLeft(); known && !job.Planning {
-		g.counts += fmt.Sprintf(", %v left", left.Expected)
-	}
-	var received model.Bytes
-	streams, troubled := 0, status.DiskFull
-	for _, host := range status.Hosts {
-		received, streams, troubled = received+host.Received, streams+host.Busy, troubled || host.Trouble != ""
-	}
-	if w.times, w.received = append(w.times, status.Time), append(w.received, received); len(w.times) > rateWindow {
-		w.times, w.received = slices.Delete(w.times, 0, 1), slices.Delete(w.received, 0, 1)
-	}
-	rate := model.Rate(float64(received-w.received[0]) / max(progressTick, status.Time.Sub(w.times[0])).Seconds())
-	g.flow = fmt.Sprintf("%v on %s, stock %v of %v, %d running", rate, plural(int64(streams), "stream"), status.Used, status.Budget, job.Running)
-	switch {
-	case troubled:
-		g.trouble = status.Bottleneck()
-	case job.State == model.JobPaused:
-		g.trouble = strings.TrimSuffix("paused: "+job.Reason, ": ")
-	case job.QueuedSeconds > 0:
-		g.trouble = job.Reason
-	}
-	return g
-}
-
-// follow shows progress until stop is called.
-func (s *screen) follow(site *sluice.Site, run *sluice.Run) (stop func()) {
-	show, finish := s.lines()
-	if s.live {
-		show, finish = s.bar()
-	}
-	quit := make(chan struct{})
+	ctx, cancel := context.WithCancel(ctx)
 	var following sync.WaitGroup
 	following.Go(func() {
-		w, tick := watcher{site: site, run: run}, time.NewTicker(progressTick)
-		defer tick.Stop()
+		var meter progressMeter
+		ticks := time.Tick(progressTick)
 		for {
 			select {
-			case <-quit:
+			case <-ctx.Done():
 				return
-			case <-tick.C:
-				show(w.glance())
+			case <-ticks:
+				show(meter.line(run.Progress(ctx)))
 			}
 		}
 	})
 	return func() {
-		close(quit)
+		cancel()
 		following.Wait()
-		finish()
+		if withBar {
+			s.unlessBlocked(func() { s.footer.show() })
+		}
 	}
 }
 
-// lines suits a log: a line now and then, and one whenever there is new trouble.
-func (s *screen) lines() (show func(glance), finish func()) {
-	gap, lastLine, trouble := firstLineGap, time.Now(), ""
-	var lastTrouble time.Time
-	return func(g glance) {
-		if g.trouble != "" && g.trouble != trouble && time.Since(lastTrouble) > firstLineGap {
-			trouble, lastTrouble = g.trouble, time.Now()
-			s.say("%s", trouble)
-		}
-		if time.Since(lastLine) >= gap {
-			s.say("%s; %s", g.counts, g.flow)
-			gap, lastLine, trouble = min(lastLineGap, gap*3/2), time.Now(), ""
-		}
-	}, func() {}
+func (s *screen) showBar(line progressLine) {
+	// A terminal that cannot tell its width gives zero.
+	width, _, _ := term.GetSize(int(os.Stderr.Fd()))
+	s.unlessBlocked(func() { s.footer.show(barLines(line, cmp.Or(width, usualWidth))...) })
 }
 
-// bar draws below the jobs' output. A run that ends before the first tick draws nothing.
-func (s *screen) bar() (show func(glance), finish func()) {
-	var latest atomic.Pointer[glance]
-	var bar *mpb.Bar
-	details := mpb.BarFillerFunc(func(w io.Writer, stat decor.Statistics) error {
-		g := latest.Load()
-		for _, line := range []string{g.flow, printable(g.trouble)} {
-			if line != "" {
-				fmt.Fprintf(w, " %.*s\n", max(1, stat.AvailableWidth-2), line)
-			}
-		}
-		return nil
-	})
-	show = func(g glance) {
-		if latest.Store(&g); bar == nil {
-			s.mu.Lock()
-			s.bars = mpb.New(mpb.WithOutput(os.Stderr), mpb.WithRefreshRate(progressTick/2))
-			bar = s.bars.AddBar(0, mpb.BarExtender(details, false), mpb.BarRemoveOnComplete(),
-				mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return latest.Load().counts })))
-			s.mu.Unlock()
-		}
-		bar.SetTotal(g.tasks.Total, false)
-		bar.SetCurrent(g.tasks.Done + g.tasks.Failed)
+// barLines lays progress out for a terminal of the given width, and cuts off whatever does not fit.
+func barLines(line progressLine, width int) []string {
+	lines := []string{line.counts, " " + line.flow}
+	if barWidth := min(maxBarWidth, width-len(line.counts)-len("[] ")); barWidth >= minBarWidth {
+		filled := int(min(1, line.fraction) * float64(barWidth))
+		lines[0] = "[" + strings.Repeat("=", filled) + strings.Repeat("-", barWidth-filled) + "] " + line.counts
 	}
-	return show, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if bar != nil {
-			bar.Abort(true)
-			s.bars.Wait()
-			s.bars = nil
-		}
+	if line.trouble != "" {
+		lines = append(lines, " "+oneLine(keysAsFlags(line.trouble)))
 	}
+	for i, text := range lines {
+		lines[i] = fmt.Sprintf("%.*s", width, text)
+	}
+	return lines
+}
+
+// A progressLog suits a file. It gives a line now and then, and one whenever there is new trouble.
+type progressLog struct {
+	screen      *screen
+	gap         time.Duration
+	lastLine    time.Time
+	trouble     string
+	lastTrouble time.Time
+}
+
+func (l *progressLog) show(line progressLine) {
+	if line.trouble != "" && line.trouble != l.trouble && time.Since(l.lastTrouble) > minLineGap {
+		l.trouble = line.trouble
+		l.lastTrouble = time.Now()
+		l.screen.say("%s", line.trouble)
+	}
+	if time.Since(l.lastLine) < l.gap {
+		return
+	}
+	l.screen.say("%s; %s", line.counts, line.flow)
+	l.gap = min(maxLineGap, l.gap*3/2)
+	l.lastLine = time.Now()
+	// Trouble that lasts is then named again.
+	l.trouble = ""
 }

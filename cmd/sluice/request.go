@@ -30,8 +30,8 @@ func (r *request) addFlags(flags *pflag.FlagSet) {
 	r.addListFlags(flags)
 	flags.Var(sizeFlag{&d.Lower}, "lower", "start fetching when stock falls below this (default tuned)")
 	flags.Var(sizeFlag{&d.Upper}, "upper", "stop fetching when stock reaches this (default tuned)")
-	d.Cover = new(model.DefaultCover)
-	flags.Var(durationFlag{d.Cover}, "cover", "how long an outage the jobs should survive on stock")
+	flags.Var(optionalDurationFlag{&d.Cover}, "cover",
+		"how long an outage the jobs should survive on stock (default 60s, and more for a host that has needed it)")
 	addUploadFlags(flags, &j.Upload)
 	addClusterFlags(flags, &j.Cluster)
 	r.addPipelineFlags(flags)

@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/signal"
 	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/configs"
@@ -24,7 +22,7 @@ func init() { commands = append(commands, newRunCommand) }
 type runner struct {
 	request
 	hostedSite
-	fresh, dryRun bool
+	fresh, dryRun, quiet bool
 	// address is where to serve the API and the dashboard, if anywhere.
 	address configs.Address
 	// failedList is the file to write failed tasks to, if any.
@@ -68,6 +66,7 @@ extension, {#} the task's number, {%} its slot, {1} {2} the files of a group,
 	r.request.addFlags(flags)
 	flags.BoolVar(&r.fresh, "fresh", false, "forget what this run has done, and start over")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "show what would be done, and fetch and run nothing")
+	flags.BoolVarP(&r.quiet, "quiet", "q", false, "print no progress or summary, only warnings and errors")
 	r.addFailedFlag(flags)
 	r.addListenFlag(flags)
 	return cmd
@@ -89,17 +88,11 @@ func (r *runner) runAgainIfChanged(ctx context.Context) error {
 
 // run sees the job through. If ctx ends, it stops as for SIGTERM.
 func (r *runner) run(ctx context.Context) (err error) {
-	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	defer signal.Stop(signals)
-	// A closed pipe then shows as an error from a write, and the run stops in good order.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	r.screen = newScreen(r.quiet)
+	signals, stopSignals := catchStopSignals(r.screen.interrupt)
+	defer stopSignals()
 
-	r.screen = newScreen()
-	r.watcher.stderr = r.screen.stderr
+	r.watcher.stderr = r.screen
 	r.options.Stdout = cmp.Or(r.options.Stdout, r.screen.stdout)
 	r.options.Stderr = r.screen.stderr
 	r.options.Stdin = os.Stdin
@@ -117,17 +110,39 @@ func (r *runner) run(ctx context.Context) (err error) {
 	}
 	defer stopListening()
 
-	if r.started, err = r.site.Start(ctx, r.libraryRequest()); err != nil {
+	if err := r.start(ctx, signals); err != nil {
 		return err
 	}
 	if r.endpoint != nil {
 		r.endpoint.serve()
 	}
-	r.introduce(r.started.DoneAlready)
-	stopProgress := r.screen.follow(r.site, r.started)
-	fault := r.await(ctx, signals)
+	typing := slices.Contains(r.dataset.Lists, "-") && isTerminal(os.Stdin)
+	r.introduce(typing)
+	// A bar would be drawn over what is typed.
+	stopProgress := r.screen.followProgress(ctx, r.started, r.screen.footer != nil && !typing)
+	err = r.await(ctx, signals)
 	stopProgress()
-	return r.conclude(context.WithoutCancel(ctx), fault)
+	return r.summarize(context.WithoutCancel(ctx), err)
+}
+
+// start starts the job, unless a signal comes first. Starting can wait on a server, for a pipeline's description.
+func (r *runner) start(ctx context.Context, signals <-chan os.Signal) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	started := make(chan error, 1)
+	go func() {
+		var err error
+		r.started, err = r.site.Start(ctx, r.libraryRequest())
+		started <- err
+	}()
+	select {
+	case err := <-started:
+		return err
+	case <-signals:
+		cancel()
+		<-started
+		return errInterrupted
+	}
 }
 
 // await returns the job's own error, or errInterrupted.
@@ -146,29 +161,27 @@ func (r *runner) await(ctx context.Context, signals <-chan os.Signal) error {
 		case <-ctx.Done():
 			return errInterrupted
 		case s := <-signals:
-			r.screen.eraseEcho()
-			if s == syscall.SIGINT && drained == nil {
+			switch {
+			case s == syscall.SIGINT && drained == nil:
 				drained = r.site.Drain()
-				r.screen.say("letting the running tasks finish; press Ctrl-C again to stop them")
-				continue
-			}
-			if s == syscall.SIGINT && r.job.Remote() { // batch jobs would outlive us, as they do after a hang-up
+				r.screen.warn("letting the running tasks finish; press Ctrl-C again to stop them")
+			case s == syscall.SIGINT && r.job.Remote():
+				// Batch jobs would outlive this process, as they do after a hang-up.
 				return errors.Join(errInterrupted, r.started.Cancel(waiting))
+			default:
+				return errInterrupted
 			}
-			return errInterrupted
 		}
 	}
 }
 
-func (r *runner) introduce(done int64) {
-	status := r.site.Status()
-	budget := fmt.Sprint("a budget of ", status.Budget)
+func (r *runner) introduce(typing bool) {
+	budget := fmt.Sprint("a budget of ", r.site.Status().Budget)
 	if r.options.Budget == 0 {
 		budget += " (half the free space)"
 	}
-	r.screen.say("%s in %s; %s done already", budget, r.options.Dir, plural(done, "task"))
-	if slices.Contains(r.dataset.Lists, "-") && term.IsTerminal(int(os.Stdin.Fd())) {
-		r.screen.live = false // a bar would be drawn over what is typed
-		r.screen.say("type the list, and end it with Ctrl-D")
+	r.screen.say("%s in %s; %s done already", budget, r.options.Dir, plural(r.started.DoneAlready, "task"))
+	if typing {
+		r.screen.warn("type the list, and end it with Ctrl-D")
 	}
 }

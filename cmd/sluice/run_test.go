@@ -249,3 +249,20 @@ func TestARunStopsAtTwentyFailuresInARow(t *testing.T) {
 		u.run(1, "run", "src", "-j", "1", "--shell", script).says(want)
 	}
 }
+
+func TestTheSummaryOfARun(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.numbered(4, 10)
+	args := []string{"run", "src", "--batch", "2", "--dir", "my site", "--shell", ": {}; [ -e mended ]"}
+	failed := u.run(exitFailed, args...).says("src/1, 2) failed", "`sluice logs --dir 'my site'`")
+	if strings.Contains(failed.stderr.String(), "pace") {
+		t.Errorf("a failed run speaks of its pace:\n%s", &failed.stderr)
+	}
+	u.write("mended", "")
+	if quiet := u.run(0, append(args, "--quiet")...); quiet.stderr.String() != "" {
+		t.Errorf("--quiet printed:\n%s", &quiet.stderr)
+	}
+	u.run(0, args...).says("nothing to run")
+	u.run(0, "--version").shows(u.run(0, "version").stdout.String())
+}

@@ -19,107 +19,164 @@ import (
 	"github.com/sluice/sluice/scheduler"
 )
 
-// failuresShown is how many failed tasks a run lists at its end.
-const failuresShown = 100
+const (
+	// failuresShown is how many failed tasks a run lists at its end.
+	failuresShown = 100
+	// filesShown is how many of a failed task's files are named.
+	filesShown = 5
+	// outputLinesShown is how much is shown of the output of the task that stopped a run.
+	outputLinesShown = 10
+	// A cause that is longer than longCause is given in full only causeRepeats times in a row.
+	longCause    = 80
+	causeRepeats = 3
+	// busyEnough is the share of their time for which slots must work for the jobs to be the bottleneck.
+	busyEnough = 0.8
+)
 
 func plural(n int64, noun string) string {
 	return humanize.Comma(n) + " " + english.PluralWord(int(n), noun, "")
 }
 
-// conclude reports on a run that has stopped, and returns the error that sets its exit code.
-func (r *runner) conclude(ctx context.Context, fault error) error {
-	status := r.site.Status()
-	job := status.Jobs[0]
-	// The job's state tells of these below, and an interruption may have come too late to matter.
-	if job.State == model.JobDone || errors.Is(fault, sluice.ErrTasksFailed) || errors.Is(fault, sluice.ErrCancelled) {
-		fault = nil
+// summarize reports on a run that has stopped with err, and returns the error that sets its exit code.
+func (r *runner) summarize(ctx context.Context, err error) error {
+	site := r.site.Status()
+	job := r.started.Status()
+	if job.State == model.JobDone {
+		// An interruption may have come too late to matter.
+		err = nil
 	}
-	halt, halted := errors.AsType[*scheduler.Halt](fault)
-	switch {
-	case errors.Is(fault, scheduler.ErrClosed):
-		return fault // closing the engine gives the cause
-	case fault != nil && !halted && !errors.Is(fault, errInterrupted) && !errors.Is(fault, pipeline.ErrFailed) && job.BusySeconds == 0 && job.Tasks.Failed == 0:
-		return model.Mark(model.ErrInvalid, fault) // nothing has run, so the one message says it all
+	if errors.Is(err, scheduler.ErrClosed) {
+		// Closing the site gives the cause.
+		return err
+	}
+	if isRefusal(err, job) {
+		return model.Mark(model.ErrInvalid, err)
 	}
 	if err := cmp.Or(r.listFailures(ctx, job), r.writeFailed(ctx)); err != nil {
 		return err
 	}
-	r.summarise(status, job)
+	r.sayTotals(site, job)
+
+	halt, halted := errors.AsType[*scheduler.Halt](err)
 	switch {
 	case halted:
 		return explainHalt(halt)
-	case errors.Is(fault, errInterrupted):
-		return fmt.Errorf("%w; the same command carries on from here", fault)
-	case fault != nil:
-		return fault
-	case job.State == model.JobCancelled:
-		return errors.New("the job was cancelled; the same command carries on from here")
-	case job.State != model.JobDone:
-		return fmt.Errorf("%s; the same command tries them again", job.Reason)
+	case errors.Is(err, errInterrupted), errors.Is(err, sluice.ErrCancelled):
+		return fmt.Errorf("%w; the same command carries on from here", err)
+	case errors.Is(err, sluice.ErrTasksFailed):
+		return fmt.Errorf("%w; `%s` shows their output, and the same command tries them again", err, r.logsCommand())
+	default:
+		return err
 	}
-	return nil
+}
+
+// isRefusal says whether a job stopped by itself before any task had run, so that its error says all there is to say.
+func isRefusal(err error, job model.JobStatus) bool {
+	ordinaryEnds := []error{errInterrupted, sluice.ErrCancelled, sluice.ErrTasksFailed, pipeline.ErrFailed}
+	if err == nil || slices.ContainsFunc(ordinaryEnds, func(end error) bool { return errors.Is(err, end) }) {
+		return false
+	}
+	return job.BusySeconds == 0 && job.Tasks.Failed == 0
+}
+
+func (r *runner) logsCommand() string {
+	if r.options.Dir == sluice.DefaultDir {
+		return "sluice logs"
+	}
+	return "sluice logs --dir " + shellWord(r.options.Dir)
 }
 
 func (r *runner) listFailures(ctx context.Context, job model.JobStatus) error {
-	if job.Tasks.Failed == 0 {
-		return nil
-	}
-	var failed []model.TaskRecord
+	var shown int64
+	var lastCause string
+	var repeats int
 	for task, err := range r.started.Tasks(ctx, model.TaskFailed) {
 		if err != nil {
 			return err
 		}
-		failed = append(failed, task)
-		if len(failed) == failuresShown {
+		cause := task.Cause
+		if len(task.Files) == 1 {
+			cause = strings.TrimPrefix(cause, "fetch "+task.Files[0].URLs[0].String()+": ")
+		}
+		if cause != lastCause {
+			lastCause = cause
+			repeats = 0
+		}
+		repeats++
+		if len(cause) > longCause && repeats > causeRepeats {
+			cause = "the same"
+		}
+		r.screen.warn("%s failed: %s", describeTask(task.Task), cause)
+		shown++
+		if shown == failuresShown {
 			break
 		}
 	}
-	last, repeats := "", 0
-	for _, task := range failed {
-		name, cause := fmt.Sprint("task ", task.Number), task.Cause
-		if len(task.Files) > 0 {
-			url := task.Files[0].URLs[0].String()
-			name, cause = name+" ("+url+")", strings.TrimPrefix(cause, "fetch "+url+": ")
-		}
-		// A long explanation, such as why a host cannot be reached, is given once.
-		if repeats++; cause != last {
-			last, repeats = cause, 0
-		} else if len(cause) > 80 && repeats > 2 {
-			cause = "the same"
-		}
-		r.screen.say("%s failed: %s", name, cause)
-	}
-	if more := job.Tasks.Failed - int64(len(failed)); more > 0 {
-		r.screen.say("and %s more; --failed FILE lists them all", humanize.Comma(more))
+	if more := job.Tasks.Failed - shown; more > 0 {
+		r.screen.warn("and %s more; --failed FILE lists them all", humanize.Comma(more))
 	}
 	return nil
 }
 
-func (r *runner) summarise(status model.SiteStatus, job model.JobStatus) {
-	took := cmp.Or(job.Finished, status.Time).Sub(job.Started)
+// describeTask gives the first file's URL, and the names of the next few.
+func describeTask(task model.Task) string {
+	if len(task.Files) == 0 {
+		return fmt.Sprint("task ", task.Number)
+	}
+	files := []string{task.Files[0].URLs[0].String()}
+	for _, file := range task.Files[1:min(len(task.Files), filesShown)] {
+		files = append(files, file.Path)
+	}
+	if more := len(task.Files) - len(files); more > 0 {
+		files = append(files, fmt.Sprintf("and %d more", more))
+	}
+	return fmt.Sprintf("task %d (%s)", task.Number, strings.Join(files, ", "))
+}
+
+func (r *runner) sayTotals(site model.SiteStatus, job model.JobStatus) {
 	counts := fmt.Sprintf("%s done, %s failed", humanize.Comma(job.Tasks.Done), humanize.Comma(job.Tasks.Failed))
 	if left := job.Tasks.Left(); left > 0 {
 		counts += fmt.Sprintf(", %s not run", humanize.Comma(left))
 	}
 	var fetched model.Bytes
-	var fetching float64
-	for _, host := range status.Hosts {
-		fetched, fetching = fetched+host.Received, fetching+host.BusySeconds
+	var fetchSeconds float64
+	for _, host := range site.Hosts {
+		fetched += host.Received
+		fetchSeconds += host.BusySeconds
 	}
+	if job.State == model.JobDone && job.Tasks.Done > 0 && job.BusySeconds == 0 {
+		r.screen.say("nothing to run (%s, all in earlier runs); fetched %v", counts, fetched)
+		return
+	}
+	took := cmp.Or(job.Finished, site.Time).Sub(job.Started)
 	r.screen.say("%s in %v; fetched %v at %v; peak disk %v of %v",
-		counts, roundTime(took), fetched, model.Rate(float64(fetched)/took.Seconds()), status.Peak, status.Budget)
-	if job.BusySeconds > 0 {
-		busy := job.BusySeconds / (job.BusySeconds + job.StarvedSeconds)
-		pace := "the jobs"
-		if busy < 0.8 && fetching > job.StarvedSeconds/float64(2*cmp.Or(r.job.Slots, status.Slots)) {
-			pace = "the network"
-		} else if busy < 0.8 {
-			pace = "waiting for work, not for transfers,"
+		counts, roundTime(took), fetched, model.Rate(float64(fetched)/took.Seconds()), site.Peak, site.Budget)
+	if job.State == model.JobDone {
+		if pace := describePace(job, fetchSeconds, cmp.Or(r.job.Slots, site.Slots)); pace != "" {
+			r.screen.say("%s", pace)
 		}
-		r.screen.say("slots were %.0f%% busy: %s set the pace", 100*busy, pace)
 	}
 	if job.Kept > 0 {
-		r.screen.say("moved %s that tasks left beside their inputs to %s", plural(job.Kept, "output"), filepath.Join(r.options.Dir, model.KeptFolder))
+		r.screen.say("moved %s that tasks left beside their inputs to %s",
+			plural(job.Kept, "output"), filepath.Join(r.options.Dir, model.KeptFolder))
+	}
+}
+
+// describePace says whether the jobs or the network limited a run. It says nothing
+// if slots were idle for another reason, as when a listing was slow or tasks were few.
+func describePace(job model.JobStatus, fetchSeconds float64, slots int) string {
+	if job.BusySeconds == 0 {
+		return ""
+	}
+	busy := job.BusySeconds / (job.BusySeconds + job.StarvedSeconds)
+	idleSeconds := job.StarvedSeconds / float64(slots)
+	switch {
+	case busy >= busyEnough:
+		return fmt.Sprintf("slots were %.0f%% busy: the jobs set the pace", 100*busy)
+	case fetchSeconds > idleSeconds/2:
+		return fmt.Sprintf("slots were %.0f%% busy: the network set the pace", 100*busy)
+	default:
+		return ""
 	}
 }
 
@@ -129,8 +186,9 @@ func roundTime(d time.Duration) time.Duration {
 		return d.Round(time.Millisecond)
 	case d < time.Minute:
 		return d.Round(time.Second / 10)
+	default:
+		return d.Round(time.Second)
 	}
-	return d.Round(time.Second)
 }
 
 func explainHalt(halt *scheduler.Halt) error {
@@ -139,8 +197,9 @@ func explainHalt(halt *scheduler.Halt) error {
 		lines = append(lines, "  command: "+halt.Last.Command)
 	}
 	output := slices.Collect(strings.Lines(string(halt.Last.Log)))
-	for _, line := range output[max(0, len(output)-10):] {
+	for _, line := range output[max(0, len(output)-outputLinesShown):] {
 		lines = append(lines, "  | "+strings.TrimRight(line, "\r\n"))
 	}
-	return errors.New(strings.Join(append(lines, "mend the cause and run it again, or add --keep-going"), "\n"))
+	lines = append(lines, "mend the cause and run it again, or add --keep-going")
+	return errors.New(strings.Join(lines, "\n"))
 }
