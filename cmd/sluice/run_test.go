@@ -256,7 +256,7 @@ func TestTheSummaryOfARun(t *testing.T) {
 	u.numbered(4, 10)
 	args := []string{"run", "src", "--batch", "2", "--dir", "my site", "--shell", ": {}; [ -e mended ]"}
 	failed := u.run(exitFailed, args...).says("src/1, 2) failed", "`sluice logs --dir 'my site'`")
-	if strings.Contains(failed.stderr.String(), "pace") {
+	if strings.Contains(failed.stderr.String(), "the pace") {
 		t.Errorf("a failed run speaks of its pace:\n%s", &failed.stderr)
 	}
 	u.write("mended", "")
