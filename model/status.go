@@ -37,10 +37,14 @@ type DatasetStatus struct {
 	Pinned       Limits   `json:"pinned"`
 	LimitsReason string   `json:"limits_reason,omitempty"`
 	Cover        Duration `json:"cover"`
+	// CoverGiven says that the user chose Cover. Otherwise the tuner may hold more or less.
+	CoverGiven bool `json:"cover_given,omitempty"`
 
 	// Demand is what its running jobs consume when no slot waits for data,
 	// in the units of stock. It is zero until a task has ended.
 	Demand Rate `json:"demand"`
+	// ByteDemand is Demand in the bytes that cross the network, without the rounding to disk blocks.
+	ByteDemand Rate `json:"byte_demand"`
 	// Slots is how many tasks on it can run at once, and TaskSize their mean stock.
 	Slots    int   `json:"slots"`
 	TaskSize Bytes `json:"task_size"`

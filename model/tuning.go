@@ -5,7 +5,7 @@ import "time"
 // A Scope is the kind of thing that a series measures.
 type Scope string
 
-// A series of the site has no subject. A host's is its origin; the others' is their name.
+// A series of the site has no subject. The subject of a host is its origin, and that of a dataset or job is its name.
 const (
 	OfSite    Scope = "site"
 	OfHost    Scope = "host"
@@ -89,7 +89,7 @@ type SeriesID struct {
 // Describe adds the title and the unit, which are empty if there is no such metric.
 func (id SeriesID) Describe() Series {
 	about := metrics[id.Metric]
-	return Series{id, about.title, about.unit}
+	return Series{SeriesID: id, Title: about.title, Unit: about.unit}
 }
 
 // A Series is a SeriesID and how to show it.
@@ -138,7 +138,30 @@ type History struct {
 	Hurst float64 `json:"hurst,omitempty"`
 }
 
-// A LimitChange is a proposal that was made, and when.
+// A Dip is a time when a host delivered less than its jobs consume. In an
+// outage it delivers nothing, so Shortfall equals Length. Times are in seconds,
+// on the clock of the DipHistory.
+type Dip struct {
+	Start  float64 `json:"start"`
+	Length float64 `json:"length"`
+	// Shortfall is how far the host fell behind: the cover that would have kept the jobs busy.
+	Shortfall float64 `json:"shortfall"`
+}
+
+// A DipHistory is what is remembered of a host's dips. Its clock runs only
+// while the host is in use, so it carries on from one run to the next.
+type DipHistory struct {
+	Watched float64 // the seconds on that clock
+	Dips    []Dip   // oldest first
+}
+
+// HostDips is the history of one host, as one account has seen it.
+type HostDips struct {
+	Origin, Owner string
+	DipHistory
+}
+
+// A LimitChange is a change of a dataset's limits, by the tuner or by a pin.
 type LimitChange struct {
 	Time    time.Time `json:"time"`
 	Dataset DatasetID `json:"dataset"`
@@ -146,18 +169,19 @@ type LimitChange struct {
 	Reason string `json:"reason"`
 }
 
-// A Search is one run of the genetic algorithm. Its costs are shares of the
-// slots' time, so lower is better.
+// A Search is one run of the genetic algorithm. Its costs are the shares of
+// slot time that are expected to be idle, so lower is better.
 type Search struct {
 	Time     time.Time `json:"time"`
 	Took     Duration  `json:"took"`
 	Datasets int       `json:"datasets"`
-	// ClosedForm is the cost to beat on the scenarios that Generations were scored on.
+	// ClosedForm is the closed form's cost on the trials that Generations were scored on.
 	ClosedForm  float64      `json:"closed_form"`
 	Generations []Generation `json:"generations"`
-	// Gain is the share of the closed form's cost that the winner saved on fresh scenarios.
-	Gain    float64 `json:"gain"`
-	Adopted bool    `json:"adopted"`
+	// Gain is the share of the cost of the limits in force that the winner saved, on trials that it had not seen.
+	Gain float64 `json:"gain"`
+	// Adopted says that the winner replaced those limits.
+	Adopted bool `json:"adopted"`
 }
 
 // A Generation is the costs of one round of a search.
@@ -177,12 +201,12 @@ type SensorFailure struct {
 type TunerStatus struct {
 	Method string  `json:"method"`
 	Search *Search `json:"search,omitempty"` // the last one
-	// Note says why no search is called for, if none is.
+	// Note says why no search is running, when none is needed.
 	Note    string          `json:"note,omitempty"`
 	Failing []SensorFailure `json:"failing,omitempty"`
 }
 
-// TimeLeft is how long a job will take yet, with a 10-90% interval.
+// TimeLeft is how much longer a job will take, with a 10-90% interval.
 type TimeLeft struct {
 	Expected Duration `json:"expected"`
 	Low      Duration `json:"low"`

@@ -5,11 +5,11 @@ import (
 	"maps"
 	"time"
 
+	"github.com/sluice/sluice/internal/history"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/predictor"
 	"github.com/sluice/sluice/scheduler/tune/inventory"
 	"github.com/sluice/sluice/sensors"
-	"github.com/sluice/sluice/store"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 
 // An outlook forecasts the three things that limits depend on: demand, bandwidth and free space.
 type outlook struct {
-	store  *store.Store
+	store  *history.History
 	tracks map[model.SeriesID]*track
 	ticks  int
 	now    time.Time
@@ -38,7 +38,7 @@ type track struct {
 	usedAt   int
 }
 
-func newOutlook(s *store.Store) *outlook {
+func newOutlook(s *history.History) *outlook {
 	return &outlook{store: s, tracks: map[model.SeriesID]*track{}}
 }
 

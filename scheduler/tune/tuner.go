@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/eta"
+	"github.com/sluice/sluice/internal/history"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler/tune/inventory"
 	"github.com/sluice/sluice/sensors"
@@ -45,10 +47,11 @@ func (m *Method) UnmarshalText(name []byte) error { return m.Set(string(name)) }
 
 // Options say how to tune, and where.
 type Options struct {
-	Method Method
-	Store  *store.Store // if it is nil, nothing is kept
-	Dir    string       // on the disk that holds the stock; if it is empty, the machine is not sensed
-	Log    *slog.Logger
+	Method  Method
+	Store   *store.Store     // to be replaced by History
+	History *history.History // if it is nil, nothing is kept
+	Dir     string           // on the disk that holds the stock; if it is empty, the machine is not sensed
+	Log     *slog.Logger
 	// Virtual says that time stands still during Steer, which then waits for its own searches.
 	Virtual bool
 }
@@ -60,7 +63,7 @@ const shortestInterval = 500 * time.Millisecond
 type Tuner struct {
 	Options
 	machine  *sensors.Machine
-	recorder *recorder
+	eta      *eta.Estimator
 	outlook  *outlook
 	searcher searcher
 	sampled  model.SiteStatus // the last snapshot that samples were taken from
@@ -68,18 +71,20 @@ type Tuner struct {
 
 	mu     sync.Mutex
 	status model.TunerStatus
-	paces  map[model.JobID]*pace
 }
 
 // New returns a tuner, at once.
 func New(o Options) *Tuner {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	if o.Store != nil {
+		o.History = history.New(o.Store)
+	}
 	var standard []sensors.Sensor
 	if o.Dir != "" {
 		standard = sensors.Standard(o.Dir)
 	}
 	return &Tuner{
-		Options: o, machine: sensors.NewMachine(standard), recorder: &recorder{store: o.Store}, outlook: newOutlook(o.Store),
+		Options: o, machine: sensors.NewMachine(standard), eta: eta.New(), outlook: newOutlook(o.History),
 		status: model.TunerStatus{Method: o.Method.String()},
 	}
 }
@@ -97,7 +102,13 @@ func (t *Tuner) Steer(ctx context.Context, status model.SiteStatus) []model.Prop
 		won = t.searcher.winnerFor(site, formula, t.Virtual)
 	}
 	proposals := t.propose(site, formula, won)
-	t.recorder.addChanges(status.Time, proposals)
+	if t.Options.History != nil {
+		var b history.Batch
+		for _, p := range proposals {
+			b.LimitChanges = append(b.LimitChanges, model.LimitChange{Time: status.Time, Dataset: p.Dataset, Limits: p.Limits, Reason: p.Reason})
+		}
+		t.Options.History.Record(ctx, status.Time, b)
+	}
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -131,7 +142,12 @@ func (t *Tuner) sample(ctx context.Context, status model.SiteStatus) {
 		samples := sensors.Samples(t.sampled, status, readings)
 		t.outlook.observe(ctx, samples)
 		t.searcher.samples++
-		failing = append(failing, t.recorder.addSamples(ctx, status.Time, samples)...)
+		if h := t.Options.History; h != nil {
+			h.Record(ctx, status.Time, history.Batch{Samples: samples})
+			if f := h.Failure(); f != nil {
+				failing = append(failing, *f)
+			}
+		}
 	}
 	t.sampled = status
 
@@ -143,7 +159,7 @@ func (t *Tuner) sample(ctx context.Context, status model.SiteStatus) {
 		}
 	}
 	t.status.Failing = failing
-	t.followJobs(status)
+	t.eta.Observe(status)
 }
 
 // Status says how the tuner is doing. Callers must not change what it points to.
@@ -157,9 +173,8 @@ func (t *Tuner) Status() model.TunerStatus {
 // so its only error is that the journal is damaged.
 func (t *Tuner) Close() error {
 	t.searcher.stop()
-	t.recorder.background.Wait()
-	if err := t.recorder.flush(context.Background()); store.Damaged(err) {
-		return err
+	if t.Store != nil {
+		return t.Options.History.Close()
 	}
 	return nil
 }

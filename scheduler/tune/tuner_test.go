@@ -214,7 +214,7 @@ func TestAFailingStoreIsReportedAndStopsNothing(t *testing.T) {
 		s := newStage(t, Options{Method: Formula, Store: openStore(t)}, 10e6)
 		s.Store.Close()
 		s.play(2)
-		s.recorder.background.Wait()
+		synctest.Wait()
 		if got, failing := s.play(3), s.Status().Failing; got.Lower < 600e6 || len(failing) != 1 || s.Close() != nil {
 			t.Errorf("the limits are %v, and the failures %v", got, failing)
 		}
@@ -273,46 +273,4 @@ func TestHistoryAndReasonsCanBeReadWhileSteering(t *testing.T) {
 			t.Errorf("the series are %v: %v", series, err)
 		}
 	})
-}
-
-func TestAWrongHistoryQueryIsRefused(t *testing.T) {
-	s, cpu := newStage(t, Options{Store: openStore(t)}), sensors.OfSite(model.MetricCPU)
-	for query, want := range map[model.HistoryQuery]error{
-		{SeriesID: cpu}:                                   model.ErrNotFound,
-		{SeriesID: sensors.OfSite("mood")}:                model.ErrInvalid,
-		{SeriesID: cpu, Points: mostPoints + 1}:           model.ErrInvalid,
-		{SeriesID: cpu, Span: model.LongestHistory + 1e9}: model.ErrInvalid,
-	} {
-		if _, err := s.History(t.Context(), query); !errors.Is(err, want) {
-			t.Errorf("%+v: got %v, want %v", query, err, want)
-		}
-	}
-}
-
-func TestTimeLeftCountsQueueingAndStarving(t *testing.T) {
-	// Four slots end a task a second between them.
-	for name, each := range map[string]struct{ run, queued, starved float64 }{
-		"running": {4, 0, 0}, "in a batch queue": {1, 3, 0}, "starved": {1, 0, 3},
-	} {
-		s := newStage(t, Options{Method: Formula}, 1e6)
-		s.site.Jobs = []model.JobStatus{{ID: 7, State: model.JobRunning, Slots: 4, Running: 4 - int(each.starved), Tasks: model.TaskCounts{Total: 1000, Done: 380}}}
-		j := &s.site.Jobs[0]
-		s.play(2)
-		if left, known := s.TimeLeft(7); known {
-			t.Errorf("%s: %+v before any task has ended", name, left)
-		}
-		for range 120 {
-			j.Tasks.Done++
-			j.BusySeconds, j.QueuedSeconds, j.StarvedSeconds = j.BusySeconds+each.run+each.queued, j.QueuedSeconds+each.queued, j.StarvedSeconds+each.starved
-			s.play(1)
-		}
-		if left, _ := s.TimeLeft(7); math.Abs(left.Expected.Std().Seconds()-500) > 5 || left.Low > left.Expected || left.High < left.Expected {
-			t.Errorf("%s: %+v are left, want 500 s", name, left)
-		}
-		j.State = model.JobPaused
-		s.play(1)
-		if left, known := s.TimeLeft(7); known {
-			t.Errorf("%s: %+v while paused", name, left)
-		}
-	}
 }
