@@ -24,10 +24,13 @@ type File struct {
 	// absolute or empty and has no "." or ".." element.
 	Path string `json:"path"`
 	Size Bytes  `json:"size"` // or UnknownSize
-	// Declared says that Size came from a list, so any other size is an error.
-	// A size from a directory listing gives way to what the server then sends.
+	// Declared says that a list or a directory listing gave Size to the byte, so
+	// any other size is an error. A size that is not declared is only a guide.
 	Declared bool   `json:"-"`
 	Digest   Digest `json:"digest,omitempty"`
+
+	// Role is set only on the files of a task.
+	Role
 }
 
 // Name is what the staged copy is called.

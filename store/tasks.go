@@ -7,40 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
-	"strings"
 
 	"github.com/sluice/sluice/model"
 )
-
-// An Input is a file as it stood when a task was planned.
-type Input struct {
-	File     model.FileID
-	Revision int64
-}
-
-func formatInputs(inputs []Input) string {
-	text := make([]byte, 0, 32)
-	for i, in := range inputs {
-		if i > 0 {
-			text = append(text, ' ')
-		}
-		text = strconv.AppendInt(text, int64(in.File), 10)
-		text = strconv.AppendInt(append(text, '.'), in.Revision, 10)
-	}
-	return string(text)
-}
-
-func parseInputs(text string) (inputs []Input) {
-	for field := range strings.FieldsSeq(text) {
-		file, revision, _ := strings.Cut(field, ".")
-		// Only formatInputs writes these.
-		id, _ := strconv.ParseInt(file, 10, 64)
-		n, _ := strconv.ParseInt(revision, 10, 64)
-		inputs = append(inputs, Input{model.FileID(id), n})
-	}
-	return inputs
-}
 
 const (
 	selectTasks = `SELECT job, number, position, epoch, key, inputs, columns, state, cause, tries, finished FROM tasks `
@@ -120,8 +89,9 @@ func (s *Store) someTasks(ctx context.Context, enough int, where string, args ..
 		// A job's history may outlast its datasets.
 		t := &records[i]
 		kept := t.Files[:0]
-		for _, f := range t.Files {
-			if f, ok := files[f.ID]; ok {
+		for _, planned := range t.Files {
+			if f, ok := files[planned.ID]; ok {
+				f.Role = planned.Role
 				kept = append(kept, f)
 			}
 		}
@@ -130,7 +100,7 @@ func (s *Store) someTasks(ctx context.Context, enough int, where string, args ..
 	return records, len(ids), nil
 }
 
-// scanTask gives the task's files only their IDs.
+// scanTask gives the task's files only their IDs and roles.
 func scanTask(rows *sql.Rows) (t model.TaskRecord, err error) {
 	var inputs, columns string
 	var finished int64
@@ -140,7 +110,7 @@ func scanTask(rows *sql.Rows) (t model.TaskRecord, err error) {
 	}
 	t.Finished = fromMillis(finished)
 	for _, in := range parseInputs(inputs) {
-		t.Files = append(t.Files, model.File{ID: in.File})
+		t.Files = append(t.Files, model.File{ID: in.File, Role: in.Role})
 	}
 	if columns != "" {
 		err = json.Unmarshal([]byte(columns), &t.Columns)
