@@ -2,10 +2,7 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -49,27 +46,33 @@ func (c *connection) open() (*client.Client, error) {
 	return client.New(o)
 }
 
-func (c *connection) options() (o client.Options, err error) {
-	o.Token = os.Getenv("SLUICE_TOKEN")
-	tokenPath, caPath := c.tokenFile, cmp.Or(c.caFile, os.Getenv("SLUICE_CA_FILE"))
-	if o.URL = c.server; c.dir == "" {
+func (c *connection) options() (client.Options, error) {
+	o := client.Options{URL: c.server, Token: os.Getenv("SLUICE_TOKEN")}
+	if c.dir == "" {
 		o.URL = cmp.Or(o.URL, os.Getenv("SLUICE_SERVER"))
 	}
-	// A directory's token goes only to the daemon that holds that directory.
-	switch dir, ownToken := c.directory(), o.Token != "" || tokenPath != ""; {
+	tokenPath := c.tokenFile
+	caPath := cmp.Or(c.caFile, os.Getenv("SLUICE_CA_FILE"))
+	hasOwnToken := o.Token != "" || tokenPath != ""
+	dir := c.directory()
+	switch {
 	case o.URL != "":
 	case served(dir):
-		if o.URL = firstLine(filepath.Join(dir, urlFile)); strings.HasPrefix(o.URL, "https:") {
+		o.URL = firstLine(filepath.Join(dir, urlFile))
+		if strings.HasPrefix(o.URL, "https:") {
 			caPath = cmp.Or(caPath, filepath.Join(dir, certificateFile))
 		}
-		if !ownToken {
+		// A directory's token goes only to the daemon that holds that directory.
+		if !hasOwnToken {
 			tokenPath = filepath.Join(dir, tokenFile)
 		}
-	case ownToken && c.dir == "" && os.Getenv("SLUICE_DIR") == "":
+	case hasOwnToken && c.dir == "" && os.Getenv("SLUICE_DIR") == "":
 		o.URL = "http://" + string(configs.Defaults().Listen)
 	default:
-		return o, model.Mark(errNoDaemon, model.Invalidf("no daemon serves %s: start one with `sluice serve`, or give --dir or --server", dir))
+		return o, model.Mark(errNoDaemon,
+			model.Invalidf("no daemon serves %s: start one with `sluice serve`, or give --dir or --server", dir))
 	}
+	var err error
 	if o.Token, err = readOr(tokenPath, o.Token); err != nil {
 		return o, model.Invalidf("read the token: %w; ask an admin for one, and put it in $SLUICE_TOKEN", err)
 	}
@@ -100,45 +103,4 @@ func readOr(path, otherwise string) (string, error) {
 		otherwise = string(text)
 	}
 	return strings.TrimSpace(strings.TrimPrefix(otherwise, "\ufeff")), err
-}
-
-// A clientCommand is a subcommand that talks to a daemon, and prints for people or for scripts.
-type clientCommand struct {
-	*cobra.Command
-	connection
-	json bool
-}
-
-func newClientCommand(use, short string, args cobra.PositionalArgs) *clientCommand {
-	c := &clientCommand{Command: &cobra.Command{Use: use, Short: short, Args: args}}
-	c.addFlags(c.Command)
-	c.Flags().BoolVar(&c.json, "json", false, "print the API's replies, one a line")
-	return c
-}
-
-// runs makes the command connect, and then call run.
-func (c *clientCommand) runs(run func(daemon *client.Client, args []string) error) *cobra.Command {
-	c.RunE = func(_ *cobra.Command, args []string) error {
-		daemon, err := c.open()
-		if err != nil {
-			return err
-		}
-		defer daemon.Close()
-		return run(daemon, args)
-	}
-	return c.Command
-}
-
-// show prints a reply as JSON if that was asked for, and otherwise with forPeople.
-func show[T any](c *clientCommand, reply T, err error, forPeople func(io.Writer, T)) error {
-	if err != nil {
-		return err
-	}
-	if c.json {
-		return json.NewEncoder(c.OutOrStdout()).Encode(reply)
-	}
-	var text strings.Builder
-	forPeople(&text, reply)
-	_, err = fmt.Fprint(c.OutOrStdout(), text.String())
-	return err
 }

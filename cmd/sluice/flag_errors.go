@@ -12,9 +12,9 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// explainFlagError allows for a flag that is really the command's.
+// explainFlagError gives advice on the usual mistakes, such as a flag that was meant for the task's command.
 func explainFlagError(cmd *cobra.Command, err error) error {
-	if mistake := valueLeftOut(cmd.Flags()); mistake != nil {
+	if mistake := missingValue(cmd.Flags()); mistake != nil {
 		return mistake
 	}
 	if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
@@ -23,10 +23,11 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	return usageError(cmd, err)
 }
 
-// valueLeftOut finds a flag that has taken "--" for its value.
-func valueLeftOut(flags *pflag.FlagSet) (err error) {
+// missingValue finds a flag that has taken "--" for its value.
+func missingValue(flags *pflag.FlagSet) (err error) {
 	flags.Visit(func(f *pflag.Flag) {
-		switch value := f.Value.String(); {
+		value := f.Value.String()
+		switch {
 		case value != "--" && value != "[--]":
 		case f.Name == "shell":
 			err = model.Invalidf("put the script straight after --shell, as in --shell 'zcat {} | wc -l'")
@@ -37,11 +38,12 @@ func valueLeftOut(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-var serverFirst = regexp.MustCompile(`^((?:[\w.-]+@)?[\w-]+(?:\.[\w-]+){2,})[:/]`)
+// startsWithHost matches text such as "user@data.example.org:/path", whose host has at least three labels.
+var startsWithHost = regexp.MustCompile(`^((?:[\w.-]+@)?[\w-]+(?:\.[\w-]+){2,})[:/]`)
 
-// schemeLeftOut refuses what begins with the name of a server, unless a folder here has that name.
-func schemeLeftOut(source string) error {
-	start := serverFirst.FindStringSubmatch(source)
+// missingScheme refuses what begins with the name of a server, unless a folder here has that name.
+func missingScheme(source string) error {
+	start := startsWithHost.FindStringSubmatch(source)
 	if start == nil {
 		return nil
 	}
@@ -52,8 +54,8 @@ func schemeLeftOut(source string) error {
 	return model.Invalidf("there is no %s here: if it is a server, write a URL, which begins with https://, ftp:// or sftp://", start[1])
 }
 
-// fromHome does for "~/" what the shell would have, but for the quotes that globs and placeholders need.
-func fromHome(path string) string {
+// expandHome expands a leading "~/". The shell leaves it alone inside the quotes that globs and placeholders need.
+func expandHome(path string) string {
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
 		return home + path[1:]
 	}

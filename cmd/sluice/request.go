@@ -44,13 +44,13 @@ func (r *request) gather(cmd *cobra.Command, args []string) error {
 		r.dataset.Sources = args[:dash]
 		r.job.Command = args[dash:]
 	}
-	if err := valueLeftOut(cmd.Flags()); err != nil {
+	if err := missingValue(cmd.Flags()); err != nil {
 		return err
 	}
 	if err := r.completePipeline(); err != nil {
 		return err
 	}
-	r.job.Stdout = fromHome(r.job.Stdout)
+	r.job.Stdout = expandHome(r.job.Stdout)
 	if err := r.resolve(); err != nil {
 		return err
 	}
@@ -74,16 +74,16 @@ func (r *request) complete(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// resolve does for each location what a shell would have done but for the quotes around it, and makes it a URL.
+// resolve makes every location a URL, after expanding "~/" and catching a URL that lacks its scheme.
 func (r *request) resolve() error {
 	var err error
 	asTyped := func(location string) string {
-		err = cmp.Or(err, schemeLeftOut(location))
-		return fromHome(location)
+		err = cmp.Or(err, missingScheme(location))
+		return expandHome(location)
 	}
-	typed := sluice.Request{Dataset: r.dataset.MapLocations(asTyped), Job: r.job.MapLocations(fromHome)}
+	typed := sluice.Request{Dataset: r.dataset.MapLocations(asTyped), Job: r.job.MapLocations(expandHome)}
 	for _, source := range r.job.With {
-		err = cmp.Or(err, schemeLeftOut(source))
+		err = cmp.Or(err, missingScheme(source))
 	}
 	resolved, failure := typed.Resolve()
 	r.dataset = resolved.Dataset

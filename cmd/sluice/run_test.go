@@ -266,3 +266,16 @@ func TestTheSummaryOfARun(t *testing.T) {
 	u.run(0, args...).says("nothing to run")
 	u.run(0, "--version").shows(u.run(0, "version").stdout.String())
 }
+
+func TestCommandsTakeTheLastRunOfADirectory(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.numbered(1, 10)
+	first := []string{"run", "src", "--shell", ": {}; echo from the first; false"}
+	u.run(exitFailed, first...)
+	u.run(exitFailed, "run", "src", "--", "sh", "-c", "echo from the second; false")
+	u.run(0, "status").shows("STARTED", "echo from the first", "sh -c echo from the second")
+	u.run(0, "logs").shows("\nfrom the second")
+	u.run(exitFailed, first...)
+	u.run(0, "logs", "1").shows("\nfrom the first")
+}

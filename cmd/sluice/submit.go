@@ -68,7 +68,7 @@ Sending the same work twice is harmless.`
 			return err
 		}
 		for i := range given.Jobs {
-			if err := s.place(&given.Jobs[i].JobSpec); err != nil {
+			if err := s.setWorkDir(&given.Jobs[i].JobSpec); err != nil {
 				return err
 			}
 		}
@@ -84,8 +84,8 @@ func hasOwnWork(j model.JobSpec) bool {
 	return len(j.Command) > 0 || j.Shell != "" || j.Pipeline != nil
 }
 
-// place has a command run where it would under `sluice run`, unless it is told otherwise.
-func (s *submission) place(j *model.JobSpec) (err error) {
+// setWorkDir has a command run where it would under `sluice run`, unless it is told otherwise.
+func (s *submission) setWorkDir(j *model.JobSpec) (err error) {
 	if hasOwnWork(*j) {
 		j.WorkDir, err = filepath.Abs(cmp.Or(j.WorkDir, s.workDir))
 	}
@@ -112,7 +112,8 @@ func (s *submission) fromFlags(cmd *cobra.Command, args []string) (work configs.
 		return work, err
 	}
 	d, j := s.dataset, s.job
-	isDataset, isJob := len(d.Sources)+len(d.Lists) > 0, hasOwnWork(j) || j.Lease || s.template != ""
+	isDataset := len(d.Sources)+len(d.Lists) > 0
+	isJob := hasOwnWork(j) || j.Lease || s.template != ""
 	switch {
 	case j.Name == "":
 		return work, model.Invalidf("give the work a --name, or a --file; see %s --help", cmd.CommandPath())
@@ -127,11 +128,15 @@ func (s *submission) fromFlags(cmd *cobra.Command, args []string) (work configs.
 	case isJob && !isDataset && len(s.datasets) == 0 && !d.Follow:
 		return work, model.Invalidf("there is nothing to process: give a URL, a path, --list or --dataset")
 	}
-	if j.Datasets = s.datasets; len(j.Datasets) == 0 {
-		d.Name, j.Datasets = j.Name, []string{j.Name}
+	j.Datasets = s.datasets
+	if len(j.Datasets) == 0 {
+		d.Name = j.Name
+		j.Datasets = []string{j.Name}
 		work.Datasets = append(work.Datasets, d)
 	}
-	if j.WorkDir = ""; isJob {
+	if isJob {
+		// setWorkDir chooses this, as it does for the jobs of a file.
+		j.WorkDir = ""
 		work.Jobs = append(work.Jobs, api.JobRequest{JobSpec: j, Template: s.template})
 	}
 	return work, nil
@@ -150,12 +155,12 @@ func (c *clientCommand) submit(daemon *client.Client, work configs.Work, quiet b
 		}
 	}()
 	for _, spec := range work.Datasets {
-		_, absent := daemon.Dataset(ctx, spec.Name)
+		_, lookupErr := daemon.Dataset(ctx, spec.Name)
 		dataset, err := daemon.AddDataset(ctx, spec)
 		if err != nil {
 			return nil, fmt.Errorf("dataset %s: %w", spec.Name, err)
 		}
-		if errors.Is(absent, model.ErrNotFound) {
+		if errors.Is(lookupErr, model.ErrNotFound) {
 			added = append(added, spec.Name)
 		}
 		if len(work.Jobs) == 0 {
@@ -170,7 +175,8 @@ func (c *clientCommand) submit(daemon *client.Client, work configs.Work, quiet b
 			return nil, fmt.Errorf("job %s: %w", request.Name, err)
 		}
 		added = slices.DeleteFunc(added, func(name string) bool { return slices.Contains(job.Datasets, name) })
-		if names = append(names, job.Name); !quiet {
+		names = append(names, job.Name)
+		if !quiet {
 			if err := show(c, job, nil, printJobLine); err != nil {
 				return nil, err
 			}

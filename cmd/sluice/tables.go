@@ -55,12 +55,6 @@ func doneOf(j model.JobStatus) string {
 	return text
 }
 
-func printJobs(w io.Writer, jobs []model.JobStatus) {
-	printTable(w, "JOB,OWNER,STATE,DONE,FAILED,RUNNING,WHY", jobs, func(j model.JobStatus) []string {
-		return []string{j.Name, cmp.Or(j.Owner, "-"), string(j.State), doneOf(j), decimal(j.Tasks.Failed), decimal(j.Running), j.Reason}
-	})
-}
-
 func printJobLine(w io.Writer, j api.Job) {
 	fmt.Fprintf(w, "job %s is %s: %s done", j.Name, j.State, doneOf(j.JobStatus))
 	if j.Tasks.Failed > 0 {
@@ -76,7 +70,10 @@ func printJob(w io.Writer, j api.Job) {
 			fmt.Fprintf(w, "  %-10s%s\n", name, oneLine(value))
 		}
 	}
-	field("why", j.Reason)
+	field("why", keysAsFlags(j.Reason))
+	if j.Spec != nil {
+		field("command", describeWork(*j.Spec))
+	}
 	field("owner", j.Owner)
 	field("datasets", strings.Join(j.Datasets, ", "))
 	if !j.State.Ended() {
@@ -121,36 +118,13 @@ func printDataset(w io.Writer, d api.Dataset) {
 	printDatasets(w, []model.DatasetStatus{d.DatasetStatus})
 }
 
-func printHosts(w io.Writer, hosts []model.HostStatus) {
-	printTable(w, "SERVER,STREAMS,RECEIVED,TROUBLE", hosts, func(h model.HostStatus) []string {
-		return []string{h.Origin, decimal(h.Streams), h.Received.String(), h.Trouble}
-	})
-}
-
-func printSite(w io.Writer, site api.Site) {
-	fmt.Fprintln(w, oneLine(site.Bottleneck))
-	if site.Budget > 0 {
-		fmt.Fprintf(w, "Disk: %v of %v. Slots: %d of %d busy.\n", site.Used, site.Budget, site.BusySlots, site.Slots)
-	}
-	printSection(w, site.Jobs, printJobs)
-	printSection(w, site.Datasets, printDatasets)
-	printSection(w, site.Hosts, printHosts)
-}
-
-func printSection[T any](w io.Writer, items []T, table func(io.Writer, []T)) {
-	if len(items) > 0 {
-		fmt.Fprintln(w)
-		table(w, items)
-	}
-}
-
 // printTask writes one line of a list that may be too long to align by its widest cell.
 func printTask(w io.Writer, t model.TaskRecord) {
 	urls := make([]string, len(t.Files))
 	for i, f := range t.Files {
 		urls[i] = f.URLs[0].String()
 	}
-	fmt.Fprintln(w, oneLine(strings.TrimSpace(fmt.Sprintf("task %-6d %-7s %s  %s", t.Number, t.State, strings.Join(urls, " "), t.Cause))))
+	fmt.Fprintln(w, oneLine(strings.TrimSpace(fmt.Sprintf("task %-6d %-7s %s  %s", t.Number, t.State, strings.Join(urls, " "), keysAsFlags(t.Cause)))))
 }
 
 func printEvent(w io.Writer, e api.Event) {
