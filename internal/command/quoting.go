@@ -26,12 +26,15 @@ var (
 	operand      = quoting{between: " ", arithmetic: true}
 )
 
-func (q quoting) admits(p part) error {
+// check refuses a placeholder that cannot stand at this point.
+func (q quoting) check(p part) error {
 	switch {
 	case q.between == "":
-		return model.Invalidf("the shell would not expand %s where it stands, such as in a quoted here-document: move it, or write {%[1]s} for the braces themselves", p.written)
-	case q.run && p.foreign():
-		return model.Invalidf(`%s stands where its value would be run as a command: pass it as an argument, as in sh -c 'cat "$1"' sh %[1]s`, p.written)
+		return model.Invalidf("the shell would not expand %s where it stands, such as in a quoted here-document: "+
+			"move it, or write {%[1]s} for the braces themselves", p.written)
+	case q.run && p.untrusted():
+		return model.Invalidf(`%s stands where its value would be run as a command: `+
+			`pass it as an argument, as in sh -c 'cat "$1"' sh %[1]s`, p.written)
 	}
 	return nil
 }
@@ -61,6 +64,8 @@ func quotingOfMarks(file *syntax.File) map[string]quoting {
 	return found
 }
 
+var numericComparisons = []string{"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}
+
 // quotingAt reads a path from the root of a script down to a leaf.
 func quotingAt(path []syntax.Node) quoting {
 	var q quoting
@@ -72,34 +77,46 @@ func quotingAt(path []syntax.Node) quoting {
 		}
 		switch node := node.(type) {
 		case *syntax.Stmt: // also the inside of $(...), where quoting starts afresh
-			q, arithmetic, run, oneWord = unquoted, false, false, false
+			q = unquoted
+			arithmetic = false
+			run = false
+			oneWord = false
 		case *syntax.CallExpr:
 			run = slices.ContainsFunc(wordsThatRun(node.Args), func(w *syntax.Word) bool { return w == child })
 		case *syntax.DblQuoted:
 			q = doubleQuoted
 		case *syntax.SglQuoted:
-			if q = singleQuoted; node.Dollar {
+			q = singleQuoted
+			if node.Dollar {
 				q = dollarQuoted
 			}
 		case *syntax.ArithmExp, *syntax.ArithmCmd, *syntax.CStyleLoop, *syntax.LetClause:
-			q, arithmetic = operand, true
+			q = operand
+			arithmetic = true
 		case *syntax.BinaryTest:
-			arithmetic = arithmetic || slices.Contains([]string{"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}, node.Op.String())
+			arithmetic = arithmetic || slices.Contains(numericComparisons, node.Op.String())
 		case *syntax.Assign:
-			arithmetic, oneWord = arithmetic || child == node.Index, child == node.Value
+			arithmetic = arithmetic || child == node.Index
+			oneWord = child == node.Value
 		case *syntax.CaseClause, *syntax.TestClause:
 			oneWord = true
 		case *syntax.ParamExp:
-			if q = unquoted; node.Exp == nil && node.Repl == nil || child == node.Index {
-				q, arithmetic = operand, true
+			q = unquoted
+			// An index, an offset and a length are all read as arithmetic.
+			if node.Exp == nil && node.Repl == nil || child == node.Index {
+				q = operand
+				arithmetic = true
 			}
 		case *syntax.FuncDecl:
 			if child != node.Body {
 				return quoting{}
 			}
 		case *syntax.Redirect:
-			if oneWord = true; node.Op == syntax.Hdoc || node.Op == syntax.DashHdoc {
-				if end := node.Word.Lit(); child != node.Hdoc || end == "" || strings.Contains(end, `\`) {
+			oneWord = true
+			if node.Op == syntax.Hdoc || node.Op == syntax.DashHdoc {
+				delimiter := node.Word.Lit()
+				quoted := delimiter == "" || strings.Contains(delimiter, `\`)
+				if child != node.Hdoc || quoted {
 					return quoting{}
 				}
 				q = hereDocument
@@ -110,7 +127,8 @@ func quotingAt(path []syntax.Node) quoting {
 	if oneWord && q.between != "" {
 		q.between = " "
 	}
-	q.arithmetic, q.run = arithmetic, run
+	q.arithmetic = arithmetic
+	q.run = run
 	return q
 }
 

@@ -17,8 +17,8 @@ import (
 type script struct {
 	written  text
 	body     text
-	contexts map[int]quoting // by index in body
-	bash     bool            // it may use what only bash has
+	contexts map[int]quoting // for each placeholder, by its index in body
+	bash     bool            // the script may use what only bash has
 }
 
 func (s *script) hasPlaceholder() bool { return s.body.hasPlaceholder() }
@@ -30,16 +30,17 @@ var markPattern = regexp.MustCompile(markOpen + `(\d+)` + markClose)
 
 var usesParameters = regexp.MustCompile(`\$\{?[1-9@*]`)
 
-// compileShellFlag compiles the script of --shell, which gets the path
+// compileShellField compiles the script of a job's Shell, which gets the path
 // appended if it asks for it neither by a placeholder nor as "$1".
-func compileShellFlag(written text) (*script, error) {
+func compileShellField(written text) (*script, error) {
 	s, err := compileScript(written, true)
 	if err != nil || s.hasPlaceholder() {
 		return s, err
 	}
-	source, _ := written.fill(values{}, 0)
+	source, _ := written.fill(values{}, 0) // it is all literal
 	if !readsParameters(source) {
-		if appended, err := compileScript(append(literal(strings.TrimSpace(source)+" "), everyInput...), true); err == nil {
+		withPath := append(literal(strings.TrimSpace(source)+" "), everyInput...)
+		if appended, err := compileScript(withPath, true); err == nil {
 			return appended, nil
 		}
 	}
@@ -90,11 +91,12 @@ func compileScript(written text, bash bool) (*script, error) {
 	}
 
 	s := &script{written: written, contexts: map[int]quoting{}, bash: bash}
-	source, done := printed.String(), 0
+	source := printed.String()
+	done := 0
 	for _, span := range markPattern.FindAllStringSubmatchIndex(source, -1) {
 		mark := source[span[2]:span[3]]
 		index, _ := strconv.Atoi(mark)
-		if err := contexts[mark].admits(written[index]); err != nil {
+		if err := contexts[mark].check(written[index]); err != nil {
 			return nil, err
 		}
 		s.body = append(s.body, part{written: source[done:span[0]]}, written[index])
@@ -109,15 +111,16 @@ var wholeNumber = regexp.MustCompile(`^-?\d+$`)
 
 // expand returns the script's text, which holds no value, and the parameters to run it with.
 func (s *script) expand(from values) (source string, parameters []string, err error) {
-	var naming, body strings.Builder
+	var assignments, body strings.Builder
 	for i, p := range s.body {
 		if p.kind == kindLiteral {
 			body.WriteString(p.written)
 			continue
 		}
-		context, first := s.contexts[i], len(parameters)+1
-		for file := range from.spread(p) {
-			value, err := from.of(p, file)
+		context := s.contexts[i]
+		first := len(parameters) + 1
+		for input := range from.count(p) {
+			value, err := from.of(p, input)
 			if err != nil {
 				return "", nil, err
 			}
@@ -127,24 +130,25 @@ func (s *script) expand(from values) (source string, parameters []string, err er
 			}
 			parameters = append(parameters, value)
 		}
-		variables := s.name(&naming, first, len(parameters))
+		variables := s.assign(&assignments, first, len(parameters))
 		body.WriteString(context.before + strings.Join(variables, context.between) + context.after)
 	}
 	if len(parameters) > 0 {
-		naming.WriteString("shift " + strconv.Itoa(len(parameters)) + "; ")
+		assignments.WriteString("shift " + strconv.Itoa(len(parameters)) + "; ")
 	}
-	return naming.String() + body.String(), parameters, nil
+	return assignments.String() + body.String(), parameters, nil
 }
 
-// name assigns the parameters from first to last to variables, and returns how to expand those.
-func (s *script) name(naming *strings.Builder, first, last int) (variables []string) {
-	// A script is one argument, of 128 KiB at most on Linux, which a variable each for 4,000 files would pass.
+// assign gives the parameters from first to last to variables, and returns how to expand those.
+func (s *script) assign(assignments *strings.Builder, first, last int) (variables []string) {
+	// A script is one argument, and Linux limits that to 128 KiB. With a variable
+	// for each file it would pass that at 4,000 files, so bash gets an array.
 	if s.bash && last > first {
-		fmt.Fprintf(naming, `sluice_%d=("${@:%[1]d:%d}"); `, first, last-first+1)
+		fmt.Fprintf(assignments, `sluice_%d=("${@:%[1]d:%d}"); `, first, last-first+1)
 		return []string{fmt.Sprintf("${sluice_%d[@]}", first)}
 	}
 	for n := first; n <= last; n++ {
-		fmt.Fprintf(naming, "sluice_%d=${%[1]d}; ", n)
+		fmt.Fprintf(assignments, "sluice_%d=${%[1]d}; ", n)
 		variables = append(variables, fmt.Sprintf("${sluice_%d}", n))
 	}
 	return variables

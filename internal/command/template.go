@@ -13,37 +13,30 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// A Template is a job's command and output path. It is safe for concurrent use.
+// A Template is a job's command and the paths of its outputs. It is safe for concurrent use.
 type Template struct {
 	spec    model.JobSpec
 	program string
 	// Which braces are placeholders depends on a list's columns, and these rarely change between tasks.
-	latest atomic.Pointer[form]
-}
-
-// A form is a Template as it reads for one set of columns.
-type form struct {
-	columns []string
-	program string
-	words   []text  // the arguments, or with a script those that come before it
-	script  *script // nil if no shell is involved
-	after   []text  // the script's $0, $1 and so on
-	stdout  text
+	latest atomic.Pointer[compiled]
 }
 
 // An Invocation is what to run for one attempt.
 type Invocation struct {
-	Args   []string // the first is Template.Program
-	Stdout string   // the file that takes standard output, or ""
-	Shown  string   // the command, for a person to read
+	Args  []string // the first is Template.Program
+	Shown string   // the command, for a person to read
+	// Stdout and Stderr are the files that take those streams. Either may be empty.
+	Stdout, Stderr string
+	// Outputs are those that the command writes itself.
+	Outputs []Output
 }
 
-// Parse reads a job's Command or Shell, and its Stdout. Its errors match model.ErrInvalid.
+// Parse reads a job's Command or Shell, and its output templates. Its errors match model.ErrInvalid.
 func Parse(spec model.JobSpec) (*Template, error) {
 	if (len(spec.Command) == 0) == (strings.TrimSpace(spec.Shell) == "") {
-		return nil, model.Invalidf("give either a command after -- or a script with --shell")
+		return nil, model.Invalidf("give either a command or a script for `shell`")
 	}
-	names, err := newVocabulary(spec)
+	names, err := newScanner(spec)
 	if err != nil {
 		return nil, err
 	}
@@ -57,70 +50,80 @@ func Parse(spec model.JobSpec) (*Template, error) {
 // Program is what every attempt runs, as the user wrote it.
 func (t *Template) Program() string { return t.program }
 
-// Check refuses near misses of placeholders, which Parse cannot tell from the
+// Check refuses misspelt placeholders, which Parse cannot tell from the
 // names of columns. Columns is empty for a job without a list.
 func (t *Template) Check(columns []string) error {
-	_, err := t.bind(slices.Clone(columns))
+	_, err := t.compileFor(slices.Clone(columns))
 	return err
 }
 
-// Expand fills in the placeholders for one attempt.
+// Expand fills in the placeholders for one attempt. If the attempt
+// has no Inputs yet, files and outputs are shown by their names.
 func (t *Template) Expand(a executor.Attempt) (Invocation, error) {
-	f, err := t.formFor(a.Task)
+	c, err := t.compiledFor(a.Task)
 	if err != nil {
 		return Invocation{}, err
 	}
-	from := values{Attempt: a, parameters: t.spec.Parameters}
-	args, err := expandWords([]string{f.program}, f.words, from)
-	if err != nil {
+	from := values{attempt: &a, spec: &t.spec}
+	if from.outputs, err = expandOutputs(c.outputs, from); err != nil {
 		return Invocation{}, err
 	}
-	run := Invocation{Args: args, Shown: quoteAll(args)}
-	if f.script != nil {
-		if run, err = f.withScript(args, from); err != nil {
-			return Invocation{}, err
-		}
-		if t.spec.Shell != "" {
-			run.Shown, _ = f.script.show(from)
+	var run Invocation
+	for _, output := range from.outputs {
+		switch output.Field {
+		case "stdout":
+			run.Stdout = output.Path
+		case "stderr":
+			run.Stderr = output.Path
+		default:
+			run.Outputs = append(run.Outputs, output)
 		}
 	}
-	run.Stdout, err = outputPath(f.stdout, t.spec.WorkDir, from)
+	run.Args, run.Shown, err = c.expand(from)
 	return run, err
 }
 
-// Output is the file that takes the task's standard output, or "". For a file
-// under {out}, which has no place yet, it is a path that begins with "{out}".
-func (t *Template) Output(task model.Task) (string, error) {
-	if t.spec.Stdout == "" {
-		return "", nil
-	}
-	f, err := t.formFor(task)
+// Outputs returns where a task will write, in the order of model.JobSpec.OutputTemplates.
+func (t *Template) Outputs(task model.Task) ([]Output, error) {
+	c, err := t.compiledFor(task)
 	if err != nil {
+		return nil, err
+	}
+	return expandOutputs(c.outputs, values{attempt: &executor.Attempt{Task: task}, spec: &t.spec})
+}
+
+// Output is the first path of Outputs, or "".
+func (t *Template) Output(task model.Task) (string, error) {
+	outputs, err := t.Outputs(task)
+	if len(outputs) == 0 {
 		return "", err
 	}
-	return outputPath(f.stdout, t.spec.WorkDir, values{Attempt: executor.Attempt{Task: task}, parameters: t.spec.Parameters})
+	return outputs[0].Path, nil
 }
 
-func (t *Template) formFor(task model.Task) (*form, error) {
-	f := t.latest.Load()
-	lacks := func(column string) bool { _, found := task.Columns[column]; return !found }
-	if f != nil && len(f.columns) == len(task.Columns) && !slices.ContainsFunc(f.columns, lacks) {
-		return f, nil
+func (t *Template) compiledFor(task model.Task) (*compiled, error) {
+	c := t.latest.Load()
+	lacks := func(column string) bool {
+		_, found := task.Columns[column]
+		return !found
 	}
-	return t.bind(slices.Sorted(maps.Keys(task.Columns)))
+	if c != nil && len(c.columns) == len(task.Columns) && !slices.ContainsFunc(c.columns, lacks) {
+		return c, nil
+	}
+	return t.compileFor(slices.Sorted(maps.Keys(task.Columns)))
 }
 
-func (t *Template) bind(columns []string) (*form, error) {
-	names, err := newVocabulary(t.spec)
+func (t *Template) compileFor(columns []string) (*compiled, error) {
+	names, err := newScanner(t.spec)
 	if err != nil {
 		return nil, err
 	}
-	names.learn(columns)
-	f, err := compile(t.spec, names)
+	names.addColumns(columns)
+	c, err := compile(t.spec, names)
 	if err != nil {
 		return nil, err
 	}
-	f.columns = columns
-	t.latest.Store(f)
-	return f, nil
+	c.columns = columns
+	t.latest.Store(c)
+	return c, nil
 }

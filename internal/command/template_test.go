@@ -38,6 +38,7 @@ func expand(t *testing.T, spec model.JobSpec, a executor.Attempt) command.Invoca
 func TestPlaceholders(t *testing.T) {
 	for _, tc := range []struct{ files, words, want string }{
 		{"a.tar.gz", "{} {.} {/} {//} {/.}", "/stage/a.tar.gz /stage/a.tar a.tar.gz /stage a.tar"},
+		{"a.b.tar.gz", "{..} {/..} {path..} {...}", "/stage/a.b a.b sub/a.b {...}"},
 		{"a.x", "{#} {%} {epoch} {key} {scratch} {path} {path.} {path//}", "7 3 0 k /scratch sub/a.x sub/a sub"},
 		{"a", "{url}", "ftp://me@host/sub/f?token=REDACTED"},
 		{"a", "{ref} {ref/.} -q{level} {sample} {sample.}", "/stage/ref.fa ref -q9 s.1 s"},
@@ -92,9 +93,9 @@ func TestRefusals(t *testing.T) {
 		{words("cat,{smple}"), "did you mean {sample}?"},
 		{words("cat,{tissue}"), `columns are ["sample" "id"]`},
 		{model.JobSpec{Shell: "cat", Stdout: "{print}.txt"}, "neither a placeholder nor a column"},
-		{words("cp,{},{out}/"), "needs --upload-to"},
+		{words("cp,{},{out}/"), "needs `upload_to`"},
 		{words("{},x"), "cannot be a placeholder"},
-		{words("zcat {} | wc"), "--shell"},
+		{words("zcat {} | wc"), "`shell`"},
 		{words("LANG=C,sort"), "put env before it"},
 		{words("cat,a\x00"), "NUL"},
 		{model.JobSpec{Shell: "cat '{}"}, "not valid shell"},
@@ -105,6 +106,13 @@ func TestRefusals(t *testing.T) {
 		{model.JobSpec{Shell: "cat", With: map[string]string{"url": "x"}}, "is taken"},
 		{model.JobSpec{Shell: "cat", Stdout: "{}.txt"}, "cannot use {}"},
 		{model.JobSpec{Shell: "cat", Stdout: "{scratch}/x"}, "cannot use {scratch}"},
+		{words("sort,-o,{output},{}"), "needs `output`"},
+		{model.JobSpec{Shell: "sort {}", Output: []string{"x"}}, "never uses {output}"},
+		{model.JobSpec{Shell: "sort -o {output}", Output: []string{"x", "y"}}, "two outputs are called"},
+		{model.JobSpec{Shell: "sort -o {url}", Output: []string{"url=x"}}, "is taken"},
+		{model.JobSpec{Shell: "sort -o {a}", Output: []string{"a="}}, "is empty"},
+		{model.JobSpec{Shell: "sort -o {a}", Output: []string{"a=x"}, Stderr: "{a}.log"}, "cannot use {a}"},
+		{model.JobSpec{Shell: "{output}", Output: []string{"{/}"}}, "would be run"},
 	} {
 		template, err := command.Parse(tc.spec)
 		if err == nil {
@@ -138,9 +146,39 @@ func TestOutput(t *testing.T) {
 		}
 		task := attempt(strings.Fields(tc.files)...).Task
 		task.Columns = map[string]string{"cell": tc.cell}
-		if got, err := template.Output(task); got != tc.want && (err == nil || !strings.Contains(err.Error(), tc.want)) {
-			t.Errorf("%s with %q = %q, %v; want %s", tc.stdout, tc.cell, got, err, tc.want)
+		got, err := template.Outputs(task)
+		if err == nil && got[0].Path != tc.want || err != nil && !strings.Contains(err.Error(), tc.want) {
+			t.Errorf("%s with %q = %v, %v; want %s", tc.stdout, tc.cell, got, err, tc.want)
 		}
+	}
+}
+
+func TestDeclaredOutputsKeepTheirNamesAndNeighbours(t *testing.T) {
+	spec := model.JobSpec{
+		Command: []string{"tool", "{output}", "{index}", "{qc}"}, WorkDir: "/work",
+		Output: []string{"out/{/.}.bam", "index=out/{/.}.bai", "qc=reports/k={#}/"},
+	}
+	run := expand(t, spec, attempt("a.sam"))
+	for i, want := range []string{"/work/out/a.bam", "/work/out/a.bai", "/work/reports/k=7"} {
+		got := run.Outputs[i]
+		sameName := filepath.Base(got.Temporary) == filepath.Base(want)
+		justBelow := filepath.Dir(filepath.Dir(got.Temporary)) == filepath.Dir(want)
+		if got.Path != want || run.Args[i+1] != got.Temporary || !sameName || !justBelow || got.IsDir != (i == 2) {
+			t.Errorf("got %+v and the argument %q for %s", got, run.Args[i+1], want)
+		}
+	}
+	if filepath.Dir(run.Args[1]) != filepath.Dir(run.Args[2]) {
+		t.Errorf("%q and %q are not side by side", run.Args[1], run.Args[2])
+	}
+}
+
+func TestOneTaskCannotWriteAFileTwice(t *testing.T) {
+	template, err := command.Parse(model.JobSpec{Shell: "cat", Stdout: "out/{/}", Stderr: "./out/{/.}.txt"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := template.Outputs(attempt("a.txt").Task); !errors.Is(err, model.ErrInvalid) {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -172,8 +210,8 @@ func FuzzTemplate(f *testing.F) {
 			t.Errorf("%v is not marked as invalid", err)
 		}
 		if template, err := command.Parse(model.JobSpec{Command: []string{"cat"}, Stdout: "/out/{c}" + written}); err == nil {
-			if path, err := template.Output(odd.Task); err == nil && !strings.HasPrefix(path, "/out/") {
-				t.Errorf("the output is %q", path)
+			if outputs, err := template.Outputs(odd.Task); err == nil && !strings.HasPrefix(outputs[0].Path, "/out/") {
+				t.Errorf("the output is %q", outputs[0].Path)
 			}
 		}
 	})

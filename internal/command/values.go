@@ -15,24 +15,28 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// values answers for the placeholders of one attempt.
+// UploadFolder is the name of {out} in an attempt's scratch.
+const UploadFolder = "out"
+
+// values has the values of the placeholders for one attempt.
 type values struct {
-	executor.Attempt
-	parameters map[string]string
+	attempt *executor.Attempt
+	spec    *model.JobSpec
+	outputs []Output
 }
 
-// spread is how many values the parts have between them: one, or one for each file.
-func (v values) spread(parts ...part) int {
-	if slices.ContainsFunc(parts, part.perFile) {
-		return len(v.Task.Files)
+// count is how many values the parts have between them: one, or one for each input.
+func (v values) count(parts ...part) int {
+	if slices.ContainsFunc(parts, part.perInput) {
+		return len(v.attempt.Task.Files)
 	}
 	return 1
 }
 
-func (t text) fill(from values, file int) (string, error) {
+func (t text) fill(from values, input int) (string, error) {
 	var filled strings.Builder
 	for _, p := range t {
-		value, err := from.of(p, file)
+		value, err := from.of(p, input)
 		if err != nil {
 			return "", err
 		}
@@ -41,69 +45,86 @@ func (t text) fill(from values, file int) (string, error) {
 	return filled.String(), nil
 }
 
-// of returns the value of p, taking it from the given file if each has its own.
-func (v values) of(p part, file int) (string, error) {
-	if p.position > len(v.Task.Files) {
+// of returns the value of p, taking it from the given input if each has its own.
+func (v values) of(p part, input int) (string, error) {
+	if p.kind == kindLiteral {
+		return p.written, nil
+	}
+	if have := len(v.attempt.Task.Files); p.position > have {
 		return "", fmt.Errorf("%s needs %d files and the task has %d; to pass those braces on, write {%[1]s}",
-			p.written, p.position, len(v.Task.Files))
+			p.written, p.position, have)
 	}
 	if p.position > 0 {
-		file = p.position - 1
+		input = p.position - 1
 	}
-	value, err := v.unmodified(p, file)
+	value, err := v.unmodified(p, input)
 	if err != nil {
 		return "", err
 	}
 	if strings.ContainsRune(value, 0) {
 		return "", fmt.Errorf("the value of %s holds a NUL byte, which no command can take", p.written)
 	}
-	switch p.modifier {
-	case "/":
-		return path.Base(value), nil
-	case "//":
+	if p.modifier == "//" {
 		return path.Dir(value), nil
-	case ".":
-		return withoutExtension(value), nil
-	case "/.":
-		return withoutExtension(path.Base(value)), nil
+	}
+	if p.onlyName() {
+		value = path.Base(value)
+	}
+	for range strings.Count(p.modifier, ".") {
+		value = withoutExtension(value)
 	}
 	return value, nil
 }
 
-func (v values) unmodified(p part, file int) (string, error) {
+func (v values) unmodified(p part, input int) (string, error) {
+	a := v.attempt
 	switch p.kind {
 	case kindInput:
-		if v.Inputs == nil { // not staged yet
-			return v.Task.Files[file].Name(), nil
+		if !v.staged() {
+			return a.Task.Files[input].Name(), nil
 		}
-		return v.Inputs[file], nil
+		return a.Inputs[input], nil
 	case kindURL:
-		return v.Task.Files[file].URLs[0].String(), nil
+		return a.Task.Files[input].URLs[0].String(), nil
 	case kindPath:
-		return v.Task.Files[file].Path, nil
+		return a.Task.Files[input].Path, nil
 	case kindKey:
-		if key := cmp.Or(v.Task.Key, v.Task.Columns["key"]); key != "" {
+		if key := cmp.Or(a.Task.Key, a.Task.Columns["key"]); key != "" {
 			return key, nil
 		}
-		return "", errors.New("{key} is empty: it needs --group, or a list with a column called key")
+		return "", errors.New("{key} is empty: it needs `group`, or a list with a column called key")
 	case kindColumn:
-		return Cell(v.Task.Columns[p.name]), nil
+		return Cell(a.Task.Columns[p.name]), nil
 	case kindParameter:
-		return v.parameters[p.name], nil
+		return v.spec.Parameters[p.name], nil
+	case kindOutput:
+		return v.output(p.name), nil
 	case kindWith:
-		return v.With[p.name], nil
+		return a.With[p.name], nil
 	case kindNumber:
-		return strconv.FormatInt(v.Task.Number, 10), nil
+		return strconv.FormatInt(a.Task.Number, 10), nil
 	case kindSlot:
-		return strconv.Itoa(v.Slot), nil
+		return strconv.Itoa(a.Slot), nil
 	case kindEpoch:
-		return strconv.Itoa(v.Task.Epoch), nil
+		return strconv.Itoa(a.Task.Epoch), nil
 	case kindScratch:
-		return v.Scratch()
+		return a.Scratch()
 	case kindOut:
 		return v.out()
+	default:
+		return p.written, nil
 	}
-	return p.written, nil
+}
+
+// staged is false while a task is only being planned or shown.
+func (v values) staged() bool { return v.attempt.Inputs != nil }
+
+func (v values) output(name string) string {
+	output := v.outputs[slices.IndexFunc(v.outputs, func(o Output) bool { return o.Name == name })]
+	if !v.staged() {
+		return strings.TrimPrefix(output.Path, v.spec.WorkDir+"/")
+	}
+	return output.Temporary
 }
 
 // Cell is what a placeholder shows of a cell of a list, which may be a URL with secrets in it.
@@ -119,14 +140,14 @@ func Cell(text string) string {
 }
 
 func (v values) out() (string, error) {
-	if v.Scratch == nil { // not started yet
+	if v.attempt.Scratch == nil { // the task is only being planned
 		return "{out}", nil
 	}
-	scratch, err := v.Scratch()
+	scratch, err := v.attempt.Scratch()
 	if err != nil {
 		return "", err
 	}
-	out := filepath.Join(scratch, "out")
+	out := filepath.Join(scratch, UploadFolder)
 	return out, os.MkdirAll(out, 0o777)
 }
 

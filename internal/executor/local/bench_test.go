@@ -3,42 +3,83 @@ package local
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"os/exec"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/model"
 )
 
-// BenchmarkTrivialTask sets the cost of a task that does nothing against that of xargs.
+const benchSlots = 2
+
+// BenchmarkTrivialTask sets the cost of a task that does next to nothing against that of os/exec and of xargs.
 func BenchmarkTrivialTask(b *testing.B) {
-	const slots = 8
-	for name, spec := range map[string]model.JobSpec{"command": {Command: []string{"true", "{}"}}, "shell": {Shell: "true {}"}} {
-		b.Run(name, func(b *testing.B) {
-			var out bytes.Buffer
-			f := newFixture(b, spec, Options{Stdout: &out, Stderr: &out})
-			var running sync.WaitGroup
-			var taken atomic.Int64
-			for range slots {
-				running.Go(func() {
-					for taken.Add(1) <= int64(b.N) {
-						if got := f.Run(b.Context(), attempt(1)); got.Result != executor.Succeeded {
-							b.Error(got.Cause)
-						}
-					}
-				})
-			}
-			running.Wait()
+	for _, tc := range []struct {
+		name string
+		spec model.JobSpec
+	}{
+		{"command", model.JobSpec{Command: []string{"true", "{}"}}},
+		{"printing", model.JobSpec{Command: []string{"echo", "{}"}}},
+		{"shell", model.JobSpec{Shell: "true {}"}},
+	} {
+		b.Run(tc.name, func(b *testing.B) {
+			f := newFixture(b, tc.spec, Options{Stdout: io.Discard, Stderr: io.Discard})
+			inSlots(b, func() {
+				if got := f.Run(b.Context(), attempt(1)); got.Result != executor.Succeeded {
+					b.Error(got.Cause)
+				}
+			})
 		})
 	}
+	b.Run("os-exec", func(b *testing.B) {
+		program, err := exec.LookPath("true")
+		if err != nil {
+			b.Fatal(err)
+		}
+		inSlots(b, func() {
+			cmd := exec.CommandContext(b.Context(), program, "/stage/in.dat")
+			cmd.Stdout = new(bytes.Buffer)
+			cmd.Stderr = new(bytes.Buffer)
+			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+			cmd.WaitDelay = lingerTime
+			if err := cmd.Run(); err != nil {
+				b.Error(err)
+			}
+		})
+	})
 	b.Run("xargs", func(b *testing.B) {
-		xargs := exec.Command("xargs", "-n1", fmt.Sprint("-P", slots), "true")
+		xargs := exec.Command("xargs", "-n1", fmt.Sprint("-P", benchSlots), "true")
 		xargs.Stdin = strings.NewReader(strings.Repeat("/stage/in.dat\n", b.N))
 		if err := xargs.Run(); err != nil {
 			b.Fatal(err)
 		}
 	})
+}
+
+// inSlots runs b.N tasks, a few at once, and reports the CPU time that this process spent on each.
+func inSlots(b *testing.B, task func()) {
+	before := ownCPU()
+	var running sync.WaitGroup
+	var taken atomic.Int64
+	for range benchSlots {
+		running.Go(func() {
+			for taken.Add(1) <= int64(b.N) {
+				task()
+			}
+		})
+	}
+	running.Wait()
+	b.ReportMetric(float64(ownCPU()-before)/float64(b.N), "own-cpu-ns/op")
+}
+
+func ownCPU() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it cannot fail for this process
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
