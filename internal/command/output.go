@@ -91,6 +91,7 @@ func (p part) mayNameOutput(template string) bool {
 // expandOutputs fills in every template. The declared outputs of one folder
 // share a temporary folder, so that they lie beside each other there too.
 func expandOutputs(templates []outputTemplate, from values) ([]Output, error) {
+	from.forOutput = true
 	var outputs []Output
 	for _, template := range templates {
 		output, err := template.expand(from)

@@ -1,8 +1,6 @@
 package command
 
-import (
-	"slices"
-)
+import "slices"
 
 // A kind says where a part of a text gets its value.
 type kind int
@@ -14,6 +12,7 @@ const (
 	kindPath
 	kindKey
 	kindColumn
+	kindColumnURL
 	kindParameter
 	kindOutput
 	// The values of the rest are not chosen by a server, a list or a request.
@@ -52,11 +51,6 @@ type part struct {
 
 // untrusted says whether a server, a list or a request has a say in the value of p.
 func (p part) untrusted() bool { return p.kind != kindLiteral && p.kind < kindNumber }
-
-// perInput says whether p has a value for each input of a task.
-func (p part) perInput() bool {
-	return p.kind == kindInput && p.position == 0 || p.kind == kindURL || p.kind == kindPath
-}
 
 // onlyName says whether the modifier of p drops the folders from its value.
 func (p part) onlyName() bool { return p.modifier == "/" || p.modifier == "/." || p.modifier == "/.." }

@@ -124,6 +124,12 @@ func (s *scanner) lookUp(inner string) (part, bool) {
 			p.name = column
 			return p, true
 		}
+		stem, asksForURL := strings.CutSuffix(name, ".url")
+		if column, found := s.columnInAnyCase(stem); found && asksForURL {
+			p.kind = kindColumnURL
+			p.name = column
+			return p, true
+		}
 	}
 	return part{}, false
 }

@@ -64,7 +64,7 @@ func (t *Template) Expand(a executor.Attempt) (Invocation, error) {
 	if err != nil {
 		return Invocation{}, err
 	}
-	from := values{attempt: &a, spec: &t.spec}
+	from := newValues(&a, &t.spec)
 	if from.outputs, err = expandOutputs(c.outputs, from); err != nil {
 		return Invocation{}, err
 	}
@@ -89,7 +89,7 @@ func (t *Template) Outputs(task model.Task) ([]Output, error) {
 	if err != nil {
 		return nil, err
 	}
-	return expandOutputs(c.outputs, values{attempt: &executor.Attempt{Task: task}, spec: &t.spec})
+	return expandOutputs(c.outputs, newValues(&executor.Attempt{Task: task}, &t.spec))
 }
 
 // Output is the first path of Outputs, or "".

@@ -62,6 +62,39 @@ func TestPlaceholders(t *testing.T) {
 	}
 }
 
+func TestSidecarsDirectoriesAndColumnsThatNameFiles(t *testing.T) {
+	file := func(path string, role model.Role) model.File {
+		return model.File{Path: path, URLs: []model.URL{model.URL("ftp://me:secret@h/" + path)}, Role: role}
+	}
+	indexed := []model.File{file("a.bam", model.Role{}), file("a.bai", model.Role{Sidecar: true}), file("b.bam", model.Role{})}
+	store := []model.File{file("d/s.zarr/t/0", model.Role{Dir: "d/s.zarr"}), file("d/s.zarr/z", model.Role{Dir: "d/s.zarr"})}
+	lanes := []model.File{
+		file("1/a.fq", model.Role{Column: "r1"}), file("1/b.fq", model.Role{Column: "r2"}),
+		file("2/c.fq", model.Role{Column: "r1"}), file("2/d.fq", model.Role{Column: "r2"}),
+	}
+	for _, tc := range []struct {
+		files                        []model.File
+		words, stdout, want, written string
+	}{
+		{indexed, "{} {2/}", "{2/.}", "/stage/a.bam /stage/b.bam b.bam", "b"},
+		{store, "{} {path} {url}", "{/.}", "/stage/d/s.zarr d/s.zarr ftp://me@h/d/s.zarr/", "s"},
+		{lanes[:1], "{r1} {R1.url} x{r2}", "{r1/.}", "/stage/1/a.fq ftp://me@h/1/a.fq x", "a"},
+		{lanes[:1], "{r1/}", "{r1}.txt", "a.fq", "1/a.fq.txt"},
+		{lanes, "{r1/} {r1/},{r2/}", "{#}", "a.fq c.fq a.fq,b.fq c.fq,d.fq", "7"},
+	} {
+		a := attempt()
+		a.Task.Files = tc.files
+		a.Task.Columns = map[string]string{"r1": "1/a.fq", "r2": ""}
+		for _, f := range tc.files {
+			a.Inputs = append(a.Inputs, "/stage/"+f.Path)
+		}
+		run := expand(t, model.JobSpec{Command: strings.Fields("tool " + tc.words), Stdout: tc.stdout}, a)
+		if !slices.Equal(run.Args[1:], strings.Fields(tc.want)) || run.Stdout != tc.written {
+			t.Errorf("%s > %s = %q > %s, want %s > %s", tc.words, tc.stdout, run.Args[1:], run.Stdout, tc.want, tc.written)
+		}
+	}
+}
+
 func TestColumnsMayDifferBetweenTasks(t *testing.T) {
 	template, err := command.Parse(model.JobSpec{Command: []string{"tool", "{Run ID}"}})
 	if err != nil {

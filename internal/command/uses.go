@@ -28,8 +28,8 @@ func Uses(spec model.JobSpec, columns []string) (inputs int, named []string) {
 		parts, _ := names.scan(written)
 		for _, p := range parts {
 			inputs = max(inputs, p.position)
-			keyIsColumn := p.kind == kindKey && spec.Group == "" && slices.Contains(columns, p.name)
-			if p.kind == kindColumn || keyIsColumn {
+			keyIsColumn := p.kind == kindKey && !spec.Grouped() && slices.Contains(columns, p.name)
+			if p.kind == kindColumn || p.kind == kindColumnURL || keyIsColumn {
 				named = append(named, p.name)
 			}
 		}

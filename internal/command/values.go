@@ -20,17 +20,53 @@ const UploadFolder = "out"
 
 // values has the values of the placeholders for one attempt.
 type values struct {
-	attempt *executor.Attempt
-	spec    *model.JobSpec
-	outputs []Output
+	attempt  *executor.Attempt
+	spec     *model.JobSpec
+	operands []model.Operand
+	// byColumn has the operands that each column of a list has named.
+	byColumn map[string][]model.Operand
+	outputs  []Output
+	// forOutput says that the values go into the path of an output, which must not depend on staging.
+	forOutput bool
 }
 
-// count is how many values the parts have between them: one, or one for each input.
-func (v values) count(parts ...part) int {
-	if slices.ContainsFunc(parts, part.perInput) {
-		return len(v.attempt.Task.Files)
+func newValues(a *executor.Attempt, spec *model.JobSpec) values {
+	v := values{attempt: a, spec: spec, operands: a.Task.Operands()}
+	for _, operand := range v.operands {
+		if operand.Column == "" {
+			continue
+		}
+		if v.byColumn == nil {
+			v.byColumn = map[string][]model.Operand{}
+		}
+		v.byColumn[operand.Column] = append(v.byColumn[operand.Column], operand)
 	}
-	return 1
+	return v
+}
+
+// operandsOf returns the operands that p stands for, or none if its value comes from elsewhere.
+func (v values) operandsOf(p part) []model.Operand {
+	switch {
+	case p.position > len(v.operands):
+		return nil
+	case p.position > 0:
+		return v.operands[p.position-1 : p.position]
+	case p.kind == kindInput, p.kind == kindURL, p.kind == kindPath:
+		return v.operands
+	case p.kind == kindColumnURL, p.kind == kindColumn && (p.onlyName() || !v.forOutput):
+		return v.byColumn[p.name]
+	default:
+		return nil
+	}
+}
+
+// count is how many values the parts have between them: one, or one for each of their operands.
+func (v values) count(parts ...part) int {
+	n := 1
+	for _, p := range parts {
+		n = max(n, len(v.operandsOf(p)))
+	}
+	return n
 }
 
 func (t text) fill(from values, input int) (string, error) {
@@ -49,13 +85,6 @@ func (t text) fill(from values, input int) (string, error) {
 func (v values) of(p part, input int) (string, error) {
 	if p.kind == kindLiteral {
 		return p.written, nil
-	}
-	if have := len(v.attempt.Task.Files); p.position > have {
-		return "", fmt.Errorf("%s needs %d files and the task has %d; to pass those braces on, write {%[1]s}",
-			p.written, p.position, have)
-	}
-	if p.position > 0 {
-		input = p.position - 1
 	}
 	value, err := v.unmodified(p, input)
 	if err != nil {
@@ -77,23 +106,45 @@ func (v values) of(p part, input int) (string, error) {
 }
 
 func (v values) unmodified(p part, input int) (string, error) {
+	operands := v.operandsOf(p)
+	switch {
+	case p.position > len(v.operands):
+		return "", fmt.Errorf("%s needs %d files and the task has %d; to pass those braces on, write {%[1]s}",
+			p.written, p.position, len(v.operands))
+	case len(operands) == 0:
+		return v.ofTask(p)
+	case len(operands) == 1:
+		return v.ofOperand(p, operands[0]), nil
+	case input < len(operands):
+		return v.ofOperand(p, operands[input]), nil
+	default:
+		return "", fmt.Errorf("%s has only %d files, and shares a word with a placeholder that has more: part them",
+			p.written, len(operands))
+	}
+}
+
+func (v values) ofOperand(p part, operand model.Operand) string {
+	switch {
+	case p.kind == kindURL, p.kind == kindColumnURL:
+		return operand.URL.String()
+	case p.kind == kindPath:
+		return operand.Path
+	case v.forOutput || !v.staged():
+		return path.Base(operand.Path)
+	default:
+		return operand.Staged(v.attempt.Inputs)
+	}
+}
+
+func (v values) ofTask(p part) (string, error) {
 	a := v.attempt
 	switch p.kind {
-	case kindInput:
-		if !v.staged() {
-			return a.Task.Files[input].Name(), nil
-		}
-		return a.Inputs[input], nil
-	case kindURL:
-		return a.Task.Files[input].URLs[0].String(), nil
-	case kindPath:
-		return a.Task.Files[input].Path, nil
 	case kindKey:
 		if key := cmp.Or(a.Task.Key, a.Task.Columns["key"]); key != "" {
 			return key, nil
 		}
-		return "", errors.New("{key} is empty: it needs `group`, or a list with a column called key")
-	case kindColumn:
+		return "", errors.New("{key} is empty: it needs `group` or `group_by`, or a list with a column called key")
+	case kindColumn, kindColumnURL:
 		return Cell(a.Task.Columns[p.name]), nil
 	case kindParameter:
 		return v.spec.Parameters[p.name], nil
@@ -112,7 +163,7 @@ func (v values) unmodified(p part, input int) (string, error) {
 	case kindOut:
 		return v.out()
 	default:
-		return p.written, nil
+		return "", fmt.Errorf("%s has no value, as the task has no files", p.written)
 	}
 }
 
