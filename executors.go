@@ -22,7 +22,7 @@ func (s *Site) newExecutor(ctx context.Context, job model.Job, at executor.Site)
 	if err != nil || job.UploadTo == "" {
 		return inner, err
 	}
-	uploading := upload.New(inner, job, at, s.engine.Pool().Browser(job.Owner), s.engine.Store())
+	uploading := upload.New(inner, job, at, s.engine.Client(job.Owner), s.engine.Uploads())
 	return keepLeases(uploading, inner), nil
 }
 

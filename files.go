@@ -36,7 +36,7 @@ func (s *Site) Each(ctx context.Context, r Request, process func(context.Context
 	return s.runInProcess(ctx, r, functionExecutor{process: process})
 }
 
-// Files ranges over the tasks of a request, one at a time, while the next ones are fetched.
+// Files ranges over the tasks of a request, one at a time and in order, while the next ones are fetched.
 // A task is done once the loop asks for the next, so one that the loop breaks out of is not.
 // If the job cannot go on, or any file could not be fetched, the last pair has the error.
 //
@@ -68,7 +68,8 @@ func (s *Site) Files(ctx context.Context, r Request) iter.Seq2[Task, error] {
 		ended := make(chan struct{})
 		go func() {
 			defer close(ended)
-			_, err = s.runInProcess(ctx, r, functionExecutor{process: handOver, ownSlots: 1})
+			oneByOne := executor.Traits{OwnSlots: 1, InOrder: true}
+			_, err = s.runInProcess(ctx, r, functionExecutor{process: handOver, traits: oneByOne})
 		}()
 		defer func() {
 			close(left)
@@ -124,12 +125,12 @@ func (r *Run) firstFailure(ctx context.Context) error {
 
 // A functionExecutor runs each attempt as a call to a Go function.
 type functionExecutor struct {
-	process  func(context.Context, Task) error
-	ownSlots int
-	timeout  model.Duration
+	process func(context.Context, Task) error
+	traits  executor.Traits
+	timeout model.Duration
 }
 
-func (x functionExecutor) Traits() executor.Traits { return executor.Traits{OwnSlots: x.ownSlots} }
+func (x functionExecutor) Traits() executor.Traits { return x.traits }
 
 func (x functionExecutor) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
 	timed := ctx

@@ -10,7 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/lists"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/store"
+	"github.com/sluice/sluice/scheduler"
 )
 
 var (
@@ -63,7 +63,11 @@ func (s *Site) start(ctx context.Context, r Request, makeExecutor executorMaker)
 		r.Job.Pipeline.Settings = r.Job.Redacted().Pipeline.Settings
 	}
 	s.setOwnExecutor(r.Job.Name, makeExecutor)
-	done, err := s.engine.Launch(ctx, model.Dataset{DatasetSpec: r.Dataset}, model.Job{JobSpec: r.Job}, r.Fresh)
+	options := scheduler.SubmitOptions{Datasets: []model.Dataset{{DatasetSpec: r.Dataset}}, Relist: true, Fresh: r.Fresh}
+	if _, err := s.engine.Submit(ctx, model.Job{JobSpec: r.Job}, options); err != nil {
+		return nil, err
+	}
+	done, err := s.engine.DoneAlready(r.Job.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +81,7 @@ func (s *Site) prepare(ctx context.Context, r Request) (Request, error) {
 	if err != nil {
 		return r, err
 	}
-	stored, err := storedRuns(ctx, s.engine.Store())
+	stored, err := storedRuns(ctx, s.engine.Records())
 	if err != nil {
 		return r, err
 	}
@@ -86,7 +90,7 @@ func (s *Site) prepare(ctx context.Context, r Request) (Request, error) {
 }
 
 // storedRuns returns each job in the journal that has a dataset of its own name.
-func storedRuns(ctx context.Context, journal *store.Store) ([]Request, error) {
+func storedRuns(ctx context.Context, journal scheduler.Records) ([]Request, error) {
 	jobs, err := journal.Jobs(ctx)
 	if err != nil {
 		return nil, err
@@ -150,12 +154,12 @@ func (r *Run) Status() model.JobStatus {
 
 // TimeLeft estimates how long the job will take, if that can be told yet.
 func (r *Run) TimeLeft() (left model.TimeLeft, known bool) {
-	return r.site.engine.Tuner().TimeLeft(r.Status().ID)
+	return r.site.engine.TimeLeft(r.Status().ID)
 }
 
 // Tasks ranges over the job's tasks that are in the given state, or over all of them for the empty state.
 func (r *Run) Tasks(ctx context.Context, state model.TaskState) iter.Seq2[model.TaskRecord, error] {
-	return storedTasks(ctx, r.site.engine.Store(), r.Name, state)
+	return storedTasks(ctx, r.site.engine.Records(), r.Name, state)
 }
 
 // WriteFailed writes the failed tasks as a CSV list, which a later request can take as its input.
@@ -164,7 +168,7 @@ func (r *Run) WriteFailed(ctx context.Context, to io.Writer) error {
 	if err != nil {
 		return err
 	}
-	listing, err := r.site.engine.Store().Listing(ctx, dataset.ID)
+	listing, err := r.site.engine.Records().Listing(ctx, dataset.ID)
 	if err != nil {
 		return err
 	}
@@ -186,7 +190,7 @@ func (r *Run) WriteFailed(ctx context.Context, to io.Writer) error {
 // tasksPerRead is how many tasks are read from the journal at a time.
 const tasksPerRead = 1024
 
-func storedTasks(ctx context.Context, journal *store.Store, name string, state model.TaskState) iter.Seq2[model.TaskRecord, error] {
+func storedTasks(ctx context.Context, journal scheduler.Records, name string, state model.TaskState) iter.Seq2[model.TaskRecord, error] {
 	return func(yield func(model.TaskRecord, error) bool) {
 		job, err := journal.Job(ctx, name)
 		if err != nil {

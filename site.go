@@ -60,7 +60,6 @@ func (s *Site) engineConfig() scheduler.Config {
 		MaxStreams: o.MaxStreams,
 		Stall:      o.Stall,
 		Tuner:      o.Tuner,
-		Unattended: o.Server.Daemon,
 		Dialer:     o.Server.Dialer,
 		Executor:   s.newExecutor,
 		Withdraw:   withdrawBatchJobs,
@@ -68,6 +67,12 @@ func (s *Site) engineConfig() scheduler.Config {
 		Observe:    o.Server.Observe,
 		Stdin:      o.Stdin,
 		Log:        o.Log,
+
+		// Nobody reads a daemon's output as it comes, or is there to run it again.
+		KeepAllLogs:     o.Server.Daemon,
+		AwaitKnownHosts: o.Server.Daemon,
+		DetachOnDrain:   o.Server.Daemon,
+		HoldUnattached:  o.Server.Daemon,
 	}
 }
 

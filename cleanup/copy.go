@@ -22,10 +22,11 @@ const (
 // A Copy is one staged file. It reaches the disk only when first written, so
 // that thousands can be on order at no cost. Reads and writes may be concurrent.
 type Copy struct {
-	area   *Area
-	place  Place
-	path   string
-	hidden bool // it is at its place's draft
+	area    *Area
+	place   Place
+	path    string
+	hidden  bool // it is at its place's draft
+	removed bool // Remove has been called, though it may have failed
 
 	mu   sync.Mutex
 	file *os.File

@@ -23,8 +23,13 @@ func (c *Copy) Remove() (kept int, err error) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 	}
-	if err = errors.Join(err, a.unlink(p)); p.shared {
-		if a.shared[p.folder]--; a.shared[p.folder] > 0 {
+	err = errors.Join(err, a.unlink(p))
+	if p.shared {
+		if !c.removed {
+			a.shared[p.folder]--
+		}
+		c.removed = true
+		if a.shared[p.folder] > 0 {
 			return 0, err
 		}
 		delete(a.shared, p.folder)

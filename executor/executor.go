@@ -35,6 +35,8 @@ type Traits struct {
 	Durable bool
 	// Lingers says that attempts go on after Attempt.Vacate, holding scratch.
 	Lingers bool
+	// InOrder says that tasks must start in the order of the plan, and not as their files arrive.
+	InOrder bool
 	// MaxSlots, unless it is zero, caps the site's slots that the job may use at once.
 	MaxSlots int
 }

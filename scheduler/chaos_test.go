@@ -79,7 +79,7 @@ func (c *chaos) request() func() error {
 		if err := add(); err != nil {
 			return err
 		}
-		_, err := c.Submit(ctx, model.Job{JobSpec: spec})
+		_, err := c.Submit(ctx, model.Job{JobSpec: spec}, scheduler.SubmitOptions{})
 		return err
 	}
 	cancel := func() error { return c.Cancel(ctx, job) }

@@ -5,132 +5,99 @@ import (
 
 	"github.com/sluice/sluice/internal/streams"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler/internal/demand"
 	"github.com/sluice/sluice/scheduler/policy"
-	"github.com/sluice/sluice/sensors"
+	"github.com/sluice/sluice/transfer"
 )
 
-// appetiteTick is how often the hosts are told what the jobs need, while files are on order.
-const appetiteTick = 50 * time.Millisecond
+// demandInterval is how often the hosts are told what the jobs need, while files are on order.
+const demandInterval = 50 * time.Millisecond
 
-// A use is what one busy slot of a job takes from one dataset.
-type use struct {
-	work *work
-	// Stock counts whole blocks and folders; the network carries only bytes.
-	bytes, stock sensors.Meter
-	files        int // in the last task
+// A demandPublisher tells the transfer pool how fast each dataset's files are needed.
+type demandPublisher struct {
+	policy      *policy.Site
+	pool        *transfer.Pool
+	datasets    *datasetRegistry
+	publishedAt time.Time
+	// steerNow is signalled when the tuner should not wait for its tick, as when a first rate is known.
+	steerNow chan struct{}
 }
 
-// measure records what an attempt that has ended consumed.
-func (e *Engine) measure(a *attempt, now time.Time) {
-	w, busy := a.work, a.vacated.Sub(a.began)
-	w.busy, w.brief = w.busy+busy, busy < briefTask
-	for _, d := range w.datasets {
-		var bytes, stock model.Bytes
-		u, files := d.uses[w.ID], 0
-		for _, in := range a.inputs {
-			if in.dataset == d {
-				bytes, stock, files = bytes+in.size, stock+e.policy.Footprint(in.size), files+1
-			}
-		}
-		w.consumed += bytes
-		if a.Resumed {
-			continue // most of its time passed unseen
-		}
-		if u.stock.Rate() == 0 && stock > 0 {
-			nudge(e.firstRate)
-		}
-		u.files = files
-		u.bytes.Add(now, bytes, busy)
-		u.stock.Add(now, stock, busy)
-	}
+func newDemandPublisher(site *policy.Site, pool *transfer.Pool, datasets *datasetRegistry) *demandPublisher {
+	return &demandPublisher{policy: site, pool: pool, datasets: datasets, steerNow: make(chan struct{}, 1)}
 }
 
-// A demand is what all the running jobs ask of one dataset.
-type demand struct {
-	bytes, stock model.Rate
-	slots        float64
-	taskSize     model.Bytes
-	short, idle  int
-}
-
-func (w *work) consuming() bool { return w.State == model.JobRunning && w.verdict == "" && !w.retiring }
-
-func (e *Engine) demandOn(d *dataset) (sum demand) {
-	for _, u := range d.uses {
-		w := u.work
-		if !w.consuming() {
-			continue
-		}
-		view := e.policy.ViewJob(w.ID)
-		slots := view.Share
-		sum.slots += slots
-		sum.bytes += u.bytes.Rate() * model.Rate(slots)
-		sum.stock += u.stock.Rate() * model.Rate(slots)
-		sum.taskSize = max(sum.taskSize, u.stock.Mean())
-		if view.Waits == policy.NoData {
-			idle := min(view.Fetching, max(0, view.Slots-view.Running)) // an offer may shrink below what runs
-			sum.idle += idle
-			sum.short += idle * max(1, u.files)
-		} else if view.Ready == 0 && view.Fetching > 0 {
-			sum.short += max(1, u.files)
+// total sums up what the running jobs ask of a dataset.
+func (p *demandPublisher) total(d *dataset) (total demand.Total) {
+	for id, u := range d.users {
+		if u.run.phase == running && u.run.State == model.JobRunning {
+			total.Add(p.policy.ViewJob(id), &u.meter)
 		}
 	}
-	return sum
+	return total
 }
 
-// feedHosts keeps the pool's idea of each dataset's needs fresh, and does so
-// ahead of the first orders in plan, so that those are split if slots wait.
-func (e *Engine) feedHosts(now time.Time, plan []policy.Decision) {
-	feed := func(d *dataset) {
-		need, view := e.demandOn(d), e.policy.ViewDataset(d.ID)
-		a := streams.Appetite{Rate: need.bytes, Short: need.short, Idle: need.idle}
-		if need.stock > 0 {
-			inBytes := float64(need.bytes / need.stock)
-			a.Staged = model.Bytes(inBytes * float64(view.Waiting))
-			a.Surplus = model.Bytes(inBytes * float64(max(0, view.Stock-view.Limits.Lower)))
-		}
-		d.fedAt = now
-		e.pool.SetAppetite(d.ID, a)
-	}
+// publish comes before the fetches of a plan are ordered, so that those are split if slots wait for them.
+func (p *demandPublisher) publish(now time.Time, plan []policy.Decision) {
 	for _, decision := range plan {
 		if decision.Action == policy.Fetch && decision.Why == policy.IdleSlot {
-			if d := e.datasetOf[decision.File.Dataset]; d.fedAt != now {
-				feed(d)
-			}
+			p.publishOne(p.datasets.byID[decision.File.Dataset], now)
 		}
 	}
-	if now.Sub(e.fedAt) >= appetiteTick {
-		e.fedAt = now
-		for _, d := range e.datasetOf {
-			if len(d.uses) > 0 {
-				feed(d)
-			}
+	if now.Sub(p.publishedAt) < demandInterval {
+		return
+	}
+	p.publishedAt = now
+	for _, d := range p.datasets.byID {
+		if len(d.users) > 0 {
+			p.publishOne(d, now)
 		}
 	}
 }
 
-// steer lets the tuner move the limits, once a second and as soon as a first rate is known.
+func (p *demandPublisher) publishOne(d *dataset, now time.Time) {
+	if d.demandPublishedAt.Equal(now) {
+		return
+	}
+	d.demandPublishedAt = now
+	total := p.total(d)
+	need := streams.Appetite{Rate: total.Bytes, Short: total.Short, Idle: total.Idle}
+	if total.Stock > 0 {
+		view := p.policy.ViewDataset(d.ID)
+		bytesPerStock := float64(total.Bytes / total.Stock)
+		need.Staged = model.Bytes(bytesPerStock * float64(view.Waiting))
+		need.Surplus = model.Bytes(bytesPerStock * float64(max(0, view.Stock-view.Limits.Lower)))
+	}
+	p.pool.SetAppetite(d.ID, need)
+}
+
+// withdraw says that no job needs a dataset any more.
+func (p *demandPublisher) withdraw(d *dataset) { p.pool.SetAppetite(d.ID, streams.Appetite{}) }
+
+// steer lets the tuner move the limits, once a second and whenever there is news for it.
 func (e *Engine) steer() {
-	tick := time.NewTicker(time.Second)
-	defer tick.Stop()
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
 	for {
 		select {
 		case <-e.ctx.Done():
 			return
-		case <-tick.C:
-		case <-e.firstRate:
+		case <-ticker.C:
+		case <-e.demand.steerNow:
 		}
-		proposals := e.tuner.Steer(e.ctx, e.Status())
-		if len(proposals) == 0 {
-			continue
+		status := e.Status()
+		e.eta.Observe(status)
+		if proposals := e.tuner.Steer(e.ctx, status); len(proposals) > 0 {
+			e.loop.post(func() { e.applyProposals(proposals) })
 		}
-		e.post(func() {
-			for _, p := range proposals {
-				if d := e.datasetOf[p.Dataset]; d != nil {
-					d.limitsReason = p.Reason
-					e.policy.Tune(p.Dataset, p.Limits)
-				}
-			}
-		})
+	}
+}
+
+func (e *Engine) applyProposals(proposals []model.Proposal) {
+	for _, p := range proposals {
+		if d := e.datasets.byID[p.Dataset]; d != nil {
+			d.limitsReason = p.Reason
+			e.policy.Tune(p.Dataset, p.Limits)
+		}
 	}
 }

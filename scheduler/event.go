@@ -33,10 +33,10 @@ type Event struct {
 	Cause string
 }
 
-func (e *Engine) announce(event Event) {
-	if e.config.Observe != nil {
+func (s *services) announce(event Event) {
+	if s.config.Observe != nil {
 		event.Time = time.Now()
-		e.config.Observe(event)
+		s.config.Observe(event)
 	}
 }
 

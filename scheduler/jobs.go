@@ -11,66 +11,9 @@ import (
 	"github.com/sluice/sluice/store"
 )
 
-// A job is known from its submission until it is removed. Its spec never changes.
-type job struct {
-	store.JobRecord
-	with     map[string]*dataset // guarded by e.admin
-	work     *work               // nil once it has ended
-	executor executor.Executor   // the last that it had
-	fault    error               // why it failed, if not for its tasks alone
-
-	consumed              model.Bytes
-	busy, queued, starved time.Duration
-	kept                  int64
-}
-
-// Submit starts a job on datasets that exist. Created is false if the very same one exists.
-func (e *Engine) Submit(ctx context.Context, spec model.Job) (created bool, err error) {
-	e.admin.Lock()
-	defer e.admin.Unlock()
-	if old, err := e.Job(spec.Name); err == nil {
-		return false, sameRequest("job", spec.Name, old.Owner == spec.Owner, old.JobSpec, spec.JobSpec)
-	}
-	datasets, err := e.datasetsOf(spec)
-	if err != nil {
-		return false, err
-	}
-	specs := make([]model.DatasetSpec, len(datasets))
-	for i, d := range datasets {
-		specs[i] = d.DatasetSpec
-	}
-	if err := e.checkJob(spec.JobSpec, specs); err != nil {
-		return false, err
-	}
-	j := &job{JobRecord: store.JobRecord{Job: spec, State: model.JobRunning, Started: time.Now()}}
-	if spec.Paused {
-		j.State = model.JobPaused
-	}
-	if j.ID, err = e.store.SaveJob(ctx, j.JobRecord); err != nil {
-		return false, err
-	}
-	if err := e.activate(j, activation{}); err != nil {
-		return false, errors.Join(err, e.forgetJob(ctx, j))
-	}
-	return true, nil
-}
-
-func (e *Engine) datasetsOf(j model.Job) (datasets []*dataset, err error) {
-	for _, name := range j.Datasets {
-		d, err := e.findDataset(name)
-		if errors.Is(err, model.ErrNotFound) {
-			return nil, model.Invalidf("there is no dataset %q: register it first", name)
-		} else if err != nil {
-			return nil, err
-		}
-		datasets = append(datasets, d)
-	}
-	return datasets, nil
-}
-
 // withJob runs request on the loop.
 func (e *Engine) withJob(name string, request func(*job) error) error {
-	return e.call(func() error {
+	return e.loop.call(func() error {
 		if j := e.jobs[name]; j != nil {
 			return request(j)
 		}
@@ -78,240 +21,226 @@ func (e *Engine) withJob(name string, request func(*job) error) error {
 	})
 }
 
+// readJob returns what look makes of a job, on the loop.
+func readJob[T any](e *Engine, name string, look func(*job) T) (result T, err error) {
+	err = e.withJob(name, func(j *job) error {
+		result = look(j)
+		return nil
+	})
+	return result, err
+}
+
 // Job returns a job as it was submitted, passwords included.
-func (e *Engine) Job(name string) (spec model.Job, err error) {
-	err = e.withJob(name, func(j *job) error { spec = j.Job; return nil })
-	return spec, err
+func (e *Engine) Job(name string) (model.Job, error) {
+	return readJob(e, name, func(j *job) model.Job { return j.Job })
 }
 
-// JobStatus returns a snapshot of one job.
-func (e *Engine) JobStatus(name string) (status model.JobStatus, err error) {
-	err = e.withJob(name, func(j *job) error { status = e.jobStatus(j); return nil })
-	return status, err
-}
-
-// Executor returns the last executor that a job has had in this process, which may be closed, or nil.
-func (e *Engine) Executor(name string) (x executor.Executor, err error) {
-	err = e.withJob(name, func(j *job) error { x = j.executor; return nil })
-	return x, err
+// DoneAlready is how many of a job's tasks had succeeded in earlier runs when it was last submitted with Relist.
+func (e *Engine) DoneAlready(name string) (int64, error) {
+	return readJob(e, name, func(j *job) int64 { return j.doneAlready })
 }
 
 // Wait returns when a job has ended, with the error that stopped it if one did.
 // That some of its tasks have failed is no error.
 func (e *Engine) Wait(ctx context.Context, name string) error {
-	var found *job
-	var w *work
-	if err := e.withJob(name, func(j *job) error { found, w = j, j.work; return nil }); err != nil {
+	return e.waitFor(ctx, name, func(*jobRun) <-chan struct{} { return nil })
+}
+
+// WaitPlanned returns when all of a job's tasks are in the journal, or with the error that ended it before that.
+func (e *Engine) WaitPlanned(ctx context.Context, name string) error {
+	return e.waitFor(ctx, name, func(r *jobRun) <-chan struct{} { return r.loader.planned })
+}
+
+// waitFor waits for a job to reach a milestone, or else to end.
+func (e *Engine) waitFor(ctx context.Context, name string, milestone func(*jobRun) <-chan struct{}) error {
+	var j *job
+	var r *jobRun
+	if err := e.withJob(name, func(found *job) error {
+		j, r = found, found.run
+		return nil
+	}); err != nil {
 		return err
 	}
-	if w != nil {
+	if r != nil {
 		select {
-		case <-w.over:
+		case <-milestone(r):
+			return nil
+		case <-r.done:
 		case <-e.broken:
 			return ErrClosed
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-	return e.call(func() error {
-		if found.work == nil && !found.State.Ended() {
+	return e.loop.call(func() error {
+		if j.run == nil && !j.State.Ended() {
 			return ErrClosed
 		}
-		return found.fault
+		return j.fault
 	})
 }
 
 // Pause lets a job's running tasks finish, and starts no others.
 func (e *Engine) Pause(ctx context.Context, name string) error {
-	return e.hold(ctx, name, model.JobPaused)
+	return e.setState(ctx, name, model.JobPaused)
 }
 
 // Resume lets a paused job go on.
 func (e *Engine) Resume(ctx context.Context, name string) error {
-	return e.hold(ctx, name, model.JobRunning)
+	return e.setState(ctx, name, model.JobRunning)
 }
 
-func (e *Engine) hold(ctx context.Context, name string, state model.JobState) error {
-	e.admin.Lock()
-	defer e.admin.Unlock()
-	var id model.JobID
+func (e *Engine) setState(ctx context.Context, name string, state model.JobState) error {
+	release, err := e.names.reserve(ctx, jobName(name))
+	if err != nil {
+		return err
+	}
+	defer release()
+	var r *jobRun
 	if err := e.withJob(name, func(j *job) error {
-		if id = j.ID; j.work == nil {
-			return model.Mark(model.ErrConflict, fmt.Errorf("job %q is %s: only retry can start it again", name, j.State))
+		r = j.run
+		if r == nil || j.State.Ended() {
+			return conflictf("job %q is %s: only retry can start it again", name, j.State)
 		}
 		return nil
 	}); err != nil {
 		return err
 	}
-	if err := e.store.SetJobState(ctx, id, state, "", time.Time{}); err != nil {
+	if err := e.store.SetJobState(ctx, r.ID, state, "", time.Time{}); err != nil {
 		return err
 	}
-	return e.withJob(name, func(j *job) error {
-		if j.work != nil && !j.work.retiring && j.State != state {
-			e.policy.Pause(j.ID, state == model.JobPaused)
-			e.setState(j, state, "")
-		}
-		return nil
-	})
-}
-
-func (e *Engine) setState(j *job, state model.JobState, reason string) {
-	j.State, j.Reason = state, reason
-	e.announce(Event{Kind: JobChanged, Owner: j.Owner, Name: j.Name, State: state, Cause: reason})
+	return e.loop.do(func() { r.setPaused(state == model.JobPaused) })
 }
 
 // Cancel ends a job's running tasks and starts no others. It returns when they have gone, or ctx has ended.
+// The job may be one that the journal has and this process has not started.
 func (e *Engine) Cancel(ctx context.Context, name string) error {
-	w, err := e.beginCancel(ctx, name)
-	if w != nil {
+	// The request that is starting a job holds its name, so that start is cut short first.
+	_ = e.withJob(name, func(j *job) error {
+		if j.run != nil && j.run.phase == starting {
+			j.run.cancel()
+		}
+		return nil
+	})
+	r, err := e.cancelRun(ctx, name)
+	if r != nil {
 		select {
-		case <-w.over:
+		case <-r.done:
 		case <-ctx.Done():
 		}
 	}
 	return err
 }
 
-func (e *Engine) beginCancel(ctx context.Context, name string) (w *work, err error) {
-	e.admin.Lock()
-	defer e.admin.Unlock()
-	var stopped bool
+// cancelRun returns the run that it has cancelled, if the job had one.
+func (e *Engine) cancelRun(ctx context.Context, name string) (*jobRun, error) {
+	release, err := e.names.reserve(ctx, jobName(name))
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	var r *jobRun
+	var tooLate bool
 	err = e.withJob(name, func(j *job) error {
-		if w = j.work; w == nil && j.State != model.JobCancelled {
-			return model.Mark(model.ErrConflict, fmt.Errorf("job %q has ended already: it is %s", name, j.State))
-		}
-		if stopped = w != nil && !w.retiring; stopped {
-			w.verdict, w.fault = "", nil
-			e.stop(w, model.JobCancelled, nil)
-		}
-		if w != nil {
-			w.interrupt(context.Canceled)
+		r = j.run
+		if r != nil {
+			tooLate = r.phase == finalizing
+			r.cancel()
 		}
 		return nil
 	})
-	if stopped { // so that a crash while its tasks are ending does not bring it back
-		err = e.store.SetJobState(ctx, w.ID, model.JobCancelled, "", time.Now())
+	switch {
+	case err != nil && !errors.Is(err, model.ErrNotFound):
+		return nil, err
+	case r == nil:
+		return nil, e.cancelStored(ctx, name)
+	case tooLate:
+		return r, nil
 	}
-	return w, err
+	// The journal is told at once, so that a crash while its tasks are ending does not bring the job back.
+	return r, e.store.SetJobState(ctx, r.ID, model.JobCancelled, "", time.Now())
 }
 
-// Retry queues a job's failed tasks again and, if it has ended, carries on from where it stopped.
-func (e *Engine) Retry(ctx context.Context, name string) error {
-	e.admin.Lock()
-	defer e.admin.Unlock()
-	var j *job
-	var w *work
-	var live bool
-	if err := e.withJob(name, func(found *job) error {
-		if j, w = found, found.work; e.draining {
-			return ErrClosed
-		}
-		if live = w != nil && w.verdict == "" && !w.retiring; live {
-			w.held = true
-		}
-		return nil
-	}); err != nil {
-		return err
-	}
-	if live {
-		n, err := e.store.RetryFailed(ctx, j.ID)
-		e.post(func() { w.held = false; j.Tasks.Failed -= n; w.feeder.rewind() })
-		return err
-	}
-	if w != nil {
-		select {
-		case <-w.over:
-		case <-time.After(time.Second):
-			return model.Mark(model.ErrConflict, fmt.Errorf("job %q is still stopping: retry it once it has", name))
-		}
-	}
-	return e.revive(ctx, j)
-}
-
-func (e *Engine) revive(ctx context.Context, j *job) error {
-	if err := e.checkPlan(ctx, j); err != nil {
-		return err
-	}
-	// It has some only if a restart could not re-attach them, and their inputs have gone since.
-	if err := e.store.ForgetAttempts(ctx, j.ID); err != nil {
-		return err
-	}
-	if _, err := e.store.RetryFailed(ctx, j.ID); err != nil {
-		return err
-	}
-	if _, err := e.store.SaveJob(ctx, store.JobRecord{Job: j.Job, State: model.JobRunning, Started: j.Started}); err != nil {
-		return err
-	}
-	if err := e.activate(j, activation{}); err != nil {
-		return errors.Join(err, e.abandon(j, err))
-	}
-	return nil
-}
-
-// errDatasetReplaced refuses to go on with tasks whose files the journal no longer has.
-var errDatasetReplaced = model.Mark(model.ErrConflict,
-	errors.New("a dataset that the job was planned on has been removed since: remove the job, and submit it again"))
-
-// checkPlan sees that a job's datasets are the ones that it has read, and not later ones with their names.
-func (e *Engine) checkPlan(ctx context.Context, j *job) error {
-	datasets, err := e.datasetsOf(j.Job)
+// cancelStored ends a job that has no run, and whatever it has left in a batch system.
+func (e *Engine) cancelStored(ctx context.Context, name string) error {
+	left, err := e.recovery.acquire(ctx)
 	if err != nil {
 		return err
 	}
-	plan, _, err := e.store.OpenPlan(ctx, j.ID, false)
-	for _, d := range datasets {
-		delete(plan.Cursors, d.ID)
-	}
-	if err == nil && len(plan.Cursors) > 0 {
-		return errDatasetReplaced
-	}
-	return err
-}
-
-// abandon fails a job that could not be started.
-func (e *Engine) abandon(j *job, cause error) error {
-	now := time.Now()
-	if err := e.store.SetJobState(e.ctx, j.ID, model.JobFailed, cause.Error(), now); err != nil {
+	defer left.release()
+	record, err := e.store.Job(ctx, name)
+	if err != nil {
 		return err
 	}
-	return e.call(func() error {
-		e.jobs[j.Name], j.fault, j.Finished = j, cause, now
-		e.setState(j, model.JobFailed, cause.Error())
-		return nil
-	})
+	if record.State.Ended() && len(left.attempts[record.ID]) == 0 {
+		if record.State == model.JobCancelled {
+			return nil
+		}
+		return conflictf("job %q has ended already: it is %s", name, record.State)
+	}
+	if e.config.Withdraw != nil {
+		at := executor.Site{ID: e.identity.ID, Dir: e.area.JobFolder(record.ID)}
+		if err := e.config.Withdraw(ctx, at); err != nil {
+			return err
+		}
+	}
+	if err := e.store.SetJobState(ctx, record.ID, model.JobCancelled, "", time.Now()); err != nil {
+		return err
+	}
+	if err := e.store.ForgetAttempts(ctx, record.ID); err != nil {
+		return err
+	}
+	delete(left.attempts, record.ID)
+	return nil
 }
 
 // RemoveJob forgets a job that has ended, with its done marks and logs.
+// The job may be one that the journal has and this process has not started.
 func (e *Engine) RemoveJob(ctx context.Context, name string) error {
-	e.admin.Lock()
-	defer e.admin.Unlock()
-	var j *job
-	if err := e.withJob(name, func(found *job) error {
-		if j = found; j.work != nil {
-			return model.Mark(model.ErrConflict, fmt.Errorf("job %q is %s: cancel it first", name, j.State))
+	release, err := e.names.reserve(ctx, jobName(name))
+	if err != nil {
+		return err
+	}
+	defer release()
+	if err := e.loop.call(func() error {
+		if j := e.jobs[name]; j != nil && j.run != nil {
+			return conflictf("job %q is %s: cancel it first", name, j.State)
 		}
 		return nil
 	}); err != nil {
 		return err
 	}
-	return e.forgetJob(ctx, j)
-}
-
-func (e *Engine) forgetJob(ctx context.Context, j *job) error {
-	for name, d := range j.with {
-		if err := e.forgetDataset(ctx, d); err != nil {
-			return err
-		}
-		delete(j.with, name)
-	}
-	if err := e.store.DeleteJob(context.WithoutCancel(ctx), j.ID); err != nil {
+	left, err := e.recovery.acquire(ctx)
+	if err != nil {
 		return err
 	}
-	return errors.Join(e.area.RemoveJobFolder(j.ID), e.call(func() error {
-		if e.jobs[j.Name] == j {
-			delete(e.jobs, j.Name)
-			e.announce(Event{Kind: JobRemoved, Owner: j.Owner, Name: j.Name})
+	defer left.release()
+	record, err := e.store.Job(ctx, name)
+	if err != nil {
+		return err
+	}
+	if len(left.attempts[record.ID]) > 0 {
+		return conflictf("job %q still has tasks in a batch system: cancel it first", name)
+	}
+	if err := e.forgetJob(ctx, record, left); err != nil {
+		return err
+	}
+	return e.loop.do(func() { e.announce(Event{Kind: JobRemoved, Owner: record.Owner, Name: name}) })
+}
+
+// forgetJob deletes a job that has no run. The caller has reserved its name.
+func (e *Engine) forgetJob(ctx context.Context, record store.JobRecord, left *leftovers) error {
+	shared, err := e.store.DatasetsUnder(ctx, sharedName(record.Name, ""))
+	if err != nil {
+		return err
+	}
+	for _, d := range shared {
+		if err := e.forgetDataset(ctx, d, left); err != nil {
+			return err
 		}
-		return nil
-	}))
+	}
+	if err := e.store.DeleteJob(context.WithoutCancel(ctx), record.ID); err != nil {
+		return err
+	}
+	return errors.Join(e.area.RemoveJobFolder(record.ID), e.loop.do(func() { delete(e.jobs, record.Name) }))
 }

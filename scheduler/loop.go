@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"errors"
 	"sync"
 	"time"
 
@@ -9,127 +8,140 @@ import (
 	"github.com/sluice/sluice/scheduler/policy"
 )
 
-// ErrClosed answers a request to an engine that is closing or closed.
-var ErrClosed = model.Mark(model.ErrConflict, errors.New("the site is shutting down"))
-
-// post has the loop run event. It never blocks.
-func (e *Engine) post(event func()) { e.events.put(event) }
-
-// call has the loop run request, and waits for its answer.
-func (e *Engine) call(request func() error) error {
-	answer := make(chan error, 1)
-	e.post(func() { answer <- request() })
-	select {
-	case err := <-answer:
-		return err
-	case <-e.stopped:
-		return ErrClosed
-	}
-}
-
-func (e *Engine) loop() {
-	var servants sync.WaitGroup
+// runLoop takes events and steps the policy until the engine has closed.
+func (e *Engine) runLoop() {
+	var workers sync.WaitGroup
 	quit := make(chan struct{})
-	servants.Go(e.writeJournal)
-	servants.Go(func() { e.removeCopies(quit) })
-	chores := time.NewTicker(time.Second)
-	defer chores.Stop()
-	alarm := time.NewTimer(time.Hour)
+	workers.Go(func() { e.committer.writeUntil(quit) })
+	workers.Go(func() { e.stager.deleteUntil(quit) })
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	alarm := newAlarm()
 	defer alarm.Stop()
-	var alarmAt time.Time
-	for !e.closing || !e.wrapUp() {
+
+	for !e.closing || !e.finishClosing() {
 		select {
-		case <-e.events.ready:
+		case <-e.loop.events.ready:
 		case <-alarm.C:
-			alarmAt = time.Time{}
-		case now := <-chores.C:
-			e.measureRoom(now)
-			e.saveCopies(now)
-			e.noteOrigins()
-			e.ledger.moveHorizon()
+			alarm.at = time.Time{}
+		case now := <-ticker.C:
+			e.tick(now)
 		}
-		for _, event := range e.events.take() {
+		for _, event := range e.loop.events.take() {
 			event()
 		}
-		if at := e.step(time.Now()); !at.IsZero() && (alarmAt.IsZero() || at.Before(alarmAt)) {
-			alarmAt = at
-			alarm.Reset(time.Until(at))
+		now := time.Now()
+		e.step(now)
+		alarm.setNoLaterThan(e.policy.Wake())
+		if e.stager.fetches > 0 {
+			alarm.setNoLaterThan(now.Add(demandInterval))
 		}
 	}
-	close(e.batches)
 	close(quit)
-	servants.Wait()
-	close(e.stopped)
+	workers.Wait()
+	close(e.loop.stopped)
 }
 
-// step acts on all that has happened, and returns when it must next be called unprompted, if ever.
-func (e *Engine) step(now time.Time) (next time.Time) {
+// tick does the bookkeeping that is due once a second.
+func (e *Engine) tick(now time.Time) {
+	e.stager.saveProgress(now)
+	e.committer.updateDurability()
+	if e.config.AwaitKnownHosts {
+		e.committer.saveWorkingHosts(e.pool.Hosts())
+	}
+}
+
+// step acts on all that has happened since the last step.
+func (e *Engine) step(now time.Time) {
 	for again := true; again; {
 		plan := e.policy.Step(now)
-		e.feedHosts(now, plan)
-		for len(plan) > 0 {
-			plan = plan[e.carryOut(plan):]
-		}
+		e.demand.publish(now, plan)
+		e.carryOut(plan)
 		again = false
-		for _, w := range e.active {
-			again = e.advance(w) || again
+		for _, r := range e.runs {
+			again = r.advance() || again
 		}
 	}
-	e.flush()
-	if e.draining && e.quiet() {
-		select {
-		case <-e.drained:
-		default:
-			close(e.drained)
-		}
+	e.committer.flush()
+	if e.Draining() && !isClosed(e.drained) && e.isQuiet() {
+		close(e.drained)
 	}
-	next = e.policy.Wake()
-	if soon := now.Add(appetiteTick); e.fetches > 0 && (next.IsZero() || soon.Before(next)) {
-		return soon
-	}
-	return next
 }
 
-// carryOut takes the first decision of a plan, or all the fetches that it begins with, and says how many that was.
-func (e *Engine) carryOut(plan []policy.Decision) (taken int) {
-	switch d := plan[0]; d.Action {
-	case policy.Fetch:
-		for taken < len(plan) && plan[taken].Action == policy.Fetch {
-			taken++
+func (e *Engine) carryOut(plan []policy.Decision) {
+	for _, d := range plan {
+		if d.Action != policy.Fetch {
+			e.stager.sendOrders() // decisions take effect in their order
 		}
-		e.fetch(plan[:taken])
-		return taken
-	case policy.Grant:
-		e.copies[d.File.ID].grant(d.Bytes)
-	case policy.Discard:
-		e.discard(e.copies[d.File.ID])
-	case policy.Start:
-		e.start(e.active[d.Task.Job], *d.Task, d.Tries, "")
-	case policy.Commit:
-		e.commit(d)
-	case policy.Halt:
-		w := e.active[d.Task.Job]
-		e.stop(w, model.JobFailed, &Halt{Why: string(d.Why), Last: w.lastFailure})
+		switch d.Action {
+		case policy.Fetch:
+			e.stager.order(d)
+		case policy.Grant:
+			e.stager.grant(d.File.ID, d.Bytes)
+		case policy.Discard:
+			e.stager.discard(d.File.ID)
+		case policy.Start:
+			e.runs[d.Task.Job].startAttempt(*d.Task, d.Tries)
+		case policy.Commit:
+			e.runs[d.Task.Job].commit(d)
+		case policy.Halt:
+			r := e.runs[d.Task.Job]
+			r.stop(model.JobFailed, &Halt{Why: string(d.Why), Last: r.lastFailure})
+		}
 	}
-	return 1
+	e.stager.sendOrders()
 }
 
-// quiet says whether no attempt is running and the journal is up to date.
-func (e *Engine) quiet() bool {
-	for _, w := range e.active {
-		if leftRunning := e.config.Unattended && w.traits.Durable; w.retiring || len(w.attempts) > 0 && !leftRunning {
+// committed takes the outcome of a commit. If it has failed, its tasks keep their files.
+func (e *Engine) committed(commit *pendingCommit, err error) {
+	if err != nil {
+		e.fail(err)
+		return
+	}
+	for i, end := range commit.Ends {
+		// The run is gone if it was suspended after an earlier commit had failed.
+		if r := e.runs[end.Job]; r != nil {
+			r.taskCommitted(commit.tasks[i], end)
+		}
+	}
+}
+
+// isQuiet says whether no attempt is left to wait for, and the journal is up to date.
+func (e *Engine) isQuiet() bool {
+	for _, r := range e.runs {
+		leftRunning := e.config.DetachOnDrain && r.traits.Durable
+		if r.phase == finalizing || len(r.attempts) > 0 && !leftRunning {
 			return false
 		}
 	}
-	return e.removing == 0 && e.ledger.idle()
+	return e.stager.deletions == 0 && e.committer.idle()
 }
 
-// wrapUp says whether a loop that is closing has nothing left to wait for.
-func (e *Engine) wrapUp() bool {
-	if len(e.active) > 0 || e.fetches > 0 || !e.quiet() {
+// finishClosing saves what is staged once all else has stopped, and says whether the loop may end.
+func (e *Engine) finishClosing() bool {
+	if len(e.runs) > 0 || e.stager.fetches > 0 || !e.isQuiet() {
 		return false
 	}
-	e.saveCopies(time.Now())
-	e.flush()
-	return e.ledger.idle()
+	e.stager.saveAll()
+	e.committer.flush()
+	return e.committer.idle()
+}
+
+// An alarm is a timer that is reset only when it must ring sooner, which keeps a busy loop cheap.
+type alarm struct {
+	*time.Timer
+	at time.Time // zero if it is not set
+}
+
+func newAlarm() *alarm {
+	a := &alarm{Timer: time.NewTimer(time.Hour)}
+	a.Stop()
+	return a
+}
+
+func (a *alarm) setNoLaterThan(at time.Time) {
+	if !at.IsZero() && (a.at.IsZero() || at.Before(a.at)) {
+		a.at = at
+		a.Reset(time.Until(at))
+	}
 }

@@ -15,7 +15,7 @@ func (m *mailbox[T]) put(item T) {
 	m.mu.Lock()
 	m.items = append(m.items, item)
 	m.mu.Unlock()
-	nudge(m.ready)
+	signal(m.ready)
 }
 
 func (m *mailbox[T]) take() []T {
@@ -26,10 +26,19 @@ func (m *mailbox[T]) take() []T {
 	return items
 }
 
-// nudge signals on a channel with a buffer, unless a signal is waiting there already.
-func nudge(c chan<- struct{}) {
+// signal sends on a buffered channel, unless a signal is waiting there already.
+func signal(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
 }

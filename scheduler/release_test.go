@@ -37,7 +37,7 @@ func writeJournal(t *testing.T, dir string) {
 	s.submit(model.JobSpec{Name: "paused", Datasets: []string{"d"}, Paused: true, Grouping: model.Grouping{Epochs: 2, Shuffle: new(int64(7))}})
 	s.submit(model.JobSpec{Name: "running", Datasets: []string{"d"}, With: map[string]string{"ref": "ftp://server.test/" + fileName(0)}})
 	time.Sleep(15 * time.Second)
-	_, err := s.Store().AddToken(t.Context(), store.Token{Hash: []byte("hash"), Role: "author", Account: "physics", Created: time.Now()})
+	_, err := s.Tokens().AddToken(t.Context(), store.Token{Hash: []byte("hash"), Role: "author", Account: "physics", Created: time.Now()})
 	must(t, err)
 	must(t, s.Close())
 }
@@ -57,10 +57,10 @@ func checkJournal(t *testing.T, dir string) {
 		}
 	}
 	d, _ := s.Dataset("d")
-	task, _ := s.Store().Task(t.Context(), model.TaskID{Job: 2, Number: 3})
-	log, _ := s.Store().TaskLog(t.Context(), task.TaskID)
-	tokens, _ := s.Store().Tokens(t.Context())
-	series, _ := s.Store().Series(t.Context())
+	task, _ := s.Records().Task(t.Context(), model.TaskID{Job: 2, Number: 3})
+	log, _ := s.Records().TaskLog(t.Context(), task.TaskID)
+	tokens, _ := s.Tokens().Tokens(t.Context())
+	series, _ := s.History().Series(t.Context())
 	if d.Upper != 500e3 || task.Cause != "told to fail" || len(task.Files) != 2 || !log.Failed || len(tokens) != 1 || len(series) == 0 {
 		t.Errorf("something is missing from %+v, %+v, %+v, %+v and %d series", d, task, log, tokens, len(series))
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
-	"github.com/sluice/sluice/store"
 )
 
 // A batchSystem has attempts that outlive the site, and never end if it is stuck.
@@ -168,23 +167,19 @@ func TestRetryOnASiteThatIsDrainingLeavesTheJobAsItWas(t *testing.T) {
 	})
 }
 
-func TestALogThatOutlivesItsJobBreaksNoCommit(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := openSite(t, t.TempDir(), smallSite, wideArea(nil), &sleeper{})
-		must(t, s.Store().Commit(t.Context(), &store.Batch{Logs: []store.TaskLog{{Task: model.TaskID{Job: 7, Number: 1}, Failed: true}}}))
-	})
-}
-
 func TestARunStoresNoPassword(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const server = "ftp://me:hunter2@server.test/"
 		dir := t.TempDir()
 		s := openEmptySite(t, dir, smallSite, wideArea([]model.Bytes{10}), func(model.Job) (executor.Executor, error) { return &sleeper{}, nil })
-		job := model.JobSpec{Name: "j", Datasets: []string{"d"}, With: map[string]string{"ref": server + fileName(0)}}
-		job.UploadTo, job.Pipeline = server+"results/", &model.Pipeline{App: server + "app.xml"}
-		_, err := s.Launch(t.Context(), model.Dataset{DatasetSpec: model.DatasetSpec{Name: "d", Sources: []string{server}}}, model.Job{JobSpec: job}, false)
-		must(t, err)
-		s.finish("j", model.JobDone)
+		command := model.JobSpec{Name: "command", Command: []string{"cp", "{}", "{ref}", "{out}"}}
+		command.With = map[string]string{"ref": server + fileName(0)}
+		command.UploadTo = server + "results/"
+		pipeline := model.JobSpec{Name: "pipeline", Pipeline: &model.Pipeline{App: server + "app.xml"}}
+		for _, job := range []model.JobSpec{command, pipeline} {
+			s.run(job, server)
+			s.finish(job.Name, model.JobDone)
+		}
 		must(t, s.Close())
 		journal, err := os.ReadFile(filepath.Join(dir, model.JournalFile))
 		must(t, err)
@@ -200,9 +195,7 @@ func TestARetryStartsNoTaskBeforeTheFilesThatAllNeedAreListed(t *testing.T) {
 		x := &sleeper{fixed: time.Minute, fails: func(a executor.Attempt) bool { return a.With["ref"] == "" }}
 		launch := func() site {
 			s := openEmptySite(t, dir, smallSite, n, func(model.Job) (executor.Executor, error) { return x, nil })
-			_, err := s.Launch(t.Context(), model.Dataset{DatasetSpec: model.DatasetSpec{Name: "d", Sources: []string{"ftp://server.test/"}}},
-				model.Job{JobSpec: model.JobSpec{Name: "j", Datasets: []string{"d"}, Lease: true, With: map[string]string{"ref": "ftp://server.test/" + fileName(0)}}}, false)
-			must(t, err)
+			s.run(model.JobSpec{Name: "j", With: map[string]string{"ref": "ftp://server.test/" + fileName(0)}}, "ftp://server.test/")
 			return s
 		}
 		s := launch()

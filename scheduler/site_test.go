@@ -72,11 +72,12 @@ func openSite(t *testing.T, dir string, capacity scheduler.Capacity, n *network,
 	return s
 }
 
-// openEmptySite leaves Restore or Launch to the caller.
+// openEmptySite leaves Restore to the caller.
 func openEmptySite(t *testing.T, dir string, capacity scheduler.Capacity, n *network, executorOf func(model.Job) (executor.Executor, error)) site {
 	t.Helper()
 	e, err := scheduler.Open(t.Context(), scheduler.Config{
-		Dir: dir, Capacity: capacity, Unattended: true,
+		Dir: dir, Capacity: capacity,
+		KeepAllLogs: true, AwaitKnownHosts: true, DetachOnDrain: true, HoldUnattached: true,
 		Dialer:   func(string) remote.Dialer { return n },
 		Executor: func(_ context.Context, j model.Job, _ executor.Site) (executor.Executor, error) { return executorOf(j) },
 		Withdraw: func(context.Context, executor.Site) error { n.withdrawals.Add(1); return nil },
@@ -102,7 +103,18 @@ func (s site) addDataset(name string) {
 func (s site) submit(spec model.JobSpec) {
 	s.t.Helper()
 	spec.Lease = true // any kind of work will do, since the executor is ours
-	_, err := s.Submit(s.t.Context(), model.Job{JobSpec: spec})
+	_, err := s.Submit(s.t.Context(), model.Job{JobSpec: spec}, scheduler.SubmitOptions{})
+	must(s.t, err)
+}
+
+// run submits a job with a dataset of its own, as a command line that may be repeated does.
+func (s site) run(spec model.JobSpec, source string) {
+	s.t.Helper()
+	dataset := model.Dataset{DatasetSpec: model.DatasetSpec{Name: spec.Name, Sources: []string{source}}}
+	spec.Datasets = []string{spec.Name}
+	spec.Lease = spec.Pipeline == nil && spec.Command == nil
+	options := scheduler.SubmitOptions{Datasets: []model.Dataset{dataset}, Relist: true}
+	_, err := s.Submit(s.t.Context(), model.Job{JobSpec: spec}, options)
 	must(s.t, err)
 }
 

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -12,89 +11,143 @@ import (
 
 // Status returns a snapshot of the site, with datasets and jobs oldest first.
 func (e *Engine) Status() (status model.SiteStatus) {
-	if e.call(func() error { status = e.status(); return nil }) != nil {
-		status = e.status() // the loop has ended, so nothing changes any more
-	}
+	e.loop.read(func() { status = e.siteStatus() })
+	status.Hosts = e.pool.Hosts()
 	slices.SortFunc(status.Datasets, func(a, b model.DatasetStatus) int { return cmp.Compare(a.ID, b.ID) })
 	slices.SortFunc(status.Jobs, func(a, b model.JobStatus) int { return cmp.Compare(a.ID, b.ID) })
 	return status
 }
 
-func (e *Engine) status() model.SiteStatus {
+// DatasetStatus returns a snapshot of one dataset.
+func (e *Engine) DatasetStatus(name string) (status model.DatasetStatus, err error) {
+	err = e.withDataset(name, func(d *dataset) error {
+		status = e.datasetStatus(d)
+		return nil
+	})
+	return status, err
+}
+
+// JobStatus returns a snapshot of one job.
+func (e *Engine) JobStatus(name string) (model.JobStatus, error) {
+	return readJob(e, name, (*job).status)
+}
+
+func (e *Engine) siteStatus() model.SiteStatus {
 	view := e.policy.View()
 	s := model.SiteStatus{
-		Time: time.Now(), Budget: view.Budget, Used: view.Used, Peak: view.Peak, Draining: e.draining,
-		Slots: view.Slots, BusySlots: view.Busy, Hosts: e.pool.Hosts(),
-		Datasets: make([]model.DatasetStatus, 0, len(e.datasets)), Jobs: make([]model.JobStatus, 0, len(e.jobs)),
+		Time:      time.Now(),
+		Budget:    view.Budget,
+		Used:      view.Used,
+		Peak:      view.Peak,
+		Draining:  e.Draining(),
+		Slots:     view.Slots,
+		BusySlots: view.Busy,
+		Datasets:  make([]model.DatasetStatus, 0, len(e.datasets.byName)),
+		Jobs:      make([]model.JobStatus, 0, len(e.jobs)),
 	}
-	for _, d := range e.datasets {
-		s.Datasets = append(s.Datasets, e.datasetStatus(d))
+	for _, d := range e.datasets.byName {
+		if !d.shared {
+			s.Datasets = append(s.Datasets, e.datasetStatus(d))
+		}
 	}
 	for _, j := range e.jobs {
-		s.Jobs = append(s.Jobs, e.jobStatus(j))
-		s.DiskFull = s.DiskFull || j.work != nil && e.waitsForDisk(j.work)
+		s.Jobs = append(s.Jobs, j.status())
+	}
+	for _, r := range e.runs {
+		s.DiskFull = s.DiskFull || r.waitsForDisk()
 	}
 	return s
 }
 
 func (e *Engine) datasetStatus(d *dataset) model.DatasetStatus {
-	view, flow, need := e.policy.ViewDataset(d.ID), e.pool.Flow(d.ID), e.demandOn(d)
-	s := model.DatasetStatus{
-		ID: d.ID, Name: d.Name, Owner: d.Owner, Listing: d.lister != nil, Files: d.files,
-		Stock: view.Stock, Waiting: view.Waiting, InUse: view.InUse, Filling: view.Filling,
-		Limits: view.Limits, Pinned: d.Limits, LimitsReason: d.limitsReason, Cover: *cmp.Or(d.Cover, new(model.DefaultCover)),
-		Demand: need.stock, Slots: int(math.Ceil(need.slots)), TaskSize: cmp.Or(need.taskSize, view.FileSize),
-		Lead: model.Duration(flow.Lead), Hosts: flow.Origins, Streams: flow.Streams, Fetched: flow.Received,
-	}
+	s := e.demand.total(d).Status(e.policy.ViewDataset(d.ID))
+	s.ID = d.ID
+	s.Name = d.Name
+	s.Owner = d.Owner
+	s.Listing = d.lister != nil
+	s.Error = messageOf(d.listError)
+	s.Files = d.files
+	s.Pinned = d.Limits
+	s.LimitsReason = d.limitsReason
 	if d.Lower > 0 && d.Upper > 0 {
 		s.LimitsReason = "pinned"
 	}
-	if d.fault != nil {
-		s.Error = d.fault.Error()
-	}
+	s.CoverGiven = d.Cover != nil
+	s.Cover = *cmp.Or(d.Cover, new(model.DefaultCover))
+
+	flow := e.pool.Flow(d.ID)
+	s.Lead = model.Duration(flow.Lead)
+	s.Hosts = flow.Origins
+	s.Streams = flow.Streams
+	s.Fetched = flow.Received
 	return s
 }
 
-func (e *Engine) jobStatus(j *job) model.JobStatus {
+func (j *job) status() model.JobStatus {
 	s := model.JobStatus{
-		ID: j.ID, Name: j.Name, Owner: j.Owner, Datasets: j.Datasets, State: j.State, Tasks: j.Tasks, Reason: j.Reason,
-		Weight: max(1, j.Weight), Consumed: j.consumed, BusySeconds: j.busy.Seconds(), QueuedSeconds: j.queued.Seconds(),
-		StarvedSeconds: j.starved.Seconds(), Kept: j.kept, Started: j.Started, Finished: j.Finished,
+		ID:             j.ID,
+		Name:           j.Name,
+		Owner:          j.Owner,
+		Datasets:       j.Datasets,
+		State:          j.State,
+		Tasks:          j.Tasks,
+		Reason:         j.Reason,
+		Weight:         max(1, j.Weight),
+		Consumed:       j.consumed,
+		BusySeconds:    j.busy.Seconds(),
+		QueuedSeconds:  j.queued.Seconds(),
+		StarvedSeconds: j.starved.Seconds(),
+		Kept:           j.kept,
+		Started:        j.Started,
+		Finished:       j.Finished,
 	}
-	w := j.work
-	if w == nil {
-		return s
-	}
-	s.Kept += w.keptSoFar()
-	if w.retiring {
-		s.Reason = "finishing"
-		return s
-	}
-	view := e.policy.ViewJob(j.ID)
-	s.Planning, s.Slots, s.Running, s.Ready, s.Fetching = w.feeder.planning, view.Slots, view.Running, view.Ready, view.Fetching
-	s.StarvedSeconds += view.Starved.Seconds()
-	s.Reason = w.reason(view.Waits)
-	if e.waitsForDisk(w) {
-		s.Reason = string(policy.NoDisk)
+	if j.run != nil {
+		j.run.addStatus(&s)
 	}
 	return s
 }
 
-func (e *Engine) waitsForDisk(w *work) bool {
-	return time.Now().Before(w.fullUntil) ||
-		!w.retiring && e.room.now < e.config.Budget && e.policy.ViewJob(w.ID).Waits == policy.NoDisk
+func (r *jobRun) addStatus(s *model.JobStatus) {
+	s.Kept += r.keptSoFar()
+	switch r.phase {
+	case starting:
+		s.Planning = true
+		s.Reason = "starting: waiting for its code, or for the place where it runs"
+		return
+	case finalizing, ended:
+		s.Reason = "finishing"
+		return
+	case running, stopping, suspending:
+	}
+	view := r.site.policy.ViewJob(r.ID)
+	s.Planning = r.loader.planning() || r.loader.needsPlan && !r.loader.stopped
+	s.Slots = view.Slots
+	s.Running = view.Running
+	s.Ready = view.Ready
+	s.Fetching = view.Fetching
+	s.StarvedSeconds += view.Starved.Seconds()
+	switch {
+	case r.waitsForDisk():
+		s.Reason = string(policy.NoDisk)
+	case r.verdict != "":
+		s.Reason = "stopping"
+	default:
+		s.Reason = cmp.Or(r.queueReason(), string(view.Waits))
+	}
 }
 
-// reason puts a batch system's word for why attempts are queued ahead of the policy's.
-func (w *work) reason(waits policy.Reason) string {
-	if w.verdict != "" {
-		return "stopping"
-	}
-	// The rarest reason is the news: one job is held while the rest are just queued.
-	counts, rarest := map[string]int{}, ""
-	for a := range w.attempts {
-		if a.waiting != "" {
-			counts[a.waiting]++
+func (r *jobRun) waitsForDisk() bool {
+	return time.Now().Before(r.diskFullUntil) ||
+		r.phase.scheduled() && r.site.policy.ViewJob(r.ID).Waits == policy.NoDisk
+}
+
+// queueReason is a batch system's word for why attempts are queued.
+// The rarest reason is the news, as when one job is held while the rest only wait their turn.
+func (r *jobRun) queueReason() (rarest string) {
+	counts := map[string]int{}
+	for a := range r.attempts {
+		if a.queueReason != "" {
+			counts[a.queueReason]++
 		}
 	}
 	for reason, n := range counts {
@@ -102,5 +155,5 @@ func (w *work) reason(waits policy.Reason) string {
 			rarest = reason
 		}
 	}
-	return cmp.Or(rarest, string(waits))
+	return rarest
 }

@@ -23,13 +23,22 @@ func (s *Store) SaveDataset(ctx context.Context, d model.Dataset) (id model.Data
 
 // Datasets returns every dataset, oldest first.
 func (s *Store) Datasets(ctx context.Context) ([]model.Dataset, error) {
+	return s.datasets(ctx, `ORDER BY id`)
+}
+
+// DatasetsUnder returns the datasets whose names begin with prefix.
+func (s *Store) DatasetsUnder(ctx context.Context, prefix string) ([]model.Dataset, error) {
+	return s.datasets(ctx, `WHERE name >= ? AND name < ? ORDER BY name`, prefix, prefix+"\U0010FFFF")
+}
+
+func (s *Store) datasets(ctx context.Context, where string, args ...any) ([]model.Dataset, error) {
 	return collect(ctx, s, func(rows *sql.Rows, d *model.Dataset) error {
 		var spec []byte
 		if err := rows.Scan(&d.ID, &d.Owner, &spec); err != nil {
 			return err
 		}
 		return json.Unmarshal(spec, &d.DatasetSpec)
-	}, `SELECT id, owner, spec FROM datasets ORDER BY id`)
+	}, `SELECT id, owner, spec FROM datasets `+where, args...)
 }
 
 // DeleteDataset forgets a dataset and its files.

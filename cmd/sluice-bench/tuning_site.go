@@ -106,10 +106,10 @@ func (r *reader) submit(ctx context.Context, engine *scheduler.Engine) error {
 	}
 	// Any kind of work will do, since the executor is ours.
 	job := model.Job{JobSpec: model.JobSpec{Name: r.Name, Datasets: []string{r.Name}, Slots: readerSlots, Lease: true}}
-	_, err := engine.Submit(ctx, job)
+	_, err := engine.Submit(ctx, job, scheduler.SubmitOptions{})
 	if err == nil && r.hoard {
 		job.Name, job.Paused = "hoard", true
-		_, err = engine.Submit(ctx, job)
+		_, err = engine.Submit(ctx, job, scheduler.SubmitOptions{})
 	}
 	return err
 }

@@ -88,11 +88,11 @@ func (k *streak) countStart() bool {
 func (s *Site) countFailure(t *task) {
 	j := t.job
 	// A resumed run meets its earlier failures first, and they say nothing of the rest.
-	if j.KeepGoing || j.stopped || j.Proven && t.Tries > 0 {
+	if j.KeepGoing || j.stopped || j.HasSucceeded && t.Tries > 0 {
 		return
 	}
 	j.failures.inARow++
-	if t.early && !j.Proven {
+	if t.early && !j.HasSucceeded {
 		j.failures.earlyFailures++
 	}
 	why := FirstFailed

@@ -36,8 +36,24 @@ type Job struct {
 	Ordered   bool
 	Retries   int
 	KeepGoing bool
-	// Proven says that some task succeeded in an earlier run.
-	Proven bool
+	// HasSucceeded says that some task succeeded in an earlier run.
+	HasSucceeded bool
+}
+
+// JobFor returns the rules for a job whose tasks take the site's slots. The caller adds its datasets.
+func JobFor(j model.Job) Job {
+	return Job{
+		ID:        j.ID,
+		Account:   j.Owner,
+		Slots:     j.Slots,
+		Pooled:    true,
+		Weight:    j.Weight,
+		Scratch:   j.Scratch,
+		Epochs:    j.Epochs,
+		Ordered:   j.Shuffle != nil || j.Epochs > 1,
+		Retries:   j.Retries,
+		KeepGoing: j.KeepGoing,
+	}
 }
 
 type job struct {

@@ -94,15 +94,49 @@ func (s *Site) least(t *task) model.Bytes {
 	return total
 }
 
+// TaskFootprint is the least space in which a task with these files and that much scratch could run.
+func TaskFootprint(files []model.File, scratch, block model.Bytes) model.Bytes {
+	total := scratch.RoundUp(block)
+	counted := make(map[model.FileID]bool, len(files))
+	for _, f := range files {
+		if !counted[f.ID] {
+			counted[f.ID] = true
+			total += Footprint(max(0, f.Size), block)
+		}
+	}
+	return total
+}
+
+// A TooLargeError says that a task could not run even if it had the site to itself.
+type TooLargeError struct {
+	Need, Limit model.Bytes
+	// Quota says that Limit is the cap on its owner's space, and not the budget.
+	Quota bool
+}
+
+func (e *TooLargeError) Error() string {
+	limit := "the budget"
+	if e.Quota {
+		limit = "its owner's cap on space"
+	}
+	return fmt.Sprintf("the task needs at least %v of disk (%d bytes), and %s is %v (%d bytes): raise it",
+		e.Need, e.Need, limit, e.Limit, e.Limit)
+}
+
+// CheckFit returns a *TooLargeError if a task that needs that much can never run within a budget.
+func CheckFit(need, budget model.Bytes) error { return checkFit(need, budget, unlimited) }
+
+func checkFit(need, budget, quota model.Bytes) error {
+	if need <= min(budget, quota) {
+		return nil
+	}
+	return &TooLargeError{Need: need, Limit: min(budget, quota), Quota: quota < budget}
+}
+
 func (s *Site) failIfTooLarge(t *task) bool {
-	need, limit, name := s.least(t), s.budget, "the budget"
-	if quota := t.job.account.cap; quota < limit {
-		limit, name = quota, "its owner's cap on space"
+	err := checkFit(s.least(t), s.budget, t.job.account.cap)
+	if err != nil {
+		s.end(t, err.Error())
 	}
-	if need <= limit {
-		return false
-	}
-	s.end(t, fmt.Sprintf("the task needs at least %v of disk (%d bytes), and %s is %v (%d bytes): raise it",
-		need, need, name, limit, limit))
-	return true
+	return err != nil
 }

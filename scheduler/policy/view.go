@@ -17,6 +17,14 @@ func (s *Site) View() SiteView {
 	return SiteView{Budget: s.budget, Used: s.disk.held, Peak: s.peak, Slots: s.slots, Busy: s.busy}
 }
 
+// StagedWhole is the space of the copies that have arrived whole and that admitted tasks hold.
+func (s *Site) StagedWhole() (total model.Bytes) {
+	for _, d := range s.datasets {
+		total += d.waiting + d.inUse
+	}
+	return total
+}
+
 // A DatasetView is one dataset's stock.
 type DatasetView struct {
 	Stock, Waiting, InUse model.Bytes

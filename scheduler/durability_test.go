@@ -9,18 +9,20 @@ import (
 func TestTheLastMinuteIsCoveredHoweverTheClockJumps(t *testing.T) {
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		var h horizon
-		var tasks []mark
+		var h durabilityWindow
+		var tasks []commitSecond
 		var now time.Duration
 		calendar, steady := time.Unix(2e9, 0), seed%2 == 0
 		for range 300 {
 			step := time.Duration(random.ExpFloat64() * float64(2*time.Second))
-			if now, calendar = now+step, calendar.Add(step); !steady && random.IntN(20) == 0 {
+			now += step
+			calendar = calendar.Add(step)
+			if !steady && random.IntN(20) == 0 {
 				calendar = calendar.Add(time.Duration(random.NormFloat64() * float64(time.Hour)))
 			}
-			h.note(now, calendar)
-			tasks = append(tasks, mark{now, calendar})
-			since := h.since(now)
+			h.add(now, calendar)
+			tasks = append(tasks, commitSecond{now, calendar})
+			since := h.unsafeSince(now)
 			for _, task := range tasks {
 				age, redone := now-task.at, !task.stamp.Before(since)
 				if age <= unsafeAge && !redone || steady && age > unsafeAge+time.Second && redone {
@@ -28,7 +30,7 @@ func TestTheLastMinuteIsCoveredHoweverTheClockJumps(t *testing.T) {
 				}
 			}
 		}
-		if since := h.since(now + 2*unsafeAge); !since.IsZero() {
+		if since := h.unsafeSince(now + 2*unsafeAge); !since.IsZero() {
 			t.Fatalf("seed %d: after two idle minutes, tasks since %v would be redone", seed, since)
 		}
 	}

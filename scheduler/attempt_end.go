@@ -1,0 +1,133 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler/internal/demand"
+	"github.com/sluice/sluice/scheduler/policy"
+	"github.com/sluice/sluice/store"
+)
+
+const (
+	// A task fails once its inputs have been found changed this many times in a row.
+	maxInputChanges = 10
+	// Committing a task that is shorter than shortAttempt costs nearly as much as running it.
+	// Such commits are put off a little, so long as plentyStaged other tasks are ready to run.
+	shortAttempt, plentyStaged = 5 * time.Millisecond, 100
+)
+
+// attemptEnded tells the policy how an attempt has gone.
+func (r *jobRun) attemptEnded(a *attempt, end attemptEnd) {
+	a.vacate()
+	a.setQueued("")
+	delete(r.attempts, a)
+	if end.detached {
+		return // to the policy it is still running, so its files stay
+	}
+	if r.traits.Durable {
+		r.site.committer.endAttempt(a.Token)
+	}
+	id, now := a.Task.TaskID, time.Now()
+	if r.noteChangedInputs(id.Number, end.changedInputs) > maxInputChanges {
+		end.Result = executor.Failed
+		end.Cause = fmt.Sprintf("its input keeps being changed or removed before it can start: see what else writes to %s",
+			r.site.area.Dir())
+	}
+	if end.Execution != nil {
+		r.executions[id.Number] = end.Execution
+	}
+	switch {
+	case r.retryWithoutPenalty(id.Number, end.noSpace, now):
+		r.site.policy.Returned(id, now.Add(noSpaceDelay))
+	case end.Result == executor.Succeeded:
+		r.measure(a, now)
+		wanted := len(end.Log) > 0 && (r.site.config.KeepAllLogs || r.Remote())
+		replacesFailure := a.Task.Tries > 0 || a.isRetry
+		if wanted || replacesFailure {
+			r.saveLog(store.TaskLog{Task: id, Command: end.Command, Output: end.Log})
+		}
+		r.site.policy.Finished(id, "", now)
+	case end.Result == executor.Failed:
+		r.measure(a, now)
+		r.lastFailure = Failure{Cause: cmp.Or(end.Cause, "it failed"), Command: end.Command, Log: end.Log}
+		r.saveLog(store.TaskLog{Task: id, Failed: true, Command: end.Command, Output: end.Log})
+		r.site.policy.Finished(id, r.lastFailure.Cause, now)
+	default:
+		r.site.policy.Returned(id, time.Time{})
+	}
+}
+
+// noteChangedInputs has the copies fetched again, and says how often in a row that has happened to the task.
+func (r *jobRun) noteChangedInputs(task int64, files []model.FileID) (times int) {
+	if len(files) == 0 {
+		delete(r.inputChanges, task)
+		return 0
+	}
+	for _, file := range files {
+		r.site.policy.Spoiled(file)
+	}
+	r.inputChanges[task]++
+	return r.inputChanges[task]
+}
+
+// measure records what an attempt that has ended consumed.
+func (r *jobRun) measure(a *attempt, now time.Time) {
+	busy := a.vacated.Sub(a.began)
+	r.busy += busy
+	r.lastWasShort = busy < shortAttempt
+	for _, d := range r.datasets {
+		sample := demand.Sample{Busy: busy}
+		for _, in := range a.inputs {
+			if in.dataset == d {
+				sample.Files++
+				sample.Bytes += in.size
+				sample.Stock += r.site.policy.Footprint(in.size)
+			}
+		}
+		r.consumed += sample.Bytes
+		if a.Resumed {
+			continue // most of its time passed unseen
+		}
+		if first := d.users[r.ID].meter.Add(now, sample); first {
+			signal(r.site.demand.steerNow)
+		}
+	}
+}
+
+func (r *jobRun) saveLog(log store.TaskLog) {
+	r.logsSaved++
+	trim := r.logsSaved%(store.MaxLogs/10) == 0
+	r.site.committer.saveLog(log, trim)
+}
+
+// commit sends a task's end to the journal.
+func (r *jobRun) commit(d policy.Decision) {
+	lazy := r.lastWasShort && !r.traits.Durable && r.site.policy.ViewJob(r.ID).Ready >= plentyStaged
+	end := store.TaskEnd{TaskID: d.Task.TaskID, Cause: d.Cause, Tries: d.Tries, Execution: r.executions[d.Task.Number]}
+	delete(r.executions, end.Number)
+	r.site.committer.endTask(d.Task, end, lazy)
+	if d.Cause != "" && d.Cause != r.lastFailure.Cause { // the task has failed without being run
+		r.lastFailure = Failure{Cause: d.Cause}
+	}
+}
+
+// taskCommitted lets the files of a task go, now that the journal has its end.
+func (r *jobRun) taskCommitted(task *model.Task, end store.TaskEnd) {
+	r.site.policy.Committed(end.TaskID)
+	r.loader.taskEnded(task.Position)
+	kind, count := TaskDone, model.TaskCounts{Done: 1}
+	if end.Cause != "" {
+		kind, count = TaskFailed, model.TaskCounts{Failed: 1}
+	}
+	if end.Counted {
+		r.Tasks = r.Tasks.Plus(count)
+	}
+	if r.site.config.Observe != nil {
+		own := r.shared.removeFrom(*task)
+		r.site.announce(Event{Kind: kind, Owner: r.Owner, Name: r.Name, Task: &own, Cause: end.Cause})
+	}
+}

@@ -1,0 +1,166 @@
+package scheduler
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/store"
+)
+
+// A job is known from its submission until it is removed. It belongs to the loop, but its spec never changes.
+type job struct {
+	store.JobRecord
+	run      *jobRun           // nil unless it is being run
+	executor executor.Executor // the last that it had
+	fault    error             // why it failed, if not for its tasks alone
+
+	doneAlready int64
+
+	// These are totals over all its runs in this process.
+	consumed              model.Bytes
+	busy, queued, starved time.Duration
+	kept                  int64
+}
+
+func (j *job) setState(site *services, state model.JobState, reason string) {
+	j.State = state
+	j.Reason = reason
+	site.announce(Event{Kind: JobChanged, Owner: j.Owner, Name: j.Name, State: state, Cause: reason})
+}
+
+// A jobRun is one run of a job: from the making of its executor until that is closed.
+// A retry, or a restart of the process, gives the job a new run.
+type jobRun struct {
+	*job
+	site     *services
+	datasets []*dataset
+	relist   bool
+	resumed  []resumedAttempt
+
+	// prepared is closed once prepare has set the fields below it, which then never change.
+	prepared     chan struct{}
+	prepareErr   error
+	executor     executor.Executor
+	traits       executor.Traits
+	tasksAtStart model.TaskCounts
+	everDone     int64 // counted only for a run that lists again
+
+	// abortStart ends the context that the executor was made with.
+	abortStart context.CancelFunc
+	// ctx is the parent of its attempts' contexts.
+	ctx       context.Context
+	interrupt context.CancelCauseFunc
+	done      chan struct{} // closed when it has ended
+
+	// The rest belongs to the loop.
+	phase   phase
+	verdict model.JobState // the state that it will end in, once it has been stopped short
+	loader  *taskLoader
+	shared  sharedInputs
+
+	attempts       map[*attempt]bool
+	slotTaken      []bool // by the value of {%}, from 1
+	offeredSlots   int
+	logsSaved      int
+	keptAtStart    int64
+	lastFailure    Failure
+	lastWasShort   bool                       // its last attempt took less than shortAttempt
+	executions     map[int64]*model.Execution // by task: that of its last attempt, until the task is committed
+	inputChanges   map[int64]int              // by task: how often in a row its inputs were found changed
+	noSpaceRetries map[int64]int              // by task: failures that were put down to a disk that was not seen full
+	diskFullUntil  time.Time                  // it counts as waiting for the disk until then
+}
+
+func (r *jobRun) allDatasets() []*dataset {
+	return append(slices.Clip(r.datasets), r.shared.datasets...)
+}
+
+// keptSoFar counts the outputs that have been left beside the job's inputs in this run.
+func (r *jobRun) keptSoFar() (kept int64) {
+	for _, d := range r.allDatasets() {
+		kept += d.kept
+	}
+	return kept - r.keptAtStart
+}
+
+// setPaused holds or releases the job.
+func (r *jobRun) setPaused(paused bool) {
+	state := model.JobRunning
+	if paused {
+		state = model.JobPaused
+	}
+	if r.State == state || r.phase >= finalizing {
+		return
+	}
+	if r.phase.scheduled() {
+		r.site.policy.Pause(r.ID, paused)
+	}
+	r.setState(r.site, state, "")
+}
+
+// stop lets the job start nothing more, and end in the state given. Only the first verdict counts.
+func (r *jobRun) stop(verdict model.JobState, cause error) {
+	if r.verdict != "" || r.phase >= finalizing {
+		return
+	}
+	r.verdict = verdict
+	r.fault = cause
+	r.applyVerdict()
+}
+
+func (r *jobRun) applyVerdict() {
+	if r.phase == running {
+		r.enter(stopping)
+	}
+	if r.phase.scheduled() {
+		r.site.policy.Stop(r.ID)
+	}
+}
+
+// cancel stops the job and ends its attempts. It overrides an earlier verdict.
+func (r *jobRun) cancel() {
+	if r.phase < finalizing {
+		r.verdict = ""
+		r.stop(model.JobCancelled, nil)
+	}
+	if r.phase == starting {
+		r.abortStart()
+	}
+	r.interrupt(context.Canceled)
+}
+
+// suspend ends the run with the job unfinished. The policy is not told, so that what is staged stays.
+func (r *jobRun) suspend() {
+	if r.phase == starting {
+		return // the engine's context has ended, and that aborts the start
+	}
+	if r.phase == running || r.phase == stopping {
+		r.enter(suspending)
+	}
+	if r.traits.Durable {
+		r.interrupt(executor.ErrDetach)
+	} else {
+		r.interrupt(context.Canceled)
+	}
+}
+
+// advance loads more tasks or ends the run, and says whether the policy has something new to decide.
+func (r *jobRun) advance() bool {
+	if !r.phase.scheduled() {
+		return false
+	}
+	noMoreTasks := r.verdict != "" || r.loader.finished()
+	switch {
+	case noMoreTasks && r.loader.idle() && r.site.policy.Idle(r.ID):
+		r.finalize()
+		return true
+	case r.phase == suspending && r.loader.idle() && len(r.attempts) == 0 && r.site.committer.idle():
+		r.detach()
+	case r.phase == running:
+		r.loader.advance()
+	}
+	return false
+}

@@ -1,0 +1,132 @@
+package scheduler
+
+import (
+	"slices"
+
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer"
+)
+
+// leftovers are what an earlier process has left, and nothing has yet taken or deleted. The zero value is none.
+type leftovers struct {
+	recovery  *recovery
+	attempts  map[model.JobID][]resumedAttempt
+	copies    map[model.DatasetID][]recoveredCopy
+	scratch   []string       // by the token of its attempt
+	staleRows []model.FileID // rows in the journal that have no copy
+}
+
+// release lets the next request have the leftovers.
+func (l *leftovers) release() {
+	if l.recovery != nil {
+		<-l.recovery.turn
+	}
+}
+
+// beginRuns deletes the leftovers that prepared runs cannot use, and then begins the runs with the rest.
+// In that order, nothing is admitted before every copy has been counted or deleted.
+func (e *Engine) beginRuns(runs []*jobRun, left *leftovers) error {
+	copies := left.takeFor(runs)
+	staleRows, err := left.sweep()
+	if err != nil {
+		abandonAll(runs)
+		return err
+	}
+	// All begin in one turn of the loop, or one job could finish with a file that another's attempt is still using.
+	return e.loop.do(func() {
+		e.committer.forgetCopies(staleRows...)
+		for i, r := range runs {
+			r.begin(copies[i])
+		}
+	})
+}
+
+// takeFor removes from the leftovers what the runs can use, and returns the copies for each.
+func (l *leftovers) takeFor(runs []*jobRun) [][]recoveredCopy {
+	filesInUse := map[model.FileID]bool{}
+	tokensInUse := map[string]bool{}
+	for _, r := range runs {
+		if r.prepareErr != nil {
+			continue
+		}
+		for _, a := range r.resumed {
+			tokensInUse[a.token] = true
+			for _, f := range r.shared.addTo(a.task).Files {
+				filesInUse[f.ID] = true
+			}
+		}
+	}
+	l.scratch = slices.DeleteFunc(l.scratch, func(token string) bool { return tokensInUse[token] })
+
+	taken := make([][]recoveredCopy, len(runs))
+	for i, r := range runs {
+		if r.prepareErr != nil {
+			continue
+		}
+		for _, d := range r.allDatasets() {
+			taken[i] = append(taken[i], l.takeCopiesOf(d.ID, filesInUse)...)
+		}
+	}
+	return taken
+}
+
+func (l *leftovers) takeCopiesOf(id model.DatasetID, inUse map[model.FileID]bool) (taken []recoveredCopy) {
+	if len(l.copies[id]) == 0 {
+		return nil
+	}
+	var useless []recoveredCopy
+	for _, c := range l.copies[id] {
+		switch {
+		case inUse[c.file.ID]:
+			c.progress = transfer.Progress{} // without a stamp, it is fetched again before any other use
+			taken = append(taken, c)
+		case c.stamp != "" || len(c.progress.Parts) > 0:
+			taken = append(taken, c)
+		default:
+			useless = append(useless, c)
+		}
+	}
+	l.copies[id] = useless
+	return taken
+}
+
+// sweep deletes all that is left, and returns the rows that the journal should forget.
+func (l *leftovers) sweep() (staleRows []model.FileID, err error) {
+	if l.recovery == nil {
+		return nil, nil
+	}
+	for id := range l.copies {
+		if err := l.deleteCopiesOf(id); err != nil {
+			return nil, err
+		}
+	}
+	for _, token := range l.scratch {
+		if err := l.recovery.area.RemoveScratch(token); err != nil {
+			return nil, err
+		}
+	}
+	staleRows = l.staleRows
+	*l = leftovers{recovery: l.recovery}
+	l.recovery.swept.Store(true)
+	return staleRows, nil
+}
+
+// deleteCopiesOf fails if a copy stays, since that would take space that nobody counts.
+func (l *leftovers) deleteCopiesOf(id model.DatasetID) error {
+	kept := 0
+	for _, c := range l.copies[id] {
+		n, err := removeCopy(c.Copy, l.recovery.log)
+		if err != nil {
+			return err
+		}
+		kept += n
+		if c.inJournal {
+			l.staleRows = append(l.staleRows, c.file.ID)
+		}
+	}
+	delete(l.copies, id)
+	if kept > 0 {
+		l.recovery.log.Warn("moved what earlier tasks had left beside their inputs", "files", kept, "to", l.recovery.area.Kept())
+	}
+	return nil
+}

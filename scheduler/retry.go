@@ -1,0 +1,106 @@
+package scheduler
+
+import (
+	"context"
+	"time"
+
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/store"
+)
+
+// Retry queues a job's failed tasks again and, if it has ended, carries on from where it stopped.
+func (e *Engine) Retry(ctx context.Context, name string) error {
+	release, err := e.names.reserve(ctx, jobName(name))
+	if err != nil {
+		return err
+	}
+	defer release()
+	var j *job
+	var r *jobRun
+	var active bool
+	if err := e.withJob(name, func(found *job) error {
+		if e.Draining() {
+			return ErrClosed
+		}
+		j, r = found, found.run
+		active = r != nil && r.phase == running
+		if active {
+			r.loader.requeuing = true // or the run could end before its tasks are pending again
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	if active {
+		return e.requeueFailed(ctx, r)
+	}
+	if r != nil {
+		select {
+		case <-r.done:
+		case <-time.After(time.Second):
+			return conflictf("job %q is still starting or stopping: retry it once it has", name)
+		}
+	}
+	return e.restart(ctx, j)
+}
+
+func (e *Engine) requeueFailed(ctx context.Context, r *jobRun) error {
+	requeued, err := e.store.RetryFailed(ctx, r.ID)
+	e.loop.post(func() {
+		r.Tasks.Failed -= requeued
+		r.loader.requeuing = false
+		r.loader.rewind()
+	})
+	return err
+}
+
+// restart gives a new run to a job that has ended.
+func (e *Engine) restart(ctx context.Context, j *job) error {
+	if err := e.checkPlan(ctx, j); err != nil {
+		return err
+	}
+	left, err := e.recovery.acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer left.release()
+	if err := e.checkBatchAttempts(ctx, left, j.Name, false); err != nil {
+		return err
+	}
+	resumed := left.attempts[j.ID]
+	if len(resumed) == 0 {
+		// The journal may have attempts that a restart could not re-attach. Their inputs have been swept since.
+		if err := e.store.ForgetAttempts(ctx, j.ID); err != nil {
+			return err
+		}
+	}
+	if _, err := e.store.RetryFailed(ctx, j.ID); err != nil {
+		return err
+	}
+	if _, err := e.store.SaveJob(ctx, store.JobRecord{Job: j.Job, State: model.JobRunning, Started: j.Started}); err != nil {
+		return err
+	}
+	if err := e.start(ctx, runRequest{job: j, state: model.JobRunning, resumed: resumed}, left); err != nil {
+		return e.failToStart(ctx, j, err)
+	}
+	return nil
+}
+
+// checkPlan sees that a job's datasets are the ones that it has read, and not later ones with their names.
+func (e *Engine) checkPlan(ctx context.Context, j *job) error {
+	datasets, err := ask(e.loop, func() ([]*dataset, error) { return e.datasets.findAll(j.Datasets) })
+	if err != nil {
+		return err
+	}
+	plan, _, err := e.store.OpenPlan(ctx, j.ID, false)
+	if err != nil {
+		return err
+	}
+	for _, d := range datasets {
+		delete(plan.Cursors, d.ID)
+	}
+	if len(plan.Cursors) > 0 {
+		return errDatasetReplaced
+	}
+	return nil
+}

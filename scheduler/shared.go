@@ -1,0 +1,124 @@
+package scheduler
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/catalog"
+	"github.com/sluice/sluice/model"
+)
+
+// sharedInputs are the files of a job's With, which every task needs. Each name
+// there has a hidden dataset, whose files join every task on its way into the policy.
+type sharedInputs struct {
+	datasets []*dataset
+	listing  sharedListing
+	listed   bool // the listing is this run's own, and not an earlier one from the journal
+}
+
+type sharedListing struct {
+	files         []model.File
+	byPlaceholder map[string][]model.File
+	paths         map[string]string // by placeholder
+}
+
+// sharedName is the name of a hidden dataset. It cannot be a user's, because it has a slash.
+func sharedName(job, placeholder string) string { return job + "/" + placeholder }
+
+func splitSharedName(dataset string) (job, placeholder string, shared bool) {
+	return strings.Cut(dataset, "/")
+}
+
+// saveSharedDatasets makes the hidden datasets of a job. The caller has reserved the job's name.
+func (e *Engine) saveSharedDatasets(ctx context.Context, j model.Job) ([]*dataset, error) {
+	var datasets []*dataset
+	for _, placeholder := range slices.Sorted(maps.Keys(j.With)) {
+		spec := model.DatasetSpec{Name: sharedName(j.Name, placeholder), Sources: []string{j.With[placeholder]}}
+		d, err := e.saveDataset(ctx, model.Dataset{Owner: j.Owner, DatasetSpec: spec})
+		if err != nil {
+			return nil, err
+		}
+		datasets = append(datasets, d)
+	}
+	return datasets, nil
+}
+
+func (s *sharedInputs) addTo(t model.Task) model.Task {
+	if len(s.listing.files) > 0 {
+		t.Files = append(slices.Clip(t.Files), s.listing.files...)
+	}
+	return t
+}
+
+func (s *sharedInputs) removeFrom(t model.Task) model.Task {
+	isShared := func(f model.File) bool {
+		return slices.ContainsFunc(s.datasets, func(d *dataset) bool { return d.ID == f.Dataset })
+	}
+	if i := slices.IndexFunc(t.Files, isShared); i >= 0 {
+		t.Files = t.Files[:i]
+	}
+	return t
+}
+
+// await takes the files once they have been listed. It runs beside the loop.
+func (s *sharedInputs) await(ctx context.Context, site *services, job model.Job) error {
+	for _, d := range s.datasets {
+		l, err := ask(site.loop, func() (*lister, error) { return d.lister, d.listError })
+		if err == nil {
+			err = l.await(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	listing, err := s.read(ctx, site)
+	if err == nil && site.config.CheckWith != nil {
+		err = site.config.CheckWith(ctx, job, listing.byPlaceholder)
+	}
+	if err != nil {
+		return err
+	}
+	site.loop.post(func() {
+		s.listing = listing
+		s.listed = true
+	})
+	return nil
+}
+
+// read returns the files as the journal has them. It runs beside the loop.
+func (s *sharedInputs) read(ctx context.Context, site *services) (listing sharedListing, err error) {
+	listing.byPlaceholder = map[string][]model.File{}
+	listing.paths = map[string]string{}
+	for _, d := range s.datasets {
+		before := len(listing.files)
+		if listing.files, err = site.catalog.AppendWith(ctx, listing.files, d.ID); err != nil {
+			return listing, err
+		}
+		files := listing.files[before:]
+		if len(files) == 0 {
+			return listing, fmt.Errorf("%s has not been listed", model.Redact(d.Sources[0]))
+		}
+		_, placeholder, _ := splitSharedName(d.Name)
+		listing.byPlaceholder[placeholder] = slices.Clip(files)
+		place := d.place(files[0])
+		if len(files) == 1 && isSourceItself(d.Sources[0], files[0]) {
+			listing.paths[placeholder] = site.area.Path(place)
+		} else {
+			listing.paths[placeholder] = site.area.Folder(place)
+		}
+	}
+	return listing, nil
+}
+
+// isSourceItself says whether a source is the file, and not a directory or a glob that holds it.
+func isSourceItself(source string, f model.File) bool {
+	located, err := catalog.Locate(source, "")
+	if err != nil {
+		return false
+	}
+	u, err := located.Parse()
+	return err == nil && strings.HasSuffix(u.Path, "/"+f.Path)
+}
