@@ -46,7 +46,7 @@ func (f *Fetch) piecesLeft() int {
 // takePiece gives the first bytes that no stream has to conn. The caller holds the pool's lock.
 func (f *Fetch) takePiece(conn remote.Conn) *piece {
 	p := &piece{Fetch: f, conn: conn, span: f.todo[0], verdicts: f.verdicts}
-	p.request = remote.Request{URL: f.url, Offset: p.span.Start}
+	p.request = remote.Request{URL: f.url, Offset: p.span.Start, Name: f.File.Name()}
 	switch size := f.pieceSize(); {
 	case f.size < 0 && size < endless:
 		// The piece holds the whole file until the answer says how much that is.

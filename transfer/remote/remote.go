@@ -67,6 +67,9 @@ type Request struct {
 	Length model.Bytes
 	// SizeHint is how large the whole file is thought to be, or zero if nobody has said.
 	SizeHint model.Bytes
+	// Name is what the job knows the file as, if that is not the URL's last
+	// element. It says whether a web page could be the file that is wanted.
+	Name string
 }
 
 // A Body is the server's answer to a Request, which may not be the part that
