@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/gates/internal/protocol"
 )
 
-const programBatch = 64 << 10
+const programBatchSize = 64 << 10
 
 // Main runs a stage as the whole of a program, which an application names in a
 // <program> element. It does not return. Standard output carries the records,
@@ -21,7 +21,7 @@ func Main(maker Maker) {
 		fmt.Fprintln(os.Stderr, "This program is a stage: name it in a <program> element, and run that application with `sluice launch`.")
 		os.Exit(2)
 	}
-	s := &servant{conn: protocol.NewConn(os.Stdin, os.Stdout), maker: maker}
+	s := &stageServer{conn: protocol.NewConn(os.Stdin, os.Stdout), maker: maker}
 	os.Stdout = os.Stderr
 	if err := s.serve(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -30,15 +30,15 @@ func Main(maker Maker) {
 	os.Exit(0)
 }
 
-// A servant is the program's side of the stage protocol.
-type servant struct {
+// A stageServer is the program's side of the stage protocol.
+type stageServer struct {
 	conn  *protocol.Conn
 	maker Maker
 	env   Env
 	stage Stage
 }
 
-func (s *servant) serve() error {
+func (s *stageServer) serve() error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer func() {
 		cancel()
@@ -70,7 +70,7 @@ func (s *servant) serve() error {
 	}
 }
 
-func (s *servant) answer(ctx context.Context, request protocol.Message, reply *protocol.Message) (err error) {
+func (s *stageServer) answer(ctx context.Context, request protocol.Message, reply *protocol.Message) (err error) {
 	if request.Op == protocol.Start {
 		s.env = s.newEnv(request)
 	}
@@ -108,7 +108,7 @@ func (s *servant) answer(ctx context.Context, request protocol.Message, reply *p
 }
 
 // newEnv ignores errors in sending, because the reply that follows meets the same one.
-func (s *servant) newEnv(start protocol.Message) Env {
+func (s *stageServer) newEnv(start protocol.Message) Env {
 	env := Env{
 		Copy: start.Copy, Settings: start.Settings, Parameters: map[string]*Parameter{}, Outputs: map[string]*Output{},
 		Show: func(v View) { _ = s.conn.Send(protocol.Message{Op: protocol.Show, Lines: v.Lines, Note: v.Note}) },
@@ -119,7 +119,7 @@ func (s *servant) newEnv(start protocol.Message) Env {
 	for _, name := range start.Outputs {
 		env.Outputs[name] = NewOutput(func(b Batch) int {
 			_ = s.conn.Send(protocol.Message{Op: protocol.Emit, Output: name, Payload: b.Bytes()})
-			return programBatch
+			return programBatchSize
 		})
 	}
 	return env

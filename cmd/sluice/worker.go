@@ -25,7 +25,7 @@ import (
 func init() { commands = append(commands, newWorkerCommand) }
 
 // A crew is the workers of one `sluice worker`.
-type crew struct {
+type workerPool struct {
 	size          int
 	idle, life    model.Duration
 	command       []string
@@ -33,7 +33,7 @@ type crew struct {
 }
 
 func newWorkerCommand() *cobra.Command {
-	w := crew{size: 1}
+	w := workerPool{size: 1}
 	var daemon connection
 	cmd := &cobra.Command{
 		Use:   "worker JOB [flags] -- COMMAND...",
@@ -72,7 +72,7 @@ This machine must see the daemon's directory at the same path. Placeholders are 
 	return cmd
 }
 
-func (w crew) work(ctx context.Context, c *client.Client, name string) (err error) {
+func (w workerPool) work(ctx context.Context, c *client.Client, name string) (err error) {
 	each := worker.Worker{Client: c, Job: name, Idle: w.idle.Std()}
 	if w.life > 0 {
 		each.Deadline = time.Now().Add(w.life.Std())

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/gates"
-	"github.com/sluice/sluice/gates/adapt"
-	"github.com/sluice/sluice/gates/app"
-	"github.com/sluice/sluice/gates/builtin"
+	"github.com/sluice/sluice/gates/internal/adapt"
+	"github.com/sluice/sluice/gates/internal/app"
+	"github.com/sluice/sluice/gates/internal/builtin"
 	"github.com/sluice/sluice/gates/launch"
 	"github.com/sluice/sluice/model"
 )

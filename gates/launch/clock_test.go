@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/gates/app"
+	"github.com/sluice/sluice/gates/internal/app"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 )

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/sluice/sluice/gates/app"
+	"github.com/sluice/sluice/gates/internal/app"
 )
 
 const codeFolderPrefix = "sluice-stages-"

@@ -18,34 +18,34 @@ import (
 	"github.com/sluice/sluice/gates/internal/wire"
 )
 
-// leaveTime is how long dismissed nodes have to exit before their placer ends them.
-const leaveTime = 3 * time.Second
+// exitGrace is how long dismissed nodes have to exit before their placer ends them.
+const exitGrace = 3 * time.Second
 
 // A deployment is the nodes of one run, as the launcher reaches them.
 type deployment struct {
-	// orders has a queue for each node, with room for all that can be outstanding.
-	orders  []chan order
-	notices chan notice
+	// commands has a queue for each node, with room for all that can be outstanding.
+	commands []chan command
+	events   chan event
 	// staged counts the tasks under way on each path. Nodes may ask for no other.
 	staged   map[string]int
 	stagedMu sync.Mutex
 
-	peers    *peers
-	server   *wire.Server
-	claimed  []atomic.Bool // by node: a ticket is good once
-	ctx      context.Context
-	cancel   context.CancelFunc
-	withdraw context.CancelFunc
-	local    sync.WaitGroup
-	placed   sync.WaitGroup
+	peers           *peers
+	server          *wire.Server
+	claimed         []atomic.Bool // by node: a ticket is good once
+	ctx             context.Context
+	cancel          context.CancelFunc
+	cancelPlacement context.CancelFunc
+	local           sync.WaitGroup
+	placed          sync.WaitGroup
 }
 
 // deploy starts the launcher's own node and asks for the others.
 func (r *Run) deploy(ctx context.Context) (*deployment, error) {
 	g := r.graph
-	d := &deployment{staged: map[string]int{}, notices: make(chan notice, 4*len(g.Nodes)), claimed: make([]atomic.Bool, len(g.Nodes))}
+	d := &deployment{staged: map[string]int{}, events: make(chan event, 4*len(g.Nodes)), claimed: make([]atomic.Bool, len(g.Nodes))}
 	for range g.Nodes {
-		d.orders = append(d.orders, make(chan order, len(g.Instances)+8))
+		d.commands = append(d.commands, make(chan command, len(g.Instances)+8))
 	}
 	credentials, err := wire.NewCredentials()
 	if err != nil {
@@ -54,15 +54,15 @@ func (r *Run) deploy(ctx context.Context) (*deployment, error) {
 	d.peers = newPeers(credentials)
 	// The nodes outlast ctx by the time that it takes to dismiss them.
 	d.ctx, d.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	placing, withdraw := context.WithCancel(context.WithoutCancel(ctx))
-	d.withdraw = withdraw
-	hello := notice{Kind: joined}
+	placing, cancelPlacement := context.WithCancel(context.WithoutCancel(ctx))
+	d.cancelPlacement = cancelPlacement
+	joinEvent := event{Kind: joined}
 	if len(g.Nodes) > 1 {
 		if d.server, err = wire.Listen(r.options.Placer.Host(), credentials, d.serve); err != nil {
 			d.close(false)
 			return nil, fmt.Errorf("listen for nodes: %w", err)
 		}
-		hello.Address = d.server.Address
+		joinEvent.Address = d.server.Address
 	}
 	for i, request := range g.Nodes[1:] {
 		request.Ticket, _ = json.Marshal(ticket{d.server.Address, i + 1, listens(g, i+1), credentials})
@@ -71,28 +71,28 @@ func (r *Run) deploy(ctx context.Context) (*deployment, error) {
 			if err == nil {
 				err = errors.New("it exited early")
 			}
-			d.notify(notice{Kind: nodeExited, Node: i + 1, Error: err.Error()})
+			d.notify(event{Kind: nodeExited, Node: i + 1, Error: err.Error()})
 		})
 	}
 	own := &node{
 		makers: r.app.library.makers(), programs: r.options.Programs, result: resultStage(r.options.Result),
-		peers: d.peers, orders: d.orders[0], notify: d.notify,
+		peers: d.peers, commands: d.commands[0], notify: d.notify,
 	}
-	d.notify(hello)
+	d.notify(joinEvent)
 	d.local.Go(func() { own.serve(d.ctx) })
 	return d, nil
 }
 
-func (d *deployment) notify(n notice) {
+func (d *deployment) notify(n event) {
 	select {
-	case d.notices <- n:
+	case d.events <- n:
 	case <-d.ctx.Done():
 	}
 }
 
-func (d *deployment) tellAll(kind orderKind) {
-	for _, orders := range d.orders {
-		orders <- order{Kind: kind}
+func (d *deployment) broadcast(kind commandKind) {
+	for _, commands := range d.commands {
+		commands <- command{Kind: kind}
 	}
 }
 
@@ -145,22 +145,22 @@ func (d *deployment) control(ctx context.Context, index int, conn io.ReadWriter)
 	var sending sync.WaitGroup
 	defer sending.Wait()
 	sending.Go(func() {
-		for orders := gob.NewEncoder(conn); ; {
+		for commands := gob.NewEncoder(conn); ; {
 			select {
-			case o := <-d.orders[index]:
-				_ = orders.Encode(o) // reading the next notice meets the same error
+			case o := <-d.commands[index]:
+				_ = commands.Encode(o) // reading the next notice meets the same error
 			case <-d.ctx.Done():
-				_ = orders.Encode(order{Kind: leave})
+				_ = commands.Encode(command{Kind: leave})
 				return
 			case <-ctx.Done():
 				return
 			}
 		}
 	})
-	for notices := gob.NewDecoder(conn); ; {
-		var n notice
-		if err := notices.Decode(&n); err != nil {
-			d.notify(notice{Kind: nodeLost, Node: index, Error: "its connection to the launcher broke"})
+	for events := gob.NewDecoder(conn); ; {
+		var n event
+		if err := events.Decode(&n); err != nil {
+			d.notify(event{Kind: nodeLost, Node: index, Error: "its connection to the launcher broke"})
 			return err
 		}
 		if n.Kind != nodeLost {
@@ -174,11 +174,11 @@ func (d *deployment) control(ctx context.Context, index int, conn io.ReadWriter)
 func (d *deployment) close(allJoined bool) {
 	d.cancel()
 	if !allJoined {
-		d.withdraw()
+		d.cancelPlacement()
 	}
-	defer time.AfterFunc(leaveTime, d.withdraw).Stop()
+	defer time.AfterFunc(exitGrace, d.cancelPlacement).Stop()
 	d.placed.Wait()
-	d.withdraw()
+	d.cancelPlacement()
 	if d.server != nil {
 		d.server.Close()
 	}

@@ -19,8 +19,8 @@ type Task struct {
 // A File is a local copy of one of the dataset's files. Name is for messages, and tells its format.
 type File struct{ Name, Path string }
 
-// An offer is a task on its way to a reader.
-type offer struct {
+// An pendingTask is a task on its way to a reader.
+type pendingTask struct {
 	task    flow.Task
 	version uint64
 	reader  *reader // once it has one
@@ -40,7 +40,7 @@ func (r *Run) Feed(ctx context.Context, t Task) error {
 	if len(t.Files) == 0 || t.Number < 0 || r.app.Dataset() == nil {
 		return errors.New("a task needs a number, files, and an application with a <dataset>")
 	}
-	o := &offer{task: flow.Task{Number: t.Number}, version: t.Version, handled: make(chan struct{})}
+	o := &pendingTask{task: flow.Task{Number: t.Number}, version: t.Version, handled: make(chan struct{})}
 	for _, f := range t.Files {
 		info, err := os.Stat(f.Path)
 		if err != nil {
@@ -48,9 +48,9 @@ func (r *Run) Feed(ctx context.Context, t Task) error {
 		}
 		o.task.Files = append(o.task.Files, flow.File{Name: f.Name, Path: f.Path, Size: info.Size(), Modified: info.ModTime()})
 	}
-	for offers := r.offers; ; offers = nil {
+	for pending := r.pending; ; pending = nil {
 		select {
-		case offers <- o:
+		case pending <- o:
 		case <-o.handled:
 			return nil
 		case <-r.done:

@@ -14,7 +14,7 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-var errDismissed = errors.New("dismissed")
+var errLeave = errors.New("dismissed")
 
 // Join makes this process the node that a ticket stands for. It returns nil when the launcher dismisses it.
 func Join(ctx context.Context, ticketText []byte, library Library) error {
@@ -27,10 +27,10 @@ func Join(ctx context.Context, ticketText []byte, library Library) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 
-	orders := make(chan order)
-	n := &node{index: t.Node, makers: library.makers(), programs: Surroundings{Stderr: os.Stderr}, peers: newPeers(t.Credentials), orders: orders}
+	commands := make(chan command)
+	n := &node{index: t.Node, makers: library.makers(), programs: ProcessEnv{Stderr: os.Stderr}, peers: newPeers(t.Credentials), commands: commands}
 	defer n.peers.close()
-	hello := notice{Kind: joined}
+	joinEvent := event{Kind: joined}
 	if t.Listens {
 		host, err := wire.LocalHost(t.Launcher)
 		if err != nil {
@@ -42,7 +42,7 @@ func Join(ctx context.Context, ticketText []byte, library Library) error {
 		}
 		context.AfterFunc(ctx, server.Close)
 		defer server.Close()
-		hello.Address = server.Address
+		joinEvent.Address = server.Address
 	}
 	// On a connection of their own, reports do not wait behind the records that they are about.
 	launcher := newPeers(t.Credentials)
@@ -52,30 +52,30 @@ func Join(ctx context.Context, ticketText []byte, library Library) error {
 		return fmt.Errorf("join the launch: %w", err)
 	}
 	var sending sync.Mutex
-	notices := gob.NewEncoder(control)
-	n.notify = func(m notice) {
+	events := gob.NewEncoder(control)
+	n.notify = func(m event) {
 		sending.Lock()
 		defer sending.Unlock()
-		_ = notices.Encode(m) // reading the next order meets the same error
+		_ = events.Encode(m) // reading the next order meets the same error
 	}
-	following.Go(func() { cancel(follow(ctx, gob.NewDecoder(control), orders, t.Launcher)) })
-	n.notify(hello)
+	following.Go(func() { cancel(forwardCommands(ctx, gob.NewDecoder(control), commands, t.Launcher)) })
+	n.notify(joinEvent)
 	n.serve(ctx)
-	if err := context.Cause(ctx); !errors.Is(err, errDismissed) {
+	if err := context.Cause(ctx); !errors.Is(err, errLeave) {
 		return err
 	}
 	return nil
 }
 
-// follow passes on the launcher's orders, and returns the reason for leaving.
-func follow(ctx context.Context, from *gob.Decoder, to chan<- order, launcher string) error {
+// forwardCommands passes on the launcher's orders, and returns the reason for leaving.
+func forwardCommands(ctx context.Context, from *gob.Decoder, to chan<- command, launcher string) error {
 	for {
-		var o order
+		var o command
 		if err := from.Decode(&o); err != nil {
 			return fmt.Errorf("lost the launcher: %w", err)
 		}
 		if o.Kind == leave {
-			return errDismissed
+			return errLeave
 		}
 		if o.Kind == prepare {
 			o.Assignment.Addresses[0] = launcher // the way to it that is known to work

@@ -14,8 +14,8 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/gates"
-	"github.com/sluice/sluice/gates/app"
-	"github.com/sluice/sluice/gates/builtin"
+	"github.com/sluice/sluice/gates/internal/app"
+	"github.com/sluice/sluice/gates/internal/builtin"
 	"github.com/sluice/sluice/model"
 )
 

@@ -3,7 +3,7 @@ package launch
 import (
 	"errors"
 
-	"github.com/sluice/sluice/gates/app"
+	"github.com/sluice/sluice/gates/internal/app"
 	"github.com/sluice/sluice/gates/internal/flow"
 	"github.com/sluice/sluice/gates/internal/wire"
 )
@@ -23,22 +23,22 @@ const (
 	fileTopic    = "file"    // and the path of a staged file, for a node that cannot see it
 )
 
-// An order goes from the launcher to a node.
-type order struct {
-	Kind       orderKind
+// An command goes from the launcher to a node.
+type command struct {
+	Kind       commandKind
 	Assignment *assignment
 	Values     map[int][]float64 // by instance
 	Instance   int
 	Task       *flow.Task
 }
 
-type orderKind int
+type commandKind int
 
 const (
-	prepare  orderKind = iota + 1 // make the stages of Assignment
-	begin                         // every node is ready
-	suggest                       // Values
-	readTask                      // Instance is to read Task, or to end if there is none
+	prepare  commandKind = iota + 1 // make the stages of Assignment
+	begin                           // every node is ready
+	suggest                         // Values
+	readTask                        // Instance is to read Task, or to end if there is none
 	save
 	stopSources
 	leave
@@ -52,9 +52,9 @@ type assignment struct {
 	States    map[string][]byte // by instance, from a checkpoint
 }
 
-// A notice goes from a node to the launcher.
-type notice struct {
-	Kind     noticeKind
+// A event goes from a node to the launcher.
+type event struct {
+	Kind     eventKind
 	Node     int
 	Address  string
 	Saves    bool
@@ -65,28 +65,28 @@ type notice struct {
 	Error    string
 }
 
-type noticeKind int
+type eventKind int
 
 const (
-	joined      noticeKind = iota + 1 // and listens at Address
-	ready                             // and Saves if its stages can be part of a checkpoint
-	idle                              // Instance has read its task
-	handled                           // Task, by every stage
-	progress                          // Report
-	saved                             // States, with a Report
-	ended                             // with its last Report
-	stageFailed                       // Instance, with Error
-	nodeLost                          // Node, with Error
-	nodeExited                        // Node, with the placer's Error
+	joined      eventKind = iota + 1 // and listens at Address
+	ready                            // and Saves if its stages can be part of a checkpoint
+	idle                             // Instance has read its task
+	handled                          // Task, by every stage
+	progress                         // Report
+	saved                            // States, with a Report
+	ended                            // with its last Report
+	stageFailed                      // Instance, with Error
+	nodeLost                         // Node, with Error
+	nodeExited                       // Node, with the placer's Error
 )
 
-// failure describes a fault on the node at index.
-func failure(index int, err error) notice {
+// failureEvent describes a fault on the node at index.
+func failureEvent(index int, err error) event {
 	if stage, ok := errors.AsType[*flow.StageError](err); ok {
-		return notice{Kind: stageFailed, Node: index, Instance: stage.Instance, Error: err.Error()}
+		return event{Kind: stageFailed, Node: index, Instance: stage.Instance, Error: err.Error()}
 	}
 	if link, ok := errors.AsType[*flow.LinkError](err); ok {
 		index = link.Peer
 	}
-	return notice{Kind: nodeLost, Node: index, Error: err.Error()}
+	return event{Kind: nodeLost, Node: index, Error: err.Error()}
 }

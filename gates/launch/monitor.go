@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/gates/adapt"
-	"github.com/sluice/sluice/gates/app"
+	"github.com/sluice/sluice/gates/internal/adapt"
+	"github.com/sluice/sluice/gates/internal/app"
 	"github.com/sluice/sluice/gates/internal/flow"
 	"github.com/sluice/sluice/model"
 )
@@ -60,7 +60,7 @@ func (m *monitor) begin() {
 	_ = m.writeTrace() // the first step meets the same error
 }
 
-func (m *monitor) absorb(r flow.Report) {
+func (m *monitor) record(r flow.Report) {
 	for _, s := range r.Stages {
 		m.stages[s.Index] = s
 	}

@@ -9,24 +9,24 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/gates"
-	"github.com/sluice/sluice/gates/adapt"
+	"github.com/sluice/sluice/gates/internal/adapt"
 	"github.com/sluice/sluice/gates/internal/flow"
 	"github.com/sluice/sluice/gates/internal/program"
 )
 
-// reportEvery keeps what the controller sees fresher than its own period. It is
+// reportInterval keeps what the controller sees fresher than its own period. It is
 // a little short, so that a report does not race with the step that needs it.
-const reportEvery = adapt.Period/4 - time.Microsecond
+const reportInterval = adapt.Period/4 - time.Microsecond
 
 // A node carries out the launcher's orders, in the launcher's process or another.
 type node struct {
 	index    int
 	makers   map[string]gates.Maker
-	programs Surroundings
+	programs ProcessEnv
 	result   gates.Stage
 	peers    *peers
-	orders   <-chan order
-	notify   func(notice) // safe for concurrent use
+	commands <-chan command
+	notify   func(event) // safe for concurrent use
 
 	assignment *assignment
 	code       codeFolder
@@ -51,18 +51,18 @@ func (n *node) serve(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-reports:
-			n.notify(notice{Kind: progress, Report: stages.Report()})
+			n.notify(event{Kind: progress, Report: stages.Report()})
 		case <-done:
 			done, reports = nil, nil
-			n.notify(notice{Kind: ended, Report: stages.Report()})
-		case o := <-n.orders:
+			n.notify(event{Kind: ended, Report: stages.Report()})
+		case o := <-n.commands:
 			switch o.Kind {
 			case prepare:
 				if stages, err = n.prepare(ctx, o.Assignment); err == nil {
-					n.notify(notice{Kind: ready, Saves: stages.Saves()})
+					n.notify(event{Kind: ready, Saves: stages.Saves()})
 				}
 			case begin:
-				done, reports = stages.Start(), time.Tick(reportEvery)
+				done, reports = stages.Start(), time.Tick(reportInterval)
 			case suggest:
 				stages.Suggest(o.Values)
 			case readTask:
@@ -72,12 +72,12 @@ func (n *node) serve(ctx context.Context) {
 			case save:
 				var states map[string][]byte
 				if states, err = stages.Save(); err == nil {
-					n.notify(notice{Kind: saved, States: states, Report: stages.Report()})
+					n.notify(event{Kind: saved, States: states, Report: stages.Report()})
 				}
 			}
 		}
 		if err != nil {
-			n.notify(failure(n.index, err))
+			n.notify(failureEvent(n.index, err))
 		}
 	}
 }
@@ -98,8 +98,8 @@ func (n *node) prepare(ctx context.Context, a *assignment) (*flow.Node, error) {
 		Connect: func(ctx context.Context, stream int) (io.ReadWriter, error) {
 			return n.peers.connect(ctx, a, n.index, stream)
 		},
-		Handled: func(task int64) { n.notify(notice{Kind: handled, Task: task}) },
-		Fail:    func(err error) { n.notify(failure(n.index, err)) },
+		Handled: func(task int64) { n.notify(event{Kind: handled, Task: task}) },
+		Fail:    func(err error) { n.notify(failureEvent(n.index, err)) },
 	})
 	if err != nil {
 		return nil, err
@@ -125,7 +125,7 @@ func (n *node) make(ctx context.Context, index int, env *gates.Env) (gates.Stage
 	if s.Program.Command != "" {
 		args = slices.Concat([]string{s.Program.Command}, args)
 	}
-	command := program.Command{Args: args, Surroundings: n.programs}
+	command := program.Command{Args: args, ProcessEnv: n.programs}
 	if s.Program.Filter {
 		return program.NewFilter(ctx, command, env, len(instance.In) == 0)
 	}
@@ -134,7 +134,7 @@ func (n *node) make(ctx context.Context, index int, env *gates.Env) (gates.Stage
 
 // Next asks the launcher for a task.
 func (n *node) Next(ctx context.Context, instance int) (flow.Task, error) {
-	n.notify(notice{Kind: idle, Instance: instance})
+	n.notify(event{Kind: idle, Instance: instance})
 	select {
 	case task := <-n.tasks[instance]:
 		if task == nil {

@@ -29,9 +29,9 @@ func (m *monitor) notes(stages []model.StageStatus) (notes []string) {
 				bytes, sum = bytes+float64(usage[sibling.Name].Bytes), sum+usage[sibling.Name].Weighted[n]
 			}
 			if p.Pinned && p.Initial != p.Best() {
-				note(s.Name, "%s was fixed at %s (%s is the most accurate)", p.Name, short(p.Initial), short(p.Best()))
+				note(s.Name, "%s was fixed at %s (%s is the most accurate)", p.Name, formatValue(p.Initial), formatValue(p.Best()))
 			} else if instance.Adapts(p) && bytes > 0 {
-				note(s.Name, "%s adapted, and was %s on average over the data (%s is the most accurate)", p.Name, short(sum/bytes), short(p.Best()))
+				note(s.Name, "%s adapted, and was %s on average over the data (%s is the most accurate)", p.Name, formatValue(sum/bytes), formatValue(p.Best()))
 			}
 		}
 		if stages[i].Note != "" {
@@ -49,8 +49,8 @@ func (m *monitor) notes(stages []model.StageStatus) (notes []string) {
 	return notes
 }
 
-// short writes three significant digits of a fraction, and all of a large number.
-func short(x float64) string {
+// formatValue writes three significant digits of a fraction, and all of a large number.
+func formatValue(x float64) string {
 	if x >= 100 || x <= -100 {
 		return strconv.FormatFloat(x, 'f', 0, 64)
 	}

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/sluice/sluice/gates/app"
+	"github.com/sluice/sluice/gates/internal/app"
 	"github.com/sluice/sluice/gates/internal/wire"
 )
 
@@ -42,7 +42,7 @@ func (p *peers) connect(ctx context.Context, a *assignment, self, stream int) (i
 		return p.open(ctx, a.Addresses[min(from, to)], topic)
 	}
 	select {
-	case conn := <-p.meeting(topic):
+	case conn := <-p.rendezvous(topic):
 		return conn, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -52,14 +52,14 @@ func (p *peers) connect(ctx context.Context, a *assignment, self, stream int) (i
 // accept hands a stream that another node has opened to connect, and keeps it open.
 func (p *peers) accept(ctx context.Context, topic string, conn io.ReadWriter) error {
 	select {
-	case p.meeting(topic) <- conn:
+	case p.rendezvous(topic) <- conn:
 		<-ctx.Done()
 	case <-ctx.Done():
 	}
 	return ctx.Err()
 }
 
-func (p *peers) meeting(topic string) chan io.ReadWriter {
+func (p *peers) rendezvous(topic string) chan io.ReadWriter {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.accepted[topic] == nil {

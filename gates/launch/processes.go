@@ -19,14 +19,14 @@ import (
 // Processes is a [gates.Placer] that runs each node on this machine, as another
 // process of this program. Given the arguments "node" and "-", the program must
 // call [Join] with what it reads from standard input.
-type Processes Surroundings
+type Processes ProcessEnv
 
 // Host keeps the launch off the network.
 func (Processes) Host() string { return "127.0.0.1" }
 
 // Run refuses a node that needs more than this machine has.
 func (p Processes) Run(ctx context.Context, n gates.Node) error {
-	if err := meets(ctx, n.Needs); err != nil {
+	if err := checkNeeds(ctx, n.Needs); err != nil {
 		return fmt.Errorf("%w: lower its needs, or place it through a batch system with --on", err)
 	}
 	self, err := os.Executable()
@@ -37,11 +37,11 @@ func (p Processes) Run(ctx context.Context, n gates.Node) error {
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stderr = p.Dir, p.Env, bytes.NewReader(n.Ticket), p.Stderr
 	// In a group of its own, it is spared the Ctrl-C that asks the pipeline to drain.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.WaitDelay = reasonTime / 2
+	cmd.WaitDelay = exitReasonWait / 2
 	return cmd.Run()
 }
 
-func meets(ctx context.Context, needs gates.Needs) error {
+func checkNeeds(ctx context.Context, needs gates.Needs) error {
 	if needs.CPUs > runtime.NumCPU() {
 		return fmt.Errorf("it needs %d CPUs and this machine has %d", needs.CPUs, runtime.NumCPU())
 	}

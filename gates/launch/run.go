@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/gates"
-	"github.com/sluice/sluice/gates/app"
+	"github.com/sluice/sluice/gates/internal/app"
 	"github.com/sluice/sluice/gates/internal/program"
 	"github.com/sluice/sluice/model"
 )
@@ -16,7 +16,7 @@ type Options struct {
 	// Placer finds machines for the nodes. Without one, every stage runs in this process.
 	Placer gates.Placer
 	// Programs is for those on the launcher's own node.
-	Programs Surroundings
+	Programs ProcessEnv
 	// Result receives, as lines, the records that no stage reads.
 	Result io.Writer
 	// Trace receives the value of each parameter over time, as CSV.
@@ -32,8 +32,8 @@ type Options struct {
 	Resume Checkpoint
 }
 
-// Surroundings are what a process starts with. Those left out are as in an [os/exec.Cmd].
-type Surroundings = program.Surroundings
+// ProcessEnv are what a process starts with. Those left out are as in an [os/exec.Cmd].
+type ProcessEnv = program.ProcessEnv
 
 // A Run is an application that has been started. Its methods are safe for concurrent use.
 type Run struct {
@@ -42,21 +42,21 @@ type Run struct {
 	options Options
 	monitor *monitor
 
-	offers                    chan *offer
-	filesEnded, stop, suspend signal
+	pending                   chan *pendingTask
+	filesEnded, stop, suspend latch
 	started, done             chan struct{}
 	err                       error // set before done is closed
 }
 
-// A signal is a channel that any number of callers may close.
-type signal struct {
+// A latch is a channel that any number of callers may close.
+type latch struct {
 	c    chan struct{}
 	fire func()
 }
 
-func newSignal() signal {
+func newLatch() latch {
 	c := make(chan struct{})
-	return signal{c, sync.OnceFunc(func() { close(c) })}
+	return latch{c, sync.OnceFunc(func() { close(c) })}
 }
 
 // Start deploys the application and returns at once. When ctx is done, the run
@@ -71,13 +71,13 @@ func (a *Application) Start(ctx context.Context, options Options) *Run {
 	}
 	r := &Run{
 		app: a, graph: described.Graph(), options: options,
-		offers: make(chan *offer), filesEnded: newSignal(), stop: newSignal(), suspend: newSignal(),
+		pending: make(chan *pendingTask), filesEnded: newLatch(), stop: newLatch(), suspend: newLatch(),
 		started: make(chan struct{}), done: make(chan struct{}),
 	}
 	r.monitor = newMonitor(a.App, r.graph, options)
 	go func() {
 		defer close(r.done)
-		r.err = r.conduct(ctx)
+		r.err = r.coordinate(ctx)
 		r.monitor.finish()
 	}()
 	return r

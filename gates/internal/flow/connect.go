@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/sluice/sluice/gates/adapt"
+	"github.com/sluice/sluice/gates/internal/adapt"
 )
 
 // A LinkError is the loss of a connection to the node at index Peer.
@@ -17,23 +17,23 @@ func (e *LinkError) Error() string { return e.Err.Error() }
 func (e *LinkError) Unwrap() error { return e.Err }
 
 // connect lays the streams that leave w or reach it from afar, and returns the former by output.
-func (n *Node) connect(w *worker) map[string][]*fan {
+func (n *Node) connect(w *runner) map[string][]*fanOut {
 	g := n.Graph
 	for _, index := range w.In {
 		if from, _ := g.Ends(index); from != n.Node {
-			n.carry(index, from, func(conn io.ReadWriter) error { return receive(n.ctx, conn, n.label(index), w.inbox) })
+			n.addLink(index, from, func(conn io.ReadWriter) error { return receive(n.ctx, conn, n.label(index), w.inbox) })
 		}
 	}
-	outputs := map[string][]*fan{}
-	fans := map[[2]string]*fan{}
+	outputs := map[string][]*fanOut{}
+	fanOuts := map[[2]string]*fanOut{}
 	for _, index := range w.Out {
 		spec, s := g.Streams[index], n.newStream(index)
 		reader := [2]string{spec.Output, g.Instances[spec.To].Stage.Name}
-		if fans[reader] == nil {
-			fans[reader] = &fan{}
-			outputs[spec.Output] = append(outputs[spec.Output], fans[reader])
+		if fanOuts[reader] == nil {
+			fanOuts[reader] = &fanOut{}
+			outputs[spec.Output] = append(outputs[spec.Output], fanOuts[reader])
 		}
-		fans[reader].streams, w.streams = append(fans[reader].streams, s), append(w.streams, s)
+		fanOuts[reader].streams, w.streams = append(fanOuts[reader].streams, s), append(w.streams, s)
 	}
 	return outputs
 }
@@ -56,33 +56,33 @@ func (n *Node) newStream(index int) *stream {
 	if _, to := n.Graph.Ends(index); to == n.Node {
 		s.next = n.byIndex[spec.To].inbox
 	} else {
-		outbox, departures := make(chan parcel, maxParcels), make(chan departure, maxParcels)
+		outbox, inTransit := make(chan message, maxMessages), make(chan sentBatch, maxMessages)
 		s.next = outbox
-		n.carry(index, to, func(conn io.ReadWriter) error {
-			n.running.Go(func() { n.lose(to, readReplies(conn, s, departures)) })
-			return transmit(n.ctx, outbox, conn, departures)
+		n.addLink(index, to, func(conn io.ReadWriter) error {
+			n.running.Go(func() { n.failLink(to, readReplies(conn, s, inTransit)) })
+			return transmit(n.ctx, outbox, conn, inTransit)
 		})
 	}
 	if spec.Link > 0 {
-		entrance, exit := make(chan parcel, maxParcels), s.next
+		entrance, exit := make(chan message, maxMessages), s.next
 		s.next = entrance
-		n.carriers = append(n.carriers, func() { throttle(n.ctx, entrance, exit, spec.Link) })
+		n.links = append(n.links, func() { throttle(n.ctx, entrance, exit, spec.Link) })
 	}
 	return s
 }
 
-// carry arranges for use to get a stream's connection to peer, once the node starts.
-func (n *Node) carry(index, peer int, use func(io.ReadWriter) error) {
-	n.carriers = append(n.carriers, func() {
+// addLink arranges for use to get a stream's connection to peer, once the node starts.
+func (n *Node) addLink(index, peer int, use func(io.ReadWriter) error) {
+	n.links = append(n.links, func() {
 		conn, err := n.Connect(n.ctx, index)
 		if err == nil {
 			err = use(conn)
 		}
-		n.lose(peer, err)
+		n.failLink(peer, err)
 	})
 }
 
-func (n *Node) lose(peer int, err error) {
+func (n *Node) failLink(peer int, err error) {
 	if err != nil && n.ctx.Err() == nil {
 		nodes := n.Graph.Nodes
 		n.Fail(&LinkError{peer, fmt.Errorf("%s lost its connection to node %s: %w", nodes[n.Node].Name, nodes[peer].Name, err)})

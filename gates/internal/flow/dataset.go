@@ -34,7 +34,7 @@ type Files interface {
 
 // A datasetReader is the source stage for a <dataset>.
 type datasetReader struct {
-	worker *worker
+	runner *runner
 	files  Files
 
 	task    Task // with the files that are still to be read, the open one first
@@ -45,7 +45,7 @@ type datasetReader struct {
 }
 
 func (d *datasetReader) Process(ctx context.Context, _ gates.Batch) (err error) {
-	w := d.worker
+	w := d.runner
 	if len(d.task.Files) == 0 {
 		start := time.Now()
 		if d.task, err = d.files.Next(ctx, w.index); err != nil {
@@ -69,7 +69,7 @@ func (d *datasetReader) Process(ctx context.Context, _ gates.Batch) (err error) 
 	_ = d.Close()
 	d.done, d.task.Files = d.done+file.Size, d.task.Files[1:]
 	if len(d.task.Files) == 0 && ctx.Err() == nil {
-		w.pass(ctx, &mark{Task: d.task.Number, Source: w.index})
+		w.forward(ctx, &taskEnd{Task: d.task.Number, Source: w.index})
 	}
 	return nil
 }
@@ -85,15 +85,15 @@ func (d *datasetReader) emit(ctx context.Context, f File) error {
 			return err
 		}
 	}
-	d.before = d.worker.totals.Bytes
-	return d.records.Emit(d.worker.env.Out())
+	d.before = d.runner.totals.Bytes
+	return d.records.Emit(d.runner.env.Out())
 }
 
 func (d *datasetReader) progress() int64 {
 	if d.file == nil {
 		return d.done
 	}
-	return d.done + d.records.Progress(d.worker.totals.Bytes-d.before)
+	return d.done + d.records.Progress(d.runner.totals.Bytes-d.before)
 }
 
 func (d *datasetReader) Close() (err error) {

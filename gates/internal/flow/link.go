@@ -13,7 +13,7 @@ import (
 )
 
 // throttle passes parcels on as a link of the given speed would.
-func throttle(ctx context.Context, from <-chan parcel, to chan<- parcel, bytesPerSecond float64) {
+func throttle(ctx context.Context, from <-chan message, to chan<- message, bytesPerSecond float64) {
 	var free time.Time // by the link's own clock, so that oversleeping costs it nothing
 	for {
 		select {
@@ -33,16 +33,16 @@ func throttle(ctx context.Context, from <-chan parcel, to chan<- parcel, bytesPe
 
 // A frame is a parcel on the network.
 type frame struct {
-	Batch []byte
-	Mark  *mark
+	Batch   []byte
+	TaskEnd *taskEnd
 }
 
 // A reply goes back twice for each batch: empty when it arrives, and with a
-// receipt when it has been handled. That tells a slow network from a slow stage.
-type reply struct{ Receipt *receipt }
+// ack when it has been handled. That tells a slow network from a slow stage.
+type reply struct{ Ack *ack }
 
-// A departure is a batch that has yet to arrive.
-type departure struct {
+// A sentBatch is a batch that has yet to arrive.
+type sentBatch struct {
 	at    time.Time
 	bytes int
 }
@@ -51,7 +51,7 @@ type departure struct {
 const smallFrame, linger = 16 << 10, 5 * time.Millisecond
 
 // transmit sends a stream's parcels to another node, up to its end.
-func transmit(ctx context.Context, from <-chan parcel, conn io.Writer, departures chan<- departure) error {
+func transmit(ctx context.Context, from <-chan message, conn io.Writer, inTransit chan<- sentBatch) error {
 	frames := gob.NewEncoder(conn)
 	var gathered []byte
 	var due <-chan time.Time
@@ -61,7 +61,7 @@ func transmit(ctx context.Context, from <-chan parcel, conn io.Writer, departure
 			return nil
 		}
 		select {
-		case departures <- departure{time.Now(), len(batch)}:
+		case inTransit <- sentBatch{time.Now(), len(batch)}:
 			return frames.Encode(frame{Batch: batch})
 		case <-ctx.Done():
 			return ctx.Err()
@@ -76,13 +76,13 @@ func transmit(ctx context.Context, from <-chan parcel, conn io.Writer, departure
 			err = flush()
 		case p := <-from:
 			if p.batch == nil {
-				if err = cmp.Or(flush(), frames.Encode(frame{Mark: p.mark})); p.isEnd() {
+				if err = cmp.Or(flush(), frames.Encode(frame{TaskEnd: p.taskEnd})); p.isEnd() {
 					return err
 				}
 				break
 			}
 			gathered = append(gathered, p.batch.Bytes()...)
-			if batches.Put(p.batch); len(gathered) >= smallFrame {
+			if batchPool.Put(p.batch); len(gathered) >= smallFrame {
 				err = flush()
 			} else if due == nil {
 				due = time.After(linger)
@@ -98,7 +98,7 @@ func transmit(ctx context.Context, from <-chan parcel, conn io.Writer, departure
 const jitter = 50 * time.Millisecond
 
 // readReplies credits s until the connection closes.
-func readReplies(conn io.Reader, s *stream, departures <-chan departure) error {
+func readReplies(conn io.Reader, s *stream, inTransit <-chan sentBatch) error {
 	replies := gob.NewDecoder(conn)
 	latency, lastArrival := time.Duration(math.MaxInt64), time.Time{}
 	for {
@@ -106,21 +106,21 @@ func readReplies(conn io.Reader, s *stream, departures <-chan departure) error {
 		if err := replies.Decode(&r); err != nil {
 			return err
 		}
-		if r.Receipt != nil {
-			s.credit(*r.Receipt)
+		if r.Ack != nil {
+			s.acknowledge(*r.Ack)
 			continue
 		}
 		// A batch had the network to itself from when the one before it arrived,
 		// or from when it would have arrived itself had it been empty.
-		d, now := <-departures, time.Now()
+		d, now := <-inTransit, time.Now()
 		latency = min(latency, now.Sub(d.at))
-		s.carried(d.bytes, max(now.Sub(latest(lastArrival, d.at.Add(latency+jitter))), 0))
+		s.recordTransit(d.bytes, max(now.Sub(latest(lastArrival, d.at.Add(latency+jitter))), 0))
 		lastArrival = now
 	}
 }
 
 // receive puts the parcels that another node sends into an inbox, up to the stream's end.
-func receive(ctx context.Context, conn io.ReadWriter, label string, inbox chan<- parcel) error {
+func receive(ctx context.Context, conn io.ReadWriter, label string, inbox chan<- message) error {
 	frames, replies := gob.NewDecoder(conn), gob.NewEncoder(conn)
 	var replying sync.Mutex
 	answer := func(r reply) {
@@ -128,21 +128,21 @@ func receive(ctx context.Context, conn io.ReadWriter, label string, inbox chan<-
 		defer replying.Unlock()
 		_ = replies.Encode(r) // the reading sides report a broken connection
 	}
-	credit := func(r receipt) { answer(reply{&r}) }
+	acknowledge := func(r ack) { answer(reply{&r}) }
 	for {
-		own := batches.Get().(*gates.Batch)
+		own := batchPool.Get().(*gates.Batch)
 		f := frame{Batch: own.Bytes()[:0]}
 		err := frames.Decode(&f)
 		if err != nil {
 			return err
 		}
-		p := parcel{mark: f.Mark}
+		p := message{taskEnd: f.TaskEnd}
 		if len(f.Batch) > 0 {
 			answer(reply{})
 			if *own, err = gates.ParseBatch(f.Batch); err != nil {
 				return err
 			}
-			own.From, p.batch, p.receipt = label, own, credit
+			own.From, p.batch, p.ack = label, own, acknowledge
 		}
 		if put(ctx, inbox, p); p.isEnd() {
 			return nil

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/gates"
-	"github.com/sluice/sluice/gates/adapt"
-	"github.com/sluice/sluice/gates/app"
-	"github.com/sluice/sluice/gates/builtin"
+	"github.com/sluice/sluice/gates/internal/adapt"
+	"github.com/sluice/sluice/gates/internal/app"
+	"github.com/sluice/sluice/gates/internal/builtin"
 )
 
 // A cable is one direction of a network with deep buffers, in memory.

@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/gates"
-	"github.com/sluice/sluice/gates/adapt"
-	"github.com/sluice/sluice/gates/app"
+	"github.com/sluice/sluice/gates/internal/adapt"
+	"github.com/sluice/sluice/gates/internal/app"
 	"github.com/sluice/sluice/gates/internal/records"
 )
 
@@ -66,27 +66,27 @@ type Node struct {
 	Config
 	ctx, producing context.Context
 	cancel, stop   context.CancelFunc
-	workers        []*worker
-	byIndex        map[int]*worker
-	carriers       []func() // each moves one stream's parcels over a link
+	runners        []*runner
+	byIndex        map[int]*runner
+	links          []func() // each moves one stream's parcels over a link
 	running        sync.WaitGroup
 }
 
 // New makes a node's stages, which last until ctx is done or the node is closed.
 func New(ctx context.Context, c Config) (*Node, error) {
-	n := &Node{Config: c, byIndex: map[int]*worker{}}
+	n := &Node{Config: c, byIndex: map[int]*runner{}}
 	n.ctx, n.cancel = context.WithCancel(ctx)
 	n.producing, n.stop = context.WithCancel(n.ctx)
 	routes := countRoutes(c.Graph)
 	for i, instance := range c.Graph.Instances {
 		if instance.Node == c.Node {
-			w := &worker{Instance: instance, index: i, inbox: make(chan parcel, maxParcels), routes: routes[i]}
+			w := &runner{Instance: instance, index: i, inbox: make(chan message, maxMessages), routes: routes[i]}
 			w.totals = StageReport{Index: i, Stage: adapt.Stage{Weighted: make([]float64, len(instance.Stage.Parameters))}}
-			n.workers, n.byIndex[i] = append(n.workers, w), w
+			n.runners, n.byIndex[i] = append(n.runners, w), w
 		}
 	}
-	for _, w := range n.workers {
-		if err := n.equip(w); err != nil {
+	for _, w := range n.runners {
+		if err := n.setUp(w); err != nil {
 			n.Close()
 			return nil, &StageError{w.index, err}
 		}
@@ -111,8 +111,8 @@ func countRoutes(g *app.Graph) []map[int]int {
 	return routes
 }
 
-// equip gives a worker its streams and its stage.
-func (n *Node) equip(w *worker) error {
+// setUp gives a worker its streams and its stage.
+func (n *Node) setUp(w *runner) error {
 	w.env = &gates.Env{
 		Copy: w.Copy, Settings: w.Stage.Settings, Show: w.show,
 		Parameters: map[string]*gates.Parameter{}, Outputs: map[string]*gates.Output{},
@@ -122,14 +122,14 @@ func (n *Node) equip(w *worker) error {
 		p.Suggest(value)
 		w.parameters, w.env.Parameters[w.Stage.Parameters[i].Name] = append(w.parameters, p), p
 	}
-	for output, fans := range n.connect(w) {
-		w.env.Outputs[output] = gates.NewOutput(func(b gates.Batch) int { return w.send(n.ctx, n.producing, fans, b) })
+	for output, fanOuts := range n.connect(w) {
+		w.env.Outputs[output] = gates.NewOutput(func(b gates.Batch) int { return w.send(n.ctx, n.producing, fanOuts, b) })
 	}
 	if w.index == n.Graph.Result() {
 		w.handled = n.Handled
 	}
 	if w.Stage.Dataset != nil {
-		w.stage = &datasetReader{worker: w, files: n.Files, records: records.Reader{Size: w.Stage.Dataset.RecordSize}}
+		w.stage = &datasetReader{runner: w, files: n.Files, records: records.Reader{Size: w.Stage.Dataset.RecordSize}}
 		return nil
 	}
 	stage, err := n.Make(n.ctx, w.index, w.env)
@@ -142,10 +142,10 @@ func (n *Node) equip(w *worker) error {
 // Start sets the stages going. The channel is closed once all of them have ended or failed.
 func (n *Node) Start() <-chan struct{} {
 	var working sync.WaitGroup
-	for _, carry := range n.carriers {
-		n.running.Go(carry)
+	for _, addLink := range n.links {
+		n.running.Go(addLink)
 	}
-	for _, w := range n.workers {
+	for _, w := range n.runners {
 		working.Go(func() {
 			if err := w.run(n.ctx, n.producing); err != nil && n.ctx.Err() == nil {
 				n.Fail(&StageError{w.index, err})
@@ -164,7 +164,7 @@ func (n *Node) StopSources() { n.stop() }
 func (n *Node) Close() {
 	n.cancel()
 	n.running.Wait()
-	for _, w := range n.workers {
+	for _, w := range n.runners {
 		if closer, ok := w.stage.(io.Closer); ok {
 			_ = closer.Close() // its results are out, or are no longer wanted
 		}
@@ -183,7 +183,7 @@ func (n *Node) Suggest(values map[int][]float64) {
 // Report may be called at any time.
 func (n *Node) Report() Report {
 	var r Report
-	for _, w := range n.workers {
+	for _, w := range n.runners {
 		w.addTo(&r)
 	}
 	return r
@@ -192,7 +192,7 @@ func (n *Node) Report() Report {
 // Saves says whether every stage can be part of a checkpoint. Of sources only
 // a dataset can, since no other has a boundary at which to stand still.
 func (n *Node) Saves() bool {
-	for _, w := range n.workers {
+	for _, w := range n.runners {
 		if _, saves := w.stage.(gates.Saver); w.Stage.Dataset == nil && (!saves || w.isSource()) {
 			return false
 		}
@@ -203,7 +203,7 @@ func (n *Node) Saves() bool {
 // Save returns the state of each instance by name. No task may be under way.
 func (n *Node) Save() (map[string][]byte, error) {
 	states := map[string][]byte{}
-	for _, w := range n.workers {
+	for _, w := range n.runners {
 		if saver, ok := w.stage.(gates.Saver); ok {
 			w.calling.Lock()
 			state, err := saver.Save()
@@ -219,7 +219,7 @@ func (n *Node) Save() (map[string][]byte, error) {
 
 // Restore gives each instance its saved state, before Start.
 func (n *Node) Restore(states map[string][]byte) error {
-	for _, w := range n.workers {
+	for _, w := range n.runners {
 		if state, saved := states[w.Name]; saved {
 			err := errors.New("it no longer saves its state")
 			if saver, ok := w.stage.(gates.Saver); ok {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/gates"
-	"github.com/sluice/sluice/gates/adapt"
+	"github.com/sluice/sluice/gates/internal/adapt"
 )
 
 const (
@@ -20,33 +20,33 @@ const (
 	// and at most this many bytes.
 	maxQueue = 4 << 20
 	// An inbox holds this many parcels, however small they are.
-	maxParcels = 1024
+	maxMessages = 1024
 )
 
-// A parcel is a batch, a mark, or if neither, the end of a stream.
-type parcel struct {
-	batch *gates.Batch // from batches; its receiver puts it back
-	mark  *mark
-	sent  time.Time
-	// receipt is called once a batch has been handled.
-	receipt func(receipt)
+// A message is a batch, a mark, or if neither, the end of a stream.
+type message struct {
+	batch   *gates.Batch // from batches; its receiver puts it back
+	taskEnd *taskEnd
+	sent    time.Time
+	// ack is called once a batch has been handled.
+	ack func(ack)
 }
 
-func (p parcel) isEnd() bool { return p.batch == nil && p.mark == nil }
+func (p message) isEnd() bool { return p.batch == nil && p.taskEnd == nil }
 
-// A mark follows the last record of a task through the graph.
-type mark struct {
+// A taskEnd follows the last record of a task through the graph.
+type taskEnd struct {
 	Task   int64
 	Source int // the instance that read it
 }
 
-// A receipt tells a sender that a batch has left the queue.
-type receipt struct {
+// A ack tells a sender that a batch has left the queue.
+type ack struct {
 	Bytes, Records int
 	Took           time.Duration
 }
 
-var batches = sync.Pool{New: func() any { return new(gates.Batch) }}
+var batchPool = sync.Pool{New: func() any { return new(gates.Batch) }}
 
 // A stream is the sender's side of a connection between two instances. It
 // bounds all that lies between them, links included, by counting receipts.
@@ -55,7 +55,7 @@ type stream struct {
 	label string // what the receiver sees in Batch.From
 	link  float64
 	depth time.Duration
-	next  chan<- parcel // the receiver's inbox, or a link to it
+	next  chan<- message // the receiver's inbox, or a link to it
 	freed chan struct{}
 
 	// sent is the sender's alone; totals has the same figures as of its last whole batch.
@@ -105,21 +105,21 @@ func (s *stream) send(ctx context.Context, b gates.Batch) (next int) {
 	s.mu.Unlock()
 
 	s.sent.bytes, s.sent.records = s.sent.bytes+size, s.sent.records+int64(b.Len())
-	own := batches.Get().(*gates.Batch)
+	own := batchPool.Get().(*gates.Batch)
 	own.Set(b)
 	own.From = s.label
-	put(ctx, s.next, parcel{batch: own, sent: time.Now(), receipt: s.credit})
+	put(ctx, s.next, message{batch: own, sent: time.Now(), ack: s.acknowledge})
 	return next
 }
 
-func put(ctx context.Context, to chan<- parcel, p parcel) {
+func put(ctx context.Context, to chan<- message, p message) {
 	select {
 	case to <- p:
 	case <-ctx.Done():
 	}
 }
 
-func (s *stream) credit(r receipt) {
+func (s *stream) acknowledge(r ack) {
 	s.mu.Lock()
 	s.totals.Queued, s.waiting = s.totals.Queued-int64(r.Bytes), s.waiting-int64(r.Records)
 	s.handled += int64(r.Bytes)
@@ -131,8 +131,8 @@ func (s *stream) credit(r receipt) {
 	}
 }
 
-// carried notes how long the network took over a batch.
-func (s *stream) carried(bytes int, took time.Duration) {
+// recordTransit notes how long the network took over a batch.
+func (s *stream) recordTransit(bytes int, took time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.totals.Carried, s.totals.Transit = s.totals.Carried+int64(bytes), s.totals.Transit+took
@@ -153,14 +153,14 @@ func (s *stream) report() StreamReport {
 	return StreamReport{Index: s.index, Stream: s.totals, Waiting: s.waiting}
 }
 
-// A fan is the streams from one output to the copies of one stage.
-type fan struct {
+// A fanOut is the streams from one output to the copies of one stage.
+type fanOut struct {
 	streams []*stream
 	turn    int
 }
 
 // emptiest picks the copy for the next batch. Equals take turns.
-func (f *fan) emptiest() *stream {
+func (f *fanOut) emptiest() *stream {
 	if len(f.streams) == 1 {
 		return f.streams[0]
 	}

@@ -16,10 +16,10 @@ const pipeSize = 64 << 10
 // A filter is a program such as awk, with lines on its standard input and output.
 type filter struct {
 	*process
-	out    *gates.Output
-	lines  []byte
-	blocks chan []byte // what it has printed; closed at the end of its output
-	ending error       // set before blocks is closed
+	out     *gates.Output
+	lines   []byte
+	blocks  chan []byte // what it has printed; closed at the end of its output
+	readErr error       // set before blocks is closed
 	// stopped says that a source was cut off, so that how it exits does not matter.
 	stopped, source bool
 }
@@ -44,7 +44,7 @@ func NewFilter(ctx context.Context, c Command, env *gates.Env, source bool) (gat
 		for blocks.Scan() {
 			f.blocks <- bytes.Clone(blocks.Bytes())
 		}
-		if f.ending = records.Ending(blocks); !errors.Is(f.ending, io.EOF) {
+		if f.readErr = records.ScanError(blocks); !errors.Is(f.readErr, io.EOF) {
 			p.kill()
 		}
 	}()
@@ -95,11 +95,11 @@ func (f *filter) Finish() error {
 	for block := range f.blocks {
 		f.out.EmitLines(block)
 	}
-	if <-f.exited; !errors.Is(f.ending, io.EOF) {
-		return f.ending
+	if <-f.exited; !errors.Is(f.readErr, io.EOF) {
+		return f.readErr
 	}
 	if f.err != nil {
-		return fmt.Errorf("a filter must exit with 0: %w", f.death())
+		return fmt.Errorf("a filter must exit with 0: %w", f.exitError())
 	}
 	return nil
 }

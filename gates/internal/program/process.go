@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// grace is how long a program may take to leave once its input has closed.
-	grace = time.Second
+	// exitGrace is how long a program may take to leave once its input has closed.
+	exitGrace = time.Second
 	// exitWait is how long one that has stopped talking is given to say why by its exit status.
 	exitWait = 10 * time.Second
 	maxTail  = 2 << 10
@@ -30,11 +30,11 @@ const (
 // A Command says how to start a program.
 type Command struct {
 	Args []string
-	Surroundings
+	ProcessEnv
 }
 
-// Surroundings are what a process starts with.
-type Surroundings struct {
+// ProcessEnv are what a process starts with.
+type ProcessEnv struct {
 	Dir    string
 	Env    []string
 	Stderr io.Writer // must be safe for concurrent use
@@ -72,7 +72,7 @@ func start(ctx context.Context, c Command, env ...string) (*process, error) {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, io.MultiWriter(&p.stderr, cmp.Or(c.Stderr, io.Discard))
 	// In a group of its own, it is spared the Ctrl-C that asks the pipeline to drain.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel, cmd.WaitDelay = stdin.Close, grace
+	cmd.Cancel, cmd.WaitDelay = stdin.Close, exitGrace
 	if err := cmd.Start(); err != nil {
 		p.kill()
 		switch {
@@ -100,8 +100,8 @@ func (p *process) Close() error {
 	return nil
 }
 
-// death explains why a program has stopped talking.
-func (p *process) death() error {
+// exitError explains why a program has stopped talking.
+func (p *process) exitError() error {
 	select {
 	case <-p.exited:
 	case <-time.After(exitWait):

@@ -69,9 +69,9 @@ func (s *stage) Process(ctx context.Context, in gates.Batch) (err error) {
 		}
 		request.Payload = s.lines
 	}
-	spare := context.AfterFunc(ctx, s.kill)
+	stopKiller := context.AfterFunc(ctx, s.kill)
 	reply, err := s.call(request)
-	if s.stopped = !spare(); err == nil && reply.End {
+	if s.stopped = !stopKiller(); err == nil && reply.End {
 		return io.EOF
 	}
 	return err
@@ -104,23 +104,23 @@ func (s *stage) call(request protocol.Message) (protocol.Message, error) {
 	// A program may answer before it has read everything, so neither side may wait for the other.
 	sent := make(chan error, 1)
 	go func() { sent <- s.conn.Send(request) }()
-	reply, err := s.follow(request.Op)
+	reply, err := s.readReplies(request.Op)
 	if err != nil {
 		s.kill()
 	}
 	if <-sent != nil && err == nil {
-		err = s.death()
+		err = s.exitError()
 	}
 	return reply, err
 }
 
-func (s *stage) follow(request protocol.Op) (protocol.Message, error) {
+func (s *stage) readReplies(request protocol.Op) (protocol.Message, error) {
 	for {
 		m, err := s.conn.Receive()
 		switch {
 		case errors.Is(err, protocol.ErrGarbled):
 		case err != nil:
-			err = s.death()
+			err = s.exitError()
 		case m.Op == protocol.Done:
 			for name, p := range s.env.Parameters {
 				p.Enough = m.Enough[name]

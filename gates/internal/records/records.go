@@ -22,7 +22,7 @@ const blockSize = 64 << 10
 var (
 	gzipMagic = []byte{0x1f, 0x8b, 8}
 	// Files that end like this would read as lines of nonsense.
-	packings = []string{".7z", ".bz2", ".tar", ".tar.gz", ".tgz", ".xz", ".zip", ".zst"}
+	unreadableSuffixes = []string{".7z", ".bz2", ".tar", ".tar.gz", ".tgz", ".xz", ".zip", ".zst"}
 )
 
 // ErrTooLong is the error for a record that is larger than [gates.MaxRecord].
@@ -59,9 +59,9 @@ type Reader struct {
 // Open begins a file.
 func (r *Reader) Open(file io.Reader, name string) error {
 	name = strings.ToLower(name)
-	for _, packing := range packings {
-		if strings.HasSuffix(name, packing) {
-			return fmt.Errorf("a dataset cannot read %s files, only plain ones and gzip: unpack them, or give the job a command that does", packing)
+	for _, suffix := range unreadableSuffixes {
+		if strings.HasSuffix(name, suffix) {
+			return fmt.Errorf("a dataset cannot read %s files, only plain ones and gzip: unpack them, or give the job a command that does", suffix)
 		}
 	}
 	if r.buffer == nil {
@@ -92,7 +92,7 @@ func (r *Reader) Open(file io.Reader, name string) error {
 // Emit sends the file's next block of records to out. It returns [io.EOF] when there are no more.
 func (r *Reader) Emit(out *gates.Output) error {
 	if !r.blocks.Scan() {
-		return Ending(r.blocks)
+		return ScanError(r.blocks)
 	}
 	block := r.blocks.Bytes()
 	r.emitting = int64(len(block))
@@ -153,8 +153,8 @@ func Blocks(r io.Reader, size int, buffer []byte) *bufio.Scanner {
 	return blocks
 }
 
-// Ending says why a scanner from [Blocks] has stopped: [io.EOF], if all is well.
-func Ending(blocks *bufio.Scanner) error {
+// ScanError says why a scanner from [Blocks] has stopped: [io.EOF], if all is well.
+func ScanError(blocks *bufio.Scanner) error {
 	switch err := blocks.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
 		return ErrTooLong

@@ -64,7 +64,7 @@ func TestADamagedCheckpointIsKeptAndNamed(t *testing.T) {
 }
 
 func TestFilesWithNoSizeAreTakenToBeLikeThoseStaged(t *testing.T) {
-	c, path := &census{listed: 1000, unsized: 10}, filepath.Join(t.TempDir(), "f")
+	c, path := &sizeEstimator{listed: 1000, unsized: 10}, filepath.Join(t.TempDir(), "f")
 	if err := os.WriteFile(path, make([]byte, 30), 0o600); err != nil {
 		t.Fatal(err)
 	}

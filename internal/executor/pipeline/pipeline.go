@@ -44,18 +44,18 @@ type Executor struct {
 	options Options
 	slots   int
 
-	folder  *folder
-	census  census
-	run     *launch.Run
-	cancel  context.CancelFunc
-	helpers sync.WaitGroup
+	folder        *folder
+	sizeEstimator sizeEstimator
+	run           *launch.Run
+	cancel        context.CancelFunc
+	background    sync.WaitGroup
 
 	resumed bool
 	// versions sums those of the tasks that the stages hold.
 	versions atomic.Uint64
-	// conclude waits for the stages to finish, and gives their result once.
-	conclude func() error
-	result   atomic.Pointer[string] // its path, once it is whole
+	// finish waits for the stages to finish, and gives their result once.
+	finish func() error
+	result atomic.Pointer[string] // its path, once it is whole
 }
 
 // New starts an application, from its checkpoint if it has one, and sets the job's done marks to match.
@@ -73,20 +73,20 @@ func New(ctx context.Context, application *launch.Application, job model.Job, si
 	dataset := application.Dataset()
 	// With two tasks for each reader, the next is always at hand.
 	x := &Executor{job: job, site: site, options: options, slots: 2 * dataset.Copies, folder: folder, resumed: len(from.Done) > 0}
-	x.conclude = sync.OnceValue(x.deliver)
+	x.finish = sync.OnceValue(x.deliver)
 	x.versions.Store(from.Versions)
 	run := options.Options
-	run.Result, run.Size, run.Save, run.Resume = folder.spool, x.census.size, folder.save, from
+	run.Result, run.Size, run.Save, run.Resume = folder.spool, x.sizeEstimator.size, folder.save, from
 	run.SaveAtEnd = !options.Once
 	ctx, x.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	x.run = application.Start(ctx, run)
-	x.helpers.Go(func() {
-		if err := x.ending(); err != nil && !errors.Is(err, launch.ErrStopped) && ctx.Err() == nil {
+	x.background.Go(func() {
+		if err := x.wait(); err != nil && !errors.Is(err, launch.ErrStopped) && ctx.Err() == nil {
 			site.Fail(err)
 		}
 	})
 	if dataset.Dataset.Deadline > 0 {
-		x.helpers.Go(func() { x.census.follow(ctx, site) })
+		x.background.Go(func() { x.sizeEstimator.follow(ctx, site) })
 	}
 	return x, nil
 }
@@ -106,8 +106,8 @@ func Check(application *launch.Application, job model.JobSpec) error {
 	return nil
 }
 
-// ending waits for the run, and returns why it has no result.
-func (x *Executor) ending() error {
+// wait waits for the run, and returns why it has no result.
+func (x *Executor) wait() error {
 	err := x.run.Wait()
 	if errors.Is(err, launch.ErrRepeated) {
 		return errors.Join(ErrChanged, x.folder.discard())
@@ -128,7 +128,7 @@ func (x *Executor) Run(ctx context.Context, a executor.Attempt) executor.Outcome
 	task := launch.Task{Number: a.Task.Number, Version: version(a.Task)}
 	for i, f := range a.Task.Files {
 		task.Files = append(task.Files, launch.File{Name: f.Path, Path: a.Inputs[i]})
-		x.census.staged(f, a.Inputs[i])
+		x.sizeEstimator.staged(f, a.Inputs[i])
 	}
 	switch err := x.run.Feed(ctx, task); {
 	case err == nil:
@@ -144,14 +144,14 @@ func (x *Executor) Run(ctx context.Context, a executor.Attempt) executor.Outcome
 // Stop ends the streams where they stand, and gives the result so far. The caller then ends the job.
 func (x *Executor) Stop() error {
 	x.run.Stop()
-	return x.conclude()
+	return x.finish()
 }
 
 // Close gives the result if the job is complete, and otherwise leaves a checkpoint if it can.
 func (x *Executor) Close(ctx context.Context, complete bool) (err error) {
 	defer func() {
 		x.cancel()
-		x.helpers.Wait()
+		x.background.Wait()
 		err = errors.Join(err, ClosePlacer(x.options.Placer), x.folder.close())
 	}()
 	if !complete {
@@ -168,7 +168,7 @@ func (x *Executor) Close(ctx context.Context, complete bool) (err error) {
 	}
 	defer context.AfterFunc(ctx, x.cancel)()
 	x.run.EndFiles()
-	return x.conclude()
+	return x.finish()
 }
 
 // ClosePlacer closes a placer that has anything to clear up.

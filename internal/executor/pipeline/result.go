@@ -8,7 +8,7 @@ import (
 )
 
 func (x *Executor) deliver() error {
-	if err := x.ending(); err != nil {
+	if err := x.wait(); err != nil {
 		return err
 	}
 	if err := x.writeResult(); err != nil {

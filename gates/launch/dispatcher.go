@@ -13,94 +13,94 @@ import (
 // checkpointShare is the most of the readers' time that checkpoints may take: one part in this many.
 const checkpointShare = 20
 
-// A dealer gives tasks to the dataset's readers as they fall idle. To take a
+// A dispatcher gives tasks to the dataset's readers as they fall idle. To take a
 // checkpoint it gives out none until the pipeline is empty, so no queue needs saving.
-type dealer struct {
+type dispatcher struct {
 	run   *Run
 	nodes *deployment
 
 	readers                        map[int]*reader // by instance
 	idle                           []*reader
-	underway                       map[int64]*offer
+	inFlight                       map[int64]*pendingTask
 	progress                       Checkpoint // with no states
 	filesEnded, stopped, suspended bool
 
-	resumable bool
-	unsaved   bool      // a task has been handled since the last checkpoint
-	due       time.Time // for the next
-	paused    time.Time // zero unless one is being taken
-	states    map[string][]byte
-	awaited   int // nodes that have yet to save
+	resumable       bool
+	hasUnsavedTasks bool      // a task has been handled since the last checkpoint
+	due             time.Time // for the next
+	paused          time.Time // zero unless one is being taken
+	states          map[string][]byte
+	awaitedSaves    int // nodes that have yet to save
 }
 
 // A reader is one copy of the dataset.
 type reader struct {
 	instance int
-	underway int // tasks
+	inFlight int // tasks
 	// These are when it last finished reading a task, and when its last was handled.
 	idleSince, emptySince time.Time
 }
 
-func newDealer(r *Run, nodes *deployment, resumable bool) *dealer {
+func newDispatcher(r *Run, nodes *deployment, resumable bool) *dispatcher {
 	from := r.options.Resume
-	return &dealer{
-		run: r, nodes: nodes, readers: map[int]*reader{}, underway: map[int64]*offer{},
+	return &dispatcher{
+		run: r, nodes: nodes, readers: map[int]*reader{}, inFlight: map[int64]*pendingTask{},
 		progress:  Checkpoint{Done: slices.Clone(from.Done), Read: from.Read, Versions: from.Versions},
 		resumable: resumable, due: time.Now().Add(r.app.Checkpoint),
 	}
 }
 
-// wanted is the channel of offers if a reader can take one now, and otherwise nil.
-func (d *dealer) wanted() <-chan *offer {
+// incoming is the channel of offers if a reader can take one now, and otherwise nil.
+func (d *dispatcher) incoming() <-chan *pendingTask {
 	if len(d.idle) == 0 || !d.paused.IsZero() || d.stopped {
 		return nil
 	}
-	return d.run.offers
+	return d.run.pending
 }
 
-func (d *dealer) accept(o *offer) error {
-	if number := o.task.Number; d.progress.Done.Has(number) || d.underway[number] != nil {
+func (d *dispatcher) accept(o *pendingTask) error {
+	if number := o.task.Number; d.progress.Done.Has(number) || d.inFlight[number] != nil {
 		return fmt.Errorf("%s: %w", o.task.Files[0].Name, ErrRepeated)
 	}
-	d.deal(o)
+	d.dispatch(o)
 	return nil
 }
 
-// deal gives the reader that has waited longest an offer, or if there is none, its end.
-func (d *dealer) deal(o *offer) {
+// dispatch gives the reader that has waited longest an offer, or if there is none, its end.
+func (d *dispatcher) dispatch(o *pendingTask) {
 	to := d.idle[0]
-	next := order{Kind: readTask, Instance: to.instance}
+	next := command{Kind: readTask, Instance: to.instance}
 	if d.idle = d.idle[1:]; o != nil {
-		if to.underway++; to.underway == 1 {
+		if to.inFlight++; to.inFlight == 1 {
 			o.task.Starved = time.Since(to.emptySince)
 		}
 		o.reader = to
-		d.underway[o.task.Number], next.Task = o, &o.task
+		d.inFlight[o.task.Number], next.Task = o, &o.task
 		d.nodes.stage(o.task, 1)
 	}
-	d.nodes.orders[d.run.graph.Instances[next.Instance].Node] <- next
+	d.nodes.commands[d.run.graph.Instances[next.Instance].Node] <- next
 }
 
-func (d *dealer) hear(n notice) error {
+func (d *dispatcher) handle(n event) error {
 	switch n.Kind {
 	case idle:
 		r := cmp.Or(d.readers[n.Instance], &reader{instance: n.Instance, emptySince: time.Now()})
 		d.readers[n.Instance], d.idle, r.idleSince = r, append(d.idle, r), time.Now()
 	case handled:
-		o := d.underway[n.Task]
-		delete(d.underway, n.Task)
-		o.reader.underway, o.reader.emptySince = o.reader.underway-1, time.Now()
+		o := d.inFlight[n.Task]
+		delete(d.inFlight, n.Task)
+		o.reader.inFlight, o.reader.emptySince = o.reader.inFlight-1, time.Now()
 		d.progress.Done.add(n.Task)
 		d.nodes.stage(o.task, -1)
 		for _, f := range o.task.Files {
 			d.progress.Read += model.Bytes(f.Size)
 		}
 		d.progress.Versions += o.version
-		d.unsaved = true
+		d.hasUnsavedTasks = true
 		close(o.handled)
 	case saved:
 		maps.Copy(d.states, n.States)
-		if d.awaited--; d.awaited == 0 && !d.stopped { // a stop may have reached some stages before they saved
+		if d.awaitedSaves--; d.awaitedSaves == 0 && !d.stopped { // a stop may have reached some stages before they saved
 			return d.checkpoint()
 		}
 	}
@@ -108,27 +108,27 @@ func (d *dealer) hear(n notice) error {
 }
 
 // advance does whatever the last event has made possible.
-func (d *dealer) advance() {
+func (d *dispatcher) advance() {
 	if d.stopped {
 		return
 	}
 	last := d.suspended || d.filesEnded && d.run.options.SaveAtEnd
-	if d.resumable && d.unsaved && d.paused.IsZero() && (last || time.Now().After(d.due)) {
+	if d.resumable && d.hasUnsavedTasks && d.paused.IsZero() && (last || time.Now().After(d.due)) {
 		d.paused = time.Now()
 	}
-	if len(d.underway) > 0 {
+	if len(d.inFlight) > 0 {
 		return
 	}
-	if !d.paused.IsZero() && d.awaited == 0 {
-		d.states, d.awaited = map[string][]byte{}, len(d.nodes.orders)
-		d.nodes.tellAll(save)
+	if !d.paused.IsZero() && d.awaitedSaves == 0 {
+		d.states, d.awaitedSaves = map[string][]byte{}, len(d.nodes.commands)
+		d.nodes.broadcast(save)
 	}
-	for d.filesEnded && d.wanted() != nil {
-		d.deal(nil)
+	for d.filesEnded && d.incoming() != nil {
+		d.dispatch(nil)
 	}
 }
 
-func (d *dealer) checkpoint() error {
+func (d *dispatcher) checkpoint() error {
 	c := d.progress
 	c.Done, c.States, c.Usage = slices.Clone(c.Done), d.states, d.run.monitor.usage()
 	if err := d.run.options.Save(c); err != nil {
@@ -140,7 +140,7 @@ func (d *dealer) checkpoint() error {
 	}
 	lost /= time.Duration(max(len(d.idle), 1))
 	d.due = time.Now().Add(max(d.run.app.Checkpoint, checkpointShare*lost))
-	d.unsaved, d.paused, d.states = false, time.Time{}, nil
+	d.hasUnsavedTasks, d.paused, d.states = false, time.Time{}, nil
 	d.run.monitor.saved()
 	return nil
 }

@@ -86,13 +86,13 @@ func (g *Graph) place(a *App, s *Stage, n int) int {
 	if !declared {
 		return 0
 	}
-	widest := 1
+	maxCopies := 1
 	for _, other := range a.Stages {
 		if other.Node == s.Node {
-			widest = max(widest, other.Copies)
+			maxCopies = max(maxCopies, other.Copies)
 		}
 	}
-	node := gates.Node{Name: numbered(s.Node, n, widest), Needs: spec.Needs}
+	node := gates.Node{Name: numbered(s.Node, n, maxCopies), Needs: spec.Needs}
 	if len(spec.Hosts) > 0 {
 		node.Host = spec.Hosts[min(n, len(spec.Hosts))-1]
 	}

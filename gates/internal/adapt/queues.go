@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/sluice/sluice/gates/app"
+	"github.com/sluice/sluice/gates/internal/app"
 )
 
 // The constants of the paper's section 4.2, for which it gives no values.
@@ -39,7 +39,7 @@ type queueState struct {
 	// downstream is the highest queue factor after the stage, and pressure the highest at it or after it.
 	downstream, pressure float64
 	// exceptions counts those that came from downstream: T1 and T2.
-	exceptions tally
+	exceptions loadCounts
 }
 
 func newQueueController(g *app.Graph) *queueController {
@@ -48,16 +48,16 @@ func newQueueController(g *app.Graph) *queueController {
 
 func (c *queueController) Step(r Reading, values [][]float64) {
 	c.followSchedule(r)
-	fed := fed(c.graph, r)
+	underPressure := underPressure(c.graph, r)
 	for i, instance := range slices.Backward(c.graph.Instances) {
 		state, before := &c.stages[i], c.stages[i]
 		state.downstream = -1
 		for _, s := range instance.Out {
 			state.downstream = max(state.downstream, c.stages[c.graph.Streams[s].To].pressure)
 		}
-		state.exceptions.add(beyond(state.downstream, -threshold, threshold))
+		state.exceptions.add(classifyLoad(state.downstream, -threshold, threshold))
 		state.pressure = max(state.load.observe(c.length(i, r)), state.downstream)
-		if fed[i] {
+		if underPressure[i] {
 			scale(instance, values[i], state.update(before.downstream, state.downstream), state.update(before.pressure, state.pressure))
 		}
 	}
@@ -93,16 +93,16 @@ func (c *queueController) followSchedule(r Reading) {
 
 // A loadMonitor turns the lengths of one queue into its long-term queue factor.
 type loadMonitor struct {
-	times  tally   // t1 and t2
-	recent []int   // the last W verdicts, whose sum is w
-	mean   float64 // of d
-	factor float64 // from -1, idle, to 1, full
+	times  loadCounts // t1 and t2
+	recent []int      // the last W verdicts, whose sum is w
+	mean   float64    // of d
+	factor float64    // from -1, idle, to 1, full
 }
 
 func (m *loadMonitor) observe(d float64) float64 {
-	verdict := beyond(d, expected*(1-tolerance), expected*(1+tolerance))
-	m.times.add(verdict)
-	m.recent = append(m.recent[max(len(m.recent)+1-window, 0):], verdict)
+	loadSign := classifyLoad(d, expected*(1-tolerance), expected*(1+tolerance))
+	m.times.add(loadSign)
+	m.recent = append(m.recent[max(len(m.recent)+1-window, 0):], loadSign)
 	m.mean = (m.mean + d) / 2
 	m.factor = learningRate*m.factor + (1-learningRate)*(p1*m.times.balance()+p2*m.recentLoad()+p3*m.meanLoad())
 	return m.factor
@@ -111,8 +111,8 @@ func (m *loadMonitor) observe(d float64) float64 {
 // recentLoad is φ2.
 func (m *loadMonitor) recentLoad() float64 {
 	w := 0.0
-	for _, verdict := range m.recent {
-		w += float64(verdict)
+	for _, loadSign := range m.recent {
+		w += float64(loadSign)
 	}
 	if w == 0 {
 		return 0
@@ -128,8 +128,8 @@ func (m *loadMonitor) meanLoad() float64 {
 	return (m.mean - expected) / (1 - expected)
 }
 
-// beyond returns 1 for over-load, -1 for under-load and 0 for neither.
-func beyond(x, low, high float64) int {
+// classifyLoad returns 1 for over-load, -1 for under-load and 0 for neither.
+func classifyLoad(x, low, high float64) int {
 	switch {
 	case x > high:
 		return 1
@@ -139,12 +139,12 @@ func beyond(x, low, high float64) int {
 	return 0
 }
 
-// A tally holds fading counts of over- and under-load.
-type tally struct{ over, under float64 }
+// A loadCounts holds fading counts of over- and under-load.
+type loadCounts struct{ over, under float64 }
 
-func (t *tally) add(verdict int) {
-	t.over, t.under = t.over*forget+float64(max(verdict, 0)), t.under*forget+float64(max(-verdict, 0))
+func (t *loadCounts) add(loadSign int) {
+	t.over, t.under = t.over*forget+float64(max(loadSign, 0)), t.under*forget+float64(max(-loadSign, 0))
 }
 
 // balance is φ1.
-func (t tally) balance() float64 { return (t.over - t.under) / max(t.over+t.under, 1) }
+func (t loadCounts) balance() float64 { return (t.over - t.under) / max(t.over+t.under, 1) }

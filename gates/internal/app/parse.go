@@ -34,7 +34,7 @@ func Parse(text []byte, location string, settings map[string]string, builtins []
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{app: a, settings: map[string]string{}}
+	r := &attributeReader{app: a, settings: map[string]string{}}
 	r.checkGrammar(root)
 	r.readSettings(root, settings)
 
@@ -60,13 +60,13 @@ func Parse(text []byte, location string, settings map[string]string, builtins []
 	if r.err != nil {
 		return nil, r.err
 	}
-	if err := a.arrange(); err != nil {
+	if err := a.validate(); err != nil {
 		return nil, err
 	}
 	return a, nil
 }
 
-func (r *reader) readSettings(root *element, given map[string]string) {
+func (r *attributeReader) readSettings(root *element, given map[string]string) {
 	taken := map[string]bool{}
 	for _, e := range root.all("setting") {
 		name := r.name(e, taken)
@@ -83,14 +83,14 @@ func (r *reader) readSettings(root *element, given map[string]string) {
 	}
 }
 
-func (r *reader) node(e *element) Node {
+func (r *attributeReader) node(e *element) Node {
 	return Node{
 		Needs: gates.Needs{CPUs: optional(r, e, "cpus", 0, countUpTo(1<<16)), Memory: optional(r, e, "memory", 0, size)},
 		Hosts: strings.Fields(strings.ReplaceAll(r.text(e, "hosts"), ",", " ")),
 	}
 }
 
-func (r *reader) dataset(e *element, s *Stage) {
+func (r *attributeReader) dataset(e *element, s *Stage) {
 	if r.app.Dataset() != nil {
 		r.fail(e, "an application has one <dataset> at most: several stages can read it")
 	}
@@ -113,7 +113,7 @@ func (r *reader) dataset(e *element, s *Stage) {
 	}
 }
 
-func (r *reader) stage(e *element, s *Stage, location string, builtins []string) {
+func (r *attributeReader) stage(e *element, s *Stage, location string, builtins []string) {
 	s.Builtin, s.Node = r.text(e, "builtin"), r.text(e, "node")
 	s.Copies = optional(r, e, "copies", 1, countUpTo(MaxCopies))
 	switch programs := e.all("program", "filter"); {
@@ -152,7 +152,7 @@ func (r *reader) stage(e *element, s *Stage, location string, builtins []string)
 	}
 }
 
-func (r *reader) parameter(e *element, name string) Parameter {
+func (r *attributeReader) parameter(e *element, name string) Parameter {
 	r.required(e, "min")
 	r.required(e, "max")
 	p := Parameter{
@@ -177,7 +177,7 @@ func (r *reader) parameter(e *element, name string) Parameter {
 	return p
 }
 
-func (r *reader) program(e *element, location string) *Program {
+func (r *attributeReader) program(e *element, location string) *Program {
 	p := &Program{Line: e.line, Filter: e.name == "filter", Command: r.text(e, "command")}
 	for _, arg := range e.all("arg") {
 		p.Args = append(p.Args, r.expand(arg, string(arg.text)))

@@ -10,7 +10,7 @@ import (
 // new value enters with probability 1/threshold, and is counted exactly from then on.
 // The threshold stays at 1, and all counts are exact, until the footprint is full.
 type countingSample struct {
-	counts    *tally
+	counts    *countTable
 	footprint int // the most values that it holds
 	threshold float64
 	random    *rand.Rand
@@ -35,7 +35,7 @@ func (s *countingSample) add(l lookup) {
 func (s *countingSample) raise(threshold float64) {
 	stays, perToss := s.threshold/threshold, math.Log1p(-1/threshold)
 	s.threshold = threshold
-	// The tally's order differs from run to run. So each value has coins of its own, and the same input gives the same sample.
+	// The countTable's order differs from run to run. So each value has coins of its own, and the same input gives the same sample.
 	var source rand.PCG
 	coins, round, name := rand.New(&source), s.random.Uint64(), fnv.New64a()
 	s.counts.rebuild(s.counts.size, func(value []byte, count int64) int64 {

@@ -6,33 +6,33 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/gates/adapt"
+	"github.com/sluice/sluice/gates/internal/adapt"
 )
 
-// reasonTime is how long the launcher waits to hear from the placer why a node was lost.
-const reasonTime = time.Second
+// exitReasonWait is how long the launcher waits to hear from the placer why a node was lost.
+const exitReasonWait = time.Second
 
-// A conductor is the one goroutine that gives the nodes their orders.
-type conductor struct {
+// A coordinator is the one goroutine that gives the nodes their orders.
+type coordinator struct {
 	*Run
 	nodes *deployment
 }
 
-func (r *Run) conduct(ctx context.Context) error {
+func (r *Run) coordinate(ctx context.Context) error {
 	nodes, err := r.deploy(ctx)
 	if err != nil {
 		return err
 	}
-	c := conductor{r, nodes}
-	hellos, err := c.gather(ctx, joined, "a machine for ")
+	c := coordinator{r, nodes}
+	joins, err := c.awaitAll(ctx, joined, "a machine for ")
 	defer nodes.close(err == nil)
 	if err != nil {
 		return err
 	}
 	for i := range r.graph.Nodes {
-		nodes.orders[i] <- order{Kind: prepare, Assignment: r.assignment(i, hellos)}
+		nodes.commands[i] <- command{Kind: prepare, Assignment: r.assignment(i, joins)}
 	}
-	readies, err := c.gather(ctx, ready, "the stages to start on ")
+	readies, err := c.awaitAll(ctx, ready, "the stages to start on ")
 	if err != nil {
 		return err
 	}
@@ -40,15 +40,15 @@ func (r *Run) conduct(ctx context.Context) error {
 	for _, n := range readies {
 		resumable = resumable && n.Saves
 	}
-	nodes.tellAll(begin)
+	nodes.broadcast(begin)
 	r.monitor.begin()
 	close(r.started)
-	return c.steer(ctx, newDealer(r, nodes, resumable))
+	return c.loop(ctx, newDispatcher(r, nodes, resumable))
 }
 
-// gather waits for a notice of one kind from each node.
-func (c conductor) gather(ctx context.Context, kind noticeKind, waitingFor string) ([]notice, error) {
-	heard := make([]notice, len(c.graph.Nodes))
+// awaitAll waits for a notice of one kind from each node.
+func (c coordinator) awaitAll(ctx context.Context, kind eventKind, waitingFor string) ([]event, error) {
+	heard := make([]event, len(c.graph.Nodes))
 	for {
 		var missing []string
 		for i, node := range c.graph.Nodes {
@@ -67,19 +67,19 @@ func (c conductor) gather(ctx context.Context, kind noticeKind, waitingFor strin
 			return nil, fmt.Errorf("%w before it began", ErrStopped)
 		case <-c.suspend.c:
 			return nil, ErrStopped
-		case n := <-c.nodes.notices:
+		case n := <-c.nodes.events:
 			if n.Kind != kind {
-				return nil, c.explain(n, true)
+				return nil, c.errorFrom(n, true)
 			}
 			heard[n.Node] = n
 		}
 	}
 }
 
-func (r *Run) assignment(node int, hellos []notice) *assignment {
+func (r *Run) assignment(node int, joins []event) *assignment {
 	a := &assignment{Graph: r.graph, Code: map[string][]byte{}, States: map[string][]byte{}}
-	for _, hello := range hellos {
-		a.Addresses = append(a.Addresses, hello.Address)
+	for _, joinEvent := range joins {
+		a.Addresses = append(a.Addresses, joinEvent.Address)
 	}
 	for _, instance := range r.graph.Instances {
 		if instance.Node != node {
@@ -95,8 +95,8 @@ func (r *Run) assignment(node int, hellos []notice) *assignment {
 	return a
 }
 
-// steer deals out tasks and adapts parameters until every node has ended.
-func (c conductor) steer(ctx context.Context, tasks *dealer) error {
+// loop deals out tasks and adapts parameters until every node has ended.
+func (c coordinator) loop(ctx context.Context, tasks *dispatcher) error {
 	steps := time.Tick(adapt.Period)
 	filesEnded, stop, suspend := c.filesEnded.c, c.stop.c, c.suspend.c
 	for running := len(c.graph.Nodes); running > 0; {
@@ -104,40 +104,40 @@ func (c conductor) steer(ctx context.Context, tasks *dealer) error {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case o := <-tasks.wanted():
+		case o := <-tasks.incoming():
 			err = tasks.accept(o)
 		case <-filesEnded:
 			filesEnded, tasks.filesEnded = nil, true
 		case <-stop:
 			stop, tasks.stopped = nil, true
-			c.nodes.tellAll(stopSources)
+			c.nodes.broadcast(stopSources)
 		case <-suspend:
 			suspend, tasks.suspended = nil, true
 		case <-steps:
 			err = c.adapt()
-		case n := <-c.nodes.notices:
-			c.monitor.absorb(n.Report)
+		case n := <-c.nodes.events:
+			c.monitor.record(n.Report)
 			switch n.Kind {
 			case progress:
 			case ended:
 				running--
 			case idle, handled, saved:
-				err = tasks.hear(n)
+				err = tasks.handle(n)
 			default:
-				err = c.explain(n, false)
+				err = c.errorFrom(n, false)
 			}
 		}
 		if err != nil {
 			return err
 		}
-		if tasks.advance(); tasks.suspended && tasks.awaited == 0 {
+		if tasks.advance(); tasks.suspended && tasks.awaitedSaves == 0 {
 			return ErrStopped
 		}
 	}
 	return nil
 }
 
-func (c conductor) adapt() error {
+func (c coordinator) adapt() error {
 	values, err := c.monitor.step()
 	byNode := make([]map[int][]float64, len(c.graph.Nodes))
 	for i, instance := range c.graph.Instances {
@@ -149,15 +149,15 @@ func (c conductor) adapt() error {
 		}
 	}
 	for node, values := range byNode {
-		if orders := c.nodes.orders[node]; values != nil && len(orders) < 2 { // a node that lags gets the next ones
-			orders <- order{Kind: suggest, Values: values}
+		if commands := c.nodes.commands[node]; values != nil && len(commands) < 2 { // a node that lags gets the next ones
+			commands <- command{Kind: suggest, Values: values}
 		}
 	}
 	return err
 }
 
-// explain turns a notice of failure into the run's error.
-func (c conductor) explain(n notice, starting bool) error {
+// errorFrom turns a notice of failure into the run's error.
+func (c coordinator) errorFrom(n event, starting bool) error {
 	if n.Kind == stageFailed {
 		switch instance := c.graph.Instances[n.Instance]; {
 		case n.Instance == c.graph.Result():
@@ -168,9 +168,9 @@ func (c conductor) explain(n notice, starting bool) error {
 			return fmt.Errorf("stage %s failed: %s", instance.Name, n.Error)
 		}
 	}
-	for timeout := time.After(reasonTime); n.Kind == nodeLost && timeout != nil; {
+	for timeout := time.After(exitReasonWait); n.Kind == nodeLost && timeout != nil; {
 		select {
-		case later := <-c.nodes.notices:
+		case later := <-c.nodes.events:
 			if later.Kind == nodeExited {
 				n = later
 			}

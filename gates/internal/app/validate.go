@@ -9,8 +9,8 @@ import (
 // maxStreams keeps two wide stages from asking for a million connections.
 const maxStreams = 16 * MaxCopies
 
-// arrange checks the graph, sorts its stages and settles what the description left open.
-func (a *App) arrange() error {
+// validate checks the graph, sorts its stages and settles what the description left open.
+func (a *App) validate() error {
 	byName, inputs := map[string]*Stage{}, 0
 	for i, s := range a.Stages {
 		byName[s.Name], inputs = s, inputs+len(s.Inputs)

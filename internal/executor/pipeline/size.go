@@ -44,16 +44,16 @@ func sumVersions(ctx context.Context, site executor.Site) (sum uint64, err error
 	return sum, err
 }
 
-// A census estimates the size of a job's files, for a deadline. Files that were
+// A sizeEstimator estimates the size of a job's files, for a deadline. Files that were
 // listed with no size are taken to be like those of them that have been staged.
-type census struct {
+type sizeEstimator struct {
 	mu                    sync.Mutex
 	listed, sampled       model.Bytes
 	unsized, sampledFiles int64
 }
 
 // follow counts again and again, since a listing may grow, in a small share of the time.
-func (c *census) follow(ctx context.Context, site executor.Site) {
+func (c *sizeEstimator) follow(ctx context.Context, site executor.Site) {
 	for ctx.Err() == nil {
 		var listed model.Bytes
 		var unsized int64
@@ -76,7 +76,7 @@ func (c *census) follow(ctx context.Context, site executor.Site) {
 	}
 }
 
-func (c *census) staged(f model.File, path string) {
+func (c *sizeEstimator) staged(f model.File, path string) {
 	if f.Size != model.UnknownSize {
 		return
 	}
@@ -87,7 +87,7 @@ func (c *census) staged(f model.File, path string) {
 	}
 }
 
-func (c *census) size() model.Bytes {
+func (c *sizeEstimator) size() model.Bytes {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.listed + c.sampled/model.Bytes(max(c.sampledFiles, 1))*model.Bytes(c.unsized)

@@ -9,7 +9,7 @@ const (
 	// To gather them, the past may fade as slowly as over five seconds.
 	enoughRecords, slowFade = 100, 0.95
 	// After this many steps without any, no output is itself the news.
-	patience = 20
+	maxHeldSteps = 20
 )
 
 // A ratio is a recent amount per unit of work. Work is held back until some
@@ -21,10 +21,10 @@ type ratio struct {
 }
 
 // add takes one step's figures. Records is how many things the amount was made of: infinitely many, for time.
-func (r *ratio) add(amount, work, records float64) (learnt bool) {
+func (r *ratio) add(amount, work, records float64) (updated bool) {
 	r.heldAmount, r.heldWork, r.heldSteps = r.heldAmount+amount, r.heldWork+work, r.heldSteps+1
 	silent := r.known() && r.amount == 0
-	if r.heldWork == 0 || records == 0 && r.heldSteps < patience && !silent {
+	if r.heldWork == 0 || records == 0 && r.heldSteps < maxHeldSteps && !silent {
 		return false
 	}
 	keep := math.Pow(fade, float64(r.heldSteps))

@@ -20,7 +20,7 @@ type summary struct {
 }
 
 // summarize keeps the size most frequent values, or as many as fit in a record.
-func summarize(counts *tally, size int) summary {
+func summarize(counts *countTable, size int) summary {
 	var s summary
 	least, ties := int64(0), 0 // the lowest count that is kept, and how many values with it are
 	if size < counts.size {
@@ -48,7 +48,7 @@ func (s *summary) add(value []byte, count int64) {
 }
 
 // nthCount returns the nth highest count, and how many of the n highest equal it.
-func nthCount(counts *tally, n int) (nth int64, ties int) {
+func nthCount(counts *countTable, n int) (nth int64, ties int) {
 	all := make([]int64, 0, counts.size)
 	for _, s := range counts.slots {
 		if s.count > 0 {
@@ -92,7 +92,7 @@ func decodeSummary(record []byte) (s summary, err error) {
 }
 
 // addTo counts each value in the summary, with some more occurrences.
-func (s *summary) addTo(counts *tally, more int64) {
+func (s *summary) addTo(counts *countTable, more int64) {
 	for entry := range s.entries.Records() {
 		count, width := binary.Uvarint(entry)
 		counts.add(entry[width:], int64(count)+more)

@@ -29,30 +29,30 @@ var grammar = map[string]struct{ attributes, children string }{
 	"arg":         {"", ""},
 }
 
-// maxFilled stops defaults that quote each other from doubling without end.
-const maxFilled = 8 << 20
+// maxExpanded stops defaults that quote each other from doubling without end.
+const maxExpanded = 8 << 20
 
 var (
 	namePattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,63}$`)
 	reference   = regexp.MustCompile(`\$?\$\{([^}]*)\}`)
 )
 
-// A reader turns attributes into values. It keeps the first fault, so that its callers read like the format.
-type reader struct {
+// A attributeReader turns attributes into values. It keeps the first fault, so that its callers read like the format.
+type attributeReader struct {
 	app      *App
 	settings map[string]string
-	filled   int // bytes that settings have stood for so far
+	expanded int // bytes that settings have stood for so far
 	err      error
 }
 
-func (r *reader) fail(e *element, format string, args ...any) {
+func (r *attributeReader) fail(e *element, format string, args ...any) {
 	if r.err == nil {
 		r.err = r.app.Errorf(e.line, format, args...)
 	}
 }
 
-// refuse reports a wrong value, and the setting that it came from.
-func (r *reader) refuse(e *element, attribute string, cause error) {
+// failAttribute reports a wrong value, and the setting that it came from.
+func (r *attributeReader) failAttribute(e *element, attribute string, cause error) {
 	if setting := e.setting(attribute); setting != "" {
 		attribute = "the setting " + setting
 	}
@@ -68,7 +68,7 @@ func (e *element) setting(attribute string) string {
 }
 
 // checkGrammar refuses anything that would otherwise be ignored.
-func (r *reader) checkGrammar(e *element) {
+func (r *attributeReader) checkGrammar(e *element) {
 	attributes, children := strings.Fields(grammar[e.name].attributes), strings.Fields(grammar[e.name].children)
 	for _, name := range slices.Sorted(maps.Keys(e.attributes)) {
 		if !slices.Contains(attributes, name) {
@@ -95,7 +95,7 @@ func list(names []string) string {
 }
 
 // expand fills in each ${setting}. What a setting holds is never expanded again.
-func (r *reader) expand(e *element, text string) string {
+func (r *attributeReader) expand(e *element, text string) string {
 	return reference.ReplaceAllStringFunc(text, func(match string) string {
 		if strings.HasPrefix(match, "$$") {
 			return match[1:]
@@ -104,8 +104,8 @@ func (r *reader) expand(e *element, text string) string {
 		if !declared {
 			r.fail(e, "%s is not a setting: declare it with <setting>, or write $%[1]s for the text itself", match)
 		}
-		if r.filled += len(value); r.filled > maxFilled {
-			r.fail(e, "the settings come to more than %dMiB where they are used: put long text in a file", maxFilled>>20)
+		if r.expanded += len(value); r.expanded > maxExpanded {
+			r.fail(e, "the settings come to more than %dMiB where they are used: put long text in a file", maxExpanded>>20)
 			return ""
 		}
 		return value
@@ -113,11 +113,11 @@ func (r *reader) expand(e *element, text string) string {
 }
 
 // text returns an attribute. One that is empty is the same as one left out.
-func (r *reader) text(e *element, attribute string) string {
+func (r *attributeReader) text(e *element, attribute string) string {
 	return strings.TrimSpace(r.expand(e, e.attributes[attribute]))
 }
 
-func (r *reader) required(e *element, attribute string) string {
+func (r *attributeReader) required(e *element, attribute string) string {
 	text := r.text(e, attribute)
 	if text == "" {
 		r.fail(e, `<%s> needs %s="…"`, e.name, attribute)
@@ -126,7 +126,7 @@ func (r *reader) required(e *element, attribute string) string {
 }
 
 // name returns the element's name, which must not be among those taken.
-func (r *reader) name(e *element, taken map[string]bool) string {
+func (r *attributeReader) name(e *element, taken map[string]bool) string {
 	name := r.required(e, "name")
 	if !namePattern.MatchString(name) {
 		r.fail(e, "%q cannot be a name: use up to 64 letters, digits, dashes and underscores", name)
@@ -139,23 +139,23 @@ func (r *reader) name(e *element, taken map[string]bool) string {
 }
 
 // choice returns one of the given words, or nothing.
-func (r *reader) choice(e *element, attribute string, words ...string) string {
+func (r *attributeReader) choice(e *element, attribute string, words ...string) string {
 	text := r.text(e, attribute)
 	if text != "" && !slices.Contains(words, text) {
-		r.refuse(e, attribute, fmt.Errorf("%q is not one of %s", text, list(words)))
+		r.failAttribute(e, attribute, fmt.Errorf("%q is not one of %s", text, list(words)))
 	}
 	return text
 }
 
 // optional parses an attribute, or returns the fallback if it is left out.
-func optional[T any](r *reader, e *element, attribute string, fallback T, parse func(string) (T, error)) T {
+func optional[T any](r *attributeReader, e *element, attribute string, fallback T, parse func(string) (T, error)) T {
 	text := r.text(e, attribute)
 	if text == "" {
 		return fallback
 	}
 	value, err := parse(text)
 	if err != nil {
-		r.refuse(e, attribute, err)
+		r.failAttribute(e, attribute, err)
 		return fallback
 	}
 	return value

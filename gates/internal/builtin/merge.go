@@ -36,7 +36,7 @@ func newMerger(_ context.Context, env *gates.Env) (gates.Stage, error) {
 	top, err := count(env, "top", 10)
 	m := &merger{env: env, top: top, latest: map[origin]summary{}}
 	m.Stateless = m.receive
-	return m, errors.Join(takes(env, "top"), err)
+	return m, errors.Join(checkSettings(env, "top"), err)
 }
 
 func (m *merger) receive(_ context.Context, in gates.Batch) error {
@@ -68,7 +68,7 @@ func (m *merger) rank() []string {
 	for _, s := range m.latest {
 		missed, cutoff, largest = missed+s.missed, cutoff+s.cutoff, max(largest, s.entries.Len())
 	}
-	total := newTally(largest)
+	total := newCountTable(largest)
 	for _, s := range m.latest {
 		s.addTo(total, s.missed)
 	}
@@ -93,7 +93,7 @@ type entry struct {
 }
 
 // highest returns the n most frequent values. Of two that are equally frequent, the lesser comes first.
-func highest(counts *tally, n int) []entry {
+func highest(counts *countTable, n int) []entry {
 	var entries []entry
 	var least int64
 	trim := func() {

@@ -7,7 +7,7 @@ package adapt
 import (
 	"time"
 
-	"github.com/sluice/sluice/gates/app"
+	"github.com/sluice/sluice/gates/internal/app"
 )
 
 const (
@@ -101,8 +101,8 @@ func scale(instance app.Instance, values []float64, downstream, all float64) {
 
 // A level is the joint effort of the parameters that move, of which there are knobs.
 type level struct {
-	effort float64
-	knobs  int
+	effort     float64
+	parameters int
 }
 
 // levels returns the level that sets an instance's own cost, and the one that sets its output.
@@ -112,10 +112,10 @@ func levels(instance app.Instance, values []float64) (own, output level) {
 		if instance.Adapts(p) {
 			e := effort(p, clamp(values[n], p.Min, p.Max))
 			if len(instance.In) > 0 { // a source's rate is that of its output, whatever its parameters
-				output = level{output.effort * e, output.knobs + 1}
+				output = level{output.effort * e, output.parameters + 1}
 			}
 			if !p.Downstream {
-				own = level{own.effort * e, own.knobs + 1}
+				own = level{own.effort * e, own.parameters + 1}
 			}
 		}
 	}
@@ -127,15 +127,15 @@ func clamp(x, low, high float64) float64 { return min(max(x, low), high) }
 // pace is the speed at which the files must be read from now on, in bytes a second.
 func (r Reading) pace() float64 { return r.Left / max(r.Time, Period).Seconds() }
 
-// fed says, for each instance, whether a source that presses it still runs. After
+// underPressure says, for each instance, whether a source that presses it still runs. After
 // that its parameters hold still, or the last of the queues would miss the deadline.
-func fed(g *app.Graph, r Reading) []bool {
-	fed := make([]bool, len(g.Instances))
+func underPressure(g *app.Graph, r Reading) []bool {
+	underPressure := make([]bool, len(g.Instances))
 	for i, instance := range g.Instances {
-		fed[i] = len(instance.In) == 0 && (instance.Live || instance.Due) && !r.Stages[i].Ended
+		underPressure[i] = len(instance.In) == 0 && (instance.Live || instance.Due) && !r.Stages[i].Ended
 		for _, s := range instance.In {
-			fed[i] = fed[i] || fed[g.Streams[s].From]
+			underPressure[i] = underPressure[i] || underPressure[g.Streams[s].From]
 		}
 	}
-	return fed
+	return underPressure
 }

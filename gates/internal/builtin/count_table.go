@@ -8,17 +8,17 @@ import (
 	"math/bits"
 )
 
-// A tally counts byte strings. It is a hash table of its own because counting
+// A countTable counts byte strings. It is a hash table of its own because counting
 // is the whole of a pipeline's inner loop, and a value of up to seven bytes can
 // be its own key here, found with one comparison and no pointer to follow.
-type tally struct {
+type countTable struct {
 	slots []slot // open addressing; a power of two, and at most half full
 	texts []byte // the longer values, each after its length as a varint
 	size  int
 	seed  maphash.Seed
 	mix   uint64 // odd and random, so that no input collides every time
 	shift uint
-	// touched is of no use, but to keep the compiler from dropping the reads of [tally.prepare].
+	// touched is of no use, but to keep the compiler from dropping the reads of [countTable.prepare].
 	touched uint64
 }
 
@@ -36,15 +36,15 @@ const (
 	tagMask    = 1<<tagBits - 1
 )
 
-func newTally(room int) *tally {
+func newCountTable(room int) *countTable {
 	width := bits.Len(uint(2*max(room, 256) - 1))
-	t := &tally{slots: make([]slot, 1<<width), seed: maphash.MakeSeed(), shift: uint(64 - width)}
+	t := &countTable{slots: make([]slot, 1<<width), seed: maphash.MakeSeed(), shift: uint(64 - width)}
 	t.mix = maphash.String(t.seed, "") | 1
 	return t
 }
 
 // hash is what find needs for a long value. A rebuild does not change it.
-func (t *tally) hash(value []byte) uint64 {
+func (t *countTable) hash(value []byte) uint64 {
 	if len(value) <= shortValue {
 		return 0
 	}
@@ -59,7 +59,7 @@ type lookup struct {
 
 // prepare fills in hashes, and brings the slots and then the texts into the processor's cache.
 // Finding a long value misses it twice in a row; here the misses of all the values overlap.
-func (t *tally) prepare(lookups []lookup) {
+func (t *countTable) prepare(lookups []lookup) {
 	for i := range lookups {
 		lookups[i].hash = t.hash(lookups[i].value)
 	}
@@ -80,7 +80,7 @@ func (t *tally) prepare(lookups []lookup) {
 }
 
 // find returns the slot that holds value, or the empty one where it belongs, and its key as far as that is known.
-func (t *tally) find(value []byte, hash uint64) (s *slot, key uint64) {
+func (t *countTable) find(value []byte, hash uint64) (s *slot, key uint64) {
 	if len(value) <= shortValue {
 		word := [8]byte{byte(len(value))}
 		copy(word[1:], value)
@@ -96,7 +96,7 @@ func (t *tally) find(value []byte, hash uint64) (s *slot, key uint64) {
 	}
 }
 
-func (t *tally) findShort(key uint64) *slot {
+func (t *countTable) findShort(key uint64) *slot {
 	high, low := bits.Mul64(key, t.mix)
 	for i := (high ^ low) * 0x9e3779b97f4a7c15 >> (t.shift & 63); ; i++ {
 		if s := &t.slots[i&uint64(len(t.slots)-1)]; s.key == key || s.count == 0 {
@@ -105,13 +105,13 @@ func (t *tally) findShort(key uint64) *slot {
 	}
 }
 
-func (t *tally) text(key uint64) []byte {
+func (t *countTable) text(key uint64) []byte {
 	length, width := binary.Uvarint(t.texts[key>>tagBits:])
 	return t.texts[key>>tagBits:][width:][:length]
 }
 
 // add counts value n more times.
-func (t *tally) add(value []byte, n int64) {
+func (t *countTable) add(value []byte, n int64) {
 	s, key := t.find(value, t.hash(value))
 	if s.count == 0 {
 		if s.key, t.size = key, t.size+1; len(value) > shortValue {
@@ -127,7 +127,7 @@ func (t *tally) add(value []byte, n int64) {
 // countKnown counts records from the start of a batch's bytes, for as long as
 // they are short values that t holds already, and returns the rest. Such a record
 // is its own key as it lies, length and all.
-func (t *tally) countKnown(records []byte) []byte {
+func (t *countTable) countKnown(records []byte) []byte {
 	at := 0
 	for at+8 <= len(records) {
 		word := binary.LittleEndian.Uint64(records[at:])
@@ -146,8 +146,8 @@ func (t *tally) countKnown(records []byte) []byte {
 }
 
 // rebuild changes every count, and drops the values that are left with none.
-func (t *tally) rebuild(room int, change func(value []byte, count int64) int64) {
-	next := newTally(room)
+func (t *countTable) rebuild(room int, change func(value []byte, count int64) int64) {
+	next := newCountTable(room)
 	next.texts = make([]byte, 0, len(t.texts))
 	// With the same hash, values keep their order, and the new table fills from one end to the other.
 	next.seed, next.mix = t.seed, t.mix
@@ -160,7 +160,7 @@ func (t *tally) rebuild(room int, change func(value []byte, count int64) int64) 
 }
 
 // all yields each value and its count. The value's memory may be reused.
-func (t *tally) all() iter.Seq2[[]byte, int64] {
+func (t *countTable) all() iter.Seq2[[]byte, int64] {
 	return func(yield func([]byte, int64) bool) {
 		var word [8]byte
 		for _, s := range t.slots {

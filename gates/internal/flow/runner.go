@@ -12,16 +12,16 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/gates"
-	"github.com/sluice/sluice/gates/app"
+	"github.com/sluice/sluice/gates/internal/app"
 )
 
-// A worker runs one instance, and measures it.
-type worker struct {
+// A runner runs one instance, and measures it.
+type runner struct {
 	app.Instance
 	index      int
 	env        *gates.Env
 	parameters []*gates.Parameter
-	inbox      chan parcel
+	inbox      chan message
 	streams    []*stream
 	// routes counts, for each reader of the dataset, the inputs by which its marks arrive.
 	routes  map[int]int
@@ -33,16 +33,16 @@ type worker struct {
 	// These belong to the worker's goroutine.
 	since  time.Time // when the work that is not yet in totals began, less any waits
 	due    time.Time // when a live source's last batch should have been sent
-	halted func() bool
+	cutOff func() bool
 
 	mu     sync.Mutex
 	totals StageReport
 }
 
-func (w *worker) isSource() bool { return len(w.In) == 0 }
+func (w *runner) isSource() bool { return len(w.In) == 0 }
 
 // run returns once the instance has ended its streams. A source ends when producing is done.
-func (w *worker) run(ctx, producing context.Context) (err error) {
+func (w *runner) run(ctx, producing context.Context) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
@@ -64,13 +64,13 @@ func (w *worker) run(ctx, producing context.Context) (err error) {
 	w.mu.Lock()
 	w.totals.Ended = true
 	w.mu.Unlock()
-	w.broadcast(ctx, parcel{})
+	w.broadcast(ctx, message{})
 	return nil
 }
 
-func (w *worker) produce(ctx context.Context) error {
-	w.halted = func() bool { return ctx.Err() != nil }
-	defer func() { w.halted = nil }()
+func (w *runner) produce(ctx context.Context) error {
+	w.cutOff = func() bool { return ctx.Err() != nil }
+	defer func() { w.cutOff = nil }()
 	for w.since = time.Now(); ; {
 		err := w.call(func() error { return w.stage.Process(ctx, gates.Batch{}) })
 		if ctx.Err() != nil || err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure to read something
@@ -82,8 +82,8 @@ func (w *worker) produce(ctx context.Context) error {
 	}
 }
 
-func (w *worker) consume(ctx context.Context) error {
-	marks := map[int64]int{}
+func (w *runner) consume(ctx context.Context) error {
+	taskEnds := map[int64]int{}
 	for open := len(w.In); open > 0; {
 		select {
 		case <-ctx.Done():
@@ -97,9 +97,9 @@ func (w *worker) consume(ctx context.Context) error {
 					return err
 				}
 			default:
-				if marks[p.mark.Task]++; marks[p.mark.Task] == w.routes[p.mark.Source] {
-					delete(marks, p.mark.Task)
-					w.pass(ctx, p.mark)
+				if taskEnds[p.taskEnd.Task]++; taskEnds[p.taskEnd.Task] == w.routes[p.taskEnd.Source] {
+					delete(taskEnds, p.taskEnd.Task)
+					w.forward(ctx, p.taskEnd)
 				}
 			}
 		}
@@ -107,7 +107,7 @@ func (w *worker) consume(ctx context.Context) error {
 	return nil
 }
 
-func (w *worker) process(ctx context.Context, p parcel) error {
+func (w *runner) process(ctx context.Context, p message) error {
 	start, values := time.Now(), w.values()
 	w.since = start
 	if err := w.call(func() error { return w.stage.Process(ctx, *p.batch) }); err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure to read something
@@ -115,15 +115,15 @@ func (w *worker) process(ctx context.Context, p parcel) error {
 	} else if err != nil {
 		return err
 	}
-	r := receipt{Bytes: len(p.batch.Bytes()), Records: p.batch.Len(), Took: time.Since(start)}
+	r := ack{Bytes: len(p.batch.Bytes()), Records: p.batch.Len(), Took: time.Since(start)}
 	w.account(r.Bytes, r.Records, values)
-	batches.Put(p.batch)
-	p.receipt(r)
+	batchPool.Put(p.batch)
+	p.ack(r)
 	return nil
 }
 
 // call runs one of the stage's methods and sends on all that it emitted.
-func (w *worker) call(method func() error) error {
+func (w *runner) call(method func() error) error {
 	w.calling.Lock()
 	defer w.calling.Unlock()
 	err := method()
@@ -135,22 +135,22 @@ func (w *worker) call(method func() error) error {
 	return err
 }
 
-// pass sends a mark after everything that came of its task.
-func (w *worker) pass(ctx context.Context, m *mark) {
+// forward sends a mark after everything that came of its task.
+func (w *runner) forward(ctx context.Context, m *taskEnd) {
 	if w.handled != nil {
 		w.handled(m.Task)
 	}
-	w.broadcast(ctx, parcel{mark: m})
+	w.broadcast(ctx, message{taskEnd: m})
 }
 
-func (w *worker) broadcast(ctx context.Context, p parcel) {
+func (w *runner) broadcast(ctx context.Context, p message) {
 	for _, s := range w.streams {
 		put(ctx, s.next, p)
 	}
 }
 
 // send gives a batch to one copy of each stage that reads an output.
-func (w *worker) send(ctx, producing context.Context, fans []*fan, b gates.Batch) (next int) {
+func (w *runner) send(ctx, producing context.Context, fanOuts []*fanOut, b gates.Batch) (next int) {
 	start, size, next := time.Now(), len(b.Bytes()), maxBatch
 	paced := w.Stage.Rate > 0 && !math.IsInf(w.Stage.Rate, 1)
 	if paced {
@@ -160,10 +160,10 @@ func (w *worker) send(ctx, producing context.Context, fans []*fan, b gates.Batch
 		w.due, next = w.due.Add(timeFor(size, w.Stage.Rate)), min(next, int(w.Stage.Rate*batchTime.Seconds()))
 		sleep(producing, time.Until(w.due))
 	}
-	if w.halted != nil && w.halted() {
+	if w.cutOff != nil && w.cutOff() {
 		return maxBatch // the stream was cut before these records
 	}
-	for _, f := range fans {
+	for _, f := range fanOuts {
 		next = min(next, f.emptiest().send(ctx, b))
 	}
 	w.since = w.since.Add(time.Since(start))
@@ -180,7 +180,7 @@ func (w *worker) send(ctx, producing context.Context, fans []*fan, b gates.Batch
 }
 
 // values returns the value at which each parameter takes effect.
-func (w *worker) values() []float64 {
+func (w *runner) values() []float64 {
 	values := make([]float64, len(w.parameters))
 	for n, p := range w.parameters {
 		if values[n] = p.Value(); p.Enough != 0 && w.Stage.Parameters[n].Faster == (p.Enough > values[n]) {
@@ -191,7 +191,7 @@ func (w *worker) values() []float64 {
 }
 
 // account adds a batch, its time and its output to the totals at once, so that their ratios are true.
-func (w *worker) account(bytes, records int, values []float64) {
+func (w *runner) account(bytes, records int, values []float64) {
 	now := time.Now()
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -208,13 +208,13 @@ func (w *worker) account(bytes, records int, values []float64) {
 	}
 }
 
-func (w *worker) show(view gates.View) {
+func (w *runner) show(view gates.View) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.totals.View = gates.View{Lines: slices.Clone(view.Lines), Note: view.Note}
 }
 
-func (w *worker) addTo(r *Report) {
+func (w *runner) addTo(r *Report) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	totals := w.totals

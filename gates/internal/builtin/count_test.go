@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/gates"
 )
 
-func asMap(t *tally) map[string]int64 {
+func asMap(t *countTable) map[string]int64 {
 	counts := map[string]int64{}
 	for value, count := range t.all() {
 		counts[string(value)] += count
@@ -20,8 +20,8 @@ func asMap(t *tally) map[string]int64 {
 	return counts
 }
 
-func TestATallyAgreesWithAMap(t *testing.T) {
-	random, got, want := rand.New(rand.NewPCG(1, 2)), newTally(0), map[string]int64{}
+func TestACountTableAgreesWithAMap(t *testing.T) {
+	random, got, want := rand.New(rand.NewPCG(1, 2)), newCountTable(0), map[string]int64{}
 	for range 100_000 {
 		value := make([]byte, random.IntN(12))
 		for i := range value {
@@ -31,7 +31,7 @@ func TestATallyAgreesWithAMap(t *testing.T) {
 		want[string(value)] += 2
 	}
 	if !maps.Equal(asMap(got), want) || got.size != len(want) {
-		t.Errorf("the tally has %d values that differ from the map's %d", got.size, len(want))
+		t.Errorf("the table has %d values that differ from the map's %d", got.size, len(want))
 	}
 }
 
@@ -157,7 +157,7 @@ func TestACounterResumes(t *testing.T) {
 }
 
 func FuzzSummary(f *testing.F) {
-	counts := newTally(0)
+	counts := newCountTable(0)
 	counts.add([]byte("value"), 300)
 	s := summarize(counts, 1)
 	f.Add(s.encode())
@@ -167,7 +167,7 @@ func FuzzSummary(f *testing.F) {
 		if err != nil {
 			return
 		}
-		total := newTally(0)
+		total := newCountTable(0)
 		s.addTo(total, s.missed)
 		if held := len(asMap(total)); held > s.entries.Len() {
 			t.Errorf("%d entries made %d values", s.entries.Len(), held)

@@ -23,8 +23,8 @@ func Stages() map[string]gates.Maker {
 	}
 }
 
-// takes refuses settings other than those named, which would be ignored.
-func takes(env *gates.Env, names ...string) error {
+// checkSettings refuses settings other than those named, which would be ignored.
+func checkSettings(env *gates.Env, names ...string) error {
 	for _, name := range slices.Sorted(maps.Keys(env.Settings)) {
 		if !slices.Contains(names, name) {
 			return fmt.Errorf("it has no setting %q; it takes [%s]", name, strings.Join(names, ", "))

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/sluice/sluice/gates/app"
+	"github.com/sluice/sluice/gates/internal/app"
 	"github.com/sluice/sluice/model"
 )
 
@@ -129,7 +129,7 @@ func TestGraph(t *testing.T) {
 
 // FuzzParse starts from the examples, all of which must load.
 func FuzzParse(f *testing.F) {
-	examples, _ := filepath.Glob("../../configs/gates/*.xml")
+	examples, _ := filepath.Glob("../../../configs/gates/*.xml")
 	if len(examples) == 0 {
 		f.Fatal("the examples are missing")
 	}

@@ -33,8 +33,8 @@ func newCounter(_ context.Context, env *gates.Env) (gates.Stage, error) {
 	size, errSize := env.Parameter("summary")
 	footprint, errFootprint := count(env, "footprint", defaultFootprint)
 	return &counter{env: env, size: size, sample: countingSample{
-		counts: newTally(0), footprint: footprint, threshold: 1, random: rand.New(rand.NewPCG(uint64(env.Copy), 0)),
-	}}, errors.Join(takes(env, "footprint"), errSize, errFootprint)
+		counts: newCountTable(0), footprint: footprint, threshold: 1, random: rand.New(rand.NewPCG(uint64(env.Copy), 0)),
+	}}, errors.Join(checkSettings(env, "footprint"), errSize, errFootprint)
 }
 
 func (c *counter) Process(_ context.Context, in gates.Batch) error {
@@ -109,7 +109,7 @@ func (c *counter) Restore(saved []byte) error {
 	}
 	all, err := decodeSummary(state.Counts)
 	if err == nil {
-		c.sample.threshold, c.sample.counts = state.Threshold, newTally(all.entries.Len())
+		c.sample.threshold, c.sample.counts = state.Threshold, newCountTable(all.entries.Len())
 		all.addTo(c.sample.counts, 0)
 	}
 	return err

@@ -21,7 +21,7 @@ func newSimulator(_ context.Context, env *gates.Env) (gates.Stage, error) {
 		}
 		step++
 		return nil
-	}), takes(env)
+	}), checkSettings(env)
 }
 
 // A sampler forwards a share of its records, evenly spaced.
@@ -33,7 +33,7 @@ type sampler struct {
 
 func newSampler(_ context.Context, env *gates.Env) (gates.Stage, error) {
 	share, err := env.Parameter("sampling")
-	return &sampler{share: share, out: env.Out(), owed: 0.5}, errors.Join(takes(env), err)
+	return &sampler{share: share, out: env.Out(), owed: 0.5}, errors.Join(checkSettings(env), err)
 }
 
 func (s *sampler) Process(_ context.Context, in gates.Batch) error {
@@ -67,7 +67,7 @@ func newAnalyzer(_ context.Context, env *gates.Env) (gates.Stage, error) {
 			return nil, fmt.Errorf("cost: %q is not a time for each byte: write it like 10ms or 50ns", text)
 		}
 	}
-	return a, takes(env, "cost")
+	return a, checkSettings(env, "cost")
 }
 
 func (a *analyzer) Process(ctx context.Context, in gates.Batch) error {

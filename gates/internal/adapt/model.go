@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/sluice/sluice/gates/app"
+	"github.com/sluice/sluice/gates/internal/app"
 )
 
 const (
@@ -13,9 +13,9 @@ const (
 	// A queue of any other length is corrected over this long,
 	horizon = 5.0 // seconds
 	// by running the bottleneck within these shares of its capacity.
-	leastLoad, mostLoad = 0.5, 1.01
+	minLoad, maxLoad = 0.5, 1.01
 	// Nothing is known about values far above those that have been tried.
-	mostGrowth = 8.0
+	maxGrowth = 8.0
 )
 
 // A modelController learns what each stage and link costs per byte and how much
@@ -56,14 +56,14 @@ func newModelController(g *app.Graph) *modelController {
 
 func (c *modelController) Step(r Reading, values [][]float64) {
 	c.learn(r)
-	headroom, fed := c.predict(r, values), fed(c.graph, r)
+	headroom, underPressure := c.predict(r, values), underPressure(c.graph, r)
 	for i, instance := range slices.Backward(c.graph.Instances) {
 		downstream := math.Inf(1)
 		for _, s := range instance.Out {
 			downstream = min(downstream, headroom.streams[s], headroom.stages[c.graph.Streams[s].To])
 		}
 		headroom.stages[i] = min(headroom.stages[i], downstream)
-		if m := c.stages[i]; fed[i] && m.cost.known() {
+		if m := c.stages[i]; underPressure[i] && m.cost.known() {
 			scale(instance, values[i], min(downstream, m.growth), min(headroom.stages[i], m.growth))
 		}
 	}
@@ -84,7 +84,7 @@ func (c *modelController) learn(r Reading) {
 		for _, s := range instance.Out {
 			now, last, m := r.Streams[s], c.last.Streams[s], &c.streams[s]
 			if m.yield.add(float64(now.Bytes-last.Bytes), bytes*output.effort, float64(now.Records-last.Records)) {
-				c.stages[i].growth = mostGrowth
+				c.stages[i].growth = maxGrowth
 			}
 			m.transit.add((now.Transit - last.Transit).Seconds(), float64(now.Carried-last.Carried), math.Inf(1))
 		}
@@ -97,9 +97,9 @@ type headroom struct{ stages, streams []float64 }
 
 // A demand is what arrives at a stage or a link.
 type demand struct {
-	rate   float64 // in bytes a second
-	behind float64 // seconds of work waiting, here and upstream
-	knobs  int     // parameters in series that share the job of relieving it
+	rate       float64 // in bytes a second
+	behind     float64 // seconds of work waiting, here and upstream
+	parameters int     // parameters in series that share the job of relieving it
 }
 
 func (c *modelController) predict(r Reading, values [][]float64) headroom {
@@ -111,12 +111,12 @@ func (c *modelController) predict(r Reading, values [][]float64) headroom {
 		cost := c.stages[i].cost.value() * own.effort
 		d, waiting := demand{rate: c.required(i, r), behind: r.Stages[i].Lag.Seconds()}, 0.0
 		for _, s := range instance.In {
-			d = demand{d.rate + arriving[s].rate, max(d.behind, arriving[s].behind), max(d.knobs, arriving[s].knobs)}
+			d = demand{d.rate + arriving[s].rate, max(d.behind, arriving[s].behind), max(d.parameters, arriving[s].parameters)}
 			waiting += float64(r.Streams[s].Queued) * cost
 		}
-		d.knobs += own.knobs
+		d.parameters += own.parameters
 		h.stages[i], d = serve(d, cost, waiting, instance.Live)
-		d.knobs += output.knobs - own.knobs
+		d.parameters += output.parameters - own.parameters
 		for _, s := range instance.Out {
 			out, cost := d, c.streams[s].transit.value()
 			if link := g.Streams[s].Link; link > 0 {
@@ -153,8 +153,8 @@ func serve(d demand, cost, waiting float64, live bool) (float64, demand) {
 	load, target := d.rate*cost, 1.0
 	d.behind += waiting
 	if live { // under a deadline the source runs ahead, and full queues mean nothing
-		target = clamp(1+(wantedQueue-d.behind)/horizon, leastLoad, mostLoad)
+		target = clamp(1+(wantedQueue-d.behind)/horizon, minLoad, maxLoad)
 	}
 	d.rate /= max(load, 1)
-	return math.Pow(target/load, 1/float64(max(d.knobs, 1))), d
+	return math.Pow(target/load, 1/float64(max(d.parameters, 1))), d
 }
