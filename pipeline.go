@@ -1,15 +1,17 @@
 package sluice
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/sluice/sluice/catalog"
 	"github.com/sluice/sluice/executor"
-	"github.com/sluice/sluice/gates/app"
 	"github.com/sluice/sluice/gates/launch"
 	"github.com/sluice/sluice/internal/executor/batch"
 	"github.com/sluice/sluice/internal/executor/pipeline"
@@ -45,7 +47,7 @@ type remoteReader func(context.Context, model.URL) (io.ReadCloser, error)
 
 func loadApplication(ctx context.Context, p model.Pipeline, read remoteReader) (*launch.Application, error) {
 	open := func(ctx context.Context, location string) (io.ReadCloser, error) {
-		if !app.IsURL(location) {
+		if !isURL(location) {
 			return os.Open(location)
 		}
 		url, err := catalog.Locate(location, "")
@@ -59,17 +61,52 @@ func loadApplication(ctx context.Context, p model.Pipeline, read remoteReader) (
 
 // locateApplication makes a relative path absolute, and leaves a URL as it is.
 func locateApplication(location, workDir string) string {
-	if app.IsURL(location) || filepath.IsAbs(location) {
+	if isURL(location) || filepath.IsAbs(location) {
 		return location
 	}
 	return filepath.Join(workDir, location)
 }
 
-// LaunchOptions places an application's nodes where job says. A batch system keeps
+func isURL(location string) bool { return strings.Contains(location, "://") }
+
+// RunApplication runs an application whose sources are its own, and so needs no site. Its result goes
+// to options.Stdout. Of job, only the working directory, the timeout and the cluster's fields are used.
+// If ctx ends, the application is abandoned with no result.
+func RunApplication(ctx context.Context, options Options, job model.JobSpec, asked PipelineOptions) (err error) {
+	if asked.Application == nil || asked.Application.Dataset != nil {
+		return model.Invalidf("RunApplication needs an application with no <dataset>: " +
+			"use Site.Run for one that reads files")
+	}
+	dir := filepath.Join(cmp.Or(options.Dir, DefaultDir), fmt.Sprint("sluice.launch-", os.Getpid()))
+	launching, err := launchOptions(options, job, dir)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, pipeline.ClosePlacer(launching.Placer)) }()
+	launching.Result = options.Stdout
+	launching.Trace = asked.Trace
+	launching.Timeout = job.Timeout.Std()
+	run := asked.Application.Start(ctx, launching)
+	if asked.Started != nil {
+		asked.Started(run, func() error {
+			run.Stop()
+			return nil
+		})
+	}
+	if err := run.Wait(); err != nil {
+		return err
+	}
+	if asked.Delivered != nil {
+		asked.Delivered(run.Status())
+	}
+	return nil
+}
+
+// launchOptions places an application's nodes where job says. A batch system keeps
 // its files under dir. The caller closes the placer with pipeline.ClosePlacer.
-func LaunchOptions(options Options, job model.JobSpec, dir string) (launch.Options, error) {
+func launchOptions(options Options, job model.JobSpec, dir string) (launch.Options, error) {
 	var launching launch.Options
-	launching.Programs = launch.Surroundings{Dir: job.WorkDir, Env: options.Env, Stderr: options.Stderr}
+	launching.Programs = launch.ProcessEnv{Dir: job.WorkDir, Env: options.Env, Stderr: options.Stderr}
 	if !job.Remote() {
 		launching.Placer = launch.Processes(launching.Programs)
 		return launching, nil
@@ -90,7 +127,9 @@ func (s *Site) pipelineMaker(r Request) executorMaker {
 }
 
 // applicationOf returns the application that was given, or else loads the one that job names.
-func applicationOf(ctx context.Context, job model.JobSpec, given *launch.Application, read remoteReader) (*launch.Application, error) {
+func applicationOf(
+	ctx context.Context, job model.JobSpec, given *launch.Application, read remoteReader,
+) (*launch.Application, error) {
 	if given != nil {
 		return given, nil
 	}
@@ -98,7 +137,9 @@ func applicationOf(ctx context.Context, job model.JobSpec, given *launch.Applica
 	return loadApplication(ctx, described, read)
 }
 
-func (s *Site) newPipelineExecutor(ctx context.Context, job model.Job, at executor.Site, asked PipelineOptions) (executor.Executor, error) {
+func (s *Site) newPipelineExecutor(
+	ctx context.Context, job model.Job, at executor.Site, asked PipelineOptions,
+) (executor.Executor, error) {
 	application, err := applicationOf(ctx, job.JobSpec, asked.Application, at.Read)
 	if err != nil {
 		return nil, err
@@ -113,7 +154,7 @@ func (s *Site) newPipelineExecutor(ctx context.Context, job model.Job, at execut
 			}
 		},
 	}
-	if options.Options, err = LaunchOptions(s.options, job.JobSpec, at.Dir); err != nil {
+	if options.Options, err = launchOptions(s.options, job.JobSpec, at.Dir); err != nil {
 		return nil, err
 	}
 	options.Trace = asked.Trace

@@ -9,7 +9,7 @@ import (
 // MaxRecord is the size of the largest record, in bytes.
 const MaxRecord = 64 << 20
 
-// A Batch is a run of records from one input. Records travel in batches so
+// A Batch is a sequence of records from one input. Records travel in batches so
 // that queues, clocks and system calls cost nothing per record.
 type Batch struct {
 	// From is the stage that sent it, followed by "/output" for a named output.
@@ -40,9 +40,8 @@ func ParseBatch(data []byte) (Batch, error) {
 // Len is the number of records in b.
 func (b Batch) Len() int { return b.count }
 
-// Bytes returns the records, each after its length as an unsigned varint.
-// These are the bytes that rates, links and queues count: for a short line,
-// as many as it took in its file.
+// Bytes returns the records, each preceded by its length as an unsigned varint.
+// Rates, links and queues count these bytes. A short line has as many here as in its file.
 func (b Batch) Bytes() []byte { return b.data }
 
 // Records yields each record in turn. Copy any that must outlive the batch.
@@ -75,9 +74,9 @@ func (b *Batch) Set(other Batch) {
 
 // An Output gathers a stage's records into batches. Use it from one goroutine at a time.
 type Output struct {
-	batch Batch
-	full  int
-	send  func(Batch) int
+	batch     Batch
+	batchSize int
+	send      func(Batch) int
 }
 
 // NewOutput returns an output that hands its batches to send, which must not
@@ -88,16 +87,16 @@ func NewOutput(send func(Batch) (next int)) *Output { return &Output{send: send}
 // Emit sends a copy of record downstream. It waits while a queue there is full.
 func (o *Output) Emit(record []byte) {
 	o.batch.Append(record)
-	if len(o.batch.data) >= o.full {
+	if len(o.batch.data) >= o.batchSize {
 		o.Flush()
 	}
 }
 
 // Flush sends the records gathered so far. The runtime calls it after each of
-// a stage's methods, so only a stage that waits inside one has need to.
+// a stage's methods, so only a stage that waits inside a method needs to call it.
 func (o *Output) Flush() {
 	if o.batch.count > 0 {
-		o.full = o.send(o.batch)
+		o.batchSize = o.send(o.batch)
 		o.batch.Set(Batch{})
 	}
 }

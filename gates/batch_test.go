@@ -2,6 +2,7 @@ package gates_test
 
 import (
 	"bytes"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -45,14 +46,40 @@ func TestEmitLinesAgreesWithEmit(t *testing.T) {
 		out := gates.NewOutput(func(b gates.Batch) int {
 			parsed, err := gates.ParseBatch(bytes.Clone(b.Bytes()))
 			if err != nil || parsed.Len() != b.Len() || len(b.Bytes()) > size+longest+6 {
-				t.Fatalf("a batch of %d bytes, with %d asked for, has %d records of %d: %v", len(b.Bytes()), size, parsed.Len(), b.Len(), err)
+				t.Fatalf("a batch of %d bytes, with %d asked for, has %d records of %d: %v",
+					len(b.Bytes()), size, parsed.Len(), b.Len(), err)
 			}
 			got = slices.AppendSeq(got, parsed.Records())
 			return size
 		})
 		out.EmitLines(append(bytes.Join(want, []byte("\n")), "\n"[:random.IntN(2)]...))
-		if out.Flush(); !slices.EqualFunc(got, want, bytes.Equal) {
+		out.Flush()
+		if !slices.EqualFunc(got, want, bytes.Equal) {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	}
+}
+
+// BenchmarkEmitLines uses numbers of up to five digits, as count-samps reads.
+func BenchmarkEmitLines(b *testing.B) {
+	random := rand.New(rand.NewPCG(1, 1))
+	var text []byte
+	for len(text) < 1<<20 {
+		text = fmt.Appendln(text, random.IntN(1<<random.IntN(17)))
+	}
+	out := gates.NewOutput(func(gates.Batch) int { return 64 << 10 })
+	b.Run("EmitLines", func(b *testing.B) {
+		b.SetBytes(int64(len(text)))
+		for b.Loop() {
+			out.EmitLines(text)
+		}
+	})
+	b.Run("Emit for each line", func(b *testing.B) {
+		b.SetBytes(int64(len(text)))
+		for b.Loop() {
+			for line := range bytes.Lines(text) {
+				out.Emit(line[:len(line)-1])
+			}
+		}
+	})
 }

@@ -18,7 +18,8 @@ const programBatchSize = 64 << 10
 // so Main points [os.Stdout] at standard error.
 func Main(maker Maker) {
 	if os.Getenv(protocol.Variable) != protocol.Version {
-		fmt.Fprintln(os.Stderr, "This program is a stage: name it in a <program> element, and run that application with `sluice launch`.")
+		fmt.Fprintln(os.Stderr, "This program is a stage: name it in a <program> element, "+
+			"and run that application with `sluice launch`.")
 		os.Exit(2)
 	}
 	s := &stageServer{conn: protocol.NewConn(os.Stdin, os.Stdout), maker: maker}
@@ -43,34 +44,35 @@ func (s *stageServer) serve() error {
 	defer func() {
 		cancel()
 		if closer, ok := s.stage.(io.Closer); ok {
-			_ = closer.Close() // nobody is left to tell
+			_ = closer.Close() // The runtime has gone, so there is nobody to tell.
 		}
 	}()
 	for {
-		request, err := s.conn.Receive()
+		request, err := s.conn.ReadRequest()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
-		reply := protocol.Message{Op: protocol.Done, Enough: map[string]float64{}}
+		reply := protocol.Reply{Op: protocol.Done, Enough: map[string]float64{}}
 		err = s.answer(ctx, request, &reply)
 		for name, p := range s.env.Parameters {
 			reply.Enough[name] = p.Enough
 		}
 		if err != nil {
-			reply = protocol.Message{Op: protocol.Fail, Error: err.Error()}
+			reply = protocol.Reply{Op: protocol.Fail, Error: err.Error()}
 		}
 		for _, out := range s.env.Outputs {
 			out.Flush()
 		}
-		if err := s.conn.Send(reply); err != nil {
+		if err := s.conn.WriteReply(reply); err != nil {
 			return err
 		}
 	}
 }
 
-func (s *stageServer) answer(ctx context.Context, request protocol.Message, reply *protocol.Message) (err error) {
+func (s *stageServer) answer(ctx context.Context, request protocol.Request, reply *protocol.Reply) (err error) {
 	if request.Op == protocol.Start {
 		s.env = s.newEnv(request)
 	}
@@ -84,14 +86,16 @@ func (s *stageServer) answer(ctx context.Context, request protocol.Message, repl
 			return err
 		}
 		_, reply.Saves = stage.(Saver)
-		s.stage, reply.Binary = stage, true
+		reply.Binary = true
+		s.stage = stage
 	case protocol.Process:
 		in, err := ParseBatch(request.Payload)
 		if err != nil {
 			return err
 		}
 		in.From = request.From
-		if err := s.stage.Process(ctx, in); err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure to read something
+		err = s.stage.Process(ctx, in)
+		if err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure to read something.
 			return err
 		}
 		reply.End = true
@@ -108,17 +112,18 @@ func (s *stageServer) answer(ctx context.Context, request protocol.Message, repl
 }
 
 // newEnv ignores errors in sending, because the reply that follows meets the same one.
-func (s *stageServer) newEnv(start protocol.Message) Env {
+func (s *stageServer) newEnv(start protocol.Request) Env {
 	env := Env{
-		Copy: start.Copy, Settings: start.Settings, Parameters: map[string]*Parameter{}, Outputs: map[string]*Output{},
-		Show: func(v View) { _ = s.conn.Send(protocol.Message{Op: protocol.Show, Lines: v.Lines, Note: v.Note}) },
+		Copy: start.Copy, Settings: start.Settings,
+		Parameters: map[string]*Parameter{}, Outputs: map[string]*Output{},
+		Show: func(v View) { _ = s.conn.WriteReply(protocol.Reply{Op: protocol.Show, Lines: v.Lines, Note: v.Note}) },
 	}
 	for name := range start.Parameters {
 		env.Parameters[name] = &Parameter{Adaptive: slices.Contains(start.Adaptive, name)}
 	}
 	for _, name := range start.Outputs {
 		env.Outputs[name] = NewOutput(func(b Batch) int {
-			_ = s.conn.Send(protocol.Message{Op: protocol.Emit, Output: name, Payload: b.Bytes()})
+			_ = s.conn.WriteReply(protocol.Reply{Op: protocol.Emit, Output: name, Payload: b.Bytes()})
 			return programBatchSize
 		})
 	}

@@ -19,7 +19,7 @@ import (
 
 // A Stage is one step of a pipeline. Its methods are called one at a time, and
 // an error from any of them fails the whole pipeline. If it is an [io.Closer],
-// it is closed at the end, however that comes.
+// it is closed when the pipeline ends, whether or not that succeeds.
 type Stage interface {
 	// Process handles a batch, whose memory is reused once it returns.
 	//
@@ -110,9 +110,10 @@ func (e *Env) Parameter(name string) (*Parameter, error) {
 type Parameter struct {
 	// Adaptive is false if the value will never move.
 	Adaptive bool
-	// Enough is for the stage to set, if for now any value more accurate than some
-	// point does no more work than that: a summary cannot outgrow its table. The
-	// runtime would otherwise take the extra accuracy to be free. Zero says nothing.
+	// Enough is the value beyond which more accuracy causes no more work for now,
+	// as a summary cannot be longer than the table that it is taken from. A stage
+	// sets it so that the runtime does not conclude that accuracy is free.
+	// Zero means that there is no such value.
 	Enough float64
 
 	bits atomic.Uint64

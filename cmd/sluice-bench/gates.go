@@ -63,13 +63,16 @@ func newNodeCommand() *cobra.Command {
 }
 
 // loadExample loads one of the applications that ship, or one whose description is given in full.
-func loadExample(ctx context.Context, description string, settings map[string]string, stages map[string]gates.Maker) (*launch.Application, error) {
-	return launch.Load(ctx, description, settings, launch.Library{Stages: stages, Open: func(_ context.Context, name string) (io.ReadCloser, error) {
+func loadExample(
+	ctx context.Context, description string, settings map[string]string, stages map[string]gates.Maker,
+) (*launch.Application, error) {
+	open := func(_ context.Context, name string) (io.ReadCloser, error) {
 		if strings.HasPrefix(name, "<") {
 			return io.NopCloser(strings.NewReader(name)), nil
 		}
 		return examples.Files.Open(name)
-	}})
+	}
+	return launch.Load(ctx, description, settings, launch.Library{Stages: stages, Open: open})
 }
 
 // table prints rows whose cells are separated by tabs.

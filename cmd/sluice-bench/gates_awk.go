@@ -49,8 +49,13 @@ func newAwkCommand() *cobra.Command {
 			defer w.Flush()
 			fmt.Fprintln(w, "input\tawk\tmemory\tsluice\tlargest process\tspeed-up\ttop ten")
 			for _, c := range []awkCase{
-				{8, 100_000, 100_000, ""}, {16, 40_000_000, 100_000, ""}, {1, 40_000_000, 100_000, ""}, {4000, 40_000_000, 100_000, ""},
-				{16, 20_000_000, 100_000, "https://example.org/page/"}, {16, 10_000_000, 1e9, ""}, {16, 20_000_000, 1e9, ""},
+				{8, 100_000, 100_000, ""},
+				{16, 40_000_000, 100_000, ""},
+				{1, 40_000_000, 100_000, ""},
+				{4000, 40_000_000, 100_000, ""},
+				{16, 20_000_000, 100_000, "https://example.org/page/"},
+				{16, 10_000_000, 1e9, ""},
+				{16, 20_000_000, 1e9, ""},
 			} {
 				row, err := c.run(cmd.Context(), sluice)
 				if err != nil {
@@ -80,8 +85,9 @@ func (c awkCase) run(ctx context.Context, sluice string) (string, error) {
 	if awk.output == ours.output {
 		agreement = "equal"
 	}
-	return fmt.Sprintf("%.2f s\t%v\t%.2f s\t%v\t%.1fx\t%s", awk.seconds, awk.memory, ours.seconds, ours.memory, awk.seconds/ours.seconds, agreement),
-		errors.Join(errAwk, errOurs)
+	row := fmt.Sprintf("%.2f s\t%v\t%.2f s\t%v\t%.1fx\t%s",
+		awk.seconds, awk.memory, ours.seconds, ours.memory, awk.seconds/ours.seconds, agreement)
+	return row, errors.Join(errAwk, errOurs)
 }
 
 func (c awkCase) write(dir string) error {
@@ -113,7 +119,8 @@ type commandCost struct {
 }
 
 func measureCommand(ctx context.Context, dir string, args ...string) (commandCost, error) {
-	cmd, start := exec.CommandContext(ctx, args[0], args[1:]...), time.Now()
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
+	start := time.Now()
 	cmd.Dir = dir
 	output, err := cmd.Output()
 	if err != nil {

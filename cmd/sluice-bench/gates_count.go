@@ -38,7 +38,9 @@ type subStreams struct {
 func newSubStreams(dir string) (*subStreams, error) {
 	s := &subStreams{counts: map[string]float64{}}
 	for source := range 4 {
-		random, limits, total := rand.New(rand.NewPCG(uint64(source), 0)), make([]float64, 10_000), 0.0
+		random := rand.New(rand.NewPCG(uint64(source), 0))
+		limits := make([]float64, 10_000)
+		total := 0.0
 		for i := range limits {
 			total += math.Exp(random.NormFloat64()) / float64(i+1)
 			limits[i] = total
@@ -66,7 +68,9 @@ func (s *subStreams) accuracy(result string) (mean float64) {
 		value, count, _ := strings.Cut(strings.TrimSpace(line), " ")
 		reported[value], _ = strconv.ParseFloat(count, 64)
 	}
-	top := slices.SortedFunc(maps.Keys(s.counts), func(a, b string) int { return cmp.Or(cmp.Compare(s.counts[b], s.counts[a]), cmp.Compare(a, b)) })[:10]
+	top := slices.SortedFunc(maps.Keys(s.counts), func(a, b string) int {
+		return cmp.Or(cmp.Compare(s.counts[b], s.counts[a]), cmp.Compare(a, b))
+	})[:10]
 	for _, value := range top {
 		mean += max(1-math.Abs(reported[value]/s.counts[value]-1), 0) / float64(len(top))
 	}
@@ -82,7 +86,8 @@ func (s *subStreams) count(ctx context.Context, description string, settings map
 		return countOutcome{}, err
 	}
 	var result strings.Builder
-	start, run := time.Now(), a.Start(ctx, launch.Options{Placer: launch.Processes{}, Result: &result})
+	start := time.Now()
+	run := a.Start(ctx, launch.Options{Placer: launch.Processes{}, Result: &result})
 	var feeding errgroup.Group
 	for _, task := range s.tasks {
 		feeding.Go(func() error { return run.Feed(ctx, task) })
@@ -139,7 +144,8 @@ func (p *paperRun) figures6And7(ctx context.Context, input *subStreams) error {
 	for i, link := range links {
 		for j, size := range sizes {
 			cases.Go(func() (err error) {
-				ours[i][j], err = input.count(ctx, "count-samps.xml", map[string]string{"link": link, "summary": size, "rate": "12kB"})
+				settings := map[string]string{"link": link, "summary": size, "rate": "12kB"}
+				ours[i][j], err = input.count(ctx, "count-samps.xml", settings)
 				return err
 			})
 			time.Sleep(100 * time.Millisecond) // the cases mostly wait, but starting them takes CPU
@@ -152,9 +158,11 @@ func (p *paperRun) figures6And7(ctx context.Context, input *subStreams) error {
 	for i, link := range links {
 		row := []string{link + "/s"}
 		for j := range sizes {
-			row = append(row, fmt.Sprintf("%.1f s, %.3f (%.0f s, %.3f)", ours[i][j].seconds, ours[i][j].accuracy, paper[i][j].seconds, paper[i][j].accuracy))
+			row = append(row, fmt.Sprintf("%.1f s, %.3f (%.0f s, %.3f)",
+				ours[i][j].seconds, ours[i][j].accuracy, paper[i][j].seconds, paper[i][j].accuracy))
 		}
 		rows = append(rows, strings.Join(row, "\t"))
 	}
-	return p.table("Figures 6 and 7: time and accuracy by size of summary, with sources of 12 kB/s (the paper's in brackets)", rows...)
+	return p.table("Figures 6 and 7: time and accuracy by size of summary, "+
+		"with sources of 12 kB/s (the paper's in brackets)", rows...)
 }

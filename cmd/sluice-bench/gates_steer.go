@@ -15,8 +15,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/gates"
-	"github.com/sluice/sluice/gates/app"
-	"github.com/sluice/sluice/gates/builtin"
 	"github.com/sluice/sluice/gates/launch"
 	"github.com/sluice/sluice/internal/chart"
 )
@@ -63,8 +61,10 @@ var steerGroups = []struct {
 }
 
 // trace runs the case, and returns its sampling over time.
-func (c steerCase) trace(ctx context.Context, algorithm app.Algorithm) (points []chart.Point, err error) {
-	settings := map[string]string{"rate": c.rate, "cost": c.cost, "link": c.link, "start": c.start, "adaptation": string(algorithm)}
+func (c steerCase) trace(ctx context.Context, algorithm string) (points []chart.Point, err error) {
+	settings := map[string]string{
+		"rate": c.rate, "cost": c.cost, "link": c.link, "start": c.start, "adaptation": algorithm,
+	}
 	stages := map[string]gates.Maker{}
 	if c.laterCost != "" {
 		stages["analyze"] = c.changingAnalysis
@@ -92,21 +92,27 @@ func (c steerCase) trace(ctx context.Context, algorithm app.Algorithm) (points [
 	return points, nil
 }
 
-func (c steerCase) changingAnalysis(ctx context.Context, env *gates.Env) (gates.Stage, error) {
-	laterEnv, analyze, start := *env, builtin.Stages()["analyze"], time.Now()
-	laterEnv.Settings = map[string]string{"cost": c.laterCost}
-	first, errFirst := analyze(ctx, env)
-	later, errLater := analyze(ctx, &laterEnv)
-	return gates.Func(func(ctx context.Context, in gates.Batch) error {
-		if time.Since(start) < loadChange {
-			return first.Process(ctx, in)
+// changingAnalysis waits a time for each byte, as the built-in analysis does. That time changes at loadChange.
+func (c steerCase) changingAnalysis(context.Context, *gates.Env) (gates.Stage, error) {
+	firstCost, errFirst := time.ParseDuration(c.cost)
+	laterCost, errLater := time.ParseDuration(c.laterCost)
+	began := time.Now()
+	var owed time.Duration // It is below zero after a sleep that ran over.
+	return gates.Func(func(_ context.Context, in gates.Batch) error {
+		cost := firstCost
+		if time.Since(began) >= loadChange {
+			cost = laterCost
 		}
-		return later.Process(ctx, in)
+		owed += cost * time.Duration(len(in.Bytes()))
+		start := time.Now()
+		time.Sleep(owed)
+		owed -= time.Since(start)
+		return nil
 	}), errors.Join(errFirst, errLater)
 }
 
-// judge gives the last value, its error, and how long it took to settle.
-func (c steerCase) judge(points []chart.Point) string {
+// summarize gives the last value, its error, and how long it took to settle.
+func (c steerCase) summarize(points []chart.Point) string {
 	last, settled := points[len(points)-1].Y, "never"
 	for _, p := range slices.Backward(points) {
 		if c.laterCost != "" {
@@ -122,7 +128,7 @@ func (c steerCase) judge(points []chart.Point) string {
 
 // compSteer runs all the cases side by side, since they mostly wait.
 func (p *paperRun) compSteer(ctx context.Context) error {
-	algorithms := []app.Algorithm{app.ByModel, app.ByQueues}
+	algorithms := []string{"model", "queues"}
 	var charts []chart.Chart
 	var cases errgroup.Group
 	for _, group := range steerGroups {
@@ -153,7 +159,9 @@ func (p *paperRun) compSteer(ctx context.Context) error {
 			if c.paper > 0 {
 				paper = fmt.Sprint(c.paper)
 			}
-			rows = append(rows, fmt.Sprintf("%s\t%.3f\t%s\t%s\t%s", c.name, c.optimum, paper, c.judge(charts[2*g].Series[i].Points), c.judge(charts[2*g+1].Series[i].Points)))
+			byModel := c.summarize(charts[2*g].Series[i].Points)
+			byQueues := c.summarize(charts[2*g+1].Series[i].Points)
+			rows = append(rows, fmt.Sprintf("%s\t%.3f\t%s\t%s\t%s", c.name, c.optimum, paper, byModel, byQueues))
 		}
 		err = cmp.Or(err, p.table(group.title, rows...))
 	}

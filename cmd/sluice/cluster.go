@@ -19,9 +19,11 @@ func addClusterFlags(flags *pflag.FlagSet, c *model.Cluster) {
 	flags.Var(sizeFlag{&c.Memory}, "mem", "ask for this much memory for each batch job")
 	flags.Var(durationFlag{&c.WallTime}, "time", "ask for this time limit for each batch job")
 	flags.StringVar(&c.Queue, "queue", "", "submit to the Slurm partition or HTCondor accounting group called `NAME`")
-	flags.StringArrayVar(&c.SubmitArgs, "submit-arg", nil, "add `ARG`, an option of sbatch or a line of an HTCondor submit file (repeatable)")
+	flags.StringArrayVar(&c.SubmitArgs, "submit-arg", nil,
+		"add `ARG`, an option of sbatch or a line of an HTCondor submit file (repeatable)")
 	flags.BoolVar(&c.Transfer, "transfer", false, "use HTCondor's file transfer, for nodes that cannot see --dir")
-	flags.IntVar(&c.Pilots, "pilots", 0, "submit `N` workers that each run task after task, in place of one batch job a task")
+	flags.IntVar(&c.Pilots, "pilots", 0,
+		"submit `N` workers that each run task after task, in place of one batch job a task")
 }
 
 func newBatchJobCommand() *cobra.Command {

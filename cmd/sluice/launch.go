@@ -8,14 +8,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/gates/launch"
-	"github.com/sluice/sluice/internal/executor/pipeline"
 	"github.com/sluice/sluice/model"
 )
 
@@ -54,6 +52,7 @@ through --dir within --budget, and after an interruption the same command resume
 	flags.SortFlags = false
 	addSetFlag(flags, &l.pipeline)
 	flags.Var(durationFlag{&l.watcher.length}, "for", "stop the sources after this long, and give the result so far")
+	flags.Var(durationFlag{&l.job.Timeout}, "timeout", "fail if a stage does not answer for this long")
 	flags.StringVar(&l.tracePath, "trace", "", "write each parameter's value over time to `FILE`, as CSV")
 	flags.StringVar(&l.watcher.current, "current", "", "keep the result so far in `FILE`, renewed each second")
 	flags.BoolVar(&l.fresh, "fresh", false, "forget any checkpoint, and start from the first file")
@@ -84,7 +83,7 @@ func (l *launcher) launch(ctx context.Context) (err error) {
 		defer trace.Close()
 		l.watcher.trace = trace
 	}
-	if l.watcher.application.Dataset() == nil {
+	if l.watcher.application.Dataset == nil {
 		return l.runAlone(ctx)
 	}
 	return l.runOnDataset(ctx)
@@ -92,14 +91,15 @@ func (l *launcher) launch(ctx context.Context) (err error) {
 
 func (l *launcher) runOnDataset(ctx context.Context) error {
 	a := l.watcher.application
-	if a.Input == "" && a.InputSetting != "" {
-		return model.Invalidf("%s needs files to read: add --set %s=URL", a.Name, a.InputSetting)
-	} else if a.Input == "" {
-		return a.Errorf(a.Dataset().Line, "the dataset has no url: give it one, or use `sluice run SOURCE --pipeline`")
+	if a.Dataset.URL == "" && a.Dataset.URLSetting != "" {
+		return model.Invalidf("%s needs files to read: add --set %s=URL", a.Name, a.Dataset.URLSetting)
+	}
+	if a.Dataset.URL == "" {
+		return model.Invalidf("the <dataset> of %s has no url: give it one, or use `sluice run SOURCE --pipeline`", a.Location)
 	}
 	// The application is loaded already, so the job only names it.
-	stored := model.Pipeline{App: model.Redact(l.pipeline.App), Settings: l.pipeline.Settings}
-	l.dataset.Sources, l.job.Pipeline = []string{a.Input}, &stored
+	l.job.Pipeline = &model.Pipeline{App: model.Redact(l.pipeline.App), Settings: l.pipeline.Settings}
+	l.dataset.Sources = []string{a.Dataset.URL}
 	if err := l.resolve(); err != nil {
 		return err
 	}
@@ -107,10 +107,14 @@ func (l *launcher) runOnDataset(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stopped := make(chan error, 1)
-	l.watcher.stopped = func(err error) { stopped <- err; cancel() }
+	l.watcher.stopped = func(err error) {
+		stopped <- err
+		cancel()
+	}
 	err := l.runAgainIfChanged(ctx)
 	if errors.Is(err, errInterrupted) && len(stopped) > 0 {
-		if err = <-stopped; err == nil {
+		err = <-stopped
+		if err == nil {
 			l.watcher.tell(fmt.Sprintf("this result is partial: it covers what was read in the %v of --for", l.watcher.length))
 		}
 	}
@@ -118,46 +122,51 @@ func (l *launcher) runOnDataset(ctx context.Context) error {
 }
 
 // runAlone runs an application whose sources are its own. The first signal drains it, and the second abandons it.
-func (l *launcher) runAlone(ctx context.Context) (err error) {
+func (l *launcher) runAlone(ctx context.Context) error {
 	if l.address != "" {
-		return model.Invalidf("--listen shows jobs on datasets, and %s reads none: use --current or --trace", l.watcher.application.Name)
+		return model.Invalidf("--listen shows jobs on datasets, and %s reads none: use --current or --trace",
+			l.watcher.application.Name)
 	}
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	defer signal.Stop(signals)
+	ctx, abandon := context.WithCancelCause(ctx)
+	defer abandon(nil)
+
+	l.options.Stdout = os.Stdout
 	l.options.Stderr = os.Stderr
 	l.watcher.stderr = os.Stderr
 	l.watcher.stopped = func(error) {}
-	options, err := sluice.LaunchOptions(l.options, l.job, filepath.Join(l.options.Dir, fmt.Sprint("sluice.launch-", os.Getpid())))
-	if err != nil {
-		return err
+	var interruption error
+	options := l.watcher.options()
+	options.Started = func(run *launch.Run, stop func() error) {
+		l.watcher.watch(run, stop)
+		l.watcher.watching.Go(func() { interruption = l.stopOnSignals(run, signals, abandon) })
 	}
-	defer func() { err = errors.Join(err, pipeline.ClosePlacer(options.Placer)) }()
-	ctx, abandon := context.WithCancelCause(ctx)
-	defer abandon(nil)
-	options.Result, options.Trace = os.Stdout, l.watcher.trace
-	run := l.watcher.application.Start(ctx, options)
-	l.watcher.watch(run, func() error { run.Stop(); return nil })
-	defer l.watcher.watching.Wait()
+	err := sluice.RunApplication(ctx, l.options, l.job, options)
+	l.watcher.watching.Wait()
+	if errors.Is(err, launch.ErrStopped) {
+		err = nil
+	}
+	return cmp.Or(err, interruption)
+}
 
+// stopOnSignals returns when the run has ended, with errInterrupted if there was a signal.
+func (l *launcher) stopOnSignals(run *launch.Run, signals <-chan os.Signal, abandon context.CancelCauseFunc) error {
 	var interruption error
 	for {
 		select {
-		case <-signals:
-			if interruption != nil {
-				abandon(interruption)
-			}
-			interruption = errInterrupted
-			l.watcher.tell("letting the stages finish; press Ctrl-C again to stop them")
-			run.Stop()
 		case <-run.Done():
-			if err = run.Wait(); err == nil {
-				l.watcher.tell(run.Status().Notes...)
-			} else if errors.Is(err, launch.ErrStopped) {
-				err = nil
-			}
-			return cmp.Or(err, interruption)
+			return interruption
+		case <-signals:
 		}
+		if interruption != nil {
+			abandon(interruption)
+			continue
+		}
+		interruption = errInterrupted
+		l.watcher.tell("letting the stages finish; press Ctrl-C again to stop them")
+		run.Stop()
 	}
 }
 

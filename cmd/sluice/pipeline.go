@@ -8,7 +8,8 @@ import (
 
 func (r *request) addPipelineFlags(flags *pflag.FlagSet) {
 	r.job.Pipeline = &model.Pipeline{}
-	flags.StringVar(&r.job.Pipeline.App, "pipeline", "", "feed the files to the GATES application `APP`, a path or URL, in place of a command")
+	flags.StringVar(&r.job.Pipeline.App, "pipeline", "",
+		"feed the files to the GATES application `APP`, a path or URL, in place of a command")
 	addSetFlag(flags, r.job.Pipeline)
 }
 

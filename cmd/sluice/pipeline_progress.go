@@ -9,7 +9,7 @@ import (
 
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/gates/launch"
-	"github.com/sluice/sluice/internal/executor/pipeline"
+	"github.com/sluice/sluice/internal/atomicfile"
 	"github.com/sluice/sluice/model"
 )
 
@@ -51,16 +51,20 @@ func (w *pipelineWatcher) watch(run *launch.Run, stop func() error) {
 }
 
 func (w *pipelineWatcher) watchPipeline(run *launch.Run, stop func() error) {
-	const firstGap, lastGap = 2 * time.Second, time.Minute
-	gap, said := firstGap, time.Now()
-	started, seconds := run.Started(), time.Tick(time.Second)
+	// Progress is printed less and less often.
+	const minGap, maxGap = 2 * time.Second, time.Minute
+	gap := minGap
+	lastReport := time.Now()
+	started := run.Started()
+	seconds := time.Tick(time.Second)
 	var timeUp <-chan time.Time
 	for {
 		select {
 		case <-run.Done():
 			return
 		case <-started:
-			if started = nil; w.length > 0 {
+			started = nil
+			if w.length > 0 {
 				timeUp = time.After(w.length.Std())
 			}
 		case <-timeUp:
@@ -68,9 +72,10 @@ func (w *pipelineWatcher) watchPipeline(run *launch.Run, stop func() error) {
 		case <-seconds:
 			status := run.Status()
 			w.keepCurrent(status)
-			if line := describePipeline(status); line != "" && time.Since(said) >= gap {
+			if line := describePipeline(status); line != "" && time.Since(lastReport) >= gap {
 				w.tell(line)
-				gap, said = min(gap*5/4, lastGap), time.Now()
+				gap = min(gap*5/4, maxGap)
+				lastReport = time.Now()
 			}
 		}
 	}
@@ -78,7 +83,7 @@ func (w *pipelineWatcher) watchPipeline(run *launch.Run, stop func() error) {
 
 // describePipeline gives in one line the values that are adapting, and the start of the result so far.
 func describePipeline(status model.PipelineStatus) string {
-	const mostLines = 5
+	const maxLines = 5
 	if status.Waiting != "" {
 		return "waiting for " + status.Waiting
 	}
@@ -93,13 +98,14 @@ func describePipeline(status model.PipelineStatus) string {
 			}
 		}
 		if lines := stage.Current; len(lines) > 0 {
-			parts = append(parts, fmt.Sprintf("%s so far: %.200s", stage.Name, strings.Join(lines[:min(len(lines), mostLines)], ", ")))
+			start := strings.Join(lines[:min(len(lines), maxLines)], ", ")
+			parts = append(parts, fmt.Sprintf("%s so far: %.200s", stage.Name, start))
 		}
 	}
 	return strings.Join(parts, "; ")
 }
 
-// keepCurrent keeps in the file of --current what the last stage to show anything shows.
+// keepCurrent writes the file of --current. It holds the lines of the last stage that shows any.
 func (w *pipelineWatcher) keepCurrent(status model.PipelineStatus) {
 	var lines []string
 	for _, stage := range status.Stages {
@@ -120,7 +126,7 @@ func (w *pipelineWatcher) writeCurrent(lines []string) error {
 	for _, line := range lines {
 		text.WriteString(line + "\n")
 	}
-	if err := pipeline.Replace(w.current, func(to io.Writer) error { _, err := io.WriteString(to, text.String()); return err }); err != nil {
+	if err := atomicfile.Write(w.current, 0o666, atomicfile.Text(text.String())); err != nil {
 		return model.Invalidf("--current: cannot write %s: %w", w.current, err)
 	}
 	return nil

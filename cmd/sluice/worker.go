@@ -24,12 +24,14 @@ import (
 
 func init() { commands = append(commands, newWorkerCommand) }
 
-// A crew is the workers of one `sluice worker`.
+// A workerPool is the workers of one `sluice worker`.
 type workerPool struct {
-	size          int
-	idle, life    model.Duration
-	command       []string
-	shell, stdout string
+	size      int
+	idle      model.Duration
+	timeLimit model.Duration
+	command   []string
+	shell     string
+	stdout    string
 }
 
 func newWorkerCommand() *cobra.Command {
@@ -56,7 +58,8 @@ This machine must see the daemon's directory at the same path. Placeholders are 
 			defer c.Close()
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
 			defer stop()
-			if err = w.work(ctx, c, args[0]); ctx.Err() != nil {
+			err = w.work(ctx, c, args[0])
+			if ctx.Err() != nil {
 				return errInterrupted
 			}
 			return err
@@ -67,15 +70,15 @@ This machine must see the daemon's directory at the same path. Placeholders are 
 	flags.StringVar(&w.shell, "shell", "", "a `SCRIPT` to run in place of a command")
 	flags.StringVar(&w.stdout, "stdout", "", "a `TEMPLATE` for the file that takes each task's output")
 	flags.Var(durationFlag{&w.idle}, "idle", "leave after this long without a task (default never)")
-	flags.Var(durationFlag{&w.life}, "time", "take no task that is unlikely to end within this time from now")
+	flags.Var(durationFlag{&w.timeLimit}, "time", "take no task that is unlikely to end within this time from now")
 	daemon.addFlags(cmd)
 	return cmd
 }
 
 func (w workerPool) work(ctx context.Context, c *client.Client, name string) (err error) {
 	each := worker.Worker{Client: c, Job: name, Idle: w.idle.Std()}
-	if w.life > 0 {
-		each.Deadline = time.Now().Add(w.life.Std())
+	if w.timeLimit > 0 {
+		each.Deadline = time.Now().Add(w.timeLimit.Std())
 	}
 	job, err := c.Job(ctx, name)
 	if err != nil {
@@ -85,7 +88,10 @@ func (w workerPool) work(ctx context.Context, c *client.Client, name string) (er
 		return model.Invalidf("this token cannot work on job %s: make one with `sluice token create worker %[1]s`", name)
 	}
 	spec := *job.Spec
-	spec.Command, spec.Shell, spec.Stdout, spec.WorkDir = w.command, w.shell, w.stdout, ""
+	spec.Command = w.command
+	spec.Shell = w.shell
+	spec.Stdout = w.stdout
+	spec.WorkDir = ""
 
 	group, ctx := errgroup.WithContext(ctx)
 	site := executor.Site{ID: name, Fail: func(err error) { group.Go(func() error { return err }) }}
@@ -95,7 +101,8 @@ func (w workerPool) work(ctx context.Context, c *client.Client, name string) (er
 		return err
 	}
 	defer func() { err = errors.Join(err, e.Close(ctx, false)) }()
-	each.Run, each.Scratch = e.Run, command.NeedsScratch(spec)
+	each.Run = e.Run
+	each.Scratch = command.NeedsScratch(spec)
 	for range w.size {
 		group.Go(func() error {
 			state, err := each.Work(ctx)

@@ -15,7 +15,6 @@ import (
 
 	"github.com/sluice/sluice/gates"
 	"github.com/sluice/sluice/gates/internal/adapt"
-	"github.com/sluice/sluice/gates/internal/app"
 	"github.com/sluice/sluice/gates/internal/builtin"
 	"github.com/sluice/sluice/gates/launch"
 	"github.com/sluice/sluice/model"
@@ -42,7 +41,8 @@ func trace(t *testing.T, a *launch.Application, length time.Duration) (values []
 	r := a.Start(t.Context(), launch.Options{Trace: &text})
 	time.Sleep(length + hair)
 	rows, err := csv.NewReader(strings.NewReader(text.String())).ReadAll()
-	if r.Stop(); r.Wait() != nil || err != nil {
+	r.Stop()
+	if r.Wait() != nil || err != nil {
 		t.Fatal(r.Wait(), err)
 	}
 	if header := strings.Join(rows[0], ","); header != "seconds,stage,parameter,value,queue" {
@@ -196,10 +196,9 @@ func TestADeadlineBuysTheBestAccuracyThatMeetsIt(t *testing.T) {
 			t.Run(fmt.Sprint(algorithm.name, tc), func(t *testing.T) {
 				t.Parallel()
 				synctest.Test(t, func(t *testing.T) {
-					a := load(t, `<dataset name="d" deadline="`+tc.deadline.String()+`"/>
+					a := loadWith(t, `adaptation="`+algorithm.name+`"`, `<dataset name="d" deadline="`+tc.deadline.String()+`"/>
 						<stage name="s" builtin="sample" copies="`+tc.copies+`"><input from="d"/><parameter name="sampling" min="0.01" max="1"/></stage>
 						<stage name="a" builtin="analyze"><input from="s"/><set name="cost" value="1ms7ns"/></stage>`, nil)
-					a.Algorithm = app.Algorithm(algorithm.name)
 					files := tasks(t, strings.Repeat("123456789\n", lines/tc.files))[0].Files
 					all := make([]launch.Task, tc.files)
 					for i := range all {
@@ -216,7 +215,8 @@ func TestADeadlineBuysTheBestAccuracyThatMeetsIt(t *testing.T) {
 					}
 					var stated float64
 					notes := r.Status().Notes
-					if _, _ = fmt.Sscanf(notes[0], "s: sampling adapted, and was %f", &stated); math.Abs(stated-share) > 0.002 {
+					_, _ = fmt.Sscanf(notes[0], "s: sampling adapted, and was %f", &stated)
+					if math.Abs(stated-share) > 0.002 {
 						t.Errorf("notes = %q, and the share was %.3f", notes, share)
 					}
 				})

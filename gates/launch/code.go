@@ -1,92 +1,112 @@
 package launch
 
 import (
-	"errors"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/sluice/sluice/gates/internal/app"
+	"github.com/sluice/sluice/model"
 )
 
-const codeFolderPrefix = "sluice-stages-"
+// These bound the code of one stage.
+const (
+	maxCodeBytes = 256 << 20
+	maxCodeFiles = 10_000
+)
 
-// A codeFolder is a temporary folder for shipped code. Its node keeps it locked, so
-// one that is not locked was left by a node that was killed, and the next node removes it.
-type codeFolder struct{ dir *os.File }
-
-// installCode writes out the code that an assignment brings to a node. The caller removes the folder, even after an error.
-func installCode(a *assignment, node int) (f codeFolder, err error) {
-	if len(a.Code) == 0 {
-		return f, nil
-	}
-	removeAbandonedCode()
-	for f.dir == nil {
-		if f, err = newCodeFolder(); err != nil {
-			return f, err
-		}
-	}
-	// A child forked meanwhile would hold a file open for writing, and it could not be run.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	for _, instance := range a.Graph.Instances {
-		if code, shipped := a.Code[instance.Stage.Name]; shipped && instance.Node == node {
-			if err := os.WriteFile(f.path(instance.Stage), code, 0o700); err != nil {
-				return f, err
-			}
-		}
-	}
-	return f, nil
+// stageCode is the files that are shipped for one stage.
+type stageCode struct {
+	// Main is the file that is run.
+	Main string
+	// Files holds the content of each, by its relative path.
+	Files map[string][]byte
 }
 
-// newCodeFolder returns no folder if another node took it for abandoned before it was locked.
-func newCodeFolder() (codeFolder, error) {
-	name, err := os.MkdirTemp("", codeFolderPrefix)
+// readCode reads a program, and the folder around it if it ships one.
+func (l Library) readCode(ctx context.Context, p *app.Program) (stageCode, error) {
+	main, err := l.read(ctx, p.Source, maxCodeBytes)
 	if err != nil {
-		return codeFolder{}, err
+		return stageCode{}, err
 	}
-	dir, err := os.Open(name)
-	if err == nil {
-		_ = syscall.Flock(int(dir.Fd()), syscall.LOCK_EX) // where there are no locks, nothing is taken for abandoned
-		if _, err = os.Stat(name); err == nil {
-			return codeFolder{dir}, nil
+	if found := digestOf(main); p.Digest != "" && found != p.Digest {
+		return stageCode{}, fmt.Errorf("%s has the digest %s, not %s; if you trust the new code, update sha256",
+			model.Redact(p.Source), found, p.Digest)
+	}
+	// The extension is kept, because some interpreters know their scripts by it.
+	withoutQuery, _, _ := strings.Cut(p.Source, "?")
+	code := stageCode{Main: "stage" + path.Ext(withoutQuery), Files: map[string][]byte{}}
+	if p.Folder != "" {
+		if code.Main, err = p.SourceInFolder(); err != nil {
+			return stageCode{}, err
 		}
-		_ = dir.Close()
+		if code.Files, err = readFolder(p.Folder); err != nil {
+			return stageCode{}, err
+		}
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
-	return codeFolder{}, err
+	code.Files[code.Main] = main
+	return code, nil
 }
 
-func removeAbandonedCode() {
-	entries, _ := os.ReadDir(os.TempDir()) // making our own folder meets any error that matters
-	for _, entry := range entries {
-		if !entry.IsDir() || !strings.HasPrefix(entry.Name(), codeFolderPrefix) {
-			continue
+// readFolder leaves out hidden files and folders, such as .git and a site's directory, and Python's caches.
+func readFolder(folder string) (map[string][]byte, error) {
+	files := map[string][]byte{}
+	var size int64
+	tree := os.DirFS(folder)
+	var visit fs.WalkDirFunc
+	visit = func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || name == "." {
+			return err
 		}
-		dir, err := os.Open(filepath.Join(os.TempDir(), entry.Name()))
-		if err != nil {
-			continue // another user's
+		if strings.HasPrefix(entry.Name(), ".") || entry.Name() == "__pycache__" {
+			if entry.IsDir() {
+				return fs.SkipDir
+			}
+			return nil
 		}
-		if syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
-			_ = os.RemoveAll(dir.Name())
+		info, err := fs.Stat(tree, name)
+		switch {
+		case err != nil:
+			return err
+		case info.IsDir() && !entry.IsDir():
+			// This is a link to a folder. A cycle of them ends in an error from the system.
+			return fs.WalkDir(tree, name, visit)
+		case !info.Mode().IsRegular():
+			return nil
 		}
-		_ = dir.Close()
+		size += info.Size()
+		if size > maxCodeBytes || len(files) == maxCodeFiles {
+			return fmt.Errorf("it is over the limit of %dMiB or %d files: keep the code in a folder of its own",
+				maxCodeBytes>>20, maxCodeFiles)
+		}
+		files[filepath.FromSlash(name)], err = fs.ReadFile(tree, name)
+		return err
+	}
+	if err := fs.WalkDir(tree, ".", visit); err != nil {
+		return nil, fmt.Errorf("read the folder %q: %w", folder, err)
+	}
+	return files, nil
+}
+
+// writeDigests writes text that changes when any of the files does.
+func (c stageCode) writeDigests(to io.Writer) {
+	fmt.Fprint(to, digestOf(c.Files[c.Main]))
+	for _, name := range slices.Sorted(maps.Keys(c.Files)) {
+		if name != c.Main {
+			fmt.Fprintf(to, "%q %s", name, digestOf(c.Files[name]))
+		}
 	}
 }
 
-// path keeps the source's extension, by which some interpreters know their scripts.
-func (f codeFolder) path(s *app.Stage) string {
-	source, _, _ := strings.Cut(s.Program.Source, "?")
-	return filepath.Join(f.dir.Name(), "stage-"+s.Name+path.Ext(source))
-}
-
-func (f codeFolder) remove() {
-	if f.dir != nil {
-		_ = errors.Join(os.RemoveAll(f.dir.Name()), f.dir.Close()) // the next node tries again
-	}
+func digestOf(data []byte) model.Digest {
+	sum := sha256.Sum256(data)
+	return model.NewDigest(model.SHA256, sum[:])
 }

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -12,7 +13,7 @@ import (
 // exitReasonWait is how long the launcher waits to hear from the placer why a node was lost.
 const exitReasonWait = time.Second
 
-// A coordinator is the one goroutine that gives the nodes their orders.
+// A coordinator is the one goroutine that sends commands to the nodes.
 type coordinator struct {
 	*Run
 	nodes *deployment
@@ -37,8 +38,8 @@ func (r *Run) coordinate(ctx context.Context) error {
 		return err
 	}
 	resumable := r.options.Save != nil
-	for _, n := range readies {
-		resumable = resumable && n.Saves
+	for _, e := range readies {
+		resumable = resumable && e.Saves
 	}
 	nodes.broadcast(begin)
 	r.monitor.begin()
@@ -46,18 +47,18 @@ func (r *Run) coordinate(ctx context.Context) error {
 	return c.loop(ctx, newDispatcher(r, nodes, resumable))
 }
 
-// awaitAll waits for a notice of one kind from each node.
+// awaitAll waits for an event of one kind from each node.
 func (c coordinator) awaitAll(ctx context.Context, kind eventKind, waitingFor string) ([]event, error) {
-	heard := make([]event, len(c.graph.Nodes))
+	received := make([]event, len(c.graph.Nodes))
 	for {
 		var missing []string
 		for i, node := range c.graph.Nodes {
-			if heard[i].Kind != kind {
+			if received[i].Kind != kind {
 				missing = append(missing, node.Name)
 			}
 		}
 		if len(missing) == 0 {
-			return heard, nil
+			return received, nil
 		}
 		c.monitor.wait(waitingFor + strings.Join(missing, ", "))
 		select {
@@ -67,17 +68,17 @@ func (c coordinator) awaitAll(ctx context.Context, kind eventKind, waitingFor st
 			return nil, fmt.Errorf("%w before it began", ErrStopped)
 		case <-c.suspend.c:
 			return nil, ErrStopped
-		case n := <-c.nodes.events:
-			if n.Kind != kind {
-				return nil, c.errorFrom(n, true)
+		case e := <-c.nodes.events:
+			if e.Kind != kind {
+				return nil, c.errorFrom(e, true)
 			}
-			heard[n.Node] = n
+			received[e.Node] = e
 		}
 	}
 }
 
 func (r *Run) assignment(node int, joins []event) *assignment {
-	a := &assignment{Graph: r.graph, Code: map[string][]byte{}, States: map[string][]byte{}}
+	a := &assignment{Graph: r.graph, Code: map[string]stageCode{}, States: map[string][]byte{}}
 	for _, joinEvent := range joins {
 		a.Addresses = append(a.Addresses, joinEvent.Address)
 	}
@@ -85,7 +86,7 @@ func (r *Run) assignment(node int, joins []event) *assignment {
 		if instance.Node != node {
 			continue
 		}
-		if code, shipped := r.app.code[instance.Stage.Name]; shipped {
+		if code, shipped := r.application.code[instance.Stage.Name]; shipped {
 			a.Code[instance.Stage.Name] = code
 		}
 		if state, saved := r.options.Resume.States[instance.Name]; saved {
@@ -95,42 +96,49 @@ func (r *Run) assignment(node int, joins []event) *assignment {
 	return a
 }
 
-// loop deals out tasks and adapts parameters until every node has ended.
+// loop dispatches tasks and adapts parameters until every node has ended.
 func (c coordinator) loop(ctx context.Context, tasks *dispatcher) error {
 	steps := time.Tick(adapt.Period)
-	filesEnded, stop, suspend := c.filesEnded.c, c.stop.c, c.suspend.c
+	// Each of these is set to nil once it has fired.
+	filesEnded := c.filesEnded.c
+	stop := c.stop.c
+	suspend := c.suspend.c
 	for running := len(c.graph.Nodes); running > 0; {
 		var err error
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case o := <-tasks.incoming():
-			err = tasks.accept(o)
+		case task := <-tasks.incoming():
+			err = tasks.accept(task)
 		case <-filesEnded:
-			filesEnded, tasks.filesEnded = nil, true
+			filesEnded = nil
+			tasks.filesEnded = true
 		case <-stop:
-			stop, tasks.stopped = nil, true
+			stop = nil
+			tasks.stopped = true
 			c.nodes.broadcast(stopSources)
 		case <-suspend:
-			suspend, tasks.suspended = nil, true
+			suspend = nil
+			tasks.suspended = true
 		case <-steps:
-			err = c.adapt()
-		case n := <-c.nodes.events:
-			c.monitor.record(n.Report)
-			switch n.Kind {
+			err = cmp.Or(c.adapt(), c.monitor.checkSilentStages())
+		case e := <-c.nodes.events:
+			c.monitor.record(e.Report)
+			switch e.Kind {
 			case progress:
 			case ended:
 				running--
 			case idle, handled, saved:
-				err = tasks.handle(n)
+				err = tasks.handle(e)
 			default:
-				err = c.errorFrom(n, false)
+				err = c.errorFrom(e, false)
 			}
 		}
 		if err != nil {
 			return err
 		}
-		if tasks.advance(); tasks.suspended && tasks.awaitedSaves == 0 {
+		tasks.advance()
+		if tasks.suspended && tasks.awaitedSaves == 0 {
 			return ErrStopped
 		}
 	}
@@ -149,34 +157,37 @@ func (c coordinator) adapt() error {
 		}
 	}
 	for node, values := range byNode {
-		if commands := c.nodes.commands[node]; values != nil && len(commands) < 2 { // a node that lags gets the next ones
+		// A node that is behind with its commands skips these values, and gets later ones.
+		if commands := c.nodes.commands[node]; values != nil && len(commands) < 2 {
 			commands <- command{Kind: suggest, Values: values}
 		}
 	}
 	return err
 }
 
-// errorFrom turns a notice of failure into the run's error.
-func (c coordinator) errorFrom(n event, starting bool) error {
-	if n.Kind == stageFailed {
-		switch instance := c.graph.Instances[n.Instance]; {
-		case n.Instance == c.graph.Result():
-			return fmt.Errorf("write the result: %s", n.Error)
+// errorFrom turns an event that reports a failure into the run's error.
+func (c coordinator) errorFrom(e event, starting bool) error {
+	if e.Kind == stageFailed {
+		switch instance := c.graph.Instances[e.Instance]; {
+		case e.Instance == c.graph.Result():
+			return fmt.Errorf("write the result: %s", e.Error)
 		case starting:
-			return c.app.Errorf(instance.Stage.Line, "stage %s cannot start: %s", instance.Name, n.Error)
+			return c.application.app.Errorf(instance.Stage.Line, "stage %s cannot start: %s", instance.Name, e.Error)
 		default:
-			return fmt.Errorf("stage %s failed: %s", instance.Name, n.Error)
+			return fmt.Errorf("stage %s failed: %s", instance.Name, e.Error)
 		}
 	}
-	for timeout := time.After(exitReasonWait); n.Kind == nodeLost && timeout != nil; {
+	// The placer may know more than that the connection broke, such as the node's exit status.
+	timeout := time.After(exitReasonWait)
+	for e.Kind == nodeLost && timeout != nil {
 		select {
 		case later := <-c.nodes.events:
 			if later.Kind == nodeExited {
-				n = later
+				e = later
 			}
 		case <-timeout:
 			timeout = nil
 		}
 	}
-	return fmt.Errorf("node %s failed: %s", c.graph.Nodes[n.Node].Name, n.Error)
+	return fmt.Errorf("node %s failed: %s", c.graph.Nodes[e.Node].Name, e.Error)
 }

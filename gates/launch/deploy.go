@@ -26,13 +26,13 @@ type deployment struct {
 	// commands has a queue for each node, with room for all that can be outstanding.
 	commands []chan command
 	events   chan event
-	// staged counts the tasks under way on each path. Nodes may ask for no other.
+	// staged counts the tasks in flight on each path. Nodes may ask for no other.
 	staged   map[string]int
 	stagedMu sync.Mutex
 
 	peers           *peers
 	server          *wire.Server
-	claimed         []atomic.Bool // by node: a ticket is good once
+	claimed         []atomic.Bool // by node, because a ticket is good only once
 	ctx             context.Context
 	cancel          context.CancelFunc
 	cancelPlacement context.CancelFunc
@@ -43,7 +43,11 @@ type deployment struct {
 // deploy starts the launcher's own node and asks for the others.
 func (r *Run) deploy(ctx context.Context) (*deployment, error) {
 	g := r.graph
-	d := &deployment{staged: map[string]int{}, events: make(chan event, 4*len(g.Nodes)), claimed: make([]atomic.Bool, len(g.Nodes))}
+	d := &deployment{
+		staged:  map[string]int{},
+		events:  make(chan event, 4*len(g.Nodes)),
+		claimed: make([]atomic.Bool, len(g.Nodes)),
+	}
 	for range g.Nodes {
 		d.commands = append(d.commands, make(chan command, len(g.Instances)+8))
 	}
@@ -75,7 +79,7 @@ func (r *Run) deploy(ctx context.Context) (*deployment, error) {
 		})
 	}
 	own := &node{
-		makers: r.app.library.makers(), programs: r.options.Programs, result: resultStage(r.options.Result),
+		makers: r.application.library.makers(), programs: r.options.Programs, result: resultStage(r.options.Result),
 		peers: d.peers, commands: d.commands[0], notify: d.notify,
 	}
 	d.notify(joinEvent)
@@ -83,9 +87,9 @@ func (r *Run) deploy(ctx context.Context) (*deployment, error) {
 	return d, nil
 }
 
-func (d *deployment) notify(n event) {
+func (d *deployment) notify(e event) {
 	select {
-	case d.events <- n:
+	case d.events <- e:
 	case <-d.ctx.Done():
 	}
 }
@@ -113,12 +117,13 @@ func (d *deployment) serve(ctx context.Context, topic string, conn io.ReadWriter
 	return errors.New("the launcher runs another version of Sluice")
 }
 
-// stage counts a task's files in, or with a change of -1, out.
-func (d *deployment) stage(task flow.Task, change int) {
+// countStaged adds a task's files to those that nodes may ask for. A change of -1 takes them away.
+func (d *deployment) countStaged(task flow.Task, change int) {
 	d.stagedMu.Lock()
 	defer d.stagedMu.Unlock()
 	for _, f := range task.Files {
-		if d.staged[f.Path] += change; d.staged[f.Path] == 0 {
+		d.staged[f.Path] += change
+		if d.staged[f.Path] == 0 {
 			delete(d.staged, f.Path)
 		}
 	}
@@ -140,15 +145,16 @@ func (d *deployment) sendFile(path string, to io.Writer) error {
 	return err
 }
 
-// control carries one node's orders and notices, until it leaves.
+// control carries one node's commands and events, until it leaves.
 func (d *deployment) control(ctx context.Context, index int, conn io.ReadWriter) error {
 	var sending sync.WaitGroup
 	defer sending.Wait()
 	sending.Go(func() {
-		for commands := gob.NewEncoder(conn); ; {
+		commands := gob.NewEncoder(conn)
+		for {
 			select {
-			case o := <-d.commands[index]:
-				_ = commands.Encode(o) // reading the next notice meets the same error
+			case c := <-d.commands[index]:
+				_ = commands.Encode(c) // Reading the next event meets the same error.
 			case <-d.ctx.Done():
 				_ = commands.Encode(command{Kind: leave})
 				return
@@ -157,20 +163,21 @@ func (d *deployment) control(ctx context.Context, index int, conn io.ReadWriter)
 			}
 		}
 	})
-	for events := gob.NewDecoder(conn); ; {
-		var n event
-		if err := events.Decode(&n); err != nil {
+	events := gob.NewDecoder(conn)
+	for {
+		var e event
+		if err := events.Decode(&e); err != nil {
 			d.notify(event{Kind: nodeLost, Node: index, Error: "its connection to the launcher broke"})
 			return err
 		}
-		if n.Kind != nodeLost {
-			n.Node = index
+		if e.Kind != nodeLost {
+			e.Node = index
 		}
-		d.notify(n)
+		d.notify(e)
 	}
 }
 
-// close ends every node and waits for it. Those that have all joined get time to leave by themselves.
+// close ends every node and waits for it. If all have joined, they get time to leave by themselves.
 func (d *deployment) close(allJoined bool) {
 	d.cancel()
 	if !allJoined {

@@ -10,7 +10,7 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// checkpointShare is the most of the readers' time that checkpoints may take: one part in this many.
+// Checkpoints take at most 1/checkpointShare of the readers' time.
 const checkpointShare = 20
 
 // A dispatcher gives tasks to the dataset's readers as they fall idle. To take a
@@ -19,26 +19,29 @@ type dispatcher struct {
 	run   *Run
 	nodes *deployment
 
-	readers                        map[int]*reader // by instance
-	idle                           []*reader
-	inFlight                       map[int64]*pendingTask
-	progress                       Checkpoint // with no states
-	filesEnded, stopped, suspended bool
+	readers  map[int]*reader // by instance
+	idle     []*reader       // the one that has waited longest first
+	inFlight map[int64]*pendingTask
+	progress Checkpoint // all but the states
+
+	filesEnded bool
+	stopped    bool
+	suspended  bool
 
 	resumable       bool
 	hasUnsavedTasks bool      // a task has been handled since the last checkpoint
-	due             time.Time // for the next
-	paused          time.Time // zero unless one is being taken
+	nextCheckpoint  time.Time // when one is due
+	pausedAt        time.Time // zero unless a checkpoint is being taken
 	states          map[string][]byte
 	awaitedSaves    int // nodes that have yet to save
 }
 
 // A reader is one copy of the dataset.
 type reader struct {
-	instance int
-	inFlight int // tasks
-	// These are when it last finished reading a task, and when its last was handled.
-	idleSince, emptySince time.Time
+	instance   int
+	inFlight   int       // its tasks that some stage has yet to handle
+	idleSince  time.Time // when it last finished reading a task
+	emptySince time.Time // when the last of its tasks was handled
 }
 
 func newDispatcher(r *Run, nodes *deployment, resumable bool) *dispatcher {
@@ -46,65 +49,77 @@ func newDispatcher(r *Run, nodes *deployment, resumable bool) *dispatcher {
 	return &dispatcher{
 		run: r, nodes: nodes, readers: map[int]*reader{}, inFlight: map[int64]*pendingTask{},
 		progress:  Checkpoint{Done: slices.Clone(from.Done), Read: from.Read, Versions: from.Versions},
-		resumable: resumable, due: time.Now().Add(r.app.Checkpoint),
+		resumable: resumable, nextCheckpoint: time.Now().Add(r.application.app.Checkpoint),
 	}
 }
 
-// incoming is the channel of offers if a reader can take one now, and otherwise nil.
+// incoming returns the channel of pending tasks if a reader can take one now, and otherwise nil.
 func (d *dispatcher) incoming() <-chan *pendingTask {
-	if len(d.idle) == 0 || !d.paused.IsZero() || d.stopped {
+	if len(d.idle) == 0 || !d.pausedAt.IsZero() || d.stopped {
 		return nil
 	}
 	return d.run.pending
 }
 
-func (d *dispatcher) accept(o *pendingTask) error {
-	if number := o.task.Number; d.progress.Done.Has(number) || d.inFlight[number] != nil {
-		return fmt.Errorf("%s: %w", o.task.Files[0].Name, ErrRepeated)
+func (d *dispatcher) accept(p *pendingTask) error {
+	if number := p.task.Number; d.progress.Done.Has(number) || d.inFlight[number] != nil {
+		return fmt.Errorf("%s: %w", p.task.Files[0].Name, ErrRepeated)
 	}
-	d.dispatch(o)
+	d.dispatch(p)
 	return nil
 }
 
-// dispatch gives the reader that has waited longest an offer, or if there is none, its end.
-func (d *dispatcher) dispatch(o *pendingTask) {
+// dispatch gives a task to the reader that has waited longest. A nil task ends the reader.
+func (d *dispatcher) dispatch(p *pendingTask) {
 	to := d.idle[0]
+	d.idle = d.idle[1:]
 	next := command{Kind: readTask, Instance: to.instance}
-	if d.idle = d.idle[1:]; o != nil {
-		if to.inFlight++; to.inFlight == 1 {
-			o.task.Starved = time.Since(to.emptySince)
+	if p != nil {
+		if to.inFlight == 0 {
+			p.task.Starved = time.Since(to.emptySince)
 		}
-		o.reader = to
-		d.inFlight[o.task.Number], next.Task = o, &o.task
-		d.nodes.stage(o.task, 1)
+		to.inFlight++
+		p.reader = to
+		d.inFlight[p.task.Number] = p
+		d.nodes.countStaged(p.task, 1)
+		next.Task = &p.task
 	}
 	d.nodes.commands[d.run.graph.Instances[next.Instance].Node] <- next
 }
 
-func (d *dispatcher) handle(n event) error {
-	switch n.Kind {
+func (d *dispatcher) handle(e event) error {
+	switch e.Kind {
 	case idle:
-		r := cmp.Or(d.readers[n.Instance], &reader{instance: n.Instance, emptySince: time.Now()})
-		d.readers[n.Instance], d.idle, r.idleSince = r, append(d.idle, r), time.Now()
+		r := cmp.Or(d.readers[e.Instance], &reader{instance: e.Instance, emptySince: time.Now()})
+		r.idleSince = time.Now()
+		d.readers[e.Instance] = r
+		d.idle = append(d.idle, r)
 	case handled:
-		o := d.inFlight[n.Task]
-		delete(d.inFlight, n.Task)
-		o.reader.inFlight, o.reader.emptySince = o.reader.inFlight-1, time.Now()
-		d.progress.Done.add(n.Task)
-		d.nodes.stage(o.task, -1)
-		for _, f := range o.task.Files {
-			d.progress.Read += model.Bytes(f.Size)
-		}
-		d.progress.Versions += o.version
-		d.hasUnsavedTasks = true
-		close(o.handled)
+		d.complete(d.inFlight[e.Task])
 	case saved:
-		maps.Copy(d.states, n.States)
-		if d.awaitedSaves--; d.awaitedSaves == 0 && !d.stopped { // a stop may have reached some stages before they saved
+		maps.Copy(d.states, e.States)
+		d.awaitedSaves--
+		// After a stop the states are of no use, since some stages may have finished before they saved.
+		if d.awaitedSaves == 0 && !d.stopped {
 			return d.checkpoint()
 		}
 	}
 	return nil
+}
+
+// complete records a task that every stage has handled.
+func (d *dispatcher) complete(p *pendingTask) {
+	delete(d.inFlight, p.task.Number)
+	p.reader.inFlight--
+	p.reader.emptySince = time.Now()
+	d.nodes.countStaged(p.task, -1)
+	d.progress.Done.add(p.task.Number)
+	for _, f := range p.task.Files {
+		d.progress.Read += model.Bytes(f.Size)
+	}
+	d.progress.Versions += p.version
+	d.hasUnsavedTasks = true
+	close(p.handled)
 }
 
 // advance does whatever the last event has made possible.
@@ -113,14 +128,15 @@ func (d *dispatcher) advance() {
 		return
 	}
 	last := d.suspended || d.filesEnded && d.run.options.SaveAtEnd
-	if d.resumable && d.hasUnsavedTasks && d.paused.IsZero() && (last || time.Now().After(d.due)) {
-		d.paused = time.Now()
+	if d.resumable && d.hasUnsavedTasks && d.pausedAt.IsZero() && (last || time.Now().After(d.nextCheckpoint)) {
+		d.pausedAt = time.Now()
 	}
 	if len(d.inFlight) > 0 {
 		return
 	}
-	if !d.paused.IsZero() && d.awaitedSaves == 0 {
-		d.states, d.awaitedSaves = map[string][]byte{}, len(d.nodes.commands)
+	if !d.pausedAt.IsZero() && d.awaitedSaves == 0 {
+		d.states = map[string][]byte{}
+		d.awaitedSaves = len(d.nodes.commands)
 		d.nodes.broadcast(save)
 	}
 	for d.filesEnded && d.incoming() != nil {
@@ -130,17 +146,22 @@ func (d *dispatcher) advance() {
 
 func (d *dispatcher) checkpoint() error {
 	c := d.progress
-	c.Done, c.States, c.Usage = slices.Clone(c.Done), d.states, d.run.monitor.usage()
+	c.Done = slices.Clone(c.Done)
+	c.States = d.states
+	c.Usage = d.run.monitor.usage()
 	if err := d.run.options.Save(c); err != nil {
 		return fmt.Errorf("save a checkpoint: %w", err)
 	}
+	// lost is the mean time for which this checkpoint has kept a reader idle.
 	var lost time.Duration
 	for _, reader := range d.idle {
-		lost += min(time.Since(reader.idleSince), time.Since(d.paused))
+		lost += min(time.Since(reader.idleSince), time.Since(d.pausedAt))
 	}
 	lost /= time.Duration(max(len(d.idle), 1))
-	d.due = time.Now().Add(max(d.run.app.Checkpoint, checkpointShare*lost))
-	d.hasUnsavedTasks, d.paused, d.states = false, time.Time{}, nil
+	d.nextCheckpoint = time.Now().Add(max(d.run.application.app.Checkpoint, checkpointShare*lost))
+	d.hasUnsavedTasks = false
+	d.pausedAt = time.Time{}
+	d.states = nil
 	d.run.monitor.saved()
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 
 // A Task is some of the dataset's files, to be read in order by one copy of its reader.
 type Task struct {
-	Number int64 // small, and not negative
+	Number int64 // not negative, and small enough to index a bit set
 	// Version stands for the files' content, so that a checkpoint can be compared with the dataset.
 	Version uint64
 	Files   []File
@@ -19,7 +19,7 @@ type Task struct {
 // A File is a local copy of one of the dataset's files. Name is for messages, and tells its format.
 type File struct{ Name, Path string }
 
-// An pendingTask is a task on its way to a reader.
+// A pendingTask is a task on its way to a reader.
 type pendingTask struct {
 	task    flow.Task
 	version uint64
@@ -37,21 +37,24 @@ var (
 // Feed gives the dataset a task, and returns nil once every stage has handled all
 // its records. If ctx is done first, the stages may still be working on it.
 func (r *Run) Feed(ctx context.Context, t Task) error {
-	if len(t.Files) == 0 || t.Number < 0 || r.app.Dataset() == nil {
+	if len(t.Files) == 0 || t.Number < 0 || r.application.Dataset == nil {
 		return errors.New("a task needs a number, files, and an application with a <dataset>")
 	}
-	o := &pendingTask{task: flow.Task{Number: t.Number}, version: t.Version, handled: make(chan struct{})}
+	p := &pendingTask{task: flow.Task{Number: t.Number}, version: t.Version, handled: make(chan struct{})}
 	for _, f := range t.Files {
 		info, err := os.Stat(f.Path)
 		if err != nil {
 			return err
 		}
-		o.task.Files = append(o.task.Files, flow.File{Name: f.Name, Path: f.Path, Size: info.Size(), Modified: info.ModTime()})
+		file := flow.File{Name: f.Name, Path: f.Path, Size: info.Size(), Modified: info.ModTime()}
+		p.task.Files = append(p.task.Files, file)
 	}
-	for pending := r.pending; ; pending = nil {
+	queue := r.pending
+	for {
 		select {
-		case pending <- o:
-		case <-o.handled:
+		case queue <- p:
+			queue = nil
+		case <-p.handled:
 			return nil
 		case <-r.done:
 			return ErrStopped

@@ -115,13 +115,25 @@ func library(more map[string]gates.Maker) launch.Library {
 // load reads an application with the given body, in which ${self} is the test binary.
 func load(t testing.TB, body string, more map[string]gates.Maker) *launch.Application {
 	t.Helper()
-	self, _ := os.Executable()
-	text := `<application checkpoint="1ms"><setting name="self"/><node name="a"/><node name="b"/>` + body + `</application>`
-	a, err := launch.Load(t.Context(), write(t, "app.xml", text), map[string]string{"self": self}, library(more))
+	return loadWith(t, "", body, more)
+}
+
+// loadWith is load for an <application> with more attributes.
+func loadWith(t testing.TB, attributes, body string, more map[string]gates.Maker) *launch.Application {
+	t.Helper()
+	a, err := tryLoad(t, attributes, body, more)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return a
+}
+
+func tryLoad(t testing.TB, attributes, body string, more map[string]gates.Maker) (*launch.Application, error) {
+	t.Helper()
+	self, _ := os.Executable()
+	text := `<application checkpoint="1ms" ` + attributes + `><setting name="self"/><node name="a"/><node name="b"/>` +
+		body + `</application>`
+	return launch.Load(t.Context(), write(t, "app.xml", text), map[string]string{"self": self}, library(more))
 }
 
 func example(t *testing.T, name string, settings map[string]string, more map[string]gates.Maker) *launch.Application {

@@ -28,7 +28,10 @@ func Join(ctx context.Context, ticketText []byte, library Library) error {
 	defer cancel(nil)
 
 	commands := make(chan command)
-	n := &node{index: t.Node, makers: library.makers(), programs: ProcessEnv{Stderr: os.Stderr}, peers: newPeers(t.Credentials), commands: commands}
+	n := &node{
+		index: t.Node, makers: library.makers(), programs: ProcessEnv{Stderr: os.Stderr},
+		peers: newPeers(t.Credentials), commands: commands,
+	}
 	defer n.peers.close()
 	joinEvent := event{Kind: joined}
 	if t.Listens {
@@ -53,10 +56,10 @@ func Join(ctx context.Context, ticketText []byte, library Library) error {
 	}
 	var sending sync.Mutex
 	events := gob.NewEncoder(control)
-	n.notify = func(m event) {
+	n.notify = func(e event) {
 		sending.Lock()
 		defer sending.Unlock()
-		_ = events.Encode(m) // reading the next order meets the same error
+		_ = events.Encode(e) // Reading the next command meets the same error.
 	}
 	following.Go(func() { cancel(forwardCommands(ctx, gob.NewDecoder(control), commands, t.Launcher)) })
 	n.notify(joinEvent)
@@ -67,21 +70,22 @@ func Join(ctx context.Context, ticketText []byte, library Library) error {
 	return nil
 }
 
-// forwardCommands passes on the launcher's orders, and returns the reason for leaving.
+// forwardCommands passes on the launcher's commands, and returns the reason for leaving.
 func forwardCommands(ctx context.Context, from *gob.Decoder, to chan<- command, launcher string) error {
 	for {
-		var o command
-		if err := from.Decode(&o); err != nil {
+		var c command
+		if err := from.Decode(&c); err != nil {
 			return fmt.Errorf("lost the launcher: %w", err)
 		}
-		if o.Kind == leave {
+		if c.Kind == leave {
 			return errLeave
 		}
-		if o.Kind == prepare {
-			o.Assignment.Addresses[0] = launcher // the way to it that is known to work
+		if c.Kind == prepare {
+			// This address of the launcher is known to work from here.
+			c.Assignment.Addresses[0] = launcher
 		}
 		select {
-		case to <- o:
+		case to <- c:
 		case <-ctx.Done():
 		}
 	}

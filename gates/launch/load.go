@@ -12,14 +12,13 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/sluice/sluice/gates"
 	"github.com/sluice/sluice/gates/internal/app"
 	"github.com/sluice/sluice/gates/internal/builtin"
 	"github.com/sluice/sluice/model"
 )
-
-const maxCode = 256 << 20
 
 // A Library is where the stages of an application come from.
 type Library struct {
@@ -46,13 +45,15 @@ func (l Library) read(ctx context.Context, location string, limit model.Bytes) (
 		return nil, err
 	}
 	defer file.Close()
-	tooLarge := fmt.Errorf("%s is larger than the limit of %dMiB: check that it is the right file", model.Redact(location), limit>>20)
+	tooLarge := fmt.Errorf("%s is larger than the limit of %dMiB: check that it is the right file",
+		model.Redact(location), limit>>20)
 	if local, ok := file.(fs.File); ok {
 		if info, err := local.Stat(); err == nil && info.Size() > int64(limit) {
 			return nil, tooLarge
 		}
 	}
-	if data, err = io.ReadAll(io.LimitReader(file, int64(limit)+1)); len(data) > int(limit) {
+	data, err = io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if len(data) > int(limit) {
 		return nil, tooLarge
 	}
 	return data, err
@@ -60,12 +61,29 @@ func (l Library) read(ctx context.Context, location string, limit model.Bytes) (
 
 // An Application is a checked description, with the code of its stages.
 type Application struct {
-	*app.App
-	// Digest changes with the description, its settings and its code.
+	Name string
+	// Location is the path or URL of the description, without secrets.
+	Location string
+	// Digest changes with the description, its settings and the code that it ships.
 	Digest model.Digest
+	// Dataset is nil for an application that reads no files.
+	Dataset *Dataset
 
+	app     *app.App
 	library Library
-	code    map[string][]byte // by stage
+	code    map[string]stageCode // by stage
+}
+
+// A Dataset is the stage of an application that reads files.
+type Dataset struct {
+	// URL is empty if the description leaves the files to a job.
+	URL string
+	// URLSetting names the setting that gives URL, if one does.
+	URLSetting string
+	// Readers is how many tasks it reads at once.
+	Readers int
+	// Deadline is zero if there is none.
+	Deadline time.Duration
 }
 
 // Load reads the description at location, a path or a URL, and starts nothing.
@@ -75,39 +93,54 @@ func Load(ctx context.Context, location string, settings map[string]string, libr
 	if err != nil {
 		return nil, model.Invalidf("read the application's description: %w", err)
 	}
-	described, err := app.Parse(text, location, settings, slices.Sorted(maps.Keys(library.makers())))
+	parsed, err := app.Parse(text, location, settings, slices.Sorted(maps.Keys(library.makers())))
 	if err != nil {
 		return nil, err
 	}
-	a := &Application{App: described, library: library, code: map[string][]byte{}}
-	whole := sha256.New()
-	fmt.Fprintf(whole, "%q", text)
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		fmt.Fprintf(whole, "%q %q", name, model.Redact(settings[name])) // a new password changes nothing
+	a := &Application{
+		Name: parsed.Name, Location: parsed.Location,
+		app: parsed, library: library, code: map[string]stageCode{},
 	}
-	for _, s := range a.Stages {
-		if s.Program != nil && s.Program.Source != "" {
-			if a.code[s.Name], err = a.fetchCode(ctx, s.Program); err != nil {
-				return nil, a.Errorf(s.Program.Line, "the code of stage %s: %w", s.Name, err)
-			}
-			fmt.Fprint(whole, s.Program.Digest)
+	if s := parsed.Dataset(); s != nil {
+		a.Dataset = &Dataset{
+			URL: parsed.Input, URLSetting: parsed.InputSetting,
+			Readers: s.Copies, Deadline: s.Dataset.Deadline,
 		}
 	}
-	a.Digest = model.NewDigest(model.SHA256, whole.Sum(nil))
+
+	// Checkpoints store the digest, so a change to what is hashed makes them all start again.
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q", text)
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		// A new password does not make it another application.
+		fmt.Fprintf(hash, "%q %q", name, model.Redact(settings[name]))
+	}
+	for _, s := range parsed.Stages {
+		if s.Program == nil || s.Program.Source == "" {
+			continue
+		}
+		code, err := library.readCode(ctx, s.Program)
+		if err != nil {
+			return nil, parsed.Errorf(s.Program.Line, "the code of stage %s: %w", s.Name, err)
+		}
+		a.code[s.Name] = code
+		code.writeDigests(hash)
+		// The stage is sent to the nodes, which have no use for the repository's password.
+		s.Program.Source = model.Redact(s.Program.Source)
+	}
+	a.Digest = model.NewDigest(model.SHA256, hash.Sum(nil))
 	return a, nil
 }
 
-// fetchCode leaves p fit to be sent to the nodes, which have no use for the repository's password.
-func (a *Application) fetchCode(ctx context.Context, p *app.Program) ([]byte, error) {
-	code, err := a.library.read(ctx, p.Source, maxCode)
-	if err != nil {
-		return nil, err
+// CommandWords returns the commands and arguments of the application's programs.
+// Any of them may name code that is not shipped, and so is not covered by Digest.
+func (a *Application) CommandWords() []string {
+	var words []string
+	for _, s := range a.app.Stages {
+		if s.Program != nil {
+			words = append(words, s.Program.Command)
+			words = append(words, s.Program.Args...)
+		}
 	}
-	sum := sha256.Sum256(code)
-	found, source := model.NewDigest(model.SHA256, sum[:]), model.Redact(p.Source)
-	if p.Digest != "" && found != p.Digest {
-		return nil, fmt.Errorf("%s has the digest %s, not %s; if you trust the new code, update sha256", source, found, p.Digest)
-	}
-	p.Source, p.Digest = source, found
-	return code, nil
+	return words
 }

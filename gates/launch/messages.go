@@ -16,14 +16,17 @@ type ticket struct {
 	Credentials wire.Credentials `json:"credentials"`
 }
 
-// A topic, a slash and an argument name each stream between two nodes.
+// Each stream between two nodes is named by a topic, a slash and an argument.
 const (
-	controlTopic = "control" // and a node: orders and notices
-	recordsTopic = "records" // and a stream of the graph
-	fileTopic    = "file"    // and the path of a staged file, for a node that cannot see it
+	// controlTopic carries the commands and events of the node with the given index.
+	controlTopic = "control"
+	// recordsTopic carries the graph's stream with the given index.
+	recordsTopic = "records"
+	// fileTopic carries the staged file at the given path, to a node that cannot see it.
+	fileTopic = "file"
 )
 
-// An command goes from the launcher to a node.
+// A command goes from the launcher to a node. Its kind says which fields are set.
 type command struct {
 	Kind       commandKind
 	Assignment *assignment
@@ -35,24 +38,24 @@ type command struct {
 type commandKind int
 
 const (
-	prepare  commandKind = iota + 1 // make the stages of Assignment
-	begin                           // every node is ready
-	suggest                         // Values
-	readTask                        // Instance is to read Task, or to end if there is none
-	save
-	stopSources
-	leave
+	prepare     commandKind = iota + 1 // Make the stages of Assignment.
+	begin                              // Start the stages, since every node is ready.
+	suggest                            // Set the parameters to Values.
+	readTask                           // Give Task to Instance, or end Instance if Task is nil.
+	save                               // Save the stages' states.
+	stopSources                        // End the sources where they stand.
+	leave                              // Exit.
 )
 
 // An assignment is a node's part in an application.
 type assignment struct {
 	Graph     *app.Graph
-	Addresses []string          // by node
-	Code      map[string][]byte // by stage
-	States    map[string][]byte // by instance, from a checkpoint
+	Addresses []string             // by node
+	Code      map[string]stageCode // by stage
+	States    map[string][]byte    // by instance, from a checkpoint
 }
 
-// A event goes from a node to the launcher.
+// An event goes from a node to the launcher. Its kind says which fields are set.
 type event struct {
 	Kind     eventKind
 	Node     int
@@ -68,19 +71,19 @@ type event struct {
 type eventKind int
 
 const (
-	joined      eventKind = iota + 1 // and listens at Address
-	ready                            // and Saves if its stages can be part of a checkpoint
-	idle                             // Instance has read its task
-	handled                          // Task, by every stage
-	progress                         // Report
-	saved                            // States, with a Report
-	ended                            // with its last Report
-	stageFailed                      // Instance, with Error
-	nodeLost                         // Node, with Error
-	nodeExited                       // Node, with the placer's Error
+	joined      eventKind = iota + 1 // The node has connected, and listens at Address.
+	ready                            // Its stages are made. Saves says that they can be checkpointed.
+	idle                             // Instance wants a task to read.
+	handled                          // Every stage has handled Task.
+	progress                         // Report has its latest totals.
+	saved                            // States and Report are its part of a checkpoint.
+	ended                            // Its stages have ended, and Report has their last totals.
+	stageFailed                      // Instance has failed with Error.
+	nodeLost                         // Node has failed or cannot be reached, as Error says.
+	nodeExited                       // Node's process has ended, and Error is the placer's.
 )
 
-// failureEvent describes a fault on the node at index.
+// failureEvent describes an error on the node at index.
 func failureEvent(index int, err error) event {
 	if stage, ok := errors.AsType[*flow.StageError](err); ok {
 		return event{Kind: stageFailed, Node: index, Instance: stage.Instance, Error: err.Error()}

@@ -17,7 +17,7 @@ import (
 const stepsPerSecond = int(time.Second / adapt.Period)
 
 // A monitor gathers the nodes' reports and feeds them to the controller, the
-// trace and the status. Only the conductor calls it, snapshot aside.
+// trace and the status. Only the coordinator calls its methods, except for snapshot.
 type monitor struct {
 	app        *app.App
 	graph      *app.Graph
@@ -25,11 +25,12 @@ type monitor struct {
 	controller adapt.Controller
 	trace      *csv.Writer
 
-	launched, begun time.Time
-	steps           int
-	stages          []flow.StageReport
-	streams         []flow.StreamReport
-	values          [][]float64
+	launched time.Time // when Start was called
+	begun    time.Time // when the stages were started
+	steps    int
+	stages   []flow.StageReport
+	streams  []flow.StreamReport
+	values   [][]float64
 	// lastSecond is the reading from which the status's rates are taken.
 	lastSecond adapt.Reading
 
@@ -48,16 +49,18 @@ func newMonitor(a *app.App, g *app.Graph, options Options) *monitor {
 	}
 	if options.Trace != nil {
 		m.trace = csv.NewWriter(options.Trace)
-		_ = m.trace.Write([]string{"seconds", "stage", "parameter", "value", "queue"}) // the next flush reports any error
+		// The next flush reports any error.
+		_ = m.trace.Write([]string{"seconds", "stage", "parameter", "value", "queue"})
 	}
-	m.status, m.lastSecond = m.firstStatus(), m.reading()
+	m.status = m.firstStatus()
+	m.lastSecond = m.reading()
 	return m
 }
 
 func (m *monitor) begin() {
 	m.begun = time.Now()
 	m.wait("")
-	_ = m.writeTrace() // the first step meets the same error
+	_ = m.writeTrace() // The first step meets the same error.
 }
 
 func (m *monitor) record(r flow.Report) {
@@ -73,7 +76,7 @@ func (m *monitor) record(r flow.Report) {
 func (m *monitor) step() ([][]float64, error) {
 	values := make([][]float64, len(m.values))
 	for i := range values {
-		values[i] = slices.Clone(m.values[i]) // the nodes may still be reading the last ones
+		values[i] = slices.Clone(m.values[i]) // The nodes may still be reading the last ones.
 	}
 	m.controller.Step(m.reading(), values)
 	m.values = values
@@ -89,7 +92,8 @@ func (m *monitor) reading() adapt.Reading {
 	var r adapt.Reading
 	read := m.options.Resume.Read
 	for _, s := range m.stages {
-		r.Stages, read = append(r.Stages, s.Stage), read+model.Bytes(s.Read)
+		r.Stages = append(r.Stages, s.Stage)
+		read += model.Bytes(s.Read)
 	}
 	for _, s := range m.streams {
 		r.Streams = append(r.Streams, s.Stream)
@@ -97,8 +101,9 @@ func (m *monitor) reading() adapt.Reading {
 	if dataset := m.app.Dataset(); dataset != nil && dataset.Dataset.Deadline > 0 && m.options.Size != nil {
 		deadline := dataset.Dataset.Deadline
 		// The margin is for the queues to empty and the stages to finish.
-		left, margin := deadline-time.Since(m.launched), deadline/50+time.Second/2
-		r.Left, r.Time = float64(max(m.options.Size()-read, 0)), max(left-margin, 2*adapt.Period)
+		margin := deadline/50 + time.Second/2
+		r.Left = float64(max(m.options.Size()-read, 0))
+		r.Time = max(deadline-time.Since(m.launched)-margin, 2*adapt.Period)
 	}
 	return r
 }
@@ -119,11 +124,13 @@ func (m *monitor) writeTrace() error {
 	for i, instance := range m.graph.Instances {
 		queue := strconv.FormatInt(m.queued(instance.In...)+m.queued(instance.Out...), 10)
 		for n, p := range instance.Stage.Parameters {
-			_ = m.trace.Write([]string{seconds, instance.Name, p.Name, strconv.FormatFloat(m.values[i][n], 'g', 6, 64), queue})
+			value := strconv.FormatFloat(m.values[i][n], 'g', 6, 64)
+			_ = m.trace.Write([]string{seconds, instance.Name, p.Name, value, queue})
 		}
 	}
-	if m.trace.Flush(); m.trace.Error() != nil {
-		return fmt.Errorf("write the trace: %w", m.trace.Error())
+	m.trace.Flush()
+	if err := m.trace.Error(); err != nil {
+		return fmt.Errorf("write the trace: %w", err)
 	}
 	return nil
 }

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/sluice/sluice/gates"
 	"github.com/sluice/sluice/gates/internal/adapt"
+	"github.com/sluice/sluice/gates/internal/app"
 	"github.com/sluice/sluice/gates/internal/flow"
 	"github.com/sluice/sluice/gates/internal/program"
 )
@@ -18,7 +18,7 @@ import (
 // a little short, so that a report does not race with the step that needs it.
 const reportInterval = adapt.Period/4 - time.Microsecond
 
-// A node carries out the launcher's orders, in the launcher's process or another.
+// A node carries out the launcher's commands, in the launcher's process or another.
 type node struct {
 	index    int
 	makers   map[string]gates.Maker
@@ -53,27 +53,26 @@ func (n *node) serve(ctx context.Context) {
 		case <-reports:
 			n.notify(event{Kind: progress, Report: stages.Report()})
 		case <-done:
-			done, reports = nil, nil
+			done = nil
+			reports = nil
 			n.notify(event{Kind: ended, Report: stages.Report()})
-		case o := <-n.commands:
-			switch o.Kind {
+		case c := <-n.commands:
+			switch c.Kind {
 			case prepare:
-				if stages, err = n.prepare(ctx, o.Assignment); err == nil {
+				if stages, err = n.prepare(ctx, c.Assignment); err == nil {
 					n.notify(event{Kind: ready, Saves: stages.Saves()})
 				}
 			case begin:
-				done, reports = stages.Start(), time.Tick(reportInterval)
+				done = stages.Start()
+				reports = time.Tick(reportInterval)
 			case suggest:
-				stages.Suggest(o.Values)
+				stages.Suggest(c.Values)
 			case readTask:
-				n.tasks[o.Instance] <- o.Task
+				n.tasks[c.Instance] <- c.Task
 			case stopSources:
 				stages.StopSources()
 			case save:
-				var states map[string][]byte
-				if states, err = stages.Save(); err == nil {
-					n.notify(event{Kind: saved, States: states, Report: stages.Report()})
-				}
+				n.save(stages)
 			}
 		}
 		if err != nil {
@@ -82,15 +81,26 @@ func (n *node) serve(ctx context.Context) {
 	}
 }
 
+func (n *node) save(stages *flow.Node) {
+	stages.Save(func(states map[string][]byte, err error) {
+		if err != nil {
+			n.notify(failureEvent(n.index, err))
+			return
+		}
+		n.notify(event{Kind: saved, States: states, Report: stages.Report()})
+	})
+}
+
 func (n *node) prepare(ctx context.Context, a *assignment) (*flow.Node, error) {
-	n.assignment, n.tasks = a, map[int]chan *flow.Task{}
+	n.assignment = a
+	n.tasks = map[int]chan *flow.Task{}
 	for i, instance := range a.Graph.Instances {
 		if instance.Stage.Dataset != nil {
 			n.tasks[i] = make(chan *flow.Task, 1)
 		}
 	}
 	var err error
-	if n.code, err = installCode(a, n.index); err != nil {
+	if n.code, err = installCode(a.Code); err != nil {
 		return nil, fmt.Errorf("install the stages' code: %w; TMPDIR says where it goes", err)
 	}
 	stages, err := flow.New(ctx, flow.Config{
@@ -118,18 +128,23 @@ func (n *node) make(ctx context.Context, index int, env *gates.Env) (gates.Stage
 	case s.Program == nil:
 		return n.makers[s.Builtin](ctx, env)
 	}
-	args := s.Program.Args
-	if s.Program.Source != "" {
-		args = slices.Concat([]string{n.code.path(s)}, args)
-	}
-	if s.Program.Command != "" {
-		args = slices.Concat([]string{s.Program.Command}, args)
-	}
-	command := program.Command{Args: args, ProcessEnv: n.programs}
+	command := program.Command{Args: n.commandLine(s), ProcessEnv: n.programs}
 	if s.Program.Filter {
 		return program.NewFilter(ctx, command, env, len(instance.In) == 0)
 	}
 	return program.NewStage(ctx, command, env)
+}
+
+func (n *node) commandLine(s *app.Stage) []string {
+	var args []string
+	if s.Program.Command != "" {
+		args = append(args, s.Program.Command)
+	}
+	args = append(args, s.Program.Options...)
+	if code, shipped := n.assignment.Code[s.Name]; shipped {
+		args = append(args, n.code.path(s.Name, code.Main))
+	}
+	return append(args, s.Program.Args...)
 }
 
 // Next asks the launcher for a task.
@@ -148,7 +163,9 @@ func (n *node) Next(ctx context.Context, instance int) (flow.Task, error) {
 
 // Open reads a file in place if this machine shares the launcher's directory, and otherwise through the launcher.
 func (n *node) Open(ctx context.Context, f flow.File) (io.ReadCloser, error) {
-	if info, err := os.Stat(f.Path); n.index == 0 || err == nil && info.Size() == f.Size && info.ModTime().Equal(f.Modified) {
+	info, err := os.Stat(f.Path)
+	sameFile := err == nil && info.Size() == f.Size && info.ModTime().Equal(f.Modified)
+	if n.index == 0 || sameFile {
 		return os.Open(f.Path)
 	}
 	conn, err := n.peers.open(ctx, n.assignment.Addresses[0], fileTopic+"/"+f.Path)

@@ -59,6 +59,7 @@ func (p *peers) accept(ctx context.Context, topic string, conn io.ReadWriter) er
 	return ctx.Err()
 }
 
+// rendezvous returns the channel on which accept and connect meet, whichever comes first.
 func (p *peers) rendezvous(topic string) chan io.ReadWriter {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -27,15 +27,18 @@ func (Processes) Host() string { return "127.0.0.1" }
 // Run refuses a node that needs more than this machine has.
 func (p Processes) Run(ctx context.Context, n gates.Node) error {
 	if err := checkNeeds(ctx, n.Needs); err != nil {
-		return fmt.Errorf("%w: lower its needs, or place it through a batch system with --on", err)
+		return fmt.Errorf("%w: lower its needs, or place it through a batch system with `on`", err)
 	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
 	cmd := exec.CommandContext(ctx, self, "node", "-")
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stderr = p.Dir, p.Env, bytes.NewReader(n.Ticket), p.Stderr
-	// In a group of its own, it is spared the Ctrl-C that asks the pipeline to drain.
+	cmd.Dir = p.Dir
+	cmd.Env = p.Env
+	cmd.Stdin = bytes.NewReader(n.Ticket)
+	cmd.Stderr = p.Stderr
+	// In a group of its own, it does not get the Ctrl-C that asks the pipeline to drain.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.WaitDelay = exitReasonWait / 2
 	return cmd.Run()
@@ -51,10 +54,12 @@ func checkNeeds(ctx context.Context, needs gates.Needs) error {
 			return err
 		}
 		if uint64(needs.Memory) > memory.Total {
-			return fmt.Errorf("it needs %v of memory and this machine has %v", model.Bytes(needs.Memory), model.Bytes(memory.Total))
+			return fmt.Errorf("it needs %v of memory and this machine has %v",
+				model.Bytes(needs.Memory), model.Bytes(memory.Total))
 		}
 	}
-	if name, _ := os.Hostname(); needs.Host != "" && needs.Host != "localhost" && !strings.EqualFold(needs.Host, name) {
+	name, _ := os.Hostname()
+	if needs.Host != "" && needs.Host != "localhost" && !strings.EqualFold(needs.Host, name) {
 		return fmt.Errorf("it needs the host %s and this is %s", needs.Host, name)
 	}
 	return nil

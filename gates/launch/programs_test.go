@@ -47,7 +47,8 @@ func TestStopEndsASourceThatIsWaiting(t *testing.T) {
 	var result lockedBuffer
 	r := a.Start(t.Context(), launch.Options{Result: &result})
 	testbed.Await(t, "both records are handled", func() bool { return r.Status().Stages[1].In == 2 })
-	if r.Stop(); r.Wait() != nil || result.String() != "9\n" {
+	r.Stop()
+	if r.Wait() != nil || result.String() != "9\n" {
 		t.Errorf("got %q, %v; want 9", &result, r.Wait())
 	}
 }
@@ -78,7 +79,8 @@ func TestMistakenPrograms(t *testing.T) {
 		{`<program src="` + write(t, "script", "echo\n") + `"/>`, "#! line"},
 	} {
 		_, _, err := run(t.Context(), load(t, "\n\n<stage name='s'>"+tc.code+"</stage>", nil), launch.Options{})
-		if wantError(t, err, "line 3: stage s cannot start", tc.want); !errors.Is(err, model.ErrInvalid) {
+		wantError(t, err, "line 3: stage s cannot start", tc.want)
+		if !errors.Is(err, model.ErrInvalid) {
 			t.Errorf("%v is not ErrInvalid", err)
 		}
 	}
@@ -118,6 +120,21 @@ for line in sys.stdin: print('{"op":"done","end":true}')`
 	}
 }
 
+func TestRequestsHaveTheirZeroFields(t *testing.T) {
+	const script = `read start; echo '{"op":"done"}'; read process
+printf '%s\n' "$start" "$process" >&2
+echo '{"op":"done","end":true}'; read finish; echo '{"op":"done"}'`
+	var requests lockedBuffer
+	a := load(t, `<stage name="s"><program command="sh" src="`+write(t, "s.sh", script)+`"/></stage>`, nil)
+	mustRun(t, a, launch.Options{Programs: launch.ProcessEnv{Stderr: &requests}})
+	const want = `{"op":"start","copy":1,"settings":{},"outputs":[""],"adaptive":[],"parameters":{},"from":"","size":0}
+{"op":"process","parameters":{},"from":"","size":0}
+`
+	if requests.String() != want {
+		t.Errorf("the requests were\n%swant\n%s", &requests, want)
+	}
+}
+
 func TestCodeIsCheckedAndShipped(t *testing.T) {
 	const script = "#!/bin/sh\necho shipped\n"
 	repository := map[string]string{
@@ -129,19 +146,20 @@ func TestCodeIsCheckedAndShipped(t *testing.T) {
 	repositories := launch.Library{Open: func(_ context.Context, location string) (io.ReadCloser, error) {
 		return io.NopCloser(strings.NewReader(repository[location])), nil
 	}}
-	loadWith := func(code string) (*launch.Application, error) {
+	loadCode := func(code string) (*launch.Application, error) {
 		settings := map[string]string{"sum": fmt.Sprintf("%x", sha256.Sum256([]byte(code)))}
 		return launch.Load(t.Context(), "https://ann:secret@repo.invalid/apps/app.xml", settings, repositories)
 	}
-	a, err := loadWith(script)
+	a, err := loadCode(script)
 	if err != nil {
 		t.Fatal(err)
 	}
 	if got := mustRun(t, a, apart); got != "shipped\n" {
 		t.Errorf("the node printed %q", got)
 	}
-	_, err = loadWith("other code")
-	if wantError(t, err, "line 3", "hello.sh has the digest", "update sha256"); strings.Contains(err.Error(), "secret") {
+	_, err = loadCode("other code")
+	wantError(t, err, "line 3", "hello.sh has the digest", "update sha256")
+	if strings.Contains(err.Error(), "secret") {
 		t.Errorf("%v shows the password", err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/sluice/sluice/gates"
 	"github.com/sluice/sluice/gates/internal/app"
@@ -15,37 +16,43 @@ import (
 type Options struct {
 	// Placer finds machines for the nodes. Without one, every stage runs in this process.
 	Placer gates.Placer
-	// Programs is for those on the launcher's own node.
+	// Programs is the environment of the programs that run on the launcher's own node.
 	Programs ProcessEnv
 	// Result receives, as lines, the records that no stage reads.
 	Result io.Writer
 	// Trace receives the value of each parameter over time, as CSV.
 	Trace io.Writer
+	// Timeout is how long a stage may go without answering, unless it is a live source
+	// or has a timeout of its own. Zero means no limit.
+	Timeout time.Duration
 
 	// Size estimates the whole dataset, for a deadline. It must not block.
 	Size func() model.Bytes
 	// Save stores a checkpoint. While it runs, nothing is written to Result.
 	Save func(Checkpoint) error
-	// SaveAtEnd asks for one more before the stages finish, to which a later run can add files.
+	// SaveAtEnd takes a last checkpoint before the stages finish, so that a later run can add files to it.
 	SaveAtEnd bool
 	// Resume is a checkpoint of an application with the same Digest.
 	Resume Checkpoint
 }
 
-// ProcessEnv are what a process starts with. Those left out are as in an [os/exec.Cmd].
+// ProcessEnv holds the Dir, Env and Stderr of a process. Those left out are as in an [os/exec.Cmd].
 type ProcessEnv = program.ProcessEnv
 
 // A Run is an application that has been started. Its methods are safe for concurrent use.
 type Run struct {
-	app     *Application
-	graph   *app.Graph
-	options Options
-	monitor *monitor
+	application *Application
+	graph       *app.Graph
+	options     Options
+	monitor     *monitor
 
-	pending                   chan *pendingTask
-	filesEnded, stop, suspend latch
-	started, done             chan struct{}
-	err                       error // set before done is closed
+	pending    chan *pendingTask
+	filesEnded latch
+	stop       latch
+	suspend    latch
+	started    chan struct{}
+	done       chan struct{}
+	err        error // set before done is closed
 }
 
 // A latch is a channel that any number of callers may close.
@@ -65,16 +72,16 @@ func (a *Application) Start(ctx context.Context, options Options) *Run {
 	if options.Result == nil {
 		options.Result = io.Discard
 	}
-	described := *a.App
+	described := *a.app
 	if options.Placer == nil {
 		described.Nodes = nil
 	}
 	r := &Run{
-		app: a, graph: described.Graph(), options: options,
+		application: a, graph: described.Graph(), options: options,
 		pending: make(chan *pendingTask), filesEnded: newLatch(), stop: newLatch(), suspend: newLatch(),
 		started: make(chan struct{}), done: make(chan struct{}),
 	}
-	r.monitor = newMonitor(a.App, r.graph, options)
+	r.monitor = newMonitor(a.app, r.graph, options)
 	go func() {
 		defer close(r.done)
 		r.err = r.coordinate(ctx)
@@ -89,10 +96,10 @@ func (r *Run) EndFiles() { r.filesEnded.fire() }
 // Stop ends the sources where they stand. The other stages finish with what they have been sent.
 func (r *Run) Stop() { r.stop.fire() }
 
-// Suspend abandons the run, after a last checkpoint if no task is under way.
+// Suspend abandons the run, after a last checkpoint if no task is in flight.
 func (r *Run) Suspend() { r.suspend.fire() }
 
-// Started is closed once every stage has been placed and made, if that comes about.
+// Started is closed once every stage has been placed and made. It stays open if the run fails before that.
 func (r *Run) Started() <-chan struct{} { return r.started }
 
 // Done is closed once every node has gone.

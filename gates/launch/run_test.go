@@ -129,12 +129,14 @@ func TestFeedWaitsForTheLastStage(t *testing.T) {
 		})
 		r, task, fed := a.Start(t.Context(), launch.Options{}), tasks(t, "1\n")[0], make(chan error, 1)
 		go func() { fed <- r.Feed(t.Context(), task) }()
-		if time.Sleep(time.Minute); len(fed) > 0 {
+		time.Sleep(time.Minute)
+		if len(fed) > 0 {
 			t.Error("Feed returned while a stage still held its record")
 		}
 		close(release)
 		err := <-fed
-		if r.EndFiles(); errors.Join(err, r.Wait()) != nil {
+		r.EndFiles()
+		if errors.Join(err, r.Wait()) != nil {
 			t.Error(err, r.Wait())
 		}
 	})
@@ -168,13 +170,14 @@ func TestAStageThatDiesFailsTheRun(t *testing.T) {
 		{"program ends as if it were a source", program, "end", "as only a source may"},
 		{"program panics", program, "panic", "a worse record"},
 		{"program exits", program, "exit", "exit status 7"},
-		{"filter exits", `><filter command="sh"><arg>-c</arg><arg>read x; echo no luck >&amp;2; exit 3</arg></filter>`, "1", "exit status 3; its last words were:\nno luck"},
+		{"filter exits", `><filter command="sh"><arg>-c</arg><arg>read x; echo no luck >&amp;2; exit 3</arg></filter>`, "1", "exit status 3; its error output ended with:\nno luck"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			a := load(t, `<dataset name="d"/><stage name="p" `+tc.stage+`<input from="d"/></stage>
 				<stage name="total" builtin="sum"><input from="p"/></stage>`, nil)
 			result, _, err := run(t.Context(), a, apart, tasks(t, numbers(1, 1000)+tc.record+"\n")...)
-			if wantError(t, err, tc.want); result != "" {
+			wantError(t, err, tc.want)
+			if result != "" {
 				t.Errorf("a failed run gave the result %q", result)
 			}
 		})
@@ -201,7 +204,7 @@ func TestNeedsThatNoMachineMeets(t *testing.T) {
 	for needs, want := range map[string]string{`cpus="60000"`: "60000 CPUs", `memory="900TB"`: "900 TB of memory", `hosts="far.invalid"`: "the host far.invalid"} {
 		a := load(t, `<node name="big" `+needs+`/><stage name="s" builtin="simulate" node="big"/>`, nil)
 		_, _, err := run(t.Context(), a, apart)
-		wantError(t, err, "node big", want, "--on")
+		wantError(t, err, "node big", want, "`on`")
 	}
 }
 
@@ -215,7 +218,8 @@ func TestATicketIsGoodOnce(t *testing.T) {
 	})
 	<-r.Started()
 	wantError(t, launch.Join(t.Context(), <-tickets, launch.Library{}), "ticket has been used")
-	if r.Stop(); r.Wait() != nil {
+	r.Stop()
+	if r.Wait() != nil {
 		t.Errorf("the second node disturbed the run: %v", r.Wait())
 	}
 }
@@ -225,7 +229,8 @@ func TestWaitingForAMachineIsVisibleAndCanBeGivenUp(t *testing.T) {
 		Placer: placerFunc(func(ctx context.Context, _ gates.Node) error { <-ctx.Done(); return ctx.Err() }),
 	})
 	testbed.Await(t, "the status names the node", func() bool { return r.Status().Waiting == "a machine for a" })
-	if r.Stop(); !errors.Is(r.Wait(), launch.ErrStopped) {
+	r.Stop()
+	if !errors.Is(r.Wait(), launch.ErrStopped) {
 		t.Errorf("error = %v, want ErrStopped", r.Wait())
 	}
 }

@@ -9,17 +9,19 @@ import (
 
 const historyLength = 300
 
-// firstStatus has an entry for each instance and stream, but for the result and its streams, which come last.
+// firstStatus has an entry for each instance and stream, except for the result and its streams, which come last.
 func (m *monitor) firstStatus() model.PipelineStatus {
 	g := m.graph
 	status := model.PipelineStatus{App: m.app.Name, Streams: []model.StreamStatus{}, Times: []time.Time{}}
 	for i, instance := range g.Instances[:g.Result()] {
 		stage := model.StageStatus{
-			Name: instance.Name, Code: instance.Stage.Code(), Node: g.Nodes[instance.Node].Name, Depth: instance.Depth, QueueHistory: []int64{},
+			Name: instance.Name, Code: instance.Stage.Code(), Node: g.Nodes[instance.Node].Name,
+			Depth: instance.Depth, QueueHistory: []int64{},
 		}
 		for n, p := range instance.Stage.Parameters {
 			stage.Parameters = append(stage.Parameters, model.ParameterStatus{
-				Name: p.Name, Min: p.Min, Max: p.Max, Adaptive: instance.Adapts(p), Value: m.values[i][n], Mean: m.values[i][n], History: []float64{},
+				Name: p.Name, Min: p.Min, Max: p.Max, Adaptive: instance.Adapts(p),
+				Value: m.values[i][n], Mean: m.values[i][n], History: []float64{},
 			})
 		}
 		status.Stages = append(status.Stages, stage)
@@ -37,7 +39,8 @@ func (m *monitor) firstStatus() model.PipelineStatus {
 // update changes a copy of the status, because earlier snapshots share its slices.
 func (m *monitor) update(change func(*model.PipelineStatus)) {
 	status := m.snapshot()
-	status.Stages, status.Streams = slices.Clone(status.Stages), slices.Clone(status.Streams)
+	status.Stages = slices.Clone(status.Stages)
+	status.Streams = slices.Clone(status.Streams)
 	for i := range status.Stages {
 		status.Stages[i].Parameters = slices.Clone(status.Stages[i].Parameters)
 	}
@@ -67,11 +70,15 @@ func (m *monitor) refresh() {
 	m.update(func(status *model.PipelineStatus) {
 		for i := range status.Stages {
 			stage, report := &status.Stages[i], m.stages[i]
-			stage.In, stage.Out, stage.Queue = report.In, report.Out, m.queued(m.graph.Instances[i].In...)
-			stage.Current, stage.Note = report.View.Lines, report.View.Note
+			stage.In = report.In
+			stage.Out = report.Out
+			stage.Queue = m.queued(m.graph.Instances[i].In...)
+			stage.Current = report.View.Lines
+			stage.Note = report.View.Note
 			for n := range stage.Parameters {
 				p := &stage.Parameters[n]
-				if p.Value = m.values[i][n]; usage[stage.Name].Bytes > 0 {
+				p.Value = m.values[i][n]
+				if usage[stage.Name].Bytes > 0 {
 					p.Mean = usage[stage.Name].Weighted[n] / float64(usage[stage.Name].Bytes)
 				}
 			}
@@ -108,7 +115,8 @@ func extend[T any](history []T, latest T) []T {
 func (m *monitor) finish() {
 	m.refresh()
 	m.update(func(status *model.PipelineStatus) {
-		status.Waiting, status.Notes = "", m.notes(status.Stages)
+		status.Waiting = ""
+		status.Notes = m.notes(status.Stages)
 		for i := range status.Stages {
 			status.Stages[i].Busy = 0
 		}

@@ -42,7 +42,7 @@ type Stage struct {
 type Stream struct {
 	// Bytes and Records were sent while the sender handled its Stage.Bytes.
 	Bytes, Records int64
-	// Carried bytes took Transit to cross the network, latency aside.
+	// Carried is the bytes that have crossed the network, and Transit the time that took, less latency.
 	Carried int64
 	Transit time.Duration
 	// Queued bytes are sent and not yet handled. The sender waits once they reach Room.
@@ -63,8 +63,8 @@ func New(algorithm app.Algorithm, g *app.Graph) Controller {
 	return newModelController(g)
 }
 
-// effort puts a parameter's value on a scale to which work is taken to be
-// proportional. Where it is not, the controllers take more steps to the same end.
+// effort converts a parameter's value to a number to which the stage's work is assumed to be
+// proportional. If it is not, the controllers reach the same value in more steps.
 func effort(p app.Parameter, value float64) float64 {
 	value += offset(p)
 	if p.Faster {
@@ -73,7 +73,7 @@ func effort(p app.Parameter, value float64) float64 {
 	return value
 }
 
-// offset moves a range that reaches zero to where ratios mean something.
+// offset shifts a range that includes zero to above zero, so that values can be multiplied.
 func offset(p app.Parameter) float64 {
 	if p.Min > 0 {
 		return 0
@@ -81,8 +81,8 @@ func offset(p app.Parameter) float64 {
 	return (p.Max-p.Min)/100 - p.Min
 }
 
-// scale multiplies the effort of each parameter that may move, as far as its range
-// allows: by one factor if it relieves only what comes after the stage, and otherwise by the other.
+// scale multiplies the effort of each adaptive parameter, as far as its range allows.
+// The factor is downstream for a parameter that relieves only later stages, and all for any other.
 func scale(instance app.Instance, values []float64, downstream, all float64) {
 	for n, p := range instance.Stage.Parameters {
 		if !instance.Adapts(p) {
@@ -99,7 +99,7 @@ func scale(instance app.Instance, values []float64, downstream, all float64) {
 	}
 }
 
-// A level is the joint effort of the parameters that move, of which there are knobs.
+// A level is the product of the efforts of some adaptive parameters, and their number.
 type level struct {
 	effort     float64
 	parameters int
@@ -111,7 +111,8 @@ func levels(instance app.Instance, values []float64) (own, output level) {
 	for n, p := range instance.Stage.Parameters {
 		if instance.Adapts(p) {
 			e := effort(p, clamp(values[n], p.Min, p.Max))
-			if len(instance.In) > 0 { // a source's rate is that of its output, whatever its parameters
+			// A source's rate is that of its output, whatever its parameters are.
+			if len(instance.In) > 0 {
 				output = level{output.effort * e, output.parameters + 1}
 			}
 			if !p.Downstream {
@@ -127,15 +128,15 @@ func clamp(x, low, high float64) float64 { return min(max(x, low), high) }
 // pace is the speed at which the files must be read from now on, in bytes a second.
 func (r Reading) pace() float64 { return r.Left / max(r.Time, Period).Seconds() }
 
-// underPressure says, for each instance, whether a source that presses it still runs. After
-// that its parameters hold still, or the last of the queues would miss the deadline.
+// underPressure reports, for each instance, whether a live source or a dataset with a deadline
+// still feeds it. After that its parameters must not rise, or the queued work would miss the deadline.
 func underPressure(g *app.Graph, r Reading) []bool {
-	underPressure := make([]bool, len(g.Instances))
+	pressed := make([]bool, len(g.Instances))
 	for i, instance := range g.Instances {
-		underPressure[i] = len(instance.In) == 0 && (instance.Live || instance.Due) && !r.Stages[i].Ended
+		pressed[i] = len(instance.In) == 0 && (instance.Live || instance.HasDeadline) && !r.Stages[i].Ended
 		for _, s := range instance.In {
-			underPressure[i] = underPressure[i] || underPressure[g.Streams[s].From]
+			pressed[i] = pressed[i] || pressed[g.Streams[s].From]
 		}
 	}
-	return underPressure
+	return pressed
 }

@@ -8,13 +8,14 @@ import (
 )
 
 const (
-	// A short queue keeps the bottleneck busy through the source's jitter.
-	wantedQueue = 0.5 // seconds
-	// A queue of any other length is corrected over this long,
-	horizon = 5.0 // seconds
-	// by running the bottleneck within these shares of its capacity.
-	minLoad, maxLoad = 0.5, 1.01
-	// Nothing is known about values far above those that have been tried.
+	// wantedQueue is the seconds of work that keep the bottleneck busy through the source's jitter.
+	wantedQueue = 0.5
+	// horizon is the seconds over which a queue of any other length is corrected.
+	horizon = 5.0
+	// While it is corrected, the bottleneck runs between these shares of its capacity.
+	minLoad = 0.5
+	maxLoad = 1.01
+	// maxGrowth bounds one step up, because nothing is known about values far above those tried.
 	maxGrowth = 8.0
 )
 
@@ -30,7 +31,7 @@ type modelController struct {
 
 type stageModel struct {
 	cost ratio // seconds per byte, at an effort of 1
-	// growth caps the next step up. It waits for output at the present values.
+	// growth caps the next step up. It stays at 1 until there is output at the present values.
 	growth float64
 	// bytes and read are fading sums, for sharing a deadline among a dataset's readers.
 	bytes, read float64
@@ -56,14 +57,15 @@ func newModelController(g *app.Graph) *modelController {
 
 func (c *modelController) Step(r Reading, values [][]float64) {
 	c.learn(r)
-	headroom, underPressure := c.predict(r, values), underPressure(c.graph, r)
+	headroom := c.predict(r, values)
+	pressed := underPressure(c.graph, r)
 	for i, instance := range slices.Backward(c.graph.Instances) {
 		downstream := math.Inf(1)
 		for _, s := range instance.Out {
 			downstream = min(downstream, headroom.streams[s], headroom.stages[c.graph.Streams[s].To])
 		}
 		headroom.stages[i] = min(headroom.stages[i], downstream)
-		if m := c.stages[i]; underPressure[i] && m.cost.known() {
+		if m := c.stages[i]; pressed[i] && m.cost.known() {
 			scale(instance, values[i], min(downstream, m.growth), min(headroom.stages[i], m.growth))
 		}
 	}
@@ -71,7 +73,8 @@ func (c *modelController) Step(r Reading, values [][]float64) {
 
 func (c *modelController) learn(r Reading) {
 	for i, instance := range c.graph.Instances {
-		now, last, m := r.Stages[i], c.last.Stages[i], &c.stages[i]
+		now, last := r.Stages[i], c.last.Stages[i]
+		m := &c.stages[i]
 		bytes := float64(now.Bytes - last.Bytes)
 		means := slices.Clone(now.Weighted)
 		for n := range means {
@@ -80,9 +83,11 @@ func (c *modelController) learn(r Reading) {
 		own, output := levels(instance, means)
 		m.growth = 1
 		m.cost.add((now.Busy - last.Busy).Seconds(), bytes*own.effort, math.Inf(1))
-		m.bytes, m.read = m.bytes*fade+bytes, m.read*fade+float64(now.Read-last.Read)
+		m.bytes = m.bytes*fade + bytes
+		m.read = m.read*fade + float64(now.Read-last.Read)
 		for _, s := range instance.Out {
-			now, last, m := r.Streams[s], c.last.Streams[s], &c.streams[s]
+			now, last := r.Streams[s], c.last.Streams[s]
+			m := &c.streams[s]
 			if m.yield.add(float64(now.Bytes-last.Bytes), bytes*output.effort, float64(now.Records-last.Records)) {
 				c.stages[i].growth = maxGrowth
 			}
@@ -92,7 +97,7 @@ func (c *modelController) learn(r Reading) {
 	c.last = Reading{Stages: slices.Clone(r.Stages), Streams: slices.Clone(r.Streams)}
 }
 
-// headroom holds the factor by which each parameter before a stage or link should move for its sake.
+// headroom holds, for each stage and link, the factor by which the parameters before it should move to suit it.
 type headroom struct{ stages, streams []float64 }
 
 // A demand is what arrives at a stage or a link.
@@ -109,16 +114,20 @@ func (c *modelController) predict(r Reading, values [][]float64) headroom {
 	for i, instance := range g.Instances {
 		own, output := levels(instance, values[i])
 		cost := c.stages[i].cost.value() * own.effort
-		d, waiting := demand{rate: c.required(i, r), behind: r.Stages[i].Lag.Seconds()}, 0.0
+		d := demand{rate: c.required(i, r), behind: r.Stages[i].Lag.Seconds()}
+		waiting := 0.0
 		for _, s := range instance.In {
-			d = demand{d.rate + arriving[s].rate, max(d.behind, arriving[s].behind), max(d.parameters, arriving[s].parameters)}
+			d.rate += arriving[s].rate
+			d.behind = max(d.behind, arriving[s].behind)
+			d.parameters = max(d.parameters, arriving[s].parameters)
 			waiting += float64(r.Streams[s].Queued) * cost
 		}
 		d.parameters += own.parameters
 		h.stages[i], d = serve(d, cost, waiting, instance.Live)
 		d.parameters += output.parameters - own.parameters
 		for _, s := range instance.Out {
-			out, cost := d, c.streams[s].transit.value()
+			out := d
+			cost := c.streams[s].transit.value()
 			if link := g.Streams[s].Link; link > 0 {
 				cost = max(cost, 1/link)
 			}
@@ -135,14 +144,15 @@ func (c *modelController) required(i int, r Reading) float64 {
 	switch {
 	case len(instance.In) > 0 || r.Stages[i].Ended || !m.cost.known():
 		return 0
-	case instance.Due:
+	case instance.HasDeadline:
 		read := 0.0
 		for _, other := range c.stages {
 			read += other.read
 		}
 		return r.pace() * m.bytes / max(read, 1)
 	case math.IsInf(instance.Stage.Rate, 1):
-		return 1 / max(m.cost.value(), 1e-12) // its time goes in waiting for data
+		// A source that sets its own pace spends its time waiting for data, so its cost gives its rate.
+		return 1 / max(m.cost.value(), 1e-12)
 	}
 	return instance.Stage.Rate
 }
@@ -152,7 +162,8 @@ func (c *modelController) required(i int, r Reading) float64 {
 func serve(d demand, cost, waiting float64, live bool) (float64, demand) {
 	load, target := d.rate*cost, 1.0
 	d.behind += waiting
-	if live { // under a deadline the source runs ahead, and full queues mean nothing
+	// Under a deadline the source runs ahead, so full queues mean nothing.
+	if live {
 		target = clamp(1+(wantedQueue-d.behind)/horizon, minLoad, maxLoad)
 	}
 	d.rate /= max(load, 1)

@@ -19,7 +19,7 @@ const (
 
 	// The gains of equation 4: on the queue factor, on its change, and on exceptions.
 	levelGain, changeGain, exceptionGain = 0.08, 2, 0.005
-	// forget is what a step leaves of a count. The paper counts from the start,
+	// forget is the factor by which counts decay at each step. The paper counts from the start,
 	// which makes recovery take longer the longer a pipeline has run.
 	forget = 0.95
 )
@@ -36,8 +36,10 @@ type queueController struct {
 
 type queueState struct {
 	load loadMonitor
-	// downstream is the highest queue factor after the stage, and pressure the highest at it or after it.
-	downstream, pressure float64
+	// downstream is the highest queue factor after the stage.
+	downstream float64
+	// pressure is the highest queue factor at the stage or after it.
+	pressure float64
 	// exceptions counts those that came from downstream: T1 and T2.
 	exceptions loadCounts
 }
@@ -48,7 +50,7 @@ func newQueueController(g *app.Graph) *queueController {
 
 func (c *queueController) Step(r Reading, values [][]float64) {
 	c.followSchedule(r)
-	underPressure := underPressure(c.graph, r)
+	pressed := underPressure(c.graph, r)
 	for i, instance := range slices.Backward(c.graph.Instances) {
 		state, before := &c.stages[i], c.stages[i]
 		state.downstream = -1
@@ -57,8 +59,10 @@ func (c *queueController) Step(r Reading, values [][]float64) {
 		}
 		state.exceptions.add(classifyLoad(state.downstream, -threshold, threshold))
 		state.pressure = max(state.load.observe(c.length(i, r)), state.downstream)
-		if underPressure[i] {
-			scale(instance, values[i], state.update(before.downstream, state.downstream), state.update(before.pressure, state.pressure))
+		if pressed[i] {
+			downstream := state.update(before.downstream, state.downstream)
+			all := state.update(before.pressure, state.pressure)
+			scale(instance, values[i], downstream, all)
 		}
 	}
 }
@@ -94,7 +98,7 @@ func (c *queueController) followSchedule(r Reading) {
 // A loadMonitor turns the lengths of one queue into its long-term queue factor.
 type loadMonitor struct {
 	times  loadCounts // t1 and t2
-	recent []int      // the last W verdicts, whose sum is w
+	recent []int      // the last W results of classifyLoad, whose sum is w
 	mean   float64    // of d
 	factor float64    // from -1, idle, to 1, full
 }
@@ -139,11 +143,12 @@ func classifyLoad(x, low, high float64) int {
 	return 0
 }
 
-// A loadCounts holds fading counts of over- and under-load.
+// loadCounts holds decaying counts of over- and under-load.
 type loadCounts struct{ over, under float64 }
 
 func (t *loadCounts) add(loadSign int) {
-	t.over, t.under = t.over*forget+float64(max(loadSign, 0)), t.under*forget+float64(max(-loadSign, 0))
+	t.over = t.over*forget + float64(max(loadSign, 0))
+	t.under = t.under*forget + float64(max(-loadSign, 0))
 }
 
 // balance is φ1.

@@ -3,12 +3,13 @@ package adapt
 import "math"
 
 const (
-	// fade is what a step leaves of the past: it is remembered for about a second.
+	// fade is the factor by which sums decay at each step, so that they cover about a second.
 	fade = 0.78
-	// Records are whole, so a ratio of fewer than this many is more than 1% off.
-	// To gather them, the past may fade as slowly as over five seconds.
-	enoughRecords, slowFade = 100, 0.95
-	// After this many steps without any, no output is itself the news.
+	// Records are whole, so a ratio of fewer than enoughRecords is more than 1% off.
+	// To gather that many, sums may decay by as little as slowFade, and cover five seconds.
+	enoughRecords = 100
+	slowFade      = 0.95
+	// maxHeldSteps is how many steps without output it takes to conclude that the ratio is zero.
 	maxHeldSteps = 20
 )
 
@@ -20,15 +21,19 @@ type ratio struct {
 	heldSteps             int
 }
 
-// add takes one step's figures. Records is how many things the amount was made of: infinitely many, for time.
+// add takes one step's figures, and reports whether they changed the ratio.
+// Records is how many items the amount was made of. For an amount of time it is infinite.
 func (r *ratio) add(amount, work, records float64) (updated bool) {
-	r.heldAmount, r.heldWork, r.heldSteps = r.heldAmount+amount, r.heldWork+work, r.heldSteps+1
+	r.heldAmount += amount
+	r.heldWork += work
+	r.heldSteps++
 	silent := r.known() && r.amount == 0
 	if r.heldWork == 0 || records == 0 && r.heldSteps < maxHeldSteps && !silent {
 		return false
 	}
 	keep := math.Pow(fade, float64(r.heldSteps))
-	if records = min(records, enoughRecords); records > 0 {
+	records = min(records, enoughRecords)
+	if records > 0 {
 		keep = clamp((enoughRecords-records)/max(r.records, 1), keep, math.Pow(slowFade, float64(r.heldSteps)))
 	}
 	*r = ratio{amount: r.amount*keep + r.heldAmount, work: r.work*keep + r.heldWork, records: r.records*keep + records}

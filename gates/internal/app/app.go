@@ -20,8 +20,10 @@ type App struct {
 	// Stages come after all the stages that they read.
 	Stages []*Stage
 	Nodes  map[string]Node
-	// Input is the dataset's URL. InputSetting names the setting that gives it, if one does.
-	Input, InputSetting string
+	// Input is the dataset's URL.
+	Input string
+	// InputSetting names the setting that gives Input, if one does.
+	InputSetting string
 }
 
 // An Algorithm is a way to choose the values of adjustment parameters.
@@ -53,7 +55,9 @@ type Stage struct {
 	Node   string // empty for the launcher's own process
 	// Rate is what each copy of a live source produces, in bytes a second. It is
 	// zero for a source that can wait, and infinite for one that sets its own pace.
-	Rate       float64
+	Rate float64
+	// Timeout is how long the stage may go without answering. Zero leaves that to the run.
+	Timeout    time.Duration
 	Settings   map[string]string
 	Parameters []Parameter
 	Inputs     []Input
@@ -70,12 +74,16 @@ type Program struct {
 	Line int
 	// Filter says that it reads and writes plain lines, and not the stage protocol.
 	Filter bool
-	// Command is installed on the node. If there is a Source too, that is its first argument.
+	// The command line is Command, Options, the path of Source on the node, and Args.
+	// Command is installed on the node. Without it, Source itself is run.
 	Command string
+	Options []string
 	Args    []string
 	// Source is the path or URL of code that is shipped to the node.
 	Source string
 	Digest model.Digest
+	// Folder is a local folder that holds Source. If it is set, all of it is shipped.
+	Folder string
 }
 
 // An Input connects a stage to an output of another.
@@ -98,7 +106,7 @@ type Parameter struct {
 	Pinned bool
 }
 
-// Best is the most accurate value.
+// Best returns the most accurate value.
 func (p Parameter) Best() float64 {
 	if p.Faster {
 		return p.Min
@@ -116,7 +124,7 @@ func (a *App) Dataset() *Stage {
 	return nil
 }
 
-// Errorf reports a fault at a line of the description. The error matches [model.ErrInvalid].
+// Errorf reports a mistake at a line of the description. The error matches [model.ErrInvalid].
 func (a *App) Errorf(line int, format string, args ...any) error {
 	return model.Invalidf("%s, line %d: %w", a.Location, line, fmt.Errorf(format, args...))
 }

@@ -20,16 +20,17 @@ var grammar = map[string]struct{ attributes, children string }{
 	"setting":     {"name default", ""},
 	"node":        {"name cpus memory hosts", ""},
 	"dataset":     {"name url records rate deadline", ""},
-	"stage":       {"name builtin copies node rate", "input set parameter program filter"},
+	"stage":       {"name builtin copies node rate timeout", "input set parameter program filter python"},
 	"input":       {"from output link", ""},
 	"set":         {"name value", ""},
 	"parameter":   {"name min max initial higher relieves value", ""},
-	"program":     {"command src sha256", "arg"},
-	"filter":      {"command src sha256", "arg"},
+	"program":     {"command src sha256 folder", "arg"},
+	"filter":      {"command src sha256 folder", "arg"},
+	"python":      {"src function command sha256 folder", ""},
 	"arg":         {"", ""},
 }
 
-// maxExpanded stops defaults that quote each other from doubling without end.
+// maxExpanded bounds the text that settings expand to, which defaults that refer to each other could double without end.
 const maxExpanded = 8 << 20
 
 var (
@@ -37,11 +38,11 @@ var (
 	reference   = regexp.MustCompile(`\$?\$\{([^}]*)\}`)
 )
 
-// A attributeReader turns attributes into values. It keeps the first fault, so that its callers read like the format.
+// An attributeReader turns attributes into values. It keeps the first error, so that its callers need not check each one.
 type attributeReader struct {
 	app      *App
 	settings map[string]string
-	expanded int // bytes that settings have stood for so far
+	expanded int // bytes that settings have expanded to so far
 	err      error
 }
 
@@ -69,7 +70,8 @@ func (e *element) setting(attribute string) string {
 
 // checkGrammar refuses anything that would otherwise be ignored.
 func (r *attributeReader) checkGrammar(e *element) {
-	attributes, children := strings.Fields(grammar[e.name].attributes), strings.Fields(grammar[e.name].children)
+	attributes := strings.Fields(grammar[e.name].attributes)
+	children := strings.Fields(grammar[e.name].children)
 	for _, name := range slices.Sorted(maps.Keys(e.attributes)) {
 		if !slices.Contains(attributes, name) {
 			r.fail(e, "<%s> has no attribute %q; it takes %s", e.name, name, list(attributes))
@@ -104,7 +106,8 @@ func (r *attributeReader) expand(e *element, text string) string {
 		if !declared {
 			r.fail(e, "%s is not a setting: declare it with <setting>, or write $%[1]s for the text itself", match)
 		}
-		if r.expanded += len(value); r.expanded > maxExpanded {
+		r.expanded += len(value)
+		if r.expanded > maxExpanded {
 			r.fail(e, "the settings come to more than %dMiB where they are used: put long text in a file", maxExpanded>>20)
 			return ""
 		}
@@ -138,7 +141,7 @@ func (r *attributeReader) name(e *element, taken map[string]bool) string {
 	return name
 }
 
-// choice returns one of the given words, or nothing.
+// choice returns one of the given words, or "" if the attribute is left out.
 func (r *attributeReader) choice(e *element, attribute string, words ...string) string {
 	text := r.text(e, attribute)
 	if text != "" && !slices.Contains(words, text) {
@@ -161,7 +164,7 @@ func optional[T any](r *attributeReader, e *element, attribute string, fallback 
 	return value
 }
 
-func number(text string) (float64, error) {
+func parseNumber(text string) (float64, error) {
 	n, err := strconv.ParseFloat(text, 64)
 	if err != nil || !(math.Abs(n) <= 1e15) {
 		return 0, fmt.Errorf("%q is not a number such as 100 or 0.25", text)
@@ -169,19 +172,19 @@ func number(text string) (float64, error) {
 	return n, nil
 }
 
-func countUpTo(most int) func(string) (int, error) {
+func countUpTo(limit int) func(string) (int, error) {
 	return func(text string) (int, error) {
 		n, err := strconv.Atoi(text)
-		if err != nil || n < 1 || n > most {
-			return 0, fmt.Errorf("%q is not a whole number from 1 to %d", text, most)
+		if err != nil || n < 1 || n > limit {
+			return 0, fmt.Errorf("%q is not a whole number from 1 to %d", text, limit)
 		}
 		return n, nil
 	}
 }
 
-func size(text string) (int64, error) { return aboveZero(text, model.ParseBytes) }
+func parseSize(text string) (int64, error) { return aboveZero(text, model.ParseBytes) }
 
-func speed(text string) (float64, error) {
+func parseRate(text string) (float64, error) {
 	n, err := aboveZero(text, model.ParseRate)
 	return float64(n), err
 }
@@ -194,7 +197,7 @@ func aboveZero(text string, parse func(string) (model.Bytes, error)) (int64, err
 	return int64(n), err
 }
 
-func duration(text string) (time.Duration, error) {
+func parseDuration(text string) (time.Duration, error) {
 	var d model.Duration
 	err := d.UnmarshalText([]byte(text))
 	if err == nil && d == 0 {

@@ -27,7 +27,7 @@ func (a *App) readTree(text []byte) (*element, error) {
 	decoder := xml.NewDecoder(transform.NewReader(bytes.NewReader(text), unicode.BOMOverride(transform.Nop)))
 	decoder.CharsetReader = func(label string, r io.Reader) (io.Reader, error) {
 		if strings.HasPrefix(strings.ToLower(label), "utf-16") {
-			return r, nil // decoded already, by its byte order mark
+			return r, nil // It has been decoded already, by its byte order mark.
 		}
 		return charset.NewReaderLabel(label, r)
 	}
@@ -40,7 +40,8 @@ func (a *App) readTree(text []byte) (*element, error) {
 			break
 		}
 		if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
-			return nil, a.Errorf(syntax.Line, "this is not well-formed XML: %s; in text, write < as &lt; and & as &amp;", syntax.Msg)
+			return nil, a.Errorf(syntax.Line, "this is not well-formed XML: %s; "+
+				"in text, write < as &lt; and & as &amp;", syntax.Msg)
 		}
 		if err != nil {
 			return nil, a.Errorf(line, "%w; save it as XML 1.0 in UTF-8", err)
@@ -51,14 +52,15 @@ func (a *App) readTree(text []byte) (*element, error) {
 			e := &element{name: token.Name.Local, line: line, attributes: map[string]string{}}
 			for _, attribute := range token.Attr {
 				if attribute.Name.Space != "" || attribute.Name.Local == "xmlns" {
-					continue // meant for editors and schemas
+					continue // These are for editors and schemas.
 				}
 				if _, twice := e.attributes[attribute.Name.Local]; twice {
 					return nil, a.Errorf(line, "<%s> has %s twice: remove one", e.name, attribute.Name.Local)
 				}
 				e.attributes[attribute.Name.Local] = attribute.Value
 			}
-			parent.children, open = append(parent.children, e), append(open, e)
+			parent.children = append(parent.children, e)
+			open = append(open, e)
 		case xml.EndElement:
 			open = open[:len(open)-1]
 		case xml.CharData:

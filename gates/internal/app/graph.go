@@ -29,8 +29,10 @@ type Instance struct {
 	Depth int // the number of instances on the longest path to this one
 	// In and Out are indexes of Streams.
 	In, Out []int
-	// Live and Due say that its records come from a live source, or from a dataset with a deadline.
-	Live, Due bool
+	// Live says that some of its records come from a live source.
+	Live bool
+	// HasDeadline says that some of its records come from a dataset with a deadline.
+	HasDeadline bool
 }
 
 // A Stream carries records from one instance to another.
@@ -40,37 +42,44 @@ type Stream struct {
 	Link     float64
 }
 
-// Graph expands a. Stages with equally many copies are joined copy to copy,
-// and any others all to all.
+// Graph expands each stage into its copies, and connects them.
 func (a *App) Graph() *Graph {
 	g := &Graph{Nodes: []gates.Node{{Name: Launcher}}}
-	first := map[string]int{}
-	unread := map[string]bool{}
+	firstCopy := map[string]int{}
+	mainOutputRead := map[string]bool{}
 	for _, s := range a.Stages {
-		first[s.Name], unread[s.Name] = len(g.Instances), true
+		firstCopy[s.Name] = len(g.Instances)
 		for n := 1; n <= s.Copies; n++ {
 			g.Instances = append(g.Instances, Instance{
 				Name: numbered(s.Name, n, s.Copies), Stage: s, Copy: n, Node: g.place(a, s, n),
-				Live: s.Rate > 0, Due: s.Dataset != nil && s.Dataset.Deadline > 0,
+				Live: s.Rate > 0, HasDeadline: s.Dataset != nil && s.Dataset.Deadline > 0,
 			})
 			for _, in := range s.Inputs {
-				unread[in.From] = unread[in.From] && in.Output != ""
-				copies := g.Instances[first[in.From]].Stage.Copies
-				for i := range copies {
-					if copies != s.Copies || i+1 == n {
-						g.join(Stream{From: first[in.From] + i, To: len(g.Instances) - 1, Output: in.Output, Link: in.Link})
-					}
+				g.connectInput(firstCopy[in.From], len(g.Instances)-1, in)
+				if in.Output == "" {
+					mainOutputRead[in.From] = true
 				}
 			}
 		}
 	}
 	g.Instances = append(g.Instances, Instance{Name: "(result)", Stage: &Stage{Copies: 1}, Copy: 1})
-	for i, instance := range g.Instances {
-		if unread[instance.Stage.Name] {
-			g.join(Stream{From: i, To: g.Result()})
+	for i, instance := range g.Instances[:g.Result()] {
+		if !mainOutputRead[instance.Stage.Name] {
+			g.addStream(Stream{From: i, To: g.Result()})
 		}
 	}
 	return g
+}
+
+// connectInput connects an instance to the copies of a stage, which begin at firstCopy.
+// Stages with equally many copies are connected copy to copy, and any others all to all.
+func (g *Graph) connectInput(firstCopy, to int, in Input) {
+	copies := g.Instances[firstCopy].Stage.Copies
+	for i := range copies {
+		if copies != g.Instances[to].Stage.Copies || i+1 == g.Instances[to].Copy {
+			g.addStream(Stream{From: firstCopy + i, To: to, Output: in.Output, Link: in.Link})
+		}
+	}
 }
 
 func numbered(name string, n, of int) string {
@@ -103,10 +112,13 @@ func (g *Graph) place(a *App, s *Stage, n int) int {
 	return len(g.Nodes) - 1
 }
 
-func (g *Graph) join(s Stream) {
+func (g *Graph) addStream(s Stream) {
 	from, to := &g.Instances[s.From], &g.Instances[s.To]
-	from.Out, to.In = append(from.Out, len(g.Streams)), append(to.In, len(g.Streams))
-	to.Depth, to.Live, to.Due = max(to.Depth, from.Depth+1), to.Live || from.Live, to.Due || from.Due
+	from.Out = append(from.Out, len(g.Streams))
+	to.In = append(to.In, len(g.Streams))
+	to.Depth = max(to.Depth, from.Depth+1)
+	to.Live = to.Live || from.Live
+	to.HasDeadline = to.HasDeadline || from.HasDeadline
 	g.Streams = append(g.Streams, s)
 }
 
@@ -121,7 +133,7 @@ func (g *Graph) Ends(stream int) (from, to int) {
 
 // Adapts says whether the runtime may move p, which is one of i's parameters.
 // Only a live source or a deadline is a reason to give up accuracy.
-func (i Instance) Adapts(p Parameter) bool { return !p.Pinned && (i.Live || i.Due) }
+func (i Instance) Adapts(p Parameter) bool { return !p.Pinned && (i.Live || i.HasDeadline) }
 
 // StartValues returns the first value of each of i's parameters.
 func (i Instance) StartValues() []float64 {

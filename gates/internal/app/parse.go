@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"net/url"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -40,11 +38,12 @@ func Parse(text []byte, location string, settings map[string]string, builtins []
 
 	a.Name = cmp.Or(r.text(root, "name"), strings.TrimSuffix(path.Base(a.Location), ".xml"))
 	a.Algorithm = Algorithm(r.choice(root, "adaptation", string(ByModel), string(ByQueues)))
-	a.Checkpoint = optional(r, root, "checkpoint", defaultCheckpoint, duration)
-	nodes, stages := map[string]bool{Launcher: true}, map[string]bool{}
+	a.Checkpoint = optional(r, root, "checkpoint", defaultCheckpoint, parseDuration)
+	nodes := map[string]bool{Launcher: true}
 	for _, e := range root.all("node") {
 		a.Nodes[r.name(e, nodes)] = r.node(e)
 	}
+	stages := map[string]bool{}
 	for _, e := range root.all("dataset", "stage") {
 		s := &Stage{Name: r.name(e, stages), Line: e.line, Copies: 1}
 		if e.name == "dataset" {
@@ -78,14 +77,18 @@ func (r *attributeReader) readSettings(root *element, given map[string]string) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if !taken[name] && r.err == nil {
-			r.err = model.Invalidf("%s has no setting %q; it has %s", r.app.Location, name, list(slices.Sorted(maps.Keys(taken))))
+			r.err = model.Invalidf("%s has no setting %q; it has %s",
+				r.app.Location, name, list(slices.Sorted(maps.Keys(taken))))
 		}
 	}
 }
 
 func (r *attributeReader) node(e *element) Node {
 	return Node{
-		Needs: gates.Needs{CPUs: optional(r, e, "cpus", 0, countUpTo(1<<16)), Memory: optional(r, e, "memory", 0, size)},
+		Needs: gates.Needs{
+			CPUs:   optional(r, e, "cpus", 0, countUpTo(1<<16)),
+			Memory: optional(r, e, "memory", 0, parseSize),
+		},
 		Hosts: strings.Fields(strings.ReplaceAll(r.text(e, "hosts"), ",", " ")),
 	}
 }
@@ -94,45 +97,55 @@ func (r *attributeReader) dataset(e *element, s *Stage) {
 	if r.app.Dataset() != nil {
 		r.fail(e, "an application has one <dataset> at most: several stages can read it")
 	}
-	r.app.Input, r.app.InputSetting = r.text(e, "url"), e.setting("url")
-	s.Rate = optional(r, e, "rate", 0, speed)
+	r.app.Input = r.text(e, "url")
+	r.app.InputSetting = e.setting("url")
+	s.Rate = optional(r, e, "rate", 0, parseRate)
 	s.Dataset = &Dataset{
-		Deadline: optional(r, e, "deadline", 0, duration),
-		RecordSize: optional(r, e, "records", 0, func(text string) (int, error) {
-			if text == "lines" {
-				return 0, nil
-			}
-			if n, err := size(text); err == nil && n <= gates.MaxRecord {
-				return int(n), nil
-			}
-			return 0, fmt.Errorf(`%q is neither "lines" nor the size of a record, from 1 to 64MiB`, text)
-		}),
+		Deadline:   optional(r, e, "deadline", 0, parseDuration),
+		RecordSize: optional(r, e, "records", 0, parseRecordSize),
 	}
 	if s.Rate > 0 && s.Dataset.Deadline > 0 {
 		r.fail(e, "a rate and a deadline both set the dataset's pace: keep one")
 	}
 }
 
+// parseRecordSize returns zero for lines.
+func parseRecordSize(text string) (int, error) {
+	if text == "lines" {
+		return 0, nil
+	}
+	if n, err := parseSize(text); err == nil && n <= gates.MaxRecord {
+		return int(n), nil
+	}
+	return 0, fmt.Errorf(`%q is neither "lines" nor the size of a record, from 1 to 64MiB`, text)
+}
+
 func (r *attributeReader) stage(e *element, s *Stage, location string, builtins []string) {
-	s.Builtin, s.Node = r.text(e, "builtin"), r.text(e, "node")
+	s.Builtin = r.text(e, "builtin")
+	s.Node = r.text(e, "node")
+	s.Timeout = optional(r, e, "timeout", 0, parseDuration)
 	s.Copies = optional(r, e, "copies", 1, countUpTo(MaxCopies))
-	switch programs := e.all("program", "filter"); {
+	programs := e.all("program", "filter", "python")
+	switch {
 	case len(programs) == 1 && s.Builtin == "":
 		s.Program = r.program(programs[0], location)
 	case len(programs) > 0 || s.Builtin == "":
-		r.fail(e, `stage %s needs exactly one of builtin="…", <program> and <filter>`, s.Name)
+		r.fail(e, `stage %s needs exactly one of builtin="…", <program>, <python> and <filter>`, s.Name)
 	case !slices.Contains(builtins, s.Builtin):
 		r.fail(e, "unknown stage %q; the built-in ones are %s", s.Builtin, list(builtins))
 	}
 	for _, in := range e.all("input") {
 		s.Inputs = append(s.Inputs, Input{
-			Line: in.line, From: r.required(in, "from"), Output: r.text(in, "output"), Link: optional(r, in, "link", 0, speed),
+			Line:   in.line,
+			From:   r.required(in, "from"),
+			Output: r.text(in, "output"),
+			Link:   optional(r, in, "link", 0, parseRate),
 		})
 	}
 	if r.text(e, "rate") == "live" {
 		s.Rate = math.Inf(1)
 	} else {
-		s.Rate = optional(r, e, "rate", 0, speed)
+		s.Rate = optional(r, e, "rate", 0, parseRate)
 	}
 	if s.Rate > 0 && len(s.Inputs) > 0 {
 		r.fail(e, "only a source has a rate; to limit what stage %s receives, give its <input> a link", s.Name)
@@ -140,7 +153,8 @@ func (r *attributeReader) stage(e *element, s *Stage, location string, builtins 
 	taken := map[string]bool{}
 	s.Settings = map[string]string{}
 	for _, set := range e.all("set") {
-		if name, value := r.name(set, taken), r.expand(set, set.attributes["value"]); value != "" {
+		name := r.name(set, taken)
+		if value := r.expand(set, set.attributes["value"]); value != "" {
 			s.Settings[name] = value
 		}
 	}
@@ -156,7 +170,7 @@ func (r *attributeReader) parameter(e *element, name string) Parameter {
 	r.required(e, "min")
 	r.required(e, "max")
 	p := Parameter{
-		Name: name, Min: optional(r, e, "min", 0, number), Max: optional(r, e, "max", 0, number),
+		Name: name, Min: optional(r, e, "min", 0, parseNumber), Max: optional(r, e, "max", 0, parseNumber),
 		Faster:     r.choice(e, "higher", "slower", "faster") == "faster",
 		Downstream: r.choice(e, "relieves", "all", "downstream") == "downstream",
 	}
@@ -164,7 +178,7 @@ func (r *attributeReader) parameter(e *element, name string) Parameter {
 		r.fail(e, "parameter %s has an empty range: min (%v) must be less than max (%v)", name, p.Min, p.Max)
 	}
 	inRange := func(text string) (float64, error) {
-		n, err := number(text)
+		n, err := parseNumber(text)
 		if err == nil && (n < p.Min || n > p.Max) {
 			err = fmt.Errorf("%s is outside the range of parameter %s, %v to %v", text, name, p.Min, p.Max)
 		}
@@ -172,43 +186,8 @@ func (r *attributeReader) parameter(e *element, name string) Parameter {
 	}
 	p.Initial = optional(r, e, "initial", p.Best(), inRange)
 	if value := r.text(e, "value"); value != "" && value != "adaptive" {
-		p.Initial, p.Pinned = optional(r, e, "value", 0, inRange), true
+		p.Initial = optional(r, e, "value", 0, inRange)
+		p.Pinned = true
 	}
 	return p
-}
-
-func (r *attributeReader) program(e *element, location string) *Program {
-	p := &Program{Line: e.line, Filter: e.name == "filter", Command: r.text(e, "command")}
-	for _, arg := range e.all("arg") {
-		p.Args = append(p.Args, r.expand(arg, string(arg.text)))
-	}
-	p.Source = optional(r, e, "src", "", func(src string) (string, error) { return resolve(location, src) })
-	p.Digest = optional(r, e, "sha256", "", func(text string) (model.Digest, error) { return model.ParseDigest(model.SHA256, text) })
-	switch {
-	case p.Source == "" && p.Command == "":
-		r.fail(e, `<%s> needs src="…" for code to ship, or command="…" for a program that is installed`, e.name)
-	case p.Source == "" && p.Digest != "":
-		r.fail(e, `a sha256 checks the code at src="…", and there is none`)
-	case IsURL(p.Source) && p.Digest == "":
-		r.fail(e, `code from a URL needs sha256="…", as sha256sum prints it`)
-	}
-	return p
-}
-
-// IsURL tells a URL from a path.
-func IsURL(location string) bool { return strings.Contains(location, "://") }
-
-// resolve finds src from where the description lies.
-func resolve(description, src string) (string, error) {
-	switch {
-	case IsURL(src), filepath.IsAbs(src) && !IsURL(description):
-		return src, nil
-	case !IsURL(description):
-		return filepath.Join(filepath.Dir(description), src), nil
-	}
-	base, err := model.URL(description).Parse()
-	if err != nil {
-		return "", err
-	}
-	return base.ResolveReference(&url.URL{Path: src}).String(), nil
 }

@@ -9,12 +9,15 @@ import (
 // maxStreams keeps two wide stages from asking for a million connections.
 const maxStreams = 16 * MaxCopies
 
-// validate checks the graph, sorts its stages and settles what the description left open.
+// validate checks the graph, sorts its stages and fills in what the description left open.
 func (a *App) validate() error {
-	byName, inputs := map[string]*Stage{}, 0
+	byName := map[string]*Stage{}
+	inputs := 0
 	for i, s := range a.Stages {
-		byName[s.Name], inputs = s, inputs+len(s.Inputs)
-		if err := a.checkSize(s, i+1, inputs); err != nil { // first, since sorting takes quadratic time
+		byName[s.Name] = s
+		inputs += len(s.Inputs)
+		// The size is checked first, because sorting takes quadratic time.
+		if err := a.checkSize(s, i+1, inputs); err != nil {
 			return err
 		}
 	}
@@ -25,12 +28,14 @@ func (a *App) validate() error {
 	if a.Algorithm == "" {
 		a.Algorithm = ByModel
 		// A filter never says when it has finished a batch, so its speed cannot be measured.
-		if slices.ContainsFunc(a.Stages, func(s *Stage) bool { return s.Program != nil && s.Program.Filter && len(s.Inputs) > 0 }) {
+		if slices.ContainsFunc(a.Stages, func(s *Stage) bool { return s.isFilter() && len(s.Inputs) > 0 }) {
 			a.Algorithm = ByQueues
 		}
 	}
 	return a.checkCopies(byName)
 }
+
+func (s *Stage) isFilter() bool { return s.Program != nil && s.Program.Filter }
 
 // sort puts each stage after its inputs, or finds the cycle that prevents it.
 func (a *App) sort(byName map[string]*Stage) error {
@@ -51,17 +56,19 @@ func (a *App) sort(byName map[string]*Stage) error {
 				return a.Errorf(in.Line, "this input makes a cycle (%s reads %s): remove one of its inputs",
 					strings.Join(readers[start:], " reads "), in.From)
 			}
-			if slices.ContainsFunc(s.Inputs[:i], func(other Input) bool { return other.From == in.From && other.Output == in.Output }) {
+			isSame := func(other Input) bool { return other.From == in.From && other.Output == in.Output }
+			if slices.ContainsFunc(s.Inputs[:i], isSame) {
 				return a.Errorf(in.Line, "stage %s reads %s twice: remove one <input>", s.Name, in.From)
 			}
-			if in.Output != "" && (from.Dataset != nil || from.Program != nil && from.Program.Filter) {
+			if in.Output != "" && (from.Dataset != nil || from.isFilter()) {
 				return a.Errorf(in.Line, "%s has only its main output: remove output=%q", in.From, in.Output)
 			}
 			if err := visit(from, readers); err != nil {
 				return err
 			}
 		}
-		placed[s], sorted = true, append(sorted, s)
+		placed[s] = true
+		sorted = append(sorted, s)
 		return nil
 	}
 	for _, s := range a.Stages {
@@ -81,7 +88,9 @@ func (a *App) placeNearSources(byName map[string]*Stage) {
 		for _, in := range s.Inputs {
 			from := byName[in.From]
 			if from == dataset {
-				from.Copies, from.Node, dataset = s.Copies, s.Node, nil
+				from.Copies = s.Copies
+				from.Node = s.Node
+				dataset = nil // Only its first reader counts.
 			}
 			if s.Node == "" && len(s.Inputs) == 1 && len(from.Inputs) == 0 && from.Copies == s.Copies {
 				s.Node = from.Node
@@ -92,13 +101,15 @@ func (a *App) placeNearSources(byName map[string]*Stage) {
 
 func (a *App) checkCopies(byName map[string]*Stage) error {
 	copies, streams := 0, 0
-	for _, s := range slices.Backward(a.Stages) { // a dataset has its reader's node, and the fault is the reader's
+	// A dataset takes its reader's node, so going backward reports a mistake at the reader's line.
+	for _, s := range slices.Backward(a.Stages) {
 		node, declared := a.Nodes[s.Node]
 		if !declared && s.Node != "" && s.Node != Launcher {
 			return a.Errorf(s.Line, "unknown node %q: declare it with <node name=%[1]q/>", s.Node)
 		}
 		if n := len(node.Hosts); n > 1 && n < s.Copies {
-			return a.Errorf(s.Line, "stage %s has %d copies and node %s has %d hosts: list one for each", s.Name, s.Copies, s.Node, n)
+			return a.Errorf(s.Line, "stage %s has %d copies and node %s has %d hosts: list one for each",
+				s.Name, s.Copies, s.Node, n)
 		}
 		copies += s.Copies
 		for _, in := range s.Inputs {
@@ -117,7 +128,8 @@ func (a *App) checkCopies(byName map[string]*Stage) error {
 
 func (a *App) checkSize(last *Stage, copies, streams int) error {
 	if copies > MaxCopies || streams > maxStreams {
-		return a.Errorf(last.Line, "an application has at most %d copies of stages and %d connections: use fewer copies", MaxCopies, maxStreams)
+		return a.Errorf(last.Line, "an application has at most %d copies of stages and %d connections: use fewer copies",
+			MaxCopies, maxStreams)
 	}
 	return nil
 }

@@ -33,7 +33,8 @@ func checkSettings(env *gates.Env, names ...string) error {
 	return nil
 }
 
-func count(env *gates.Env, name string, fallback int) (int, error) {
+// countSetting returns a setting that is a whole number above zero.
+func countSetting(env *gates.Env, name string, fallback int) (int, error) {
 	text, given := env.Settings[name]
 	if !given {
 		return fallback, nil

@@ -15,7 +15,7 @@ import (
 
 const (
 	defaultFootprint = 250_000
-	// Reports on work in progress take at most one part in this many of a stage's time.
+	// Reports on work in progress take at most 1/reportShare of a stage's time.
 	reportShare = 20
 )
 
@@ -26,19 +26,26 @@ type counter struct {
 	sample countingSample
 	due    time.Time // for the next summary
 
-	lookups [64]lookup // room for countSome
+	lookups [64]lookup // a buffer for countSome
 }
 
 func newCounter(_ context.Context, env *gates.Env) (gates.Stage, error) {
 	size, errSize := env.Parameter("summary")
-	footprint, errFootprint := count(env, "footprint", defaultFootprint)
-	return &counter{env: env, size: size, sample: countingSample{
-		counts: newCountTable(0), footprint: footprint, threshold: 1, random: rand.New(rand.NewPCG(uint64(env.Copy), 0)),
-	}}, errors.Join(checkSettings(env, "footprint"), errSize, errFootprint)
+	footprint, errFootprint := countSetting(env, "footprint", defaultFootprint)
+	sample := countingSample{
+		counts:    newCountTable(0),
+		footprint: footprint,
+		threshold: 1,
+		random:    rand.New(rand.NewPCG(uint64(env.Copy), 0)),
+	}
+	err := errors.Join(checkSettings(env, "footprint"), errSize, errFootprint)
+	return &counter{env: env, size: size, sample: sample}, err
 }
 
 func (c *counter) Process(_ context.Context, in gates.Batch) error {
-	for records := c.sample.counts.countKnown(in.Bytes()); len(records) > 0; {
+	// The fast path counts short values that have been seen before. Whatever stops it goes to countSome.
+	records := c.sample.counts.countKnown(in.Bytes())
+	for len(records) > 0 {
 		records = c.sample.counts.countKnown(c.countSome(records))
 	}
 	c.size.Enough = float64(c.sample.counts.size)
@@ -56,7 +63,8 @@ func (c *counter) countSome(records []byte) []byte {
 	for short := false; !short && len(records) > 0 && len(lookups) < cap(lookups); {
 		length, width := binary.Uvarint(records)
 		value := records[width:][:length]
-		records, short = records[width+len(value):], length <= shortValue
+		records = records[width+len(value):]
+		short = length <= shortValue
 		if len(value) > 0 && (value[0] <= ' ' || value[len(value)-1] <= ' ') {
 			value = bytes.TrimSpace(value)
 		}
@@ -79,11 +87,13 @@ func (c *counter) Finish() error {
 func (c *counter) send() {
 	start := time.Now()
 	s := summarize(c.sample.counts, max(int(math.Round(c.size.Value())), 1))
-	s.source, s.missed = int64(c.env.Copy), c.sample.missed()
+	s.source = int64(c.env.Copy)
+	s.missed = c.sample.missed()
 	took := time.Since(start)
 	c.env.Out().Emit(s.encode())
 	c.env.Out().Flush()
-	if !c.size.Adaptive { // a slow link will not get smaller summaries, so it must get fewer
+	// If summaries cannot shrink for a slow link, the time spent sending counts too, so that it gets fewer.
+	if !c.size.Adaptive {
 		took = time.Since(start)
 	}
 	c.due = start.Add(max(time.Second, reportShare*took))
@@ -109,7 +119,8 @@ func (c *counter) Restore(saved []byte) error {
 	}
 	all, err := decodeSummary(state.Counts)
 	if err == nil {
-		c.sample.threshold, c.sample.counts = state.Threshold, newCountTable(all.entries.Len())
+		c.sample.threshold = state.Threshold
+		c.sample.counts = newCountTable(all.entries.Len())
 		all.addTo(c.sample.counts, 0)
 	}
 	return err

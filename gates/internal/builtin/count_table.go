@@ -18,12 +18,13 @@ type countTable struct {
 	seed  maphash.Seed
 	mix   uint64 // odd and random, so that no input collides every time
 	shift uint
-	// touched is of no use, but to keep the compiler from dropping the reads of [countTable.prepare].
+	// touched is never read. It keeps the compiler from dropping the reads of [countTable.prepare].
 	touched uint64
 }
 
-// A slot's key is, from its low byte up, a short value's length and its bytes,
-// or else the byte long, 16 bits of the value's hash, and its offset in texts.
+// A slot holds one value and its count. From its low byte up, the key of a short value is
+// its length and its bytes. The key of a long one is the byte longMarker, 16 bits of its
+// hash, and its offset in texts. The first two of those are its tag.
 type slot struct {
 	key   uint64
 	count int64 // zero in an empty slot
@@ -31,13 +32,13 @@ type slot struct {
 
 const (
 	shortValue = 7
-	long       = 0xff
+	longMarker = 0xff
 	tagBits    = 24
 	tagMask    = 1<<tagBits - 1
 )
 
-func newCountTable(room int) *countTable {
-	width := bits.Len(uint(2*max(room, 256) - 1))
+func newCountTable(capacity int) *countTable {
+	width := bits.Len(uint(2*max(capacity, 256) - 1))
 	t := &countTable{slots: make([]slot, 1<<width), seed: maphash.MakeSeed(), shift: uint(64 - width)}
 	t.mix = maphash.String(t.seed, "") | 1
 	return t
@@ -68,8 +69,10 @@ func (t *countTable) prepare(lookups []lookup) {
 		touched += t.slots[lookups[i].hash>>t.shift].key
 	}
 	for i := range lookups {
-		for next := range uint64(2) { // a value is seldom further from home
-			if s := &t.slots[(lookups[i].hash>>t.shift+next)&last]; s.key&tagMask == lookups[i].hash&tagMask|long {
+		// A value is seldom more than one slot past the one that its hash gives.
+		for next := range uint64(2) {
+			s := &t.slots[(lookups[i].hash>>t.shift+next)&last]
+			if s.key&tagMask == lookups[i].hash&tagMask|longMarker {
 				text := t.texts[s.key>>tagBits:]
 				touched += uint64(text[0] + text[min(len(lookups[i].value), len(text)-1)])
 				break
@@ -79,7 +82,8 @@ func (t *countTable) prepare(lookups []lookup) {
 	t.touched = touched
 }
 
-// find returns the slot that holds value, or the empty one where it belongs, and its key as far as that is known.
+// find returns the slot that holds value, or the empty one where it belongs.
+// It also returns the value's key, which for a long value lacks the offset.
 func (t *countTable) find(value []byte, hash uint64) (s *slot, key uint64) {
 	if len(value) <= shortValue {
 		word := [8]byte{byte(len(value))}
@@ -87,7 +91,7 @@ func (t *countTable) find(value []byte, hash uint64) (s *slot, key uint64) {
 		key = binary.LittleEndian.Uint64(word[:])
 		return t.findShort(key), key
 	}
-	key = hash&tagMask | long
+	key = hash&tagMask | longMarker
 	for i := hash >> t.shift; ; i++ {
 		s = &t.slots[i&uint64(len(t.slots)-1)]
 		if s.count == 0 || s.key&tagMask == key && bytes.Equal(t.text(s.key), value) {
@@ -114,19 +118,22 @@ func (t *countTable) text(key uint64) []byte {
 func (t *countTable) add(value []byte, n int64) {
 	s, key := t.find(value, t.hash(value))
 	if s.count == 0 {
-		if s.key, t.size = key, t.size+1; len(value) > shortValue {
+		s.key = key
+		t.size++
+		if len(value) > shortValue {
 			s.key |= uint64(len(t.texts)) << tagBits
 			t.texts = append(binary.AppendUvarint(t.texts, uint64(len(value))), value...)
 		}
 	}
-	if s.count += n; 2*t.size > len(t.slots) {
+	s.count += n
+	if 2*t.size > len(t.slots) {
 		t.rebuild(t.size, func(_ []byte, count int64) int64 { return count })
 	}
 }
 
 // countKnown counts records from the start of a batch's bytes, for as long as
-// they are short values that t holds already, and returns the rest. Such a record
-// is its own key as it lies, length and all.
+// they are short values that t holds already, and returns the rest. The bytes of
+// such a record, its length included, are its key.
 func (t *countTable) countKnown(records []byte) []byte {
 	at := 0
 	for at+8 <= len(records) {
@@ -146,13 +153,14 @@ func (t *countTable) countKnown(records []byte) []byte {
 }
 
 // rebuild changes every count, and drops the values that are left with none.
-func (t *countTable) rebuild(room int, change func(value []byte, count int64) int64) {
-	next := newCountTable(room)
+func (t *countTable) rebuild(capacity int, change func(value []byte, count int64) int64) {
+	next := newCountTable(capacity)
 	next.texts = make([]byte, 0, len(t.texts))
 	// With the same hash, values keep their order, and the new table fills from one end to the other.
 	next.seed, next.mix = t.seed, t.mix
 	for value, count := range t.all() {
-		if count = change(value, count); count > 0 {
+		count = change(value, count)
+		if count > 0 {
 			next.add(value, count)
 		}
 	}
@@ -168,7 +176,8 @@ func (t *countTable) all() iter.Seq2[[]byte, int64] {
 				continue
 			}
 			var value []byte
-			if binary.LittleEndian.PutUint64(word[:], s.key); word[0] == long {
+			binary.LittleEndian.PutUint64(word[:], s.key)
+			if word[0] == longMarker {
 				value = t.text(s.key)
 			} else {
 				value = word[1:][:word[0]]

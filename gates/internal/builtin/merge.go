@@ -17,7 +17,7 @@ import (
 const maxShown = 100
 
 // A merger adds up the latest summary from each counter. It has nothing to
-// save, because every counter sends all that it has to say again at the end.
+// save, because every counter sends a whole summary at the end.
 type merger struct {
 	gates.Stateless
 	env    *gates.Env
@@ -33,7 +33,7 @@ type origin struct {
 }
 
 func newMerger(_ context.Context, env *gates.Env) (gates.Stage, error) {
-	top, err := count(env, "top", 10)
+	top, err := countSetting(env, "top", 10)
 	m := &merger{env: env, top: top, latest: map[origin]summary{}}
 	m.Stateless = m.receive
 	return m, errors.Join(checkSettings(env, "top"), err)
@@ -66,7 +66,9 @@ func (m *merger) rank() []string {
 	var missed, cutoff int64
 	largest := 0
 	for _, s := range m.latest {
-		missed, cutoff, largest = missed+s.missed, cutoff+s.cutoff, max(largest, s.entries.Len())
+		missed += s.missed
+		cutoff += s.cutoff
+		largest = max(largest, s.entries.Len())
 	}
 	total := newCountTable(largest)
 	for _, s := range m.latest {
@@ -78,7 +80,8 @@ func (m *merger) rank() []string {
 	}
 	var notes []string
 	if missed > 0 {
-		notes = append(notes, fmt.Sprintf("there were more distinct values than the footprint holds, so counts are estimates, good to about %d", missed))
+		notes = append(notes, fmt.Sprintf("there were more distinct values than the footprint holds, "+
+			"so counts are estimates, good to about %d", missed))
 	}
 	if cutoff > 0 {
 		notes = append(notes, fmt.Sprintf("summaries left rare values out, so a count may be up to %d too low", cutoff))
@@ -92,21 +95,26 @@ type entry struct {
 	count int64
 }
 
-// highest returns the n most frequent values. Of two that are equally frequent, the lesser comes first.
+// highest returns the n most frequent values. Values that are equally frequent are in alphabetical order.
 func highest(counts *countTable, n int) []entry {
 	var entries []entry
-	var least int64
+	var minCount int64
 	trim := func() {
-		slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.value, b.value)) })
+		slices.SortFunc(entries, func(a, b entry) int {
+			return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.value, b.value))
+		})
 		if len(entries) > n {
-			entries, least = entries[:n], entries[n-1].count
+			entries = entries[:n]
+			minCount = entries[n-1].count
 		}
 	}
 	for value, count := range counts.all() {
-		if count >= least {
-			if entries = append(entries, entry{string(value), count}); len(entries)/2 > n {
-				trim()
-			}
+		if count < minCount {
+			continue
+		}
+		entries = append(entries, entry{string(value), count})
+		if len(entries)/2 > n {
+			trim()
 		}
 	}
 	trim()

@@ -30,18 +30,23 @@ func (s *countingSample) add(l lookup) {
 	}
 }
 
-// raise leaves the sample as if the higher threshold had held from the start: each value
-// keeps its first occurrence with probability old/new, or else loses them until a toss of 1/new lets it in.
+// raise leaves the sample as if the higher threshold had held from the start. Each value keeps
+// its first occurrence with probability old/new. Otherwise it loses occurrences one by one,
+// until a coin with probability 1/new lets it back in.
 func (s *countingSample) raise(threshold float64) {
-	stays, perToss := s.threshold/threshold, math.Log1p(-1/threshold)
+	stays := s.threshold / threshold
+	perToss := math.Log1p(-1 / threshold)
 	s.threshold = threshold
-	// The countTable's order differs from run to run. So each value has coins of its own, and the same input gives the same sample.
+	// The table's order differs from run to run. So each value seeds its own
+	// coins, and the same input gives the same sample.
 	var source rand.PCG
-	coins, round, name := rand.New(&source), s.random.Uint64(), fnv.New64a()
+	coins := rand.New(&source)
+	round := s.random.Uint64()
+	hash := fnv.New64a()
 	s.counts.rebuild(s.counts.size, func(value []byte, count int64) int64 {
-		name.Reset()
-		name.Write(value)
-		source.Seed(name.Sum64(), round)
+		hash.Reset()
+		hash.Write(value)
+		source.Seed(hash.Sum64(), round)
 		if coins.Float64() < stays {
 			return count
 		}

@@ -39,7 +39,8 @@ func newSampler(_ context.Context, env *gates.Env) (gates.Stage, error) {
 func (s *sampler) Process(_ context.Context, in gates.Batch) error {
 	share := min(s.share.Value(), 1)
 	for record := range in.Records() {
-		if s.owed += share; s.owed >= 1 {
+		s.owed += share
+		if s.owed >= 1 {
 			s.owed--
 			s.out.Emit(record)
 		}
@@ -63,7 +64,8 @@ func newAnalyzer(_ context.Context, env *gates.Env) (gates.Stage, error) {
 	a := &analyzer{env: env}
 	if text, given := env.Settings["cost"]; given {
 		var err error
-		if a.cost, err = time.ParseDuration(text); err != nil || a.cost < 0 {
+		a.cost, err = time.ParseDuration(text)
+		if err != nil || a.cost < 0 {
 			return nil, fmt.Errorf("cost: %q is not a time for each byte: write it like 10ms or 50ns", text)
 		}
 	}
@@ -74,7 +76,8 @@ func (a *analyzer) Process(ctx context.Context, in gates.Batch) error {
 	start := time.Now()
 	for record := range in.Records() {
 		if len(record) > 0 {
-			a.totals.Readings, a.totals.Sum = a.totals.Readings+1, a.totals.Sum+int64(record[0])
+			a.totals.Readings++
+			a.totals.Sum += int64(record[0])
 		}
 	}
 	a.env.Show(gates.View{Lines: a.lines()})

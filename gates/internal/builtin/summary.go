@@ -22,15 +22,16 @@ type summary struct {
 // summarize keeps the size most frequent values, or as many as fit in a record.
 func summarize(counts *countTable, size int) summary {
 	var s summary
-	least, ties := int64(0), 0 // the lowest count that is kept, and how many values with it are
+	var minCount int64 // the lowest count that is kept
+	var ties int       // how many values with that count are kept
 	if size < counts.size {
-		least, ties = nthCount(counts, size)
+		minCount, ties = nthCount(counts, size)
 	}
 	for value, count := range counts.all() {
-		if count == least {
+		if count == minCount {
 			ties--
 		}
-		if count < least || count == least && ties < 0 {
+		if count < minCount || count == minCount && ties < 0 {
 			s.cutoff = max(s.cutoff, count)
 			continue
 		}
@@ -43,8 +44,8 @@ func summarize(counts *countTable, size int) summary {
 }
 
 func (s *summary) add(value []byte, count int64) {
-	var room [64]byte
-	s.entries.Append(append(binary.AppendUvarint(room[:0], uint64(count)), value...))
+	var buffer [64]byte
+	s.entries.Append(append(binary.AppendUvarint(buffer[:0], uint64(count)), value...))
 }
 
 // nthCount returns the nth highest count, and how many of the n highest equal it.

@@ -16,24 +16,28 @@ type LinkError struct {
 func (e *LinkError) Error() string { return e.Err.Error() }
 func (e *LinkError) Unwrap() error { return e.Err }
 
-// connect lays the streams that leave w or reach it from afar, and returns the former by output.
-func (n *Node) connect(w *runner) map[string][]*fanOut {
+// connect sets up the streams that leave r, and those that reach it from other nodes.
+// It returns the outgoing streams by the name of their output.
+func (n *Node) connect(r *runner) map[string][]*fanOut {
 	g := n.Graph
-	for _, index := range w.In {
+	for _, index := range r.In {
 		if from, _ := g.Ends(index); from != n.Node {
-			n.addLink(index, from, func(conn io.ReadWriter) error { return receive(n.ctx, conn, n.label(index), w.inbox) })
+			n.addLink(index, from, func(conn io.ReadWriter) error { return receive(n.ctx, conn, n.label(index), r.inbox) })
 		}
 	}
+	type destination struct{ output, stage string }
+	fanOuts := map[destination]*fanOut{}
 	outputs := map[string][]*fanOut{}
-	fanOuts := map[[2]string]*fanOut{}
-	for _, index := range w.Out {
-		spec, s := g.Streams[index], n.newStream(index)
-		reader := [2]string{spec.Output, g.Instances[spec.To].Stage.Name}
-		if fanOuts[reader] == nil {
-			fanOuts[reader] = &fanOut{}
-			outputs[spec.Output] = append(outputs[spec.Output], fanOuts[reader])
+	for _, index := range r.Out {
+		spec := g.Streams[index]
+		to := destination{spec.Output, g.Instances[spec.To].Stage.Name}
+		if fanOuts[to] == nil {
+			fanOuts[to] = &fanOut{}
+			outputs[spec.Output] = append(outputs[spec.Output], fanOuts[to])
 		}
-		fanOuts[reader].streams, w.streams = append(fanOuts[reader].streams, s), append(w.streams, s)
+		s := n.newStream(index)
+		fanOuts[to].streams = append(fanOuts[to].streams, s)
+		r.streams = append(r.streams, s)
 	}
 	return outputs
 }
@@ -56,7 +60,8 @@ func (n *Node) newStream(index int) *stream {
 	if _, to := n.Graph.Ends(index); to == n.Node {
 		s.next = n.byIndex[spec.To].inbox
 	} else {
-		outbox, inTransit := make(chan message, maxMessages), make(chan sentBatch, maxMessages)
+		outbox := make(chan message, maxMessages)
+		inTransit := make(chan sentBatch, maxMessages)
 		s.next = outbox
 		n.addLink(index, to, func(conn io.ReadWriter) error {
 			n.running.Go(func() { n.failLink(to, readReplies(conn, s, inTransit)) })
@@ -64,14 +69,15 @@ func (n *Node) newStream(index int) *stream {
 		})
 	}
 	if spec.Link > 0 {
-		entrance, exit := make(chan message, maxMessages), s.next
+		entrance := make(chan message, maxMessages)
+		exit := s.next
 		s.next = entrance
 		n.links = append(n.links, func() { throttle(n.ctx, entrance, exit, spec.Link) })
 	}
 	return s
 }
 
-// addLink arranges for use to get a stream's connection to peer, once the node starts.
+// addLink registers a function that is run with a stream's connection to peer, once the node starts.
 func (n *Node) addLink(index, peer int, use func(io.ReadWriter) error) {
 	n.links = append(n.links, func() {
 		conn, err := n.Connect(n.ctx, index)
@@ -85,6 +91,7 @@ func (n *Node) addLink(index, peer int, use func(io.ReadWriter) error) {
 func (n *Node) failLink(peer int, err error) {
 	if err != nil && n.ctx.Err() == nil {
 		nodes := n.Graph.Nodes
-		n.Fail(&LinkError{peer, fmt.Errorf("%s lost its connection to node %s: %w", nodes[n.Node].Name, nodes[peer].Name, err)})
+		err = fmt.Errorf("%s lost its connection to node %s: %w", nodes[n.Node].Name, nodes[peer].Name, err)
+		n.Fail(&LinkError{peer, err})
 	}
 }

@@ -14,7 +14,7 @@ import (
 type Task struct {
 	Number int64
 	Files  []File
-	// Starved is how long the pipeline had held none of this reader's tasks when this one came.
+	// Starved is how long the pipeline had been empty of this reader's tasks when this one came.
 	Starved time.Duration
 }
 
@@ -37,39 +37,53 @@ type datasetReader struct {
 	runner *runner
 	files  Files
 
-	task    Task // with the files that are still to be read, the open one first
+	task    Task // its Files are those still to be read, the open one first
 	file    io.Closer
 	records records.Reader
 	before  int64 // the bytes that had been sent when the present block began
 	done    int64 // the size of the files that have been read
 }
 
-func (d *datasetReader) Process(ctx context.Context, _ gates.Batch) (err error) {
-	w := d.runner
+func (d *datasetReader) Process(ctx context.Context, _ gates.Batch) error {
 	if len(d.task.Files) == 0 {
-		start := time.Now()
-		if d.task, err = d.files.Next(ctx, w.index); err != nil {
+		if err := d.nextTask(ctx); err != nil {
 			return err
-		}
-		// Less accuracy would not have fetched the file sooner, so starving is the reader's own
-		// cost and no lag. The rest of the wait was for earlier tasks, and is back-pressure.
-		waited := time.Since(start)
-		starved := min(d.task.Starved, waited)
-		if w.since = w.since.Add(waited - starved); !w.due.IsZero() {
-			w.due = w.due.Add(starved)
 		}
 	}
 	file := d.task.Files[0]
-	if err := d.emit(ctx, file); err == nil {
+	err := d.emit(ctx, file)
+	if err == nil {
 		return nil
-	} else if err != io.EOF { //nolint:errorlint // only the reader's own EOF is the file's end
+	}
+	if err != io.EOF { //nolint:errorlint // Only the reader's own EOF is the file's end.
 		return fmt.Errorf("read %s: %w", file.Name, err)
 	}
-	w.env.Out().Flush()
+	d.runner.env.Out().Flush()
 	_ = d.Close()
-	d.done, d.task.Files = d.done+file.Size, d.task.Files[1:]
+	d.done += file.Size
+	d.task.Files = d.task.Files[1:]
 	if len(d.task.Files) == 0 && ctx.Err() == nil {
-		w.forward(ctx, &taskEnd{Task: d.task.Number, Source: w.index})
+		d.runner.forward(ctx, &taskEnd{Task: d.task.Number, Source: d.runner.index})
+	}
+	return nil
+}
+
+// nextTask waits for a task, and accounts for the wait.
+//
+// While the pipeline was empty, the wait was for the file to be fetched. Less accuracy
+// would not have shortened that, so it counts as the reader's own work and not as lag.
+// The rest of the wait was back-pressure from earlier tasks, and does not count as work.
+func (d *datasetReader) nextTask(ctx context.Context) (err error) {
+	r := d.runner
+	start := time.Now()
+	if d.task, err = d.files.Next(ctx, r.index); err != nil {
+		return err
+	}
+	waited := time.Since(start)
+	starved := min(d.task.Starved, waited)
+	r.workBegan = r.workBegan.Add(waited - starved)
+	if !r.due.IsZero() {
+		r.due = r.due.Add(starved)
 	}
 	return nil
 }

@@ -12,32 +12,35 @@ import (
 	"github.com/sluice/sluice/gates"
 )
 
-// throttle passes parcels on as a link of the given speed would.
+// throttle passes messages on as a link of the given speed would.
 func throttle(ctx context.Context, from <-chan message, to chan<- message, bytesPerSecond float64) {
-	var free time.Time // by the link's own clock, so that oversleeping costs it nothing
+	// free is when the link will have carried all that it was given.
+	// It advances by the link's speed alone, so that oversleeping does not slow the link.
+	var free time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case p := <-from:
-			if p.batch != nil {
-				free = latest(free, p.sent).Add(timeFor(len(p.batch.Bytes()), bytesPerSecond))
+		case m := <-from:
+			if m.batch != nil {
+				free = latest(free, m.sent).Add(timeFor(len(m.batch.Bytes()), bytesPerSecond))
 				sleep(ctx, time.Until(free))
 			}
-			if put(ctx, to, p); p.isEnd() {
+			put(ctx, to, m)
+			if m.isEnd() {
 				return
 			}
 		}
 	}
 }
 
-// A frame is a parcel on the network.
+// A frame is a message on the network.
 type frame struct {
 	Batch   []byte
 	TaskEnd *taskEnd
 }
 
-// A reply goes back twice for each batch: empty when it arrives, and with a
+// A reply goes back twice for each batch: empty when it arrives, and with an
 // ack when it has been handled. That tells a slow network from a slow stage.
 type reply struct{ Ack *ack }
 
@@ -47,17 +50,23 @@ type sentBatch struct {
 	bytes int
 }
 
-// A batch smaller than smallFrame lingers for company, or the frames' own bytes could fill the link.
-const smallFrame, linger = 16 << 10, 5 * time.Millisecond
+// A batch smaller than minFrame waits up to coalesceDelay for others to share its frame.
+// Otherwise the frames' overhead could fill the link.
+const (
+	minFrame      = 16 << 10
+	coalesceDelay = 5 * time.Millisecond
+)
 
-// transmit sends a stream's parcels to another node, up to its end.
+// transmit sends a stream's messages to another node, up to its end.
 func transmit(ctx context.Context, from <-chan message, conn io.Writer, inTransit chan<- sentBatch) error {
 	frames := gob.NewEncoder(conn)
 	var gathered []byte
 	var due <-chan time.Time
 	flush := func() error {
 		batch := gathered
-		if gathered, due = gathered[:0], nil; len(batch) == 0 {
+		gathered = gathered[:0]
+		due = nil
+		if len(batch) == 0 {
 			return nil
 		}
 		select {
@@ -74,18 +83,20 @@ func transmit(ctx context.Context, from <-chan message, conn io.Writer, inTransi
 			return nil
 		case <-due:
 			err = flush()
-		case p := <-from:
-			if p.batch == nil {
-				if err = cmp.Or(flush(), frames.Encode(frame{TaskEnd: p.taskEnd})); p.isEnd() {
+		case m := <-from:
+			if m.batch == nil {
+				err = cmp.Or(flush(), frames.Encode(frame{TaskEnd: m.taskEnd}))
+				if m.isEnd() {
 					return err
 				}
 				break
 			}
-			gathered = append(gathered, p.batch.Bytes()...)
-			if batchPool.Put(p.batch); len(gathered) >= smallFrame {
+			gathered = append(gathered, m.batch.Bytes()...)
+			batchPool.Put(m.batch)
+			if len(gathered) >= minFrame {
 				err = flush()
 			} else if due == nil {
-				due = time.After(linger)
+				due = time.After(coalesceDelay)
 			}
 		}
 		if err != nil {
@@ -94,13 +105,14 @@ func transmit(ctx context.Context, from <-chan message, conn io.Writer, inTransi
 	}
 }
 
-// A delay of up to jitter is put down to chance. A link that is full delays every batch by more.
+// jitter is the delay that is taken to be noise. A link that is full delays every batch by more.
 const jitter = 50 * time.Millisecond
 
-// readReplies credits s until the connection closes.
+// readReplies passes acks and transit times to s until the connection closes.
 func readReplies(conn io.Reader, s *stream, inTransit <-chan sentBatch) error {
 	replies := gob.NewDecoder(conn)
-	latency, lastArrival := time.Duration(math.MaxInt64), time.Time{}
+	latency := time.Duration(math.MaxInt64) // the shortest round trip so far
+	var lastArrival time.Time
 	for {
 		var r reply
 		if err := replies.Decode(&r); err != nil {
@@ -112,39 +124,44 @@ func readReplies(conn io.Reader, s *stream, inTransit <-chan sentBatch) error {
 		}
 		// A batch had the network to itself from when the one before it arrived,
 		// or from when it would have arrived itself had it been empty.
-		d, now := <-inTransit, time.Now()
-		latency = min(latency, now.Sub(d.at))
-		s.recordTransit(d.bytes, max(now.Sub(latest(lastArrival, d.at.Add(latency+jitter))), 0))
+		sent := <-inTransit
+		now := time.Now()
+		latency = min(latency, now.Sub(sent.at))
+		began := latest(lastArrival, sent.at.Add(latency+jitter))
+		s.recordTransit(sent.bytes, max(now.Sub(began), 0))
 		lastArrival = now
 	}
 }
 
-// receive puts the parcels that another node sends into an inbox, up to the stream's end.
+// receive puts the messages that another node sends into an inbox, up to the stream's end.
 func receive(ctx context.Context, conn io.ReadWriter, label string, inbox chan<- message) error {
 	frames, replies := gob.NewDecoder(conn), gob.NewEncoder(conn)
 	var replying sync.Mutex
 	answer := func(r reply) {
 		replying.Lock()
 		defer replying.Unlock()
-		_ = replies.Encode(r) // the reading sides report a broken connection
+		_ = replies.Encode(r) // The next read reports a broken connection.
 	}
 	acknowledge := func(r ack) { answer(reply{&r}) }
 	for {
-		own := batchPool.Get().(*gates.Batch)
-		f := frame{Batch: own.Bytes()[:0]}
+		batch := batchPool.Get().(*gates.Batch)
+		f := frame{Batch: batch.Bytes()[:0]}
 		err := frames.Decode(&f)
 		if err != nil {
 			return err
 		}
-		p := message{taskEnd: f.TaskEnd}
+		m := message{taskEnd: f.TaskEnd}
 		if len(f.Batch) > 0 {
 			answer(reply{})
-			if *own, err = gates.ParseBatch(f.Batch); err != nil {
+			if *batch, err = gates.ParseBatch(f.Batch); err != nil {
 				return err
 			}
-			own.From, p.batch, p.ack = label, own, acknowledge
+			batch.From = label
+			m.batch = batch
+			m.ack = acknowledge
 		}
-		if put(ctx, inbox, p); p.isEnd() {
+		put(ctx, inbox, m)
+		if m.isEnd() {
 			return nil
 		}
 	}

@@ -98,11 +98,13 @@ func TestANetworkThatIsNotDeclaredIsMeasured(t *testing.T) {
 				Stages:  []adapt.Stage{far.Stages[0].Stage, far.Stages[1].Stage, nodes[0].Report().Stages[0].Stage},
 				Streams: []adapt.Stream{far.Streams[0].Stream, far.Streams[1].Stream},
 			}, values)
-			if nodes[1].Suggest(map[int][]float64{1: values[1]}); step >= 60 {
+			nodes[1].Suggest(map[int][]float64{1: values[1]})
+			if step >= 60 {
 				least, most = min(least, values[1][0]), max(most, values[1][0])
 			}
 		}
-		if t.Logf("the sampling settled from %.6f to %.6f", least, most); least < 0.2 || most > 0.27 {
+		t.Logf("the sampling settled from %.6f to %.6f", least, most)
+		if least < 0.2 || most > 0.27 {
 			t.Error("want a quarter, less the frames' overhead")
 		}
 	})

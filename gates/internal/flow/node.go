@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/sluice/sluice/gates"
 	"github.com/sluice/sluice/gates/internal/adapt"
@@ -43,6 +44,9 @@ type StageReport struct {
 	adapt.Stage
 	In, Out int64 // records
 	View    gates.View
+	// Silent is how long the call in progress has gone without emitting or showing
+	// anything. Waits for room downstream do not count.
+	Silent time.Duration
 }
 
 // A StreamReport is the state of the stream at Index.
@@ -64,12 +68,15 @@ func (e *StageError) Unwrap() error { return e.Err }
 // A Node is the instances of one process.
 type Node struct {
 	Config
-	ctx, producing context.Context
-	cancel, stop   context.CancelFunc
-	runners        []*runner
-	byIndex        map[int]*runner
-	links          []func() // each moves one stream's parcels over a link
-	running        sync.WaitGroup
+	ctx    context.Context
+	cancel context.CancelFunc
+	// producing ends when the sources are to stop.
+	producing context.Context
+	stop      context.CancelFunc
+	runners   []*runner
+	byIndex   map[int]*runner
+	links     []func() // each moves one stream's messages over a link
+	running   sync.WaitGroup
 }
 
 // New makes a node's stages, which last until ctx is done or the node is closed.
@@ -80,15 +87,17 @@ func New(ctx context.Context, c Config) (*Node, error) {
 	routes := countRoutes(c.Graph)
 	for i, instance := range c.Graph.Instances {
 		if instance.Node == c.Node {
-			w := &runner{Instance: instance, index: i, inbox: make(chan message, maxMessages), routes: routes[i]}
-			w.totals = StageReport{Index: i, Stage: adapt.Stage{Weighted: make([]float64, len(instance.Stage.Parameters))}}
-			n.runners, n.byIndex[i] = append(n.runners, w), w
+			r := &runner{Instance: instance, index: i, inbox: make(chan message, maxMessages), routes: routes[i]}
+			r.totals.Index = i
+			r.totals.Weighted = make([]float64, len(instance.Stage.Parameters))
+			n.runners = append(n.runners, r)
+			n.byIndex[i] = r
 		}
 	}
-	for _, w := range n.runners {
-		if err := n.setUp(w); err != nil {
+	for _, r := range n.runners {
+		if err := n.setUp(r); err != nil {
 			n.Close()
-			return nil, &StageError{w.index, err}
+			return nil, &StageError{r.index, err}
 		}
 	}
 	return n, nil
@@ -111,30 +120,31 @@ func countRoutes(g *app.Graph) []map[int]int {
 	return routes
 }
 
-// setUp gives a worker its streams and its stage.
-func (n *Node) setUp(w *runner) error {
-	w.env = &gates.Env{
-		Copy: w.Copy, Settings: w.Stage.Settings, Show: w.show,
+// setUp gives a runner its streams and its stage.
+func (n *Node) setUp(r *runner) error {
+	r.env = &gates.Env{
+		Copy: r.Copy, Settings: r.Stage.Settings, Show: r.show,
 		Parameters: map[string]*gates.Parameter{}, Outputs: map[string]*gates.Output{},
 	}
-	for i, value := range w.StartValues() {
-		p := &gates.Parameter{Adaptive: w.Adapts(w.Stage.Parameters[i])}
+	for i, value := range r.StartValues() {
+		p := &gates.Parameter{Adaptive: r.Adapts(r.Stage.Parameters[i])}
 		p.Suggest(value)
-		w.parameters, w.env.Parameters[w.Stage.Parameters[i].Name] = append(w.parameters, p), p
+		r.parameters = append(r.parameters, p)
+		r.env.Parameters[r.Stage.Parameters[i].Name] = p
 	}
-	for output, fanOuts := range n.connect(w) {
-		w.env.Outputs[output] = gates.NewOutput(func(b gates.Batch) int { return w.send(n.ctx, n.producing, fanOuts, b) })
+	for output, fanOuts := range n.connect(r) {
+		r.env.Outputs[output] = gates.NewOutput(func(b gates.Batch) int { return r.send(n.ctx, n.producing, fanOuts, b) })
 	}
-	if w.index == n.Graph.Result() {
-		w.handled = n.Handled
+	if r.index == n.Graph.Result() {
+		r.handled = n.Handled
 	}
-	if w.Stage.Dataset != nil {
-		w.stage = &datasetReader{runner: w, files: n.Files, records: records.Reader{Size: w.Stage.Dataset.RecordSize}}
+	if r.Stage.Dataset != nil {
+		r.stage = &datasetReader{runner: r, files: n.Files, records: records.Reader{Size: r.Stage.Dataset.RecordSize}}
 		return nil
 	}
-	stage, err := n.Make(n.ctx, w.index, w.env)
+	stage, err := n.Make(n.ctx, r.index, r.env)
 	if err == nil {
-		w.stage = stage
+		r.stage = stage
 	}
 	return err
 }
@@ -142,18 +152,21 @@ func (n *Node) setUp(w *runner) error {
 // Start sets the stages going. The channel is closed once all of them have ended or failed.
 func (n *Node) Start() <-chan struct{} {
 	var working sync.WaitGroup
-	for _, addLink := range n.links {
-		n.running.Go(addLink)
+	for _, link := range n.links {
+		n.running.Go(link)
 	}
-	for _, w := range n.runners {
+	for _, r := range n.runners {
 		working.Go(func() {
-			if err := w.run(n.ctx, n.producing); err != nil && n.ctx.Err() == nil {
-				n.Fail(&StageError{w.index, err})
+			if err := r.run(n.ctx, n.producing); err != nil && n.ctx.Err() == nil {
+				n.Fail(&StageError{r.index, err})
 			}
 		})
 	}
 	ended := make(chan struct{})
-	n.running.Go(func() { working.Wait(); close(ended) })
+	n.running.Go(func() {
+		working.Wait()
+		close(ended)
+	})
 	return ended
 }
 
@@ -164,9 +177,9 @@ func (n *Node) StopSources() { n.stop() }
 func (n *Node) Close() {
 	n.cancel()
 	n.running.Wait()
-	for _, w := range n.runners {
-		if closer, ok := w.stage.(io.Closer); ok {
-			_ = closer.Close() // its results are out, or are no longer wanted
+	for _, r := range n.runners {
+		if closer, ok := r.stage.(io.Closer); ok {
+			_ = closer.Close() // Its results are out, or are no longer wanted.
 		}
 	}
 }
@@ -182,36 +195,43 @@ func (n *Node) Suggest(values map[int][]float64) {
 
 // Report may be called at any time.
 func (n *Node) Report() Report {
-	var r Report
-	for _, w := range n.runners {
-		w.addTo(&r)
+	var report Report
+	for _, r := range n.runners {
+		r.addTo(&report)
 	}
-	return r
+	return report
 }
 
-// Saves says whether every stage can be part of a checkpoint. Of sources only
-// a dataset can, since no other has a boundary at which to stand still.
+// Saves reports whether every stage can be part of a checkpoint. The only source
+// that can is a dataset, because checkpoints are taken between its files.
 func (n *Node) Saves() bool {
-	for _, w := range n.runners {
-		if _, saves := w.stage.(gates.Saver); w.Stage.Dataset == nil && (!saves || w.isSource()) {
+	for _, r := range n.runners {
+		if _, saves := r.stage.(gates.Saver); r.Stage.Dataset == nil && (!saves || r.isSource()) {
 			return false
 		}
 	}
 	return true
 }
 
-// Save returns the state of each instance by name. No task may be under way.
-func (n *Node) Save() (map[string][]byte, error) {
+// Save calls done with the state of each instance, by name. No task may be in flight.
+// It works in the background, so that a stage that hangs in Save can still be reported.
+func (n *Node) Save(done func(states map[string][]byte, err error)) {
+	n.running.Go(func() { done(n.save()) })
+}
+
+func (n *Node) save() (map[string][]byte, error) {
 	states := map[string][]byte{}
-	for _, w := range n.runners {
-		if saver, ok := w.stage.(gates.Saver); ok {
-			w.calling.Lock()
-			state, err := saver.Save()
-			w.calling.Unlock()
-			if err != nil {
-				return nil, &StageError{w.index, fmt.Errorf("save its state: %w", err)}
-			}
-			states[w.Name] = state
+	for _, r := range n.runners {
+		saver, ok := r.stage.(gates.Saver)
+		if !ok {
+			continue
+		}
+		err := r.call(func() (err error) {
+			states[r.Name], err = saver.Save()
+			return err
+		})
+		if err != nil {
+			return nil, &StageError{r.index, fmt.Errorf("save its state: %w", err)}
 		}
 	}
 	return states, nil
@@ -219,14 +239,14 @@ func (n *Node) Save() (map[string][]byte, error) {
 
 // Restore gives each instance its saved state, before Start.
 func (n *Node) Restore(states map[string][]byte) error {
-	for _, w := range n.runners {
-		if state, saved := states[w.Name]; saved {
+	for _, r := range n.runners {
+		if state, saved := states[r.Name]; saved {
 			err := errors.New("it no longer saves its state")
-			if saver, ok := w.stage.(gates.Saver); ok {
+			if saver, ok := r.stage.(gates.Saver); ok {
 				err = saver.Restore(state)
 			}
 			if err != nil {
-				return &StageError{w.index, fmt.Errorf("resume from the checkpoint: %w; --fresh starts again", err)}
+				return &StageError{r.index, fmt.Errorf("resume from the checkpoint: %w; `fresh` starts again", err)}
 			}
 		}
 	}

@@ -10,29 +10,29 @@ import (
 )
 
 const (
-	// A batch holds this much of its receiver's work, so that slow streams stay smooth,
+	// batchTime is how much of its receiver's work a batch holds, so that slow streams stay smooth.
 	batchTime = 10 * time.Millisecond
-	// and at most this many bytes, so that fast ones stay in the processor's cache.
+	// maxBatch keeps the batches of fast streams in the processor's cache.
 	maxBatch = 64 << 10
 
-	// A queue holds this much work, or [adapt.Capacity] behind a live source,
+	// queueTime is how much work a queue holds. Behind a live source it holds [adapt.Capacity].
 	queueTime = 250 * time.Millisecond
-	// and at most this many bytes.
+	// maxQueue is the most bytes in a queue.
 	maxQueue = 4 << 20
-	// An inbox holds this many parcels, however small they are.
+	// maxMessages is the most messages in an inbox, however small they are.
 	maxMessages = 1024
 )
 
-// A message is a batch, a mark, or if neither, the end of a stream.
+// A message holds a batch or the end of a task. With neither, it is the end of the stream.
 type message struct {
-	batch   *gates.Batch // from batches; its receiver puts it back
+	batch   *gates.Batch // from batchPool, to which its receiver returns it
 	taskEnd *taskEnd
 	sent    time.Time
 	// ack is called once a batch has been handled.
 	ack func(ack)
 }
 
-func (p message) isEnd() bool { return p.batch == nil && p.taskEnd == nil }
+func (m message) isEnd() bool { return m.batch == nil && m.taskEnd == nil }
 
 // A taskEnd follows the last record of a task through the graph.
 type taskEnd struct {
@@ -40,7 +40,7 @@ type taskEnd struct {
 	Source int // the instance that read it
 }
 
-// A ack tells a sender that a batch has left the queue.
+// An ack tells a sender that a batch has left the queue.
 type ack struct {
 	Bytes, Records int
 	Took           time.Duration
@@ -48,8 +48,8 @@ type ack struct {
 
 var batchPool = sync.Pool{New: func() any { return new(gates.Batch) }}
 
-// A stream is the sender's side of a connection between two instances. It
-// bounds all that lies between them, links included, by counting receipts.
+// A stream is the sender's side of a connection between two instances. By
+// counting acks it bounds all that lies between them, on links too.
 type stream struct {
 	index int
 	label string // what the receiver sees in Batch.From
@@ -58,33 +58,35 @@ type stream struct {
 	next  chan<- message // the receiver's inbox, or a link to it
 	freed chan struct{}
 
-	// sent is the sender's alone; totals has the same figures as of its last whole batch.
+	// Only the sender's goroutine uses sent. Commit copies it to totals.
 	sent struct{ bytes, records int64 }
 
-	mu               sync.Mutex
-	totals           adapt.Stream
-	waiting          int64 // records
-	handled          int64 // bytes
-	service, transit speed
+	mu      sync.Mutex
+	totals  adapt.Stream
+	waiting int64 // records sent and not yet handled
+	handled int64 // bytes that the receiver has handled
+	service speed // of the receiver
+	transit speed // of the network
 }
 
-// A speed is a fading mean of seconds per byte.
+// A speed is an exponential moving average of seconds per byte.
 type speed struct{ seconds, bytes float64 }
 
 func (s *speed) add(bytes int, took time.Duration) {
-	s.seconds, s.bytes = 0.9*s.seconds+took.Seconds(), 0.9*s.bytes+float64(bytes)
+	s.seconds = 0.9*s.seconds + took.Seconds()
+	s.bytes = 0.9*s.bytes + float64(bytes)
 }
 
 func (s speed) cost() float64 { return s.seconds / max(s.bytes, 1) }
 
-// bytesIn returns how much the slowest part of the stream handles in d. It
-// trusts a speed only so far beyond the bytes that it was measured on.
-func (s *stream) bytesIn(d time.Duration, most int64) int64 {
+// bytesIn returns how much the slowest part of the stream handles in d, up to limit. Early
+// measurements are unreliable, so it returns at most four times what has been handled so far.
+func (s *stream) bytesIn(d time.Duration, limit int64) int64 {
 	cost := max(s.service.cost(), s.transit.cost(), 1e-12)
 	if s.link > 0 {
 		cost = max(cost, 1/s.link)
 	}
-	return max(min(int64(d.Seconds()/cost), 4*s.handled, most), 1)
+	return max(min(int64(d.Seconds()/cost), 4*s.handled, limit), 1)
 }
 
 // send queues a copy of b once there is room, and returns the best size for the next batch.
@@ -100,28 +102,31 @@ func (s *stream) send(ctx context.Context, b gates.Batch) (next int) {
 		}
 		s.mu.Lock()
 	}
-	s.totals.Queued, s.waiting = s.totals.Queued+size, s.waiting+int64(b.Len())
+	s.totals.Queued += size
+	s.waiting += int64(b.Len())
 	next = int(s.bytesIn(batchTime, maxBatch))
 	s.mu.Unlock()
 
-	s.sent.bytes, s.sent.records = s.sent.bytes+size, s.sent.records+int64(b.Len())
-	own := batchPool.Get().(*gates.Batch)
-	own.Set(b)
-	own.From = s.label
-	put(ctx, s.next, message{batch: own, sent: time.Now(), ack: s.acknowledge})
+	s.sent.bytes += size
+	s.sent.records += int64(b.Len())
+	copied := batchPool.Get().(*gates.Batch)
+	copied.Set(b)
+	copied.From = s.label
+	put(ctx, s.next, message{batch: copied, sent: time.Now(), ack: s.acknowledge})
 	return next
 }
 
-func put(ctx context.Context, to chan<- message, p message) {
+func put(ctx context.Context, to chan<- message, m message) {
 	select {
-	case to <- p:
+	case to <- m:
 	case <-ctx.Done():
 	}
 }
 
 func (s *stream) acknowledge(r ack) {
 	s.mu.Lock()
-	s.totals.Queued, s.waiting = s.totals.Queued-int64(r.Bytes), s.waiting-int64(r.Records)
+	s.totals.Queued -= int64(r.Bytes)
+	s.waiting -= int64(r.Records)
 	s.handled += int64(r.Bytes)
 	s.service.add(r.Bytes, r.Took)
 	s.mu.Unlock()
@@ -135,7 +140,8 @@ func (s *stream) acknowledge(r ack) {
 func (s *stream) recordTransit(bytes int, took time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.totals.Carried, s.totals.Transit = s.totals.Carried+int64(bytes), s.totals.Transit+took
+	s.totals.Carried += int64(bytes)
+	s.totals.Transit += took
 	s.transit.add(bytes, took)
 }
 
@@ -143,7 +149,8 @@ func (s *stream) recordTransit(bytes int, took time.Duration) {
 func (s *stream) commit() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.totals.Bytes, s.totals.Records = s.sent.bytes, s.sent.records
+	s.totals.Bytes = s.sent.bytes
+	s.totals.Records = s.sent.records
 }
 
 func (s *stream) report() StreamReport {
@@ -159,7 +166,7 @@ type fanOut struct {
 	turn    int
 }
 
-// emptiest picks the copy for the next batch. Equals take turns.
+// emptiest picks the copy for the next batch. Copies that are equally full take turns.
 func (f *fanOut) emptiest() *stream {
 	if len(f.streams) == 1 {
 		return f.streams[0]

@@ -20,8 +20,9 @@ type filter struct {
 	lines   []byte
 	blocks  chan []byte // what it has printed; closed at the end of its output
 	readErr error       // set before blocks is closed
+	source  bool        // it has no inputs
 	// stopped says that a source was cut off, so that how it exits does not matter.
-	stopped, source bool
+	stopped bool
 }
 
 // NewFilter starts a program that reads and writes lines.
@@ -44,7 +45,8 @@ func NewFilter(ctx context.Context, c Command, env *gates.Env, source bool) (gat
 		for blocks.Scan() {
 			f.blocks <- bytes.Clone(blocks.Bytes())
 		}
-		if f.readErr = records.ScanError(blocks); !errors.Is(f.readErr, io.EOF) {
+		f.readErr = records.ScanError(blocks)
+		if !errors.Is(f.readErr, io.EOF) {
 			p.kill()
 		}
 	}()
@@ -58,17 +60,24 @@ func (f *filter) Process(ctx context.Context, in gates.Batch) (err error) {
 	if f.lines, err = appendLines(f.lines[:0], in); err != nil {
 		return err
 	}
+	// The filter may print before it has read everything, so its output is taken while we write.
 	written := make(chan error, 1)
-	go func() { _, err := f.stdin.Write(f.lines); written <- err }()
-	for blocks := f.blocks; ; {
+	go func() {
+		_, err := f.stdin.Write(f.lines)
+		written <- err
+	}()
+	blocks := f.blocks
+	for {
 		select {
 		case block, open := <-blocks:
-			if f.out.EmitLines(block); !open {
+			f.out.EmitLines(block)
+			if !open {
 				blocks = nil
 			}
 		case err := <-written:
 			if err != nil {
-				return f.Finish() // like head, it may have all that it wants
+				// A filter such as head may stop reading and still succeed.
+				return f.Finish()
 			}
 			return nil
 		}
@@ -79,7 +88,8 @@ func (f *filter) produce(ctx context.Context) error {
 	defer func() { f.stopped = ctx.Err() != nil }()
 	select {
 	case block, open := <-f.blocks:
-		if f.out.EmitLines(block); !open {
+		f.out.EmitLines(block)
+		if !open {
 			return io.EOF
 		}
 	case <-ctx.Done():
@@ -95,7 +105,8 @@ func (f *filter) Finish() error {
 	for block := range f.blocks {
 		f.out.EmitLines(block)
 	}
-	if <-f.exited; !errors.Is(f.readErr, io.EOF) {
+	<-f.exited
+	if !errors.Is(f.readErr, io.EOF) {
 		return f.readErr
 	}
 	if f.err != nil {
@@ -106,7 +117,7 @@ func (f *filter) Finish() error {
 
 func (f *filter) Close() error {
 	err := f.process.Close()
-	for range f.blocks { // lets the reader reach its end
+	for range f.blocks { //nolint:revive // Draining the channel lets the reading goroutine end.
 	}
 	return err
 }

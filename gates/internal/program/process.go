@@ -11,7 +11,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"strings"
+	"path/filepath"
 	"sync"
 	"syscall"
 	"time"
@@ -22,9 +22,10 @@ import (
 const (
 	// exitGrace is how long a program may take to leave once its input has closed.
 	exitGrace = time.Second
-	// exitWait is how long one that has stopped talking is given to say why by its exit status.
+	// exitWait is how long we wait for the exit status of a program that has closed its pipes.
 	exitWait = 10 * time.Second
-	maxTail  = 2 << 10
+	// maxTail is how much of a program's error output is kept for a message.
+	maxTail = 2 << 10
 )
 
 // A Command says how to start a program.
@@ -33,7 +34,7 @@ type Command struct {
 	ProcessEnv
 }
 
-// ProcessEnv are what a process starts with.
+// ProcessEnv is what a process starts with.
 type ProcessEnv struct {
 	Dir    string
 	Env    []string
@@ -63,44 +64,55 @@ func start(ctx context.Context, c Command, env ...string) (*process, error) {
 	}
 	defer childOut.Close()
 
-	p := &process{name: c.Args[0][strings.LastIndexByte(c.Args[0], '/')+1:], stdin: stdin, stdout: stdout, exited: make(chan struct{})}
+	p := &process{name: filepath.Base(c.Args[0]), stdin: stdin, stdout: stdout, exited: make(chan struct{})}
 	ctx, p.kill = context.WithCancel(ctx)
-	context.AfterFunc(ctx, func() { _, _ = stdin.Close(), stdout.Close() })
+	context.AfterFunc(ctx, func() {
+		_ = stdin.Close()
+		_ = stdout.Close()
+	})
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
-	cmd.Dir, cmd.Env = c.Dir, c.Env
+	cmd.Dir = c.Dir
+	cmd.Env = c.Env
 	cmd.Env = append(cmd.Environ(), env...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, io.MultiWriter(&p.stderr, cmp.Or(c.Stderr, io.Discard))
-	// In a group of its own, it is spared the Ctrl-C that asks the pipeline to drain.
+	cmd.Stdin = childIn
+	cmd.Stdout = childOut
+	cmd.Stderr = io.MultiWriter(&p.stderr, cmp.Or(c.Stderr, io.Discard))
+	// In a group of its own, it does not get the Ctrl-C that asks the pipeline to drain.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel, cmd.WaitDelay = stdin.Close, exitGrace
+	cmd.Cancel = stdin.Close
+	cmd.WaitDelay = exitGrace
 	if err := cmd.Start(); err != nil {
 		p.kill()
 		switch {
 		case errors.Is(err, syscall.ENOEXEC), errors.Is(err, syscall.ENOENT):
-			err = fmt.Errorf(`%w; check its path, build it for the node's system, or for a script, check its #! line or name its interpreter in command="…"`, err)
+			err = fmt.Errorf(`%w; check its path, build it for the node's system, `+
+				`or for a script, check its #! line or name its interpreter in command="…"`, err)
 		case errors.Is(err, exec.ErrNotFound):
-			err = fmt.Errorf(`%w; command="…" is one installed program, so ship your own with src="…", and put each argument in an <arg>`, err)
+			err = fmt.Errorf(`%w; command="…" is one installed program, `+
+				`so ship your own with src="…", and put each argument in an <arg>`, err)
 		}
 		return nil, err
 	}
 	go func() {
-		if p.err = cmd.Wait(); errors.Is(p.err, exec.ErrWaitDelay) {
+		p.err = cmd.Wait()
+		if errors.Is(p.err, exec.ErrWaitDelay) {
 			p.err = nil
 		}
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // strays would hold its output open
+		// Any children that it has left would hold its output open.
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 		close(p.exited)
 	}()
 	return p, nil
 }
 
-// Close ends the program, gently at first.
+// Close closes the program's input, and kills it if it has not exited within exitGrace.
 func (p *process) Close() error {
 	p.kill()
 	<-p.exited
 	return nil
 }
 
-// exitError explains why a program has stopped talking.
+// exitError explains why a program has closed its pipes.
 func (p *process) exitError() error {
 	select {
 	case <-p.exited:
@@ -131,7 +143,7 @@ func (t *tail) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if text := bytes.TrimSpace(t.text); len(text) > 0 {
-		return "; its last words were:\n" + string(text)
+		return "; its error output ended with:\n" + string(text)
 	}
 	return ""
 }
@@ -142,7 +154,8 @@ func appendLines(text []byte, in gates.Batch) ([]byte, error) {
 		text = append(append(text, record...), '\n')
 	}
 	if bytes.Count(text, []byte{'\n'}) != in.Len() {
-		return nil, fmt.Errorf(`a record from %s holds a newline, so it cannot be passed as a line: use a <program> that asks for "binary"`, in.From)
+		return nil, fmt.Errorf(`a record from %s holds a newline, so it cannot be passed as a line: `+
+			`use a <program> that asks for "binary"`, in.From)
 	}
 	return text, nil
 }

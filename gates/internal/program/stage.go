@@ -16,6 +16,7 @@ import (
 )
 
 // startTimeout catches a program that waits for plain lines, or never flushes its answer.
+// It bounds each request that comes before the pipeline runs.
 const startTimeout = 5 * time.Minute
 
 // A stage is the runtime's side of the stage protocol.
@@ -40,29 +41,36 @@ func NewStage(ctx context.Context, c Command, env *gates.Env) (gates.Stage, erro
 		return nil, err
 	}
 	s := &stage{process: p, conn: protocol.NewConn(p.stdout, p.stdin), env: env}
-	request := protocol.Message{Op: protocol.Start, Copy: env.Copy, Settings: map[string]string{}, Outputs: slices.Sorted(maps.Keys(env.Outputs))}
-	maps.Copy(request.Settings, env.Settings)
-	for name, p := range env.Parameters {
-		if p.Adaptive {
-			request.Adaptive = append(request.Adaptive, name)
-		}
-	}
-	timeout := time.AfterFunc(startTimeout, p.kill)
-	reply, err := s.call(request)
-	if !timeout.Stop() {
-		err = fmt.Errorf(`%s did not answer "start" in %v: it must flush its output, or be a <filter>`, p.name, startTimeout)
-	}
+	reply, err := s.callWithTimeout(protocol.Request{Op: protocol.Start, Setup: setupFor(env)})
 	if err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
-	if s.binary = reply.Binary; reply.Saves {
+	s.binary = reply.Binary
+	if reply.Saves {
 		return savingStage{s}, nil
 	}
 	return s, nil
 }
 
+// setupFor leaves no map or slice nil, which JSON would send as null.
+func setupFor(env *gates.Env) *protocol.Setup {
+	setup := &protocol.Setup{
+		Copy:     env.Copy,
+		Settings: map[string]string{},
+		Outputs:  slices.Sorted(maps.Keys(env.Outputs)),
+		Adaptive: []string{},
+	}
+	maps.Copy(setup.Settings, env.Settings)
+	for name, p := range env.Parameters {
+		if p.Adaptive {
+			setup.Adaptive = append(setup.Adaptive, name)
+		}
+	}
+	return setup
+}
+
 func (s *stage) Process(ctx context.Context, in gates.Batch) (err error) {
-	request := protocol.Message{Op: protocol.Process, From: in.From, Payload: in.Bytes()}
+	request := protocol.Request{Op: protocol.Process, From: in.From, Payload: in.Bytes()}
 	if !s.binary {
 		if s.lines, err = appendLines(s.lines[:0], in); err != nil {
 			return err
@@ -71,7 +79,8 @@ func (s *stage) Process(ctx context.Context, in gates.Batch) (err error) {
 	}
 	stopKiller := context.AfterFunc(ctx, s.kill)
 	reply, err := s.call(request)
-	if s.stopped = !stopKiller(); err == nil && reply.End {
+	s.stopped = !stopKiller()
+	if err == nil && reply.End {
 		return io.EOF
 	}
 	return err
@@ -81,29 +90,39 @@ func (s *stage) Finish() error {
 	if s.stopped {
 		return nil
 	}
-	_, err := s.call(protocol.Message{Op: protocol.Finish})
+	_, err := s.call(protocol.Request{Op: protocol.Finish})
 	return err
 }
 
 func (s savingStage) Save() ([]byte, error) {
-	reply, err := s.call(protocol.Message{Op: protocol.Save})
+	reply, err := s.call(protocol.Request{Op: protocol.Save})
 	return bytes.Clone(reply.Payload), err
 }
 
 func (s savingStage) Restore(state []byte) error {
-	_, err := s.call(protocol.Message{Op: protocol.Restore, Payload: state})
+	_, err := s.callWithTimeout(protocol.Request{Op: protocol.Restore, Payload: state})
 	return err
 }
 
-// call sends a request and acts on the answers, up to the last.
-func (s *stage) call(request protocol.Message) (protocol.Message, error) {
+func (s *stage) callWithTimeout(request protocol.Request) (protocol.Reply, error) {
+	timeout := time.AfterFunc(startTimeout, s.kill)
+	reply, err := s.call(request)
+	if !timeout.Stop() {
+		err = fmt.Errorf("%s did not answer %q in %v: it must flush its output, or be a <filter>",
+			s.name, request.Op, startTimeout)
+	}
+	return reply, err
+}
+
+// call sends a request and acts on the replies. It returns the last one.
+func (s *stage) call(request protocol.Request) (protocol.Reply, error) {
 	request.Parameters = map[string]float64{}
 	for name, p := range s.env.Parameters {
 		request.Parameters[name] = p.Value()
 	}
 	// A program may answer before it has read everything, so neither side may wait for the other.
 	sent := make(chan error, 1)
-	go func() { sent <- s.conn.Send(request) }()
+	go func() { sent <- s.conn.WriteRequest(request) }()
 	reply, err := s.readReplies(request.Op)
 	if err != nil {
 		s.kill()
@@ -114,11 +133,11 @@ func (s *stage) call(request protocol.Message) (protocol.Message, error) {
 	return reply, err
 }
 
-func (s *stage) readReplies(request protocol.Op) (protocol.Message, error) {
+func (s *stage) readReplies(request protocol.Op) (protocol.Reply, error) {
 	for {
-		m, err := s.conn.Receive()
+		m, err := s.conn.ReadReply()
 		switch {
-		case errors.Is(err, protocol.ErrGarbled):
+		case errors.Is(err, protocol.ErrMalformed):
 		case err != nil:
 			err = s.exitError()
 		case m.Op == protocol.Done:
@@ -133,7 +152,8 @@ func (s *stage) readReplies(request protocol.Op) (protocol.Message, error) {
 		case m.Op == protocol.Emit && (request == protocol.Process || request == protocol.Finish):
 			err = s.emit(m)
 		default:
-			err = fmt.Errorf("%s answered %q with %q, which the stage protocol does not allow; a program of plain lines is a <filter>", s.name, request, m.Op)
+			err = fmt.Errorf("%s answered %q with %q, which the stage protocol does not allow; "+
+				"a program of plain lines is a <filter>", s.name, request, m.Op)
 		}
 		if err != nil {
 			return m, err
@@ -141,7 +161,7 @@ func (s *stage) readReplies(request protocol.Op) (protocol.Message, error) {
 	}
 }
 
-func (s *stage) emit(m protocol.Message) error {
+func (s *stage) emit(m protocol.Reply) error {
 	out, err := s.env.Output(m.Output)
 	if err != nil {
 		return err

@@ -21,7 +21,7 @@ const blockSize = 64 << 10
 
 var (
 	gzipMagic = []byte{0x1f, 0x8b, 8}
-	// Files that end like this would read as lines of nonsense.
+	// unreadableSuffixes name the formats that would be read as lines of nonsense.
 	unreadableSuffixes = []string{".7z", ".bz2", ".tar", ".tar.gz", ".tgz", ".xz", ".zip", ".zst"}
 )
 
@@ -47,13 +47,14 @@ type Reader struct {
 	// Size is that of a record, or zero for lines.
 	Size int
 
-	stored, decoded counter
-	readAhead       bufio.Reader // between the two
-	unzipped        gzip.Reader
-	buffer          []byte
-	blocks          *bufio.Scanner
-	// Of the decoded bytes, these have been emitted and these are being.
-	emitted, emitting int64
+	stored    countingReader // the file as it is
+	readAhead bufio.Reader
+	decoded   countingReader // its content, after gzip and UTF-16
+	unzipped  gzip.Reader
+	buffer    []byte
+	blocks    *bufio.Scanner
+	emitted   int64 // decoded bytes that have been emitted
+	emitting  int64 // decoded bytes in the block that is being emitted
 }
 
 // Open begins a file.
@@ -61,13 +62,16 @@ func (r *Reader) Open(file io.Reader, name string) error {
 	name = strings.ToLower(name)
 	for _, suffix := range unreadableSuffixes {
 		if strings.HasSuffix(name, suffix) {
-			return fmt.Errorf("a dataset cannot read %s files, only plain ones and gzip: unpack them, or give the job a command that does", suffix)
+			return fmt.Errorf("a dataset cannot read %s files, only plain ones and gzip: "+
+				"unpack them, or give the job a command that does", suffix)
 		}
 	}
 	if r.buffer == nil {
-		r.buffer, r.readAhead = NewBuffer(blockSize), *bufio.NewReaderSize(nil, blockSize)
+		r.buffer = NewBuffer(blockSize)
+		r.readAhead = *bufio.NewReaderSize(nil, blockSize)
 	}
-	r.stored, r.emitted = counter{Reader: file}, 0
+	r.stored = countingReader{Reader: file}
+	r.emitted = 0
 	r.readAhead.Reset(&r.stored)
 	start, err := r.readAhead.Peek(len(gzipMagic))
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -84,7 +88,7 @@ func (r *Reader) Open(file io.Reader, name string) error {
 	if r.Size == 0 {
 		content = transform.NewReader(content, unicode.BOMOverride(transform.Nop))
 	}
-	r.decoded = counter{Reader: content}
+	r.decoded = countingReader{Reader: content}
 	r.blocks = Blocks(&r.decoded, r.Size, r.buffer)
 	return nil
 }
@@ -103,12 +107,14 @@ func (r *Reader) Emit(out *gates.Output) error {
 		}
 	case bytes.IndexByte(block, '\r') < 0:
 		out.EmitLines(block)
-	case r.emitted == 0 && bytes.IndexByte(block, '\n') < 0: // as spreadsheets save text "for Macintosh"
+	case r.emitted == 0 && bytes.IndexByte(block, '\n') < 0:
+		// Spreadsheets end lines with CR alone when they save text "for Macintosh".
 		out.EmitLines(bytes.ReplaceAll(block, []byte("\r"), []byte("\n")))
 	default:
 		out.EmitLines(bytes.ReplaceAll(block, []byte("\r\n"), []byte("\n")))
 	}
-	r.emitted, r.emitting = r.emitted+r.emitting, 0
+	r.emitted += r.emitting
+	r.emitting = 0
 	return nil
 }
 
@@ -119,38 +125,54 @@ func (r *Reader) Progress(sent int64) int64 {
 	return int64(share * float64(r.stored.n-int64(r.readAhead.Buffered())))
 }
 
-// NewBuffer is for [Blocks], which doubles it at need. From a power of two, that would
-// stop just short of the longest line and its ending, and take as much again for those bytes.
+// NewBuffer returns a first buffer for [Blocks], which doubles it as needed. The extra byte
+// makes the doubling pass the longest line and its ending, and not stop just short and double again.
 func NewBuffer(size int) []byte { return make([]byte, size+1) }
 
 // Blocks returns a scanner whose tokens are runs of whole records, or of whole lines if size is zero.
 func Blocks(r io.Reader, size int, buffer []byte) *bufio.Scanner {
 	blocks := bufio.NewScanner(r)
 	blocks.Buffer(buffer, gates.MaxRecord+len("\r\n"))
-	searched := 0 // spares a long line from being searched again at every read
-	blocks.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		whole := 0
-		if size > 0 {
-			whole = len(data) - len(data)%size
-		} else if last := bytes.LastIndexByte(data[searched:], '\n'); last >= 0 {
-			whole = searched + last + 1
-		} else if atEOF {
-			whole = len(data)
-		}
-		if whole > 0 {
-			if searched = 0; size == 0 {
-				if err := CheckLines(data[:whole]); err != nil {
-					return 0, nil, err
-				}
-			}
-			return whole, data[:whole], nil
-		}
-		if searched = len(data); atEOF && len(data) > 0 {
-			return 0, nil, fmt.Errorf("its last record has %d bytes of %d: check the dataset's record size", len(data), size)
-		}
-		return 0, nil, nil
-	})
+	if size > 0 {
+		blocks.Split(splitRecords(size))
+	} else {
+		blocks.Split(splitLines())
+	}
 	return blocks
+}
+
+func splitRecords(size int) bufio.SplitFunc {
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		end := len(data) - len(data)%size
+		switch {
+		case end > 0:
+			return end, data[:end], nil
+		case atEOF && len(data) > 0:
+			return 0, nil, fmt.Errorf("its last record has %d bytes of %d: check the dataset's record size",
+				len(data), size)
+		default:
+			return 0, nil, nil
+		}
+	}
+}
+
+func splitLines() bufio.SplitFunc {
+	// The first searched bytes hold no newline, so a long line is not searched again after every read.
+	searched := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		var end int
+		switch last := bytes.LastIndexByte(data[searched:], '\n'); {
+		case last >= 0:
+			end = searched + last + 1
+		case atEOF && len(data) > 0:
+			end = len(data)
+		default:
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return end, data[:end], CheckLines(data[:end])
+	}
 }
 
 // ScanError says why a scanner from [Blocks] has stopped: [io.EOF], if all is well.
@@ -164,15 +186,18 @@ func ScanError(blocks *bufio.Scanner) error {
 	return io.EOF
 }
 
-// A counter counts what is read. It fills each buffer, since decoders give a little at a time and small blocks are slow.
-type counter struct {
+// A countingReader counts what is read. It fills each buffer,
+// because decoders give a little at a time and small blocks are slow.
+type countingReader struct {
 	io.Reader
 	n int64
 }
 
-func (c *counter) Read(p []byte) (n int, err error) {
-	for more := 0; n < len(p) && err == nil; n += more {
+func (c *countingReader) Read(p []byte) (n int, err error) {
+	for n < len(p) && err == nil {
+		var more int
 		more, err = c.Reader.Read(p[n:])
+		n += more
 	}
 	c.n += int64(n)
 	return n, err

@@ -26,10 +26,12 @@ const (
 	topicKey = "topic-bin"
 
 	maxMessage = 1 << 20
-	// The windows are wider than any queue, so that they never pass for a slow link.
-	streamWindow, connectionWindow = 8 << 20, 64 << 20
-	// A peer that has been silent for the first is probed, and given the second to answer.
-	probeAfter, probeTimeout = 10 * time.Second, 50 * time.Second
+	// The windows are wider than any queue, so that flow control is never mistaken for a slow link.
+	streamWindow     = 8 << 20
+	connectionWindow = 64 << 20
+	// A peer that has been silent for probeAfter is probed, and has probeTimeout to answer.
+	probeAfter   = 10 * time.Second
+	probeTimeout = 50 * time.Second
 )
 
 var method = grpc.StreamDesc{StreamName: "Open", ServerStreams: true, ClientStreams: true}
@@ -68,7 +70,7 @@ func Listen(host string, c Credentials, handle Handler) (*Server, error) {
 		return handle(stream.Context(), topic, &conn{stream: stream})
 	}
 	s.grpc.RegisterService(&grpc.ServiceDesc{ServiceName: service, Streams: []grpc.StreamDesc{open}}, nil)
-	s.serving.Go(func() { _ = s.grpc.Serve(listener) }) // the peers report a server that has stopped
+	s.serving.Go(func() { _ = s.grpc.Serve(listener) }) // The peers report a server that has stopped.
 	return s, nil
 }
 
@@ -97,8 +99,9 @@ func NewClient(address string, c Credentials) (*Client, error) {
 
 // Open starts a stream, which lasts until ctx is done or the server's handler returns.
 func (c *Client) Open(ctx context.Context, topic string) (io.ReadWriter, error) {
-	stream, err := c.grpc.NewStream(metadata.AppendToOutgoingContext(ctx, topicKey, topic), &method, "/"+service+"/"+method.StreamName)
-	return &conn{stream: stream}, plain(err)
+	ctx = metadata.AppendToOutgoingContext(ctx, topicKey, topic)
+	stream, err := c.grpc.NewStream(ctx, &method, "/"+service+"/"+method.StreamName)
+	return &conn{stream: stream}, withoutCode(err)
 }
 
 // Close cuts every stream.
@@ -128,7 +131,7 @@ func (c *conn) Read(p []byte) (int, error) {
 	for len(c.unread) == 0 {
 		var message wrapperspb.BytesValue
 		if err := c.stream.RecvMsg(&message); err != nil {
-			return 0, plain(err)
+			return 0, withoutCode(err)
 		}
 		c.unread = message.Value
 	}
@@ -140,15 +143,15 @@ func (c *conn) Read(p []byte) (int, error) {
 func (c *conn) Write(p []byte) (n int, err error) {
 	for part := range slices.Chunk(p, maxMessage) {
 		if err := c.stream.SendMsg(wrapperspb.Bytes(part)); err != nil {
-			return n, plain(err)
+			return n, withoutCode(err)
 		}
 		n += len(part)
 	}
 	return n, nil
 }
 
-// plain leaves out gRPC's codes, which mean nothing to a user.
-func plain(err error) error {
+// withoutCode leaves out gRPC's codes, which mean nothing to a user.
+func withoutCode(err error) error {
 	if s, ok := status.FromError(err); ok && err != nil {
 		return errors.New(s.Message())
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/gates"
@@ -19,21 +20,25 @@ import (
 
 // ErrChanged fails a job whose stages hold records of files that have since
 // changed or gone. Its checkpoint is discarded, so the next try starts afresh.
-var ErrChanged = errors.New("files have changed or gone since the pipeline read them: run or retry the job, and it will start again from the first file")
+var ErrChanged = errors.New("files have changed or gone since the pipeline read them: " +
+	"run or retry the job, and it will start again from the first file")
 
 // ErrFailed matches the error of a pipeline that had started, even if no task had ended.
 var ErrFailed = errors.New("the pipeline failed")
 
+// suspendTimeout bounds the wait for a last checkpoint, since a stage may hang while it saves.
+const suspendTimeout = time.Minute
+
 // Options say where a pipeline runs and who sees its work.
 type Options struct {
-	// Options are the run's. Its result, size and checkpoints are the executor's to set.
-	// An executor that has been made closes the placer.
+	// The executor sets the result, size, timeout and checkpoints of these itself.
+	// If New succeeds, the executor closes the placer.
 	launch.Options
 	// Stdout receives the result once it is whole, unless the job names a file for it. It may be nil.
 	Stdout io.Writer
 	// Delivered is called after that, so that the result can be followed by its notes.
 	Delivered func(model.PipelineStatus)
-	// Once keeps nothing after the result is given, so that the same job would read everything again.
+	// Once discards the checkpoint when the result has been given, so that the same job reads everything again.
 	Once bool
 }
 
@@ -44,40 +49,51 @@ type Executor struct {
 	options Options
 	slots   int
 
-	folder        *folder
-	sizeEstimator sizeEstimator
-	run           *launch.Run
-	cancel        context.CancelFunc
-	background    sync.WaitGroup
+	folder     *folder
+	size       sizeEstimator
+	run        *launch.Run
+	cancel     context.CancelFunc
+	background sync.WaitGroup
 
 	resumed bool
-	// versions sums those of the tasks that the stages hold.
+	// versions is the sum of the versions of the tasks that the stages have handled.
 	versions atomic.Uint64
-	// finish waits for the stages to finish, and gives their result once.
+	// finish calls deliver once.
 	finish func() error
 	result atomic.Pointer[string] // its path, once it is whole
 }
 
 // New starts an application, from its checkpoint if it has one, and sets the job's done marks to match.
-func New(ctx context.Context, application *launch.Application, job model.Job, site executor.Site, options Options) (*Executor, error) {
+func New(
+	ctx context.Context, application *launch.Application, job model.Job, site executor.Site, options Options,
+) (*Executor, error) {
 	if err := Check(application, job.JobSpec); err != nil {
 		return nil, err
 	}
-	folder, from, err := openFolder(site.Dir, application.Digest)
+	code := codeVersion{
+		Application: application.Digest,
+		LocalCode:   localCodeVersion(application.CommandWords(), job.WorkDir),
+	}
+	folder, from, err := openFolder(site.Dir, code)
 	if err != nil {
 		return nil, err
 	}
 	if err := site.Rewind(from.Done.Has); err != nil {
 		return nil, errors.Join(err, folder.close())
 	}
-	dataset := application.Dataset()
+	x := &Executor{job: job, site: site, options: options, folder: folder, resumed: len(from.Done) > 0}
 	// With two tasks for each reader, the next is always at hand.
-	x := &Executor{job: job, site: site, options: options, slots: 2 * dataset.Copies, folder: folder, resumed: len(from.Done) > 0}
+	x.slots = 2 * application.Dataset.Readers
 	x.finish = sync.OnceValue(x.deliver)
 	x.versions.Store(from.Versions)
+
 	run := options.Options
-	run.Result, run.Size, run.Save, run.Resume = folder.spool, x.sizeEstimator.size, folder.save, from
+	run.Result = folder.spool
+	run.Size = x.size.total
+	run.Timeout = job.Timeout.Std()
+	run.Save = folder.save
 	run.SaveAtEnd = !options.Once
+	run.Resume = from
 	ctx, x.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	x.run = application.Start(ctx, run)
 	x.background.Go(func() {
@@ -85,8 +101,8 @@ func New(ctx context.Context, application *launch.Application, job model.Job, si
 			site.Fail(err)
 		}
 	})
-	if dataset.Dataset.Deadline > 0 {
-		x.background.Go(func() { x.sizeEstimator.follow(ctx, site) })
+	if application.Dataset.Deadline > 0 {
+		x.background.Go(func() { x.size.follow(ctx, site) })
 	}
 	return x, nil
 }
@@ -94,14 +110,14 @@ func New(ctx context.Context, application *launch.Application, job model.Job, si
 // Check refuses an application and a job that do not go together.
 func Check(application *launch.Application, job model.JobSpec) error {
 	switch {
-	case application.Dataset() == nil:
-		return model.Invalidf("%s has no <dataset> to read the job's files: add one, or start it with `sluice launch`", application.Location)
-	case job.Timeout > 0:
-		return model.Invalidf("a pipeline's tasks cannot time out one by one: give its <dataset> a deadline")
+	case application.Dataset == nil:
+		return model.FieldErrorf("pipeline",
+			"%s has no <dataset> to read the job's files: add one, or start it with `sluice launch`", application.Location)
 	case strings.Contains(job.Stdout, "{"):
-		return model.Invalidf("a pipeline has one result, so %q cannot hold a placeholder: name one file", job.Stdout)
+		return model.FieldErrorf("stdout",
+			"a pipeline has one result, so %q cannot hold a placeholder: name one file", job.Stdout)
 	case len(job.With) > 0 || job.Upload != model.Upload{} || job.Pilots > 0:
-		return model.Invalidf("a pipeline takes none of with, upload and pilots: leave them out")
+		return model.FieldErrorf("pipeline", "a pipeline takes none of `with`, `upload_to` and `pilots`: leave them out")
 	}
 	return nil
 }
@@ -128,17 +144,42 @@ func (x *Executor) Run(ctx context.Context, a executor.Attempt) executor.Outcome
 	task := launch.Task{Number: a.Task.Number, Version: version(a.Task)}
 	for i, f := range a.Task.Files {
 		task.Files = append(task.Files, launch.File{Name: f.Path, Path: a.Inputs[i]})
-		x.sizeEstimator.staged(f, a.Inputs[i])
+		x.size.staged(f, a.Inputs[i])
 	}
-	switch err := x.run.Feed(ctx, task); {
+	err := x.feed(ctx, task, a.Waiting)
+	switch {
 	case err == nil:
 		x.versions.Add(task.Version)
 		return executor.Outcome{Result: executor.Succeeded}
 	case ctx.Err() == nil && !errors.Is(err, launch.ErrStopped):
 		return executor.Outcome{Result: executor.Failed, Cause: err.Error()}
 	}
-	<-ctx.Done() // the job is ending, and the task must not be offered again meanwhile
+	// The job is ending, and the task must not be offered again meanwhile.
+	<-ctx.Done()
 	return executor.Outcome{Result: executor.Returned}
+}
+
+// feed waits until the pipeline has handled a task. Meanwhile it reports what holds the pipeline up, if anything does.
+func (x *Executor) feed(ctx context.Context, task launch.Task, waiting func(reason string)) error {
+	handled := make(chan error, 1)
+	go func() { handled <- x.run.Feed(ctx, task) }()
+	seconds := time.Tick(time.Second)
+	lastReason := ""
+	for {
+		select {
+		case err := <-handled:
+			return err
+		case <-seconds:
+		}
+		reason := x.run.Status().Waiting
+		if reason != "" {
+			reason = "waiting for " + reason
+		}
+		if reason != lastReason {
+			lastReason = reason
+			waiting(reason)
+		}
+	}
 }
 
 // Stop ends the streams where they stand, and gives the result so far. The caller then ends the job.
@@ -155,14 +196,17 @@ func (x *Executor) Close(ctx context.Context, complete bool) (err error) {
 		err = errors.Join(err, ClosePlacer(x.options.Placer), x.folder.close())
 	}()
 	if !complete {
+		defer time.AfterFunc(suspendTimeout, x.cancel).Stop()
 		x.run.Suspend()
 		<-x.run.Done()
 		return nil
 	}
 	if x.resumed {
-		if listed, err := sumVersions(ctx, x.site); err != nil {
+		listed, err := sumVersions(ctx, x.site)
+		if err != nil {
 			return err
-		} else if listed != x.versions.Load() {
+		}
+		if listed != x.versions.Load() {
 			return errors.Join(ErrChanged, x.folder.discard())
 		}
 	}

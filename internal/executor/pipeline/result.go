@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/sluice/sluice/internal/atomicfile"
 )
 
+// deliver waits for the stages to finish, and gives their result.
 func (x *Executor) deliver() error {
 	if err := x.wait(); err != nil {
 		return err
@@ -31,13 +34,11 @@ func (x *Executor) writeResult() error {
 		return err
 	}
 	if x.job.Stdout != "" {
-		if path = x.job.Stdout; !filepath.IsAbs(path) {
+		path = x.job.Stdout
+		if !filepath.IsAbs(path) {
 			path = filepath.Join(x.job.WorkDir, path)
 		}
-		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-			return err
-		}
-		if err := Replace(path, x.folder.copyResult); err != nil {
+		if err := atomicfile.WriteDurable(path, 0o666, x.folder.copyResult); err != nil {
 			return err
 		}
 	} else if x.options.Stdout != nil {

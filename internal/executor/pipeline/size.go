@@ -2,93 +2,73 @@ package pipeline
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
-	"fmt"
 	"os"
 	"sync"
 	"time"
 
 	"github.com/sluice/sluice/executor"
-	"github.com/sluice/sluice/gates/adapt"
+	"github.com/sluice/sluice/internal/delay"
 	"github.com/sluice/sluice/model"
 )
 
-// eachTask visits all of a job's tasks, done or not.
-func eachTask(ctx context.Context, site executor.Site, visit func(model.Task)) error {
-	const page = 2000
-	for after := int64(0); ; {
-		tasks, err := site.Tasks(ctx, after, page)
-		for _, t := range tasks {
-			after = t.Number
-			visit(t.Task)
-		}
-		if err != nil || len(tasks) < page {
-			return err
-		}
-	}
-}
-
-// version changes when a listing shows that any of a task's files has.
-func version(t model.Task) uint64 {
-	text := fmt.Append(nil, t.Number)
-	for _, f := range t.Files {
-		text = fmt.Appendf(text, " %d.%d", f.ID, f.Revision)
-	}
-	sum := sha256.Sum256(text)
-	return binary.BigEndian.Uint64(sum[:])
-}
-
-func sumVersions(ctx context.Context, site executor.Site) (sum uint64, err error) {
-	err = eachTask(ctx, site, func(t model.Task) { sum += version(t) })
-	return sum, err
-}
-
 // A sizeEstimator estimates the size of a job's files, for a deadline. Files that were
-// listed with no size are taken to be like those of them that have been staged.
+// listed with no size are assumed to have the mean size of those that have been staged.
 type sizeEstimator struct {
-	mu                    sync.Mutex
-	listed, sampled       model.Bytes
-	unsized, sampledFiles int64
+	mu           sync.Mutex
+	listed       model.Bytes // the total of the listed sizes
+	unsized      int64       // files that were listed with no size
+	sampled      model.Bytes // the total size of the unsized files that have been staged
+	sampledFiles int64
 }
 
-// follow counts again and again, since a listing may grow, in a small share of the time.
-func (c *sizeEstimator) follow(ctx context.Context, site executor.Site) {
-	for ctx.Err() == nil {
-		var listed model.Bytes
-		var unsized int64
+// follow counts the files again and again, since a listing may grow. It spends a fiftieth of the time on that.
+func (e *sizeEstimator) follow(ctx context.Context, site executor.Site) {
+	const minInterval = 125 * time.Millisecond
+	for {
 		start := time.Now()
-		if err := eachTask(ctx, site, func(t model.Task) {
-			for _, f := range t.Files {
-				if listed += max(f.Size, 0); f.Size == model.UnknownSize {
-					unsized++
-				}
-			}
-		}); err == nil {
-			c.mu.Lock()
-			c.listed, c.unsized = listed, unsized
-			c.mu.Unlock()
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(max(adapt.Period/2, 50*time.Since(start))):
+		e.count(ctx, site)
+		if !delay.For(ctx, max(minInterval, 50*time.Since(start))) {
+			return
 		}
 	}
 }
 
-func (c *sizeEstimator) staged(f model.File, path string) {
+// count keeps the last figures if the tasks cannot be read.
+func (e *sizeEstimator) count(ctx context.Context, site executor.Site) {
+	var listed model.Bytes
+	var unsized int64
+	err := eachTask(ctx, site, func(t model.Task) {
+		for _, f := range t.Files {
+			if f.Size == model.UnknownSize {
+				unsized++
+			} else {
+				listed += f.Size
+			}
+		}
+	})
+	if err != nil {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.listed = listed
+	e.unsized = unsized
+}
+
+func (e *sizeEstimator) staged(f model.File, path string) {
 	if f.Size != model.UnknownSize {
 		return
 	}
 	if info, err := os.Stat(path); err == nil {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.sampled, c.sampledFiles = c.sampled+model.Bytes(info.Size()), c.sampledFiles+1
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.sampled += model.Bytes(info.Size())
+		e.sampledFiles++
 	}
 }
 
-func (c *sizeEstimator) size() model.Bytes {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.listed + c.sampled/model.Bytes(max(c.sampledFiles, 1))*model.Bytes(c.unsized)
+func (e *sizeEstimator) total() model.Bytes {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.listed + e.sampled/model.Bytes(max(e.sampledFiles, 1))*model.Bytes(e.unsized)
 }

@@ -1,12 +1,14 @@
 package pipeline
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/gates/launch"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 )
 
@@ -32,7 +34,7 @@ func TestAResultIsCutBackToItsCheckpoint(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			f, from, err := openFolder(dir, tc.application)
+			f, from, err := openFolder(dir, codeVersion{Application: tc.application, LocalCode: "1"})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -49,13 +51,36 @@ func TestAResultIsCutBackToItsCheckpoint(t *testing.T) {
 	}
 }
 
+func TestAChangeToLocalCodeDiscardsTheCheckpoint(t *testing.T) {
+	dir, workDir := t.TempDir(), t.TempDir()
+	resumes := func() bool {
+		local := localCodeVersion([]string{"python3", "-u", "stage.py"}, workDir)
+		f, from, err := openFolder(dir, codeVersion{Application: "sha256:aa", LocalCode: local})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := errors.Join(f.save(launch.Checkpoint{Read: 1}), f.close()); err != nil {
+			t.Fatal(err)
+		}
+		return from.Read == 1
+	}
+	testbed.WriteFile(t, filepath.Join(workDir, "stage.py"), []byte("old"), 0o600)
+	if resumes() || !resumes() {
+		t.Error("the second run should resume from the first")
+	}
+	testbed.WriteFile(t, filepath.Join(workDir, "stage.py"), []byte("newer"), 0o600)
+	if resumes() {
+		t.Error("it resumed with other code")
+	}
+}
+
 func TestADamagedCheckpointIsKeptAndNamed(t *testing.T) {
 	dir := t.TempDir()
-	f, _, err := openFolder(dir, "")
+	f, _, err := openFolder(dir, codeVersion{})
 	if err != nil || f.save(launch.Checkpoint{}) != nil || f.close() != nil || os.Truncate(f.path(checkpointName), 5) != nil {
 		t.Fatal("cannot set up: ", err)
 	}
-	if _, _, err := openFolder(dir, ""); err == nil || !strings.Contains(err.Error(), "checkpoint.json is damaged") {
+	if _, _, err := openFolder(dir, codeVersion{}); err == nil || !strings.Contains(err.Error(), "checkpoint.json is damaged") {
 		t.Errorf("error = %v", err)
 	}
 	if _, err := os.Stat(f.path(checkpointName)); err != nil {
@@ -69,7 +94,7 @@ func TestFilesWithNoSizeAreTakenToBeLikeThoseStaged(t *testing.T) {
 		t.Fatal(err)
 	}
 	c.staged(model.File{Size: model.UnknownSize}, path)
-	if got := c.size(); got != 1300 {
+	if got := c.total(); got != 1300 {
 		t.Errorf("size = %d, want 1300", got)
 	}
 }

@@ -10,13 +10,15 @@ import (
 	"path/filepath"
 
 	"github.com/sluice/sluice/gates/launch"
+	"github.com/sluice/sluice/internal/atomicfile"
 	"github.com/sluice/sluice/model"
 )
 
 const (
 	checkpointName = "checkpoint.json"
-	// The result has the first name while it grows, and the second once it is whole.
-	spoolName, resultName = "result.part", "result"
+	// The result is in spoolName while it grows, and in resultName once it is whole.
+	spoolName  = "result.part"
+	resultName = "result"
 
 	checkpointFormat = 1
 )
@@ -24,21 +26,33 @@ const (
 // A folder holds a pipeline's checkpoint and its result. The checkpoint says how
 // long the result was, so what a crash leaves beyond that is cut off and made again.
 type folder struct {
-	dir         string
-	application model.Digest
-	spool       *os.File
+	dir   string
+	code  codeVersion
+	spool *os.File
 }
 
-type savedCheckpoint struct {
-	Format      int          `json:"format"`
+// A codeVersion identifies the code that made a checkpoint.
+type codeVersion struct {
 	Application model.Digest `json:"application"`
-	ResultSize  int64        `json:"result_size"`
+	// LocalCode is from localCodeVersion. The first release's checkpoints have none.
+	LocalCode string `json:"local_code,omitempty"`
+}
+
+func (saved codeVersion) matches(current codeVersion) bool {
+	return saved.Application == current.Application && (saved.LocalCode == "" || saved.LocalCode == current.LocalCode)
+}
+
+// savedCheckpoint is a stored format.
+type savedCheckpoint struct {
+	Format int `json:"format"`
+	codeVersion
+	ResultSize int64 `json:"result_size"`
 	launch.Checkpoint
 }
 
 // openFolder returns the checkpoint to resume from, which is empty if the application must start afresh.
-func openFolder(dir string, application model.Digest) (*folder, launch.Checkpoint, error) {
-	f := &folder{dir: dir, application: application}
+func openFolder(dir string, code codeVersion) (*folder, launch.Checkpoint, error) {
+	f := &folder{dir: dir, code: code}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, launch.Checkpoint{}, err
 	}
@@ -52,10 +66,15 @@ func openFolder(dir string, application model.Digest) (*folder, launch.Checkpoin
 	if err != nil {
 		return nil, launch.Checkpoint{}, err
 	}
-	if size, _ := f.spool.Seek(0, io.SeekEnd); saved.Application != application || size < saved.ResultSize {
-		saved, err = savedCheckpoint{}, f.discard()
+	size, err := f.spool.Seek(0, io.SeekEnd)
+	if err == nil && (!saved.matches(code) || size < saved.ResultSize) {
+		saved = savedCheckpoint{}
+		err = f.discard()
 	}
-	if err = errors.Join(err, f.spool.Truncate(saved.ResultSize)); err != nil {
+	if err == nil {
+		err = f.spool.Truncate(saved.ResultSize)
+	}
+	if err != nil {
 		return nil, launch.Checkpoint{}, errors.Join(err, f.close())
 	}
 	return f, saved.Checkpoint, nil
@@ -69,7 +88,8 @@ func (f *folder) load() (saved savedCheckpoint, err error) {
 		return saved, unlessMissing(err)
 	}
 	if err := json.Unmarshal(text, &saved); err != nil || saved.Format != checkpointFormat {
-		return saved, fmt.Errorf("%s is damaged, or from a later Sluice: remove it to start again from the first file", f.path(checkpointName))
+		return saved, fmt.Errorf("%s is damaged, or from a later Sluice: remove it to start again from the first file",
+			f.path(checkpointName))
 	}
 	return saved, nil
 }
@@ -82,8 +102,8 @@ func (f *folder) save(c launch.Checkpoint) error {
 	if err != nil {
 		return err
 	}
-	return Replace(f.path(checkpointName), func(w io.Writer) error {
-		return json.NewEncoder(w).Encode(savedCheckpoint{checkpointFormat, f.application, size, c})
+	return atomicfile.WriteDurable(f.path(checkpointName), 0o666, func(w io.Writer) error {
+		return json.NewEncoder(w).Encode(savedCheckpoint{checkpointFormat, f.code, size, c})
 	})
 }
 
@@ -98,25 +118,6 @@ func (f *folder) copyResult(to io.Writer) error {
 }
 
 func (f *folder) close() error { return f.spool.Close() }
-
-// Replace writes a file that readers, and a power cut, find either whole or as it was.
-func Replace(path string, write func(io.Writer) error) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // renaming over /dev/null would destroy it
-		return fmt.Errorf("%s is not a regular file: name one", path)
-	}
-	next := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".sluice-part")
-	file, err := os.Create(next)
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(write(file), file.Sync(), file.Close()); err == nil {
-		err = os.Rename(next, path)
-	}
-	if err != nil {
-		_ = os.Remove(next) // the first error is the one to tell
-	}
-	return err
-}
 
 func unlessMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
