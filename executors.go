@@ -22,8 +22,7 @@ func (s *Site) newExecutor(ctx context.Context, job model.Job, at executor.Site)
 	if err != nil || job.UploadTo == "" {
 		return inner, err
 	}
-	uploading := upload.New(inner, job, at, s.engine.Client(job.Owner), s.engine.Uploads())
-	return keepLeases(uploading, inner), nil
+	return upload.New(inner, job, at, s.engine.Client(job.Owner), s.engine.Uploads()), nil
 }
 
 // newTaskExecutor chooses the executor for a job's kind of work.
@@ -74,17 +73,4 @@ func (s *Site) newBatchExecutor(ctx context.Context, job model.Job, at executor.
 // withdrawBatchJobs removes all that a job has left in a batch system.
 func withdrawBatchJobs(ctx context.Context, at executor.Site) error {
 	return batch.Withdraw(ctx, at, model.Cluster{})
-}
-
-type leasing interface{ Leases() *lease.Desk }
-
-// keepLeases lets the API find the desk of pilots whose executor has been wrapped.
-func keepLeases(wrapper, inner executor.Executor) executor.Executor {
-	if desk, ok := inner.(leasing); ok {
-		return struct {
-			executor.Executor
-			leasing
-		}{wrapper, desk}
-	}
-	return wrapper
 }

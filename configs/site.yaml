@@ -37,8 +37,8 @@ authors:
   quota: 50GB
   # Without this list, any public server.
   hosts: ["*.example.org"]
-  # Datasets of other owners that their jobs may read.
-  datasets: ["survey-*"]
+  # The site's datasets that their jobs may read, and some of one account's.
+  datasets: ["survey-*", "imaging/calibrated-*"]
 
 # What some may use besides.
 accounts:
@@ -49,11 +49,12 @@ accounts:
     paths: [/archive/imaging]
 
 # Each goes only to its own server, and only for admins and the accounts listed.
-credentials:
-  - origin: ftps://private.example.org
-    user: observatory
-    password: change-me
-    accounts: [imaging]
+# Only the daemon's user may be able to read the file.
+# credentials:
+#   - origin: ftps://private.example.org
+#     user: observatory
+#     password_file: /etc/sluice/observatory.password
+#     accounts: [imaging]
 
 # Authors run no commands but these. Each job's working directory is OUTPUTS/ACCOUNT/JOB.
 outputs: /var/lib/sluice-outputs

@@ -28,8 +28,7 @@ type SubmitOptions struct {
 }
 
 // Submit starts a job. Created is false if the very same one exists, and is left as it is.
-func (e *Engine) Submit(ctx context.Context, spec model.Job, options ...SubmitOptions) (created bool, err error) {
-	o := append(options, SubmitOptions{})[0]
+func (e *Engine) Submit(ctx context.Context, spec model.Job, o SubmitOptions) (created bool, err error) {
 	names := []reservedName{jobName(spec.Name)}
 	for _, d := range o.Datasets {
 		names = append(names, datasetName(d.Name))

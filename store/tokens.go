@@ -8,8 +8,8 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// A Token is what is kept of a token, which leaves out its secret. It is
-// deleted with its Job and with its Parent, where those are not zero.
+// A Token is the journal's record of a token, which has only a hash of the
+// secret. It is deleted along with its Job or its Parent, if it has one.
 type Token struct {
 	ID               int64
 	Hash             []byte
@@ -36,7 +36,8 @@ func (s *Store) Tokens(ctx context.Context) ([]Token, error) {
 	return collect(ctx, s, func(rows *sql.Rows, t *Token) error {
 		var created, expires int64
 		err := rows.Scan(&t.ID, &t.Hash, &t.Role, &t.Account, &t.Job, &t.JobName, &t.Parent, &t.Session, &created, &expires)
-		t.Created, t.Expires = fromMillis(created), fromMillis(expires)
+		t.Created = fromMillis(created)
+		t.Expires = fromMillis(expires)
 		return err
 	}, `SELECT t.id, hash, role, account, ifnull(job, 0), ifnull(name, ''), ifnull(parent, 0), session, created, expires
 		FROM tokens t LEFT JOIN jobs ON jobs.id = job ORDER BY t.id`)
@@ -47,7 +48,7 @@ func (s *Store) RemoveToken(ctx context.Context, id int64) error {
 	return s.exec(ctx, `DELETE FROM tokens WHERE id = ?`, id)
 }
 
-// RemoveTokensExpiredBy deletes the tokens that are of no use at a time.
+// RemoveTokensExpiredBy deletes the tokens that expire at or before t.
 func (s *Store) RemoveTokensExpiredBy(ctx context.Context, t time.Time) error {
 	return s.exec(ctx, `DELETE FROM tokens WHERE expires BETWEEN 1 AND ?`, millis(t))
 }

@@ -2,118 +2,107 @@ package web
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
-	"encoding/hex"
-	"net"
 	"net/http"
 	"strings"
-	"time"
 
-	"github.com/sluice/sluice/internal/access"
-	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/internal/auth"
 	"github.com/sluice/sluice/web/api"
 )
 
-const sessionLife = 14 * 24 * time.Hour
+const (
+	refusalsLoggedPerSecond = 5
+	refusalsLoggedInBurst   = 100
+	// maxLoggedPath cuts short the paths that strangers make up.
+	maxLoggedPath = 200
+)
 
-// A visit is what handlers know of how a request came.
-type visit struct {
-	secret string
-	key    access.Key
-	cookie string // the name that it has, or would have
-	secure bool
+// A caller is who made a request, and how.
+type caller struct {
+	request *http.Request
+	// secret is the bearer token if isBearer is set, and otherwise the session's cookie.
+	secret   string
+	isBearer bool
+	key      auth.Key
 }
 
-type visitKey struct{}
+type callerContextKey struct{}
 
-func visitOf(ctx context.Context) *visit   { return ctx.Value(visitKey{}).(*visit) }
-func keyOf(ctx context.Context) access.Key { return visitOf(ctx).key }
+// callerOf returns the caller of a request that has passed authenticate.
+func callerOf(ctx context.Context) *caller { return ctx.Value(callerContextKey{}).(*caller) }
 
-// authenticate lets through only requests with a bearer token or a session's cookie.
-func (s *Server) authenticate(next http.Handler) http.Handler {
-	var origins http.CrossOriginProtection
+func newCaller(r *http.Request) *caller {
+	c := &caller{request: r}
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if strings.EqualFold(scheme, "Bearer") {
+		c.secret = strings.TrimSpace(token)
+		c.isBearer = true
+	} else if cookie, err := r.Cookie(cookieName(r)); err == nil {
+		c.secret = cookie.Value
+	}
+	return c
+}
+
+// authenticate lets through only requests that have a bearer token or a session's cookie.
+func (s *server) authenticate(next http.Handler) http.Handler {
+	var crossOrigin http.CrossOriginProtection
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		// Cookies ignore ports, so two daemons on one host need two names.
-		_, port, _ := net.SplitHostPort(r.Host)
-		v := &visit{cookie: "sluice" + port, secure: r.TLS != nil}
 
-		scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		bearer := strings.EqualFold(scheme, "Bearer")
-		if bearer {
-			v.secret = strings.TrimSpace(secret)
-		} else if cookie, err := r.Cookie(v.cookie); err == nil {
-			v.secret = cookie.Value
-		}
-		var known bool
-		switch v.key, known = s.keys.Find(v.secret); {
-		case v.secret == "":
-			challenge(w, "send a token, as in `Authorization: Bearer TOKEN`; the first is in sluice.token, in the daemon's directory")
-		case !known || v.key.Session == bearer:
-			challenge(w, "that token is unknown, revoked or expired; ask an admin for another")
-		case origins.Check(r) != nil:
-			refuse(w, http.StatusForbidden, "a page of another site may change nothing here")
-		case !bearer && r.Method != http.MethodGet && !proves(r.Header.Get(api.ProofHeader), v.secret):
-			challenge(w, "a change needs the session's "+api.ProofHeader+" header; sign in again")
+		c := newCaller(r)
+		key, valid := s.keys.Find(c.secret)
+		c.key = key
+		switch {
+		case c.secret == "":
+			s.refuse(w, c, http.StatusUnauthorized,
+				"send a token, as in `Authorization: Bearer TOKEN`; the first is in sluice.token, in the daemon's directory")
+		case !valid || key.Session == c.isBearer:
+			s.refuse(w, c, http.StatusUnauthorized, "that token is unknown, revoked or expired; ask an admin for another")
+		case crossOrigin.Check(r) != nil:
+			s.refuse(w, c, http.StatusForbidden, "a page of another site may change nothing here")
+		case key.Session && needsProof(r) && !hasProof(r, c.secret):
+			s.refuse(w, c, http.StatusUnauthorized, "a change needs the session's "+api.ProofHeader+" header; sign in again")
 		default:
-			r.Header.Set("Content-Type", jsonType) // curl, urllib and fetch each call a body something else
-			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, v)))
+			// Every body is JSON, although curl, urllib and fetch each call it something else by default.
+			r.Header.Set("Content-Type", jsonType)
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerContextKey{}, c)))
 		}
 	})
 }
 
-func challenge(w http.ResponseWriter, detail string) {
-	w.Header().Set("WWW-Authenticate", "Bearer")
-	refuse(w, http.StatusUnauthorized, detail)
+// stillValid says whether the caller's token has outlasted a long request.
+func (s *server) stillValid(ctx context.Context) bool {
+	_, valid := s.keys.Find(callerOf(ctx).secret)
+	return valid
 }
 
-// cookieFor derives a session's cookie from its proof, so that the cookie does not give the proof away.
-func cookieFor(proof string) string {
-	sum := sha256.Sum256([]byte(proof))
-	return hex.EncodeToString(sum[:])
+// refuse answers with 401 or 403.
+func (s *server) refuse(w http.ResponseWriter, c *caller, status int, detail string) {
+	if status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	// A sign-in page asks every second, with no cookie or an old one. That is no attempt to get in.
+	if c.isBearer || c.request.Method != http.MethodGet {
+		s.logRefusal(c, status)
+	}
+	writeProblem(w, status, detail)
 }
 
-func proves(proof, cookie string) bool {
-	return subtle.ConstantTimeCompare([]byte(cookieFor(proof)), []byte(cookie)) == 1
-}
-
-func (v *visit) setCookie(value string, life time.Duration) http.Cookie {
-	return http.Cookie{
-		Name: v.cookie, Value: value, Path: "/", MaxAge: int(life.Seconds()),
-		HttpOnly: true, Secure: v.secure, SameSite: http.SameSiteStrictMode,
+func (s *server) logRefusal(c *caller, status int) {
+	if s.refusalLogLimit.Allow() {
+		s.log.Warn("request refused", c.logFields(status)...)
 	}
 }
 
-func (s *Server) addSessions() {
-	register(s, operation{id: "signIn", route: "POST /session", summary: "Give a browser a cookie in exchange for a token", roles: readers}, s.signIn)
-	register(s, operation{id: "signOut", route: "DELETE /session", summary: "End a browser's session", roles: readers}, s.signOut)
-}
-
-type signedIn struct {
-	Cookie http.Cookie `header:"Set-Cookie"`
-	Body   api.Session
-}
-
-func (s *Server) signIn(ctx context.Context, key access.Key, _ *nothing) (*signedIn, error) {
-	if key.Session {
-		return nil, access.Denyf("sign in with a token, not with a session")
+// logFields returns keys and values for slog. They never hold the secret.
+func (c *caller) logFields(status int) []any {
+	path := c.request.URL.Path
+	return []any{
+		"method", c.request.Method,
+		"path", path[:min(len(path), maxLoggedPath)],
+		"status", status,
+		"account", c.key.Account,
+		"token", c.key.ID,
+		"client", c.request.RemoteAddr,
 	}
-	proof := access.NewSecret()
-	session := key.Child(api.TokenRequest{Grant: key.Grant, Lifetime: model.Duration(sessionLife)})
-	session.Secret, session.Session = cookieFor(proof), true
-	_, err := s.keys.Add(ctx, session)
-	return &signedIn{visitOf(ctx).setCookie(session.Secret, sessionLife), api.Session{Proof: proof}}, err
-}
-
-type signedOut struct {
-	Cookie http.Cookie `header:"Set-Cookie"`
-}
-
-func (s *Server) signOut(ctx context.Context, key access.Key, _ *nothing) (out *signedOut, err error) {
-	if key.Session {
-		err = s.keys.Revoke(ctx, key.ID)
-	}
-	return &signedOut{visitOf(ctx).setCookie("", -time.Second)}, err
 }

@@ -6,92 +6,103 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"reflect"
 	"slices"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
 
-	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/auth"
 	"github.com/sluice/sluice/web/api"
 )
 
 const (
-	// heartbeat keeps proxies from closing a quiet stream.
-	heartbeat = 15 * time.Second
-	// gatherTime lets a busy site's events leave in a few writes.
-	gatherTime = 50 * time.Millisecond
-	streamType = "text/event-stream"
+	eventStreamType = "text/event-stream"
+	// heartbeatInterval keeps proxies from closing a quiet stream.
+	heartbeatInterval = 15 * time.Second
+	// batchInterval lets a busy site's events leave in a few writes.
+	batchInterval = 50 * time.Millisecond
 )
 
-func (s *Server) addEvents() {
-	register(s, operation{id: "streamEvents", route: "GET /events", summary: "Follow changes of state, as server-sent events", roles: readers}, s.streamEvents)
-	document := s.api.OpenAPI()
-	document.Paths["/events"].Get.Responses["200"].Content = map[string]*huma.MediaType{
-		streamType: {Schema: document.Components.Schemas.Schema(reflect.TypeFor[api.Event](), true, "")},
-	}
+func (s *server) registerEvents() {
+	register(s, s.streamEvents, operation{
+		id: "streamEvents", route: "GET /events", roles: readers,
+		summary: "Follow changes of state, as server-sent events",
+	})
 }
 
-type streamQuery struct {
-	Job    string   `query:"job"`
-	Kinds  []string `query:"kinds" enum:"dataset,job,task"`
+type eventsParams struct {
+	Job    string   `query:"job" doc:"Only the events of this job and its tasks."`
+	Kinds  []string `query:"kinds" enum:"dataset,job,task" doc:"Only the events of these kinds."`
 	After  int64    `query:"after" doc:"The ID of the last event seen. Without it, the stream begins with a gap."`
-	LastID int64    `header:"Last-Event-ID"`
+	LastID int64    `header:"Last-Event-ID" doc:"The same as after. Browsers send it when they reconnect."`
 }
 
-func (q *streamQuery) wants(kind api.EventKind) bool {
-	return len(q.Kinds) == 0 || slices.Contains(q.Kinds, string(kind))
+func (p *eventsParams) wants(kind api.EventKind) bool {
+	return len(p.Kinds) == 0 || slices.Contains(p.Kinds, string(kind))
 }
 
-func (q *streamQuery) apply(key access.Key, events []ownedEvent) (kept []api.Event) {
-	for _, e := range events {
-		if q.wants(e.Kind) && (q.Job == "" || q.Job == e.Job) && sees(key, e.owner) {
-			kept = append(kept, e.Event)
+// filter returns what to send of a batch: the events that were asked for and may be seen, or a gap.
+func (p *eventsParams) filter(key auth.Key, batch eventBatch) (events []api.Event) {
+	if batch.gap {
+		return []api.Event{{ID: batch.lastID, Time: time.Now(), Kind: api.Gap}}
+	}
+	for _, e := range batch.events {
+		if p.wants(e.Kind) && (p.Job == "" || p.Job == e.Job) && canSee(key, e.owner) {
+			events = append(events, e.Event)
 		}
 	}
-	return kept
+	return events
 }
 
-func (s *Server) streamEvents(ctx context.Context, key access.Key, in *streamQuery) (*huma.StreamResponse, error) {
+func (s *server) streamEvents(ctx context.Context, key auth.Key, in *eventsParams) (*huma.StreamResponse, error) {
 	return &huma.StreamResponse{Body: func(stream huma.Context) {
-		stream.SetHeader("Content-Type", streamType)
+		stream.SetHeader("Content-Type", eventStreamType)
 		stream.SetStatus(http.StatusOK)
 		_, w := humachi.Unwrap(stream)
-		control := http.NewResponseController(w)
-		for after := max(in.After, in.LastID); ; time.Sleep(gatherTime) {
-			r := s.Feed.read(after, in.wants(api.TaskChanged))
-			events := []api.Event{{ID: r.last, Time: time.Now(), Kind: api.Gap}}
-			if !r.gap {
-				events = in.apply(key, r.events)
-			}
-			if _, inForce := s.keys.Find(visitOf(ctx).secret); !inForce {
-				return
-			}
-			_ = control.SetWriteDeadline(time.Now().Add(heartbeat + writeTime))
-			if writeEvents(w, events, r.last == after) != nil || control.Flush() != nil {
-				return
-			}
-			select {
-			case <-r.news:
-			case <-time.After(heartbeat):
-			case <-ctx.Done():
-				return
-			}
-			after = r.last
-		}
+		s.sendEvents(ctx, w, key, in)
 	}}, nil
 }
 
-func writeEvents(w io.Writer, events []api.Event, quiet bool) (err error) {
-	if quiet {
-		_, err = io.WriteString(w, ":\n\n")
-	}
-	for i := 0; i < len(events) && err == nil; i++ {
-		var data []byte
-		if data, err = json.Marshal(events[i]); err == nil {
-			_, err = fmt.Fprintf(w, "id: %d\ndata: %s\n\n", events[i].ID, data)
+// sendEvents returns once the client has gone, or its token is no longer valid.
+func (s *server) sendEvents(ctx context.Context, w http.ResponseWriter, key auth.Key, in *eventsParams) {
+	controller := http.NewResponseController(w)
+	after := max(in.After, in.LastID)
+	for {
+		batch := s.feed.read(after, in.wants(api.TaskChanged))
+		if !s.stillValid(ctx) {
+			return
+		}
+		// If the connection is broken, the write fails too.
+		_ = controller.SetWriteDeadline(time.Now().Add(heartbeatInterval + replyTimeout))
+		if writeEvents(w, in.filter(key, batch)) != nil || controller.Flush() != nil {
+			return
+		}
+		after = batch.lastID
+		select {
+		case <-batch.more:
+			time.Sleep(batchInterval)
+		case <-time.After(heartbeatInterval):
+		case <-ctx.Done():
+			return
 		}
 	}
-	return err
+}
+
+// writeEvents writes a comment if there are no events, so that the stream is never silent for long.
+func writeEvents(w io.Writer, events []api.Event) error {
+	if len(events) == 0 {
+		_, err := io.WriteString(w, ":\n\n")
+		return err
+	}
+	for _, event := range events {
+		data, err := json.Marshal(event)
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintf(w, "id: %d\ndata: %s\n\n", event.ID, data); err != nil {
+			return err
+		}
+	}
+	return nil
 }

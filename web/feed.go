@@ -10,21 +10,23 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/web/api"
 )
 
-// keptEvents is the most that a feed holds about tasks, and again about everything else.
-const keptEvents = 10_000
+// maxQueuedEvents is the most that a feed holds about tasks, and again about everything else.
+const maxQueuedEvents = 10_000
 
 // A Feed numbers an engine's events and holds the latest. Readers keep their
-// own place, so a slow one costs the engine nothing and finds a gap.
+// own place, so a slow one costs the engine nothing, and finds a gap.
 type Feed struct {
-	mu   sync.Mutex
-	last int64
+	mu     sync.Mutex
+	lastID int64
 	// Tasks have a queue of their own, or they would push out all else within seconds.
-	tasks, others backlog
-	news          chan struct{} // closed at the next event; nil while nobody waits
+	tasks, others eventQueue
+	// more is closed at the next event. It is nil while nobody waits.
+	more chan struct{}
 }
 
 type ownedEvent struct {
@@ -32,29 +34,32 @@ type ownedEvent struct {
 	owner string
 }
 
-type backlog struct {
-	events []ownedEvent
-	lost   int64 // the ID of the last that was dropped
+type eventQueue struct {
+	events        []ownedEvent
+	lastDroppedID int64
 }
 
-func (b *backlog) drop(n int) {
+func (q *eventQueue) dropOldest(n int) {
 	if n > 0 {
-		b.lost, b.events = b.events[n-1].ID, b.events[n:]
+		q.lastDroppedID = q.events[n-1].ID
+		q.events = q.events[n:]
 	}
 }
 
-// NewFeed starts counting from the clock, so that IDs rise across restarts.
+// NewFeed returns a feed that starts counting from the clock, so that IDs rise across restarts.
 func NewFeed() *Feed {
 	start := time.Now().UnixMicro()
-	return &Feed{last: start, tasks: backlog{lost: start}, others: backlog{lost: start}}
+	return &Feed{lastID: start, tasks: eventQueue{lastDroppedID: start}, others: eventQueue{lastDroppedID: start}}
 }
 
-// Observe takes an event, and does not block.
+// Observe takes an event from the engine. It does not block.
 func (f *Feed) Observe(e scheduler.Event) {
 	kind, state, _ := strings.Cut(string(e.Kind), ".")
-	event := api.Event{Kind: api.EventKind(kind), Job: e.Name, State: cmp.Or(string(e.State), state), Reason: e.Cause}
+	event := api.Event{Kind: api.EventKind(kind), State: cmp.Or(string(e.State), state), Reason: e.Cause}
 	if event.Kind == api.DatasetChanged {
-		event.Dataset, event.Job = e.Name, ""
+		event.Dataset = e.Name
+	} else {
+		event.Job = e.Name
 	}
 	if e.Task != nil {
 		event.Task = e.Task.Number
@@ -65,71 +70,92 @@ func (f *Feed) Observe(e scheduler.Event) {
 func (f *Feed) add(e ownedEvent) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.last++
-	e.ID, e.Time = f.last, time.Now()
-	b := &f.others
+	f.lastID++
+	e.ID = f.lastID
+	e.Time = time.Now()
+	q := &f.others
 	if e.Kind == api.TaskChanged {
-		b = &f.tasks
+		q = &f.tasks
 	}
-	b.events = append(b.events, e)
-	b.drop(len(b.events) - keptEvents)
-	if f.news != nil {
-		close(f.news)
-		f.news = nil
+	q.events = append(q.events, e)
+	q.dropOldest(len(q.events) - maxQueuedEvents)
+	if f.more != nil {
+		close(f.more)
+		f.more = nil
 	}
 }
 
-// forget drops the events from before a time.
-func (f *Feed) forget(before time.Time) {
+// Expire drops the events from before a time.
+func (f *Feed) Expire(before time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, b := range []*backlog{&f.tasks, &f.others} {
-		b.drop(sort.Search(len(b.events), func(i int) bool { return !b.events[i].Time.Before(before) }))
+	for _, q := range []*eventQueue{&f.tasks, &f.others} {
+		q.dropOldest(sort.Search(len(q.events), func(i int) bool { return !q.events[i].Time.Before(before) }))
 	}
 }
 
-// A reading is what a feed held after some ID.
-type reading struct {
+// An eventBatch is what a feed held after some ID.
+type eventBatch struct {
 	events []ownedEvent
-	gap    bool // some that came after the ID are gone
-	last   int64
-	news   <-chan struct{}
+	gap    bool // some events after the ID have been dropped
+	lastID int64
+	more   <-chan struct{} // is closed once there is an event after lastID
 }
 
-func (f *Feed) read(after int64, withTasks bool) reading {
+func (f *Feed) read(after int64, withTasks bool) eventBatch {
 	f.mu.Lock()
-	if f.news == nil {
-		f.news = make(chan struct{})
+	if f.more == nil {
+		f.more = make(chan struct{})
 	}
-	r := reading{last: f.last, news: f.news, gap: after > f.last}
-	backlogs := []backlog{f.others}
+	batch := eventBatch{lastID: f.lastID, more: f.more, gap: after > f.lastID}
+	queues := []eventQueue{f.others}
 	if withTasks {
-		backlogs = append(backlogs, f.tasks)
+		queues = append(queues, f.tasks)
 	}
-	f.mu.Unlock() // events are never written twice, so they can be read without it
-	for _, b := range backlogs {
-		r.gap = r.gap || after < b.lost
-		r.events = append(r.events, b.events[sort.Search(len(b.events), func(i int) bool { return b.events[i].ID > after }):]...)
+	f.mu.Unlock()
+
+	// An event never changes once it is queued, so the rest needs no lock.
+	for _, q := range queues {
+		batch.gap = batch.gap || after < q.lastDroppedID
+		first := sort.Search(len(q.events), func(i int) bool { return q.events[i].ID > after })
+		batch.events = append(batch.events, q.events[first:]...)
 	}
-	slices.SortFunc(r.events, func(a, b ownedEvent) int { return cmp.Compare(a.ID, b.ID) })
-	return r
+	slices.SortFunc(batch.events, func(a, b ownedEvent) int { return cmp.Compare(a.ID, b.ID) })
+	return batch
 }
 
-// Narrate logs the changes of datasets and jobs until ctx ends. It reads them
+// LogChanges logs the events of datasets and jobs until ctx ends. It reads them
 // as any client does, so that a stalled log cannot hold up the engine.
-func (f *Feed) Narrate(ctx context.Context, log *slog.Logger) {
-	for after := int64(0); ; time.Sleep(gatherTime) {
-		r := f.read(after, false)
-		for _, e := range r.events {
-			details := []slog.Attr{slog.String("name", e.Dataset+e.Job), slog.String("owner", e.owner), slog.String("reason", e.Reason)}
-			details = slices.DeleteFunc(details, func(a slog.Attr) bool { return a.Value.String() == "" })
-			log.LogAttrs(ctx, slog.LevelInfo, string(e.Kind)+" "+e.State, details...)
+func (f *Feed) LogChanges(ctx context.Context, log *slog.Logger) {
+	var after int64
+	for {
+		batch := f.read(after, false)
+		for _, e := range batch.events {
+			logEvent(ctx, log, e)
 		}
+		after = batch.lastID
 		select {
-		case <-r.news:
-			after = r.last
+		case <-batch.more:
+			time.Sleep(batchInterval)
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+func logEvent(ctx context.Context, log *slog.Logger, e ownedEvent) {
+	level, message := slog.LevelInfo, string(e.Kind)+" "+e.State
+	switch {
+	case e.Kind == api.DatasetChanged && e.Reason != "":
+		level, message = slog.LevelWarn, "dataset could not be listed"
+	case e.State == string(model.JobFailed):
+		level = slog.LevelWarn
+	}
+	attrs := []slog.Attr{
+		slog.String("name", cmp.Or(e.Dataset, e.Job)),
+		slog.String("owner", e.owner),
+		slog.String("reason", e.Reason),
+	}
+	attrs = slices.DeleteFunc(attrs, func(a slog.Attr) bool { return a.Value.String() == "" })
+	log.LogAttrs(ctx, level, message, attrs...)
 }

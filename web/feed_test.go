@@ -19,10 +19,10 @@ var (
 func TestAReaderMissesNothingSilently(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	f := NewFeed()
-	after, gaps := f.read(0, true).last, 0
+	after, gaps := f.read(0, true).lastID, 0
 	const rounds = 30
 	for range rounds {
-		sent := random.IntN(2 * keptEvents)
+		sent := random.IntN(2 * maxQueuedEvents)
 		for range sent {
 			f.Observe([]scheduler.Event{jobEvent, taskEvent, taskEvent, taskEvent}[random.IntN(4)])
 		}
@@ -35,7 +35,8 @@ func TestAReaderMissesNothingSilently(t *testing.T) {
 				t.Fatalf("event %d after %d has the ID %d", i, after, e.ID)
 			}
 		}
-		if after = r.last; r.gap {
+		after = r.lastID
+		if r.gap {
 			gaps++
 		}
 	}
@@ -47,9 +48,9 @@ func TestAReaderMissesNothingSilently(t *testing.T) {
 func TestTasksDoNotCrowdOutJobsButTimeDoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := NewFeed()
-		start := f.read(0, false).last
+		start := f.read(0, false).lastID
 		f.Observe(jobEvent)
-		for range 2 * keptEvents {
+		for range 2 * maxQueuedEvents {
 			f.Observe(taskEvent)
 		}
 		if r := f.read(start, false); r.gap || len(r.events) != 1 {
@@ -57,7 +58,7 @@ func TestTasksDoNotCrowdOutJobsButTimeDoes(t *testing.T) {
 		}
 		time.Sleep(time.Hour)
 		f.Observe(jobEvent)
-		f.forget(time.Now().Add(-time.Minute))
+		f.Expire(time.Now().Add(-time.Minute))
 		if r := f.read(start, true); !r.gap || len(r.events) != 1 {
 			t.Errorf("an hour later: got %d events, and gap = %v", len(r.events), r.gap)
 		}

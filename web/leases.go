@@ -10,147 +10,247 @@ import (
 
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/auth"
 	"github.com/sluice/sluice/internal/executor/lease"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/web/api"
 )
 
 const (
-	// leastWait gives the engine time to start a staged task for a worker that will not wait.
-	leastWait   = 100 * time.Millisecond
-	defaultWait = 30 * time.Second
-	maxWait     = 5 * time.Minute
+	// minLeaseWait gives the engine time to start a staged task for a worker that will not wait.
+	minLeaseWait     = 100 * time.Millisecond
+	defaultLeaseWait = 30 * time.Second
+	maxLeaseWait     = 5 * time.Minute
 
-	leastTerm   = 100 * time.Millisecond
-	defaultTerm = time.Minute
-	maxTerm     = 24 * time.Hour
+	minLeaseTTL     = 100 * time.Millisecond
+	defaultLeaseTTL = time.Minute
+	maxLeaseTTL     = 24 * time.Hour
 
-	maxCause = 1000
+	// brokerPollInterval is how often a request looks again at a job that is starting or ending.
+	brokerPollInterval = 10 * time.Millisecond
+
+	maxCauseBytes = 1000
+	maxHostBytes  = 255
 )
 
-func (s *Server) addLeases() {
-	const leases = "POST /jobs/{name}/leases"
-	register(s, operation{id: "lease", route: leases, summary: "Wait for a job's next task", roles: workers, routine: true}, s.lease)
-	register(s, operation{id: "renewLease", route: leases + "/{id}/renew", summary: "Keep a lease", roles: workers, routine: true}, s.renewLease)
-	register(s, operation{id: "reportLease", route: leases + "/{id}/report", summary: "Say how a leased task ended", roles: workers, routine: true}, s.reportLease)
+// errNoTask says that a broker had no task for a worker, which may be because the job has ended.
+var errNoTask = errors.New("no task was leased")
+
+func (s *server) registerLeases() {
+	register(s, s.takeLease, operation{
+		id: "lease", route: "POST /jobs/{name}/leases", roles: workers, unlogged: true,
+		summary: "Wait for a job's next task",
+	})
+	register(s, s.renewLease, operation{
+		id: "renewLease", route: "POST /jobs/{name}/leases/{id}/renew", roles: workers, unlogged: true,
+		summary: "Keep a lease",
+	})
+	register(s, s.reportLease, operation{
+		id: "reportLease", route: "POST /jobs/{name}/leases/{id}/report", roles: workers, unlogged: true,
+		summary: "Say how a leased task ended",
+	})
 }
 
-// A leasingJob has no desk if it ended before the daemon started.
-type leasingJob struct {
-	model.Job
-	desk *lease.Desk
-}
-
-// deskOf spares the engine two questions a request: while a desk is open, its job cannot change.
-func (s *Server) deskOf(key access.Key, name string) (leasingJob, error) {
-	if cached, ok := s.desks.Load(name); ok && cached.(leasingJob).desk.Open() {
-		job := cached.(leasingJob)
-		return job, checkReach(key, job.Job)
-	}
-	job, err := s.ownJob(key, name)
-	if err != nil {
-		return leasingJob{}, err
-	}
-	if !job.Lease && job.Pilots == 0 {
-		return leasingJob{}, model.Mark(model.ErrConflict, fmt.Errorf(`job %q runs its own tasks: submit one with "lease": true`, name))
-	}
-	found := leasingJob{Job: job}
-	running, err := s.Engine.Executor(name)
-	if leasing, ok := running.(interface{ Leases() *lease.Desk }); ok && leasing.Leases().Job() == job.ID {
-		found.desk = leasing.Leases()
-		s.desks.Store(name, found)
-	}
-	return found, err
-}
-
-func (s *Server) lease(ctx context.Context, key access.Key, in *change[*api.LeaseRequest]) (*reply[api.LeaseReply], error) {
-	request := cmp.Or(in.Body, &api.LeaseRequest{})
-	wait, term := cmp.Or(request.Wait, new(model.Duration(defaultWait))).Std(), cmp.Or(request.TTL.Std(), defaultTerm)
-	if wait > maxWait || term < leastTerm || term > maxTerm {
-		return nil, model.Invalidf("wait may be at most %v, and ttl from %v to %v", maxWait, leastTerm, maxTerm)
-	}
-	waiting, cancel := context.WithTimeout(ctx, max(wait, leastWait))
-	defer cancel()
-	for ; ; time.Sleep(10 * time.Millisecond) { // a job's end is committed just after its desk closes
-		job, err := s.deskOf(key, in.Name)
-		if desk := job.desk; err == nil && desk != nil {
-			var attempt executor.Attempt
-			if attempt, err = desk.Take(waiting, term); err == nil {
-				if granted, err := s.grant(ctx, desk, attempt, term, request.Scratch || job.Scratch > 0); !errors.Is(err, lease.ErrLost) {
-					return answer(granted, err)
-				}
-			}
-		}
-		if err != nil && waiting.Err() == nil && !errors.Is(err, lease.ErrClosed) {
-			return nil, err
-		}
-		status, err := s.Engine.JobStatus(in.Name)
-		if err != nil || status.State.Ended() {
-			return answer(api.LeaseReply{Answer: api.Finished, State: status.State, Reason: status.Reason}, err)
-		}
-		if waiting.Err() != nil {
-			return answer(api.LeaseReply{Answer: api.Wait, State: status.State, Reason: status.Reason}, nil)
+// brokerOf returns a job's broker, or nil if the job has not run since the daemon started.
+// It caches open brokers, which spares the engine two calls for each request of a worker.
+func (s *server) brokerOf(key auth.Key, name string) (*lease.Broker, error) {
+	if cached, ok := s.brokers.Load(name); ok {
+		if broker := cached.(*lease.Broker); broker.IsOpen() {
+			return broker, checkJobVisible(key, broker.Job())
 		}
 	}
-}
-
-// grant gives the attempt back if the worker has gone, or lost its token, while it waited.
-func (s *Server) grant(ctx context.Context, desk *lease.Desk, a executor.Attempt, term time.Duration, scratch bool) (api.LeaseReply, error) {
-	granted := &api.Lease{ID: a.Token, Task: a.Task, Paths: a.Inputs, With: a.With, Slot: a.Slot, TTLSeconds: term.Seconds()}
-	err := ctx.Err()
-	if _, inForce := s.keys.Find(visitOf(ctx).secret); !inForce {
-		err = access.Denyf("the token has been revoked, or has expired")
-	}
-	if err == nil && scratch {
-		granted.Scratch, err = a.Scratch()
-	}
-	if err != nil {
-		_ = desk.Report(a.Token, executor.Outcome{Result: executor.Returned}) // fails only if it is back already
-	}
-	granted.Escape()
-	return api.LeaseReply{Answer: api.Leased, Lease: granted}, err
-}
-
-// A LeasePath names a lease.
-type LeasePath struct {
-	Named
-	ID string `path:"id"`
-}
-
-func (s *Server) deskWith(key access.Key, in LeasePath) (*lease.Desk, error) {
-	job, err := s.deskOf(key, in.Name)
-	if err == nil && job.desk == nil {
-		err = lease.Unknown(in.ID)
-	}
-	return job.desk, err
-}
-
-func (s *Server) renewLease(_ context.Context, key access.Key, in *LeasePath) (*nothing, error) {
-	desk, err := s.deskWith(key, *in)
+	job, err := s.visibleJob(key, name)
 	if err != nil {
 		return nil, err
 	}
-	return nil, desk.Renew(in.ID)
+	if !job.Lease && job.Pilots == 0 {
+		return nil, model.Mark(model.ErrConflict, fmt.Errorf("job %q runs its own tasks: submit one with `lease`", name))
+	}
+	source, ok := scheduler.ExecutorAs[lease.Source](s.engine, name)
+	// Another job may have taken the name since visibleJob looked.
+	if !ok || source.Leases().Job().ID != job.ID {
+		return nil, nil
+	}
+	broker := source.Leases()
+	s.brokers.Store(name, broker)
+	broker.AfterClose(func() { s.brokers.CompareAndDelete(name, broker) })
+	return broker, nil
 }
 
-type leaseReport struct {
-	LeasePath
+// leaseTerms is a LeaseRequest with its defaults filled in.
+type leaseTerms struct {
+	wait, ttl time.Duration
+	scratch   bool
+}
+
+func termsOf(r *api.LeaseRequest) (leaseTerms, error) {
+	r = cmp.Or(r, &api.LeaseRequest{})
+	terms := leaseTerms{wait: defaultLeaseWait, ttl: cmp.Or(r.TTL.Std(), defaultLeaseTTL), scratch: r.Scratch}
+	if r.Wait != nil {
+		terms.wait = max(r.Wait.Std(), minLeaseWait)
+	}
+	if terms.wait > maxLeaseWait {
+		return terms, model.FieldErrorf("wait", "wait may be at most %v", maxLeaseWait)
+	}
+	if terms.ttl < minLeaseTTL || terms.ttl > maxLeaseTTL {
+		return terms, model.FieldErrorf("ttl", "ttl may be from %v to %v", minLeaseTTL, maxLeaseTTL)
+	}
+	return terms, nil
+}
+
+func (s *server) takeLease(
+	ctx context.Context, key auth.Key, in *namedRequest[*api.LeaseRequest],
+) (*reply[api.LeaseReply], error) {
+	terms, err := termsOf(in.Body)
+	if err != nil {
+		return nil, err
+	}
+	deadline := time.Now().Add(terms.wait)
+	for {
+		granted, err := s.tryLease(ctx, key, in.Name, terms, deadline)
+		if !errors.Is(err, errNoTask) {
+			return replyWith(api.LeaseReply{Answer: api.Leased, Lease: granted}, err)
+		}
+		status, err := s.engine.JobStatus(in.Name)
+		if err != nil {
+			return nil, err
+		}
+		if status.State.Ended() {
+			return replyWith(api.LeaseReply{Answer: api.Finished, State: status.State, Reason: status.Reason}, nil)
+		}
+		if ctx.Err() != nil || !time.Now().Before(deadline) {
+			return replyWith(api.LeaseReply{Answer: api.Wait, State: status.State, Reason: status.Reason}, nil)
+		}
+		// The job has no open broker: it is starting, or its end is about to be committed.
+		time.Sleep(brokerPollInterval)
+	}
+}
+
+// tryLease waits at the job's current broker until the deadline. It fails with errNoTask if that gives nothing.
+func (s *server) tryLease(
+	ctx context.Context, key auth.Key, job string, terms leaseTerms, deadline time.Time,
+) (*api.Lease, error) {
+	broker, err := s.brokerOf(key, job)
+	if err != nil {
+		return nil, err
+	}
+	if broker == nil {
+		return nil, errNoTask
+	}
+	waiting, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	attempt, err := broker.Take(waiting, terms.ttl)
+	if err != nil {
+		if waiting.Err() != nil || errors.Is(err, lease.ErrClosed) {
+			return nil, errNoTask
+		}
+		return nil, err
+	}
+	terms.scratch = terms.scratch || broker.Job().Scratch > 0
+	granted, err := s.describeLease(ctx, attempt, terms)
+	if err != nil {
+		// This fails only if the attempt has gone back to the queue already.
+		_ = broker.Report(attempt.Token, executor.Outcome{Result: executor.Returned})
+	}
+	if errors.Is(err, lease.ErrLost) {
+		return nil, errNoTask
+	}
+	return granted, err
+}
+
+// describeLease fails if the worker has gone, or has lost its token, while it waited.
+func (s *server) describeLease(ctx context.Context, a executor.Attempt, terms leaseTerms) (*api.Lease, error) {
+	if !s.stillValid(ctx) {
+		return nil, access.Denyf("the token has been revoked, or has expired")
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	granted := &api.Lease{
+		ID:         a.Token,
+		Task:       a.Task,
+		Paths:      a.Inputs,
+		With:       a.With,
+		Slot:       a.Slot,
+		TTLSeconds: terms.ttl.Seconds(),
+	}
+	if terms.scratch {
+		scratch, err := a.Scratch()
+		if err != nil {
+			return nil, err
+		}
+		granted.Scratch = scratch
+	}
+	granted.Escape()
+	return granted, nil
+}
+
+// LeaseParams names a lease in a path.
+type LeaseParams struct {
+	NameParam
+	ID string `path:"id" doc:"The lease's ID."`
+}
+
+// brokerOfLease is brokerOf for a request about a lease that has been given.
+func (s *server) brokerOfLease(key auth.Key, in LeaseParams) (*lease.Broker, error) {
+	broker, err := s.brokerOf(key, in.Name)
+	if err == nil && broker == nil {
+		return nil, lease.Unknown(in.ID)
+	}
+	return broker, err
+}
+
+func (s *server) renewLease(_ context.Context, key auth.Key, in *LeaseParams) (*empty, error) {
+	broker, err := s.brokerOfLease(key, *in)
+	if err != nil {
+		return nil, err
+	}
+	return nil, broker.Renew(in.ID)
+}
+
+type reportRequest struct {
+	LeaseParams
 	Body api.Report
 }
 
-var results = map[api.Result]executor.Result{api.Succeeded: executor.Succeeded, api.Failed: executor.Failed, api.Returned: executor.Returned}
-
-func (s *Server) reportLease(_ context.Context, key access.Key, in *leaseReport) (*nothing, error) {
-	desk, err := s.deskWith(key, in.LeasePath)
+func (s *server) reportLease(_ context.Context, key auth.Key, in *reportRequest) (*empty, error) {
+	broker, err := s.brokerOfLease(key, in.LeaseParams)
 	if err != nil {
 		return nil, err
 	}
-	r := in.Body
+	return nil, broker.Report(in.ID, outcomeOf(in.Body, broker.Job()))
+}
+
+var executorResults = map[api.Result]executor.Result{
+	api.Succeeded: executor.Succeeded,
+	api.Failed:    executor.Failed,
+	api.Returned:  executor.Returned,
+}
+
+// outcomeOf cuts a worker's report down to what the journal keeps.
+func outcomeOf(r api.Report, job model.Job) executor.Outcome {
 	outcome := executor.Outcome{
-		Result: results[r.Result], Command: r.Command[:min(len(r.Command), executor.MaxLog)], Log: []byte(r.Log[max(0, len(r.Log)-executor.MaxLog):]),
+		Result:  executorResults[r.Result],
+		Command: r.Command[:min(len(r.Command), executor.MaxLog)],
+		Log:     []byte(r.Log[max(0, len(r.Log)-executor.MaxLog):]),
 	}
 	if r.Result == api.Failed {
-		outcome.Cause = cmp.Or(strings.Join(strings.Fields(r.Cause[:min(len(r.Cause), maxCause)]), " "), "its worker reported a failure")
+		words := strings.Fields(r.Cause[:min(len(r.Cause), maxCauseBytes)])
+		outcome.Cause = cmp.Or(strings.Join(words, " "), "its worker reported a failure")
 	}
-	return nil, desk.Report(in.ID, outcome)
+	// Pilots run the job's own command. Other workers are strangers, who must not make the daemon look at paths.
+	isPilot := job.Pilots > 0
+	if isPilot {
+		outcome.FullDisk = (*executor.FullDisk)(r.FullDisk)
+	}
+	if run := r.Execution; run != nil {
+		run.Host = run.Host[:min(len(run.Host), maxHostBytes)]
+		if !isPilot {
+			run.Inputs = nil
+			run.Outputs = nil
+		}
+		outcome.Execution = run
+	}
+	return outcome
 }

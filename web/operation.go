@@ -2,153 +2,103 @@ package web
 
 import (
 	"context"
+	"fmt"
 	"net/http"
-	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humachi"
-	"github.com/go-chi/chi/v5"
 
-	"github.com/sluice/sluice/internal/access"
-	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/internal/auth"
 	"github.com/sluice/sluice/web/api"
 )
 
-// The roles that may call an operation. Handlers go on to check whose things they touch.
+// A roleSet lists the roles that may call an operation. Handlers go on to check whose things they touch.
+type roleSet []api.Role
+
 var (
-	everyone = []api.Role{api.Viewer, api.Author, api.Admin, api.Worker}
-	readers  = []api.Role{api.Viewer, api.Author, api.Admin}
-	workers  = []api.Role{api.Author, api.Admin, api.Worker}
-	authors  = []api.Role{api.Author, api.Admin}
+	everyone = roleSet{api.Viewer, api.Author, api.Admin, api.Worker}
+	readers  = roleSet{api.Viewer, api.Author, api.Admin}
+	workers  = roleSet{api.Author, api.Admin, api.Worker}
+	authors  = roleSet{api.Author, api.Admin}
 )
 
-func newAPI(router chi.Router) huma.API {
-	config := huma.DefaultConfig("Sluice", "1")
-	// The stock docs page loads scripts from elsewhere, and the stock hook adds a field to every reply.
-	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
-	config.Formats = map[string]huma.Format{jsonType: jsonFormat, "json": jsonFormat}
-	config.RejectUnknownQueryParameters = true
-	config.Servers = []*huma.Server{{URL: api.Prefix}}
-	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
-	config.Security = []map[string][]string{{"token": {}}}
-	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[model.Bytes](), reflect.TypeFor[sizeSchema]())
-	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[model.Duration](), reflect.TypeFor[timeSchema]())
-	return humachi.New(router, config)
-}
-
-type (
-	sizeSchema struct{}
-	timeSchema struct{}
-)
-
-func (sizeSchema) Schema(huma.Registry) *huma.Schema {
-	return numberOrText(huma.TypeInteger, `Bytes. A request may give text such as "1.5GB".`)
-}
-
-func (timeSchema) Schema(huma.Registry) *huma.Schema {
-	return numberOrText(huma.TypeNumber, `Text such as "1m30s". A request may give a number of seconds.`)
-}
-
-func numberOrText(number, description string) *huma.Schema {
-	return &huma.Schema{Description: description, OneOf: []*huma.Schema{{Type: number}, {Type: huma.TypeString}}}
+func (roles roleSet) String() string {
+	names := make([]string, len(roles))
+	for i, role := range roles {
+		names[i] = string(role)
+	}
+	return strings.Join(names, ", ")
 }
 
 // An operation is one route, and who may call it.
 type operation struct {
-	id, route, summary string // route is a method and a path
-	roles              []api.Role
-	status             int   // of success, where that is not 200 or 204
-	maxBody            int64 // where that is not maxBody
-	// routine keeps an operation that changes something out of the log.
-	routine bool
-}
-
-// Inputs and outputs that many operations share.
-type (
-	nothing struct{}
-	// Named is exported, like Paged, because huma fills in no other embedded fields.
-	Named struct {
-		Name string `path:"name"`
-	}
-	// Paged asks for a page of what belongs to something.
-	Paged struct {
-		Named
-		After int64 `query:"after" minimum:"0" doc:"The \"next\" of the page before."`
-		Limit int   `query:"limit" minimum:"1" maximum:"1000" default:"100"`
-	}
-	change[T any] struct {
-		Named
-		Body T
-	}
-	reply[T any] struct{ Body T }
-	// creation is 201, or 200 for a request that has been made before.
-	creation[T any] struct {
-		Status int
-		Body   T
-	}
-)
-
-func answer[T any](body T, err error) (*reply[T], error) { return &reply[T]{body}, err }
-
-func list[T any](items []T, err error) (*reply[api.Page[T]], error) {
-	if items == nil {
-		items = []T{}
-	}
-	return answer(api.Page[T]{Items: items}, err)
-}
-
-// page makes a page from a query for limit+1 items. The extra one shows that there are more.
-func page[T any](items []T, err error, limit int, cursor func(T) int64) (*reply[api.Page[T]], error) {
-	result, err := list(items[:min(limit, len(items))], err)
-	if len(items) > limit {
-		result.Body.Next = cursor(items[limit-1])
-	}
-	return result, err
-}
-
-func created[T any](isNew bool, body T) *creation[T] {
-	if isNew {
-		return &creation[T]{http.StatusCreated, body}
-	}
-	return &creation[T]{http.StatusOK, body}
+	id      string
+	route   string // a method and a path
+	summary string
+	roles   roleSet
+	status  int   // the status of success, if it is not 200 or 204
+	maxBody int64 // zero means defaultMaxBody
+	// unlogged keeps an operation out of the log although it changes something, because it is so frequent.
+	unlogged bool
 }
 
 // register adds an operation to the router and to the OpenAPI document.
-func register[In, Out any](s *Server, op operation, handle func(context.Context, access.Key, *In) (*Out, error)) {
-	huma.Register(s.api, s.describe(op), func(ctx context.Context, in *In) (*Out, error) {
-		out, err := handle(ctx, keyOf(ctx), in)
-		if err != nil {
-			return nil, s.explain(op, err)
+func register[In, Out any](s *server, handle func(context.Context, auth.Key, *In) (*Out, error), op operation) {
+	method, path, _ := strings.Cut(op.route, " ")
+	huma.Register(s.api, huma.Operation{
+		OperationID:     op.id,
+		Method:          method,
+		Path:            path,
+		Summary:         op.summary,
+		Description:     fmt.Sprintf("Roles: %v.", op.roles),
+		DefaultStatus:   op.status,
+		MaxBodyBytes:    max(op.maxBody, defaultMaxBody),
+		BodyReadTimeout: ReadTimeout,
+		// The role is checked before the body is read, so that the wrong role costs nothing.
+		Middlewares: huma.Middlewares{s.recordRequest(op), s.checkRole(op)},
+	}, func(ctx context.Context, in *In) (*Out, error) {
+		out, err := handle(ctx, callerOf(ctx).key, in)
+		if err == nil {
+			return out, nil
 		}
-		return out, nil
+		p := problemFor(err)
+		if p.Status == http.StatusInternalServerError {
+			s.log.Error("a request failed", "operation", op.id, "error", err)
+		}
+		return nil, p
 	})
 }
 
-func (s *Server) describe(op operation) huma.Operation {
-	method, path, _ := strings.Cut(op.route, " ")
-	names := make([]string, len(op.roles))
-	for i, role := range op.roles {
-		names[i] = string(role)
-	}
-	roles := strings.Join(names, ", ")
-	// This runs before the body is read, so that the wrong role costs nothing.
-	oversee := func(ctx huma.Context, next func(huma.Context)) {
-		began, key := time.Now(), keyOf(ctx.Context())
-		if slices.Contains(op.roles, key.Role) {
-			next(ctx)
-		} else {
-			_ = huma.WriteErr(s.api, ctx, http.StatusForbidden, "this token's role is "+string(key.Role)+"; "+op.route+" is for: "+roles)
+type middleware = func(ctx huma.Context, next func(huma.Context))
+
+func (s *server) checkRole(op operation) middleware {
+	return func(ctx huma.Context, next func(huma.Context)) {
+		role := callerOf(ctx.Context()).key.Role
+		if !slices.Contains(op.roles, role) {
+			detail := fmt.Sprintf("this token's role is %s; %s is for: %v", role, op.route, op.roles)
+			_ = huma.WriteErr(s.api, ctx, http.StatusForbidden, detail) // It fails only if the client has gone.
+			return
 		}
-		s.count(op.id, ctx.Status(), time.Since(began))
-		if method != http.MethodGet && !op.routine {
-			s.Log.Info("request", "method", method, "path", ctx.URL().Path, "status", ctx.Status(), "account", key.Account, "token", key.ID)
-		}
+		next(ctx)
 	}
-	return huma.Operation{
-		OperationID: op.id, Method: method, Path: path, Summary: op.summary, Description: "Roles: " + roles + ".",
-		DefaultStatus: op.status, MaxBodyBytes: max(op.maxBody, maxBody), BodyReadTimeout: readTime, Middlewares: huma.Middlewares{oversee},
+}
+
+// recordRequest times every request, and logs those that change something or are forbidden.
+func (s *server) recordRequest(op operation) middleware {
+	return func(ctx huma.Context, next func(huma.Context)) {
+		began := time.Now()
+		next(ctx)
+		s.requestDuration.WithLabelValues(op.id, strconv.Itoa(ctx.Status())).Observe(time.Since(began).Seconds())
+
+		c := callerOf(ctx.Context())
+		switch {
+		case ctx.Status() == http.StatusForbidden:
+			s.logRefusal(c, ctx.Status())
+		case ctx.Method() != http.MethodGet && !op.unlogged:
+			s.log.Info("request", c.logFields(ctx.Status())...)
+		}
 	}
 }

@@ -1,132 +1,102 @@
-// Package web serves an engine: the REST API, its events and metrics, and the dashboard.
+// Package web serves an engine over HTTP: the REST API, its events and metrics,
+// and the dashboard. Package daemon gives it a listener.
 package web
 
 import (
-	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"sync"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-chi/chi/v5"
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/auth"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/web/api"
 	"github.com/sluice/sluice/web/internal/dashboard"
 )
 
-const (
-	// readTime is how long a request may take to arrive.
-	readTime = 10 * time.Second
-	// writeTime is how long a client may leave a reply unread.
-	writeTime = 30 * time.Second
-	// maxHeaders comes to 32 KiB with the 4 KiB that net/http adds to it.
-	maxHeaders = 28 << 10
-)
-
-// Options say what to serve.
+// Options say what to serve. All but SingleRun are required.
 type Options struct {
 	Engine *scheduler.Engine
-	// Feed is what the engine's Observe feeds.
-	Feed   *Feed
-	Warden *access.Warden
-	Log    *slog.Logger
-	// Fixed refuses new datasets and jobs, for an engine that ends with the work that it has.
-	Fixed bool
+	// Feed must be observing Engine.
+	Feed  *Feed
+	Keys  *auth.Keyring
+	Rules *access.RuleStore
+	Log   *slog.Logger
+	// SingleRun refuses new datasets and jobs, because the engine ends with the job that it has.
+	SingleRun bool
 }
 
-// A Server answers for one engine.
-type Server struct {
-	Options
-	keys     *access.Keyring
-	desks    sync.Map // a job's name → leasingJob
-	api      huma.API
-	requests *prometheus.HistogramVec
-	http     http.Server
+// A server holds what the handlers share.
+type server struct {
+	engine    *scheduler.Engine
+	feed      *Feed
+	keys      *auth.Keyring
+	rules     *access.RuleStore
+	log       *slog.Logger
+	singleRun bool
+
+	api             huma.API
+	requestDuration *prometheus.HistogramVec
+	// refusalLogLimit keeps a stranger from filling the disk through the log.
+	refusalLogLimit *rate.Limiter
+	// brokers maps a job's name to its *lease.Broker, for as long as that is open.
+	brokers sync.Map
+	// limitsMu makes changes of limits take turns, so that a change of one limit cannot undo a change of the other.
+	limitsMu sync.Mutex
 }
 
-// New returns a server that listens nowhere yet.
-func New(ctx context.Context, o Options) (*Server, error) {
-	keys, err := access.OpenKeyring(ctx, o.Engine.Store())
-	if err != nil {
-		return nil, fmt.Errorf("read the tokens: %w", err)
+// NewHandler returns the handler of every path.
+func NewHandler(o Options) http.Handler {
+	s := &server{
+		engine:          o.Engine,
+		feed:            o.Feed,
+		keys:            o.Keys,
+		rules:           o.Rules,
+		log:             o.Log,
+		singleRun:       o.SingleRun,
+		requestDuration: newRequestHistogram(),
+		refusalLogLimit: rate.NewLimiter(refusalsLoggedPerSecond, refusalsLoggedInBurst),
 	}
-	s := &Server{Options: o, keys: keys}
-	// Streams and long polls would otherwise hold up Close.
-	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
-	s.http = http.Server{
-		Handler:     s.routes(),
-		BaseContext: func(net.Listener) context.Context { return serving },
-		ReadTimeout: readTime, WriteTimeout: maxWait + writeTime, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: maxHeaders,
-		ErrorLog: slog.NewLogLogger(o.Log.Handler(), slog.LevelDebug),
-	}
-	s.http.RegisterOnShutdown(stop)
-	return s, nil
-}
-
-func (s *Server) routes() http.Handler {
-	operations := chi.NewRouter()
-	operations.Use(s.authenticate)
-	operations.NotFound(noOperation(http.StatusNotFound))
-	operations.MethodNotAllowed(noOperation(http.StatusMethodNotAllowed))
-	s.api = newAPI(operations)
-	s.addSite()
-	s.addDatasets()
-	s.addJobs()
-	s.addTasks()
-	s.addLeases()
-	s.addEvents()
-	s.addTuning()
-	s.addTokens()
-	s.addSessions()
-
-	// The dashboard's requests take the same way in as any other client's.
-	rest := http.StripPrefix(api.Prefix, operations)
+	rest := http.StripPrefix(api.Prefix, s.restAPI())
 	root := http.NewServeMux()
 	root.Handle(api.Prefix+"/", rest)
 	root.HandleFunc("GET /healthz", s.health)
 	root.Handle("GET /metrics", s.authenticate(s.metrics()))
+	// The dashboard's requests take the same way in as any other client's.
 	root.Handle("/", dashboard.New(rest))
 	return root
 }
 
-func (s *Server) health(w http.ResponseWriter, _ *http.Request) {
-	if s.Engine.Status().Draining {
+func (s *server) restAPI() http.Handler {
+	router := chi.NewRouter()
+	router.Use(s.authenticate)
+	router.NotFound(noSuchOperation(http.StatusNotFound))
+	router.MethodNotAllowed(noSuchOperation(http.StatusMethodNotAllowed))
+	s.api = newAPI(router)
+	s.registerSite()
+	s.registerDatasets()
+	s.registerFiles()
+	s.registerJobs()
+	s.registerTasks()
+	s.registerLeases()
+	s.registerEvents()
+	s.registerTuning()
+	s.registerTokens()
+	s.registerSessions()
+	completeDocument(s.api.OpenAPI())
+	return router
+}
+
+func (s *server) health(w http.ResponseWriter, _ *http.Request) {
+	if s.engine.Draining() {
 		http.Error(w, "draining", http.StatusServiceUnavailable)
 		return
 	}
 	_, _ = fmt.Fprintln(w, "ok")
-}
-
-// Keys returns the site's tokens.
-func (s *Server) Keys() *access.Keyring { return s.keys }
-
-// Serve answers on l until Close. It uses TLS unless certificate is nil.
-func (s *Server) Serve(l net.Listener, certificate func() *tls.Certificate) (err error) {
-	if certificate == nil {
-		err = s.http.Serve(l)
-	} else {
-		s.http.TLSConfig = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate(), nil }}
-		err = s.http.ServeTLS(l, "", "")
-	}
-	if errors.Is(err, http.ErrServerClosed) {
-		return nil
-	}
-	return err
-}
-
-// Close lets the replies under way finish, if they are quick.
-func (s *Server) Close() {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	if s.http.Shutdown(ctx) != nil {
-		_ = s.http.Close()
-	}
 }

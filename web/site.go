@@ -5,35 +5,68 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/auth"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/api"
 )
 
-func (s *Server) addSite() {
-	register(s, operation{id: "getSite", route: "GET /site", summary: "Show the site with its datasets, jobs and hosts", roles: readers}, s.getSite)
+func (s *server) registerSite() {
+	register(s, s.getSite, operation{
+		id: "getSite", route: "GET /site", roles: readers,
+		summary: "Show the site with its datasets, jobs and hosts",
+	})
+	register(s, s.getCaller, operation{
+		id: "getCaller", route: "GET /me", roles: everyone,
+		summary: "Say what the token stands for",
+	})
 }
 
-// sees says whether a key may read what an account owns. Names, causes and
-// logs all tell of the data, so an author sees no other's.
-func sees(key access.Key, owner string) bool { return key.Role != api.Author || key.Account == owner }
+// canSee says whether a key may read what an account owns. Names, causes and
+// logs all tell of the data, so an author sees only the own account's.
+func canSee(key auth.Key, owner string) bool { return key.Role != api.Author || key.Account == owner }
 
-// status is the site as far as a key may see it.
-func (s *Server) status(key access.Key) model.SiteStatus {
-	site := s.Engine.Status()
-	site.Jobs = slices.DeleteFunc(site.Jobs, func(j model.JobStatus) bool { return !sees(key, j.Owner) })
-	site.Hosts = slices.DeleteFunc(site.Hosts, func(h model.HostStatus) bool { return !sees(key, h.Owner) })
-	site.Datasets = slices.DeleteFunc(site.Datasets, func(d model.DatasetStatus) bool { return !s.seesDataset(key, d.Name, d.Owner) })
+// visibleStatus returns the status of the site, without what the key may not see.
+func (s *server) visibleStatus(key auth.Key) model.SiteStatus {
+	site := s.engine.Status()
+	site.Jobs = slices.DeleteFunc(site.Jobs, func(j model.JobStatus) bool { return !canSee(key, j.Owner) })
+	site.Hosts = slices.DeleteFunc(site.Hosts, func(h model.HostStatus) bool { return !canSee(key, h.Owner) })
+	site.Datasets = slices.DeleteFunc(site.Datasets, func(d model.DatasetStatus) bool {
+		return !s.canSeeDataset(key, d.Owner, d.Name)
+	})
 	return site
 }
 
-func (s *Server) getSite(_ context.Context, key access.Key, _ *nothing) (*reply[api.Site], error) {
-	site := s.status(key)
-	return answer(api.Site{SiteStatus: site, Bottleneck: site.Bottleneck()}, nil)
+func (s *server) getSite(_ context.Context, key auth.Key, _ *empty) (*reply[api.Site], error) {
+	site := s.visibleStatus(key)
+	return replyWith(api.Site{SiteStatus: site, Bottleneck: site.Bottleneck()}, nil)
 }
 
-// checkOpen refuses new work where it would not be seen through.
-func (s *Server) checkOpen() error {
-	if s.Fixed {
+func (s *server) getCaller(_ context.Context, key auth.Key, _ *empty) (*reply[api.Caller], error) {
+	rules := s.rules.Get()
+	caller := api.Caller{Grant: key.Grant, Templates: describeTemplates(rules), Fixed: s.singleRun}
+	if key.Role == api.Author {
+		caller.Quota = rules.Quota(key.Account, s.engine.Budget())
+	}
+	return replyWith(caller, nil)
+}
+
+func describeTemplates(rules *access.Rules) []api.Template {
+	templates := []api.Template{}
+	for _, name := range rules.TemplateNames() {
+		t := rules.Templates[name]
+		parameters := []api.Parameter{}
+		for _, name := range t.ParameterNames() {
+			p := t.Parameters[name]
+			parameters = append(parameters, api.Parameter{Name: name, Pattern: p.Pattern.String(), Default: p.Default})
+		}
+		templates = append(templates, api.Template{Name: name, Description: t.Description, Parameters: parameters})
+	}
+	return templates
+}
+
+// checkAcceptsWork refuses new datasets and jobs where they would not be seen through.
+func (s *server) checkAcceptsWork() error {
+	if s.singleRun {
 		return access.Denyf("this is a `sluice run`, which ends with its one job: submit to a `sluice serve`")
 	}
 	return nil

@@ -3,32 +3,33 @@ package web
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/auth"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/api"
 )
 
-func (s *Server) addTokens() {
-	register(s, operation{id: "getCaller", route: "GET /me", summary: "Say what the token stands for", roles: everyone}, s.getCaller)
-	register(s, operation{id: "listTokens", route: "GET /tokens", summary: "List tokens", roles: authors}, s.listTokens)
-	register(s, operation{id: "createToken", route: "POST /tokens", summary: "Make a token", roles: authors, status: http.StatusCreated}, s.createToken)
-	register(s, operation{id: "revokeToken", route: "DELETE /tokens/{id}", summary: "Revoke a token", roles: authors}, s.revokeToken)
+func (s *server) registerTokens() {
+	register(s, s.listTokens, operation{
+		id: "listTokens", route: "GET /tokens", roles: authors,
+		summary: "List tokens",
+	})
+	register(s, s.createToken, operation{
+		id: "createToken", route: "POST /tokens", roles: authors, status: http.StatusCreated,
+		summary: "Make a token",
+	})
+	register(s, s.revokeToken, operation{
+		id: "revokeToken", route: "DELETE /tokens/{id}", roles: authors,
+		summary: "Revoke a token",
+	})
 }
 
-func (s *Server) getCaller(_ context.Context, key access.Key, _ *nothing) (*reply[api.Caller], error) {
-	rules := s.Warden.Rules()
-	caller := api.Caller{Grant: key.Grant, Templates: rules.Offered(), Fixed: s.Fixed}
-	if key.Role == api.Author {
-		caller.Quota = rules.Quota(key.Account, s.Engine.Status().Budget)
-	}
-	return answer(caller, nil)
-}
-
-// tokensOf returns all tokens for an admin, and for an author the account's own.
-func (s *Server) tokensOf(key access.Key) (tokens []api.Token) {
+// visibleTokens returns all tokens for an admin, and the account's own for an author.
+func (s *server) visibleTokens(key auth.Key) (tokens []api.Token) {
 	for _, k := range s.keys.Keys() {
 		own := k.Account == key.Account && (k.Role == api.Author || k.Role == api.Worker)
 		if !k.Session && (own || key.Role == api.Admin) {
@@ -38,42 +39,78 @@ func (s *Server) tokensOf(key access.Key) (tokens []api.Token) {
 	return tokens
 }
 
-func (s *Server) listTokens(_ context.Context, key access.Key, _ *nothing) (*reply[api.Page[api.Token]], error) {
-	return list(s.tokensOf(key), nil)
+func (s *server) listTokens(_ context.Context, key auth.Key, in *optionalPageParams) (*pageReply[api.Token], error) {
+	return selectPage(s.visibleTokens(key), *in, func(t api.Token) int64 { return t.ID }), nil
 }
 
-func (s *Server) createToken(ctx context.Context, key access.Key, in *struct{ Body api.TokenRequest }) (*reply[api.Token], error) {
-	made, err := s.draftKey(key, in.Body)
-	if err == nil {
-		made, err = s.keys.Add(ctx, made)
+func (s *server) createToken(ctx context.Context, key auth.Key, in *request[api.TokenRequest]) (*reply[api.Token], error) {
+	newKey := s.newAccountKey
+	if in.Body.Role == api.Worker {
+		newKey = s.newWorkerKey
 	}
-	return answer(made.Token, err)
+	made, err := newKey(key, in.Body)
+	if err != nil {
+		return nil, err
+	}
+	made, err = s.keys.Add(ctx, made)
+	return replyWith(made.Token, err)
 }
 
-func (s *Server) draftKey(by access.Key, r api.TokenRequest) (made access.Key, err error) {
-	switch {
-	case (r.Role == api.Worker) == (r.Job == "") || r.Role == api.Worker && r.Account != "":
-		return made, model.Invalidf("a worker's token names a job, and any other names an account")
-	case r.Role == api.Worker:
-		job, err := s.ownJob(by, r.Job)
-		r.Account = job.Owner
-		if made = access.NewKey(r); by.Role == api.Author {
-			made = by.Child(r)
+func (s *server) newWorkerKey(by auth.Key, r api.TokenRequest) (auth.Key, error) {
+	if r.Job == "" || r.Account != "" {
+		return auth.Key{}, model.FieldErrorf("job", "a worker's token names a job, and no account")
+	}
+	job, err := s.visibleJob(by, r.Job)
+	if err != nil {
+		return auth.Key{}, err
+	}
+	r.Account = job.Owner
+	var made auth.Key
+	if by.Role == api.Author {
+		made = by.NewChild(r)
+	} else {
+		made = auth.NewKey(r)
+	}
+	made.JobID = job.ID
+	return made, nil
+}
+
+func (s *server) newAccountKey(by auth.Key, r api.TokenRequest) (auth.Key, error) {
+	if r.Job != "" {
+		return auth.Key{}, model.FieldErrorf("job", "only a worker's token names a job; any other names an account")
+	}
+	if by.Role != api.Admin {
+		return auth.Key{}, access.Denyf("an author may make tokens only for the workers of their own jobs")
+	}
+	if err := access.CheckAccountName(r.Account); err != nil {
+		return auth.Key{}, &model.FieldError{Field: "account", Err: err}
+	}
+	if r.Role == api.Author && !r.NewAccount {
+		if meant, isTypo := access.MistypedAccount(r.Account, s.knownAccounts()); isTypo {
+			return auth.Key{}, model.FieldErrorf("account",
+				"there is no account %q: did you mean %q? To make a new one, add `new_account`", r.Account, meant)
 		}
-		made.JobID = job.ID
-		return made, err
-	case by.Role != api.Admin:
-		return made, access.Denyf("an author may make tokens only for the workers of their own jobs")
 	}
-	return access.NewKey(r), access.CheckAccount(r.Account)
+	return auth.NewKey(r), nil
 }
 
-type tokenPath struct {
-	ID int64 `path:"id"`
+// knownAccounts lists the accounts that the rules name, and those that have an author's token.
+func (s *server) knownAccounts() []string {
+	accounts := slices.Sorted(maps.Keys(s.rules.Get().Accounts))
+	for _, k := range s.keys.Keys() {
+		if k.Role == api.Author {
+			accounts = append(accounts, k.Account)
+		}
+	}
+	return accounts
 }
 
-func (s *Server) revokeToken(ctx context.Context, key access.Key, in *tokenPath) (*nothing, error) {
-	if !slices.ContainsFunc(s.tokensOf(key), func(t api.Token) bool { return t.ID == in.ID }) {
+type tokenParams struct {
+	ID int64 `path:"id" doc:"The token's ID."`
+}
+
+func (s *server) revokeToken(ctx context.Context, key auth.Key, in *tokenParams) (*empty, error) {
+	if !slices.ContainsFunc(s.visibleTokens(key), func(t api.Token) bool { return t.ID == in.ID }) {
 		return nil, model.Mark(model.ErrNotFound, fmt.Errorf("there is no token %d; `sluice token list` shows them", in.ID))
 	}
 	return nil, s.keys.Revoke(ctx, in.ID)

@@ -6,64 +6,88 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/auth"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/web/api"
 )
 
-func (s *Server) addTuning() {
-	register(s, operation{id: "listSeries", route: "GET /series", summary: "List what is measured", roles: readers}, s.listSeries)
-	register(s, operation{id: "getHistory", route: "GET /history", summary: "Read a series, with its forecasts", roles: readers}, s.getHistory)
-	register(s, operation{id: "getTuner", route: "GET /tuner", summary: "Show the tuner's last search", roles: readers}, s.getTuner)
-	register(s, operation{id: "listLimitChanges", route: "GET /datasets/{name}/limit-changes", summary: "List the latest changes of limits, oldest first", roles: readers}, s.listLimitChanges)
+func (s *server) registerTuning() {
+	register(s, s.listSeries, operation{
+		id: "listSeries", route: "GET /series", roles: readers,
+		summary: "List what is measured",
+	})
+	register(s, s.getHistory, operation{
+		id: "getHistory", route: "GET /history", roles: readers,
+		summary: "Read a series, with its forecasts",
+	})
+	register(s, s.getTuner, operation{
+		id: "getTuner", route: "GET /tuner", roles: readers,
+		summary: "Show the tuner's last search",
+	})
+	register(s, s.listLimitChanges, operation{
+		id: "listLimitChanges", route: "GET /datasets/{name}/limit-changes", roles: readers,
+		summary: "List the latest changes of limits, oldest first",
+	})
 }
 
-func (s *Server) seesSeries(key access.Key, id model.SeriesID) bool {
-	return id.Scope == model.OfSite || sees(key, id.Owner) || id.Scope == model.OfDataset && s.seesDataset(key, id.Subject, id.Owner)
+func (s *server) canSeeSeries(key auth.Key, id model.SeriesID) bool {
+	switch id.Scope {
+	case model.OfSite:
+		return true
+	case model.OfDataset:
+		return s.canSeeDataset(key, id.Owner, id.Subject)
+	default:
+		return canSee(key, id.Owner)
+	}
 }
 
-func (s *Server) listSeries(ctx context.Context, key access.Key, _ *nothing) (*reply[api.Page[model.Series]], error) {
-	series, err := s.Engine.Tuner().Series(ctx)
-	return list(slices.DeleteFunc(series, func(one model.Series) bool { return !s.seesSeries(key, one.SeriesID) }), err)
+func (s *server) listSeries(ctx context.Context, key auth.Key, _ *empty) (*pageReply[model.Series], error) {
+	all, err := s.engine.History().Series(ctx)
+	visible := slices.DeleteFunc(all, func(series model.Series) bool { return !s.canSeeSeries(key, series.SeriesID) })
+	return wholeList(visible), err
 }
 
-type historyQuery struct {
-	Scope    model.Scope  `query:"scope" required:"true" enum:"site,host,dataset,job"`
-	Subject  string       `query:"subject"`
-	Owner    string       `query:"owner"`
-	Metric   model.Metric `query:"metric" required:"true"`
-	Span     string       `query:"span" default:"5m"`
-	Points   int          `query:"points" minimum:"1" maximum:"5000" default:"300"`
-	Forecast bool         `query:"forecast"`
+type historyParams struct {
+	Scope    model.Scope  `query:"scope" required:"true" enum:"site,host,dataset,job" doc:"What kind of thing is measured."`
+	Subject  string       `query:"subject" doc:"The host's origin, or the name of the dataset or job."`
+	Owner    string       `query:"owner" doc:"The account that owns the subject."`
+	Metric   model.Metric `query:"metric" required:"true" doc:"What is measured, as GET /series lists it."`
+	Span     string       `query:"span" default:"5m" doc:"How far back to read."`
+	Points   int          `query:"points" minimum:"1" maximum:"5000" default:"300" doc:"The most points to return."`
+	Forecast bool         `query:"forecast" doc:"Whether to add past and future forecasts."`
 }
 
-func (s *Server) getHistory(ctx context.Context, key access.Key, in *historyQuery) (*reply[model.History], error) {
-	q := model.HistoryQuery{
+func (s *server) getHistory(ctx context.Context, key auth.Key, in *historyParams) (*reply[model.History], error) {
+	query := model.HistoryQuery{
 		SeriesID: model.SeriesID{Scope: in.Scope, Subject: in.Subject, Owner: in.Owner, Metric: in.Metric},
-		Points:   in.Points, Forecast: in.Forecast,
+		Points:   in.Points,
+		Forecast: in.Forecast,
 	}
-	if err := q.Span.UnmarshalText([]byte(in.Span)); err != nil {
-		return nil, model.Invalidf("span: %w", err)
+	if err := query.Span.UnmarshalText([]byte(in.Span)); err != nil {
+		return nil, model.FieldErrorf("span", "span: %w", err)
 	}
-	if !s.seesSeries(key, q.SeriesID) {
+	if !s.canSeeSeries(key, query.SeriesID) {
 		return nil, access.Denyf("that series is not %s's", key.Account)
 	}
-	return answer(s.Engine.Tuner().History(ctx, q))
+	return replyWith(s.engine.History().Query(ctx, query))
 }
 
-func (s *Server) getTuner(context.Context, access.Key, *nothing) (*reply[model.TunerStatus], error) {
-	return answer(s.Engine.Tuner().Status(), nil)
+func (s *server) getTuner(context.Context, auth.Key, *empty) (*reply[model.TunerStatus], error) {
+	return replyWith(s.engine.TunerStatus(), nil)
 }
 
-type limitChangesQuery struct {
-	Named
-	Since time.Time `query:"since"`
-	Limit int       `query:"limit" minimum:"1" maximum:"1000" default:"100"`
+type limitChangesParams struct {
+	NameParam
+	Since time.Time `query:"since" doc:"Only the changes from this time on."`
+	Limit int       `query:"limit" minimum:"1" maximum:"1000" default:"100" doc:"The most items to return."`
 }
 
-func (s *Server) listLimitChanges(ctx context.Context, key access.Key, in *limitChangesQuery) (*reply[api.Page[model.LimitChange]], error) {
+func (s *server) listLimitChanges(
+	ctx context.Context, key auth.Key, in *limitChangesParams,
+) (*pageReply[model.LimitChange], error) {
 	d, err := s.readableDataset(key, in.Name)
 	if err != nil {
 		return nil, err
 	}
-	return list(s.Engine.Tuner().LimitChanges(ctx, d.ID, in.Since, in.Limit))
+	changes, err := s.engine.History().LimitChanges(ctx, d.ID, in.Since, in.Limit)
+	return wholeList(changes), err
 }

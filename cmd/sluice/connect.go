@@ -3,16 +3,14 @@ package main
 import (
 	"cmp"
 	"errors"
-	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice"
-	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/configs"
+	"github.com/sluice/sluice/daemon"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/client"
 )
@@ -55,16 +53,15 @@ func (c *connection) options() (client.Options, error) {
 	caPath := cmp.Or(c.caFile, os.Getenv("SLUICE_CA_FILE"))
 	hasOwnToken := o.Token != "" || tokenPath != ""
 	dir := c.directory()
+	local, isServed := daemon.Locate(dir)
 	switch {
 	case o.URL != "":
-	case served(dir):
-		o.URL = firstLine(filepath.Join(dir, urlFile))
-		if strings.HasPrefix(o.URL, "https:") {
-			caPath = cmp.Or(caPath, filepath.Join(dir, certificateFile))
-		}
+	case isServed:
+		o.URL = local.URL
+		caPath = cmp.Or(caPath, local.CertificateFile)
 		// A directory's token goes only to the daemon that holds that directory.
 		if !hasOwnToken {
-			tokenPath = filepath.Join(dir, tokenFile)
+			tokenPath = local.TokenFile
 		}
 	case hasOwnToken && c.dir == "" && os.Getenv("SLUICE_DIR") == "":
 		o.URL = "http://" + string(configs.Defaults().Listen)
@@ -83,15 +80,6 @@ func (c *connection) options() (client.Options, error) {
 		return o, model.Invalidf("read the authorities to trust: %w", err)
 	}
 	return o, nil
-}
-
-// served says whether the address in a directory leads to the live process that holds it. After
-// a kill, or on another machine's loopback, a stranger may be listening there.
-func served(dir string) bool {
-	holder, held := cleanup.Holder(dir)
-	address, err := url.Parse(firstLine(filepath.Join(dir, urlFile)))
-	here, _ := os.Hostname()
-	return held && err == nil && address.Host != "" && (address.Scheme == "https" || strings.HasSuffix(holder, " on "+here))
 }
 
 // readOr returns a file's text, or otherwise if there is no path.

@@ -45,7 +45,7 @@ func (u *user) serve(config string, env ...string) *servedSite {
 }
 
 func (s *servedSite) configure(config string) {
-	s.write("site.yaml", strings.ReplaceAll(config, "$HERE", s.dir))
+	testbed.WriteFile(s.t, s.path("site.yaml"), []byte(strings.ReplaceAll(config, "$HERE", s.dir)), 0o600)
 }
 
 // begin starts the daemon, and does not wait for it.

@@ -149,7 +149,7 @@ func TestCredentialsServeOnlyTheirAccounts(t *testing.T) {
 	server := testbed.Vsftpd(t, testbed.VsftpdOptions{Password: "hush-hush"})
 	server.Write(t, "secret", []byte("x"))
 	bare := "ftp://" + server.Address + "/"
-	s := serveSite(t, allowLoopback+fmt.Sprintf("  datasets: ['*']\ncredentials: [{origin: %q, user: ftp, password: hush-hush, accounts: [ann]}]", bare))
+	s := serveSite(t, allowLoopback+fmt.Sprintf("  datasets: ['*/*']\ncredentials: [{origin: %q, user: ftp, password: hush-hush, accounts: [ann]}]", bare))
 	ann, bob := s.grant(api.Author, "ann"), s.grant(api.Author, "bob")
 	ann.dataset("anns", bare)
 	ann.job("annj", "anns", `"lease": true`)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/configs"
+	"github.com/sluice/sluice/daemon"
 )
 
 func init() { commands = append(commands, newRunCommand) }
@@ -21,7 +22,7 @@ func init() { commands = append(commands, newRunCommand) }
 // A runner sees one job through on a site of its own.
 type runner struct {
 	request
-	hostedSite
+	options              sluice.Options
 	fresh, dryRun, quiet bool
 	// address is where to serve the API and the dashboard, if anywhere.
 	address configs.Address
@@ -31,6 +32,10 @@ type runner struct {
 	watcher pipelineWatcher
 	// screen takes all that is said on standard error while the job runs.
 	screen *screen
+	// site is open while the job runs.
+	site *sluice.Site
+	// endpoint serves the site's API. It is nil unless that is needed.
+	endpoint *daemon.Endpoint
 	// started is set once the job has been started.
 	started *sluice.Run
 }
@@ -100,21 +105,17 @@ func (r *runner) run(ctx context.Context) (err error) {
 	if !r.job.Remote() {
 		r.options.Slots = r.job.Slots
 	}
-	if err := r.open(ctx); err != nil {
-		return err
-	}
-	defer func() { err = cmp.Or(r.site.Close(), err) }()
-	stopListening, err := r.listen(ctx)
+	closeSite, err := r.openSite(ctx)
 	if err != nil {
 		return err
 	}
-	defer stopListening()
+	defer func() { err = cmp.Or(closeSite(), err) }()
 
 	if err := r.start(ctx, signals); err != nil {
 		return err
 	}
 	if r.endpoint != nil {
-		r.endpoint.serve()
+		r.endpoint.Serve()
 	}
 	typing := slices.Contains(r.dataset.Lists, "-") && isTerminal(os.Stdin)
 	r.introduce(typing)

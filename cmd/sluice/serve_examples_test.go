@@ -132,7 +132,7 @@ func TestTheExamplesOfConfiguration(t *testing.T) {
 func fetchWithACredential(t *testing.T, u *user, examples []example) {
 	server := testbed.Nginx(t, `if ($http_authorization != "Bearer hush") { return 401; }`)
 	server.Write(t, "a", []byte("private"))
-	u.write("private.token", "hush\n")
+	testbed.WriteFile(t, u.path("private.token"), []byte("hush\n"), 0o600)
 	s := u.serve(allowLoopback + examples[0].with("https://private.example.org", server.URL).with("/etc/sluice", "$HERE").text)
 	for account, want := range map[string]api.Answer{"imaging": api.Leased, "lab-7": api.Leased, "guest": api.Finished} {
 		author := s.grant(api.Author, account)

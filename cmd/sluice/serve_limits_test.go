@@ -121,9 +121,9 @@ func TestTheLimitOfAYAMLFile(t *testing.T) {
 	u.runCapped(2, "serve", "--check", "--config", "over.yaml").says("larger than 4 MiB")
 	u.runCapped(2, "serve", "--check", "--config", "/dev/zero").says("larger than 4 MiB")
 
-	bomb := "a0: &a0 [x, x]\n"
-	for i := range 40 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+	bomb := "authors: {hosts: &many " + listOf(20_000, "x") + "}\naccounts:\n"
+	for i := range 20_000 {
+		bomb += fmt.Sprintf("  a%d: {hosts: *many}\n", i)
 	}
 	u.write("aliases.yaml", bomb)
 	u.runCapped(2, "serve", "--check", "--config", "aliases.yaml").says("excessive aliasing")

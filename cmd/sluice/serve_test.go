@@ -62,21 +62,6 @@ func TestServeStartsClosedToOthers(t *testing.T) {
 	s.admin.send(200, "GET /site", "")
 }
 
-func TestPortZeroIsLastTimesIfThatIsFree(t *testing.T) {
-	t.Parallel()
-	last := fmt.Sprint(testbed.FreePort(t))
-	for _, free := range []bool{true, false} {
-		l, err := listenAt("127.0.0.1:0", last)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer l.Close()
-		if strings.HasSuffix(l.Addr().String(), ":"+last) != free {
-			t.Errorf("with %s free = %v, it listens on %v", last, free, l.Addr())
-		}
-	}
-}
-
 func TestSystemdIsToldOfReadinessAndOfTheDrain(t *testing.T) {
 	t.Parallel()
 	address := filepath.Join(testbed.PublicDir(t), "notify") // a socket's path must be short

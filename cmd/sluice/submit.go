@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/sluice/sluice/configs"
+	"github.com/sluice/sluice/internal/jobfile"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/api"
 	"github.com/sluice/sluice/web/client"
@@ -92,22 +92,22 @@ func (s *submission) setWorkDir(j *model.JobSpec) (err error) {
 	return err
 }
 
-func (s *submission) fromFile(cmd *cobra.Command, others []string) (configs.Work, error) {
+func (s *submission) fromFile(cmd *cobra.Command, others []string) (jobfile.Work, error) {
 	if len(others) > 0 {
-		return configs.Work{}, model.Invalidf("--file says all there is to say of the work: put %s in the file", model.Redact(others[0]))
+		return jobfile.Work{}, model.Invalidf("--file says all there is to say of the work: put %s in the file", model.Redact(others[0]))
 	}
 	if s.file == "-" {
-		return configs.ReadWork("standard input", cmd.InOrStdin())
+		return jobfile.Read("standard input", cmd.InOrStdin())
 	}
 	file, err := os.Open(s.file)
 	if err != nil {
-		return configs.Work{}, model.Mark(model.ErrInvalid, err)
+		return jobfile.Work{}, model.Mark(model.ErrInvalid, err)
 	}
 	defer file.Close()
-	return configs.ReadWork(s.file, file)
+	return jobfile.Read(s.file, file)
 }
 
-func (s *submission) fromFlags(cmd *cobra.Command, args []string) (work configs.Work, err error) {
+func (s *submission) fromFlags(cmd *cobra.Command, args []string) (work jobfile.Work, err error) {
 	if err := s.gather(cmd, args); err != nil {
 		return work, err
 	}
@@ -144,7 +144,7 @@ func (s *submission) fromFlags(cmd *cobra.Command, args []string) (work configs.
 
 // submit returns the jobs' names. After a refusal it removes the datasets that
 // it has added and no job uses, so that the corrected request meets no conflict.
-func (c *clientCommand) submit(daemon *client.Client, work configs.Work, quiet bool) (names []string, err error) {
+func (c *clientCommand) submit(daemon *client.Client, work jobfile.Work, quiet bool) (names []string, err error) {
 	ctx := c.Context()
 	var added []string
 	defer func() {

@@ -15,13 +15,19 @@ import (
 
 func init() {
 	commands = append(commands, func() *cobra.Command {
-		return commandGroup("token", "Make, list and revoke a daemon's tokens", newTokenCreate(), newTokenList(), newTokenRevoke())
+		return commandGroup("token", "Make, list and revoke a daemon's tokens",
+			newTokenCreate(), newTokenList(), newTokenRevoke())
 	})
 }
 
 // commandGroup returns a command that refuses a word which is none of its subcommands.
 func commandGroup(use, short string, subcommands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{
+		Use:   use,
+		Short: short,
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
 	cmd.AddCommand(subcommands...)
 	return cmd
 }
@@ -35,8 +41,10 @@ func newTokenCreate() *cobra.Command {
   sluice token create worker train --lifetime 7d`
 	c.Flags().Var(durationFlag{&request.Lifetime}, "lifetime", "how long it lasts (default: until it is revoked)")
 	c.Flags().BoolVar(&link, "link", false, "print it as a link that signs in to the dashboard")
+	c.Flags().BoolVar(&request.NewAccount, "new-account", false, "make a new account although its name is much like another's")
 	return c.runs(func(daemon *client.Client, args []string) error {
-		if request.Role = api.Role(args[0]); request.Role == api.Worker {
+		request.Role = api.Role(args[0])
+		if request.Role == api.Worker {
 			request.Job = args[1]
 		} else {
 			request.Account = args[1]
@@ -44,7 +52,7 @@ func newTokenCreate() *cobra.Command {
 		token, err := daemon.CreateToken(c.Context(), request)
 		return show(c, token, err, func(w io.Writer, token api.Token) {
 			if link {
-				token.Secret = signInLink(daemon.URL(), token.Secret)
+				token.Secret = api.SignInLink(daemon.URL(), token.Secret)
 			}
 			fmt.Fprintln(w, token.Secret)
 		})
@@ -57,7 +65,10 @@ func newTokenList() *cobra.Command {
 		tokens, err := daemon.Tokens(c.Context())
 		return show(c, tokens, err, func(w io.Writer, tokens []api.Token) {
 			printTable(w, "ID,ROLE,ACCOUNT,JOB,CREATED,EXPIRES", tokens, func(t api.Token) []string {
-				return []string{decimal(t.ID), string(t.Role), cmp.Or(t.Account, "-"), cmp.Or(t.Job, "-"), clockTime(t.Created), cmp.Or(clockTime(t.Expires), "never")}
+				return []string{
+					decimal(t.ID), string(t.Role), cmp.Or(t.Account, "-"), cmp.Or(t.Job, "-"),
+					clockTime(t.Created), cmp.Or(clockTime(t.Expires), "never"),
+				}
 			})
 		})
 	})
@@ -67,7 +78,8 @@ func newTokenRevoke() *cobra.Command {
 	c := newClientCommand("revoke ID", "Revoke a token, with its sign-ins and its workers' tokens", cobra.ExactArgs(1))
 	return c.runs(func(daemon *client.Client, args []string) error {
 		id, err := strconv.ParseInt(args[0], 10, 64)
-		if err != nil { // it may be the secret itself, so it is not repeated
+		if err != nil {
+			// The argument may be the secret itself, so it is not repeated.
 			return model.Invalidf("give the token's ID, which `sluice token list` shows")
 		}
 		return daemon.RevokeToken(c.Context(), id)

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/model"
@@ -10,7 +11,7 @@ import (
 type Role string
 
 const (
-	// Viewer reads.
+	// Viewer reads everything, and changes nothing.
 	Viewer Role = "viewer"
 	// Author manages the datasets and jobs of one account.
 	Author Role = "author"
@@ -33,6 +34,8 @@ type Grant struct {
 type TokenRequest struct {
 	Grant
 	Lifetime model.Duration `json:"lifetime,omitempty"`
+	// NewAccount confirms an author's account whose name looks like a mistyping of another's.
+	NewAccount bool `json:"new_account,omitempty"`
 }
 
 // A Token is a token's record. Only the reply that creates it holds Secret.
@@ -62,3 +65,7 @@ type Session struct {
 
 // ProofHeader carries a Session's Proof.
 const ProofHeader = "Sluice-Proof"
+
+// SignInLink returns a link to the dashboard of the daemon at a URL, which signs in with a token.
+// The token is in the fragment, which browsers send to no server.
+func SignInLink(url, secret string) string { return strings.TrimSuffix(url, "/") + "/#token=" + secret }

@@ -27,6 +27,12 @@ type Dataset struct {
 	Spec *model.DatasetSpec `json:"spec,omitempty"`
 }
 
+// A LimitsUpdate changes some of a dataset's limits. One that is nil stays as it is, and one that is zero is tuned again.
+type LimitsUpdate struct {
+	Lower *model.Bytes `json:"lower,omitempty"`
+	Upper *model.Bytes `json:"upper,omitempty"`
+}
+
 // MaxNewFiles is the most that one request may append.
 const MaxNewFiles = 10_000
 
@@ -35,7 +41,7 @@ type NewFiles struct {
 	Files []NewFile `json:"files"`
 }
 
-// A NewFile needs only a URL.
+// A NewFile is a file to append. Only URL is required.
 type NewFile struct {
 	URL     string   `json:"url"`
 	Mirrors []string `json:"mirrors,omitempty"`

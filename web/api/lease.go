@@ -65,4 +65,16 @@ type Report struct {
 	Cause   string `json:"cause,omitempty"` // why it failed, in one line
 	Command string `json:"command,omitempty"`
 	Log     string `json:"log,omitempty"` // only the last 16 KiB are kept
+	// Execution says where and for how long the task ran, if the worker knows.
+	Execution *model.Execution `json:"execution,omitempty"`
+	// FullDisk is set if the task has failed for want of space for its outputs. Only a pilot's is heeded.
+	FullDisk *FullDisk `json:"full_disk,omitempty"`
+}
+
+// A FullDisk is a disk or quota that had no room for a task's outputs.
+type FullDisk struct {
+	// Dir is a folder on that disk.
+	Dir string `json:"dir"`
+	// Written is the size of the unfinished outputs, which have been removed.
+	Written model.Bytes `json:"written"`
 }

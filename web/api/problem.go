@@ -19,9 +19,21 @@ type Problem struct {
 	Title  string `json:"title"`
 	// Detail names the cause and the remedy.
 	Detail string `json:"detail"`
+	// Field is the key or parameter at fault, such as "group_size" or "files[2]", if there is one.
+	Field string `json:"field,omitempty"`
 }
 
 func (p *Problem) Error() string { return p.Detail }
+
+// As lets errors.As find a *model.FieldError in a problem that names a field.
+func (p *Problem) As(target any) bool {
+	fieldErr, ok := target.(**model.FieldError)
+	if !ok || p.Field == "" {
+		return false
+	}
+	*fieldErr = &model.FieldError{Field: p.Field, Err: errors.New(p.Detail)}
+	return true
+}
 
 // Is lets errors.Is tell the kinds of refusal apart on the client's side.
 func (p *Problem) Is(kind error) bool {

@@ -34,8 +34,9 @@ type Options struct {
 
 // A Client is safe for concurrent use.
 type Client struct {
-	base, token string
-	http        *http.Client
+	base  string // the daemon's URL, followed by api.Prefix
+	token string
+	http  *http.Client
 }
 
 // ErrUnreachable matches any failure to get an answer from the daemon.
@@ -52,9 +53,11 @@ func New(o Options) (*Client, error) {
 	}
 	dialer := net.Dialer{Timeout: 10 * time.Second}
 	transport := &http.Transport{
-		DialContext: dialer.DialContext, TLSHandshakeTimeout: 10 * time.Second,
-		MaxIdleConnsPerHost: 256, IdleConnTimeout: time.Minute,
-		ResponseHeaderTimeout: 6 * time.Minute, // the longest wait for a lease, and some
+		DialContext:           dialer.DialContext,
+		TLSHandshakeTimeout:   10 * time.Second,
+		MaxIdleConnsPerHost:   256,
+		IdleConnTimeout:       time.Minute,
+		ResponseHeaderTimeout: 6 * time.Minute, // A request for a lease may wait for five.
 	}
 	if o.CertificatePEM != "" {
 		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
@@ -62,7 +65,8 @@ func New(o Options) (*Client, error) {
 			return nil, model.Invalidf("the certificate to trust is not in PEM form")
 		}
 	}
-	return &Client{base: strings.TrimSuffix(o.URL, "/") + api.Prefix, token: o.Token, http: &http.Client{Transport: transport}}, nil
+	base := strings.TrimSuffix(o.URL, "/") + api.Prefix
+	return &Client{base: base, token: o.Token, http: &http.Client{Transport: transport}}, nil
 }
 
 // Loopback says whether traffic to a host name or address stays on this machine.
@@ -71,7 +75,7 @@ func Loopback(host string) bool {
 	return host == "localhost" || err == nil && address.IsLoopback()
 }
 
-// URL is the daemon's, and its dashboard's.
+// URL returns the address of the daemon, which is also that of its dashboard.
 func (c *Client) URL() string { return strings.TrimSuffix(c.base, api.Prefix) }
 
 // Close releases idle connections.
@@ -99,27 +103,32 @@ func (c *Client) send(ctx context.Context, method, path string, body any) (*http
 		return reply, nil
 	}
 	defer reply.Body.Close()
-	problem := &api.Problem{Status: reply.StatusCode, Detail: fmt.Sprintf("%s answered %s: is it a Sluice daemon?", request.URL.Host, reply.Status)}
-	_ = json.NewDecoder(io.LimitReader(reply.Body, 1<<20)).Decode(problem) // anything else keeps the detail above
+	problem := &api.Problem{
+		Status: reply.StatusCode,
+		Detail: fmt.Sprintf("%s answered %s: is it a Sluice daemon?", request.URL.Host, reply.Status),
+	}
+	// A body that is not a problem leaves the detail above in place.
+	_ = json.NewDecoder(io.LimitReader(reply.Body, 1<<20)).Decode(problem)
 	if reply.StatusCode >= http.StatusBadGateway {
 		return nil, model.Mark(ErrUnreachable, problem)
 	}
 	return nil, problem
 }
 
+// unreachable explains a failure to get a reply. Only those that waiting may mend match ErrUnreachable.
 func (c *Client) unreachable(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	err := fmt.Errorf("reach the daemon at %s: %w", c.URL(), cause)
-	if _, distrusted := errors.AsType[*tls.CertificateVerificationError](cause); distrusted {
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](cause); untrusted {
 		return err
 	}
 	return model.Mark(ErrUnreachable, err)
 }
 
-// none is the reply of an operation that has none.
-type none struct{}
+// noReply is the reply type of an operation that returns nothing.
+type noReply struct{}
 
 func call[Reply any](ctx context.Context, c *Client, method, path string, body any) (result Reply, err error) {
 	reply, err := c.send(ctx, method, path, body)
@@ -145,6 +154,6 @@ func get[Reply any](ctx context.Context, c *Client, path string) (Reply, error) 
 }
 
 func (c *Client) do(ctx context.Context, method, path string, body any) error {
-	_, err := call[none](ctx, c, method, path, body)
+	_, err := call[noReply](ctx, c, method, path, body)
 	return err
 }

@@ -20,7 +20,7 @@ import (
 type EventFilter struct {
 	Job   string
 	Kinds []api.EventKind
-	// After is the ID of the last event seen. A stream that cannot carry on from there, or has none, begins with a gap.
+	// After is the ID of the last event seen. A stream that cannot carry on from there, or has noReply, begins with a gap.
 	After int64
 }
 
@@ -40,11 +40,14 @@ func (c *Client) Events(ctx context.Context, f EventFilter) iter.Seq2[api.Event,
 		defer reply.Body.Close()
 		lines := bufio.NewScanner(reply.Body)
 		for lines.Scan() {
-			if data, ok := bytes.CutPrefix(lines.Bytes(), []byte("data: ")); ok {
-				var event api.Event
-				if err := json.Unmarshal(data, &event); !yield(event, err) || err != nil {
-					return
-				}
+			data, isData := bytes.CutPrefix(lines.Bytes(), []byte("data: "))
+			if !isData {
+				continue
+			}
+			var event api.Event
+			err := json.Unmarshal(data, &event)
+			if !yield(event, err) || err != nil {
+				return
 			}
 		}
 		yield(api.Event{}, c.unreachable(ctx, cmp.Or(lines.Err(), io.ErrUnexpectedEOF)))
@@ -53,11 +56,13 @@ func (c *Client) Events(ctx context.Context, f EventFilter) iter.Seq2[api.Event,
 
 // Wait returns a job once it has ended, however often the daemon restarts meanwhile.
 func (c *Client) Wait(ctx context.Context, name string) (api.Job, error) {
-	return persist(ctx, func() (job api.Job, err error) {
+	return retryWhileUnreachable(ctx, func() (job api.Job, err error) {
+		// The stream opens with a gap, so the job is read at least once.
 		for _, err = range c.Events(ctx, EventFilter{Job: name, Kinds: []api.EventKind{api.JobChanged}}) {
-			if err == nil {
-				job, err = c.Job(ctx, name)
+			if err != nil {
+				break
 			}
+			job, err = c.Job(ctx, name)
 			if err != nil || job.State.Ended() {
 				break
 			}

@@ -13,6 +13,13 @@ import (
 	"github.com/sluice/sluice/web/api"
 )
 
+const (
+	// lastReportTimeout is how long a worker that has been told to stop still tries to report.
+	lastReportTimeout = 5 * time.Second
+	// maxRenewInterval bounds the time that a worker goes on with a task that has been cancelled.
+	maxRenewInterval = 10 * time.Second
+)
+
 // Lease asks for a job's next task.
 func (c *Client) Lease(ctx context.Context, job string, r api.LeaseRequest) (api.LeaseReply, error) {
 	reply, err := call[api.LeaseReply](ctx, c, http.MethodPost, jobPath(job)+"/leases", r)
@@ -49,31 +56,36 @@ func (c *Client) Work(ctx context.Context, job string, r api.LeaseRequest, handl
 
 // WorkOnce is one round of Work, for a worker that decides for itself when to leave.
 func (c *Client) WorkOnce(ctx context.Context, job string, r api.LeaseRequest, handle Handler) (api.LeaseReply, error) {
-	reply, err := persist(ctx, func() (api.LeaseReply, error) { return c.Lease(ctx, job, r) })
+	reply, err := retryWhileUnreachable(ctx, func() (api.LeaseReply, error) { return c.Lease(ctx, job, r) })
 	if err != nil || reply.Lease == nil {
 		return reply, err
 	}
-	report := c.hold(ctx, job, *reply.Lease, handle)
+	report := c.handleAndRenew(ctx, job, *reply.Lease, handle)
 
 	// A worker that is told to stop still says what became of its task, if that is quick.
 	reporting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(partingTime, cancel) })()
-	_, err = persist(reporting, func() (none, error) { return none{}, c.Report(reporting, job, reply.Lease.ID, report) })
+	stopWatching := context.AfterFunc(ctx, func() { time.AfterFunc(lastReportTimeout, cancel) })
+	defer stopWatching()
+	_, err = retryWhileUnreachable(reporting, func() (noReply, error) {
+		return noReply{}, c.Report(reporting, job, reply.Lease.ID, report)
+	})
 	if errors.Is(err, api.ErrLeaseLost) {
 		err = nil
 	}
 	return reply, err
 }
 
-// hold renews a lease for as long as handle runs.
-func (c *Client) hold(ctx context.Context, job string, lease api.Lease, handle Handler) api.Report {
+// handleAndRenew renews a lease for as long as handle runs.
+func (c *Client) handleAndRenew(ctx context.Context, job string, lease api.Lease, handle Handler) api.Report {
 	held, release := context.WithCancelCause(ctx)
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
-		every := min(time.Duration(lease.TTLSeconds*float64(time.Second))/3, longestSilence)
-		for delay.For(held, every) {
-			_, err := persist(held, func() (none, error) { return none{}, c.Renew(held, job, lease.ID) })
+		interval := min(time.Duration(lease.TTLSeconds*float64(time.Second))/3, maxRenewInterval)
+		for delay.For(held, interval) {
+			_, err := retryWhileUnreachable(held, func() (noReply, error) {
+				return noReply{}, c.Renew(held, job, lease.ID)
+			})
 			if err != nil {
 				release(err)
 			}
@@ -86,30 +98,4 @@ func (c *Client) hold(ctx context.Context, job string, lease api.Lease, handle H
 	release(nil)
 	renewing.Wait()
 	return report
-}
-
-const (
-	// patience is how long the daemon may be away.
-	patience    = 10 * time.Minute
-	partingTime = 5 * time.Second
-	// longestSilence bounds the time that a worker goes on with a task that has been cancelled.
-	longestSilence = 10 * time.Second
-)
-
-// persist repeats a call while the daemon is unreachable.
-func persist[T any](ctx context.Context, call func() (T, error)) (T, error) {
-	for seen := time.Now(); ; {
-		began := time.Now()
-		result, err := call()
-		if time.Since(began) > time.Minute {
-			seen = time.Now() // it was there for most of that time
-		}
-		away := time.Since(seen)
-		if !errors.Is(err, ErrUnreachable) || away > patience {
-			return result, err
-		}
-		if !delay.For(ctx, min(50*time.Millisecond+away/4, 2*time.Second)) {
-			return result, ctx.Err()
-		}
-	}
 }

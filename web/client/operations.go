@@ -15,10 +15,11 @@ import (
 func datasetPath(name string) string { return "/datasets/" + url.PathEscape(name) }
 func jobPath(name string) string     { return "/jobs/" + url.PathEscape(name) }
 
-// all follows a list from page to page. It ends after an error.
-func all[T any](ctx context.Context, c *Client, path string, query url.Values) iter.Seq2[T, error] {
+// allPages follows a list from page to page. It ends after an error.
+func allPages[T any](ctx context.Context, c *Client, path string, query url.Values) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		for after := int64(0); ; {
+		var after int64
+		for {
 			page, err := get[api.Page[T]](ctx, c, fmt.Sprintf("%s?limit=1000&after=%d&%s", path, after, query.Encode()))
 			if err != nil {
 				yield(*new(T), err)
@@ -29,9 +30,10 @@ func all[T any](ctx context.Context, c *Client, path string, query url.Values) i
 					return
 				}
 			}
-			if after = page.Next; after == 0 {
+			if page.Next == 0 {
 				return
 			}
+			after = page.Next
 		}
 	}
 }
@@ -59,6 +61,11 @@ func (c *Client) SetLimits(ctx context.Context, name string, limits model.Limits
 	return call[api.Dataset](ctx, c, http.MethodPut, datasetPath(name)+"/limits", limits)
 }
 
+// UpdateLimits changes only the limits that the update gives.
+func (c *Client) UpdateLimits(ctx context.Context, name string, update api.LimitsUpdate) (api.Dataset, error) {
+	return call[api.Dataset](ctx, c, http.MethodPatch, datasetPath(name)+"/limits", update)
+}
+
 // Append adds files to the end of a dataset.
 func (c *Client) Append(ctx context.Context, name string, files ...api.NewFile) (api.Dataset, error) {
 	return call[api.Dataset](ctx, c, http.MethodPost, datasetPath(name)+"/files", api.NewFiles{Files: files})
@@ -66,7 +73,7 @@ func (c *Client) Append(ctx context.Context, name string, files ...api.NewFile) 
 
 // Files yields a dataset's files in order.
 func (c *Client) Files(ctx context.Context, name string) iter.Seq2[model.File, error] {
-	return all[model.File](ctx, c, datasetPath(name)+"/files", nil)
+	return allPages[model.File](ctx, c, datasetPath(name)+"/files", nil)
 }
 
 // RemoveDataset forgets a dataset that no unfinished job uses.
@@ -100,7 +107,7 @@ func (c *Client) Tasks(ctx context.Context, job string, state model.TaskState) i
 	if state != "" {
 		query.Set("state", string(state))
 	}
-	return all[model.TaskRecord](ctx, c, jobPath(job)+"/tasks", query)
+	return allPages[model.TaskRecord](ctx, c, jobPath(job)+"/tasks", query)
 }
 
 // Task returns one task.
@@ -123,7 +130,7 @@ func (c *Client) CreateToken(ctx context.Context, r api.TokenRequest) (api.Token
 	return call[api.Token](ctx, c, http.MethodPost, "/tokens", r)
 }
 
-// Tokens lists the tokens in force.
+// Tokens lists the valid tokens.
 func (c *Client) Tokens(ctx context.Context) ([]api.Token, error) {
 	page, err := get[api.Page[api.Token]](ctx, c, "/tokens")
 	return page.Items, err

@@ -32,7 +32,7 @@ const (
 // pilots could help, it offers one slot beyond those that workers have asked for. The
 // arrival of an attempt for that slot is the sign that work is ready.
 type pilotExecutor struct {
-	*lease.Desk
+	*lease.Broker
 	queue  *queue
 	spec   model.JobSpec
 	site   executor.Site
@@ -64,7 +64,7 @@ func startPilots(
 	}
 	p.ctx, p.cancel = context.WithCancelCause(context.Background())
 	site.Offer = p.setDemand
-	p.Desk = lease.New(job, site)
+	p.Broker = lease.New(job, site)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -136,7 +136,7 @@ func (p *pilotExecutor) offerLocked() {
 }
 
 func (p *pilotExecutor) Traits() executor.Traits {
-	traits := p.Desk.Traits()
+	traits := p.Broker.Traits()
 	if p.spec.Slots == 0 {
 		traits.OwnSlots = p.spec.Pilots
 	}
@@ -148,7 +148,7 @@ func (p *pilotExecutor) Run(ctx context.Context, a executor.Attempt) executor.Ou
 	if !a.Resumed && !p.awaitWorker(ctx, a.Waiting) {
 		return executor.Outcome{Result: executor.Returned, Cause: "stopped"}
 	}
-	outcome := p.Desk.Run(ctx, a)
+	outcome := p.Broker.Run(ctx, a)
 	if outcome.Result == executor.Returned && p.queue.noteDetach(ctx) {
 		return outcome
 	}
@@ -258,7 +258,7 @@ func (p *pilotExecutor) setPilotReason(reason string) {
 }
 
 func (p *pilotExecutor) Close(ctx context.Context, complete bool) error {
-	err := p.Desk.Close(ctx, complete)
+	err := p.Broker.Close(ctx, complete)
 	cause := context.Canceled
 	if !complete && (p.queue.noteDetach(ctx) || p.queue.detached.Load()) {
 		cause = executor.ErrDetach

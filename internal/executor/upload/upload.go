@@ -131,3 +131,6 @@ func (x *Executor) Close(ctx context.Context, complete bool) error {
 	x.reaching.Wait()
 	return x.inner.Close(ctx, complete)
 }
+
+// Unwrap returns the executor that runs the tasks.
+func (x *Executor) Unwrap() executor.Executor { return x.inner }

@@ -20,38 +20,54 @@ type Worker struct {
 	Run func(context.Context, executor.Attempt) executor.Outcome
 	// Scratch says that tasks need a directory of their own.
 	Scratch bool
-	// Idle is how long to go without a task before leaving. Zero is for ever.
+	// Idle is how long to go without a task before leaving. Zero means for ever.
 	Idle time.Duration
 	// Deadline, unless it is zero, is when the worker will be stopped. It
 	// takes no task that is unlikely to end by then.
 	Deadline time.Time
 }
 
-const longestPoll = 30 * time.Second
+// maxPoll is the longest that one request waits for a task.
+const maxPoll = 30 * time.Second
+
+var apiResults = map[executor.Result]api.Result{
+	executor.Succeeded: api.Succeeded,
+	executor.Failed:    api.Failed,
+	executor.Returned:  api.Returned,
+}
 
 // Work returns the state in which the job ended, or the empty state if the worker left before that.
 func (w Worker) Work(ctx context.Context) (model.JobState, error) {
-	var longest time.Duration
-	lastBusy := time.Now()
+	var longestTask time.Duration
+	idleSince := time.Now()
 	handle := func(ctx context.Context, lease api.Lease) api.Report {
 		began := time.Now()
 		outcome := w.Run(ctx, attemptOf(lease))
-		lastBusy = time.Now()
-		longest = max(longest, lastBusy.Sub(began))
-		return api.Report{Result: results[outcome.Result], Cause: outcome.Cause, Command: outcome.Command, Log: string(outcome.Log)}
+		idleSince = time.Now()
+		longestTask = max(longestTask, idleSince.Sub(began))
+		return api.Report{
+			Result:    apiResults[outcome.Result],
+			Cause:     outcome.Cause,
+			Command:   outcome.Command,
+			Log:       string(outcome.Log),
+			Execution: outcome.Execution,
+			FullDisk:  (*api.FullDisk)(outcome.FullDisk),
+		}
 	}
 	for {
-		wait := longestPoll
+		wait := maxPoll
 		if w.Idle > 0 {
-			wait = min(wait, w.Idle-time.Since(lastBusy))
+			wait = min(wait, w.Idle-time.Since(idleSince))
 		}
 		if !w.Deadline.IsZero() {
-			wait = min(wait, time.Until(w.Deadline)-longest*3/2)
+			// Leave time for a task that takes half as long again as the longest so far.
+			wait = min(wait, time.Until(w.Deadline)-longestTask*3/2)
 		}
 		if wait <= 0 {
 			return "", nil
 		}
-		reply, err := w.Client.WorkOnce(ctx, w.Job, api.LeaseRequest{Wait: new(model.Duration(wait)), Scratch: w.Scratch}, handle)
+		request := api.LeaseRequest{Wait: new(model.Duration(wait)), Scratch: w.Scratch}
+		reply, err := w.Client.WorkOnce(ctx, w.Job, request, handle)
 		if err != nil {
 			return "", err
 		}
@@ -60,8 +76,6 @@ func (w Worker) Work(ctx context.Context) (model.JobState, error) {
 		}
 	}
 }
-
-var results = map[executor.Result]api.Result{executor.Succeeded: api.Succeeded, executor.Failed: api.Failed, executor.Returned: api.Returned}
 
 func attemptOf(lease api.Lease) executor.Attempt {
 	return executor.Attempt{

@@ -1,0 +1,122 @@
+package configs
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/jobtemplate"
+	"github.com/sluice/sluice/internal/yamlfile"
+	"github.com/sluice/sluice/model"
+)
+
+// loadFiles reads the certificate and the passwords, and checks the other files that the
+// configuration at path names. A missing one would otherwise show only when a job needed it.
+func (s *Site) loadFiles(file *yamlfile.File, path string) error {
+	faults := []error{file.Fault("tls.cert_file", s.TLS.load())}
+	for i := range s.Credentials {
+		faults = append(faults, file.Fault(credentialPath(i), loadCredential(&s.Credentials[i], path)))
+	}
+	for _, name := range s.TemplateNames() {
+		faults = append(faults, file.Fault("templates."+name+".command", s.checkProgram(s.Templates[name])))
+	}
+	return errors.Join(faults...)
+}
+
+func (t *TLS) load() error {
+	if t.CertFile == "" {
+		return nil
+	}
+	certificate, err := tls.LoadX509KeyPair(string(t.CertFile), string(t.KeyFile))
+	if err != nil {
+		return err
+	}
+	t.Certificate = &certificate
+	return nil
+}
+
+func loadCredential(c *access.Credential, configPath string) error {
+	if c.Password != "" {
+		if err := checkPrivate(configPath); err != nil {
+			return model.FieldErrorf("password", "%w, or move the password to a `password_file`", err)
+		}
+	}
+	for _, file := range c.Files() {
+		err := checkReadable(file.Path)
+		if err == nil && file.Secret {
+			err = checkPrivate(file.Path)
+		}
+		if err != nil {
+			return &model.FieldError{Field: file.Key, Err: err}
+		}
+	}
+	if c.PasswordFile == "" {
+		return nil
+	}
+	text, err := os.ReadFile(string(c.PasswordFile))
+	if err != nil {
+		return &model.FieldError{Field: "password_file", Err: err}
+	}
+	c.Password = strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n")
+	if c.Password == "" {
+		return model.FieldErrorf("password_file", "%s is empty: put the password in it", c.PasswordFile)
+	}
+	return nil
+}
+
+func checkReadable(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// checkPrivate refuses a file of secrets that workers could read. They join
+// the daemon's group to reach the staged files, so that group counts as strangers.
+func checkPrivate(path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	const groupReads, othersRead = 0o040, 0o004
+	inDaemonsGroup := int(info.Sys().(*syscall.Stat_t).Gid) == os.Getegid()
+	if info.Mode()&othersRead != 0 || info.Mode()&groupReads != 0 && inDaemonsGroup {
+		return fmt.Errorf("other users can read the secret in %s: give the file to the daemon's user with mode 600", path)
+	}
+	return nil
+}
+
+// checkProgram looks for a template's program on the PATH that its jobs will have.
+func (s *Site) checkProgram(t jobtemplate.Template) error {
+	// A batch system's nodes may have programs that this machine lacks.
+	if len(t.Command) == 0 || t.Remote() {
+		return nil
+	}
+	program := t.Command[0]
+	var candidates []string
+	switch {
+	case strings.Contains(program, "{"):
+		return nil // Each task fills in the placeholder.
+	case filepath.IsAbs(program):
+		candidates = []string{program}
+	case strings.Contains(program, "/"):
+		return nil // It is relative to the folder of a job that does not exist yet.
+	default:
+		for _, dir := range filepath.SplitList(s.jobVariables()["PATH"]) {
+			candidates = append(candidates, filepath.Join(dir, program))
+		}
+	}
+	for _, candidate := range candidates {
+		if _, err := exec.LookPath(candidate); err == nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("there is no program %q: install it, give its full path, or set PATH under `environment`", program)
+}

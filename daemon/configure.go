@@ -1,0 +1,86 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"os"
+
+	"github.com/sluice/sluice"
+	"github.com/sluice/sluice/cleanup"
+	"github.com/sluice/sluice/internal/access/dialers"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler"
+)
+
+// start opens the site as the configuration describes it, and restores its datasets and jobs.
+func (d *daemon) start(ctx context.Context) error {
+	c := d.config
+	dir := cmp.Or(string(c.Dir), sluice.DefaultDir)
+	// Staged files may have been fetched with credentials, so other users see them only if the admin allows it.
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return model.FieldErrorf("dir", "%w: choose another `dir`", err)
+	}
+	disk, err := cleanup.DiskAt(dir)
+	if err != nil {
+		return err
+	}
+	d.defaultBudget = disk.Free / 2
+
+	capacity := d.applyConfig()
+	options := sluice.Options{
+		Dir:        dir,
+		Budget:     capacity.Budget,
+		Slots:      capacity.Slots,
+		MaxRate:    capacity.MaxRate,
+		MaxStreams: c.MaxStreams,
+		Stall:      c.Stall.Std(),
+		Tuner:      c.Tuner,
+		Env:        c.JobEnvironment(),
+		Log:        d.log,
+		Server:     sluice.ServerOptions{Daemon: true, Dialer: dialers.NewCache(&d.rules).For, Quota: capacity.Quota},
+	}
+	d.endpoint, err = openEndpoint(ctx, options, endpointOptions{
+		address:     c.Listen,
+		certificate: c.TLS.Certificate,
+		rules:       &d.rules,
+	})
+	if err != nil {
+		return err
+	}
+	return d.endpoint.site.Engine().Restore(ctx)
+}
+
+// reload applies what a running daemon can of a new configuration.
+func (d *daemon) reload() {
+	config, err := d.options.Load()
+	if err != nil {
+		d.log.Error("the configuration is wrong, so the old one stays in force", "error", err)
+		return
+	}
+	if keys := config.KeepFixed(d.config); len(keys) > 0 {
+		d.log.Warn("these settings change only at a restart", "keys", keys)
+	}
+	if err := d.endpoint.setCertificate(config.TLS.Certificate); err != nil {
+		d.log.Error("the new certificate could not be saved for local clients", "error", err)
+	}
+	d.config = config
+	engine := d.endpoint.site.Engine()
+	engine.Reconfigure(d.applyConfig())
+	status := engine.Status()
+	d.log.Info("reloaded", "budget", status.Budget.String(), "slots", status.Slots)
+}
+
+// applyConfig applies the rules and the level of the log, and returns the settings that the engine must apply.
+func (d *daemon) applyConfig() scheduler.Capacity {
+	c := d.config
+	d.rules.Set(c.Rules)
+	d.logLevel.Set(slog.Level(c.Log.Level))
+	budget := cmp.Or(c.Budget, d.defaultBudget)
+	return scheduler.Capacity{
+		Budget:  c.Budget,
+		Slots:   c.Slots,
+		MaxRate: model.Rate(c.MaxRate),
+		Quota:   func(account string) model.Bytes { return c.Quota(account, budget) },
+	}
+}

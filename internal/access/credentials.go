@@ -1,0 +1,74 @@
+package access
+
+import (
+	"net/url"
+	"strings"
+
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer/remote"
+)
+
+// A Credential is one of the site's logins, with the authors who may use it. Admins always may.
+type Credential struct {
+	remote.Credential `yaml:",inline"`
+	// PasswordFile is read into Password whenever the configuration is loaded.
+	PasswordFile Path   `yaml:"password_file"`
+	Accounts     []Glob `yaml:"accounts"`
+}
+
+// Check returns a *model.FieldError if the credential could never be used. It reads no file.
+func (c Credential) Check() error {
+	u, err := url.Parse(c.Origin)
+	if err != nil || u.Host == "" || u.User != nil || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" {
+		return model.FieldErrorf("origin",
+			"a credential is bound to one server: give only its scheme and host, as in https://data.example.org")
+	}
+	if c.Password != "" && c.PasswordFile != "" {
+		return model.FieldErrorf("password_file", "give either `password` or `password_file`")
+	}
+	for _, file := range c.Files() {
+		if err := new(Path).UnmarshalText([]byte(file.Path)); err != nil {
+			return &model.FieldError{Field: file.Key, Err: err}
+		}
+	}
+	return nil
+}
+
+// A CredentialFile is a file that a credential names.
+type CredentialFile struct {
+	Key    string // its key in the configuration
+	Path   string
+	Secret bool
+}
+
+// Files lists the files that the credential names.
+func (c Credential) Files() (named []CredentialFile) {
+	for _, file := range []CredentialFile{
+		{Key: "password_file", Path: string(c.PasswordFile), Secret: true},
+		{Key: "token_file", Path: c.TokenFile, Secret: true},
+		{Key: "key_file", Path: c.KeyFile, Secret: true},
+		// Without a file of its own, the key is in the certificate's.
+		{Key: "cert_file", Path: c.CertFile, Secret: c.KeyFile == ""},
+		{Key: "ca", Path: c.CA},
+		{Key: "known_hosts", Path: c.KnownHosts},
+	} {
+		if file.Path != "" {
+			named = append(named, file)
+		}
+	}
+	return named
+}
+
+func (c Credential) usableBy(account string) bool {
+	return account == "" || matchAny(c.Accounts, account)
+}
+
+// CredentialsFor returns the site's credentials that an account may use.
+func (r *Rules) CredentialsFor(account string) (usable []remote.Credential) {
+	for _, c := range r.Credentials {
+		if c.usableBy(account) {
+			usable = append(usable, c.Credential)
+		}
+	}
+	return usable
+}

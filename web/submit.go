@@ -1,0 +1,81 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/sluice/sluice/internal/auth"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler"
+	"github.com/sluice/sluice/web/api"
+)
+
+func (s *server) submitJob(
+	ctx context.Context, key auth.Key, in *request[api.JobRequest],
+) (*createdReply[api.Job], error) {
+	spec, err := s.admitJob(key.Owner(), in.Body)
+	if err != nil {
+		return nil, err
+	}
+	madeWorkDir := false
+	if in.Body.Template != "" {
+		if err := os.MkdirAll(filepath.Dir(spec.WorkDir), 0o750); err != nil {
+			return nil, fmt.Errorf("make a folder for the job's outputs: %w", err)
+		}
+		// If this fails and the folder is missing, the executor says so.
+		madeWorkDir = os.Mkdir(spec.WorkDir, 0o750) == nil
+	}
+	isNew, err := s.engine.Submit(ctx, model.Job{Owner: key.Owner(), JobSpec: spec}, scheduler.SubmitOptions{})
+	if err != nil {
+		if madeWorkDir {
+			_ = os.Remove(spec.WorkDir) // A folder that is not empty stays.
+		}
+		return nil, err
+	}
+	shown, err := s.describeJob(key, spec.Name)
+	return replyCreated(isNew, shown), err
+}
+
+// admitJob holds a request to the site's rules, and returns the job to run. The engine then validates it.
+func (s *server) admitJob(account string, request api.JobRequest) (model.JobSpec, error) {
+	if err := s.checkAcceptsWork(); err != nil {
+		return model.JobSpec{}, err
+	}
+	rules := s.rules.Get()
+	spec, err := rules.AdmitJob(account, request.JobSpec, request.Template)
+	if err != nil {
+		return spec, err
+	}
+	if spec.WorkDir != "" && !filepath.IsAbs(spec.WorkDir) {
+		return spec, model.FieldErrorf("workdir",
+			"the directory %q is relative: give `workdir` an absolute path on the daemon's machine", spec.WorkDir)
+	}
+	if account != "" && spec.Scratch > 0 {
+		if quota := rules.Quota(account, s.engine.Budget()); spec.Scratch >= quota {
+			return spec, model.FieldErrorf("scratch",
+				"a scratch of %v leaves nothing of this account's quota (%v) for a task's files: "+
+					"ask for less, or ask an admin for a larger quota", spec.Scratch, quota)
+		}
+	}
+	return spec, s.checkDatasetsUsable(account, spec.Datasets)
+}
+
+// checkDatasetsUsable refuses the datasets that an account's jobs may not read.
+func (s *server) checkDatasetsUsable(account string, names []string) error {
+	for _, name := range names {
+		d, err := s.engine.Dataset(name)
+		if errors.Is(err, model.ErrNotFound) {
+			continue // The engine explains this better.
+		}
+		if err != nil {
+			return err
+		}
+		if err := s.rules.Get().CheckUse(account, d); err != nil {
+			return &model.FieldError{Field: "datasets", Err: err}
+		}
+	}
+	return nil
+}
