@@ -1,6 +1,7 @@
 package sluice
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +12,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/cleanup"
-	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/store"
 )
 
@@ -115,25 +116,24 @@ func (d *Directory) Log(ctx context.Context, job string, number int64) (command 
 	return log.Command, log.Output, err
 }
 
-// Cancel stops a job. It asks the process that holds the directory, or does the work itself if none does.
+// Cancel stops a job. It asks the process that holds the directory, or opens the site itself if none does.
 func (d *Directory) Cancel(ctx context.Context, name string) error {
-	request := filepath.Join(d.path, cancelFile)
-	defer os.Remove(request)
-	for deadline := time.Now().Add(cancelTimeout); ; {
+	defer os.Remove(filepath.Join(d.path, cancelFile))
+	deadline := time.Now().Add(cancelTimeout)
+	for asked := false; ; asked = true {
 		job, err := d.store.Job(ctx, name)
 		if err != nil {
 			return err
 		}
+		if job.State == model.JobCancelled && asked {
+			return nil
+		}
 		if job.State == model.JobDone || job.State == model.JobFailed {
 			return model.Mark(model.ErrConflict, fmt.Errorf("job %q has ended already: it is %s", name, job.State))
 		}
-		lock, err := cleanup.TakeLock(d.path) // which waits for a moment
-		if err == nil {
-			return errors.Join(d.withdraw(ctx, name), lock.Release(lock.WasClosed))
-		}
-		live, found := readStatusFile(d.path)
-		elsewhere := found && !slices.ContainsFunc(live.Jobs, func(j model.JobStatus) bool { return j.Name == name })
-		if elsewhere || !errors.Is(err, cleanup.ErrLocked) || time.Now().After(deadline) {
+		// Opening waits a moment for the lock, which paces this loop.
+		err = d.withEngine(ctx, func(engine *scheduler.Engine) error { return engine.Cancel(ctx, name) })
+		if !errors.Is(err, ErrLocked) || d.holderRunsOthers(name) || time.Now().After(deadline) {
 			return err
 		}
 		if err := writeControlFile(d.path, cancelFile, []byte(name+"\n")); err != nil {
@@ -142,28 +142,50 @@ func (d *Directory) Cancel(ctx context.Context, name string) error {
 	}
 }
 
-// withdraw ends a job that no process is looking after. The caller holds the lock.
-func (d *Directory) withdraw(ctx context.Context, name string) error {
+// holderRunsOthers says whether the process that holds the directory is known not to be running the job.
+func (d *Directory) holderRunsOthers(name string) bool {
+	live, reported := readStatusFile(d.path)
+	return reported && !slices.ContainsFunc(live.Jobs, func(j model.JobStatus) bool { return j.Name == name })
+}
+
+// Remove forgets a job with its done marks, logs and staged files. It fails with ErrLocked while a process holds the site.
+func (d *Directory) Remove(ctx context.Context, name string) error {
 	job, err := d.store.Job(ctx, name)
 	if err != nil {
 		return err
 	}
-	id, err := d.store.SiteID(ctx)
-	if err != nil {
-		return err
-	}
-	if err := withdrawBatchJobs(ctx, executor.Site{ID: id, Dir: cleanup.JobFolder(d.path, job.ID)}); err != nil {
-		return err
-	}
-	attempts, err := d.store.Attempts(ctx)
-	if err != nil {
-		return err
-	}
-	var over store.Batch
-	for _, attempt := range attempts {
-		if attempt.Task.Job == job.ID {
-			over.Over = append(over.Over, attempt.Token)
+	return d.withEngine(ctx, func(engine *scheduler.Engine) error {
+		if !job.State.Ended() {
+			if err := engine.Cancel(ctx, name); err != nil {
+				return err
+			}
 		}
+		if err := engine.RemoveJob(ctx, name); err != nil {
+			return err
+		}
+		return removeOwnDataset(ctx, engine, job.JobSpec)
+	})
+}
+
+// removeOwnDataset removes the dataset that a removed job brought with it, unless another job names it.
+func removeOwnDataset(ctx context.Context, engine *scheduler.Engine, removed Job) error {
+	jobs, err := engine.Records().Jobs(ctx)
+	usesIt := func(j store.JobRecord) bool { return slices.Contains(j.Datasets, removed.Name) }
+	if err != nil || !slices.Contains(removed.Datasets, removed.Name) || slices.ContainsFunc(jobs, usesIt) {
+		return err
 	}
-	return errors.Join(d.store.SetJobState(ctx, job.ID, model.JobCancelled, "", time.Now()), d.store.Commit(ctx, &over))
+	if err := engine.RemoveDataset(ctx, removed.Name); !errors.Is(err, model.ErrNotFound) {
+		return err
+	}
+	return nil
+}
+
+// withEngine opens the site for one request that starts no work.
+func (d *Directory) withEngine(ctx context.Context, request func(*scheduler.Engine) error) error {
+	// Nothing will be fetched, so any budget will do, even on a disk that has no default.
+	site, err := Open(ctx, Options{Dir: d.path, Budget: 1})
+	if err != nil {
+		return err
+	}
+	return cmp.Or(request(site.engine), site.Close())
 }

@@ -3,198 +3,141 @@ package sluice
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/sluice/sluice/catalog"
 	"github.com/sluice/sluice/cleanup"
-	"github.com/sluice/sluice/internal/command"
-	"github.com/sluice/sluice/internal/executor/local"
+	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/internal/executor/pipeline"
-	"github.com/sluice/sluice/internal/validate"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/store"
-	"github.com/sluice/sluice/transfer"
 )
 
-// DryRun lists a request's sources and says what running it on the site would do. It refuses
-// what a run would. It works on a copy of the journal, so the site may be in use and is not changed.
+// DryRun lists a request's sources and says what running it on the site would do.
+//
+// It submits the job, paused, to an engine that has a copy of the site's journal. So it refuses what
+// a run would, and it knows what is done already. The site may be in use meanwhile, and is not changed.
 func DryRun(ctx context.Context, options Options, r Request) (plan *Plan, err error) {
-	dir, err := os.MkdirTemp("", "sluice-dry-run-")
+	s := newSite(options)
+	disk, err := nearestDisk(s.options.Dir)
 	if err != nil {
-		return nil, err
+		return nil, model.FieldErrorf("dir", "%w: choose another `dir`", err)
 	}
-	defer func() { err = cmp.Or(err, os.RemoveAll(dir)) }()
-	site := newSite(options)
-	options = site.options
-	disk, err := nearestDisk(options.Dir)
-	if err != nil {
-		return nil, err
-	}
-	d := &dryRun{plan: &Plan{Budget: cmp.Or(options.Budget, disk.Free/2)}}
-	if d.store, err = copyJournal(ctx, options.Dir, dir, r.Fresh); err != nil {
-		return nil, err
-	}
-	defer d.store.Close()
-	d.catalog = catalog.New(d.store, options.Stdin)
-	d.pool = transfer.NewPool(transfer.Config{Dialer: options.Server.Dialer, MaxStreams: options.MaxStreams, Stall: options.Stall})
-	defer d.pool.Close()
-
-	if r, err = r.Resolve(); err != nil {
-		return nil, err
-	}
-	stored, err := storedRuns(ctx, d.store)
-	if err != nil {
-		return nil, err
-	}
-	site.dialer.trust(r.dataLocations())
-	r = r.continuing(stored)
-	d.builder = planBuilder{plan: d.plan, job: r.Job, scratch: dir, block: disk.Block}
-	if err := d.list(ctx, r); err != nil {
-		return nil, model.Mark(model.ErrInvalid, err)
-	}
-	return d.plan, d.readTasks(ctx)
-}
-
-type dryRun struct {
-	store   *store.Store
-	catalog *catalog.Catalog
-	pool    *transfer.Pool
-	job     model.JobID
-	plan    *Plan
-	builder planBuilder
-}
-
-func copyJournal(ctx context.Context, from, to string, empty bool) (*store.Store, error) {
-	original := filepath.Join(from, model.JournalFile)
-	copied := filepath.Join(to, model.JournalFile)
-	if _, err := os.Stat(original); err == nil && !empty {
-		if err := store.Snapshot(ctx, original, copied); err != nil {
+	config := s.engineConfig()
+	if config.Budget == 0 {
+		if config.Budget, err = disk.DefaultBudget(s.options.Dir); err != nil {
 			return nil, err
 		}
 	}
-	return store.Open(ctx, copied, store.Options{})
+	if config.Dir, err = os.MkdirTemp("", "sluice-dry-run-"); err != nil {
+		return nil, err
+	}
+	defer func() { err = cmp.Or(err, os.RemoveAll(config.Dir)) }()
+	if err := copyJournal(ctx, s.options.Dir, config.Dir); err != nil {
+		return nil, err
+	}
+	// The copy has the site's ID, so nothing may act on the processes and batch jobs that bear it.
+	config.Survivors = nil
+	config.Withdraw = nil
+	config.Executor = func(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
+		at.ID = rand.Text()
+		return idleExecutor{}, s.checkExecutor(ctx, job, at, r)
+	}
+	if s.engine, err = scheduler.Open(ctx, config); err != nil {
+		return nil, err
+	}
+	defer func() { err = cmp.Or(err, s.Close()) }()
+	return s.plan(ctx, r, disk.Block)
 }
 
 // nearestDisk is the disk that dir is on, or would be created on.
 func nearestDisk(dir string) (cleanup.Disk, error) {
-	disk, err := cleanup.DiskAt(dir)
+	// The final dot makes anything but a folder fail.
+	disk, err := cleanup.DiskAt(dir + "/.")
 	if parent := filepath.Dir(dir); errors.Is(err, fs.ErrNotExist) && parent != dir {
 		return nearestDisk(parent)
 	}
 	return disk, err
 }
 
-func (d *dryRun) check(ctx context.Context, r Request) (err error) {
-	if err := validate.Dataset(r.Dataset, d.plan.Budget); err != nil {
-		return err
-	}
-	if err := validate.Job(r.Job, []Dataset{r.Dataset}, d.plan.Budget); err != nil {
-		return err
-	}
-	switch {
-	case r.Job.Lease:
+func copyJournal(ctx context.Context, from, to string) error {
+	journal := filepath.Join(from, model.JournalFile)
+	if _, err := os.Stat(journal); errors.Is(err, fs.ErrNotExist) {
 		return nil
-	case r.Job.Pipeline != nil:
-		application, err := applicationOf(ctx, r.Job, r.Pipeline.Application, d.pool.Browser("").Read)
+	}
+	// The lock file says whether the site was closed in good order, which decides what is trusted after a reboot.
+	if lock, err := os.ReadFile(filepath.Join(from, model.LockFile)); err == nil {
+		if err := os.WriteFile(filepath.Join(to, model.LockFile), lock, 0o600); err != nil {
+			return err
+		}
+	}
+	return store.Snapshot(ctx, journal, filepath.Join(to, model.JournalFile))
+}
+
+// checkExecutor fails if the job's executor could not be made. It starts no task, node or pilot.
+func (s *Site) checkExecutor(ctx context.Context, job model.Job, at executor.Site, r Request) error {
+	if job.UploadTo != "" {
+		if err := s.engine.Client(job.Owner).Reach(ctx, model.URL(job.UploadTo)); err != nil {
+			return model.FieldErrorf("upload_to", "upload to %s: %w", model.URL(job.UploadTo), err)
+		}
+	}
+	if job.Pipeline != nil {
+		// The stored settings lack their secrets.
+		job.Pipeline = &model.Pipeline{App: job.Pipeline.App, Settings: r.Job.Pipeline.Settings}
+		application, err := applicationOf(ctx, job.JobSpec, r.Pipeline.Application, at.Read)
 		if err != nil {
 			return err
 		}
-		return pipeline.Check(application, r.Job)
+		return pipeline.Check(application, job.JobSpec)
 	}
-	if d.builder.template, err = command.Parse(r.Job); err != nil || r.Job.Remote() {
+	job.Pilots = 0
+	x, err := s.newTaskExecutor(ctx, job, at)
+	if err != nil {
 		return err
 	}
-	_, err = local.FindProgram(d.builder.template.Program(), r.Job.WorkDir)
-	return err
+	return x.Close(ctx, false)
 }
 
-func (d *dryRun) list(ctx context.Context, r Request) error {
-	if err := d.check(ctx, r); err != nil {
-		return err
-	}
-	var shared []model.File
-	for _, source := range r.Job.With {
-		with, err := d.begin(ctx, Dataset{Name: "/with", Sources: []string{source}})
-		if err != nil {
-			return err
-		}
-		if err := d.catalog.List(ctx, with, d.pool.Browser(""), func(int64) {}); err != nil {
-			return err
-		}
-		if shared, err = d.catalog.AppendWith(ctx, shared, with.ID); err != nil {
-			return err
-		}
-	}
-	d.builder.addShared(shared)
-	if err := d.planTasks(ctx, r); err != nil || d.builder.template == nil {
-		return err
-	}
-	return d.builder.template.Check(d.plan.Columns)
+// An idleExecutor runs nothing.
+type idleExecutor struct{}
+
+func (idleExecutor) Traits() executor.Traits { return executor.Traits{} }
+
+// Run is called only for attempts that the real site has left running.
+func (idleExecutor) Run(ctx context.Context, _ executor.Attempt) executor.Outcome {
+	<-ctx.Done()
+	return executor.Outcome{Result: executor.Returned}
 }
 
-func (d *dryRun) begin(ctx context.Context, spec Dataset) (dataset model.Dataset, err error) {
-	dataset.DatasetSpec = spec
-	if dataset.ID, err = d.store.SaveDataset(ctx, dataset); err != nil {
-		return dataset, err
-	}
-	return dataset, d.catalog.Begin(ctx, dataset, true)
-}
+func (idleExecutor) Close(context.Context, bool) error { return nil }
 
-// planTasks takes a source that is to be followed as it stands now.
-func (d *dryRun) planTasks(ctx context.Context, r Request) error {
+// plan has the request listed and planned, and then sums up its tasks.
+func (s *Site) plan(ctx context.Context, r Request, block model.Bytes) (*Plan, error) {
+	r.Job.Paused = true
 	follow := r.Dataset.Follow
-	r.Dataset.Follow = false
-	r.Dataset.Settle = 0
-	dataset, err := d.begin(ctx, r.Dataset)
-	if err != nil {
-		return err
-	}
-	d.job, err = d.store.SaveJob(ctx, store.JobRecord{Job: model.Job{JobSpec: r.Job}, State: model.JobRunning})
-	if err != nil {
-		return err
-	}
-	planning := catalog.Planning{Job: model.Job{ID: d.job, JobSpec: r.Job}, Datasets: []model.Dataset{dataset}, Again: true}
-	planning.Progress = func(p catalog.Progress) {
-		d.plan.Tasks = d.plan.Tasks.Plus(p.Added)
-		d.plan.Columns = p.Columns
-	}
-	if d.builder.template != nil && r.Job.Stdout != "" {
-		planning.Output = d.builder.template.Output
-	}
-	group, listing := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		return d.catalog.List(listing, dataset, d.pool.Browser(""), func(n int64) { d.plan.Files = n })
-	})
-	group.Go(func() error { return d.catalog.Plan(listing, planning) })
-	if err := group.Wait(); err != nil && (!follow || !errors.Is(err, catalog.ErrNoFiles)) {
-		return err
-	}
-	d.plan.Origins, err = d.catalog.Origins(ctx, dataset.ID)
-	return err
-}
-
-func (d *dryRun) readTasks(ctx context.Context) error {
-	var after int64
-	for more := true; more; {
-		var tasks []model.Task
-		var err error
-		if tasks, more, err = d.store.PendingTasks(ctx, d.job, after, tasksPerRead); err != nil {
-			return err
+	if follow {
+		if err := catalog.Check(r.Dataset.Listing, r.Job.Grouping); err != nil {
+			return nil, err
 		}
-		for _, task := range tasks {
-			d.builder.addTask(task)
-			after = task.Position
-		}
+		// A source that is to be followed is taken as it stands now.
+		r.Dataset.Follow = false
+		r.Dataset.Settle = 0
 	}
-	rejected, err := d.store.Tasks(ctx, d.job, model.TaskFailed, 0, rejectionsShown)
-	for _, task := range rejected {
-		d.plan.Rejected = append(d.plan.Rejected, task.Cause)
+	run, err := s.Start(ctx, r)
+	if err != nil {
+		return nil, err
 	}
-	d.plan.WouldFail += d.plan.Tasks.Failed
-	return err
+	err = s.engine.WaitPlanned(ctx, run.Name)
+	if follow && errors.Is(err, catalog.ErrNoFiles) {
+		return &Plan{Budget: s.engine.Budget()}, nil
+	}
+	if err != nil {
+		return nil, model.Mark(model.ErrInvalid, err)
+	}
+	return run.summarizePlan(ctx, block)
 }

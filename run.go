@@ -144,12 +144,9 @@ func (r *Run) Cancel(ctx context.Context) error { return r.site.engine.Cancel(ct
 
 // Status returns a snapshot of the job.
 func (r *Run) Status() model.JobStatus {
-	for _, job := range r.site.Status().Jobs {
-		if job.Name == r.Name {
-			return job
-		}
-	}
-	return model.JobStatus{Name: r.Name}
+	// This fails only for a job that has been removed.
+	status, _ := r.site.engine.JobStatus(r.Name)
+	return status
 }
 
 // TimeLeft estimates how long the job will take, if that can be told yet.

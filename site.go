@@ -6,11 +6,15 @@ import (
 	"log/slog"
 	"sync"
 
+	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/internal/executor/local"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 )
+
+// ErrLocked says that another process has a site's directory open.
+var ErrLocked = cleanup.ErrLocked
 
 // A Site is a directory with a budget of disk, and the engine that works in it.
 // One process at a time may have it open. It is safe for concurrent use.

@@ -32,6 +32,20 @@ func DiskAt(dir string) (Disk, error) {
 	return d, nil
 }
 
+// minFreeBlocks is the least free space from which a default budget is worked out.
+const minFreeBlocks = 64
+
+// DefaultBudget is half the free space. It fails if that means nothing. Dir names the place in errors.
+func (d Disk) DefaultBudget(dir string) (model.Bytes, error) {
+	switch {
+	case d.Network:
+		return 0, model.FieldErrorf("budget", "%s is on a network filesystem, whose quota cannot be seen: give a budget", dir)
+	case d.Free < d.Block*minFreeBlocks:
+		return 0, model.FieldErrorf("dir", "the disk under %s is full: free some space, or choose another `dir`", dir)
+	}
+	return d.Free / 2, nil
+}
+
 // Margin is the space to leave free, so that the journal can always be written.
 func (d Disk) Margin() model.Bytes { return min(32<<20, d.Size/16) }
 

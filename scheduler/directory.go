@@ -10,9 +10,6 @@ import (
 	"github.com/sluice/sluice/store"
 )
 
-// minFreeBlocks is the least free space from which a default budget is worked out.
-const minFreeBlocks = 64
-
 // A directory is a site's directory, locked, with its journal and staging area open.
 type directory struct {
 	lock     *cleanup.Lock
@@ -38,11 +35,10 @@ func (d *directory) open(ctx context.Context, c Config) (err error) {
 	if d.disk, err = cleanup.DiskAt(c.Dir); err != nil {
 		return err
 	}
-	if d.disk.Network && c.Budget == 0 {
-		return model.FieldErrorf("budget", "%s is on a network filesystem, whose quota cannot be seen: give a budget", c.Dir)
-	}
-	if d.disk.Free < d.disk.Block*minFreeBlocks && c.Budget == 0 {
-		return model.FieldErrorf("dir", "the disk under %s is full: free some space, or choose another `dir`", c.Dir)
+	if c.Budget == 0 {
+		if _, err := d.disk.DefaultBudget(c.Dir); err != nil {
+			return err
+		}
 	}
 	journal := filepath.Join(c.Dir, model.JournalFile)
 	if d.store, err = store.Open(ctx, journal, store.Options{Shared: d.disk.Network}); err != nil {

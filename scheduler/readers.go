@@ -7,7 +7,6 @@ import (
 	"github.com/sluice/sluice/catalog"
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/scheduler/policy"
 	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/transfer"
 )
@@ -80,11 +79,6 @@ func (e *Engine) SharedFiles(name string) ([]model.File, error) {
 		}
 		return j.run.shared.listing.files
 	})
-}
-
-// Footprint is the least of the budget in which a task with these files and that much scratch can run.
-func (e *Engine) Footprint(files []model.File, scratch model.Bytes) model.Bytes {
-	return policy.TaskFootprint(files, scratch, e.disk.Block)
 }
 
 // ExecutorAs finds a T in the last executor that a job has had in this process, which may be closed.

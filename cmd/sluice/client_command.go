@@ -66,6 +66,7 @@ type siteClient interface {
 	Task(ctx context.Context, job string, number int64) (model.TaskRecord, error)
 	Log(ctx context.Context, job string, number int64) (api.Log, error)
 	Act(ctx context.Context, job string, action api.Action) (api.Job, error)
+	RemoveJob(ctx context.Context, job string) error
 	Close()
 }
 

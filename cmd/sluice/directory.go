@@ -48,6 +48,8 @@ func (d *directory) Log(ctx context.Context, name string, number int64) (api.Log
 	return api.Log{Command: command, Output: string(output)}, err
 }
 
+func (d *directory) RemoveJob(ctx context.Context, name string) error { return d.Remove(ctx, name) }
+
 func (d *directory) Act(ctx context.Context, name string, action api.Action) (api.Job, error) {
 	if action != api.Cancel {
 		return api.Job{}, model.Invalidf(

@@ -67,6 +67,7 @@ func printPlan(w io.Writer, p *sluice.Plan) {
 		rejected = append(rejected, "and "+humanize.Comma(more)+" more")
 	}
 	section("rejected", rejected...)
+	section("no access", p.Unreachable...)
 	section("first", p.Commands...)
 }
 

@@ -79,8 +79,20 @@ func (c *clientCommand) await(daemon *client.Client, names []string) (failures e
 }
 
 func newRemoveCommand() *cobra.Command {
-	c := newClientCommand("remove JOB", "Forget a job that has ended, with its done marks and logs", cobra.ExactArgs(1))
-	return c.runs(func(daemon *client.Client, args []string) error { return daemon.RemoveJob(c.Context(), args[0]) })
+	c := newClientCommand("remove [JOB]", "Forget a job that is not running, with its done marks and logs", cobra.MaximumNArgs(1))
+	return c.runsAnywhere(func(site siteClient, args []string) error {
+		name, err := chooseJob(c.Context(), site, args)
+		if err != nil {
+			return err
+		}
+		if err := site.RemoveJob(c.Context(), name); err != nil {
+			return err
+		}
+		if len(args) == 0 {
+			c.PrintErrln("removed", name)
+		}
+		return nil
+	})
 }
 
 func newEventsCommand() *cobra.Command {

@@ -92,6 +92,7 @@ func TestTheListsPage(t *testing.T) {
 	testExamples(t, "docs/lists.md", exampleTests{"Before and after a run": func(t *testing.T, u *user, examples []example) {
 		web := testbed.Nginx(t)
 		web.Write(t, "a.fits", make([]byte, 1e6))
+		web.Write(t, "b.fits", make([]byte, 2e6))
 		u.write("runs.csv", examples[0].at(web.URL).text)
 		u.program("reduce", "")
 		u.follow(examples[1].with("--dry-run", "--first 1")).wait(0)

@@ -77,7 +77,7 @@ func TestADatasetTenTimesTheBudget(t *testing.T) {
 			url, dir := serve(t)
 			files, u := generateInto(t, dir, spec), newUser(t)
 			stop := u.watchBudget(3e6)
-			u.startSums(url, "--budget", "3MB", "--jobs", "4").wait(0).summed(files).says("0 tasks done already", "60 done, 0 failed", "peak disk", "set the pace")
+			u.startSums(url, "--budget", "3MB", "--jobs", "4").wait(0).summed(files).says("0 tasks done already", "60 done, 0 failed", "peak disk")
 			stop()
 			u.wantNothingStaged()
 			if again := u.startSums(url, "--budget", "5MB").wait(0).says("60 tasks done already", "fetched 0 B"); again.stdout.String() != "" {
@@ -278,4 +278,6 @@ func TestCommandsTakeTheLastRunOfADirectory(t *testing.T) {
 	u.run(0, "logs").shows("\nfrom the second")
 	u.run(exitFailed, first...)
 	u.run(0, "logs", "1").shows("\nfrom the first")
+	u.run(0, "remove")
+	u.run(0, "logs").shows("\nfrom the second")
 }

@@ -103,3 +103,19 @@ func TestNarrowingATerminalLeavesNoPiecesOfTheBar(t *testing.T) {
 		t.Errorf("pieces of the bar are left:\n%s", text)
 	}
 }
+
+func TestWhatSetThePace(t *testing.T) {
+	for _, tc := range []struct {
+		busy, starved, fetching float64
+		want                    string
+	}{
+		{90, 10, 5, "slots were 90% busy: the jobs set the pace"},
+		{20, 80, 35, "slots were 20% busy: the network set the pace"},
+		{20, 80, 1, ""},
+	} {
+		job := model.JobStatus{BusySeconds: tc.busy, StarvedSeconds: tc.starved}
+		if got := describePace(job, tc.fetching, 2); got != tc.want {
+			t.Errorf("%+v gives %q", tc, got)
+		}
+	}
+}
