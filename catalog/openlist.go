@@ -38,7 +38,8 @@ func (f *finder) openList(ctx context.Context, name, base string) (*openList, er
 		return nil, err
 	}
 	l.close = func() { _ = in.Close() }
-	if l.rows, err = lists.Open(in, f.Columns); err == nil {
+	if l.rows, err = lists.Open(in, lists.Options{Columns: f.Columns, Live: name == "-"}); err == nil {
+		l.close = func() { l.rows.Close(); _ = in.Close() }
 		l.resolver, err = newResolver(f.remote, at, l.rows.Format, base)
 	}
 	if err != nil {

@@ -13,14 +13,17 @@ const delimiters = "\t,;|"
 // Package encoding/csv will not do: it refuses spaces after a closing quote and
 // quotes in the middle of a cell, and its lax mode lets a stray quote swallow rows.
 func splitCells(text string, delimiter byte) (cells []string, open bool) {
-	for more := true; more; {
-		var cell string
-		if cell, text, more, open = cutCell(text, delimiter); open {
+	for {
+		cell, rest, more, open := cutCell(text, delimiter)
+		if open {
 			return cells, true
 		}
 		cells = append(cells, trim(cell))
+		if !more {
+			return cells, false
+		}
+		text = rest
 	}
-	return cells, false
 }
 
 func cutCell(text string, delimiter byte) (cell, rest string, more, open bool) {
@@ -61,7 +64,7 @@ func closingQuote(text string) int {
 	return -1
 }
 
-// splitLine is splitCells for a line that is only being sized up.
+// splitLine is splitCells for a line that is only being inspected, so that an open quote does not matter.
 func splitLine(text string, delimiter byte) []string {
 	cells, _ := splitCells(text, delimiter)
 	return cells
@@ -74,7 +77,8 @@ const maxRowLines = 1000
 // is never taken for the rest of a cell, so that a stray quote swallows no rows.
 func readCells(in *lines, first line, delimiter byte, isRow func(cells []string) bool) ([]string, error) {
 	cells, open := splitCells(first.text, delimiter)
-	for text, count := first.text, 1; open; count++ {
+	text := first.text
+	for count := 1; open; count++ {
 		l, err := in.next()
 		if err != nil && !errors.Is(err, ErrEnd) {
 			return nil, err
@@ -83,10 +87,11 @@ func readCells(in *lines, first line, delimiter byte, isRow func(cells []string)
 		// The line that closes a first cell has all the other cells, as a row does.
 		mayLookWhole := len(cells) == 0 && closingQuote(l.text) >= 0 && strings.Count(first.text, string(delimiter)) == 0
 		if count == maxRowLines || len(text) > int(maxLine) {
-			return nil, first.errorf(`a quoted cell runs past the limit of %d lines or %s for a row: close its quote ("), or shorten it`, maxRowLines, maxLine)
+			return nil, first.errorf("a quoted cell runs past the limit of %d lines or %s for a row: "+
+				"close its quote, or shorten it", maxRowLines, maxLine)
 		}
 		if errors.Is(err, ErrEnd) || !mayLookWhole && isRow(splitLine(l.text, delimiter)) {
-			return nil, first.errorf(`a quote (") opens a cell and is not closed: close it, or remove it`)
+			return nil, first.errorf("a quote opens a cell and is not closed: close it, or remove it")
 		}
 		if closingQuote(l.text) >= 0 {
 			cells, open = splitCells(text, delimiter)

@@ -10,11 +10,8 @@ import (
 // taggedChecksum is what BSD's md5, OpenSSL and md5sum --tag write.
 var taggedChecksum = regexp.MustCompile(`^(?:MD5|SHA2?-?\d+) ?\((.+)\) ?= ?(\w+)$`)
 
-var (
-	algorithmByDigits = map[int]model.Algorithm{32: model.MD5, 40: model.SHA1, 64: model.SHA256, 128: model.SHA512}
-	// md5sum escapes these in a name, and then begins the line with a backslash.
-	unescapeName = strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\r`, "\r")
-)
+// md5sum escapes these in a name, and then begins the line with a backslash.
+var unescapeName = strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\r`, "\r")
 
 func splitChecksum(text string) (sum, name string) {
 	text, escaped := strings.CutPrefix(text, `\`)
@@ -37,22 +34,22 @@ func splitChecksum(text string) (sum, name string) {
 	return sum, name
 }
 
-// isChecksumLine allows for a digest that has lost a few digits, so that it is reported as such.
 func isChecksumLine(text string) bool {
 	sum, _ := splitChecksum(text)
-	return len(sum) >= 24 && strings.Trim(sum, "0123456789abcdefABCDEF") == ""
+	return looksLikeDigest(sum)
 }
 
 func checksumRow(l line, text string) Row {
 	sum, name := splitChecksum(text)
-	if !isChecksumLine(text) || name == "" {
+	if !looksLikeDigest(sum) || name == "" {
 		return rejectf(l, "%s is not a digest and a name, as the other lines are: correct it, or put # before it", Quote(text))
 	}
 	digest, err := model.ParseDigest(algorithmByDigits[len(sum)], sum)
 	if err != nil {
-		return rejectf(l, "the digest of %s has %d digits, where md5 has 32, sha1 40, sha256 64 and sha512 128: correct it", Quote(name), len(sum))
+		return rejectf(l, "the digest of %s has %d digits, where md5 has 32, sha1 40, sha256 64 and sha512 128: "+
+			"correct it", Quote(name), len(sum))
 	}
 	f := fileAt(name)
 	f.Digest = digest
-	return Row{Line: l.number, Files: []File{f}}
+	return rowOf(l, f)
 }

@@ -9,68 +9,93 @@ import (
 )
 
 var (
-	scriptRowStart = regexp.MustCompile(`^'[^']*'\s+'[^']*://`)
-	hereDocument   = regexp.MustCompile(`<<-?\s*['"]?([A-Za-z_][\w.-]*)`)
+	esgfRowStart = regexp.MustCompile(`^'[^']*'\s+'[^']*://`)
+	hereDocument = regexp.MustCompile(`<<-?\s*['"]?([A-Za-z_][\w.-]*)`)
 )
 
-// startsFileList knows the word that ESGF puts round its here-document of files.
-func startsFileList(text string) bool { return strings.Contains(text, "<<EOF--dataset.file.url") }
+// opensESGFList knows the word that ESGF puts round its here-document of files.
+func opensESGFList(text string) bool { return strings.Contains(text, "<<EOF--dataset.file.url") }
 
-// A script is the state of reading ESGF's download script, of which only the
-// here-document of files matters.
-type script struct {
-	whole   bool   // false if only the rows were kept
-	end     string // the word that closes the here-document that was opened last
-	inFiles bool   // every line up to end must be a row
-	found   bool
+// checkComplete refuses a line in which ESGF warns that its script leaves files out.
+// The script prints the warning when it is run, and Sluice never runs it.
+func checkComplete(l line) error {
+	var remedy string
+	switch {
+	case strings.Contains(l.text, "but this script will only"):
+		remedy = "ask for it again with a higher limit=, or narrow the search"
+	case strings.Contains(l.text, "There were files with the same name"):
+		remedy = "ask for it again with download_structure=, which gives them separate directories"
+	default:
+		return nil
+	}
+	return model.Mark(ErrIncomplete, l.errorf("the script says that it leaves files out (%s): %s; "+
+		"to take only the files that it has, delete this line", Quote(trim(l.text)), remedy))
 }
 
-func (s *script) next(in *lines) (Row, error) {
+// An esgfScript is the state of reading ESGF's download script, of which only the
+// here-document of files matters. That may be too large to give to a shell parser.
+type esgfScript struct {
+	lines *lines
+	// delimiter is the word that closes the here-document that was opened last.
+	delimiter string
+	// inFiles says that every line up to the delimiter must be a row.
+	inFiles bool
+}
+
+func (s *esgfScript) next() (Row, error) {
 	for {
-		l, err := in.next()
-		text := trim(l.text)
-		switch {
-		case errors.Is(err, ErrEnd) && s.inFiles:
+		l, err := s.lines.next()
+		if errors.Is(err, ErrEnd) && s.inFiles {
 			return Row{}, model.Invalidf("the script ends before its list of files does: fetch it again")
-		case errors.Is(err, ErrEnd) && !s.found:
-			return Row{}, model.Invalidf("this script has no lines of 'name' 'URL' 'SHA256' 'digest', as ESGF's have: put its URLs in a list, one a line")
-		case err != nil:
+		}
+		if err != nil {
 			return Row{}, err
-		case text == "" || text[0] == '#':
-		case text == s.end:
-			s.end, s.inFiles = "", false
-		case s.inFiles || !s.whole || s.end != "" && scriptRowStart.MatchString(text) || scriptFields(text) != nil:
-			s.found, s.inFiles = true, s.end != ""
+		}
+		text := trim(l.text)
+		if s.isRow(text) {
+			s.inFiles = s.delimiter != ""
 			return esgfRow(l, text), nil
-		default:
-			if opening := hereDocument.FindStringSubmatch(text); opening != nil {
-				s.end, s.inFiles = opening[1], startsFileList(text)
-			}
+		}
+		if err := checkComplete(l); err != nil {
+			return Row{}, err
+		}
+		if text == s.delimiter {
+			s.delimiter, s.inFiles = "", false
+		} else if opening := hereDocument.FindStringSubmatch(text); opening != nil && text[0] != '#' {
+			s.delimiter, s.inFiles = opening[1], opensESGFList(text)
 		}
 	}
 }
 
-// scriptFields returns the four quoted fields of a row, or nil for any other line.
-func scriptFields(text string) (fields []string) {
+func (s *esgfScript) isRow(text string) bool {
+	if text == "" || text[0] == '#' || text == s.delimiter {
+		return false
+	}
+	return s.inFiles || s.delimiter != "" && esgfRowStart.MatchString(text) || esgfFields(text) != nil
+}
+
+// esgfFields returns the four quoted fields of a row, or nil for any other line.
+func esgfFields(text string) []string {
 	parts := strings.SplitN(text, "'", 10)
-	if len(parts) != 9 || parts[0]+parts[8] != "" || !strings.Contains(parts[3], "://") || trim(parts[2]+parts[4]+parts[6]) != "" {
+	if len(parts) != 9 || !strings.Contains(parts[3], "://") {
+		return nil
+	}
+	if parts[0]+parts[8] != "" || trim(parts[2]+parts[4]+parts[6]) != "" {
 		return nil
 	}
 	return []string{parts[1], parts[3], parts[5], parts[7]}
 }
 
 func esgfRow(l line, text string) Row {
-	fields := scriptFields(text)
+	fields := esgfFields(text)
 	if fields == nil {
 		return rejectf(l, "%s is not 'name' 'URL' 'SHA256' 'digest': correct it, or fetch the script again", Quote(text))
 	}
 	f := fileAt(trim(fields[1]))
 	f.Path = trim(fields[0])
-	if sum := trim(fields[3]); sum != "" {
-		var err error
-		if f.Digest, err = parseDigest(model.Algorithm(normalName(fields[2])), sum); err != nil {
-			return rejectf(l, "%v", err)
-		}
+	var err error
+	if f.Digest, err = parseDigest(model.Algorithm(normalName(fields[2])), trim(fields[3])); err != nil {
+		return rejectf(l, "%v", err)
 	}
-	return Row{Line: l.number, Files: []File{f}}
+	return rowOf(l, f)
 }

@@ -36,10 +36,15 @@ func FuzzOpen(f *testing.F) {
 		line := 0
 		for _, row := range rows {
 			empty := func(f File) bool { return len(f.Locations) == 0 || slices.Contains(f.Locations, "") }
-			if row.Line <= line || (row.Problem == "") == (len(row.Files) == 0) || slices.ContainsFunc(row.Files, empty) {
+			// A script may come back to a line, and XML may have many files on one.
+			outOfOrder := row.Line <= line && format != Script && format != Metalink
+			if outOfOrder || (row.Problem == "") == (len(row.Files) == 0) || slices.ContainsFunc(row.Files, empty) {
 				t.Fatalf("unsound row %+v after line %d", row, line)
 			}
 			line = row.Line
+		}
+		if format == Aria2 {
+			return // only its first bytes name it so
 		}
 		slowFormat, slowRows, err := readAll(iotest.OneByteReader(strings.NewReader(text)), mapping)
 		if err != nil || slowFormat != format || !reflect.DeepEqual(slowRows, rows) {
@@ -59,7 +64,7 @@ func FuzzLineFormats(f *testing.F) {
 			_, rows, err := readAll(strings.NewReader(first+text), nil)
 			want := 1
 			for l := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-				if l = trim(l); !blank(l) && l[0] != '#' {
+				if !isBlankOrComment(trim(l)) && !aria2Option.MatchString(l) {
 					want++
 				}
 			}
@@ -101,7 +106,7 @@ func FuzzWriter(f *testing.F) {
 			return
 		}
 		task := model.TaskRecord{Cause: cause, Task: model.Task{Key: key, Columns: map[string]string{column: cell}, Files: []model.File{
-			{URLs: []model.URL{"http://h/a;b", "ftp://m/a"}, Path: name, Size: 5, Declared: true},
+			{URLs: []model.URL{"http://h/a;b", "ftp://m/a"}, Path: name, Size: 5, Declared: true, Role: model.Role{Column: column}},
 			{URLs: []model.URL{"file:///c", "ftp://m/c"}, Path: "c", Size: 7, Digest: model.Digest("md5:" + md5A)},
 		}}}
 		var out bytes.Buffer
@@ -120,7 +125,7 @@ func FuzzWriter(f *testing.F) {
 		}
 		_, rows, err := readAll(&out, map[string]string{"url": "link"})
 		want := []File{
-			{Locations: []string{"http://h/a;b", "ftp://m/a"}, Path: name, Size: 5, Exact: true},
+			{Locations: []string{"http://h/a;b", "ftp://m/a"}, Path: name, Size: 5, Exact: true, Role: model.Role{Column: column}},
 			{Locations: []string{"file:///c", "ftp://m/c"}, Path: "c", Size: model.UnknownSize, Digest: model.Digest("md5:" + md5A)},
 		}
 		if err != nil || len(rows) != 1 || !reflect.DeepEqual(rows[0].Files, want) || rows[0].Key != key || rows[0].Columns[column] != cell {

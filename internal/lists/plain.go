@@ -1,7 +1,6 @@
 package lists
 
 import (
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,21 +8,18 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-var (
-	urlStart = regexp.MustCompile(`[A-Za-z][A-Za-z0-9+-]*://`)
-	// A "#" with no space on both sides is part of a name.
-	trailingComment = regexp.MustCompile(`\s+#\s.*$`)
-)
+// trailingComment needs a space on both sides of its "#", which is otherwise part of a name.
+var trailingComment = regexp.MustCompile(`\s+#\s.*$`)
 
 // plainRow reads a line that is a path, a URL or several URLs.
 func plainRow(l line, text string) Row {
 	// A spreadsheet pads a lone column with empty cells, and may quote it.
 	text = trim(strings.TrimRight(text, delimiters+" "))
+	if isQuoted(text) && strings.Count(text, "://") < 2 {
+		text = trim(strings.ReplaceAll(text[1:len(text)-1], `""`, `"`))
+	}
 	if text == "" {
 		return rejectf(l, "it names no file: remove the line")
-	}
-	if n := len(text); n > 2 && text[0] == text[n-1] && (text[0] == '"' || text[0] == '\'') && strings.Count(text, "://") < 2 {
-		text = trim(strings.ReplaceAll(text[1:n-1], `""`, `"`))
 	}
 	if strings.Contains(text, "#") && IsURL(text) {
 		text = trailingComment.ReplaceAllString(text, "")
@@ -33,13 +29,17 @@ func plainRow(l line, text string) Row {
 		return rejectf(l, "it has columns but the list has no header: add a first line that names them, with url among them")
 	}
 	if areMirrors(locations) {
-		return Row{Line: l.number, Files: []File{fileAt(locations...)}}
+		return rowOf(l, fileAt(locations...))
 	}
 	row := Row{Line: l.number}
 	for _, location := range locations {
 		row.Files = append(row.Files, fileAt(location))
 	}
 	return row
+}
+
+func isQuoted(text string) bool {
+	return len(text) > 2 && text[0] == text[len(text)-1] && (text[0] == '"' || text[0] == '\'')
 }
 
 // splitURLs cuts text before each URL that follows a space or a delimiter. Other
@@ -54,7 +54,8 @@ func splitURLs(text string) []string {
 		whole := text[from:at[0]]
 		before := strings.TrimRight(whole, delimiters+" ")
 		if gap := whole[len(before):]; gap != "" && (gap != "," || !strings.Contains(before, "?")) {
-			urls, from = append(urls, before), at[0]
+			urls = append(urls, before)
+			from = at[0]
 		}
 	}
 	return append(urls, text[from:])
@@ -67,8 +68,13 @@ func areMirrors(urls []string) bool {
 	}
 	servers, names := map[string]bool{}, map[string]bool{}
 	for _, u := range urls {
-		address, _, _ := strings.Cut(u, "?")
-		servers[model.URL(u).Origin()], names[path.Base(address)] = true, true
+		name := baseName(u)
+		if _, query, _ := strings.Cut(u, "?"); !HasExtension(name) {
+			// The query is all that tells one "download" from another.
+			name += "?" + query
+		}
+		names[name] = true
+		servers[model.URL(u).Origin()] = true
 	}
 	return len(names) == 1 && len(servers) == len(urls)
 }

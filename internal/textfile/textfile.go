@@ -11,19 +11,20 @@ import (
 )
 
 // Lines scans UTF-8, or UTF-16 with a byte-order mark, for lines that end
-// in LF, CRLF or CR. One of more than longest bytes is a [bufio.ErrTooLong].
-func Lines(in io.Reader, longest int) *bufio.Scanner {
+// in LF, CRLF or CR. One of more than maxLine bytes is a [bufio.ErrTooLong].
+func Lines(in io.Reader, maxLine int) *bufio.Scanner {
 	scanner := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
-	scanner.Buffer(nil, longest+len("\r\n"))
-	scanner.Split((&splitter{longest: longest}).split)
+	scanner.Buffer(nil, maxLine+len("\r\n"))
+	scanner.Split((&splitter{maxLine: maxLine}).split)
 	return scanner
 }
 
 // A splitter gives a line at its CR, with no wait for an LF that a pipe may never bring.
 type splitter struct {
-	longest  int
-	afterCR  bool
-	searched int // how much of the unfinished line is known to hold no ending
+	maxLine int
+	afterCR bool
+	// searched is how much of the unfinished line is known to hold no ending.
+	searched int
 }
 
 func (s *splitter) split(data []byte, atEOF bool) (advance int, line []byte, err error) {
@@ -32,16 +33,18 @@ func (s *splitter) split(data []byte, atEOF bool) (advance int, line []byte, err
 		start = 1
 	}
 	from := max(start, min(s.searched, len(data)))
+	s.searched = 0
 	switch i := bytes.IndexAny(data[from:], "\r\n"); {
 	case i >= 0:
-		advance, line, s.afterCR = from+i+1, data[start:from+i], data[from+i] == '\r'
+		end := from + i
+		advance, line = end+1, data[start:end]
+		s.afterCR = data[end] == '\r'
 	case atEOF && len(data) > start:
 		advance, line = len(data), data[start:]
+	default:
+		s.searched = len(data)
 	}
-	if s.searched = len(data); advance > 0 {
-		s.searched = 0
-	}
-	if len(line) > s.longest {
+	if len(line) > s.maxLine {
 		return 0, nil, bufio.ErrTooLong
 	}
 	return advance, line, nil
