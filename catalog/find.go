@@ -76,9 +76,7 @@ func (f *finder) find(ctx context.Context) (err error) {
 // sighting is the row for a file in a directory.
 func sighting(source int, at address, path string, e remote.Entry) row {
 	file := newFile(path, e.Size, at.url())
-	if file.Tag = e.Tag; !e.ModTime.IsZero() {
-		file.Modified = e.ModTime.UnixNano()
-	}
+	file.Tag, file.Modified, file.Listed = e.Tag, e.ModTime, e.Size >= 0
 	return row{files: []store.FileRecord{file}, entry: entry{Source: source}}
 }
 

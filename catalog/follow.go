@@ -140,7 +140,7 @@ func (w *follower) judge(ctx context.Context, room int) (doubtful []row, err err
 				err = w.offer(r)
 			}
 		case !vague(f):
-			err = w.observe(r, look{f.Size, f.Modified, f.Tag})
+			err = w.observe(r, look{f.Size, f.Modified.UnixNano(), f.Tag})
 		case len(doubtful) < room:
 			doubtful = append(doubtful, r)
 		}
@@ -155,7 +155,7 @@ func (w *follower) judge(ctx context.Context, room int) (doubtful []row, err err
 // vague says whether a file could be changing without its listing showing it,
 // as FTP and index pages give times only to the minute.
 func vague(f *store.FileRecord) bool {
-	return f.Tag == "" && f.Modified%int64(time.Minute) == 0 && (f.Modified == 0 || time.Since(time.Unix(0, f.Modified)) < recently)
+	return f.Tag == "" && f.Modified.Equal(f.Modified.Truncate(time.Minute)) && (f.Modified.IsZero() || time.Since(f.Modified) < recently)
 }
 
 func (w *follower) lookCloser(ctx context.Context, rows []row) error {

@@ -175,7 +175,7 @@ func differ(a, b *store.FileRecord) bool {
 	return a.Size >= 0 && b.Size >= 0 && a.Size != b.Size ||
 		a.Digest != b.Digest && a.Digest.Algorithm() == b.Digest.Algorithm() ||
 		a.Tag != "" && b.Tag != "" && a.Tag != b.Tag ||
-		a.Modified != 0 && b.Modified != 0 && !sameTime(a.Modified, b.Modified)
+		!a.Modified.IsZero() && !b.Modified.IsZero() && !sameTime(a.Modified.UnixNano(), b.Modified.UnixNano())
 }
 
 // sameTime allows for one time being a rounded form of the other: an FTP

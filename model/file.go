@@ -1,6 +1,9 @@
 package model
 
-import "path"
+import (
+	"path"
+	"time"
+)
 
 // IDs are given out by the store and never reused.
 type (
@@ -24,10 +27,14 @@ type File struct {
 	// absolute or empty and has no "." or ".." element.
 	Path string `json:"path"`
 	Size Bytes  `json:"size"` // or UnknownSize
-	// Declared says that a list or a directory listing gave Size to the byte, so
-	// any other size is an error. A size that is not declared is only a guide.
-	Declared bool   `json:"-"`
-	Digest   Digest `json:"digest,omitempty"`
+	// Declared says that a list gave Size to the byte, so any other size is an error.
+	Declared bool `json:"-"`
+	// Listed says that the server gave Size to the byte when the file was listed.
+	// A size that is neither declared nor listed is only a guide.
+	Listed bool   `json:"-"`
+	Digest Digest `json:"digest,omitempty"`
+	// Modified is the time that the server listed, if it gave one.
+	Modified time.Time `json:"modified,omitzero"`
 
 	// Role is set only on the files of a task.
 	Role

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"strings"
+	"time"
 
 	"github.com/sluice/sluice/model"
 )
@@ -31,22 +32,48 @@ func blobs(ids []Identity) [][]byte {
 type FileRecord struct {
 	model.File
 	Identity Identity
-	Modified int64 // Unix nanoseconds, or 0
 	Tag      string
 }
 
-const fileColumns = `id, dataset, position, revision, urls, path, size, declared, digest`
+// The column "declared" says who vouches for a file's size. The numbers are a stored format.
+const (
+	sizeGuessed  = 0
+	sizeDeclared = 1
+	sizeListed   = 2
+)
+
+func sizeOrigin(f *model.File) int64 {
+	switch {
+	case f.Declared:
+		return sizeDeclared
+	case f.Listed:
+		return sizeListed
+	}
+	return sizeGuessed
+}
+
+const fileColumns = `id, dataset, position, revision, urls, path, size, declared, digest, modified`
 
 func scanFile(rows *sql.Rows, f *model.File) error { return scanFileAnd(rows, f) }
 
+// scanFileAnd scans fileColumns, and the columns after them into more.
 func scanFileAnd(rows *sql.Rows, f *model.File, more ...any) error {
 	var urls string
-	err := rows.Scan(append([]any{(*int64)(&f.ID), (*int64)(&f.Dataset), &f.Position, &f.Revision,
-		&urls, &f.Path, (*int64)(&f.Size), &f.Declared, (*string)(&f.Digest)}, more...)...)
+	var origin, modified int64
+	targets := []any{(*int64)(&f.ID), (*int64)(&f.Dataset), &f.Position, &f.Revision,
+		&urls, &f.Path, (*int64)(&f.Size), &origin, (*string)(&f.Digest), &modified}
+	if err := rows.Scan(append(targets, more...)...); err != nil {
+		return err
+	}
 	for u := range strings.SplitSeq(urls, "\n") {
 		f.URLs = append(f.URLs, model.URL(u))
 	}
-	return err
+	f.Declared = origin == sizeDeclared
+	f.Listed = origin == sizeListed
+	if modified != 0 {
+		f.Modified = time.Unix(0, modified).UTC()
+	}
+	return nil
 }
 
 // Files pages through the files of a dataset's current listing.
@@ -68,9 +95,9 @@ func (s *Store) FilesByID(ctx context.Context, ids []model.FileID) (map[model.Fi
 
 // KnownFiles returns the dataset's files that are indexed under the identities, and those with the recent IDs.
 func (s *Store) KnownFiles(ctx context.Context, dataset model.DatasetID, indexed []Identity, recent []model.FileID) (map[Identity]*FileRecord, error) {
-	const query = `SELECT ` + fileColumns + `, identity, modified, tag FROM files WHERE id IN `
+	const query = `SELECT ` + fileColumns + `, identity, tag FROM files WHERE id IN `
 	scan := func(rows *sql.Rows, f *FileRecord) error {
-		return scanFileAnd(rows, &f.File, &f.Identity, &f.Modified, &f.Tag)
+		return scanFileAnd(rows, &f.File, &f.Identity, &f.Tag)
 	}
 	old, err := collectAll(ctx, s, scan, query+`(SELECT id FROM files_by_identity WHERE dataset = ? AND identity IN (?...))`, blobs(indexed), dataset)
 	if err != nil {
@@ -123,7 +150,7 @@ func (s *Store) ReserveFileIDs(ctx context.Context, n int) (first model.FileID, 
 }
 
 func saveFiles(tx *sql.Tx, files []*FileRecord) error {
-	return insertAll(tx, `INSERT OR FAIL INTO files (`+fileColumns+`, identity, modified, tag) VALUES ?...
+	return insertAll(tx, `INSERT OR FAIL INTO files (`+fileColumns+`, identity, tag) VALUES ?...
 		ON CONFLICT (id) DO UPDATE SET position = excluded.position, revision = excluded.revision,
 			urls = excluded.urls, path = excluded.path, size = excluded.size, declared = excluded.declared,
 			digest = excluded.digest, modified = excluded.modified, tag = excluded.tag`,
@@ -132,7 +159,11 @@ func saveFiles(tx *sql.Tx, files []*FileRecord) error {
 			for i, u := range f.URLs {
 				urls[i] = string(u)
 			}
+			var modified int64
+			if !f.Modified.IsZero() {
+				modified = f.Modified.UnixNano()
+			}
 			return append(args, int64(f.ID), int64(f.Dataset), f.Position, f.Revision, strings.Join(urls, "\n"), f.Path,
-				int64(f.Size), f.Declared, string(f.Digest), f.Identity[:], f.Modified, f.Tag)
+				int64(f.Size), sizeOrigin(&f.File), string(f.Digest), modified, f.Identity[:], f.Tag)
 		})
 }
