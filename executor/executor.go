@@ -84,14 +84,16 @@ type Attempt struct {
 	// Vacate frees the attempt's slot while Run goes on, as for an upload.
 	Vacate func()
 
-	// Stdout, unless it is nil, takes the attempt's standard output in place of
-	// the executor's own writer. It gets whole lines, one call at a time, and
-	// does not keep them. It gives up when its context is done.
-	Stdout func(ctx context.Context, lines []byte) error
+	// Stdout and Stderr, unless they are nil, take the attempt's output in place of the executor's own writers.
+	Stdout, Stderr LineWriter
 	// Claim, unless it is nil, is asked about the paths of the attempt's outputs
 	// before they appear. An error fails the attempt.
 	Claim func(paths []string) error
 }
+
+// A LineWriter takes a task's output in whole lines, and gives up if it is blocked when
+// ctx is done. It may then still be reading lines, so the caller reuses them only after success.
+type LineWriter func(ctx context.Context, lines []byte) error
 
 // A Result classes the end of an attempt.
 type Result int

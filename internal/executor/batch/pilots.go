@@ -152,8 +152,10 @@ func (p *pilotExecutor) Run(ctx context.Context, a executor.Attempt) executor.Ou
 	if outcome.Result == executor.Returned && p.queue.noteDetach(ctx) {
 		return outcome
 	}
-	if err := replay(filepath.Join(p.queue.dir, spoolPrefix(a.Token)), p.output); err != nil {
-		p.site.Fail(err)
+	if err := replay(ctx, filepath.Join(p.queue.dir, spoolPrefix(a.Token)), p.output.For(a)); err != nil {
+		if ctx.Err() == nil {
+			p.site.Fail(err)
+		}
 		return executor.Outcome{Result: executor.Returned, Cause: err.Error()}
 	}
 

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -104,7 +103,7 @@ func (p *Placer) Run(ctx context.Context, n gates.Node) error {
 func (p *Placer) printReason(node, reason string) {
 	// Only a reason with a colon gives a cause. The others are the usual steps of a submission.
 	if strings.Contains(reason, ":") {
-		_ = p.output.Replay(io.MultiReader(), strings.NewReader("node "+node+": "+reason+"\n"))
+		_ = p.output.Copy(context.Background(), nil, strings.NewReader("node "+node+": "+reason+"\n"))
 	}
 }
 

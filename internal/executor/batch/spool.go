@@ -44,12 +44,11 @@ func runSpooled(ctx context.Context, e *local.Executor, a executor.Attempt, pref
 }
 
 // replay passes on, and then removes, the output that runSpooled has left.
-func replay(prefix string, to local.Output) error {
+func replay(ctx context.Context, prefix string, to local.Output) error {
 	var streams [2]io.Reader
 	for i, name := range []string{stdoutFile, stderrFile} {
 		file, err := os.Open(prefix + name)
 		if os.IsNotExist(err) {
-			streams[i] = io.MultiReader()
 			continue
 		} else if err != nil {
 			return err
@@ -58,5 +57,5 @@ func replay(prefix string, to local.Output) error {
 		defer file.Close()
 		streams[i] = file
 	}
-	return to.Replay(streams[0], streams[1])
+	return to.Copy(ctx, streams[0], streams[1])
 }

@@ -36,7 +36,7 @@ func (t *taskExecutor) Run(ctx context.Context, a executor.Attempt) executor.Out
 	if err != nil {
 		return executor.Outcome{Result: executor.Failed, Cause: err.Error()}
 	}
-	outcome, err := t.runTask(ctx, t.newJob(a.Token, spec, a.Waiting), run.Stdout, t.output)
+	outcome, err := t.runTask(ctx, t.newJob(a.Token, spec, a.Waiting), run.Stdout, t.output.For(a))
 	outcome.Command = run.Shown
 	if err == nil {
 		return outcome
@@ -103,5 +103,5 @@ func (q *queue) runTask(ctx context.Context, j *job, stdout string, to local.Out
 		err = j.collectOutputs(original, stdout)
 		relocateOutputs(outcome.Execution, original.Spec.WorkDir, stdout)
 	}
-	return outcome, cmp.Or(err, replay(j.folder+"/", to))
+	return outcome, cmp.Or(err, replay(ctx, j.folder+"/", to))
 }

@@ -7,56 +7,51 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strconv"
 	"sync"
 	"syscall"
 )
 
-// A guard is a process that ends a job's tasks if Sluice dies. It is a shell
-// that sleeps on a pipe, so it costs nothing until then. It kills the groups
-// in a table at once, and then becomes this program, to seek out by their mark
-// the processes that have left those groups.
+// A guard is a process that ends a job's tasks if Sluice dies. It is a shell that sleeps
+// on a pipe, so it costs nothing until then, and it needs nothing of the program that started it.
 type guard struct {
-	mark     string // the variable in the environment of all that the job starts
+	mark     string // begins an entry in the environment of all that the job starts
 	shell    *exec.Cmd
 	lifeline io.WriteCloser
-	table    *os.File // a line for each running task's process group
+	table    *os.File // has a row for the process group of each running task
 
-	mu        sync.Mutex
-	rows      int64
-	emptyRows []int64
+	mu       sync.Mutex
+	rows     int64
+	freeRows []int64
 }
 
-const (
-	guardScript = `read -r dismissed && exit
-while read -r group; do [ -z "$group" ] || kill -s KILL -- "-$group"; done <&3
-exec "$0"`
-	sweepVariable = "SLUICE_SWEEP"
-	rowFormat     = "%11s\n"
-	rowLength     = 12
-)
-
-// Any program that can start a guard can also be what the guard becomes.
-func init() {
-	if mark := os.Getenv(sweepVariable); mark != "" {
-		if killMarked(mark) != nil {
-			os.Exit(1)
-		}
-		os.Exit(0)
-	}
+// guardScript kills the groups in the table at once, and then those of processes that
+// have left their task's group but bear the mark, $1. It looks again in case any has forked.
+const guardScript = `read -r stopped && exit
+kill_groups() { while read -r group; do [ "${group:-0}" -le 1 ] || kill -s KILL -- "-$group"; done; }
+marked_groups() {
+` + listMarkedScript + `
 }
+kill_groups <&3
+for round in 1 2 3 4 5 6 7 8 9 10; do
+	groups=$(marked_groups "$1")
+	[ -n "$groups" ] || exit
+	echo "$groups" | kill_groups
+done`
+
+const rowLength = 12
 
 func startGuard(siteID string) (*guard, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
 	table, err := os.CreateTemp("", "sluice-guard")
 	if err != nil {
 		return nil, fmt.Errorf("%w; set TMPDIR to a folder that can be written", err)
 	}
-	_ = os.Remove(table.Name())
-	g := &guard{mark: siteMark(siteID) + rand.Text(), table: table, shell: exec.Command("/bin/sh", "-c", guardScript, self)}
-	g.shell.Env, g.shell.ExtraFiles = []string{sweepVariable + "=" + g.mark}, []*os.File{table}
+	_ = os.Remove(table.Name()) // only its descriptor is needed
+	g := &guard{mark: siteMark(siteID) + rand.Text(), table: table}
+	g.shell = exec.Command("/bin/sh", "-c", guardScript, "sluice-guard", g.mark)
+	// It must not inherit the mark of an outer Sluice, whose guard would kill it before it has done its work.
+	g.shell.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
+	g.shell.ExtraFiles = []*os.File{table}
 	g.shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if g.lifeline, err = g.shell.StdinPipe(); err == nil {
 		err = g.shell.Start()
@@ -67,29 +62,38 @@ func startGuard(siteID string) (*guard, error) {
 	return g, nil
 }
 
-// watch lists a process group until forget is called. If the table cannot be written, the mark still finds the group.
-func (g *guard) watch(group int) (forget func()) {
+// add lists a process group in the table, and returns its row.
+func (g *guard) add(group int) (row int64) {
 	g.mu.Lock()
-	row := g.rows
-	if last := len(g.emptyRows) - 1; last >= 0 {
-		row, g.emptyRows = g.emptyRows[last], g.emptyRows[:last]
+	if last := len(g.freeRows) - 1; last >= 0 {
+		row = g.freeRows[last]
+		g.freeRows = g.freeRows[:last]
 	} else {
+		row = g.rows
 		g.rows++
 	}
 	g.mu.Unlock()
-	_, _ = g.table.WriteAt(fmt.Appendf(nil, rowFormat, fmt.Sprint(group)), row*rowLength)
-	return func() {
-		_, _ = g.table.WriteAt(fmt.Appendf(nil, rowFormat, ""), row*rowLength)
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.emptyRows = append(g.emptyRows, row)
-	}
+	g.writeRow(row, strconv.Itoa(group))
+	return row
 }
 
-// dismiss ends whatever bears the mark, and then the guard.
-func (g *guard) dismiss() error {
+func (g *guard) remove(row int64) {
+	g.writeRow(row, "")
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.freeRows = append(g.freeRows, row)
+}
+
+func (g *guard) writeRow(row int64, text string) {
+	// If the table cannot be written, the mark still finds the group.
+	_, _ = g.table.WriteAt(fmt.Appendf(nil, "%*s\n", rowLength-1, text), row*rowLength)
+}
+
+// stop ends whatever bears the mark, and then the guard.
+func (g *guard) stop() error {
 	err := killMarked(g.mark)
-	_, _ = io.WriteString(g.lifeline, "\n") // it is no fault of the job's if someone has killed the guard
+	// It is no fault of the job's if someone has killed the guard.
+	_, _ = io.WriteString(g.lifeline, "\n")
 	_ = g.shell.Wait()
 	return errors.Join(err, g.table.Close())
 }

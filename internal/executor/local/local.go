@@ -2,23 +2,18 @@
 package local
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
-	"time"
 
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/internal/command"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/sensors"
 )
 
-// Options say how tasks are joined to the world.
+// Options say where tasks' output goes, and what environment they get.
 type Options struct {
 	// Stdout and Stderr get the tasks' output in whole lines, one Write at a
 	// time. Where one is nil, that output is kept only in Outcome.Log.
@@ -29,12 +24,14 @@ type Options struct {
 
 // An Executor runs the attempts of one job, each in a process group of its own.
 type Executor struct {
+	spec     model.JobSpec
 	template *command.Template
-	timeout  model.Duration
 	site     executor.Site
+	host     string
+	maxSlots int
 	output   Output
-	launcher launcher
-	lookout  *lookout
+	launcher *launcher
+	slurm    *slurmSignalProbe // nil outside a Slurm job
 }
 
 // New checks that the job's command can be run. The caller must Close the Executor.
@@ -47,110 +44,70 @@ func New(spec model.JobSpec, site executor.Site, options Options) (*Executor, er
 	if err != nil {
 		return nil, err
 	}
-	null, err := os.Open(os.DevNull)
-	if err != nil {
+	e := &Executor{spec: spec, template: template, site: site, output: NewOutput(options.Stdout, options.Stderr)}
+	e.host, _ = os.Hostname() // the record can do without
+	if e.maxSlots, err = slotsThatFit(spec.Cluster); err != nil {
 		return nil, err
 	}
-	guard, err := startGuard(site.ID)
-	if err != nil {
-		return nil, errors.Join(err, null.Close())
+	if e.launcher, err = newLauncher(program, spec.WorkDir, options.Env, site.ID); err != nil {
+		return nil, err
 	}
-	environment := (&exec.Cmd{Env: options.Env, Dir: spec.WorkDir}).Environ()
-	e := &Executor{template: template, timeout: spec.Timeout, site: site, output: NewOutput(options.Stdout, options.Stderr)}
-	e.launcher = launcher{program: program, dir: spec.WorkDir, env: environment, stdin: null, guard: guard, apart: apartFromTerminal()}
-	if e.lookout, err = postLookout(); err != nil {
-		return nil, errors.Join(err, e.Close(context.Background(), false))
+	if e.slurm, err = startSlurmSignalProbe(); err != nil {
+		return nil, errors.Join(err, e.launcher.close())
 	}
 	return e, nil
 }
 
-// FindProgram returns the absolute path of what a job in workDir means by name.
-func FindProgram(name, workDir string) (string, error) {
-	if workDir != "" {
-		if info, err := os.Stat(workDir); err != nil || !info.IsDir() {
-			return "", model.Invalidf("the working directory %s is missing: create it, or choose another", workDir)
-		}
+// slotsThatFit is how many tasks this machine has the CPUs and memory for, or zero if the job states no needs.
+// A task that asks for more than there is runs alone, so that one command fits a laptop and a cluster.
+func slotsThatFit(needs model.Cluster) (int, error) {
+	if needs.CPUs <= 0 && needs.Memory <= 0 {
+		return 0, nil
 	}
-	here := name
-	if !filepath.IsAbs(name) {
-		var err error
-		if here, err = filepath.Abs(filepath.Join(workDir, name)); err != nil {
-			return "", err
-		}
+	memory, err := sensors.UsableMemory()
+	if err != nil {
+		return 0, err
 	}
-	sought := name
-	if strings.Contains(name, "/") {
-		sought = here
+	slots := int(memory / max(1, needs.Memory))
+	if needs.CPUs > 0 {
+		slots = min(slots, sensors.UsableCPUs()/needs.CPUs)
 	}
-	program, err := exec.LookPath(sought)
-	info, statErr := os.Stat(here)
-	switch {
-	case err == nil:
-		return program, nil
-	case statErr == nil && !info.IsDir() && sought == here:
-		return "", model.Invalidf("the command %s is not executable: run chmod +x %[1]s", name)
-	case statErr == nil && !info.IsDir():
-		return "", model.Invalidf("the command %s was not found on PATH: for the one in the working directory, write ./%[1]s", name)
-	case strings.Contains(name, " "):
-		return "", model.Invalidf("the command %q was not found: drop the quotes around it, or give it to --shell", name)
-	}
-	return "", model.Invalidf("the command %s was not found: check its spelling, or give its full path", name)
+	return max(1, slots), nil
 }
 
 // Traits says that attempts use the site's slots and end with Sluice.
-func (*Executor) Traits() executor.Traits { return executor.Traits{} }
+func (e *Executor) Traits() executor.Traits { return executor.Traits{MaxSlots: e.maxSlots} }
 
-// Run sees one attempt through.
+// Run implements executor.Executor.
 func (e *Executor) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
-	return e.RunTo(ctx, a, e.output)
+	return e.RunTo(ctx, a, e.output.For(a))
 }
 
 // RunTo is Run for an attempt whose output goes somewhere of its own.
 func (e *Executor) RunTo(ctx context.Context, a executor.Attempt, to Output) executor.Outcome {
-	if ctx.Err() != nil {
-		return executor.Outcome{Result: executor.Returned, Cause: "stopped"}
-	}
-	run, err := e.template.Expand(a)
-	if err != nil {
-		return executor.Outcome{Result: executor.Failed, Cause: err.Error()}
-	}
-	var log tail
-	err = e.run(ctx, run, to, &log)
-	outcome := executor.Outcome{Result: executor.Succeeded, Command: run.Shown, Log: log.bytes()}
+	r := &attemptRun{executor: e, attempt: a, output: to}
+	err := r.execute(ctx)
+	outcome := executor.Outcome{Command: r.command.Shown, Log: r.log.bytes(), Execution: r.execution}
 	switch {
 	case err == nil:
+		outcome.Result = executor.Succeeded
+	case ctx.Err() != nil:
+		outcome.Result = executor.Returned
+		outcome.Cause = "stopped"
 	case errors.Is(err, ErrOutputLost) && e.site.Fail != nil:
 		e.site.Fail(err)
-		outcome.Result, outcome.Cause = executor.Returned, err.Error()
-	case ctx.Err() != nil:
-		outcome.Result, outcome.Cause = executor.Returned, "stopped"
+		outcome.Result = executor.Returned
+		outcome.Cause = err.Error()
 	default:
-		outcome.Result, outcome.Cause = executor.Failed, err.Error()
+		outcome.Result = executor.Failed
+		outcome.Cause = err.Error()
+		outcome.FullDisk = r.fullDisk
 	}
 	return outcome
 }
 
-func (e *Executor) run(ctx context.Context, run command.Invocation, to Output, log *tail) error {
-	timed := ctx
-	if e.timeout > 0 {
-		var cancel context.CancelFunc
-		timed, cancel = context.WithTimeoutCause(ctx, time.Duration(e.timeout), fmt.Errorf("timed out after %s", e.timeout))
-		defer cancel()
-	}
-	launch := func(stdout *os.File, sinks ...*sink) error {
-		return cmp.Or(e.launcher.run(timed, run.Args, log, stdout, sinks...), e.lookout.confirm(ctx))
-	}
-	switch {
-	case run.Stdout != "":
-		return WriteWhole(run.Stdout, func(file *os.File) error { return launch(file, to.stderr) })
-	case to.stdout == nil && to.stderr == nil:
-		return launch(nil, nil) // one pipe does for both
-	}
-	return launch(nil, to.stdout, to.stderr)
-}
-
 // Close ends whatever the job's tasks have left running.
 func (e *Executor) Close(context.Context, bool) error {
-	e.lookout.dismiss()
-	return errors.Join(e.launcher.guard.dismiss(), e.launcher.stdin.Close())
+	e.slurm.stop()
+	return e.launcher.close()
 }

@@ -65,7 +65,7 @@ func (f fixture) awaitFamily() (pids []int) {
 
 func countAlive(pids []int) (n int) {
 	for _, pid := range pids {
-		if syscall.Kill(pid, 0) == nil && !isZombie(pid) {
+		if p, found := readProcess(pid); found && !p.zombie {
 			n++
 		}
 	}
@@ -98,7 +98,7 @@ func TestCommandsThatCannotRun(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "plain"), nil, 0o644); err != nil {
 		t.Fatal(err)
 	}
-	for name, want := range map[string]string{"no-such-tool": "not found", "./plain": "chmod +x", "plain": "write ./plain", "wc -l": "--shell"} {
+	for name, want := range map[string]string{"no-such-tool": "not found", "./plain": "chmod +x", "plain": "write ./plain", "wc -l": "`shell`"} {
 		_, err := New(model.JobSpec{Command: []string{name}, WorkDir: dir}, executor.Site{}, Options{})
 		if !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", name, err, want)
@@ -249,7 +249,7 @@ func TestASlowReaderDoesNotMakeAHelperLate(t *testing.T) {
 }
 
 func TestManyWaitingTasksDoNotEachHoldAThread(t *testing.T) {
-	tasks := 3 * cap(threads)
+	tasks := 3 * cap(kernelWaits())
 	f := newFixture(t, model.JobSpec{Shell: `: {}; exec 3<>gate; echo >>started; read -r _ <&3; echo {#}`}, Options{})
 	if err := syscall.Mkfifo(filepath.Join(f.dir, "gate"), 0o600); err != nil {
 		t.Fatal(err)
@@ -268,7 +268,7 @@ func TestManyWaitingTasksDoNotEachHoldAThread(t *testing.T) {
 			return len(started) > i
 		})
 	}
-	if made := pprof.Lookup("threadcreate").Count() - before; made > 2*cap(threads) {
+	if made := pprof.Lookup("threadcreate").Count() - before; made > 2*cap(kernelWaits()) {
 		t.Errorf("%d tasks took %d threads", tasks, made)
 	}
 	if err := os.WriteFile(filepath.Join(f.dir, "gate"), bytes.Repeat([]byte("\n"), tasks), 0); err != nil {

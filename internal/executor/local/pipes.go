@@ -2,124 +2,128 @@ package local
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"os"
-	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sluice/sluice/executor"
 )
 
-const closed = -1
+const (
+	closed     = -1
+	bufferSize = 64 << 10
+)
 
-// A pipe carries a task's output to a sink. Its ends are bare descriptors, which the runtime's poller never sees.
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+
+// A pipe carries one stream of a task's output to a writer.
 type pipe struct {
-	out, in int
-	lines
+	readEnd int // a bare descriptor, which the runtime's poller never sees
+	lines   lineBuffer
 }
 
 // pipes are those of one task that have not ended.
 type pipes []pipe
 
-func (all *pipes) open(sinks []*sink) error {
-	for _, to := range sinks {
+// open makes a pipe for each writer. The caller closes the write ends, even after an error.
+func (all *pipes) open(writers []executor.LineWriter) (writeEnds []int, err error) {
+	for _, write := range writers {
 		var ends [2]int
 		if err := makePipe(ends[:]); err != nil {
-			return os.NewSyscallError("pipe", err)
+			return writeEnds, os.NewSyscallError("pipe", err)
 		}
-		*all = append(*all, pipe{ends[0], ends[1], lines{to: to}})
+		*all = append(*all, pipe{readEnd: ends[0], lines: lineBuffer{write: write}})
+		writeEnds = append(writeEnds, ends[1])
 	}
-	return nil
+	return writeEnds, nil
 }
 
-// closeInlets leaves the writing to the task, so that the pipes end with it.
-func (all pipes) closeInlets() {
-	for i := range all {
-		closeEnd(&all[i].in)
+func closeAll(descriptors []int) {
+	for _, fd := range descriptors {
+		_ = unix.Close(fd) // closing a pipe loses nothing
 	}
 }
 
 func (all *pipes) close() {
-	for i := range *all {
-		closeEnd(&(*all)[i].out)
+	for _, p := range *all {
+		_ = unix.Close(p.readEnd)
 	}
-	all.closeInlets()
 	*all = nil
 }
 
-func closeEnd(end *int) {
-	if *end != closed {
-		_, *end = unix.Close(*end), closed
-	}
-}
-
-// pass waits for output and passes some on. It drops the pipes that end or fail. Held
-// tells output that may still be written from output that a slow reader has yet to take.
-func (all *pipes) pass(log *tail, patience time.Duration) (held bool, err error) {
+// copy waits for output, for at most timeout, and passes some on. It drops the pipes that end or fail.
+// StillOpen says that a process can still write, and not only that a slow reader has more to take.
+func (all *pipes) copy(ctx context.Context, log *tail, timeout time.Duration) (stillOpen bool, err error) {
 	states := make([]unix.PollFd, len(*all))
 	for i, p := range *all {
-		states[i] = unix.PollFd{Fd: int32(p.out), Events: unix.POLLIN}
+		states[i] = unix.PollFd{Fd: int32(p.readEnd), Events: unix.POLLIN}
 	}
-	if err := poll(states, patience); err != nil {
+	if err := poll(states, timeout); err != nil {
 		all.close()
 		return false, err
 	}
 	for i, state := range states {
-		held = held || state.Revents&unix.POLLHUP == 0
+		stillOpen = stillOpen || state.Revents&unix.POLLHUP == 0
 		if state.Revents != 0 {
-			err = cmp.Or(err, (*all)[i].pass(log))
+			err = cmp.Or(err, (*all)[i].copy(ctx, log))
 		}
 	}
-	*all = slices.DeleteFunc(*all, func(p pipe) bool { return p.out == closed })
-	return held, err
+	*all = slices.DeleteFunc(*all, func(p pipe) bool { return p.readEnd == closed })
+	return stillOpen, err
 }
 
-func (p *pipe) pass(log *tail) error {
+func (p *pipe) copy(ctx context.Context, log *tail) error {
 	buffer := buffers.Get().(*[bufferSize]byte)
-	defer buffers.Put(buffer)
-	n, err := unix.Read(p.out, buffer[:])
-	if errors.Is(err, unix.EINTR) {
+	n, err := unix.Read(p.readEnd, buffer[:])
+	switch {
+	case errors.Is(err, unix.EINTR):
 		return nil
-	}
-	if err = os.NewSyscallError("read", err); err == nil {
+	case err != nil:
+		err = os.NewSyscallError("read", err)
+	case n == 0:
+		err = p.lines.flush(ctx)
+	default:
 		log.add(buffer[:n])
-		err = p.add(buffer[:n], n == 0)
+		err = p.lines.add(ctx, buffer[:n])
+	}
+	if err == nil {
+		buffers.Put(buffer) // after an error, a write that was given up may still be reading it
 	}
 	if n == 0 || err != nil {
-		closeEnd(&p.out)
+		_ = unix.Close(p.readEnd)
+		p.readEnd = closed
 	}
 	return err
 }
 
 // abandon passes on the unfinished lines, and reads no more.
-func (all *pipes) abandon() (err error) {
+func (all *pipes) abandon(ctx context.Context) (err error) {
 	for _, p := range *all {
-		err = cmp.Or(err, p.add(nil, true))
+		err = cmp.Or(err, p.lines.flush(ctx))
 	}
 	all.close()
 	return err
 }
 
-// threads bounds the tasks that wait in the kernel, as each holds a thread, and the runtime
-// cannot survive being refused one. Tasks beyond these have no CPU to keep busy, and can look in turns.
-var threads = make(chan struct{}, max(64, 2*runtime.NumCPU()))
-
-func poll(states []unix.PollFd, patience time.Duration) error {
+// poll returns when one of the descriptors is ready, the timeout has passed, or a signal has come.
+func poll(states []unix.PollFd, timeout time.Duration) (err error) {
 	began := time.Now()
-	select {
-	case threads <- struct{}{}:
-		ready, _ := unix.Poll(states, int(patience.Milliseconds())) // an error comes again below
-		if <-threads; ready > 0 {
-			return nil
+	await(func(mayBlock bool) bool {
+		milliseconds := 0
+		if mayBlock {
+			milliseconds = int(timeout.Milliseconds())
 		}
-		patience = 0
-	default:
+		var ready int
+		ready, err = unix.Poll(states, milliseconds)
+		return err != nil || ready > 0 || time.Since(began) >= timeout
+	})
+	if errors.Is(err, unix.EINTR) {
+		return nil
 	}
-	for ; ; time.Sleep(time.Millisecond + time.Since(began)/8) {
-		ready, err := unix.Poll(states, 0)
-		if !errors.Is(err, unix.EINTR) && (ready != 0 || time.Since(began) >= patience) {
-			return os.NewSyscallError("poll", err)
-		}
-	}
+	return os.NewSyscallError("poll", err)
 }

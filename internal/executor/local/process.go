@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sluice/sluice/model"
 )
 
 const (
@@ -22,115 +23,127 @@ const (
 	lingerTime = 5 * time.Second
 )
 
-var errLeftRunning = errors.New("it exited while processes that it had started were still at work: end the script with `wait`, or redirect their output")
+var errLeftRunning = errors.New("it exited while processes that it had started were still at work: " +
+	"end the script with wait, or redirect their output")
 
-// A launcher holds what is the same for every process of a job, so that a start costs little more than the fork.
-type launcher struct {
-	program, dir string
-	env          []string
-	stdin        *os.File
-	guard        *guard
-	apart        syscall.SysProcAttr
-	starts       atomic.Int64
-}
-
-// apartFromTerminal keeps a task from getting Ctrl-C, and makes a prompt for a password fail instead of
-// hanging. Where there is no terminal a process group does that, and the kernel makes one far faster than a session.
-func apartFromTerminal() syscall.SysProcAttr {
-	terminal, err := os.Open("/dev/tty")
-	if err != nil {
-		return syscall.SysProcAttr{Setpgid: true}
-	}
-	defer terminal.Close()
-	return syscall.SysProcAttr{Setsid: true}
-}
-
-// run starts a process and waits until it has exited and its output has ended.
-// There is a pipe for each sink. Standard output is the file, or else the
-// first pipe, and standard error is the last.
-func (l *launcher) run(ctx context.Context, args []string, log *tail, stdout *os.File, sinks ...*sink) error {
-	p := &process{mark: l.guard.mark + "." + strconv.FormatInt(l.starts.Add(1), 10) + "."}
-	defer p.pipes.close()
-	if err := l.start(p, args, stdout, sinks); err != nil {
-		return fmt.Errorf("start %s: %w%s", args[0], err, startAdvice[err])
-	}
-	defer l.guard.watch(p.pid)()
-
-	finished, ended := make(chan struct{}), make(chan struct{})
-	stop := context.AfterFunc(ctx, func() { p.end(finished); close(ended) })
-	err := p.collect(log)
-	close(finished)
-	if !stop() {
-		<-ended
-		return context.Cause(ctx) // whatever it exited with, its work may be cut short
-	}
-	return err
-}
-
-func (l *launcher) start(p *process, args []string, stdout *os.File, sinks []*sink) (err error) {
-	if err := p.pipes.open(sinks); err != nil {
-		return err
-	}
-	files := []uintptr{l.stdin.Fd(), uintptr(p.pipes[0].in), uintptr(p.pipes[len(sinks)-1].in)}
-	if stdout != nil {
-		files[1] = stdout.Fd()
-	}
-	p.pid, err = syscall.ForkExec(l.program, args, &syscall.ProcAttr{Dir: l.dir, Env: append(slices.Clip(l.env), p.mark), Files: files, Sys: &l.apart})
-	return err
-}
-
-var startAdvice = map[error]string{
-	syscall.ENOEXEC: "; a script needs a first line such as #!/bin/sh",
-	syscall.ENOENT:  "; if it is a script, check the interpreter on its #! line, and that its lines do not end in CR LF",
-	syscall.E2BIG:   "; give each task fewer files",
-}
-
-// A process leads a process group, and perhaps a session, which its pid names.
+// A process is a running task. It leads a process group, and perhaps a session, which its pid names.
 type process struct {
-	pid      int
-	mark     string // the guard's, made particular to this task
-	pipes    pipes
-	exitedAt time.Time // zero until it is seen to have
-	status   syscall.WaitStatus
+	launcher  *launcher
+	pid       int
+	mark      string // an entry of its environment that no other task has
+	pipes     pipes
+	startedAt time.Time
+
+	// These are set when it is reaped.
+	status syscall.WaitStatus
+	usage  syscall.Rusage
+
+	exitedAt atomic.Pointer[time.Time]
 	killedAt atomic.Pointer[time.Time]
 }
 
-// collect does all its waiting on the caller's thread: for a brief task, waking others is a good part of the cost.
-func (p *process) collect(log *tail) error {
+// supervise waits until the process has exited and its output has ended.
+// It stops the process if ctx ends or the timeout, unless it is zero, passes.
+func (p *process) supervise(ctx context.Context, timeout model.Duration, log *tail) error {
+	p.launcher.running.Add(1)
+	defer p.launcher.running.Add(-1)
+	row := p.launcher.guard.add(p.pid)
+	defer p.launcher.guard.remove(row)
+
+	running := ctx
+	if timeout > 0 {
+		var cancel context.CancelCauseFunc
+		running, cancel = context.WithCancelCause(ctx)
+		defer cancel(nil)
+		go p.enforceTimeout(running, timeout, cancel)
+	}
+	finished := make(chan struct{})
+	stopped := make(chan struct{})
+	cancelStop := context.AfterFunc(running, func() {
+		p.stop(finished)
+		close(stopped)
+	})
+	err := p.wait(ctx, log)
+	close(finished)
+	if !cancelStop() {
+		<-stopped
+		return context.Cause(running) // whatever it exited with, its work may have been cut short
+	}
+	return err
+}
+
+// enforceTimeout counts the time in steps, so that it leaves out nearly all of a time for which
+// Sluice was suspended. A task may have been waiting all along for Sluice to read its output.
+func (p *process) enforceTimeout(ctx context.Context, timeout model.Duration, cancel context.CancelCauseFunc) {
+	step := min(max(timeout.Std()/10, time.Millisecond), time.Second)
+	ticker := time.NewTicker(step) // it drops the ticks that nobody was there to take
+	defer ticker.Stop()
+	for left := timeout.Std(); left > 0; left -= step {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+	// A task that has finished in time may not have been reaped yet, if its output is blocked.
+	if info, found := readProcess(p.pid); found && !info.zombie && p.exitedAt.Load() == nil {
+		cancel(fmt.Errorf("timed out after %s", timeout))
+	}
+}
+
+// wait does all its waiting on the caller's thread, because waking others is a good part of a brief task's cost.
+func (p *process) wait(ctx context.Context, log *tail) error {
 	var outputErr, lingerErr error
-	p.pipes.closeInlets()
 	for len(p.pipes) > 0 {
-		looked := time.Now() // a slow reader may make what pass saw old by the time it returns
-		held, err := p.pipes.pass(log, time.Second)
+		// A slow reader may make what copy has seen old by the time that it returns.
+		polledAt := time.Now()
+		stillOpen, err := p.pipes.copy(ctx, log, time.Second)
 		if err != nil {
 			outputErr = cmp.Or(outputErr, err)
 			p.kill(map[int]bool{})
 		}
-		switch killed := p.killedAt.Load(); {
-		case killed != nil && time.Since(*killed) > termGrace: // a daemon holds the output still
-			outputErr = cmp.Or(outputErr, p.pipes.abandon())
-		case killed != nil || !held:
-		case p.exitedAt.IsZero():
-			_ = p.reap(syscall.WNOHANG) // an error comes again below
-		case looked.Sub(p.exitedAt) > lingerTime:
+		killedAt := p.killedAt.Load()
+		exitedAt := p.exitedAt.Load()
+		switch {
+		case killedAt != nil && time.Since(*killedAt) > termGrace:
+			// Only a daemon can be holding the pipes still.
+			outputErr = cmp.Or(outputErr, p.pipes.abandon(ctx))
+		case killedAt != nil || !stillOpen:
+			// The pipes are about to end.
+		case exitedAt == nil:
+			_, _ = p.reap(syscall.WNOHANG) // an error comes again below
+		case polledAt.Sub(*exitedAt) > lingerTime:
 			lingerErr = errLeftRunning
 			p.kill(map[int]bool{})
 		}
 	}
-	return cmp.Or(outputErr, p.reap(0), exitError(p.status), lingerErr)
+	waitErr := p.awaitExit()
+	return cmp.Or(outputErr, waitErr, exitError(p.status), lingerErr)
 }
 
-func (p *process) reap(options int) error {
-	for p.exitedAt.IsZero() {
-		pid, err := syscall.Wait4(p.pid, &p.status, options, nil)
-		if pid == p.pid {
-			p.exitedAt = time.Now()
+func (p *process) awaitExit() (err error) {
+	await(func(mayBlock bool) (exited bool) {
+		options := syscall.WNOHANG
+		if mayBlock {
+			options = 0
 		}
-		if !errors.Is(err, syscall.EINTR) {
-			return os.NewSyscallError("wait", err)
+		exited, err = p.reap(options)
+		return exited || err != nil
+	})
+	return err
+}
+
+func (p *process) reap(options int) (exited bool, err error) {
+	for p.exitedAt.Load() == nil {
+		pid, err := syscall.Wait4(p.pid, &p.status, options, &p.usage)
+		switch {
+		case pid == p.pid:
+			p.exitedAt.Store(new(time.Now()))
+		case !errors.Is(err, syscall.EINTR):
+			return false, os.NewSyscallError("wait", err)
 		}
 	}
-	return nil
+	return true, nil
 }
 
 func exitError(status syscall.WaitStatus) error {
@@ -139,14 +152,34 @@ func exitError(status syscall.WaitStatus) error {
 		return fmt.Errorf("killed by %s", cmp.Or(unix.SignalName(status.Signal()), status.Signal().String()))
 	case status.ExitStatus() != 0:
 		return fmt.Errorf("exit status %d", status.ExitStatus())
+	default:
+		return nil
 	}
-	return nil
 }
 
-// end asks the task to stop, and kills what is left of it once it has finished or had its time.
-func (p *process) end(finished <-chan struct{}) {
+// execution describes a process that has been supervised to its end.
+func (p *process) execution() *model.Execution {
+	e := &model.Execution{
+		Started:    p.startedAt,
+		ExitCode:   p.status.ExitStatus(),
+		PeakMemory: model.Bytes(p.usage.Maxrss) * maxrssUnit,
+	}
+	if exitedAt := p.exitedAt.Load(); exitedAt != nil {
+		e.Seconds = exitedAt.Sub(p.startedAt).Seconds()
+	}
+	if p.status.Signaled() {
+		e.Signal = int(p.status.Signal())
+	}
+	return e
+}
+
+// stop asks the task to end, and kills what is left of it once it has finished or had its time.
+func (p *process) stop(finished <-chan struct{}) {
+	// The groups are found first, while their parents still live to show whose they are.
 	groups := map[int]bool{}
-	_, _ = findGroups(groups, p.owns) // while their parents live to show whose they are
+	if table, err := currentProcesses(); err == nil {
+		table.expand(groups, p.members(table))
+	}
 	_ = syscall.Kill(-p.pid, syscall.SIGTERM)
 	select {
 	case <-finished:
@@ -155,14 +188,14 @@ func (p *process) end(finished <-chan struct{}) {
 	p.kill(groups)
 }
 
-// owns goes by more than the group, since some programs, such as timeout, form their own.
-func (p *process) owns(c running) bool {
-	own, _ := unix.Getsid(0)
-	return c.group == p.pid || c.session == p.pid || c.session == own && c.bears(p.mark)
+// members goes by more than the group, since some programs, such as timeout, form their own.
+func (p *process) members(table *processTable) []processInfo {
+	return slices.Concat(table.byGroup[p.pid], table.bySession[p.pid], table.inOwnSessionByMark()[p.mark])
 }
 
 func (p *process) kill(groups map[int]bool) {
-	if killGroups(groups, p.owns) != nil { // one that cannot be killed is reported by Close
+	if killGroups(groups, p.members) != nil {
+		// A process that cannot be killed is reported when the executor is closed.
 		_ = syscall.Kill(-p.pid, syscall.SIGKILL)
 	}
 	p.killedAt.CompareAndSwap(nil, new(time.Now()))

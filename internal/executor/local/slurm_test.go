@@ -19,16 +19,16 @@ func TestTheEndOfASlurmJobIsNoSuccess(t *testing.T) {
 	if got := f.Run(t.Context(), attempt(1)); got.Result != executor.Succeeded {
 		t.Fatalf("with no signal, the outcome is %+v", got)
 	}
-	if err := f.lookout.sleeper.Process.Signal(syscall.SIGCONT); err != nil {
+	if err := f.slurm.sleeper.Process.Signal(syscall.SIGCONT); err != nil {
 		t.Fatal(err)
 	}
 	ctx, terminate := context.WithCancel(t.Context())
 	ended := make(chan executor.Outcome, 1)
 	go func() { ended <- f.Run(ctx, attempt(2)) }()
 	testbed.Await(t, "the task has exited", func() bool {
-		f.lookout.mu.Lock()
-		defer f.lookout.mu.Unlock()
-		return len(ended) > 0 || !f.lookout.woken.IsZero()
+		f.slurm.mu.Lock()
+		defer f.slurm.mu.Unlock()
+		return len(ended) > 0 || !f.slurm.woken.IsZero()
 	})
 	terminate()
 	if got := <-ended; got.Result != executor.Returned {

@@ -1,0 +1,102 @@
+package local
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/sluice/sluice/executor"
+)
+
+// A launcher holds what is the same for every process of a job, so that a start costs little more than the fork.
+//
+// It does without os/exec, whose goroutines and runtime poller make the briefest
+// tasks a fifth slower. BenchmarkTrivialTask compares the two.
+type launcher struct {
+	program    string
+	dir        string
+	env        []string
+	stdin      *os.File
+	attributes syscall.SysProcAttr
+	guard      *guard
+
+	started atomic.Int64
+	running atomic.Int64
+	// starting bounds the forks under way, each of which holds a thread and extra descriptors.
+	starting chan struct{}
+	// retrying is held by the one attempt that is trying to get past a shortage.
+	retrying chan struct{}
+}
+
+func newLauncher(program, dir string, env []string, siteID string) (*launcher, error) {
+	kernelWaits() // before any task can use up the limit on processes
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return nil, err
+	}
+	guard, err := startGuard(siteID)
+	if err != nil {
+		return nil, errors.Join(err, null.Close())
+	}
+	return &launcher{
+		program:    program,
+		dir:        dir,
+		env:        (&exec.Cmd{Env: env, Dir: dir}).Environ(),
+		stdin:      null,
+		attributes: detachedFromTerminal(),
+		guard:      guard,
+		starting:   make(chan struct{}, max(4, runtime.GOMAXPROCS(0))),
+		retrying:   make(chan struct{}, 1),
+	}, nil
+}
+
+// detachedFromTerminal keeps a task from getting Ctrl-C, and makes a prompt for a password fail instead of hanging.
+// Where there is no terminal a process group is enough, and the kernel makes one far faster than a session.
+func detachedFromTerminal() syscall.SysProcAttr {
+	terminal, err := os.Open("/dev/tty")
+	if err != nil {
+		return syscall.SysProcAttr{Setpgid: true}
+	}
+	defer terminal.Close()
+	return syscall.SysProcAttr{Setsid: true}
+}
+
+var startAdvice = map[error]string{
+	syscall.ENOEXEC: "; a script needs a first line such as #!/bin/sh",
+	syscall.ENOENT:  "; if it is a script, check the interpreter on its #! line, and that its lines do not end in CR LF",
+	syscall.E2BIG:   "; give each task fewer files",
+}
+
+// start starts a process, which the caller must supervise. There is a pipe for each writer.
+// Standard output is the file, or else the first pipe, and standard error is the last pipe.
+func (l *launcher) start(args []string, stdout *os.File, writers []executor.LineWriter) (*process, error) {
+	l.starting <- struct{}{}
+	defer func() { <-l.starting }()
+
+	p := &process{launcher: l, mark: l.guard.mark + "." + strconv.FormatInt(l.started.Add(1), 10)}
+	writeEnds, err := p.pipes.open(writers)
+	defer closeAll(writeEnds) // the pipes then end when the task has closed its copies
+	if err == nil {
+		files := []uintptr{l.stdin.Fd(), uintptr(writeEnds[0]), uintptr(writeEnds[len(writeEnds)-1])}
+		if stdout != nil {
+			files[1] = stdout.Fd()
+		}
+		env := append(slices.Clip(l.env), p.mark)
+		p.startedAt = time.Now()
+		p.pid, err = syscall.ForkExec(l.program, args, &syscall.ProcAttr{Dir: l.dir, Env: env, Files: files, Sys: &l.attributes})
+	}
+	if err != nil {
+		p.pipes.close()
+		return nil, fmt.Errorf("start %s: %w%s", args[0], err, startAdvice[err])
+	}
+	return p, nil
+}
+
+func (l *launcher) close() error { return errors.Join(l.guard.stop(), l.stdin.Close()) }
