@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // An Execution is the record of the last time that a task's command ran.
 type Execution struct {
@@ -34,12 +37,18 @@ type StagedInput struct {
 
 // An OutputFile is a file as a task left it.
 type OutputFile struct {
-	// Path is relative to the job's working directory if it lies inside that. For an upload it is a URL.
+	// Path is relative to the job's working directory if it lies inside that.
+	// For an upload it begins with "{out}/".
 	Path     string    `json:"path"`
 	Size     Bytes     `json:"size"`
 	Modified time.Time `json:"modified,omitzero"`
 	// Fingerprint is a checksum of the file's first and last bytes, which tells a touched file from a rewritten one.
 	Fingerprint uint32 `json:"fingerprint,omitempty"`
+}
+
+// UploadName returns the file's name at the job's destination, if it was uploaded.
+func (f OutputFile) UploadName() (name string, uploaded bool) {
+	return strings.CutPrefix(f.Path, "{out}/")
 }
 
 // A Dependency is something other than its own files that every task of a job was run with.
