@@ -109,7 +109,7 @@ func TestLaunchRefusesWrongRequests(t *testing.T) {
 	u.run(2, "run", "values", "--set", "top=1", "--", "true").says("--pipeline")
 	u.run(2, "run", "values", "--pipeline", steer, "--dry-run").says("has no <dataset>")
 	u.run(2, "launch", count, "input=values").says("--set NAME=VALUE")
-	u.run(2, "launch", steer, "--current", "/dev/null").says("--current", "not a regular file")
+	u.run(2, "launch", steer, "--current", "/dev/null").says("--current", "not a plain file")
 	u.run(2, "run", "values", "--pipeline", count, "--stdout", "out/{/}").says("name one file")
 }
 
