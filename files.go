@@ -5,7 +5,9 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"iter"
+	"regexp"
 	"strings"
 
 	"github.com/sluice/sluice/executor"
@@ -98,12 +100,21 @@ func (s *Site) runInProcess(ctx context.Context, r Request, x functionExecutor) 
 	r.Job.Lease = true
 	temporary := r.Job.Name == ""
 	r.Job.Name = cmp.Or(r.Job.Name, "loop-"+strings.ToLower(rand.Text()))
+	if _, taken := s.inProcess.LoadOrStore(r.Job.Name, true); taken {
+		return model.JobStatus{}, model.Mark(model.ErrConflict,
+			fmt.Errorf("a loop named %q is running: give this one another `name`", r.Job.Name))
+	}
+	defer s.inProcess.Delete(r.Job.Name)
+	s.sweepOnce.Do(func() { s.removeAbandonedLoops(context.WithoutCancel(ctx)) })
 	x.timeout = r.Job.Timeout
 	run, err := s.start(ctx, r, func(context.Context, model.Job, executor.Site) (executor.Executor, error) { return x, nil })
 	if err != nil {
 		return model.JobStatus{}, err
 	}
 	defer s.setOwnExecutor(run.Name, nil)
+	if r.Started != nil {
+		r.Started(run)
+	}
 	status, err := run.finish(ctx)
 	if errors.Is(err, ErrTasksFailed) {
 		err = errors.Join(err, run.firstFailure(ctx))
@@ -113,6 +124,22 @@ func (s *Site) runInProcess(ctx context.Context, r Request, x functionExecutor) 
 		err = cmp.Or(err, errors.Join(s.engine.RemoveJob(ctx, run.Name), s.engine.RemoveDataset(ctx, run.Name)))
 	}
 	return status, err
+}
+
+// temporaryName matches the names that runInProcess makes up.
+var temporaryName = regexp.MustCompile(`^loop-[a-z2-7]{26}$`)
+
+// removeAbandonedLoops forgets the unnamed jobs that a killed process has left, which nothing could resume.
+func (s *Site) removeAbandonedLoops(ctx context.Context) {
+	jobs, err := s.engine.Records().Jobs(ctx)
+	for _, job := range jobs {
+		if job.Lease && temporaryName.MatchString(job.Name) {
+			err = errors.Join(err, s.engine.RemoveJob(ctx, job.Name), s.engine.RemoveDataset(ctx, job.Name))
+		}
+	}
+	if err != nil {
+		s.options.Log.Warn("could not remove what a killed loop has left", "error", err)
+	}
 }
 
 // firstFailure gives the cause of the first task that failed.

@@ -24,6 +24,8 @@ type Request struct {
 	Job     Job
 	// Fresh forgets what the same run has done before.
 	Fresh bool
+	// Started, if set, is given the run by Each and Files, for watching it. It must not block.
+	Started func(*Run)
 	// Pipeline is used only if the job is a pipeline.
 	Pipeline PipelineOptions
 }

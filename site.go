@@ -27,6 +27,11 @@ type Site struct {
 	control     *controlFiles
 	controlOnce sync.Once
 
+	// inProcess holds the names of the jobs that Each and Files are running.
+	inProcess sync.Map
+	// sweepOnce removes the unnamed jobs of a process that was killed.
+	sweepOnce sync.Once
+
 	mu sync.Mutex
 	// ownExecutors has, by job name, the makers of executors that need more
 	// than the stored job says, such as a Go function or a pipeline's secrets.
