@@ -82,7 +82,7 @@ func copyJournal(ctx context.Context, from, to string) error {
 // checkExecutor fails if the job's executor could not be made. It starts no task, node or pilot.
 func (s *Site) checkExecutor(ctx context.Context, job model.Job, at executor.Site, r Request) error {
 	if job.UploadTo != "" {
-		if err := s.engine.Client(job.Owner).Reach(ctx, model.URL(job.UploadTo)); err != nil {
+		if err := s.engine.Client(job).Reach(ctx, model.URL(job.UploadTo)); err != nil {
 			return model.FieldErrorf("upload_to", "upload to %s: %w", model.URL(job.UploadTo), err)
 		}
 	}

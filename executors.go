@@ -22,7 +22,7 @@ func (s *Site) newExecutor(ctx context.Context, job model.Job, at executor.Site)
 	if err != nil || job.UploadTo == "" {
 		return inner, err
 	}
-	return upload.New(inner, job, at, s.engine.Client(job.Owner), s.engine.Uploads()), nil
+	return upload.New(inner, job, at, s.engine.Client(job), s.engine.Uploads()), nil
 }
 
 // newTaskExecutor chooses the executor for a job's kind of work.

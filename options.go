@@ -17,6 +17,9 @@ import (
 // DefaultDir is the site's directory when none is named.
 const DefaultDir = ".sluice"
 
+// DefaultGiveUp lets a run wait out a day of maintenance, and still end if its host is gone for good.
+const DefaultGiveUp = 24 * time.Hour
+
 // Options describe a site. Every field has a default.
 type Options struct {
 	// Dir holds the staged files and the journal. The default is DefaultDir.
@@ -31,6 +34,9 @@ type Options struct {
 	MaxRate model.Rate
 	// Stall is how long a server may send nothing before it is asked again.
 	Stall time.Duration
+	// GiveUp is how long a host that has worked may fail before its files do.
+	// The default is DefaultGiveUp, or no limit for a daemon.
+	GiveUp time.Duration
 	// Tuner says how the limits on stock are chosen.
 	Tuner tune.Method
 

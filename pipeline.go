@@ -40,7 +40,7 @@ type PipelineOptions struct {
 func LoadApplication(ctx context.Context, options Options, p model.Pipeline) (*launch.Application, error) {
 	pool := transfer.NewPool(transfer.Config{Dialer: newSite(options).options.Server.Dialer, Stall: options.Stall})
 	defer pool.Close()
-	return loadApplication(ctx, p, pool.Browser("").Read)
+	return loadApplication(ctx, p, pool.Client("").Read)
 }
 
 type remoteReader func(context.Context, model.URL) (io.ReadCloser, error)

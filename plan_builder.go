@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/command"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler/policy"
+	"github.com/sluice/sluice/transfer"
 )
 
 // A Plan shows only this many commands and causes.
@@ -61,7 +62,7 @@ func (r *Run) summarizePlan(ctx context.Context, block model.Bytes) (*Plan, erro
 			after = task.Position
 		}
 	}
-	plan.Unreachable = r.tryFiles(ctx, slices.Collect(maps.Values(b.firstOnServer)))
+	plan.Unreachable = tryFiles(ctx, engine.Client(job), slices.Collect(maps.Values(b.firstOnServer)))
 	plan.WouldFail += plan.Tasks.Failed + int64(len(plan.Unreachable))
 	plan.WouldFail = min(plan.WouldFail, plan.Tasks.Total-plan.Tasks.Done)
 
@@ -89,8 +90,7 @@ func (r *Run) describeListing(ctx context.Context, plan *Plan) error {
 }
 
 // tryFiles asks about each file, and returns the causes for those that neither their server nor a mirror has.
-func (r *Run) tryFiles(ctx context.Context, files []model.File) []string {
-	client := r.site.engine.Client("")
+func tryFiles(ctx context.Context, client *transfer.Client, files []model.File) []string {
 	causes := make([]string, len(files))
 	var trying sync.WaitGroup
 	for i, file := range files {

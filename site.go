@@ -54,6 +54,9 @@ func Open(ctx context.Context, options Options) (*Site, error) {
 func newSite(options Options) *Site {
 	options.Dir = cmp.Or(options.Dir, DefaultDir)
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	if !options.Server.Daemon {
+		options.GiveUp = cmp.Or(options.GiveUp, DefaultGiveUp)
+	}
 	s := &Site{options: options, dialer: &userDialer{}, ownExecutors: map[string]executorMaker{}}
 	if options.Server.Dialer == nil {
 		s.options.Server.Dialer = s.dialer.forAccount
@@ -68,6 +71,7 @@ func (s *Site) engineConfig() scheduler.Config {
 		Capacity:   scheduler.Capacity{Budget: o.Budget, Slots: o.Slots, MaxRate: o.MaxRate, Quota: o.Server.Quota},
 		MaxStreams: o.MaxStreams,
 		Stall:      o.Stall,
+		GiveUp:     o.GiveUp,
 		Tuner:      o.Tuner,
 		Dialer:     o.Server.Dialer,
 		Executor:   s.newExecutor,

@@ -41,7 +41,7 @@ func newSite(t testing.TB) *site {
 	}
 	pool := transfer.NewPool(transfer.Config{Dialer: func(string) remote.Dialer { return protocols.New(remote.Options{}) }})
 	t.Cleanup(func() { pool.Close(); _ = journal.Close() })
-	s := &site{t: t, dir: t.TempDir(), store: journal, catalog: New(journal, nil), remote: pool.Browser("")}
+	s := &site{t: t, dir: t.TempDir(), store: journal, catalog: New(journal, nil), remote: pool.Client("")}
 	s.job.Command = []string{"cat"}
 	s.dataset.ID, err = journal.SaveDataset(t.Context(), s.dataset)
 	s.must(err)

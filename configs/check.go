@@ -29,6 +29,7 @@ func (s *Site) checkValues(file *yamlfile.File) error {
 		checkPositive(file, "max_rate", int64(s.MaxRate)),
 		checkPositive(file, "max_streams", int64(s.MaxStreams)),
 		checkPositive(file, "stall", int64(s.Stall)),
+		checkPositive(file, "give_up", int64(s.GiveUp)),
 		checkPositive(file, "retention.jobs", int64(s.Retention.Jobs)),
 		checkPositive(file, "retention.logs", int64(s.Retention.Logs)),
 		checkPositive(file, "retention.events", int64(s.Retention.Events)),

@@ -27,6 +27,7 @@ type Site struct {
 	MaxRate    model.WrittenRate `yaml:"max_rate"`
 	MaxStreams int               `yaml:"max_streams"`
 	Stall      model.Duration    `yaml:"stall"`
+	GiveUp     model.Duration    `yaml:"give_up"`
 	Tuner      tune.Method       `yaml:"tuner"`
 
 	Listen Address `yaml:"listen"`
@@ -100,6 +101,7 @@ func (s *Site) KeepFixed(old Site) (keys []string) {
 	keep(&keys, "listen", &s.Listen, old.Listen)
 	keep(&keys, "max_streams", &s.MaxStreams, old.MaxStreams)
 	keep(&keys, "stall", &s.Stall, old.Stall)
+	keep(&keys, "give_up", &s.GiveUp, old.GiveUp)
 	keep(&keys, "tuner", &s.Tuner, old.Tuner)
 	keep(&keys, "log.json", &s.Log.JSON, old.Log.JSON)
 	if (s.TLS.Certificate == nil) != (old.TLS.Certificate == nil) {

@@ -35,6 +35,7 @@ func (d *daemon) start(ctx context.Context) error {
 		MaxRate:    capacity.MaxRate,
 		MaxStreams: c.MaxStreams,
 		Stall:      c.Stall.Std(),
+		GiveUp:     c.GiveUp.Std(),
 		Tuner:      c.Tuner,
 		Env:        c.JobEnvironment(),
 		Log:        d.log,

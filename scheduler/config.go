@@ -18,12 +18,14 @@ type Config struct {
 	Capacity
 	MaxStreams int
 	Stall      time.Duration
-	Tuner      tune.Method
+	// GiveUp is how long a host may fail before its files do. Zero means for ever.
+	GiveUp time.Duration
+	Tuner  tune.Method
 
 	// KeepAllLogs stores the output of tasks that succeed, as well as of those that fail.
 	KeepAllLogs bool
-	// AwaitKnownHosts remembers which hosts have worked. After a restart the
-	// engine waits for those, even if the first request to them fails.
+	// AwaitKnownHosts has the engine wait for a host that worked before a restart,
+	// even if the first request to it fails.
 	AwaitKnownHosts bool
 	// DetachOnDrain lets Drain end while attempts still run in a batch system,
 	// since the next process will re-attach them.

@@ -8,11 +8,14 @@ import (
 	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler/internal/demand"
+	"github.com/sluice/sluice/transfer"
 )
 
-// A dataset is the engine's record of one. Its ID, name and owner never change, and the rest belongs to the loop.
+// A dataset is the engine's record of one. Its ID, name, owner and client never change.
+// The rest belongs to the loop.
 type dataset struct {
 	model.Dataset
+	client *transfer.Client
 	// shared says that every task of a job needs these files. Users do not see such a dataset.
 	shared bool
 	users  map[model.JobID]*datasetUser
@@ -113,13 +116,13 @@ func (s *services) list(d *dataset, again bool) *lister {
 	spec := d.Dataset
 	s.helpers.Go(func() {
 		defer cancel()
-		spec.DatasetSpec = spec.MapLocations(s.passwordKeeper(spec.Owner))
+		spec.DatasetSpec = spec.MapLocations(passwordKeeper(d.client))
 		l.beginErr = s.catalog.Begin(ctx, spec, again)
 		close(l.begun)
 		l.err = l.beginErr
 		if l.err == nil {
 			progress := func(files int64) { s.loop.post(func() { d.files = files }) }
-			l.err = s.catalog.List(ctx, spec, s.pool.Browser(spec.Owner), progress)
+			l.err = s.catalog.List(ctx, spec, d.client, progress)
 		}
 		stopped := ctx.Err() != nil
 		s.loop.post(func() { s.listingEnded(d, l.err, stopped) })

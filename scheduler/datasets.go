@@ -50,12 +50,15 @@ func (e *Engine) register(spec model.Dataset) *dataset {
 	d := e.datasets.byID[spec.ID]
 	if d == nil {
 		_, _, shared := splitSharedName(spec.Name)
-		d = &dataset{Dataset: spec, shared: shared, users: map[model.JobID]*datasetUser{}}
+		d = &dataset{Dataset: spec, client: e.clients.ofDataset(spec), shared: shared, users: map[model.JobID]*datasetUser{}}
 		e.datasets.add(d)
 		e.applyQuota(d.Owner)
 		e.policy.AddDataset(policy.Dataset{ID: d.ID, Account: d.Owner, Resident: shared})
 	} else {
 		d.DatasetSpec = spec.DatasetSpec
+	}
+	if job, _, shared := splitSharedName(spec.Name); shared {
+		d.client.CopySecrets(e.clients.get(jobName(job), spec.Owner))
 	}
 	e.policy.Pin(d.ID, d.Limits)
 	return d
@@ -202,7 +205,7 @@ func (e *Engine) forgetDataset(ctx context.Context, spec model.Dataset, left *le
 	e.catalog.Forget(d.ID)
 	return e.loop.do(func() {
 		e.policy.RemoveDataset(d.ID)
-		e.pool.Forget(d.ID)
+		e.clients.forget(datasetName(d.Name))
 		delete(e.datasets.byID, d.ID)
 		if !d.shared {
 			e.announce(Event{Kind: DatasetRemoved, Owner: d.Owner, Name: d.Name})

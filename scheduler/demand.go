@@ -7,7 +7,6 @@ import (
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler/internal/demand"
 	"github.com/sluice/sluice/scheduler/policy"
-	"github.com/sluice/sluice/transfer"
 )
 
 // demandInterval is how often the hosts are told what the jobs need, while files are on order.
@@ -16,15 +15,14 @@ const demandInterval = 50 * time.Millisecond
 // A demandPublisher tells the transfer pool how fast each dataset's files are needed.
 type demandPublisher struct {
 	policy      *policy.Site
-	pool        *transfer.Pool
 	datasets    *datasetRegistry
 	publishedAt time.Time
 	// steerNow is signalled when the tuner should not wait for its tick, as when a first rate is known.
 	steerNow chan struct{}
 }
 
-func newDemandPublisher(site *policy.Site, pool *transfer.Pool, datasets *datasetRegistry) *demandPublisher {
-	return &demandPublisher{policy: site, pool: pool, datasets: datasets, steerNow: make(chan struct{}, 1)}
+func newDemandPublisher(site *policy.Site, datasets *datasetRegistry) *demandPublisher {
+	return &demandPublisher{policy: site, datasets: datasets, steerNow: make(chan struct{}, 1)}
 }
 
 // total sums up what the running jobs ask of a dataset.
@@ -61,18 +59,18 @@ func (p *demandPublisher) publishOne(d *dataset, now time.Time) {
 	}
 	d.demandPublishedAt = now
 	total := p.total(d)
-	need := streams.Appetite{Rate: total.Bytes, Short: total.Short, Idle: total.Idle}
+	need := streams.Demand{Rate: total.Bytes, Short: total.Short, Idle: total.Idle}
 	if total.Stock > 0 {
 		view := p.policy.ViewDataset(d.ID)
 		bytesPerStock := float64(total.Bytes / total.Stock)
 		need.Staged = model.Bytes(bytesPerStock * float64(view.Waiting))
 		need.Surplus = model.Bytes(bytesPerStock * float64(max(0, view.Stock-view.Limits.Lower)))
 	}
-	p.pool.SetAppetite(d.ID, need)
+	d.client.SetDemand(need)
 }
 
 // withdraw says that no job needs a dataset any more.
-func (p *demandPublisher) withdraw(d *dataset) { p.pool.SetAppetite(d.ID, streams.Appetite{}) }
+func (p *demandPublisher) withdraw(d *dataset) { d.client.SetDemand(streams.Demand{}) }
 
 // steer lets the tuner move the limits, once a second and whenever there is news for it.
 func (e *Engine) steer() {

@@ -23,6 +23,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice/sluice/catalog"
 	"github.com/sluice/sluice/internal/eta"
@@ -63,6 +64,7 @@ type services struct {
 	loop    *eventLoop
 	catalog *catalog.Catalog
 	pool    *transfer.Pool
+	clients *clients
 	broken  chan struct{} // closed once fault is set
 
 	// The rest belongs to the loop.
@@ -90,13 +92,11 @@ func Open(ctx context.Context, c Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	var knownOrigins []string
-	if c.AwaitKnownHosts {
-		if knownOrigins, err = dir.store.Origins(ctx); err != nil {
-			return nil, errors.Join(err, dir.close(dir.lock.WasClosed))
-		}
+	knownHosts, err := dir.store.Hosts(ctx)
+	if err != nil {
+		return nil, errors.Join(err, dir.close(dir.lock.WasClosed))
 	}
-	e := newEngine(ctx, c, dir, knownOrigins)
+	e := newEngine(ctx, c, dir, knownHosts)
 	e.configure(c.Capacity)
 	go e.runLoop()
 	e.helpers.Go(e.steer)
@@ -104,7 +104,7 @@ func Open(ctx context.Context, c Config) (*Engine, error) {
 	return e, nil
 }
 
-func newEngine(ctx context.Context, c Config, dir *directory, knownOrigins []string) *Engine {
+func newEngine(ctx context.Context, c Config, dir *directory, knownHosts []model.HostMemory) *Engine {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	s := &services{
 		directory: dir,
@@ -121,9 +121,14 @@ func newEngine(ctx context.Context, c Config, dir *directory, knownOrigins []str
 		Dialer:     c.Dialer,
 		MaxStreams: c.MaxStreams,
 		Stall:      c.Stall,
-		Worked:     knownOrigins,
+		GiveUp:     c.GiveUp,
+		Known:      knownHosts,
+		AwaitKnown: c.AwaitKnownHosts,
+		Remember:   s.rememberHosts,
+		Log:        c.Log,
 		Reachable:  func(origin string) { s.loop.post(func() { s.stager.hostIsBack(origin) }) },
 	})
+	s.clients = newClients(s.pool)
 	measurements := history.New(dir.store)
 	e := &Engine{
 		services: s,
@@ -138,16 +143,28 @@ func newEngine(ctx context.Context, c Config, dir *directory, knownOrigins []str
 	}
 	s.committer = newCommitter(ctx, dir.store, dir.identity.Unsafe, s.loop.post, e.committed)
 	s.pressure = newDiskPressure(c.Dir, dir.disk, s.policy, s.loop.post)
-	s.demand = newDemandPublisher(s.policy, s.pool, s.datasets)
+	s.demand = newDemandPublisher(s.policy, s.datasets)
 	s.stager = newStager(s)
 	return e
+}
+
+// rememberHosts saves what the pool has learnt. Without it the next run only starts more slowly.
+func (s *services) rememberHosts(hosts []model.HostMemory) {
+	const patience = time.Second // with a full disk
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), patience)
+	defer cancel()
+	if err := s.store.SaveHosts(ctx, hosts); err != nil {
+		s.config.Log.Warn("what is known of the hosts could not be saved", "error", err)
+	}
 }
 
 // Dir is the absolute path of the site's directory.
 func (e *Engine) Dir() string { return e.config.Dir }
 
-// Reconfigure applies a new capacity to work that is under way.
+// Reconfigure applies a new capacity to work that is under way. Later requests
+// use new connections, since the credentials may have changed too.
 func (e *Engine) Reconfigure(c Capacity) {
+	e.pool.Reconnect()
 	_ = e.loop.do(func() { e.configure(c) }) // a closed engine has no work to apply it to
 }
 

@@ -132,7 +132,7 @@ func (r *jobRun) executorSite() executor.Site {
 		Tasks: func(ctx context.Context, afterNumber int64, limit int) ([]model.TaskRecord, error) {
 			return s.store.Tasks(ctx, r.ID, "", afterNumber, limit)
 		},
-		Read: s.pool.Browser(r.Owner).Read,
+		Read: s.clients.ofJob(r.Job).Read,
 	}
 }
 

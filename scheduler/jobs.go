@@ -242,5 +242,6 @@ func (e *Engine) forgetJob(ctx context.Context, record store.JobRecord, left *le
 	if err := e.store.DeleteJob(context.WithoutCancel(ctx), record.ID); err != nil {
 		return err
 	}
+	e.clients.forget(jobName(record.Name))
 	return errors.Join(e.area.RemoveJobFolder(record.ID), e.loop.do(func() { delete(e.jobs, record.Name) }))
 }

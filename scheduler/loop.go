@@ -46,9 +46,6 @@ func (e *Engine) runLoop() {
 func (e *Engine) tick(now time.Time) {
 	e.stager.saveProgress(now)
 	e.committer.updateDurability()
-	if e.config.AwaitKnownHosts {
-		e.committer.saveWorkingHosts(e.pool.Hosts())
-	}
 }
 
 // step acts on all that has happened since the last step.

@@ -63,8 +63,8 @@ func (e *Engine) TunerStatus() model.TunerStatus { return e.tuner.Status() }
 // TimeLeft estimates how long a job has still to run, if that can be said.
 func (e *Engine) TimeLeft(id model.JobID) (model.TimeLeft, bool) { return e.eta.TimeLeft(id) }
 
-// Client makes requests over the site's connections, as an account.
-func (e *Engine) Client(account string) transfer.Browser { return e.pool.Browser(account) }
+// Client makes requests over the site's connections, with a job's account and passwords.
+func (e *Engine) Client(job model.Job) *transfer.Client { return e.clients.ofJob(job) }
 
 // ListOrigins describes what each source and list of a dataset gave in its last listing.
 func (e *Engine) ListOrigins(ctx context.Context, dataset model.DatasetID) ([]catalog.Origin, error) {

@@ -102,7 +102,7 @@ func (s *stager) order(d policy.Decision) {
 	hostReturns := s.hostReturns
 	s.fetches++
 	s.orders = append(s.orders, transfer.Order{
-		Account: f.dataset.Owner,
+		Client:  f.dataset.client,
 		File:    *d.File,
 		Rank:    d.Rank,
 		Sink:    f,

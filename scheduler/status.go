@@ -75,7 +75,7 @@ func (e *Engine) datasetStatus(d *dataset) model.DatasetStatus {
 	s.CoverGiven = d.Cover != nil
 	s.Cover = *cmp.Or(d.Cover, new(model.DefaultCover))
 
-	flow := e.pool.Flow(d.ID)
+	flow := d.client.Flow()
 	s.Lead = model.Duration(flow.Lead)
 	s.Hosts = flow.Origins
 	s.Streams = flow.Streams

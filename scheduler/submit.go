@@ -111,12 +111,9 @@ func (e *Engine) submit(ctx context.Context, spec model.Job, o SubmitOptions, le
 		}
 	}
 	if o.Relist {
-		spec.JobSpec = spec.MapLocations(e.passwordKeeper(spec.Owner))
+		spec, o.Datasets = e.clients.takePasswords(spec, o.Datasets)
 	}
 	for _, d := range o.Datasets {
-		if o.Relist {
-			d.DatasetSpec = d.MapLocations(e.passwordKeeper(d.Owner))
-		}
 		if err := e.replaceDataset(ctx, d); err != nil {
 			return err
 		}

@@ -1,86 +1,128 @@
 package transfer
 
 import (
-	"context"
-	"time"
-
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer/internal/hostpool"
 	"github.com/sluice/sluice/transfer/remote"
 )
 
 // accept checks that an answer belongs with the bytes already written, and
 // learns from the first one what the file is.
-func (p *piece) accept(ctx context.Context, body *remote.Body, wait time.Duration) error {
-	p.pool.mu.Lock()
-	p.host.answered(p.url, true)
-	p.host.control.Answered(wait)
-	resize, err := p.compare(body)
-	p.pool.mu.Unlock()
-	if !resize || err != nil {
+func (p *piece) accept(body *remote.Body) error {
+	f := p.fetch
+	f.mu.Lock()
+	newSize, err := p.checkLocked(body)
+	download := hostpool.Download{
+		Bytes:     p.span.Len(),
+		Resumable: err == nil && p.round.resumable,
+		Mirrors:   f.rivalsLocked(p.mirror),
+	}
+	if p.span.End == endless {
+		download.Bytes = p.bytesIn(body)
+	}
+	f.mu.Unlock()
+	p.lease.Downloading(download)
+	if err != nil || !newSize {
 		return err
 	}
-	if err := p.reserve(ctx, body.Size, true); err != nil {
-		return err
-	}
-	p.pool.mu.Lock()
-	defer p.pool.mu.Unlock()
-	p.size, p.span.End = body.Size, body.Size
-	if p.request.Length == 0 || p.request.Length >= p.size {
-		p.request.Length = 0
-		return nil
-	}
-	p.span.End = p.request.Length
-	p.todo = spans{{Start: p.span.End, End: p.size}}
-	p.settle()
-	p.host.dispatch()
-	return nil
+	return p.adoptSize(body.Size)
 }
 
-// compare returns errRestart for an answer that cannot be used. Resize says
+// bytesIn is how many bytes the first answer for a file should hold, or model.UnknownSize.
+func (p *piece) bytesIn(body *remote.Body) model.Bytes {
+	if p.request.Length > 0 {
+		return min(body.Size, p.request.Length)
+	}
+	return body.Size
+}
+
+// checkLocked returns an error for an answer that cannot be used. NewSize says
 // that the answer has the file's real size, and that the piece now holds the whole file.
-func (p *piece) compare(body *remote.Body) (resize bool, err error) {
-	otherSize := body.Size >= 0 && body.Size != p.size
-	if otherSize && p.File.Declared {
-		return false, remote.Errorf(remote.Unusable,
-			"the list says %d bytes, and the server has %d: the list may be out of date", p.File.Size, body.Size)
+func (p *piece) checkLocked(body *remote.Body) (newSize bool, err error) {
+	f, r := p.fetch, p.round
+	if r.err != nil {
+		return false, r.err
 	}
-	alone := p.workers == 1 && len(p.have) == 0
-	if p.confirmed && !alone && (otherSize || body.Version != p.version) {
-		// Servers behind one name may each have their own tag, so a second time it is fetched in one piece.
-		p.unsized, p.whole = p.unsized || otherSize, p.restarts > 0
+	if body.Size >= 0 && f.statedSize >= 0 && body.Size != f.statedSize {
+		return false, p.wrongSizeLocked(body.Size, body)
+	}
+	alone := len(r.pieces) == 1 && len(r.have) == 0
+	newSize = body.Size >= 0 && body.Size != r.size
+	if newSize && (!alone || p.span.Start > 0) {
+		f.sizeDoubted = true
 		return false, errRestart
 	}
-	if otherSize && (!alone || p.span.Start > 0) {
-		p.unsized = true
+	// Servers behind one name may each have their own tag for the same bytes. A
+	// digest settles that. With none, the second round takes the file in one piece.
+	if r.confirmed && !alone && !r.shared && body.Version != r.version {
+		p.mirror.whole = p.mirror.restarts > 0
 		return false, errRestart
+	}
+	if err := p.checkRangeLocked(body, alone); err != nil {
+		return false, err
 	}
 
-	// Only a version or a digest can show that two ranges are of the same content.
-	tied := body.Version != "" || p.File.Digest != ""
-	if p.request.Length > 0 && !body.Ranges && body.Offset == 0 && p.span.Start == 0 && alone {
-		p.host.wholeOnly, p.request.Length, p.span.End, p.todo = true, 0, p.end(), nil
-		p.settle()
-	}
-	entire := p.span.Start == 0 && (p.request.Length == 0 || body.Size >= 0 && p.request.Length >= body.Size)
-	if body.Offset != p.span.Start || !entire && (!tied || body.Size < 0 && p.size < 0 && p.request.Length > 0) {
-		p.whole = true
-		p.host.wholeOnly = p.host.wholeOnly || !body.Ranges || !tied
-		return false, errRestart
-	}
-
-	p.version, p.confirmed, p.resumable = body.Version, true, tied && (body.Ranges || !p.whole)
-	if p.check.want == "" && p.check.hash == nil {
-		p.check.want = body.Digest
-	}
-	if summer, ok := p.conn.(remote.Checksummer); ok {
-		p.check.ask = summer.Algorithm()
-	}
-	if body.Size < 0 && p.size < 0 {
+	r.version = body.Version
+	r.confirmed = true
+	r.resumable = p.isTied(body) && (body.Ranges || !p.mirror.whole)
+	r.check.learnFrom(body, p.lease.Conn)
+	if body.Size < 0 && r.size < 0 {
 		p.request.Length = 0
 	}
-	if otherSize {
-		p.todo, p.size, p.span.End = nil, model.UnknownSize, endless
-		p.settle()
+	if newSize {
+		r.size = model.UnknownSize // until there is room for it
+		r.todo = nil
+		p.span.End = endless
+		f.updateLocked()
 	}
-	return otherSize, nil
+	return newSize, nil
+}
+
+// isTied says whether a version or a digest can show that two ranges are of the same content.
+func (p *piece) isTied(body *remote.Body) bool {
+	return body.Version != "" || p.fetch.order.File.Digest != ""
+}
+
+// checkRangeLocked checks that the answer starts where the piece does, and that a part of the file will do.
+func (p *piece) checkRangeLocked(body *remote.Body, alone bool) error {
+	r, m := p.round, p.mirror
+	if alone && p.span.Start == 0 && p.request.Length > 0 && body.Offset == 0 && !body.Ranges {
+		// The server has sent the whole file in place of its first range, which will do as well.
+		m.claim.NoRanges()
+		p.request.Length = 0
+		p.span.End = r.end()
+		r.todo = nil
+		p.fetch.updateLocked()
+	}
+	toTheEnd := p.request.Length == 0 || body.Size >= 0 && p.request.Length >= body.Size
+	entire := p.span.Start == 0 && toTheEnd
+	endUnknown := body.Size < 0 && r.size < 0 && p.request.Length > 0
+	if body.Offset == p.span.Start && (entire || p.isTied(body) && !endUnknown) {
+		return nil
+	}
+	m.whole = true
+	if !body.Ranges || !p.isTied(body) {
+		m.claim.NoRanges()
+	}
+	return errRestart
+}
+
+// adoptSize reserves the size that the first answer has given, and lets other streams take the rest of the file.
+func (p *piece) adoptSize(size model.Bytes) error {
+	if err := p.reserve(size, true); err != nil {
+		return err
+	}
+	f, r := p.fetch, p.round
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	r.size = size
+	if p.request.Length == 0 || p.request.Length >= size {
+		p.request.Length = 0
+		p.span.End = size
+	} else {
+		p.span.End = p.request.Length
+		r.todo = spans{{Start: p.span.End, End: size}}
+	}
+	f.updateLocked()
+	return nil
 }

@@ -1,146 +1,164 @@
 package transfer
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"sync"
 
-	"golang.org/x/time/rate"
-
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer/internal/hostpool"
 	"github.com/sluice/sluice/transfer/remote"
 )
 
 const (
-	bufferSize                = 256 << 10
-	worthSplicing, spliceSize = 64 << 10, 1 << 20
+	bufferSize           = 256 << 10
+	minSplice, maxSplice = 64 << 10, 1 << 20
 )
 
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
 // copy writes the body to the sink, up to the end of the piece.
-func (p *piece) copy(ctx context.Context, body *remote.Body) error {
+func (p *piece) copy(body *remote.Body) error {
 	buffer := buffers.Get().(*[bufferSize]byte)
 	defer buffers.Put(buffer)
 	// The last piece reads on, to see that the file really ends where it should.
 	last := p.request.Length == 0
 	for last || p.span.Len() > 0 {
-		if moved, err := p.splice(body); err != nil {
-			return err
-		} else if moved {
-			continue
+		most, capped := p.fetch.pool.hosts.MaxRead(bufferSize)
+		if !capped {
+			moved, err := p.splice(body)
+			if err != nil {
+				return err
+			}
+			if moved {
+				continue
+			}
 		}
-		most := model.Bytes(p.pool.limiter.Burst())
 		if !last {
-			most = min(most, p.span.Len())
+			most = int(min(model.Bytes(most), p.span.Len()))
 		}
-		n, err := body.Read(buffer[:most])
+		n, readErr := body.Read(buffer[:most])
 		if model.Bytes(n) > p.span.Len() {
-			return p.tooLong()
+			return p.tooLong(body)
 		}
-		if err := p.write(ctx, buffer[:n]); err != nil {
+		if err := p.write(buffer[:n]); err != nil {
 			return err
 		}
-		switch {
-		case err == nil:
-		case p.span.Len() == 0 && (errors.Is(err, io.EOF) || body.Size >= 0):
-			return nil // all the bytes that the server promised are here, however it said goodbye
-		case !errors.Is(err, io.EOF):
-			return err
-		case p.span.End == endless:
-			p.sized()
-			return nil
-		default:
-			return fmt.Errorf("the server stopped at byte %d of %d", p.span.Start, p.size)
+		if readErr != nil {
+			return p.ended(body, readErr)
 		}
 	}
 	return nil
 }
 
-// splice takes a body's shortcut, if it has one that is worth taking, and says whether it moved any bytes.
-func (p *piece) splice(body *remote.Body) (moved bool, err error) {
-	shortcut, has := body.ReadCloser.(remote.Splicer)
-	sink, isFile := p.Sink.(FileSink)
-	if !has || !isFile || p.span.End == endless || p.pool.limiter.Limit() != rate.Inf {
-		return false, nil
+// ended judges a body whose reading has ended with readErr.
+func (p *piece) ended(body *remote.Body, readErr error) error {
+	clean := errors.Is(readErr, io.EOF)
+	if p.span.Len() == 0 && (clean || body.Size >= 0) {
+		return nil // All the bytes that the server promised are here, however it said goodbye.
 	}
-	socket, left := shortcut.Socket()
-	if left = min(left, p.span.Len()); left < worthSplicing {
-		return false, nil
+	if !clean {
+		return readErr
 	}
-	n, err := p.pool.conduits.splice(socket, int(min(left-1, spliceSize)), sink, int64(p.span.Start))
-	if n > 0 {
-		shortcut.Took(model.Bytes(n))
-		p.wrote(n)
+
+	f, r := p.fetch, p.round
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	size := p.span.Start
+	// A server that gave no size may have been cut short. It has no more only if asking again brings none.
+	isFileEnd := body.Size < 0 && (p.span.End == endless || !r.resumable || p.written == 0 || p.mirror.whole)
+	switch {
+	case !isFileEnd:
+		return fmt.Errorf("the server stopped at byte %d of %d", size, r.size)
+	case f.statedSize >= 0 && size != f.statedSize:
+		return p.wrongSizeLocked(size, body)
+	case p.span.End != endless:
+		f.sizeDoubted = true
+		return errRestart
 	}
-	return n > 0, own(err)
+	r.size = size
+	p.span.End = size
+	return nil
 }
 
-func (p *piece) write(ctx context.Context, data []byte) error {
+func (p *piece) tooLong(body *remote.Body) error {
+	f := p.fetch
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.statedSize >= 0 {
+		return p.wrongSizeLocked(model.UnknownSize, body)
+	}
+	f.sizeDoubted = true
+	return errRestart
+}
+
+// splice has the kernel move bytes from the body's socket to the sink, if it can
+// and there are enough to be worth it. It says whether it moved any.
+func (p *piece) splice(body *remote.Body) (moved bool, err error) {
+	splicer, canSplice := body.ReadCloser.(remote.Splicer)
+	sink, isFile := p.fetch.order.Sink.(FileSink)
+	if !canSplice || !isFile || p.span.End == endless {
+		return false, nil
+	}
+	socket, left := splicer.Socket()
+	left = min(left, p.span.Len())
+	if left < minSplice {
+		return false, nil
+	}
+	n, err := p.fetch.pool.pipes.splice(socket, int(min(left-1, maxSplice)), sink, int64(p.span.Start))
+	if n == 0 {
+		return false, hostpool.Local(err)
+	}
+	splicer.Took(model.Bytes(n))
+	return true, p.wrote(n)
+}
+
+func (p *piece) write(data []byte) error {
 	if len(data) == 0 {
 		return nil
 	}
 	if p.span.End == endless {
-		if err := p.reserve(ctx, p.span.Start+model.Bytes(len(data)), false); err != nil {
+		if err := p.reserve(p.span.Start+model.Bytes(len(data)), false); err != nil {
 			return err
 		}
 	}
-	if _, err := p.Sink.WriteAt(data, int64(p.span.Start)); err != nil {
-		return own(err)
+	if _, err := p.fetch.order.Sink.WriteAt(data, int64(p.span.Start)); err != nil {
+		return hostpool.Local(err)
 	}
-	p.wrote(len(data))
-	if limiter := p.pool.limiter; limiter.Limit() != rate.Inf {
-		return p.watchdog.excuse(func() error { return limiter.WaitN(ctx, min(len(data), limiter.Burst())) })
-	}
-	return nil
+	return p.wrote(len(data))
 }
 
 // wrote counts the piece's next n bytes, which the sink now has.
-func (p *piece) wrote(n int) {
-	p.watchdog.received(n)
+func (p *piece) wrote(n int) error {
+	f, r := p.fetch, p.round
 	span := model.Span{Start: p.span.Start, End: p.span.Start + model.Bytes(n)}
 	p.span.Start = span.End
-	p.pool.mu.Lock()
-	defer p.pool.mu.Unlock()
-	p.written += n
-	p.have = p.have.with(span)
-	p.host.received += span.Len()
-	p.flow.Received += span.Len()
-	p.hashAhead()
-	p.recordLater(span)
+	p.written += span.Len()
+	f.writtenBytes.Add(int64(n))
+
+	f.mu.Lock()
+	r.have = r.have.with(span)
+	f.hashAheadLocked()
+	f.recordLaterLocked(span)
+	f.mu.Unlock()
+	return p.lease.Received(n)
 }
 
-// reserve is called only by a piece that is alone in its round.
-func (p *piece) reserve(ctx context.Context, size model.Bytes, exact bool) error {
-	if size <= p.Allowed {
+// reserve makes room for a file of some size. It is called only by a piece that is alone in its round.
+func (p *piece) reserve(size model.Bytes, exact bool) error {
+	f := p.fetch
+	if size <= f.allowed {
 		return nil
 	}
-	return own(p.watchdog.excuse(func() error {
-		allowed, err := p.Sink.Reserve(ctx, size, exact)
-		if err == nil {
-			p.pool.mu.Lock()
-			defer p.pool.mu.Unlock()
-			p.Allowed = allowed
+	return p.lease.Pause(func() error {
+		allowed, err := f.order.Sink.Reserve(p.lease.Context(), size, exact)
+		if err != nil {
+			return hostpool.Local(err)
 		}
-		return err
-	}))
-}
-
-// sized notes that a body of unknown length has come to its end.
-func (p *piece) sized() {
-	p.pool.mu.Lock()
-	defer p.pool.mu.Unlock()
-	p.size, p.span.End = p.span.Start, p.span.Start
-}
-
-func (p *piece) tooLong() error {
-	if p.File.Declared {
-		return remote.Errorf(remote.Unusable, "the list says %d bytes, and the server sends more: the list may be out of date", p.File.Size)
-	}
-	p.pool.mu.Lock()
-	defer p.pool.mu.Unlock()
-	p.unsized = true
-	return errRestart
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.allowed = allowed
+		return nil
+	})
 }

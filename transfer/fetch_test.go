@@ -102,11 +102,13 @@ func poolOn(t *testing.T, server script) *transfer.Pool {
 func fetch(t *testing.T, server script, listed model.Bytes, into *sink, resume transfer.Progress) ([]byte, error) {
 	t.Helper()
 	pool, done := poolOn(t, server), make(chan error, 1)
-	pool.SetAppetite(0, streams.Appetite{Short: 1, Idle: 1})
+	client := pool.Client("")
+	client.SetDemand(streams.Demand{Short: 1, Idle: 1})
 	into.t, into.allowed = t, max(0, listed)
 	var size model.Bytes
 	pool.Start(transfer.Order{
-		File: model.File{URLs: []model.URL{location}, Size: listed}, Sink: into, Allowed: into.allowed, Resume: resume,
+		Client: client,
+		File:   model.File{URLs: []model.URL{location}, Size: listed}, Sink: into, Allowed: into.allowed, Resume: resume,
 		Done: func(n model.Bytes, err error) { size = n; done <- err },
 	})
 	select {
@@ -193,7 +195,7 @@ func TestAFileThatHasGrownIsWholeWhenALaterRangeIsAnsweredFirst(t *testing.T) {
 			}
 			if !answered {
 				time.Sleep(100 * time.Millisecond)
-				return nil, &remote.Error{Kind: remote.Busy, Err: errors.New("503"), RetryAfter: 5 * time.Second}
+				return nil, &remote.Error{Kind: remote.Busy, Err: errors.New("503"), RetryAfter: 3 * time.Second}
 			}
 			return answer(content, "1", r)
 		}, 2<<20, &sink{}, transfer.Progress{})
@@ -223,13 +225,15 @@ func TestAResumedFetchGoesBackToAnEarlierMirror(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		content, done := noise(1000, 1), make(chan error)
 		into := &sink{t: t, allowed: 1000}
-		poolOn(t, func(r remote.Request) (*remote.Body, error) {
+		pool := poolOn(t, func(r remote.Request) (*remote.Body, error) {
 			if r.URL.Host == "gone.test" {
 				return nil, remote.Errorf(remote.Missing, "404")
 			}
 			return answer(content, "1", r)
-		}).Start(transfer.Order{
-			File: model.File{URLs: []model.URL{location, "http://gone.test/file"}, Size: 1000}, Sink: into, Allowed: 1000,
+		})
+		pool.Start(transfer.Order{
+			Client: pool.Client(""),
+			File:   model.File{URLs: []model.URL{location, "http://gone.test/file"}, Size: 1000}, Sink: into, Allowed: 1000,
 			Resume: transfer.Progress{Size: 1000, Mirror: 1}, Done: func(_ model.Bytes, err error) { done <- err },
 		})
 		if err := <-done; err != nil || !bytes.Equal(into.data, content) {
@@ -242,7 +246,7 @@ func TestAHostThatIsNoLongerUsedIsForgotten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool := poolOn(t, nil)
 		for range 2 {
-			if _, err := pool.Browser("").Stat(t.Context(), location); err != nil {
+			if _, err := pool.Client("").Stat(t.Context(), location); err != nil {
 				t.Fatal(err)
 			}
 			time.Sleep(23 * time.Hour)
@@ -260,7 +264,7 @@ func TestAListThatIsAnsweredFromTheMiddleIsAnError(t *testing.T) {
 		r.Offset += 10
 		return answer([]byte("a list of some length"), "1", r)
 	})
-	list, err := pool.Browser("").Read(t.Context(), location)
+	list, err := pool.Client("").Read(t.Context(), location)
 	if err != nil {
 		t.Fatal(err)
 	}

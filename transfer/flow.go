@@ -3,125 +3,149 @@ package transfer
 import (
 	"cmp"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/internal/streams"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer/internal/hostpool"
 )
 
-// A Flow is what the pool has done for one dataset.
+// maxFlowOrigins bounds Flow.Origins, for a list that names a great many servers.
+const maxFlowOrigins = 256
+
+// A Flow is what the pool has fetched for one client.
 type Flow struct {
 	Received model.Bytes // so far
 	Streams  int
 	// Lead is the mean time from a file's first request to its last byte.
-	Lead    time.Duration
+	Lead time.Duration
+	// Origins are the servers that it has fetched from, or the latest of them if there are many.
 	Origins []string
 }
 
+// A flow keeps a client's fetches in the order in which they are needed. Its lock may be taken under a fetch's.
 type flow struct {
-	Flow
-	appetite streams.Appetite
-	active   []*Fetch // in order of rank
+	consumer *hostpool.Consumer
+	streams  atomic.Int64
+
+	mu      sync.Mutex
+	active  []*Fetch // by rank
+	lead    time.Duration
+	origins []string // the oldest first
 }
 
-func (p *Pool) flow(id model.DatasetID) *flow {
-	if p.datasets[id] == nil {
-		p.datasets[id] = &flow{}
+// Flow returns what the pool has fetched for the client.
+func (c *Client) Flow() Flow {
+	w := &c.flow
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return Flow{
+		Received: c.consumer.Received(),
+		Streams:  int(w.streams.Load()),
+		Lead:     w.lead,
+		Origins:  slices.Clone(w.origins),
 	}
-	return p.datasets[id]
 }
 
-// SetAppetite says what a dataset's jobs need, which sets the number of streams.
-func (p *Pool) SetAppetite(id model.DatasetID, a streams.Appetite) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.flow(id).appetite = a
+func byRank(a, b *Fetch) int {
+	return cmp.Or(cmp.Compare(a.order.Rank, b.order.Rank), cmp.Compare(a.order.File.ID, b.order.File.ID))
 }
 
-// Flow returns what the pool has done for a dataset.
-func (p *Pool) Flow(id model.DatasetID) Flow {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.flow(id).Flow
-}
-
-// Forget drops the record of a dataset that has been removed.
-func (p *Pool) Forget(id model.DatasetID) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(p.datasets, id)
-}
-
-// urgency is how many bytes idle or soon idle slots are waiting for, if f's are among them.
-func (w *flow) urgency(f *Fetch) model.Bytes {
-	urgent := w.active[:min(len(w.active), w.appetite.Short)]
-	if len(urgent) == 0 || byRank(f, urgent[len(urgent)-1]) > 0 {
-		return 0
-	}
-	return bytesOf(urgent, f)
-}
-
-// outlook says how soon the jobs will want f, and what else is on order. Until their rate is known, they want it now.
-func (w *flow) outlook(f *Fetch, most int) (due time.Duration, ordered streams.Orders) {
-	front := w.active[:min(len(w.active), most)]
-	if ahead, _ := slices.BinarySearchFunc(front, f, byRank); w.appetite.Rate > 0 {
-		due = time.Duration(float64(w.appetite.Staged+bytesOf(front[:ahead], f)) / float64(w.appetite.Rate) * float64(time.Second))
-	}
-	return due, streams.Orders{Files: len(front), Bytes: bytesOf(front, f)}
-}
-
-// bytesOf sums the sizes of some files. Any that is unknown is taken to be that of like.
-func bytesOf(fetches []*Fetch, like *Fetch) (sum model.Bytes) {
-	for _, f := range fetches {
-		if f.size < 0 {
-			f = like
+func (w *flow) add(f *Fetch) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	i, _ := slices.BinarySearchFunc(w.active, f, byRank)
+	w.active = slices.Insert(w.active, i, f)
+	w.markUrgentLocked()
+	for _, m := range f.mirrors {
+		if m.claim != nil {
+			w.noteOriginLocked(m.claim.Origin())
 		}
-		sum += max(1, f.size)
+	}
+}
+
+func (w *flow) noteOriginLocked(origin string) {
+	if slices.Contains(w.origins, origin) {
+		return
+	}
+	if len(w.origins) == maxFlowOrigins {
+		w.origins = w.origins[1:]
+	}
+	w.origins = append(w.origins, origin)
+}
+
+// remove takes out a fetch that has ended. Its lead is zero unless it succeeded.
+func (w *flow) remove(f *Fetch, lead time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if i := slices.Index(w.active, f); i == 0 { // This is the usual case, which must not move the rest.
+		w.active[0] = nil
+		w.active = w.active[1:]
+	} else {
+		w.active = slices.Delete(w.active, i, i+1)
+	}
+	w.markUrgentLocked()
+	if lead > 0 {
+		w.lead = cmp.Or(w.lead, lead)
+		w.lead += (lead - w.lead) / 8
+	}
+}
+
+// urgentLocked returns the fetches that idle slots, or slots that soon will be, are waiting for.
+func (w *flow) urgentLocked() []*Fetch {
+	return w.active[:min(len(w.active), w.consumer.Demand().Short)]
+}
+
+func (w *flow) markUrgent() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.markUrgentLocked()
+}
+
+func (w *flow) markUrgentLocked() {
+	var rank uint64
+	if urgent := w.urgentLocked(); len(urgent) > 0 {
+		rank = urgent[len(urgent)-1].order.Rank
+	}
+	w.consumer.SetUrgent(rank)
+}
+
+// need says how soon the jobs want a file of some size. Until their rate is known, they want it now.
+// It looks at no more than the first horizon fetches.
+func (w *flow) need(f *Fetch, size model.Bytes, horizon int) hostpool.Need {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	need := hostpool.Need{Size: size}
+	front := w.active[:min(len(w.active), horizon)]
+	ahead, _ := slices.BinarySearchFunc(front, f, byRank)
+	urgent := w.urgentLocked()
+	if len(urgent) > 0 && byRank(f, urgent[len(urgent)-1]) <= 0 {
+		need.Urgent = missingBytes(urgent, size)
+	}
+	need.Ordered = streams.Orders{Files: len(front), Bytes: missingBytes(front, size)}
+	if demand := w.consumer.Demand(); demand.Rate > 0 {
+		before := demand.Staged
+		for _, earlier := range front[:ahead] {
+			before += earlier.sizeOr(size)
+		}
+		need.Due = time.Duration(float64(before) / float64(demand.Rate) * float64(time.Second))
+	}
+	return need
+}
+
+// missingBytes sums what some fetches have yet to receive. Any of unknown size is taken to have the usual one.
+func missingBytes(fetches []*Fetch, usual model.Bytes) (sum model.Bytes) {
+	for _, f := range fetches {
+		sum += max(1, f.sizeOr(usual)-model.Bytes(f.writtenBytes.Load()))
 	}
 	return sum
 }
 
-func (w *flow) noteOrigin(origin string) {
-	if !slices.Contains(w.Origins, origin) {
-		w.Origins = append(slices.Clip(w.Origins), origin) // snapshots keep the old array
+func (f *Fetch) sizeOr(usual model.Bytes) model.Bytes {
+	if size := f.knownSize.Load(); size >= 0 {
+		return model.Bytes(size)
 	}
-}
-
-// Hosts returns the state of every host that has been used, in order of origin.
-func (p *Pool) Hosts() []model.HostStatus {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	now := time.Now()
-	all := make([]model.HostStatus, 0, len(p.hosts))
-	for _, h := range p.hosts {
-		h.clock(now)
-		all = append(all, model.HostStatus{
-			Origin: h.origin, Owner: h.account, Streams: h.busy + len(h.idle), Busy: h.busy,
-			Allowed: h.control.Allowed(), Trouble: h.health.trouble(now),
-			Received: h.received, BusySeconds: h.busySeconds, StreamRate: h.control.PerStream(),
-		})
-	}
-	slices.SortFunc(all, func(a, b model.HostStatus) int {
-		return cmp.Or(cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Owner, b.Owner))
-	})
-	return all
-}
-
-// insertByRank and removeByRank keep a slice of fetches in the order that they are needed.
-func insertByRank(fetches []*Fetch, f *Fetch) []*Fetch {
-	i, _ := slices.BinarySearchFunc(fetches, f, byRank)
-	return slices.Insert(fetches, i, f)
-}
-
-func removeByRank(fetches []*Fetch, f *Fetch) []*Fetch {
-	i, _ := slices.BinarySearchFunc(fetches, f, byRank)
-	if i == 0 { // the usual case, which must not move the rest
-		fetches[0] = nil
-		return fetches[1:]
-	}
-	return slices.Delete(fetches, i, i+1)
-}
-
-func byRank(a, b *Fetch) int {
-	return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.File.ID, b.File.ID))
+	return max(0, usual)
 }

@@ -57,7 +57,7 @@ func TestFirstDialsGoTogetherAndFailAsOne(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				pool := transfer.NewPool(transfer.Config{Dialer: func(string) remote.Dialer { return c.door }})
 				defer pool.Close()
-				err := pool.Browser("").List(t.Context(), "ftp://server.test/", nil)
+				err := pool.Client("").List(t.Context(), "ftp://server.test/", nil)
 				time.Sleep(time.Minute)
 				if dials := c.door.dials.Load(); dials > c.mostDials || !c.door.gated && dials < all || (err == nil) != (c.door.favoured > 0) {
 					t.Errorf("%d dials ended in %v", dials, err)

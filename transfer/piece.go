@@ -2,153 +2,140 @@ package transfer
 
 import (
 	"errors"
+	"slices"
 	"time"
 
-	"github.com/sluice/sluice/internal/streams"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer/internal/hostpool"
 	"github.com/sluice/sluice/transfer/remote"
 )
 
 // A piece is one request of a fetch, on one stream.
 type piece struct {
-	*Fetch
-	conn     remote.Conn
-	span     model.Span // still to be written
-	request  remote.Request
-	verdicts int // of the round, when the piece began
-	written  int
-	watchdog *watchdog
+	fetch   *Fetch
+	round   *round
+	mirror  *mirror
+	lease   *hostpool.Lease
+	request remote.Request
+	span    model.Span // still to be written
+	written model.Bytes
 }
 
-// pieceSize is how much of the file one request should ask for. The caller holds the pool's lock.
-func (f *Fetch) pieceSize() model.Bytes {
-	h := f.host
-	if f.whole || h.wholeOnly || f.size < 0 && (f.confirmed || h.costlyRanges) {
-		return endless
+// takePiece gives the first bytes that no stream has to a mirror. It returns nil if there are none for it.
+func (f *Fetch) takePiece(m *mirror, lease *hostpool.Lease) *piece {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	defer f.updateLocked()
+	r := f.round
+	if r.concluding || !slices.Contains(f.chooseMirrorsLocked(), m) {
+		return nil
 	}
-	if f.size >= 0 && f.size <= streams.SmallestPiece {
-		return streams.SmallestPiece
-	}
-	if h.costlyRanges {
-		due, ordered := f.flow.outlook(f, 2*f.pool.MaxStreams)
-		return h.control.CostlyPiece(f.size, due, ordered)
-	}
-	return h.control.Piece(max(0, f.size), f.flow.urgency(f))
-}
-
-func (f *Fetch) piecesLeft() int {
-	if f.size < 0 {
-		return 1
-	}
-	return max(len(f.todo), int(f.todo.total()/f.pieceSize()))
-}
-
-// takePiece gives the first bytes that no stream has to conn. The caller holds the pool's lock.
-func (f *Fetch) takePiece(conn remote.Conn) *piece {
-	p := &piece{Fetch: f, conn: conn, span: f.todo[0], verdicts: f.verdicts}
-	p.request = remote.Request{URL: f.url, Offset: p.span.Start, Name: f.File.Name()}
-	switch size := f.pieceSize(); {
-	case f.size < 0 && size < endless:
+	p := &piece{fetch: f, round: r, mirror: m, lease: lease, span: r.todo[0]}
+	p.request = remote.Request{URL: m.url, Offset: p.span.Start, Name: f.order.File.Name(), SizeHint: max(0, r.size)}
+	size := f.pieceSizeLocked(m)
+	switch {
+	case r.size < 0 && size < endless:
 		// The piece holds the whole file until the answer says how much that is.
 		p.request.Length = size
-	case f.size > 0:
+	case r.size > 0:
 		// Pieces come out equal, so that none is left to finish alone.
-		p.span.End = p.span.Start + p.span.Len()/max(1, (p.span.Len()+size/2)/size)
-		if p.span.End < f.size {
+		count := max(1, (p.span.Len()+size/2)/size)
+		p.span.End = p.span.Start + p.span.Len()/count
+		if p.span.End < r.size {
 			p.request.Length = p.span.Len()
 		}
 	}
-	if f.todo[0].Start = p.span.End; f.todo[0].Len() == 0 {
-		f.todo = f.todo[1:]
+	r.todo[0].Start = p.span.End
+	if r.todo[0].Len() == 0 {
+		r.todo = r.todo[1:]
 	}
+
+	r.addSource(m)
+	r.pieces = append(r.pieces, p)
+	m.running++
 	if f.began.IsZero() {
 		f.began = time.Now()
 	}
-	f.workers++
-	f.flow.Streams++
-	f.settle()
+	if rivals := f.rivalsLocked(m); len(rivals) > 0 {
+		lease.Expect(hostpool.Download{Mirrors: rivals})
+	}
 	return p
 }
 
-func (p *piece) run() {
-	h, pool := p.host, p.pool
-	ctx, w := newWatchdog(p.roundCtx, pool.Stall)
-	defer w.stop()
-	p.watchdog = w
-	asked := time.Now()
-	body, err := p.conn.Open(ctx, p.request)
-	spent := spends(err)
-	if err = causeOf(ctx, err); err == nil {
-		if err = p.accept(ctx, body, time.Since(asked)); err == nil {
-			err = p.copy(ctx, body)
-		}
-		if err != nil {
-			err = causeOf(ctx, err)
-			w.stop() // so that Close waits for nothing
-		}
-		spent = body.Close() != nil || err != nil
-	}
+func (p *piece) cancel(cause error) { p.lease.Cancel(cause) }
 
-	pool.mu.Lock()
-	defer pool.mu.Unlock()
-	p.flow.Streams--
-	judge := p.finish(err)
-	h.release(p.conn, spent)
-	if judge {
-		tries, had := p.tries, p.have.total()
-		pool.mu.Unlock()
-		err = tries.judge(p.roundCtx, h, err)
-		pool.mu.Lock()
-		if p.tries, p.judging = tries, false; p.resumable && p.have.total() > had { // other pieces have got on meanwhile
-			p.tries = patience{}
-		}
-		p.Fetch.verdicts++
-		switch {
-		case err != nil:
-			p.endRound(err)
-		case h.shouldLeave(p.Fetch):
-			p.endRound(ErrHostDown)
-		case !p.resumable && len(p.have) > 0:
-			p.restarts-- // patience has counted this one
-			p.endRound(errRestart)
-		}
-	}
-	p.workers--
-	p.settle()
-	p.seekStream()
+// run makes the request, and releases the lease.
+func (p *piece) run() {
+	streams := &p.fetch.order.Client.flow.streams
+	streams.Add(1)
+	reusable, err := p.download()
+	streams.Add(-1)
+	p.finish(err)
+	p.lease.Release(reusable)
 }
 
-// finish hands back what the piece did not write, and says whether its error needs judging.
-func (p *piece) finish(err error) (judge bool) {
-	if p.roundCtx.Err() != nil {
-		return false
+func (p *piece) download() (reusable bool, err error) {
+	ctx := p.lease.Context()
+	body, err := p.lease.Conn.Open(ctx, p.request)
+	if err != nil {
+		return !hostpool.BreaksConn(err), hostpool.CauseOf(ctx, err)
 	}
+	err = p.accept(body)
 	if err == nil {
-		if p.resumable {
-			p.tries = patience{}
-		}
-		return false
+		err = p.copy(body)
 	}
-	if remote.Is(err, remote.OutOfRange) && p.request.Offset > 0 {
-		err, p.whole = errRestart, true
+	if err != nil {
+		err = hostpool.CauseOf(ctx, err)
+		p.cancel(err) // so that Close waits for nothing
 	}
-	if isOwn(err) || errors.Is(err, errRestart) {
-		p.interrupt(err)
-		return false
-	}
-	if p.todo = p.todo.with(p.span); p.size == 0 {
-		p.todo = spans{{}}
-	}
-	progressed := p.resumable && p.written > 0 && (p.written >= p.watchdog.enough() || !errors.Is(err, errStalled))
+	return body.Close() == nil && err == nil, err
+}
+
+// finish takes the piece out of its round.
+func (p *piece) finish(err error) {
+	f, r := p.fetch, p.round
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	r.pieces = slices.DeleteFunc(r.pieces, func(other *piece) bool { return other == p })
+	p.mirror.running--
 	switch {
-	case progressed:
-		p.tries = patience{}
-	default:
-		p.host.failed(err)
-		// Pieces that fail together have failed once.
-		judge = !p.judging && p.verdicts == p.Fetch.verdicts
-		p.judging = p.judging || judge
+	case r.err != nil:
+	case err != nil:
+		p.failLocked(err)
+	case r.resumable && len(r.todo) > 0:
+		p.lease.Progressed()
 	}
-	p.settle()
-	return judge
+	f.updateLocked()
+}
+
+// failLocked hands back what the piece did not write, and has the host's pool judge the error.
+func (p *piece) failLocked(err error) {
+	f, r, m := p.fetch, p.round, p.mirror
+	r.latest = m
+	if remote.Is(err, remote.OutOfRange) && p.request.Offset > 0 {
+		m.whole = true
+		err = errRestart
+	}
+	if _, wrongSize := errors.AsType[*wrongSizeError](err); wrongSize || errors.Is(err, errRestart) {
+		r.stop(err)
+		return
+	}
+	r.todo = r.todo.with(p.span)
+	if r.size == 0 {
+		r.todo = spans{{}}
+	}
+
+	final := p.lease.Fail(err)
+	if hostpool.IsLocal(final) {
+		r.stop(final)
+		return
+	}
+	if final != nil {
+		m.err = final
+	}
+	// The round is the mirror's own, but another could have it for little loss.
+	movable := r.isBoundTo(m) && len(f.rivalsLocked(m)) > 0 && (len(r.have) == 0 || errors.Is(err, hostpool.ErrOutpaced))
+	if movable || !r.resumable && len(r.have) > 0 {
+		r.stop(errStartAfresh)
+	}
 }

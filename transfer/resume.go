@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"hash/crc32"
+	"io"
 	"slices"
 	"time"
 
@@ -29,108 +30,123 @@ type Part struct {
 const (
 	// recordAfter is how long written bytes wait for their sums. Most files are whole by then, and never need any.
 	recordAfter = time.Second
-	largestPart = 256 << 20
+	maxPart     = 256 << 20
 )
 
 // A record is the parts of a round that a later fetch could trust.
 type record struct {
 	parts    []Part
 	unsummed spans
-	timer    *time.Timer // from a write until its sum
-	news     bool        // since Progress was last called
+	timer    *time.Timer // set from a write until its sum
+	changed  bool        // since Progress was last called
 }
 
-// Progress returns what could be resumed, if more can than when it was last called.
+func (r *record) stopTimer() {
+	if r.timer != nil {
+		r.timer.Stop()
+	}
+}
+
+// Progress returns what could be resumed, and whether that is news since its last call.
 func (f *Fetch) Progress() (_ Progress, news bool) {
-	f.pool.mu.Lock()
-	defer f.pool.mu.Unlock()
-	if !f.record.news || !f.resumable {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	r := f.round
+	if r == nil || !r.record.changed || !r.resumable {
 		return Progress{}, false
 	}
-	f.record.news = false
-	return Progress{Size: f.size, Mirror: f.mirror, Version: f.version, Parts: slices.Clone(f.record.parts)}, true
+	r.record.changed = false
+	return Progress{Size: r.size, Mirror: r.latest.index, Version: r.version, Parts: slices.Clone(r.record.parts)}, true
 }
 
-// recordLater has a span summed if the round lasts. The caller holds the pool's lock, as for the two below.
-func (f *Fetch) recordLater(written model.Span) {
-	r := &f.record
-	if !f.resumable || f.size < 0 || f.have.prefix() == f.size {
+// recordLaterLocked has a span summed, if the round lasts long enough for that to be worth it.
+func (f *Fetch) recordLaterLocked(written model.Span) {
+	r := f.round
+	if !r.resumable || r.size < 0 || r.have.prefix() == r.size {
 		return
 	}
-	if r.unsummed = r.unsummed.with(written); r.timer != nil || len(r.unsummed) == 0 {
+	r.record.unsummed = r.record.unsummed.with(written)
+	if r.record.timer == nil && len(r.record.unsummed) > 0 {
+		had := r.have.total()
+		r.record.timer = time.AfterFunc(recordAfter, func() { f.updateRecord(r, had) })
+	}
+}
+
+// updateRecord sums what has been written since the round had that many bytes.
+func (f *Fetch) updateRecord(r *round, had model.Bytes) {
+	f.mu.Lock()
+	if r.err != nil || r.concluding {
+		f.mu.Unlock()
 		return
 	}
-	round, had := f.roundCtx, f.have.total()
-	r.timer = time.AfterFunc(recordAfter, func() {
-		f.pool.mu.Lock()
-		defer f.pool.mu.Unlock()
-		if round.Err() != nil || f.ending {
-			return
-		}
-		f.pool.workers.Add(1)
-		defer f.pool.workers.Done()
-		f.workers++
-		if has := f.have.total(); f.size-has > has-had { // or it will be whole before the next look
-			f.sumParts()
-		}
-		r.timer = nil
-		f.recordLater(model.Span{}) // for what is still unsummed
-		f.workers--
-		f.settle()
-	})
+	r.helpers++
+	has := r.have.total()
+	nearlyWhole := r.size-has <= has-had
+	f.mu.Unlock()
+
+	if !nearlyWhole {
+		f.sumParts(r)
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	r.helpers--
+	r.record.timer = nil
+	f.recordLaterLocked(model.Span{}) // for what is still unsummed
+	f.updateLocked()
 }
 
-// closeRecord ends a round's record, and completes it if the pool's closing is what cut the round short.
-func (f *Fetch) closeRecord() {
-	if f.record.timer != nil {
-		f.record.timer.Stop()
+// sumParts brings the record up to date.
+func (f *Fetch) sumParts(r *round) {
+	f.mu.Lock()
+	unsummed := r.record.unsummed
+	r.record.unsummed = nil
+	parts := slices.Clone(r.record.parts)
+	f.mu.Unlock()
+
+	for _, span := range unsummed {
+		parts = withSpan(parts, f.order.Sink, span)
 	}
-	if f.pool.ctx.Err() != nil {
-		f.sumParts()
-	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	r.record.parts = parts
+	r.record.changed = r.record.changed || len(unsummed) > 0
 }
 
-// sumParts lets go of the lock while it reads. A span that cannot be read is left to be fetched again.
-func (f *Fetch) sumParts() {
-	r := &f.record
-	todo, parts := r.unsummed, slices.Clone(r.parts)
-	r.unsummed = nil
-	f.pool.mu.Unlock()
-	for _, span := range todo {
-		// A part grows only so far, since damage anywhere in it loses it all.
-		i := slices.IndexFunc(parts, func(p Part) bool { return p.End == span.Start && p.Len() < largestPart })
-		part := Part{Span: model.Span{Start: span.Start, End: span.Start}}
-		if i >= 0 {
-			part = parts[i]
-		}
-		switch err := hashSpan(&part, f.Sink, span); {
-		case err != nil:
-		case i >= 0:
-			parts[i] = part
-		default:
-			parts = append(parts, part)
-		}
+// withSpan adds a span of the sink to parts. One that cannot be read is left to be fetched again.
+func withSpan(parts []Part, sink io.ReaderAt, span model.Span) []Part {
+	// A part grows only so far, since damage anywhere in it loses it all.
+	i := slices.IndexFunc(parts, func(p Part) bool { return p.End == span.Start && p.Len() < maxPart })
+	part := emptyPart(span.Start)
+	if i >= 0 {
+		part = parts[i]
 	}
-	f.pool.mu.Lock()
-	r.parts, r.news = parts, r.news || len(todo) > 0
+	if err := hashSpan(&part, sink, span); err != nil {
+		return parts
+	}
+	if i < 0 {
+		return append(parts, part)
+	}
+	parts[i] = part
+	return parts
 }
+
+func emptyPart(at model.Bytes) Part { return Part{Span: model.Span{Start: at, End: at}} }
 
 // Write extends the part.
 func (p *Part) Write(data []byte) (int, error) {
-	p.End, p.Sum = p.End+model.Bytes(len(data)), crc32.Update(p.Sum, castagnoli, data)
+	p.End += model.Bytes(len(data))
+	p.Sum = crc32.Update(p.Sum, castagnoli, data)
 	return len(data), nil
 }
 
 // resume begins the first round from those parts that are still intact.
 func (f *Fetch) resume() {
-	from := f.Resume
+	from := f.order.Resume
 	from.Parts = slices.DeleteFunc(slices.Clone(from.Parts), func(part Part) bool {
-		found := Part{Span: model.Span{Start: part.Start, End: part.Start}}
-		return f.ctx.Err() != nil || hashSpan(&found, f.Sink, part.Span) != nil || found != part
+		found := emptyPart(part.Start)
+		return f.ctx.Err() != nil || hashSpan(&found, f.order.Sink, part.Span) != nil || found != part
 	})
-	f.pool.mu.Lock()
-	defer f.pool.mu.Unlock()
-	f.endRound(nil)
-	f.begin(from)
-	f.seekStream()
+	f.beginRound(from)
 }

@@ -32,7 +32,8 @@ func (s spans) with(add model.Span) spans {
 func (s spans) gaps(end model.Bytes) (gaps spans) {
 	var at model.Bytes
 	for _, span := range s {
-		gaps, at = gaps.with(model.Span{Start: at, End: min(span.Start, end)}), span.End
+		gaps = gaps.with(model.Span{Start: at, End: min(span.Start, end)})
+		at = span.End
 	}
 	return gaps.with(model.Span{Start: at, End: end})
 }

@@ -2,11 +2,11 @@ package transfer
 
 import "syscall"
 
-// conduits moves nothing, since macOS has no splice.
-type conduits struct{}
+// splicePipes moves nothing, since macOS has no splice.
+type splicePipes struct{}
 
-func newConduits() conduits { return conduits{} }
+func newSplicePipes() splicePipes { return splicePipes{} }
 
-func (conduits) close() {}
+func (splicePipes) close() {}
 
-func (conduits) splice(syscall.Conn, int, FileSink, int64) (int, error) { return 0, nil }
+func (splicePipes) splice(syscall.Conn, int, FileSink, int64) (int, error) { return 0, nil }

@@ -9,17 +9,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A conduit is a pipe through which the kernel moves bytes from a socket to a
+// A splicePipe is a pipe through which the kernel moves bytes from a socket to a
 // file, with one copy where a buffer takes two. io.Copy does that too, but not
 // at an offset, and it reports no progress.
-type conduit struct{ out, in int }
+type splicePipe struct{ out, in int }
 
-// conduits lends pipes only for as long as they hold bytes, so a few serve any number of streams.
-type conduits chan conduit
+// splicePipes lends pipes only for as long as they hold bytes, so a few serve any number of streams.
+type splicePipes chan splicePipe
 
-func newConduits() conduits { return make(conduits, 8) }
+func newSplicePipes() splicePipes { return make(splicePipes, 8) }
 
-func (all conduits) get() (conduit, error) {
+func (all splicePipes) get() (splicePipe, error) {
 	select {
 	case c := <-all:
 		return c, nil
@@ -27,13 +27,13 @@ func (all conduits) get() (conduit, error) {
 	}
 	var ends [2]int
 	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
-		return conduit{}, err
+		return splicePipe{}, err
 	}
-	_, _ = unix.FcntlInt(uintptr(ends[0]), unix.F_SETPIPE_SZ, spliceSize) // a small one works too
-	return conduit{ends[0], ends[1]}, nil
+	_, _ = unix.FcntlInt(uintptr(ends[0]), unix.F_SETPIPE_SZ, maxSplice) // a small one works too
+	return splicePipe{ends[0], ends[1]}, nil
 }
 
-func (all conduits) put(c conduit) {
+func (all splicePipes) put(c splicePipe) {
 	select {
 	case all <- c:
 	default:
@@ -41,28 +41,33 @@ func (all conduits) put(c conduit) {
 	}
 }
 
-func (all conduits) close() {
+func (all splicePipes) close() {
 	for len(all) > 0 {
 		(<-all).close()
 	}
 }
 
-func (c conduit) close() { _, _ = unix.Close(c.out), unix.Close(c.in) }
+func (c splicePipe) close() {
+	_ = unix.Close(c.out)
+	_ = unix.Close(c.in)
+}
 
 // splice waits for bytes on a socket, and writes up to most of them to the sink. It
 // moves none if the socket has ended or failed, which a read will then report.
-func (all conduits) splice(from syscall.Conn, most int, to FileSink, offset int64) (n int, err error) {
+func (all splicePipes) splice(from syscall.Conn, most int, to FileSink, offset int64) (n int, err error) {
 	socket, err := from.SyscallConn()
 	if err != nil {
 		return 0, err
 	}
-	var c conduit
+	var c splicePipe
 	_ = socket.Read(func(fd uintptr) (done bool) {
-		if c, err = all.get(); err != nil {
+		c, err = all.get()
+		if err != nil {
 			return true
 		}
 		moved, err := unix.Splice(int(fd), nil, c.in, nil, most, unix.SPLICE_F_NONBLOCK)
-		if n = int(max(0, moved)); n == 0 {
+		n = int(max(0, moved))
+		if n == 0 {
 			all.put(c)
 		}
 		return !errors.Is(err, unix.EAGAIN)
@@ -78,7 +83,7 @@ func (all conduits) splice(from syscall.Conn, most int, to FileSink, offset int6
 	return n, nil
 }
 
-func (c conduit) drain(file *os.File, offset int64, n int) error {
+func (c splicePipe) drain(file *os.File, offset int64, n int) error {
 	for end := offset + int64(n); offset < end; {
 		_, err := unix.Splice(c.out, nil, int(file.Fd()), &offset, int(end-offset), 0)
 		if errors.Is(err, unix.EINVAL) { // the filesystem has no splice
@@ -92,7 +97,7 @@ func (c conduit) drain(file *os.File, offset int64, n int) error {
 	return nil
 }
 
-func (c conduit) Read(p []byte) (int, error) {
+func (c splicePipe) Read(p []byte) (int, error) {
 	n, err := unix.Read(c.out, p)
 	return max(0, n), err
 }

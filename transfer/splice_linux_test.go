@@ -43,7 +43,7 @@ func TestSpliceWritesEveryByteWhetherTheFilesystemHasItOrNot(t *testing.T) {
 		if err == nil {
 			_, err = unix.FcntlInt(file.Fd(), unix.F_SETFL, flags)
 		}
-		socket, all := socketWith(t, content), newConduits()
+		socket, all := socketWith(t, content), newSplicePipes()
 		for at, n := 0, 1; n > 0 && err == nil; at += n {
 			n, err = all.splice(socket, 100_000, lentFile{file}, int64(at))
 		}
@@ -55,7 +55,7 @@ func TestSpliceWritesEveryByteWhetherTheFilesystemHasItOrNot(t *testing.T) {
 }
 
 func TestBytesThatCouldNotBeWrittenReachNoOtherFile(t *testing.T) {
-	all := newConduits()
+	all := newSplicePipes()
 	defer all.close()
 	full, fullErr := os.OpenFile("/dev/full", os.O_WRONLY, 0)
 	file, err := os.Create(filepath.Join(t.TempDir(), "copy"))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer/internal/hostpool"
 	"github.com/sluice/sluice/transfer/remote"
 )
 
@@ -22,181 +23,163 @@ type Upload struct {
 	ModTime time.Time
 	// Permit is called before each try writes anything, with the size of the
 	// file that is at To, if there is one. It returns nil to let the try go on.
-	// If it returns an Exists refusal, a file with the very same bytes counts as arrived.
+	// If it returns an Exists error, a file with the very same bytes counts as arrived.
 	Permit func(taken bool, size model.Bytes) error
 }
 
+// maxUploadStarts bounds how often an upload is begun, when the server keeps losing its parts.
+const maxUploadStarts = 3
+
 // Upload sends a file, and returns nil once it has arrived and been checked.
-func (b Browser) Upload(ctx context.Context, up Upload) error {
-	h, to, err := b.route(up.To)
+func (c *Client) Upload(ctx context.Context, up Upload) error {
+	request, err := c.request(up.To)
 	if err != nil {
 		return err
 	}
+	request.Upload = true
 	for starts := 1; ; starts++ {
-		d := &delivery{Upload: up, host: h, to: to}
-		err := d.persist(ctx, func(ctx context.Context, s *sending) error { return s.start(ctx) })
-		if err == nil && d.split {
-			err = d.sendParts(ctx)
+		u := &uploader{pool: c.pool, file: up, request: request, to: request.URL}
+		err := u.do(ctx, u.start)
+		if err == nil && u.split {
+			err = u.sendParts(ctx)
 		}
-		if !errors.Is(err, errStartOver) || starts == mostBlame {
+		if !errors.Is(err, errPartsLost) || starts == maxUploadStarts {
 			return err
 		}
 	}
 }
 
-// Reach connects and logs in to a location's server.
-func (b Browser) Reach(ctx context.Context, location model.URL) error {
-	h, _, err := b.route(location)
-	if err != nil {
-		return err
-	}
-	conn, err := h.acquire(ctx)
-	if err != nil {
-		return err
-	}
-	b.pool.mu.Lock()
-	defer b.pool.mu.Unlock()
-	h.release(conn, false)
-	return nil
-}
-
-func (h *host) countUploads(n int) {
-	h.pool.mu.Lock()
-	defer h.pool.mu.Unlock()
-	h.uploads += n
-}
-
-// A delivery is what the tries at an upload have found and begun.
-type delivery struct {
-	Upload
-	host *host
+// An uploader holds what the tries at one upload have found and begun. Each of
+// its steps takes a lease, and may follow a try that was cut off at any point.
+type uploader struct {
+	pool    *Pool
+	file    Upload
+	request hostpool.Request
+	to      *url.URL
 	// draft is where the bytes are written: to, or its temporary name.
-	to, draft *url.URL
-	taken     bool
-	split     bool   // it is to go in parts,
-	upload    string // which the server knows by this name
+	draft *url.URL
+
+	taken  bool         // a file has the name already,
+	former remote.Entry // and this is it
+	split  bool         // the file is to go in parts,
+	id     string       // and the server knows them by this name
 }
 
-func (d *delivery) writeOptions(replace bool) remote.WriteOptions {
-	return remote.WriteOptions{Replace: replace, ModTime: d.ModTime}
+func (u *uploader) do(ctx context.Context, step func(*hostpool.Lease) error) error {
+	return u.pool.hosts.Do(ctx, u.request, step)
 }
 
-// sending is one try at a step of a delivery. Any try may follow one that was cut off at any point.
-type sending struct {
-	*delivery
-	conn     remote.Conn
-	watchdog *watchdog
-}
+func (u *uploader) size() model.Bytes { return model.Bytes(u.file.Content.Size()) }
 
-func (d *delivery) persist(ctx context.Context, step func(context.Context, *sending) error) error {
-	d.host.countUploads(1)
-	defer d.host.countUploads(-1)
-	return d.host.persist(ctx, d.to, &patience{}, func(ctx context.Context, conn remote.Conn, w *watchdog) error {
-		return step(ctx, &sending{d, conn, w})
-	})
+func (u *uploader) writeOptions(replace bool) remote.WriteOptions {
+	return remote.WriteOptions{Replace: replace, ModTime: u.file.ModTime}
 }
 
 // start sends the whole file, or else readies the server for its parts.
-func (s *sending) start(ctx context.Context) error {
-	uploader, ok := s.conn.(remote.Uploader)
+func (u *uploader) start(lease *hostpool.Lease) error {
+	ctx := lease.Context()
+	server, ok := lease.Conn.(remote.Uploader)
 	if !ok {
-		return remote.Errorf(remote.Unusable, "%s:// takes no uploads", s.to.Scheme)
+		return remote.Errorf(remote.Unusable, "%s:// takes no uploads", u.to.Scheme)
 	}
-	if there, err := s.claim(ctx); there || err != nil {
+	arrived, err := u.claimName(lease)
+	if arrived || err != nil {
 		return err
 	}
-	_, renames := s.conn.(remote.Renamer)
-	if s.draft = s.to; renames {
-		s.draft = s.to.ResolveReference(&url.URL{Path: s.Temporary, RawQuery: s.to.RawQuery})
+	_, renames := lease.Conn.(remote.Renamer)
+	u.draft = u.to
+	if renames {
+		u.draft = u.to.ResolveReference(&url.URL{Path: u.file.Temporary, RawQuery: u.to.RawQuery})
 	}
-	if splitter, ok := s.conn.(remote.Splitter); ok && splitter.Splits() && partsOf(s.Content.Size()) > 1 {
-		var err error
-		s.upload, err = splitter.Begin(ctx, s.draft, s.writeOptions(true))
-		s.split = err == nil
+	splitter, ok := lease.Conn.(remote.Splitter)
+	if ok && splitter.Splits() && partSize(u.file.Content.Size()) < u.file.Content.Size() {
+		u.id, err = splitter.Begin(ctx, u.draft, u.writeOptions(true))
+		u.split = err == nil
 		return err
 	}
-	if err := uploader.Put(ctx, s.draft, s.watched(s.Content), s.writeOptions(s.taken || renames)); err != nil {
-		return s.discard(ctx, err)
+	if err := server.Put(ctx, u.draft, u.metered(lease, u.file.Content), u.writeOptions(u.taken || renames)); err != nil {
+		return u.discardDraft(lease, err)
 	}
-	return s.finish(ctx)
+	return u.finish(lease)
 }
 
-// claim looks at the destination and asks for permission. There says that the very same bytes have arrived already.
-func (s *sending) claim(ctx context.Context) (there bool, err error) {
-	stat, asked := s.conn.Stat, time.Now()
-	if store, ok := s.conn.(remote.ObjectStore); ok {
+// claimName looks at the destination and asks for permission. Arrived says that the very same bytes are there already.
+func (u *uploader) claimName(lease *hostpool.Lease) (arrived bool, err error) {
+	stat := lease.Conn.Stat
+	if store, ok := lease.Conn.(remote.ObjectStore); ok {
 		stat = store.StatObject
 	}
-	present, err := stat(ctx, s.to)
-	if s.taken = err == nil; !s.taken && !remote.Is(err, remote.Missing) {
+	u.former, err = stat(lease.Context(), u.to)
+	u.taken = err == nil
+	if !u.taken && !remote.Is(err, remote.Missing) {
 		return false, err
 	}
-	s.answered(s.to, time.Since(asked))
-	if s.taken && present.Dir {
+	lease.Answered()
+	if u.taken && u.former.Dir {
 		return false, remote.Errorf(remote.Unusable, "a directory has that name")
 	}
-	refusal := s.watchdog.excuse(func() error { return s.Permit(s.taken, present.Size) })
-	if remote.Is(refusal, remote.Exists) && present.Size == model.Bytes(s.Content.Size()) {
-		if same, err := s.readsBack(ctx, s.to); same || spends(err) {
+	refusal := lease.Pause(func() error { return u.file.Permit(u.taken, u.former.Size) })
+	if remote.Is(refusal, remote.Exists) && u.former.Size == u.size() {
+		same, err := u.readsBack(lease, u.to)
+		if same || hostpool.BreaksConn(err) {
 			return same, err
 		}
 	}
-	return false, own(refusal)
+	return false, hostpool.Local(refusal)
 }
 
-// finish checks what has been written, and gives it its name.
-func (s *sending) finish(ctx context.Context) error {
-	if _, checked := s.conn.(remote.ObjectStore); checked {
+// finish checks what has been written, gives it its name, and checks that it has that name.
+func (u *uploader) finish(lease *hostpool.Lease) error {
+	if _, checked := lease.Conn.(remote.ObjectStore); checked {
 		return nil
 	}
-	err := s.check(ctx, s.draft)
-	if renamer, ok := s.conn.(remote.Renamer); ok && err == nil {
-		err = renamer.Rename(ctx, s.draft, s.to, s.writeOptions(s.taken))
+	err := u.checkDraft(lease)
+	renamer, renames := lease.Conn.(remote.Renamer)
+	if !renames {
+		return err
 	}
-	return s.discard(ctx, err)
+	if err == nil {
+		err = renamer.Rename(lease.Context(), u.draft, u.to, u.writeOptions(u.taken))
+	}
+	if err != nil {
+		return u.discardDraft(lease, err)
+	}
+	return u.checkName(lease)
 }
 
-// discard removes the temporary file if the server has refused it, and returns why.
-func (s *sending) discard(ctx context.Context, err error) error {
-	if renamer, ok := s.conn.(remote.Renamer); ok && remote.IsError(err) {
-		if lost := renamer.Remove(ctx, s.draft); spends(lost) {
-			return lost
+// discardDraft removes the temporary file if the server has refused it, and returns why.
+func (u *uploader) discardDraft(lease *hostpool.Lease, why error) error {
+	if renamer, ok := lease.Conn.(remote.Renamer); ok && remote.IsError(why) {
+		if err := renamer.Remove(lease.Context(), u.draft); hostpool.BreaksConn(err) {
+			return err
 		}
 	}
-	return err
+	return why
 }
 
-func (s *sending) answered(u *url.URL, wait time.Duration) {
-	s.host.pool.mu.Lock()
-	defer s.host.pool.mu.Unlock()
-	s.host.answered(u, false)
-	s.host.control.Answered(wait)
+// metered counts what the protocol takes of content as the lease's progress.
+func (u *uploader) metered(lease *hostpool.Lease, content *io.SectionReader) *io.SectionReader {
+	return io.NewSectionReader(meteredReader{content, lease, u.pool.config.Stall}, 0, content.Size())
 }
 
-// watched counts what the protocol takes of content as progress.
-func (s *sending) watched(content *io.SectionReader) *io.SectionReader {
-	return io.NewSectionReader(outflow{content, s.host, s.watchdog}, 0, content.Size())
+type meteredReader struct {
+	content *io.SectionReader
+	lease   *hostpool.Lease
+	stall   time.Duration
 }
 
-type outflow struct {
-	content  *io.SectionReader
-	host     *host
-	watchdog *watchdog
-}
-
-func (o outflow) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := o.content.ReadAt(p, offset)
-	o.watchdog.received(n)
-	ended := offset+int64(n) == o.content.Size()
-	if ended {
-		// Megabytes may still be in buffers, with no sign of their draining.
-		o.watchdog.allow(time.Duration(min(o.content.Size()>>20, 4)) * o.watchdog.stall)
-	}
-	o.host.pool.mu.Lock()
-	defer o.host.pool.mu.Unlock()
-	o.host.sent += model.Bytes(n)
+func (m meteredReader) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := m.content.ReadAt(p, offset)
+	ended := offset+int64(n) == m.content.Size()
 	if err != nil && (err != io.EOF || !ended) {
 		return n, remote.Errorf(remote.Unusable, "read the local file: %w", err)
+	}
+	if err := m.lease.Sent(n); err != nil {
+		return 0, err
+	}
+	if megabytes := m.content.Size() >> 20; ended && megabytes > 0 {
+		// Some may still be in buffers, with no sign of their draining.
+		m.lease.Extend(time.Duration(min(megabytes, 4)) * m.stall)
 	}
 	return n, err
 }

@@ -14,10 +14,12 @@ func TestPartsStayWithinTheBoundsOfS3(t *testing.T) {
 		sizes = append(sizes, random.Int64N(largestObject>>random.IntN(30)))
 	}
 	for _, size := range sizes {
-		count := partsOf(size)
-		splits := size >= 2*remote.SmallestPart
-		if (count > 1) != splits || count > remote.MostParts || splits && size/count < remote.SmallestPart || size/count >= largestPart {
-			t.Fatalf("%d bytes go in %d parts", size, count)
+		each := partSize(size)
+		if splits := size >= 2*remote.SmallestPart; splits != (each < size) {
+			t.Fatalf("%d bytes go in parts of %d", size, each)
+		}
+		if each < size && (each < remote.SmallestPart || each >= largestPart || (size+each-1)/each > remote.MostParts) {
+			t.Fatalf("%d bytes go in parts of %d", size, each)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package transfer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"hash"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer/internal/hostpool"
 	"github.com/sluice/sluice/transfer/remote"
 )
 
@@ -18,55 +20,32 @@ const (
 	hashStep = 1 << 20
 	// Past hashLead, more streams would not make the file ready sooner, and would take CPU from the hash.
 	hashLead = 64 << 20
+	// slowestDisk is the fewest bytes a second at which a server is expected to compute a digest.
+	slowestDisk = 5e6
 )
-
-// slowestDisk is the fewest bytes a second at which a server is expected to compute a digest.
-const slowestDisk = 5e6
 
 // A checker hashes a copy from its start, reading it back from the page cache
 // while later ranges are still arriving, so that no stream waits for it.
 type checker struct {
-	want    model.Digest
-	ask     model.Algorithm // the server computes this on request
-	hash    hash.Hash
-	hashed  model.Bytes
-	running bool
+	want model.Digest
+	// serverAlgorithm is what the server computes on request, where its data travels unprotected.
+	serverAlgorithm model.Algorithm
+	hash            hash.Hash
+	hashed          model.Bytes
+	running         bool
 }
 
-func (c *checker) algorithm() model.Algorithm { return cmp.Or(c.want.Algorithm(), c.ask) }
+func (c *checker) algorithm() model.Algorithm { return cmp.Or(c.want.Algorithm(), c.serverAlgorithm) }
 
-// outrunsHash says that all streams but one are better spent on other files for now. The caller holds the pool's lock.
-func (f *Fetch) outrunsHash() bool {
-	return f.check.running && f.workers > 1 && f.have.prefix()-f.check.hashed > hashLead
-}
-
-// hashAhead starts hashing if it has fallen behind. The caller holds the pool's lock.
-func (f *Fetch) hashAhead() {
-	c := &f.check
-	if c.running || c.algorithm() == "" || f.have.prefix()-c.hashed < hashStep {
+// learnFrom takes what a server offers to check a file by, unless the hashing has begun.
+func (c *checker) learnFrom(body *remote.Body, conn remote.Conn) {
+	if c.hash != nil {
 		return
 	}
-	c.running = true
-	f.workers++
-	c.begin()
-	f.pool.workers.Go(func() {
-		f.pool.mu.Lock()
-		defer f.pool.mu.Unlock()
-		for f.roundCtx.Err() == nil && c.hashed < f.have.prefix() {
-			end := min(f.have.prefix(), c.hashed+16*hashStep)
-			f.pool.mu.Unlock()
-			err := c.read(f.Sink, end)
-			f.pool.mu.Lock()
-			if c.hashed = end; err != nil {
-				f.endRound(err)
-			}
-			f.settle()
-			f.host.dispatch()
-		}
-		c.running = false
-		f.workers--
-		f.settle()
-	})
+	c.want = cmp.Or(c.want, body.Digest)
+	if summer, ok := conn.(remote.Checksummer); ok {
+		c.serverAlgorithm = summer.Algorithm()
+	}
 }
 
 func (c *checker) begin() {
@@ -75,8 +54,9 @@ func (c *checker) begin() {
 	}
 }
 
-func (c *checker) read(from io.ReaderAt, end model.Bytes) error {
-	return own(hashSpan(c.hash, from, model.Span{Start: c.hashed, End: end}))
+// hashTo reads on from where the hash has got to.
+func (c *checker) hashTo(end model.Bytes, from io.ReaderAt) error {
+	return hostpool.Local(hashSpan(c.hash, from, model.Span{Start: c.hashed, End: end}))
 }
 
 func hashSpan(h io.Writer, from io.ReaderAt, span model.Span) error {
@@ -86,47 +66,113 @@ func hashSpan(h io.Writer, from io.ReaderAt, span model.Span) error {
 	return err
 }
 
+// outrunsHash says that all streams but one are better spent on other files for now.
+func (r *round) outrunsHash() bool {
+	return r.check.running && len(r.pieces) > 0 && r.have.prefix()-r.check.hashed > hashLead
+}
+
+// hashAheadLocked starts hashing if it has fallen behind.
+func (f *Fetch) hashAheadLocked() {
+	r := f.round
+	c := &r.check
+	if c.running || c.algorithm() == "" || r.have.prefix()-c.hashed < hashStep {
+		return
+	}
+	c.running = true
+	c.begin()
+	r.helpers++
+	go f.hashBehindStreams(r)
+}
+
+// hashBehindStreams follows the written bytes until it has caught up with them.
+func (f *Fetch) hashBehindStreams(r *round) {
+	end, more := f.noteHashed(r, r.check.hashed, nil)
+	for more {
+		err := r.check.hashTo(end, f.order.Sink)
+		end, more = f.noteHashed(r, end, err)
+	}
+}
+
+// noteHashed records how far the hash has got, and says how far it should go next, if it should go on.
+func (f *Fetch) noteHashed(r *round, hashed model.Bytes, err error) (next model.Bytes, more bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	defer f.updateLocked()
+	r.check.hashed = hashed
+	if err != nil {
+		r.stop(err)
+	}
+	if r.err != nil || hashed == r.have.prefix() {
+		r.check.running = false
+		r.helpers--
+		return 0, false
+	}
+	return min(r.have.prefix(), hashed+16*hashStep), true
+}
+
 // verify compares a whole copy with its digest, if one is known or must be asked for.
-func (f *Fetch) verify() error {
-	c := &f.check
+func (f *Fetch) verify(r *round) error {
+	c := &r.check
 	algorithm := c.algorithm()
 	if algorithm == "" {
 		return nil
 	}
 	c.begin()
-	if err := c.read(f.Sink, f.size); err != nil {
+	if err := c.hashTo(r.size, f.order.Sink); err != nil {
 		return err
 	}
-	want := c.want
-	if want == "" {
-		err := f.host.persist(f.roundCtx, f.url, &patience{}, func(ctx context.Context, conn remote.Conn, w *watchdog) (err error) {
-			want, err = f.host.checksum(ctx, conn.(remote.Checksummer), f.url, f.size, w)
-			return err
-		})
-		if err != nil {
-			return err
-		}
+	want, err := f.wantedDigest(r)
+	if err != nil {
+		return err
 	}
 	got := model.NewDigest(algorithm, c.hash.Sum(nil))
-	switch got {
-	case want:
+	if got == want {
 		return nil
-	case f.wrongSum:
-		source := "the list may be wrong or out of date"
-		if f.File.Digest == "" {
-			source = "the server's record may be wrong"
-		}
-		return fmt.Errorf("its digest was %s twice, and should be %s: %s", got, want, source)
 	}
-	f.wrongSum = got
-	return fmt.Errorf("%w: its digest was %s, and should be %s", errRestart, got, want)
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.strict = true
+	if got != r.latest.wrongSum {
+		r.latest.wrongSum = got
+		return fmt.Errorf("%w: its digest was %s, and should be %s", errRestart, got, want)
+	}
+	source := "the list may be wrong or out of date"
+	if f.order.File.Digest == "" {
+		source = "the server's record may be wrong"
+	}
+	return fmt.Errorf("its digest was %s twice, and should be %s: %s", got, want, source)
 }
 
-// checksum asks for the digest of a file of some size.
-func (h *host) checksum(ctx context.Context, summer remote.Checksummer, u *url.URL, size model.Bytes, w *watchdog) (digest model.Digest, err error) {
+func (f *Fetch) wantedDigest(r *round) (model.Digest, error) {
+	if r.check.want != "" {
+		return r.check.want, nil
+	}
+	request, err := f.order.Client.request(r.latest.location)
+	if err != nil {
+		return "", err
+	}
+	var digest model.Digest
+	err = f.pool.hosts.Do(f.ctx, request, func(lease *hostpool.Lease) (err error) {
+		digest, err = f.pool.checksum(lease, request.URL, r.size)
+		return err
+	})
+	return digest, err
+}
+
+// checksum asks a server for the digest of a file of some size.
+func (p *Pool) checksum(lease *hostpool.Lease, u *url.URL, size model.Bytes) (digest model.Digest, err error) {
+	summer, ok := lease.Conn.(remote.Checksummer)
+	if !ok {
+		return "", hostpool.Local(errors.ErrUnsupported)
+	}
 	// The server is silent while it reads the whole file, perhaps from a slow disk.
-	ctx, cancel := context.WithTimeout(ctx, h.pool.Stall+time.Duration(size/slowestDisk)*time.Second)
+	timeout := p.config.Stall + time.Duration(size/slowestDisk)*time.Second
+	ctx, cancel := context.WithTimeout(lease.Context(), timeout)
 	defer cancel()
-	err = w.excuse(func() error { digest, err = summer.Checksum(ctx, u); return err })
+	err = lease.Pause(func() (err error) {
+		digest, err = summer.Checksum(ctx, u)
+		return err
+	})
 	return digest, err
 }

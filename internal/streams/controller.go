@@ -5,144 +5,198 @@ package streams
 import (
 	"math"
 	"time"
+
+	"github.com/sluice/sluice/model"
 )
 
 const (
-	// Initial is how many streams a host starts with, since a job is taken to be hungry until its rate is known.
-	Initial = 16
+	// Initial is how many streams a host starts with. Archives' own clients use 5 to 10.
+	Initial = 8
+	// Modest is the most that a host gets without evidence that the jobs need more and that more would help.
+	Modest = 16
 
-	shrinkAfter  = time.Second
-	shortestHold = time.Second
-	longestHold  = time.Minute
+	// A host is distant if its round trips take this long. Its streams spend their
+	// first second in slow start, so it gets Modest of them from the beginning.
+	distant = 20 * time.Millisecond
+	// The streams aim for this multiple of the jobs' rate, so that a burst of orders does not queue.
+	headroom = 1.35
+	// A stock that is below its lower limit is made up in about this time.
+	refillSeconds = 2
+	// A stock that would last less than this is thin.
+	thinSeconds = 4
+	// Streams are given up once they have been surplus for this long.
+	shrinkAfter = time.Second
 )
 
 // A Controller finds the fewest streams that meet one host's demand.
 //
-// Demand over what one stream carries gives that number, unless the streams
-// share a bottleneck: then each carries less the more there are. Only a trial
-// can tell, so the controller tries more while demand is unmet, and fewer once
-// throughput has levelled off.
+// The demand over what one stream carries gives that number, unless the streams
+// share a bottleneck: then each carries less the more there are. Answers that
+// wait in a queue are a sign of that, and a trial of more or fewer streams settles it.
 type Controller struct {
-	most, target int
+	meter
+	server serverLimit
 
-	gauge
-	level reading // of the saturated epochs since the target last changed
+	max    int
+	target int
+	// useful is the most streams that are known to pay, or that are given without evidence.
+	useful int
+	// maxRate is our own cap on the rate, or zero.
+	maxRate model.Rate
+	// informed says that useful has been set from a round trip, a trial or an earlier run.
+	informed bool
 
-	trial     trial
-	useful    int     // the most streams that are known to pay
-	plateau   hold    // more streams stopped paying
-	plateauAt float64 // this throughput
-	floor     hold    // fewer proved too few
-	surplusAt time.Time
-
-	allowed int // zero until the server refuses a stream
-	step    int // how far allowed rises at the next try
-	refusal hold
+	// level sums the saturated epochs since the target last changed.
+	level        reading
+	trial        trial
+	nextMore     backoff // when more streams may be tried again
+	nextFewer    backoff
+	plateau      float64   // the throughput at which more streams last failed to pay
+	surplusSince time.Time // since when fewer streams would have done
+	behindSince  time.Time // since when the streams have not kept up with the jobs
 }
 
-// A hold is a wait that doubles each time that it proves too short.
-type hold struct {
-	until  time.Time
-	length time.Duration
-}
-
-func (h *hold) extend(now time.Time, longest time.Duration) {
-	h.length = min(longest, max(shortestHold, 2*h.length))
-	h.until = now.Add(h.length)
-}
-
-// NewController returns a controller that never asks for more than most streams.
-func NewController(most int) *Controller {
-	return &Controller{most: most, target: min(most, Initial), useful: min(most, Initial)}
+// NewController returns a controller that never asks for more than maxStreams.
+func NewController(maxStreams int) *Controller {
+	return &Controller{max: maxStreams, target: Initial, useful: Initial}
 }
 
 // Limit is how many streams the host should have now.
-func (c *Controller) Limit() int {
-	if c.allowed > 0 {
-		return min(c.target, c.allowed)
+func (c *Controller) Limit() int { return c.server.cap(min(c.target, c.max)) }
+
+// SetMax changes the most streams that the controller may ask for.
+func (c *Controller) SetMax(maxStreams int) { c.max = maxStreams }
+
+// SetMaxRate tells the controller of a cap on our own rate, before any stream
+// is opened. It then starts with no more streams than such a rate is likely to need.
+func (c *Controller) SetMaxRate(limit model.Rate) {
+	c.maxRate = limit
+	c.target = c.withinMaxRate(c.target)
+}
+
+func (c *Controller) withinMaxRate(streams int) int {
+	const slowStream = 1e6 // bytes a second
+	if c.maxRate == 0 {
+		return streams
 	}
-	return c.target
+	return min(streams, max(2, int(c.maxRate/slowStream)))
+}
+
+// Recall starts the controller from what an earlier run learnt.
+func (c *Controller) Recall(now time.Time, needed, allowed int) {
+	if needed > 0 {
+		c.informed = true
+		c.useful = max(Initial, needed)
+		c.target = c.useful
+	}
+	c.server.recall(now, allowed)
+}
+
+// Learnt returns what is worth recalling: how many streams paid, and how many
+// the server allows. Either is zero if nothing is known of it.
+func (c *Controller) Learnt() (needed, allowed int) {
+	if c.informed {
+		needed = min(c.useful, c.max)
+	}
+	if c.server.firm {
+		allowed = c.Allowed()
+	}
+	return needed, allowed
 }
 
 // Allowed is how many streams the server has shown that it accepts, or zero if it has refused none.
-func (c *Controller) Allowed() int {
-	if c.allowed == 0 {
-		return 0
-	}
-	return c.allowed - c.step/2
-}
+func (c *Controller) Allowed() int { return c.server.proven }
 
 // Refused notes that the server turned a stream away while it had others.
 func (c *Controller) Refused(now time.Time, others int) {
-	if !now.Before(c.refusal.until) || c.step > 1 {
-		c.refusal.extend(now, longestHold/4)
+	c.server.refused(now, min(others, c.Limit()))
+}
+
+// Connected notes how long a connection took to make.
+func (c *Controller) Connected(took time.Duration) {
+	if !c.informed && took >= distant {
+		c.informed = true
+		c.useful = Modest
+		c.target = max(c.target, c.withinMaxRate(Modest))
 	}
-	c.allowed, c.step = max(1, min(others, c.Limit())), 1
+}
+
+// Answered notes how long a request waited for its first byte.
+func (c *Controller) Answered(wait time.Duration) {
+	if c.latency == 0 { // Behind a proxy, this is the first sight of the distance.
+		c.Connected(wait)
+	}
+	c.noteWait(wait)
 }
 
 // Observe ends an epoch, and adjusts the limit.
 func (c *Controller) Observe(s Sample) {
-	before := c.last
-	measured, told := c.measure(s)
-	if !told {
+	if !c.measure(s) {
 		return
 	}
-	r := c.last
-	saturated := c.saturated(s, before)
-	behind := s.Starved && r.throughput() < float64(s.Rate)
-
-	need := int(min(float64(c.most), max(1, math.Ceil(float64(s.Demand/max(c.perStream, measured))))))
-	if behind && saturated { // the files or the link are not what they were
-		c.best = float64(max(c.perStream, measured))
-	} else if s.Rate > 0 && c.peak > float64(s.Rate) {
-		need = min(need, int(math.Ceil(1.5*c.peak/c.best)))
-	}
-	if c.trial.target != 0 {
-		c.judge(s, r, saturated)
+	saturated := c.saturated(s)
+	if c.trial.running() {
+		c.judge(s, saturated)
 	} else if saturated {
-		c.level = c.level.plus(r)
+		c.level = c.level.plus(c.last)
 	}
-	if need >= c.target {
-		c.surplusAt = time.Time{}
+	c.noteBehind(s, saturated)
+
+	need := c.need(s)
+	if c.shrink(s.Time, need) || c.trial.running() || !saturated {
+		return
 	}
-	switch {
-	case need < c.target && c.shrink(s.Time, need):
-	case c.trial.target != 0 || !saturated:
-	case s.Backlog && need > c.Limit() && c.grow(s, r, need, c.stride(s, before)):
-	case c.level.epochs >= trialEpochs:
-		c.tryFewer(s)
+	if s.Backlog && need > c.Limit() && c.grow(s, need) {
+		return
 	}
+	c.tryFewer(s)
 }
 
 // saturated says whether the last epoch had work for most of the streams, and so shows what they can do.
-func (c *Controller) saturated(s Sample, before reading) bool {
-	const most = 0.7
-	enough, busy := most*float64(c.Limit()), c.last.busy()
-	if before.epochs == 0 { // much of it may have passed in listing
-		return max(busy, float64(s.Busy)) >= enough
+func (c *Controller) saturated(s Sample) bool {
+	enough := 0.7 * float64(c.Limit())
+	if c.previous.epochs == 0 { // Much of the first epoch may have passed in listing.
+		return max(c.last.busy(), float64(s.Busy)) >= enough
 	}
-	// The first epoch of a burst is spent in part on waiting for answers.
-	return busy >= enough && (s.Starved || before.busy() >= most*min(busy, float64(c.useful)))
+	return c.last.busy() >= enough
 }
 
-// stride is the most streams to try next.
-func (c *Controller) stride(s Sample, before reading) int {
-	switch r := c.last; {
-	case s.Coarse && r.requests < r.busy()/2 && (before.epochs == 0 || r.throughput() > 1.3*before.throughput()):
-		return c.target*3/2 + 1 // long requests that are still speeding up have yet to show what these streams can do
-	case s.Starved && r.streamSeconds < 4*c.latency.Seconds()*r.requests:
-		return 4 * c.target // the streams mostly wait for answers, so more will hardly compete
+// need is how many streams would meet the demand, if each went on carrying what it does now.
+func (c *Controller) need(s Sample) int {
+	if s.Throttled {
+		return min(c.target, c.withinMaxRate(c.max))
 	}
-	return 2 * c.target
+	if s.Unbounded || s.Short {
+		return c.max
+	}
+	streamsFor := func(rate float64) int {
+		return int(min(float64(c.max), max(1, math.Ceil(rate/c.perStream))))
+	}
+	steady := headroom * s.sustained()
+	// Refilling keeps the streams that it has, but adds to them only while the stock is thin.
+	forRefill := max(Initial, min(c.target, Modest))
+	if s.cover() < thinSeconds {
+		forRefill = max(c.useful, Modest)
+	}
+	forRefill = min(forRefill, streamsFor(steady+float64(s.Refill)/refillSeconds))
+	return max(streamsFor(steady), forRefill)
 }
 
-func (c *Controller) setTarget(target int) { c.target, c.level = target, reading{} }
+func (c *Controller) setTarget(target int) {
+	c.target = target
+	c.level = reading{}
+}
 
+// shrink lowers the target once it has been more than is needed for a while, and says whether it did.
 func (c *Controller) shrink(now time.Time, need int) bool {
-	if c.surplusAt.IsZero() {
-		c.surplusAt = now
+	if need >= min(c.target, c.max) {
+		c.surplusSince = time.Time{}
+		return false
 	}
-	if now.Sub(c.surplusAt) < shrinkAfter {
+	if c.surplusSince.IsZero() {
+		c.surplusSince = now
+	}
+	if now.Sub(c.surplusSince) < shrinkAfter {
 		return false
 	}
 	c.trial = trial{}
@@ -150,30 +204,22 @@ func (c *Controller) shrink(now time.Time, need int) bool {
 	return true
 }
 
-func (c *Controller) grow(s Sample, r reading, need, most int) bool {
-	if c.allowed > 0 && c.allowed < c.target {
-		// The server's limit may have been a passing one, so lean on it now and then.
-		if s.Time.After(c.refusal.until) {
-			c.allowed += c.step
-			c.step *= 2
-		}
+// grow raises the target toward need as far as the evidence allows, and says whether it did.
+func (c *Controller) grow(s Sample, need int) bool {
+	switch {
+	case s.Throttled:
 		return false
-	}
-	if c.target < c.useful {
+	case c.server.cap(c.target) < c.target:
+		c.server.lean(s.Time)
+		return false
+	case c.target < c.useful:
 		c.setTarget(min(need, c.useful))
 		return true
 	}
-	if c.onPlateau(s) {
+	next := min(need, c.justified(s))
+	if next <= c.target {
 		return false
 	}
-	if s.Rate > 0 && max(r.throughput(), c.level.throughput()) > float64(s.Rate) {
-		// If the link is full, each new stream only holds back another piece, which the stock must make up for.
-		most = min(most, c.target+max(1, c.target/4, int(float64(s.Staged)/max(1, c.piece)/2)))
-	}
-	c.trial = trial{target: c.target, before: r}
-	if c.level.epochs > 1 && c.level.throughput() > r.throughput() {
-		c.trial.before = c.level
-	}
-	c.setTarget(min(need, most))
+	c.beginTrial(s, next)
 	return true
 }

@@ -1,65 +1,73 @@
 package streams
 
 import (
-	"math"
 	"time"
 
 	"github.com/sluice/sluice/model"
 )
 
-// An Appetite is what the jobs on a dataset need from the network.
-type Appetite struct {
+// A Demand is what the jobs on a dataset need from the network.
+type Demand struct {
 	// Rate is what they consume when no slot waits, or zero if that is not known yet.
 	Rate model.Rate
 	// Staged is the stock that has arrived and waits for a slot.
 	Staged model.Bytes
 	// Surplus is how far the stock, files on order included, is above its lower limit.
 	Surplus model.Bytes
-	// Short is how many slots have nothing staged to run next, and Idle how many wait already.
-	Short, Idle int
+	// Short is how many files the slots need before each has something to run next.
+	Short int
+	// Idle is how many slots are waiting for data already.
+	Idle int
 }
 
-const (
-	headroom      = 1.35 // so that a burst of orders does not queue
-	refillSeconds = 2
-	// Refilling may use this much more of the jobs' rate: a lot while they are
-	// within thinSeconds of running dry, and otherwise little enough to be polite.
-	urgentRefill, calmRefill = 1.75, 0.35
-	thinSeconds              = 4
-)
-
-// Demand is the rate to aim for when queued bytes are on order and not yet begun.
-func (a Appetite) Demand(queued model.Bytes) model.Rate {
-	if a.Rate == 0 || a.Short > 0 {
-		return model.Rate(math.Inf(1))
-	}
-	refill := calmRefill * a.Rate
-	if a.Staged < model.Bytes(thinSeconds*a.Rate) {
-		refill = urgentRefill * a.Rate
-	}
-	return headroom*a.Rate + min(refill, model.Rate(max(0, queued-a.Surplus))/refillSeconds)
-}
-
-// A Sample is a host's counters at one moment, and what its datasets need.
+// A Sample is a host's counters at one moment, and what its datasets need from it.
 type Sample struct {
-	Time          time.Time
-	Bytes         model.Bytes // received so far
-	StreamSeconds float64     // the time that streams have spent busy so far, summed
-	Requests      int         // ended so far
-	Busy          int         // streams, at this moment
-	Backlog       bool        // work is waiting for a stream
-	Coarse        bool        // files cannot be split cheaply
+	Time time.Time
 
-	// Demand is the rate to aim for. Rate is what the jobs consume, as far as it is known.
-	Demand, Rate model.Rate
-	Staged       model.Bytes
-	Starved      bool // some slot is idle
+	// These three only rise.
+	Bytes         model.Bytes
+	StreamSeconds float64 // the time that streams have spent busy, summed
+	Requests      int     // that have ended
+
+	Busy      int  // how many streams have a request at this moment
+	Backlog   bool // work is waiting for a stream
+	Throttled bool // our own cap on the rate has held streams back since the last sample
+	// CostlyRanges says that each request makes a new connection.
+	CostlyRanges bool
+
+	// Rate is the part of the jobs' consumption that this host supplies.
+	Rate model.Rate
+	// Staged is the stock that covers that rate, and Refill is how far it is below its lower limit.
+	Staged, Refill model.Bytes
+	// Unbounded says that any rate would be used: one is unknown, or there are uploads.
+	Unbounded bool
+	// Short says that some slot has nothing to run next, and Starved that one is idle.
+	Short, Starved bool
+	// Downtime is the share of recent time in which the host could not be reached.
+	Downtime float64
 }
 
-// Add counts a dataset that has queued bytes waiting for a stream.
-func (s *Sample) Add(a Appetite, queued model.Bytes) {
-	s.Demand += a.Demand(queued)
-	s.Rate += a.Rate
-	s.Staged += a.Staged
-	s.Starved = s.Starved || a.Idle > 0
+// Add counts a dataset that gets some share of its bytes from the host, and
+// has queued bytes waiting for a stream there.
+func (s *Sample) Add(d Demand, share float64, queued model.Bytes) {
+	s.Rate += model.Rate(share * float64(d.Rate))
+	s.Staged += model.Bytes(share * float64(d.Staged))
+	s.Refill += model.Bytes(share * float64(max(0, queued-d.Surplus)))
+	s.Unbounded = s.Unbounded || d.Rate == 0
+	s.Short = s.Short || d.Short > 0
+	s.Starved = s.Starved || d.Idle > 0
+}
+
+// sustained is the throughput that keeps up with the jobs, given that the host is sometimes down.
+func (s Sample) sustained() float64 {
+	const maxDowntime = 0.75
+	return float64(s.Rate) / (1 - min(maxDowntime, s.Downtime))
+}
+
+// cover is how many seconds the jobs could run on their stock.
+func (s Sample) cover() float64 {
+	if s.Rate == 0 {
+		return 0
+	}
+	return float64(s.Staged) / float64(s.Rate)
 }

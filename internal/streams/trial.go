@@ -1,123 +1,151 @@
 package streams
 
-import (
-	"time"
-
-	"github.com/sluice/sluice/model"
-)
+import "time"
 
 const (
 	// A trial gets this many epochs, which is time for new streams to get past slow start.
 	trialEpochs = 3
 	// Jobs that have no stock bear a trial of fewer streams only after this many.
 	longLevel = 8 * trialEpochs
-	// More streams pay if they add this much of what the old ones each carried.
+	// More streams pay if each adds this share of what an old one carried.
 	worthwhile = 0.25
-	// Fewer streams do if they lose no more than this much of what those that have gone carried.
+	// Fewer streams do if no more than this share is lost of what those that have gone carried.
 	tolerable = 0.35
 	// A smaller ratio of throughputs may be chance.
 	noticeable = 1.05
+	// A trial that has failed is repeated at least this often.
+	maxTrialBackoff = time.Minute
 )
 
 // A trial remembers what a host did before its number of streams was changed.
 type trial struct {
-	target         int // to go back to
-	before         reading
-	settled        bool // the epoch in which the change took effect has passed
-	risky, starved bool // the jobs had little stock when it began, or none
-	idle           int  // epochs that had too little work to tell anything
+	from    int // the target to go back to
+	before  reading
+	began   time.Time
+	starved bool // a slot was idle when it began
+	// unsettled counts the epochs that told nothing, because the streams had yet to come or go, or had no work.
+	unsettled int
 }
 
-// tryFewer is quick to try while the link is ahead of the jobs. It waits for a long
-// level when it is not, and goes below the first number of streams only on ample stock.
+func (t *trial) running() bool { return t.from != 0 }
+
+// change is how throughput has moved since the trial began, and how it would have if streams did not compete.
+func (t *trial) change(r reading) (got, expected float64) {
+	got = r.throughput() - t.before.throughput()
+	expected = t.before.throughput() * (r.busy()/t.before.busy() - 1)
+	return got, expected
+}
+
+func (c *Controller) beginTrial(s Sample, target int) {
+	c.trial = trial{from: c.target, before: c.level, began: s.Time, starved: s.Starved}
+	if target > c.target && c.last.throughput() > c.level.throughput() {
+		c.trial.before = c.last
+	}
+	c.setTarget(target)
+}
+
+// tryFewer begins a trial of fewer streams, if there is reason to think that they would do.
 func (c *Controller) tryFewer(s Sample) {
-	ahead := s.Rate > 0 && !s.Starved && c.level.throughput() > float64(s.Rate)
-	rising := c.last.throughput() > noticeable*c.level.throughput()
-	ample := ahead && s.Staged > model.Bytes(2*s.Rate)
-	if limit := c.Limit(); limit > 1 && s.Time.After(c.floor.until) && (ample || limit > Initial && (ahead && !rising || c.level.epochs >= longLevel)) {
-		c.trial = trial{target: c.target, before: c.level, risky: !ample, starved: s.Starved}
-		c.setTarget(limit * 2 / 3)
+	limit := c.Limit()
+	if limit == 1 || c.level.epochs < trialEpochs || !c.nextFewer.due(s.Time) {
+		return
+	}
+	ahead := !s.Unbounded && !s.Short && c.level.throughput() > s.sustained()
+	fewer := limit * 2 / 3
+	switch {
+	case ahead && s.cover() > thinSeconds/2 && (c.Queueing() || s.Refill == 0):
+		c.beginTrial(s, fewer)
+	case limit <= Initial:
+	case c.Queueing() && (ahead || limit <= Modest), c.level.epochs >= longLevel:
+		c.beginTrial(s, max(Initial, fewer))
 	}
 }
 
 // judge keeps the change that is on trial, takes it back, or waits for more epochs.
-func (c *Controller) judge(s Sample, r reading, saturated bool) {
+func (c *Controller) judge(s Sample, saturated bool) {
 	t := &c.trial
-	more := c.target > t.target
-	switch {
-	case !t.settled:
-		// The new streams have brought next to nothing yet, so any gain is the old ones' own.
-		if t.settled = true; more && s.Coarse && r.throughput() > t.before.throughput() {
-			t.before.bytes = r.throughput() * t.before.seconds
-		}
-		if !more || s.Coarse {
-			return
-		}
-	case !more && s.Starved && !t.starved:
-	case !saturated, !more && r.busy() > (float64(t.target)+3*float64(c.target))/4: // or the streams that are to go have yet to finish
-		if t.idle++; t.idle > 4*trialEpochs {
+	more := c.target > t.from
+	if !more && s.Starved && !t.starved {
+		c.rejectFewer(s.Time)
+		return
+	}
+	// Streams that are to go first finish their requests.
+	lingering := !more && c.last.busy() > float64(t.from+3*c.target)/4
+	if !saturated || lingering {
+		t.unsettled++
+		if t.unsettled > 4*trialEpochs {
 			c.trial = trial{}
 		}
 		return
 	}
-	c.level = c.level.plus(r)
+	c.level = c.level.plus(c.last)
 	if more {
-		c.judgeMore(s, r)
+		c.judgeMore(s)
 	} else {
 		c.judgeFewer(s)
 	}
 }
 
-// change is how throughput has moved since the trial began, and how it would have if streams did not compete.
-func (t *trial) change(r reading) (got, expected float64) {
-	return r.throughput() - t.before.throughput(), t.before.throughput() * (r.busy()/t.before.busy() - 1)
-}
-
-func (c *Controller) judgeMore(s Sample, r reading) {
-	got, expected := c.trial.change(r)
-	switch {
-	case expected > 0 && got >= worthwhile*expected:
-		c.trial, c.plateau, c.useful = trial{}, hold{}, c.target
-	case c.level.epochs >= trialEpochs:
-		throughput := c.trial.before.throughput()
-		// The link filled part of the way up. Idle slots get the few more streams that it took.
-		if gain := c.level.throughput() / throughput; s.Starved && gain > noticeable {
-			c.trial.target = min(c.target, int(1.25*gain*float64(c.trial.target)))
-			c.useful, throughput = c.trial.target, c.level.throughput()
+func (c *Controller) judgeMore(s Sample) {
+	t := &c.trial
+	got, expected := t.change(c.last)
+	if expected > 0 && got >= worthwhile*expected {
+		if got >= (1-tolerable)*expected {
+			c.excuseDelay()
 		}
-		c.takeBack()
-		c.reachPlateau(s.Time, throughput)
+		c.nextMore = backoff{}
+		c.keep(c.target)
+		return
 	}
+	// A new connection takes about this many round trips to get up to speed.
+	const rampRoundTrips = 8
+	if c.level.epochs < trialEpochs || s.Time.Sub(t.began) < rampRoundTrips*c.baseLatency {
+		return
+	}
+	enough := t.from
+	gain := c.level.throughput() / t.before.throughput()
+	if s.Starved && gain > noticeable {
+		// The link filled part of the way up. Idle slots get the few more streams that it took.
+		enough = min(c.target, int(1.25*gain*float64(t.from)))
+	}
+	c.reachPlateau(s.Time, max(t.before.throughput(), c.level.throughput()))
+	c.setTarget(enough)
+	c.keep(enough)
 }
 
 func (c *Controller) judgeFewer(s Sample) {
-	got, expected := c.trial.change(c.level)
-	switch {
-	case s.Starved && !c.trial.starved, c.level.epochs >= trialEpochs-1 && got < tolerable*min(0, expected):
-		if c.trial.risky {
-			c.floor.length = max(c.floor.length, longestHold/4)
-		}
-		c.takeBack()
-		c.floor.extend(s.Time, longestHold)
-	case c.level.epochs >= trialEpochs-1:
-		c.reachPlateau(s.Time, c.trial.before.throughput())
-		c.trial, c.floor, c.useful = trial{}, hold{}, c.target
-		c.level.epochs = trialEpochs // so that the next step down may follow at once
+	if c.level.epochs < trialEpochs-1 {
+		return
 	}
+	got, expected := c.trial.change(c.level)
+	if got < tolerable*min(0, expected) {
+		if got < (1-tolerable/2)*expected {
+			// Each stream carried as much as before, so they were not competing.
+			c.excuseDelay()
+		}
+		c.rejectFewer(s.Time)
+		return
+	}
+	c.reachPlateau(s.Time, c.trial.before.throughput())
+	c.nextFewer = backoff{}
+	c.keep(c.target)
+}
+
+// keep ends a trial with the finding that so many streams pay.
+func (c *Controller) keep(useful int) {
+	c.trial = trial{}
+	c.useful = useful
+	c.informed = true
+}
+
+func (c *Controller) rejectFewer(now time.Time) {
+	c.setTarget(c.trial.from)
+	c.trial = trial{}
+	c.nextFewer.length = max(c.nextFewer.length, 2*minBackoff)
+	c.nextFewer.extend(now, maxTrialBackoff)
 }
 
 func (c *Controller) reachPlateau(now time.Time, throughput float64) {
-	c.plateau.extend(now, longestHold)
-	c.plateauAt = throughput
-}
-
-// onPlateau says that more streams have lately failed to pay, at about the throughput that there is now.
-func (c *Controller) onPlateau(s Sample) bool {
-	slipped := c.level.epochs >= trialEpochs && c.level.throughput() < min(0.85*c.plateauAt, 1.1*float64(s.Rate))
-	return !s.Time.After(c.plateau.until) && !slipped
-}
-
-func (c *Controller) takeBack() {
-	c.setTarget(c.trial.target)
-	c.trial = trial{}
+	c.nextMore.extend(now, maxTrialBackoff)
+	c.plateau = throughput
 }

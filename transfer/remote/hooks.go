@@ -13,6 +13,7 @@ type Hooks struct {
 	Login     func(ctx context.Context, origin string, login func() error) error
 	Connected func(took time.Duration)
 	RateLimit func(RateLimit)
+	Headers   []string
 }
 
 type hooksKey struct{}
@@ -64,3 +65,7 @@ func ReportRateLimit(ctx context.Context, limit RateLimit) {
 		report(limit)
 	}
 }
+
+// Headers returns what the user has asked to be sent with each request, as
+// "Name: value". They are for the origin of the call's own URL, and no other.
+func Headers(ctx context.Context) []string { return hooksOf(ctx).Headers }

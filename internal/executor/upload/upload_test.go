@@ -45,7 +45,7 @@ func newFixture(t *testing.T, spec model.JobSpec) fixture {
 	site := executor.Site{ID: f.destination, Fail: func(err error) { t.Error(err) }}
 	inner, err := local.New(spec, site, local.Options{})
 	f.must(err)
-	client := pool.Browser("")
+	client := pool.Client("")
 	f.Executor = New(inner, job, site, client, journal)
 	f.lister = client
 	t.Cleanup(func() {

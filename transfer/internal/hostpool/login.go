@@ -1,49 +1,123 @@
-// Package hostpool keeps the connections to each host, and judges its health.
 package hostpool
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/sluice/sluice/transfer/remote"
 )
 
-// refusalLasts is how long a refused login is not tried again.
-const refusalLasts = 5 * time.Second
+// A password that used to work is tried again after minLoginDelay, and then after three times as long each time.
+const minLoginDelay, maxLoginDelay = 5 * time.Second, 15 * time.Minute
 
-// LoginGates hold a loginGate for each server that one host's requests log in to.
-type LoginGates struct{ gates sync.Map }
-
-// A loginGate lets logins through one at a time until one has succeeded.
+// A loginGate keeps a wrong password from being tried again and again, which
+// can lock an account or get an address banned. It lets logins to one server
+// through one at a time until one succeeds, and none for a while after a refusal.
 type loginGate struct {
-	turn      chan struct{} // guards the rest
-	open      bool
-	refusal   error
-	refusedAt time.Time
+	turn chan struct{} // is held by the one login that may run while the gate is not open
+
+	open    bool // the last login succeeded
+	proven  bool // some login has
+	refusal error
+	retryAt time.Time
+	delay   time.Duration
 }
 
-// Pass implements remote.Login.
-func (l *LoginGates) Pass(ctx context.Context, origin string, login func() error) error {
-	known, _ := l.gates.LoadOrStore(origin, &loginGate{turn: make(chan struct{}, 1)})
-	g := known.(*loginGate)
-	select {
-	case g.turn <- struct{}{}:
-	case <-ctx.Done():
-		return ctx.Err()
+// passLoginGate implements remote.Login. It takes the pool's lock.
+func (h *host) passLoginGate(ctx context.Context, origin string, login func() error) error {
+	mu := &h.pool.mu
+	mu.Lock()
+	g := h.gates[origin]
+	if g == nil {
+		g = &loginGate{turn: make(chan struct{}, 1)}
+		h.gates[origin] = g
 	}
-	if g.open {
-		<-g.turn
-		return login()
+	open := g.open
+	mu.Unlock()
+
+	if !open {
+		select {
+		case g.turn <- struct{}{}:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		mu.Lock()
+		open = g.open
+		refusal := g.standingRefusal(time.Now())
+		mu.Unlock()
+		if open {
+			<-g.turn
+		} else {
+			defer func() { <-g.turn }()
+		}
+		if refusal != nil {
+			return refusal
+		}
 	}
-	defer func() { <-g.turn }()
-	if time.Since(g.refusedAt) < refusalLasts {
+
+	err := login()
+	mu.Lock()
+	defer mu.Unlock()
+	g.note(err, !open, time.Now())
+	return err
+}
+
+func (g *loginGate) standingRefusal(now time.Time) error {
+	if now.Before(g.retryAt) {
 		return g.refusal
 	}
-	err := login()
-	g.open = err == nil
-	if remote.Is(err, remote.Unauthorized) {
-		g.refusal, g.refusedAt = err, time.Now()
+	return nil
+}
+
+// note takes the outcome of a login, which either ran alone or was one of many that passed the open gate.
+func (g *loginGate) note(err error, alone bool, now time.Time) {
+	switch {
+	case err == nil && alone:
+		*g = loginGate{turn: g.turn, open: true, proven: true}
+	case !remote.Is(err, remote.Unauthorized):
+	case !alone:
+		// It may be only this file that is refused, so the next login may try at once.
+		g.open = false
+		g.refusal = err
+	case !g.proven:
+		g.refusal = err
+		g.retryAt = now.Add(fatalFor)
+	default:
+		g.refusal = err
+		g.delay = min(maxLoginDelay, max(minLoginDelay, 3*g.delay))
+		g.retryAt = now.Add(g.delay)
 	}
-	return err
+}
+
+// loginHasLapsed says whether a password that used to work has been refused.
+func (h *host) loginHasLapsed() bool {
+	for _, g := range h.gates {
+		if g.proven && g.refusal != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// loginNeverWorked says whether a password has been refused that never worked.
+func (h *host) loginNeverWorked() bool {
+	for _, g := range h.gates {
+		if !g.proven && g.refusal != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// loginFailed makes the host wait, with only its probe trying the password, and no sooner than the gate allows.
+func (h *host) loginFailed(err error, now time.Time) {
+	s := &h.health
+	h.failed(err, now, now)
+	s.loginRefused = true
+	for _, g := range h.gates {
+		if g.proven && g.retryAt.After(now) {
+			s.confirmed = true
+			s.pausedUntil = later(s.pausedUntil, g.retryAt)
+		}
+	}
 }

@@ -1,0 +1,249 @@
+package hostpool
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/streams"
+	"github.com/sluice/sluice/model"
+)
+
+const (
+	// A download's speed is measured over a few round trips, and at least this long.
+	minLagWindow = 250 * time.Millisecond
+	// It is given up if a new request would finish this many times sooner.
+	urgentLagFactor, lagFactor = 2, 4
+	// Unless a slot is waiting for it, that must also save this much.
+	minLagSaving = time.Second
+	// A mirror may take this long to answer while another is to be had.
+	minMirrorPatience = 1500 * time.Millisecond
+	// A mirror that is this many times slower than another is passed over, for passOverFor.
+	outclassedFactor = 8
+	passOverFor      = 30 * time.Second
+)
+
+var (
+	errLagging = fmt.Errorf("%w: it lagged behind the others", errInterrupted)
+	// ErrOutpaced ends a request that another mirror would serve much sooner.
+	ErrOutpaced = fmt.Errorf("%w: a mirror is faster", errInterrupted)
+)
+
+// A Download describes a lease's request for part of a file, so that the host can tell when it lags.
+type Download struct {
+	// Bytes is how many the request should bring, or negative if that is unknown.
+	Bytes model.Bytes
+	// Resumable says that another request could carry on from wherever this one stops.
+	Resumable bool
+	// Mirrors are the claims on other hosts that could take the work over.
+	Mirrors []*Claim
+}
+
+// A lagWatch measures a download's speed, in windows.
+type lagWatch struct {
+	download       Download
+	since          time.Time
+	bytes, pauses  int64   // the lease's counters at that time
+	rate, previous float64 // in the last two windows
+	windows        int
+}
+
+// pace is how fast a host's downloads usually are.
+type pace struct {
+	// typical is the rate of the requests that have lately finished, or zero.
+	typical         float64
+	passedOverUntil time.Time
+}
+
+// Expect describes the request that the lease is about to make.
+func (l *Lease) Expect(d Download) {
+	p := l.claim.host.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	l.lag.download = d
+}
+
+// Downloading is Answered for a file that has begun to arrive.
+func (l *Lease) Downloading(d Download) {
+	h := l.claim.host
+	h.pool.mu.Lock()
+	defer h.pool.mu.Unlock()
+	now := time.Now()
+	l.noteAnswer(now)
+	l.lag = lagWatch{download: d, since: now, pauses: l.pauses.Load()}
+	h.succeeded(probeTarget{url: l.claim.request.URL, isFile: true})
+}
+
+// notePace learns from a lease that has ended.
+func (l *Lease) notePace(now time.Time) {
+	c, pace := l.claim, &l.claim.host.pace
+	bytes := l.bytes.Load()
+	if l.failed || l.lag.since.IsZero() || bytes < streams.MinPiece/4 || l.pauses.Load() != 0 {
+		return
+	}
+	c.lags = max(0, c.lags-1)
+	rate := float64(bytes) / max(time.Millisecond, now.Sub(l.began)).Seconds()
+	if pace.typical == 0 {
+		pace.typical = rate
+	}
+	pace.typical += (rate - pace.typical) / 4
+}
+
+// watchLag interrupts the downloads that a new request would finish much sooner.
+func (h *host) watchLag(now time.Time) {
+	window := max(minLagWindow, 4*h.controller.Latency())
+	for _, l := range h.leases {
+		switch {
+		case l.ctx.Err() != nil:
+		case l.answeredAt.IsZero():
+			h.watchUnanswered(l, now)
+		case !l.lag.since.IsZero() && now.Sub(l.lag.since) >= window && l.measure(now):
+			h.judgeSpeed(l, now)
+		}
+	}
+}
+
+// measure ends a window, and says whether the download's speed can be judged by it.
+func (l *Lease) measure(now time.Time) bool {
+	w := &l.lag
+	w.previous = w.rate
+	w.rate = float64(l.seenBytes-w.bytes) / now.Sub(w.since).Seconds()
+	w.windows++
+	if l.seenPauses != w.pauses || l.paused() {
+		w.windows = 0
+	}
+	w.since = now
+	w.bytes = l.seenBytes
+	w.pauses = l.seenPauses
+	// One that is speeding up is in slow start.
+	return w.windows >= 2 && w.rate <= 1.5*w.previous
+}
+
+func (h *host) judgeSpeed(l *Lease, now time.Time) {
+	d := l.lag.download
+	left := float64(d.Bytes) - float64(l.seenBytes)
+	if d.Bytes < 0 || left <= 0 {
+		return
+	}
+	rate := (l.lag.rate + l.lag.previous) / 2
+	if !d.Resumable {
+		left = float64(d.Bytes) // That is what a new request would have to bring.
+		rate *= left / (left - float64(l.seenBytes))
+	}
+	for _, mirror := range d.Mirrors {
+		other := mirror.host
+		if other.inGoodOrder(now) && l.lags(left, rate, other.pace.typical, other, lagFactor) {
+			h.passOver(now)
+			l.interrupt(ErrOutpaced)
+			return
+		}
+	}
+	// When the whole host is silent, no one stream is to blame.
+	if !d.Resumable || now.Sub(h.path.heardAt) > minLagWindow {
+		return
+	}
+	factor := float64(lagFactor)
+	if l.isUrgent() && !h.controller.Queueing() {
+		factor = urgentLagFactor
+	}
+	if l.lags(left, rate, h.usualRate(l), h, factor) {
+		l.interrupt(errLagging)
+	}
+}
+
+// lags says whether a new request on some host, at a fresh rate, would bring the bytes that are left much sooner.
+func (l *Lease) lags(left, rate, freshRate float64, on *host, factor float64) bool {
+	if freshRate == 0 {
+		return false
+	}
+	const roundTripsToRestart = 3
+	fresh := roundTripsToRestart*on.controller.Latency().Seconds() + left/freshRate
+	present := math.Inf(1)
+	if rate > 0 {
+		present = left / rate
+	}
+	// A silence that is shorter than TCP's own retry is no reason to act.
+	if rate == 0 && time.Since(l.heardAt) < minLagSaving<<min(l.claim.lags, 10) {
+		return false
+	}
+	worthIt := l.isUrgent() || present-fresh > minLagSaving.Seconds()
+	return worthIt && present > math.Ldexp(factor, l.claim.lags)*fresh
+}
+
+func (l *Lease) interrupt(why error) {
+	l.claim.lags++
+	l.cancel(why)
+}
+
+func (l *Lease) isUrgent() bool {
+	r := l.claim.request
+	return r.Staged && r.Consumer != nil && r.Rank <= r.Consumer.urgentRank.Load()
+}
+
+// usualRate is the median speed of the host's other downloads or, if they are few, that of the ones before.
+func (h *host) usualRate(except *Lease) float64 {
+	var rates []float64
+	for _, l := range h.leases {
+		if l != except && l.lag.windows > 0 {
+			rates = append(rates, l.lag.rate)
+		}
+	}
+	if len(rates) < 3 {
+		return h.pace.typical
+	}
+	slices.Sort(rates)
+	return rates[len(rates)/2]
+}
+
+// watchUnanswered moves a request that has had no answer to a mirror.
+func (h *host) watchUnanswered(l *Lease, now time.Time) {
+	for _, mirror := range l.lag.download.Mirrors {
+		other := mirror.host
+		patience := max(minMirrorPatience, 8*other.controller.Latency()) << min(l.claim.lags, 10)
+		if other.inGoodOrder(now) && now.Sub(l.began) > patience {
+			h.passOver(now)
+			l.interrupt(ErrOutpaced)
+			return
+		}
+	}
+}
+
+func (h *host) inGoodOrder(now time.Time) bool {
+	s := &h.health
+	return s.failures == 0 && s.fatal == nil && !h.paused(now) && now.After(h.pace.passedOverUntil)
+}
+
+// passOver has the host's mirrors used in its place for a while, after which it is measured afresh.
+func (h *host) passOver(now time.Time) { h.pace = pace{passedOverUntil: now.Add(passOverFor)} }
+
+// Choose returns those of a file's claims on its mirrors that are worth using
+// now. They then share the work by their speed, since each takes more as it finishes.
+func (p *Pool) Choose(mirrors []*Claim) []*Claim {
+	if len(mirrors) == 1 {
+		return mirrors
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Now()
+	var fastest float64
+	for _, c := range mirrors {
+		if c.host.inGoodOrder(now) {
+			fastest = max(fastest, c.host.pace.typical)
+		}
+	}
+	var chosen []*Claim
+	for _, c := range mirrors {
+		h := c.host
+		if typical := h.pace.typical; typical > 0 && outclassedFactor*typical < fastest {
+			h.passOver(now)
+		}
+		if h.inGoodOrder(now) && !c.retrier.waiting() {
+			chosen = append(chosen, c)
+		}
+	}
+	if len(chosen) == 0 {
+		return mirrors
+	}
+	return chosen
+}

@@ -1,0 +1,149 @@
+package transfer
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sluice/sluice/internal/streams"
+	"github.com/sluice/sluice/model"
+)
+
+// A round is the part of a fetch's state that is thrown away when it begins again.
+type round struct {
+	size      model.Bytes // or model.UnknownSize
+	version   string
+	confirmed bool // a server has stated the size and the version
+	// resumable says that ranges can be asked for, and shown to be of the same content.
+	resumable bool
+	// shared says that any mirror may serve any range, because a digest will show whether they agree.
+	shared bool
+
+	// sources are the mirrors that have been given a piece. Unless the round is shared, there is only one.
+	sources []*mirror
+	latest  *mirror // the one to blame if the round goes wrong
+
+	have   spans // written
+	todo   spans // neither written nor taken by a piece
+	pieces []*piece
+	// helpers counts the goroutines, other than pieces, that are reading the sink.
+	helpers int
+
+	err        error // why it has been ended early
+	concluding bool
+
+	check  checker
+	record record
+}
+
+// end is where the file ends, as far as is known.
+func (r *round) end() model.Bytes {
+	if r.size < 0 {
+		return endless
+	}
+	return r.size
+}
+
+func (r *round) isBoundTo(m *mirror) bool {
+	return !r.shared && len(r.sources) > 0 && r.sources[0] == m
+}
+
+func (r *round) accepts(m *mirror) bool { return r.shared || len(r.sources) == 0 || r.sources[0] == m }
+
+func (r *round) addSource(m *mirror) {
+	r.latest = m
+	if !slices.Contains(r.sources, m) {
+		r.sources = append(r.sources, m)
+	}
+}
+
+// stop ends the round with err, unless something has already.
+func (r *round) stop(err error) {
+	if r.err != nil || r.concluding {
+		return
+	}
+	r.err = err
+	for _, p := range r.pieces {
+		p.cancel(err)
+	}
+}
+
+// beginRound starts a round, with any parts that an earlier fetch left.
+func (f *Fetch) beginRound(from Progress) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	file := f.order.File
+	r := &round{size: file.Size, shared: file.Digest != "" && !f.strict, check: checker{want: file.Digest}}
+	if f.sizeDoubted {
+		r.size = model.UnknownSize
+	}
+	if len(from.Parts) > 0 {
+		r.size = from.Size
+		r.version = from.Version
+		r.confirmed = true
+		r.resumable = true
+		r.record.parts = from.Parts
+		r.addSource(f.mirrors[min(from.Mirror, len(f.mirrors)-1)])
+		for _, part := range from.Parts {
+			r.have = r.have.with(part.Span)
+		}
+	}
+	r.todo = r.have.gaps(r.end())
+	if len(r.todo) == 0 {
+		// Only an answer shows that an empty file exists, and gives the
+		// version and digest to check a resumed one that is all written against.
+		r.todo = spans{{Start: max(0, r.size-1), End: r.size}}
+	}
+	f.round = r
+	f.writtenBytes.Store(int64(r.have.total()))
+	f.updateLocked()
+}
+
+// updateLocked follows every change to the round. It tells each mirror's host how
+// many streams the fetch can use, and concludes the round once nothing is left to wait for.
+func (f *Fetch) updateLocked() {
+	r := f.round
+	if r == nil || r.concluding {
+		return
+	}
+	f.knownSize.Store(int64(r.size))
+	if f.ctx.Err() != nil {
+		r.stop(context.Canceled)
+	}
+	chosen := f.chooseMirrorsLocked()
+	for _, m := range f.mirrors {
+		if slices.Contains(chosen, m) {
+			m.want(f.piecesLeftLocked(m), min(r.todo.total(), f.allowed))
+		} else {
+			m.want(0, 0)
+		}
+	}
+	if len(r.pieces) == 0 && r.helpers == 0 && (r.err != nil || len(r.todo) == 0) {
+		r.concluding = true
+		r.record.stopTimer()
+		go f.concludeRound(r)
+	}
+}
+
+func (f *Fetch) piecesLeftLocked(m *mirror) int {
+	r := f.round
+	if r.size < 0 {
+		return 1
+	}
+	return max(len(r.todo), int(r.todo.total()/f.pieceSizeLocked(m)))
+}
+
+// pieceSizeLocked is how much of the file one request to a mirror should ask for.
+func (f *Fetch) pieceSizeLocked(m *mirror) model.Bytes {
+	r := f.round
+	switch {
+	case m.whole || r.size < 0 && r.confirmed:
+		return endless
+	case r.size >= 0 && r.size <= streams.MinPiece:
+		return streams.MinPiece
+	}
+	size, whole := m.claim.PieceSize(f.order.Client.flow.need(f, r.size, 2*f.pool.config.MaxStreams))
+	if whole {
+		return endless
+	}
+	return size
+}
