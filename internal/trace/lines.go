@@ -10,34 +10,44 @@ import (
 	"github.com/sluice/sluice/internal/textfile"
 )
 
-const maxLine = 64 << 10
+const maxLineLength = 64 << 10
 
 type line struct {
 	number int
 	text   string
 }
 
-// lines reads a table's lines, less comments and empty rows.
-type lines struct {
+// A lineReader reads a table's lines, and skips comments and empty rows.
+type lineReader struct {
 	scanner *bufio.Scanner
 	line    line
 }
 
-func newLines(in io.Reader) *lines { return &lines{scanner: textfile.Lines(in, maxLine)} }
+func newLineReader(in io.Reader) *lineReader {
+	return &lineReader{scanner: textfile.Lines(in, maxLineLength)}
+}
 
-func (l *lines) next() bool {
-	for l.scanner.Scan() {
-		l.line = line{l.line.number + 1, l.scanner.Text()}
-		if strings.Trim(l.line.text, ",;\t\" \u00a0\x1a") != "" && !strings.HasPrefix(l.line.text, "# ") {
+func (r *lineReader) next() bool {
+	for r.scanner.Scan() {
+		r.line = line{number: r.line.number + 1, text: r.scanner.Text()}
+		if !isEmptyRow(r.line.text) && !strings.HasPrefix(r.line.text, "# ") {
 			return true
 		}
 	}
 	return false
 }
 
-func (l *lines) err() error {
-	if errors.Is(l.scanner.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("line %d is longer than 64 KiB: a trace is text with one sample a line", l.line.number+1)
+func isEmptyRow(text string) bool {
+	// This is how a table of one column shows a missing sample, as opposed to a blank line.
+	if text == `""` {
+		return false
 	}
-	return l.scanner.Err()
+	return strings.Trim(text, ",;\t\" \u00a0\x1a") == ""
+}
+
+func (r *lineReader) err() error {
+	if errors.Is(r.scanner.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("line %d is longer than 64 KiB: a trace is text with one sample a line", r.line.number+1)
+	}
+	return r.scanner.Err()
 }

@@ -8,37 +8,44 @@ import (
 	"strings"
 )
 
-// largest keeps squares and their sums finite.
-const largest = 1e100
+// maxMagnitude keeps squares and their sums finite.
+const maxMagnitude = 1e100
 
 // A notation is one way to write numbers.
 type notation struct {
-	pattern *regexp.Regexp
-	simple  string // the characters of numbers that ParseFloat reads as they are
-	plain   *strings.Replacer
+	pattern    *regexp.Regexp
+	plainChars string // ParseFloat reads a number of only these characters as it is
+	toPlain    *strings.Replacer
 }
 
-func newNotation(decimal, group string) notation {
-	const spaces = " \u00a0\u202f'’"
-	pairs := []string{decimal, ".", group, "", "−", "-"}
-	for _, space := range spaces {
-		pairs = append(pairs, string(space), "")
+var (
+	decimalPoint = newNotation(".", ",")
+	decimalComma = newNotation(",", ".")
+)
+
+func newNotation(decimalMark, groupMark string) notation {
+	const otherGroupMarks = " \u00a0\u202f'’"
+	replacements := []string{decimalMark, ".", groupMark, "", "−", "-"}
+	for _, mark := range otherGroupMarks {
+		replacements = append(replacements, string(mark), "")
 	}
-	pattern := fmt.Sprintf(`^[-+−]?([1-9]\d{0,2}([%s]\d{3})+|\d*)([%s]\d*)?([eE][-+]?\d+)?$`, group+spaces, decimal)
-	return notation{regexp.MustCompile(pattern), "0123456789+-eE" + strings.Trim(decimal, ","), strings.NewReplacer(pairs...)}
+	const format = `^[-+−]?([1-9]\d{0,2}([%s]\d{3})+|\d*)([%s]\d*)?([eE][-+]?\d+)?$`
+	return notation{
+		pattern:    regexp.MustCompile(fmt.Sprintf(format, groupMark+otherGroupMarks, decimalMark)),
+		plainChars: "0123456789+-eE" + strings.Trim(decimalMark, ","),
+		toPlain:    strings.NewReplacer(replacements...),
+	}
 }
-
-var decimalPoint, decimalComma = newNotation(".", ","), newNotation(",", ".")
 
 func (n notation) parse(text string) (float64, bool) {
-	if strings.TrimLeft(text, n.simple) != "" {
+	if strings.TrimLeft(text, n.plainChars) != "" {
 		if !n.pattern.MatchString(text) {
 			return 0, false
 		}
-		text = n.plain.Replace(text)
+		text = n.toPlain.Replace(text)
 	}
 	x, err := strconv.ParseFloat(text, 64)
-	return x, err == nil && math.Abs(x) <= largest
+	return x, err == nil && math.Abs(x) <= maxMagnitude
 }
 
 func isNumber(text string) bool {
@@ -47,53 +54,55 @@ func isNumber(text string) bool {
 	return point || comma
 }
 
-// A reading is a column in one notation, up to the first cell that is not in it.
-type reading struct {
-	samples []float64
-	bad     line
+// A parsedColumn is a column in one notation, up to the first cell that is not in it.
+type parsedColumn struct {
+	samples  []float64
+	firstBad line
 }
 
-func (r *reading) sound() bool { return r.bad.number == 0 }
+func (p *parsedColumn) valid() bool { return p.firstBad.number == 0 }
 
-func (r *reading) add(n notation, cell line) {
-	if !r.sound() {
+func (p *parsedColumn) add(n notation, cell line) {
+	if !p.valid() {
 		return
 	}
 	if x, ok := n.parse(cell.text); ok {
-		r.samples = append(r.samples, x)
+		p.samples = append(p.samples, x)
 	} else {
-		r.bad = cell
+		p.firstBad = cell
 	}
 }
 
-// A column is read in the one notation that all its cells share, which may not be known until the last.
+// A column is parsed in both notations, because the one that all its cells share may not be known until the last.
 type column struct {
-	withPoint, withComma reading
+	withPoint, withComma parsedColumn
 	firstComma           line
 }
 
-// add reports whether the cells so far still make sense.
+// add reports whether some notation still fits all the cells.
 func (c *column) add(cell line) bool {
 	if c.firstComma.number == 0 && strings.Contains(cell.text, ",") {
 		c.firstComma = cell
 	}
 	c.withPoint.add(decimalPoint, cell)
 	c.withComma.add(decimalComma, cell)
-	return c.withPoint.sound() || c.withComma.sound()
+	return c.withPoint.valid() || c.withComma.valid()
 }
 
 func (c *column) samples() ([]float64, error) {
 	best := c.withPoint
 	if comma := c.firstComma; comma.number > 0 {
-		if best.sound() && c.withComma.sound() {
-			return nil, fmt.Errorf("line %d: the comma in %q could mark decimals or thousands: save the numbers without it", comma.number, comma.text)
+		if c.withPoint.valid() && c.withComma.valid() {
+			return nil, fmt.Errorf("line %d: the comma in %q could mark decimals or thousands: save the numbers without it",
+				comma.number, comma.text)
 		}
 		if len(c.withComma.samples) > len(best.samples) {
 			best = c.withComma
 		}
 	}
-	if !best.sound() {
-		return nil, fmt.Errorf("line %d: %.40q is not a number like 12.5, of a size up to %g: correct it, or remove the line", best.bad.number, best.bad.text, largest)
+	if !best.valid() {
+		return nil, fmt.Errorf("line %d: %.40q is not a number like 12.5, of a size up to %g: correct it, or remove the line",
+			best.firstBad.number, best.firstBad.text, maxMagnitude)
 	}
 	return best.samples, nil
 }

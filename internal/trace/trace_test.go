@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ func TestATraceReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"old Mac":             "value\r1.5\r-2\r1234.25\r",
 		"UTF-16":              "\xff\xfe" + strings.Join(strings.Split("1.5\n-2\n1234.25\n", ""), "\x00") + "\x00",
 		"title and comment":   "Link 7,2027\n,,\n# bytes\nvalue,,\n1.5,,\n-2,,\n\"1,234.25\",,\n",
+		"title and header":    "Link 7\neth0\n1.5\n-2\n1234.25\n",
 		"times":               "timestamp,cpu\n1,1.5\n2,-2\n3,1234.25\n",
 		"dates":               "when\tcpu\n2027-01-01\t1.5\n2027-01-02\t-2\n2027-01-03\t1234.25\n",
 		"semicolons":          "t;value\n1;1,5\n2;−2\n3;1.234,25\n",
@@ -50,7 +52,7 @@ func TestABadTraceIsRefusedWithTheCause(t *testing.T) {
 		"t,value\n1,2\nTotal,2\n":        "line 3 is a total",
 		"time,cpu\n10:00,n/a\n10:01,2\n": `line 2: "n/a"`,
 		"cpu\nNaN\n2\n":                  `line 2: "NaN"`,
-		"in,out\n1,2\n":                  "--column",
+		"in,out\n1,2\n":                  "`column`",
 		"1,2\n3,4\n":                     "no header",
 		strings.Repeat("1", 100_000):     "longer than",
 	} {
@@ -60,12 +62,29 @@ func TestABadTraceIsRefusedWithTheCause(t *testing.T) {
 	}
 }
 
+func TestOneBadCellIsRefusedByItsLine(t *testing.T) {
+	for header, prefix := range map[string]string{"value": "", "cpu": "", "t,cpu": "7,", "when;cpu": "10:00;"} {
+		for _, bad := range []string{`""`, "-", "?", "n/a", "#DIV/0!", "about 1.5", "~3", "1.5 MB", "1.2.3", "１２"} {
+			for row := range 4 {
+				lines := []string{header, prefix + "1.5", prefix + "2", prefix + "3.25", prefix + "4"}
+				lines[1+row] = prefix + bad
+				text := strings.Join(lines, "\n")
+				_, err := Read(strings.NewReader(text), "")
+				if want := fmt.Sprint("line ", row+2); err == nil || !strings.HasPrefix(err.Error(), want) {
+					t.Errorf("%q: got %v, want an error about %s", text, err, want)
+				}
+			}
+		}
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	f.Add("t;value\n1;1,5\n", "")
 	f.Add("a,\"b\"\n1,\"2\"\n", "b")
 	f.Fuzz(func(t *testing.T, text, column string) {
 		samples, err := Read(strings.NewReader(text), column)
-		if err == nil && (len(samples) == 0 || slices.ContainsFunc(samples, func(x float64) bool { return !(math.Abs(x) <= largest) })) {
+		outOfRange := func(x float64) bool { return !(math.Abs(x) <= maxMagnitude) }
+		if err == nil && (len(samples) == 0 || slices.ContainsFunc(samples, outOfRange)) {
 			t.Errorf("accepted %v", samples)
 		}
 	})
