@@ -20,7 +20,7 @@ type Genome[G any] interface {
 	Clone() G
 }
 
-// Options size a search.
+// Options set the size of a search, and its seed.
 type Options struct {
 	Population, Generations int
 	Seed                    uint64
@@ -53,33 +53,40 @@ func Minimize[G Genome[G]](ctx context.Context, o Options, founders ...G) (Resul
 	random := rand.New(rand.NewPCG(o.Seed, 0))
 	var result Result[G]
 	var parents []individual[G] // the best first
+	size := max(o.Population, len(founders), elites+1)
 	for range 1 + o.Generations {
 		population := slices.Clone(parents[:min(elites, len(parents))])
-		for i := len(population); i < max(o.Population, len(founders), elites+1); i++ {
+		for i := len(population); i < size; i++ {
 			if err := ctx.Err(); err != nil {
 				return result, err
 			}
 			var child G
-			if parents != nil {
+			switch {
+			case parents != nil:
 				child = breed(parents, random)
-			} else if child = founders[i%len(founders)].Clone(); i >= len(founders) {
+			case i < len(founders):
+				child = founders[i].Clone()
+			default:
+				child = founders[i%len(founders)].Clone()
 				child.Mutate(random)
 			}
 			population = append(population, evaluated(child))
 		}
 		slices.SortStableFunc(population, func(a, b individual[G]) int { return cmp.Compare(a.cost, b.cost) })
 		parents = population
-		result = Result[G]{parents[0].genome, parents[0].cost, append(result.Generations, summarize(parents))}
+		result.Best = parents[0].genome
+		result.Cost = parents[0].cost
+		result.Generations = append(result.Generations, summarize(parents))
 	}
 	return result, nil
 }
 
 func evaluated[G Genome[G]](genome G) individual[G] {
 	cost := genome.Evaluate()
-	if math.IsNaN(cost) { // which would sort first
+	if math.IsNaN(cost) { // NaN would sort first.
 		cost = math.Inf(1)
 	}
-	return individual[G]{genome, cost}
+	return individual[G]{genome: genome, cost: cost}
 }
 
 func breed[G Genome[G]](ranked []individual[G], random *rand.Rand) G {

@@ -14,8 +14,11 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// Every block of every file is cut from one pool of noise, at a place of its own.
-const blockSize, poolSize = 32 << 10, 1 << 20
+// Each block of each file is copied from one pool of random bytes, at a pseudo-random offset.
+const (
+	blockSize = 32 << 10
+	poolSize  = 1 << 20
+)
 
 // A Spec describes a dataset. Equal specs give equal bytes.
 type Spec struct {
@@ -33,7 +36,7 @@ type FS struct {
 	pool  []byte
 }
 
-// New lays out a dataset.
+// New generates a dataset's names and sizes.
 func New(s Spec) *FS {
 	random := rand.New(rand.NewPCG(s.Seed, 0))
 	d := &FS{files: make([]info, s.Files), pool: make([]byte, poolSize+blockSize)}
@@ -42,7 +45,12 @@ func New(s Spec) *FS {
 	}
 	for i := range d.files {
 		scale := math.Exp(s.Spread * (random.NormFloat64() - s.Spread/2))
-		d.files[i] = info{name: fmt.Sprintf("f%06d.dat", i), size: int64(float64(s.Size) * scale), key: random.Uint64(), mode: 0o444}
+		d.files[i] = info{
+			name: fmt.Sprintf("f%06d.dat", i),
+			size: int64(float64(s.Size) * scale),
+			seed: random.Uint64(),
+			mode: 0o444,
+		}
 	}
 	slices.SortFunc(d.files, func(a, b info) int { return strings.Compare(a.name, b.name) })
 	return d
@@ -59,27 +67,30 @@ func (d *FS) Total() (total model.Bytes) {
 // Open implements fs.FS.
 func (d *FS) Open(name string) (fs.File, error) {
 	if name == "." {
-		return &folder{info{name: ".", mode: fs.ModeDir | 0o555}, d.files}, nil
+		return &folder{info: info{name: ".", mode: fs.ModeDir | 0o555}, unread: d.files}, nil
 	}
-	i, found := slices.BinarySearchFunc(d.files, name, func(f info, name string) int { return strings.Compare(f.name, name) })
+	byName := func(f info, name string) int { return strings.Compare(f.name, name) }
+	i, found := slices.BinarySearchFunc(d.files, name, byName)
 	if !found {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
 	}
 	f := d.files[i]
-	return file{io.NewSectionReader(noise{d.pool, f.key}, 0, f.size), f}, nil
+	return file{SectionReader: io.NewSectionReader(content{pool: d.pool, seed: f.seed}, 0, f.size), info: f}, nil
 }
 
-// noise is the endless content of one file.
-type noise struct {
+// A content is the bytes of one file, continued without end.
+type content struct {
 	pool []byte
-	key  uint64
+	seed uint64
 }
 
-func (n noise) ReadAt(into []byte, offset int64) (int, error) {
+func (c content) ReadAt(into []byte, offset int64) (int, error) {
 	for rest := into; len(rest) > 0; {
-		block := n.pool[rand.NewPCG(n.key, uint64(offset/blockSize)).Uint64()%poolSize:][:blockSize]
+		start := rand.NewPCG(c.seed, uint64(offset/blockSize)).Uint64() % poolSize
+		block := c.pool[start : start+blockSize]
 		copied := copy(rest, block[offset%blockSize:])
-		rest, offset = rest[copied:], offset+int64(copied)
+		rest = rest[copied:]
+		offset += int64(copied)
 	}
 	return len(into), nil
 }
@@ -101,12 +112,13 @@ func (f *folder) Stat() (fs.FileInfo, error) { return f.info, nil }
 func (*folder) Read([]byte) (int, error)     { return 0, fs.ErrInvalid }
 func (*folder) Close() error                 { return nil }
 
-func (f *folder) ReadDir(most int) (entries []fs.DirEntry, err error) {
-	if most > 0 && len(f.unread) == 0 {
+func (f *folder) ReadDir(limit int) (entries []fs.DirEntry, err error) {
+	if limit > 0 && len(f.unread) == 0 {
 		return nil, io.EOF
 	}
-	for len(f.unread) > 0 && (most <= 0 || len(entries) < most) {
-		entries, f.unread = append(entries, fs.FileInfoToDirEntry(f.unread[0])), f.unread[1:]
+	for len(f.unread) > 0 && (limit <= 0 || len(entries) < limit) {
+		entries = append(entries, fs.FileInfoToDirEntry(f.unread[0]))
+		f.unread = f.unread[1:]
 	}
 	return entries, nil
 }
@@ -115,7 +127,7 @@ type info struct {
 	name string
 	size int64
 	mode fs.FileMode
-	key  uint64
+	seed uint64
 }
 
 func (i info) Name() string      { return i.name }
