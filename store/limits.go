@@ -21,15 +21,18 @@ func (s *Store) AddLimitChanges(ctx context.Context, changes []model.LimitChange
 	})
 }
 
-// LimitChanges returns a dataset's last changes since a time, at most that many, oldest first.
-func (s *Store) LimitChanges(ctx context.Context, id model.DatasetID, since time.Time, most int) ([]model.LimitChange, error) {
+// LimitChanges returns a dataset's last n changes since a time, oldest first.
+func (s *Store) LimitChanges(
+	ctx context.Context, id model.DatasetID, since time.Time, n int,
+) ([]model.LimitChange, error) {
 	changes, err := collect(ctx, s, func(rows *sql.Rows, c *model.LimitChange) error {
 		var at int64
 		err := rows.Scan(&c.Dataset, &at, &c.Lower, &c.Upper, &c.Reason)
 		c.Time = fromMillis(at)
 		return err
-	}, `SELECT dataset, time, lower, upper, reason FROM limit_changes WHERE dataset = ? AND time >= ? ORDER BY id DESC LIMIT ?`,
-		id, millis(since), most)
+	}, `SELECT dataset, time, lower, upper, reason FROM limit_changes
+		WHERE dataset = ? AND time >= ? ORDER BY id DESC LIMIT ?`,
+		id, millis(since), n)
 	slices.Reverse(changes)
 	return changes, err
 }

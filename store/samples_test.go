@@ -165,11 +165,11 @@ func TestAYearOfHistoryStaysUnder200MB(t *testing.T) {
 		}
 	}
 	rows, bytes := add(year)
-	size := model.Bytes((bytes - empty) / filled * fullSeries)
-	if t.Logf("%d series take %v, at %d rows each", fullSeries, size, rows); size > 180e6 {
+	size := model.Bytes((bytes - empty) / filled * maxFullSeries)
+	if t.Logf("%d series take %v, at %d rows each", maxFullSeries, size, rows); size > 180e6 {
 		t.Fail()
 	}
-	for series := range 10 * fullSeries {
+	for series := range 10 * maxFullSeries {
 		others = append(others, sample(series, 0))
 	}
 	if fewer, _ := add(others); fewer > rows/9 {

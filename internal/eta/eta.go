@@ -2,6 +2,7 @@
 package eta
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -35,6 +36,7 @@ func New() *Estimator { return new(Estimator) }
 func (e *Estimator) Observe(status model.SiteStatus) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	inTrouble := datasetsInTrouble(status)
 	running := map[model.JobID]*progress{}
 	for _, job := range status.Jobs {
 		if job.State != model.JobRunning {
@@ -47,6 +49,7 @@ func (e *Estimator) Observe(status model.SiteStatus) {
 			p.averageSlots(job, elapsed)
 			p.sampleTasks(job, elapsed)
 		}
+		p.stalled = job.Running == 0 && job.Ready == 0 && slices.ContainsFunc(job.Datasets, inTrouble)
 		p.latest = job
 		p.latestAt = status.Time
 		running[job.ID] = p
@@ -54,13 +57,32 @@ func (e *Estimator) Observe(status model.SiteStatus) {
 	e.jobs = running
 }
 
-// TimeLeft forecasts how long a job's known tasks will take. It reports false
-// unless the job is running and some of its tasks have been seen to end.
+// datasetsInTrouble returns a function that says whether a dataset has a host that is being waited for.
+func datasetsInTrouble(status model.SiteStatus) func(name string) bool {
+	type host struct{ origin, owner string }
+	hosts := map[host]bool{}
+	for _, h := range status.Hosts {
+		if h.Trouble != "" {
+			hosts[host{h.Origin, h.Owner}] = true
+		}
+	}
+	datasets := map[string]bool{}
+	for _, d := range status.Datasets {
+		waitedFor := func(origin string) bool { return hosts[host{origin, d.Owner}] }
+		if len(hosts) > 0 && slices.ContainsFunc(d.Hosts, waitedFor) {
+			datasets[d.Name] = true
+		}
+	}
+	return func(name string) bool { return datasets[name] }
+}
+
+// TimeLeft forecasts how long a job's known tasks will take. It reports false unless the
+// job is running, some of its tasks have been seen to end, and it is not stalled by a host.
 func (e *Estimator) TimeLeft(id model.JobID) (model.TimeLeft, bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	p := e.jobs[id]
-	if p == nil || p.perTask().Mean == 0 || p.slots < 0.01 {
+	if p == nil || p.stalled || p.perTask().Mean == 0 || p.slots < 0.01 {
 		return model.TimeLeft{}, false
 	}
 	f := p.perTask()
@@ -73,6 +95,7 @@ type progress struct {
 	latestAt     time.Time
 	atLastEnd    model.JobStatus // the last snapshot in which a task had ended
 	sinceLastEnd float64
+	stalled      bool // it has nothing to run, and a host of its data is in trouble
 
 	// A task's slot time is forecast in two parts, because a batch queue varies independently of the work.
 	work, queue *predictor.Forecaster

@@ -81,6 +81,24 @@ func TestOneOutageIsNotExpectedBeforeEveryTask(t *testing.T) {
 	}
 }
 
+func TestAJobThatIsStalledByItsHostHasNoTimeLeft(t *testing.T) {
+	j := newFakeJob(150)
+	j.Datasets = []string{"d"}
+	j.play(100, second{ended: 1, running: 4})
+	for running, want := range map[int]bool{4: true, 0: false} {
+		j.Running = running
+		j.estimator.Observe(model.SiteStatus{
+			Time:     j.now,
+			Jobs:     []model.JobStatus{j.JobStatus},
+			Datasets: []model.DatasetStatus{{Name: "d", Hosts: []string{"ftp://a"}}},
+			Hosts:    []model.HostStatus{{Origin: "ftp://a", Trouble: "connection refused"}},
+		})
+		if _, known := j.estimator.TimeLeft(j.ID); known != want {
+			t.Errorf("with %d tasks running, known is %v", running, known)
+		}
+	}
+}
+
 func TestALinkThatStaysSlowIsLearnt(t *testing.T) {
 	j := newFakeJob(150)
 	j.play(100, second{ended: 1, running: 4})

@@ -10,6 +10,8 @@ const maxUnsaved = 100_000
 
 // A buffer holds records until they are saved. When it is full it drops the oldest.
 type buffer[T any] struct {
+	flushing sync.Mutex // keeps batches in order
+
 	mu      sync.Mutex
 	records []T
 }
@@ -27,8 +29,10 @@ func (b *buffer[T]) empty() bool {
 	return len(b.records) == 0
 }
 
-// flush writes the records without holding the lock, and puts them back if the write fails.
+// flush writes the records while others may add more, and puts them back if the write fails.
 func (b *buffer[T]) flush(ctx context.Context, write func(context.Context, []T) error) error {
+	b.flushing.Lock()
+	defer b.flushing.Unlock()
 	b.mu.Lock()
 	batch := b.records
 	b.records = nil

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	saveEvery = 5 * time.Second
+	// Each save writes a few pages for every series, however few samples it has. Queries save what is queued first.
+	saveEvery = 20 * time.Second
 	trimEvery = 5 * time.Minute
 	// writeTimeout bounds the wait for disk space, which the store would otherwise wait for without end.
 	writeTimeout = 100 * time.Millisecond
@@ -28,13 +29,12 @@ type History struct {
 	dips    buffer[model.HostDips]
 
 	background sync.WaitGroup
-	flushing   sync.Mutex // keeps batches in order
+	trimmedAt  time.Time // belongs to the background save, of which there is one at a time
 
-	mu        sync.Mutex
-	saving    bool
-	savedAt   time.Time
-	trimmedAt time.Time
-	failure   *model.SensorFailure
+	mu      sync.Mutex
+	saving  bool
+	savedAt time.Time
+	failure *model.SensorFailure
 }
 
 // New returns a History that keeps its records in s.
@@ -49,7 +49,7 @@ type Batch struct {
 }
 
 // Record queues a batch without waiting for the store. Changes of limits are
-// saved at once, and the rest within a few seconds.
+// saved at once, and the rest within saveEvery.
 func (h *History) Record(ctx context.Context, now time.Time, b Batch) {
 	h.samples.add(b.Samples)
 	h.changes.add(b.LimitChanges)
@@ -57,17 +57,21 @@ func (h *History) Record(ctx context.Context, now time.Time, b Batch) {
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	due := now.Sub(h.savedAt) >= saveEvery || !h.changes.empty()
-	if h.saving || !due {
+	all := now.Sub(h.savedAt) >= saveEvery
+	if h.saving || !all && h.changes.empty() {
 		return
 	}
 	h.saving = true
-	h.savedAt = now
-	trim := now.Sub(h.trimmedAt) >= trimEvery
-	if trim {
-		h.trimmedAt = now
+	if all {
+		h.savedAt = now
 	}
-	h.background.Go(func() { h.save(ctx, now, trim) })
+	h.background.Go(func() {
+		if all {
+			h.saved(ctx, now, h.flushAndTrim(ctx, now))
+		} else {
+			h.saved(ctx, now, h.changes.flush(ctx, h.store.AddLimitChanges))
+		}
+	})
 }
 
 // Failure says why records cannot be saved just now. It is nil if they can.
@@ -87,14 +91,18 @@ func (h *History) Close() error {
 	return nil
 }
 
-func (h *History) save(ctx context.Context, now time.Time, trim bool) {
-	err := h.flush(ctx)
-	if err == nil && trim {
-		trimCtx, cancel := context.WithTimeout(ctx, writeTimeout)
-		defer cancel()
-		err = h.store.TrimHistory(trimCtx, now)
+func (h *History) flushAndTrim(ctx context.Context, now time.Time) error {
+	if err := h.flush(ctx); err != nil || now.Sub(h.trimmedAt) < trimEvery {
+		return err
 	}
+	h.trimmedAt = now
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	return h.store.TrimHistory(ctx, now)
+}
 
+// saved notes how a background save ended.
+func (h *History) saved(ctx context.Context, now time.Time, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.saving = false
@@ -108,8 +116,6 @@ func (h *History) save(ctx context.Context, now time.Time, trim bool) {
 
 // flush saves everything that has been queued.
 func (h *History) flush(ctx context.Context) error {
-	h.flushing.Lock()
-	defer h.flushing.Unlock()
 	return cmp.Or(
 		h.changes.flush(ctx, h.store.AddLimitChanges),
 		h.samples.flush(ctx, h.store.AddSamples),
