@@ -2,7 +2,6 @@ package predictor
 
 import (
 	"math"
-	"math/cmplx"
 	"slices"
 	"sort"
 
@@ -10,36 +9,39 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-const leastForHurst = 64
+const minHurstSamples = 64
 
 // Hurst estimates a series' Hurst exponent by the local Whittle method: 0.5
 // for independent samples, more for long memory, and above 1 if the series
 // wanders. It reports false for one that is too short or flat.
 func Hurst(series []float64) (h float64, ok bool) {
-	if len(series) < leastForHurst || floats.Min(series) == floats.Max(series) {
+	if len(series) < minHurstSamples || floats.Min(series) == floats.Max(series) {
 		return 0, false
 	}
 	x := slices.Clone(series[len(series)-smoothLength(len(series)):])
 	floats.AddConst(-mean(x), x)
-	lowest := fourier.NewFFT(len(x)).Coefficients(nil, x)[1 : 1+int(math.Pow(float64(len(x)), 0.65))]
+	frequencies := int(math.Pow(float64(len(x)), 0.65))
+	lowest := fourier.NewFFT(len(x)).Coefficients(nil, x)[1 : 1+frequencies]
 	power, logFrequency := make([]float64, len(lowest)), make([]float64, len(lowest))
 	for j, c := range lowest {
-		power[j], logFrequency[j] = math.Pow(cmplx.Abs(c), 2), math.Log(float64(j+1))
+		power[j] = real(c)*real(c) + imag(c)*imag(c)
+		logFrequency[j] = math.Log(float64(j + 1))
 	}
 	if floats.Sum(power) == 0 {
 		return 0, false
 	}
 	floats.AddConst(-mean(logFrequency), logFrequency)
-	// The objective is convex, so its least is where its slope turns positive.
+	// The objective is convex, so its minimum is where its slope turns positive.
 	const perUnit = 1000
-	least := sort.Search(1.5*perUnit-1, func(i int) bool {
-		exponent, slope := 2*float64(i+1)/perUnit-1, 0.0
+	minimum := sort.Search(1.5*perUnit-1, func(i int) bool {
+		exponent := 2*float64(i+1)/perUnit - 1
+		slope := 0.0
 		for j, l := range logFrequency {
 			slope += l * math.Exp(exponent*l) * power[j]
 		}
 		return slope >= 0
 	})
-	return float64(least+1) / perUnit, true
+	return float64(minimum+1) / perUnit, true
 }
 
 // smoothLength is the longest length up to n that has only small factors: the

@@ -24,24 +24,25 @@ func newInterval(horizon int) interval {
 	return interval{below: 1.6, above: 1.6, step: 0.05 / math.Sqrt(float64(horizon))}
 }
 
-func (v *interval) around(mean float64, past *history) Forecast {
+func (v *interval) around(mean float64, past *window) Forecast {
 	scale := v.sum / v.weight
-	if v.weight == 0 { // no outcome is known yet
-		scale = stat.PopStdDev(past.last(window), nil)
+	if v.weight == 0 { // No outcome is known yet.
+		scale = stat.PopStdDev(past.last(windowSize), nil)
 	}
-	return Forecast{mean, mean - v.below*scale, mean + v.above*scale}
+	return Forecast{Mean: mean, Low: mean - v.below*scale, High: mean + v.above*scale}
 }
 
-func (v *interval) learn(said Forecast, outcome float64) {
-	v.sum, v.weight = scaleDecay*v.sum+math.Abs(outcome-said.Mean), scaleDecay*v.weight+1
-	v.below = v.moved(v.below, outcome < said.Low)
-	v.above = v.moved(v.above, outcome > said.High)
+func (v *interval) learn(forecast Forecast, outcome float64) {
+	v.sum = scaleDecay*v.sum + math.Abs(outcome-forecast.Mean)
+	v.weight = scaleDecay*v.weight + 1
+	v.below = v.moved(v.below, outcome < forecast.Low)
+	v.above = v.moved(v.above, outcome > forecast.High)
 }
 
 func (v *interval) moved(end float64, passed bool) float64 {
 	if passed {
 		return end + v.step*(1-tail)
 	}
-	// The floor stops a long flat spell from running up a debt.
+	// Without the floor, a long constant stretch would push the end far past the mean.
 	return max(0, end-v.step*tail)
 }

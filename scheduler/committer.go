@@ -5,13 +5,12 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler/internal/timing"
 	"github.com/sluice/sluice/store"
 )
 
 const (
-	// commitGap separates commits that no attempt waits for, so that a busy site makes few and large ones.
-	commitGap = 8 * time.Millisecond
-	// lazyCommitGap takes its place when none of the tasks in a commit is in a hurry.
+	// lazyCommitGap takes the place of timing.CommitGap when none of the tasks in a commit is in a hurry.
 	lazyCommitGap = 40 * time.Millisecond
 	// closingTimeout is how long a journal with no space has to find some, once the engine is closing.
 	closingTimeout = 5 * time.Second
@@ -156,7 +155,7 @@ func (c *committer) awaitTurn(commit *pendingCommit, last time.Time) {
 	if len(commit.waiters) > 0 {
 		return
 	}
-	gap := commitGap
+	gap := timing.CommitGap
 	if commit.lazyEnds > 0 && commit.lazyEnds == len(commit.Ends) {
 		gap = lazyCommitGap
 	}

@@ -25,13 +25,17 @@ func TestOnAHugeBudgetStockIsModestAndOutlastsAnOutage(t *testing.T) {
 				for before := s.Status().Datasets[0].Stock; s.Status().Datasets[0].Stock <= before; time.Sleep(10 * time.Millisecond) {
 					before = s.Status().Datasets[0].Stock
 				}
+				if peak := s.Status().Peak; float64(peak) > 2*need {
+					t.Errorf("stock reached %v, and the cover and the running tasks need %v", peak, model.Bytes(need))
+				}
 				starved := s.Status().Jobs[0].StarvedSeconds
 				n.cut(model.DefaultCover.Std()-time.Second, refusing)
 				if idle := s.finish("j", model.JobDone).StarvedSeconds - starved; idle > 0.01 {
 					t.Errorf("the outage idled slots for %.2f s", idle)
 				}
-				if peak := s.Status().Peak; float64(peak) > 2*need {
-					t.Errorf("stock reached %v, and the cover and the running tasks need %v", peak, model.Bytes(need))
+				// A host that has been down for a minute gets two more minutes of cover.
+				if peak := s.Status().Peak; float64(peak) < 2.5*need || float64(peak) > 4*need {
+					t.Errorf("after the outage stock reached %v, and a minute needs %v", peak, model.Bytes(need))
 				}
 			})
 		})

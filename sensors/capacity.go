@@ -32,7 +32,7 @@ func ProcessLimit() int {
 		limit = min(limit, float64(user.Cur))
 	}
 	group := &cgroup{os.DirFS("/")}
-	for _, dir := range group.lineage("pids") {
+	for _, dir := range group.ancestors("pids") {
 		if most := group.number(dir, "pids.max", 0); most > 0 {
 			limit = min(limit, most)
 		}

@@ -13,15 +13,15 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// patience is how long a reading waits for its sensors. A dead network mount never answers.
-const patience = 500 * time.Millisecond
+// readTimeout is how long a reading waits for its sensors, since a dead network mount never answers.
+const readTimeout = 500 * time.Millisecond
 
-var errSilent = errors.New("it gives no answer")
+var errNoAnswer = errors.New("it gives no answer")
 
 // Readings are the values of some metrics at one moment.
 type Readings map[model.Metric]float64
 
-// A Sensor reads one part of the machine. One of rates reads nothing the first time.
+// A Sensor reads one part of the machine. A sensor of rates returns nothing the first time.
 type Sensor struct {
 	Name string
 	Read func(now time.Time) (Readings, error)
@@ -31,8 +31,11 @@ type Sensor struct {
 func Standard(dir string) []Sensor {
 	group := &cgroup{root: os.DirFS("/")}
 	return []Sensor{
-		{"cpu", cpuSensor(group)}, {"memory", memorySensor(group)}, {"network", networkSensor()},
-		{"disk space", spaceSensor(dir)}, {"disk I/O", diskSensor()},
+		{Name: "cpu", Read: cpuSensor(group)},
+		{Name: "memory", Read: memorySensor(group)},
+		{Name: "network", Read: networkSensor(group.root)},
+		{Name: "disk space", Read: spaceSensor(dir)},
+		{Name: "disk I/O", Read: diskSensor()},
 	}
 }
 
@@ -40,6 +43,7 @@ func Standard(dir string) []Sensor {
 // It is not safe for concurrent use.
 type Machine struct{ probes []probe }
 
+// A probe is a sensor and the state of its latest Read.
 type probe struct {
 	Sensor
 	answer       chan answer // not nil while a Read is under way
@@ -51,7 +55,7 @@ type answer struct {
 	err      error
 }
 
-// NewMachine reads nothing yet.
+// NewMachine returns a Machine with those sensors. It does not read them yet.
 func NewMachine(sensors []Sensor) *Machine {
 	m := new(Machine)
 	for _, s := range sensors {
@@ -63,9 +67,9 @@ func NewMachine(sensors []Sensor) *Machine {
 // Read returns what the sensors say now, and which of them say nothing.
 func (m *Machine) Read(ctx context.Context, now time.Time) (all Readings, failing []model.SensorFailure) {
 	for i := range m.probes {
-		m.probes[i].ask(now)
+		m.probes[i].start(now)
 	}
-	waiting, cancel := context.WithTimeout(ctx, patience)
+	waiting, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	all = Readings{}
 	for i := range m.probes {
@@ -84,15 +88,16 @@ func (m *Machine) Read(ctx context.Context, now time.Time) (all Readings, failin
 	return all, failing
 }
 
-func (p *probe) ask(now time.Time) {
+// start begins a Read, unless the last one has yet to return.
+func (p *probe) start(now time.Time) {
 	if p.answer != nil {
 		return
 	}
-	to, read := make(chan answer, 1), p.Read
-	p.answer = to
+	result := make(chan answer, 1)
+	p.answer = result
 	go func() {
-		readings, err := read(now)
-		to <- answer{readings, err}
+		readings, err := p.Read(now)
+		result <- answer{readings: readings, err: err}
 	}()
 }
 
@@ -101,7 +106,7 @@ func (p *probe) await(ctx context.Context) (a answer) {
 	case a = <-p.answer:
 	case <-ctx.Done():
 		if len(p.answer) == 0 {
-			return answer{err: errSilent}
+			return answer{err: errNoAnswer}
 		}
 		a = <-p.answer
 	}

@@ -24,7 +24,9 @@ const (
 func (m *Meter) Add(now time.Time, bytes model.Bytes, busy time.Duration) {
 	age := max(0, now.Sub(m.last).Seconds()) / meterMemory.Seconds()
 	kept := math.Exp(-min(age, 1.0/meterDepth))
-	m.bytes, m.seconds, m.count = m.bytes*kept+float64(bytes), m.seconds*kept+busy.Seconds(), m.count*kept+1
+	m.bytes = m.bytes*kept + float64(bytes)
+	m.seconds = m.seconds*kept + busy.Seconds()
+	m.count = m.count*kept + 1
 	m.last = now
 }
 

@@ -1,8 +1,11 @@
 package sensors
 
 import (
+	"io/fs"
+	"path"
 	"regexp"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/shirou/gopsutil/v3/cpu"
@@ -26,7 +29,8 @@ func rates(totals func() (Readings, error)) func(time.Time) (Readings, error) {
 				perSecond[metric] = (total - earlier) / now.Sub(then).Seconds()
 			}
 		}
-		before, then = after, now
+		before = after
+		then = now
 		return perSecond, err
 	}
 }
@@ -35,14 +39,16 @@ func rates(totals func() (Readings, error)) func(time.Time) (Readings, error) {
 func cpuSensor(group *cgroup) func(time.Time) (Readings, error) {
 	var cores float64
 	busy := rates(func() (Readings, error) {
-		each, err := cpu.Times(true)
+		perCore, err := cpu.Times(true)
 		if err != nil {
 			return nil, err
 		}
 		var seconds float64
-		if cores, seconds = group.cpu(float64(runtime.NumCPU())); cores >= float64(len(each)) || seconds == 0 {
-			cores, seconds = float64(len(each)), 0
-			for _, t := range each {
+		cores, seconds = group.cpu(float64(runtime.NumCPU()))
+		if cores >= float64(len(perCore)) || seconds == 0 { // The group has no limit of its own.
+			cores = float64(len(perCore))
+			seconds = 0
+			for _, t := range perCore {
 				seconds += t.User + t.Nice + t.System + t.Irq + t.Softirq + t.Steal
 			}
 		}
@@ -65,7 +71,8 @@ func memorySensor(group *cgroup) func(time.Time) (Readings, error) {
 		}
 		limit, used := group.memory()
 		if limit >= float64(machine.Total) {
-			limit, used = float64(machine.Total), float64(machine.Total-machine.Available)
+			limit = float64(machine.Total)
+			used = float64(machine.Total - machine.Available)
 		}
 		return Readings{model.MetricMemory: min(100, 100*used/limit)}, nil
 	}
@@ -73,22 +80,34 @@ func memorySensor(group *cgroup) func(time.Time) (Readings, error) {
 
 // Traffic through these devices never leaves the machine, or passes through another device as well.
 var (
-	innerNetwork = regexp.MustCompile(`^(lo|veth|docker|br-|virbr|bond|tun|utun)|\.`)
-	innerDisk    = regexp.MustCompile(`^(loop|z?ram|dm-|md)|^(sd|vd|xvd|hd)[a-z]+\d|\dp\d+$`)
+	virtualNetwork = regexp.MustCompile(
+		`^(lo|veth|docker|br-|bridge|virbr|vnet|bond|team|u?tun|tap|wg|tailscale|cali|cni|cilium|lxc|flannel|vxlan)|\.`)
+	virtualDisk = regexp.MustCompile(`^(loop|z?ram|dm-|md)|^(sd|vd|xvd|hd)[a-z]+\d|\dp\d+$`)
 )
 
-func networkSensor() func(time.Time) (Readings, error) {
+// externalDevices picks the network devices whose traffic leaves the machine, so that no byte counts twice.
+// Linux says which are hardware. In a container, and on other systems, none is, and names must tell.
+func externalDevices(root fs.FS, all []net.IOCountersStat) []net.IOCountersStat {
+	hardware := slices.DeleteFunc(slices.Clone(all), func(d net.IOCountersStat) bool {
+		_, err := fs.Stat(root, path.Join("sys/class/net", d.Name, "device"))
+		return err != nil
+	})
+	if len(hardware) > 0 {
+		return hardware
+	}
+	return slices.DeleteFunc(all, func(d net.IOCountersStat) bool { return virtualNetwork.MatchString(d.Name) })
+}
+
+func networkSensor(root fs.FS) func(time.Time) (Readings, error) {
 	return rates(func() (Readings, error) {
 		devices, err := net.IOCounters(true)
 		if err != nil {
 			return nil, err
 		}
 		totals := Readings{model.MetricNetworkIn: 0, model.MetricNetworkOut: 0}
-		for _, d := range devices {
-			if !innerNetwork.MatchString(d.Name) {
-				totals[model.MetricNetworkIn] += float64(d.BytesRecv)
-				totals[model.MetricNetworkOut] += float64(d.BytesSent)
-			}
+		for _, d := range externalDevices(root, devices) {
+			totals[model.MetricNetworkIn] += float64(d.BytesRecv)
+			totals[model.MetricNetworkOut] += float64(d.BytesSent)
 		}
 		return totals, nil
 	})
@@ -102,7 +121,7 @@ func diskSensor() func(time.Time) (Readings, error) {
 		}
 		totals := Readings{model.MetricDiskRead: 0, model.MetricDiskWrite: 0}
 		for name, d := range devices {
-			if !innerDisk.MatchString(name) {
+			if !virtualDisk.MatchString(name) {
 				totals[model.MetricDiskRead] += float64(d.ReadBytes)
 				totals[model.MetricDiskWrite] += float64(d.WriteBytes)
 			}

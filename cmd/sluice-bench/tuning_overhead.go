@@ -9,11 +9,14 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/eta"
+	"github.com/sluice/sluice/internal/history"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler/tune"
 	"github.com/sluice/sluice/store"
@@ -27,8 +30,8 @@ func newTunerCommand() *cobra.Command {
 		Use:   "tuner",
 		Short: "Measure the CPU that sensing, storing, forecasting and tuning take, alone in a process",
 		Long: `Measure the CPU that sensing, storing, forecasting and tuning take, alone in a process.
-The sensors and the database are real. The site is made up, with rates that never
-settle, so that the search runs as often as it may.`,
+The sensors and the database are real. The site is made up, with short space, rates
+that never settle and hosts that keep failing, so that the search runs as often as it may.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return timeTuner(cmd.Context(), cmd.OutOrStdout(), datasets, seconds)
@@ -50,42 +53,82 @@ func timeTuner(ctx context.Context, out io.Writer, datasets, seconds int) error 
 		return err
 	}
 	defer journal.Close()
-	tuner, searches, changes := tune.New(tune.Options{Store: journal, Dir: dir}), map[*model.Search]bool{nil: true}, 0
-	before, tick := cpuSoFar(), time.Tick(time.Second)
+	records := history.New(journal)
+	tuner := tune.New(tune.Options{History: records, Dir: dir})
+	estimator := eta.New()
+	site := newRestlessSite(datasets)
+
+	var searches, changes int
+	var lastSearch *model.Search
+	before := cpuSoFar()
+	tick := time.Tick(time.Second)
 	for second := 0; second < seconds && ctx.Err() == nil; second++ {
 		<-tick
-		changes += len(tuner.Steer(ctx, restlessSite(datasets, float64(second))))
-		searches[tuner.Status().Search] = true
+		status := site.at(second)
+		estimator.Observe(status)
+		changes += len(tuner.Steer(ctx, status))
+		if search := tuner.Status().Search; search != lastSearch {
+			lastSearch = search
+			searches++
+		}
 	}
-	err = errors.Join(tuner.Close(), ctx.Err())
+	tuner.Close()
+	err = errors.Join(records.Close(), ctx.Err())
 	fmt.Fprintf(out, "%d datasets for %d s: %.2f%% of a core, with %d searches and %d changes of limits\n",
-		datasets, seconds, 100*(cpuSoFar()-before).Seconds()/float64(seconds), len(searches)-1, changes)
+		datasets, seconds, 100*(cpuSoFar()-before).Seconds()/float64(seconds), searches, changes)
 	return err
 }
 
 func cpuSoFar() time.Duration {
 	var used syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &used) // fails only on wrong arguments
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &used) // It fails only on wrong arguments.
 	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
 }
 
-func restlessSite(datasets int, second float64) model.SiteStatus {
-	const origin = "ftp://example.org"
-	link := 30e6 * float64(datasets)
-	site := model.SiteStatus{
-		Time: time.Now(), Budget: model.Bytes(datasets) * 400e6,
-		Hosts: []model.HostStatus{{Origin: origin, Received: model.Bytes(link * (second + rand.Float64()/2)), BusySeconds: second}},
-	}
+// A restlessSite has a host for each dataset. Demand never settles, and every other host keeps going down.
+type restlessSite struct{ hosts []model.HostStatus }
+
+func newRestlessSite(datasets int) *restlessSite {
+	s := new(restlessSite)
 	for i := range datasets {
-		name, demand := fmt.Sprint(i), 4e6*float64(1+i%4)*(1+math.Sin(second/20+float64(i))/2)
-		site.Datasets = append(site.Datasets, model.DatasetStatus{
-			ID: model.DatasetID(i), Name: name, Demand: model.Rate(demand), Slots: 2, TaskSize: 4e6, Limits: model.Limits{Lower: 1, Upper: 1},
-			Lead: model.Duration(time.Second), Cover: model.DefaultCover, Hosts: []string{origin},
+		s.hosts = append(s.hosts, model.HostStatus{Origin: fmt.Sprintf("ftp://%d.example.org", i)})
+	}
+	return s
+}
+
+// at must be called for each second in turn.
+func (s *restlessSite) at(second int) model.SiteStatus {
+	status := model.SiteStatus{Time: time.Now(), Budget: model.Bytes(len(s.hosts)) * 300e6}
+	for i := range s.hosts {
+		host := &s.hosts[i]
+		host.BusySeconds++
+		if down := i%2 == 0 && (second+7*i)%120 >= 100; !down {
+			host.Received += model.Bytes(30e6 * (1 + rand.Float64()))
+		}
+		name := fmt.Sprint(i)
+		demand := 4e6 * float64(1+i%4) * (1 + math.Sin(float64(second)/20+float64(i))/2)
+		status.Datasets = append(status.Datasets, model.DatasetStatus{
+			ID:       model.DatasetID(i),
+			Name:     name,
+			Demand:   model.Rate(demand),
+			Slots:    2,
+			TaskSize: 4e6,
+			Limits:   model.Limits{Lower: 1, Upper: 1},
+			Lead:     model.Duration(time.Second),
+			Cover:    model.DefaultCover,
+			Hosts:    []string{host.Origin},
 		})
-		site.Jobs = append(site.Jobs, model.JobStatus{
-			ID: model.JobID(i), Name: name, State: model.JobRunning, Slots: 2, Running: 2,
-			Tasks: model.TaskCounts{Total: 1e6, Done: int64(second)}, Consumed: model.Bytes(4e6 * second), BusySeconds: 2 * second,
+		status.Jobs = append(status.Jobs, model.JobStatus{
+			ID:          model.JobID(i),
+			Name:        name,
+			State:       model.JobRunning,
+			Slots:       2,
+			Running:     2,
+			Tasks:       model.TaskCounts{Total: 1e6, Done: int64(second)},
+			Consumed:    model.Bytes(4e6 * second),
+			BusySeconds: float64(2 * second),
 		})
 	}
-	return site
+	status.Hosts = slices.Clone(s.hosts)
+	return status
 }

@@ -1,15 +1,9 @@
 package sim
 
-import (
-	"math"
-	"time"
+import "github.com/sluice/sluice/model"
 
-	"github.com/sluice/sluice/internal/streams"
-	"github.com/sluice/sluice/model"
-)
-
-// setupWaits is how many latencies pass, in logging in and listing, before a host's first request.
-const setupWaits = 3
+// setupLatencies is how many latencies pass, in logging in and listing, before a host's first request.
+const setupLatencies = 3
 
 // A transfer is one fetch of one file, over one stream or several.
 type transfer struct {
@@ -25,100 +19,125 @@ type transfer struct {
 type link struct {
 	Host
 	clock    *clock
-	splitter *streams.Controller
-	waiting  queue[*transfer] // by rank
-	flowing  queue[*transfer] // by the value of each at which they end
+	splitter splitter
+	waiting  priorityQueue[*transfer] // by rank
+	flowing  priorityQueue[*transfer] // by the value of perStream at which they end
 
-	busy, receiving int // streams
-	outages         int // under way
-	each            float64
-	clocked         float64
-	plans           int // only the event of the latest plan counts
+	busyStreams, receivingStreams int
+	outages                       int     // that are under way
+	bandwidth                     float64 // just now
 
-	received, busySeconds float64
+	perStream   float64 // the bytes that a stream would have carried if it had always been receiving
+	received    float64
+	busySeconds float64
+	countedTo   float64 // the time up to which those three are counted
+
+	generation int // rises with each change, so that an arrival that was scheduled before it is ignored
 }
 
 func newLink(h Host, c *clock) *link {
-	l := &link{Host: h, clock: c, splitter: streams.NewController(h.Streams)}
-	// The engine's controller splits the files, as it would once it had measured this host.
-	l.splitter.Observe(streams.Sample{Time: c.time()})
-	l.splitter.Observe(streams.Sample{Time: c.time().Add(time.Second), StreamSeconds: 1, Bytes: model.Bytes(min(h.Stream, h.Bandwidth/streams.Initial+1))})
-	l.splitter.Answered(h.Latency.Std() + 1)
-	l.interrupt(Outage{For: setupWaits * h.Latency}, func() {})
+	l := &link{Host: h, clock: c, splitter: newSplitter(h, c.time()), bandwidth: float64(h.Bandwidth)}
+	l.scheduleOutage(Outage{For: setupLatencies * h.Latency}, func() {})
 	return l
 }
 
-func (l *link) interrupt(o Outage, began func()) {
+// scheduleOutage calls onEdge just before each start and each end of the outage.
+func (l *link) scheduleOutage(o Outage, onEdge func()) {
 	l.clock.after(o.At.Std().Seconds(), func() {
-		began()
+		onEdge()
 		l.change(func() { l.outages++ })
-		l.clock.after(o.For.Std().Seconds(), func() { l.change(func() { l.outages-- }) })
-		if o.At = o.Every; o.Every > 0 {
-			l.interrupt(o, began)
+		l.clock.after(o.For.Std().Seconds(), func() {
+			onEdge()
+			l.change(func() { l.outages-- })
+		})
+		if o.Every > 0 {
+			o.At = o.Every
+			l.scheduleOutage(o, onEdge)
 		}
 	})
 }
 
+// followProfile sets the bandwidth from the host's profile once a second, and calls onChange each time.
+func (l *link) followProfile(second int, onChange func()) {
+	onChange()
+	l.change(func() { l.bandwidth = float64(l.Bandwidth) * l.Profile[second%len(l.Profile)] })
+	l.clock.after(1, func() { l.followProfile(second+1, onChange) })
+}
+
 func (l *link) order(t *transfer, rank uint64) {
-	l.waiting.add(float64(rank), t)
-	if l.busy < l.Streams {
+	l.count()
+	l.waiting.push(float64(rank), t)
+	if l.busyStreams < l.Streams {
 		l.change(func() {})
 	}
 }
 
-// rate is what each receiving stream carries.
-func (l *link) rate() float64 {
-	if l.outages > 0 || l.receiving == 0 {
-		return 0
-	}
-	perStream := float64(l.Stream) * min(1, float64(l.Streams)/float64(l.busy))
-	return min(perStream, float64(l.Bandwidth)/float64(l.receiving))
+// status returns the host's counters, as the engine's pool would.
+func (l *link) status() model.HostStatus {
+	l.count()
+	return model.HostStatus{Origin: l.Name, Received: model.Bytes(l.received), BusySeconds: l.busySeconds}
 }
 
-func (l *link) catchUp() {
-	elapsed := l.clock.now - l.clocked
-	l.clocked = l.clock.now
-	l.each += l.rate() * elapsed
-	l.received += l.rate() * elapsed * float64(l.receiving)
-	if l.busy > 0 {
+// streamRate is what each receiving stream carries.
+func (l *link) streamRate() float64 {
+	if l.outages > 0 || l.receivingStreams == 0 {
+		return 0
+	}
+	// The last file to be split may take the streams past their limit. They then share what the limit allows.
+	perStream := float64(l.Stream) * min(1, float64(l.Streams)/float64(l.busyStreams))
+	return min(perStream, l.bandwidth/float64(l.receivingStreams))
+}
+
+// count brings the counters up to now.
+func (l *link) count() {
+	elapsed := l.clock.now - l.countedTo
+	l.countedTo = l.clock.now
+	carried := l.streamRate() * elapsed
+	l.perStream += carried
+	l.received += carried * float64(l.receivingStreams)
+	if l.busyStreams > 0 || l.waiting.len() > 0 {
 		l.busySeconds += elapsed
 	}
 }
 
-// change settles the time up to now at the old rate, and plans the next arrival at the new.
+// change counts the time up to now at the old rate, and schedules the next arrival at the new.
 func (l *link) change(apply func()) {
-	l.catchUp()
+	l.count()
 	apply()
-	for l.outages == 0 && l.busy < l.Streams && l.waiting.len() > 0 {
-		if t := l.waiting.take(); !t.cancelled {
+	for l.outages == 0 && l.busyStreams < l.Streams && l.waiting.len() > 0 {
+		if t := l.waiting.pop(); !t.cancelled {
 			l.request(t)
 		}
 	}
-	l.plans++
-	if plan, rate := l.plans, l.rate(); rate > 0 {
-		l.clock.after(max(0, l.flowing.nextKey()-l.each)/rate, func() {
-			if plan == l.plans {
-				l.change(l.deliver)
-			}
-		})
+	l.generation++
+	rate := l.streamRate()
+	if rate == 0 {
+		return
 	}
+	generation := l.generation
+	l.clock.after(max(0, l.flowing.minKey()-l.perStream)/rate, func() {
+		if generation == l.generation {
+			l.change(l.deliver)
+		}
+	})
 }
 
 func (l *link) request(t *transfer) {
-	piece := l.splitter.Piece(model.Bytes(t.size), 0)
-	t.began, t.streams = l.clock.now, min(l.Streams, max(1, int(math.Round(t.size/float64(piece)))))
-	l.busy += t.streams
+	t.began = l.clock.now
+	t.streams = l.splitter.streamsFor(t.size)
+	l.busyStreams += t.streams
 	l.clock.after(l.Latency.Std().Seconds(), func() {
 		l.change(func() {
-			l.receiving += t.streams
-			l.flowing.add(l.each+t.size/float64(t.streams), t)
+			l.receivingStreams += t.streams
+			l.flowing.push(l.perStream+t.size/float64(t.streams), t)
 		})
 	})
 }
 
 func (l *link) deliver() {
-	t := l.flowing.take()
-	l.busy, l.receiving = l.busy-t.streams, l.receiving-t.streams
+	t := l.flowing.pop()
+	l.busyStreams -= t.streams
+	l.receivingStreams -= t.streams
 	if !t.cancelled {
 		t.arrived(l.clock.now - t.began)
 	}

@@ -2,90 +2,98 @@ package tune
 
 import (
 	"context"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler/tune/inventory"
 )
 
+// The time between searches grows with their cost, which keeps them to a small share of one core.
 const (
-	// These are counts of samples. The rest between searches grows with their
-	// cost, which keeps them to a small share of one core.
-	firstSearch             = 5
-	leastRest, restEachNeed = 10, 4
-	longestRest             = 1200
-	// A large site waits longer for its first, which would else go stale at once and hold up the next.
-	needsEachSample = 4
-
-	// drift is the factor by which a forecast must move for a search to go stale.
-	drift = 1.25
+	minSearchInterval  = 10 * time.Second
+	intervalPerDataset = time.Second
 )
 
-// A searcher keeps the genetic search in step with the forecasts, off the tuner's goroutine.
+// A searcher runs the genetic search now and then, off the tuner's goroutine.
+//
+// What it finds is a priority for each dataset, which the closed form applies
+// to the latest forecasts. Priorities stand until others beat them, so the
+// limits never fall back to another method between searches.
 type searcher struct {
-	samples int // taken so far
-	begunAt int // the count of samples when the last search began
-	report  *model.Search
+	wait bool // for each search to end
 
-	last    winner
-	running chan winner
+	priorities map[model.DatasetID]float64
+	report     *model.Search // of the last search
+	searches   uint64        // so far, which seeds the next
+	nextAt     time.Time
+	askedAt    time.Time
+
+	running chan searchResult // nil unless a search is under way
 	cancel  context.CancelFunc
 }
 
-// A winner is the outcome of a search, and what it was for. The zero winner is the closed form.
-type winner struct {
-	site    survey
-	formula *inventory.Formula
-	tweaks  []inventory.Tweak
-	report  *model.Search
+type searchResult struct {
+	priorities map[model.DatasetID]float64
+	report     model.Search
 }
 
-// winnerFor returns the last winner if it still applies, and begins a search if one is due.
-func (s *searcher) winnerFor(site survey, formula *inventory.Formula, wait bool) winner {
+// prioritiesFor returns the priorities in force, and starts a search if one is due.
+func (s *searcher) prioritiesFor(site survey, formula *inventory.Formula, now time.Time) inventory.Priorities {
 	if len(s.running) > 0 {
 		s.collect()
 	}
-	rested := s.samples - s.begunAt
-	// A history that has grown fourfold is news too.
-	news := !s.last.suits(site, formula) || rested >= min(3*s.begunAt, longestRest)
-	rest := max(leastRest, restEachNeed*len(site.Needs))
-	if s.begunAt == 0 {
-		rest = max(firstSearch, len(site.Needs)/needsEachSample)
-	}
-	if s.running == nil && news && rested >= rest {
-		s.begin(site, formula)
-		if wait {
+	if s.running == nil && !now.Before(s.nextAt) {
+		interval := max(minSearchInterval, intervalPerDataset*time.Duration(len(site.Datasets)))
+		if s.wait && s.searches > 0 {
+			interval = max(interval, now.Sub(s.askedAt)) // A long simulation asks ever more seldom.
+		}
+		step := formula.Step(interval.Seconds())
+		s.nextAt = now.Add(max(interval, time.Duration(step*float64(time.Second))))
+		s.start(site, formula, step)
+		if s.wait {
 			s.collect()
 		}
 	}
-	if !s.last.suits(site, formula) {
-		return winner{}
-	}
-	return s.last
+	s.askedAt = now
+	return s.inForce(site)
 }
 
-func (s *searcher) begin(site survey, formula *inventory.Formula) {
-	var earlier []inventory.Tweak
-	if slices.Equal(site.datasets, s.last.site.datasets) {
-		earlier = s.last.tweaks
+// inForce gives a dataset that no search has seen the priority zero, as the closed form does.
+func (s *searcher) inForce(site survey) inventory.Priorities {
+	priorities := make(inventory.Priorities, len(site.statuses))
+	for i, d := range site.statuses {
+		priorities[i] = s.priorities[d.ID]
 	}
+	return priorities
+}
+
+func (s *searcher) start(site survey, formula *inventory.Formula, step float64) {
 	ctx, cancel := context.WithCancel(context.Background())
-	done, seed := make(chan winner, 1), uint64(s.samples)
-	s.begunAt, s.running, s.cancel = s.samples, done, cancel
+	done := make(chan searchResult, 1)
+	s.running, s.cancel = done, cancel
+	s.searches++
+	inForce, seed := s.inForce(site), s.searches
 	go func() {
 		began := time.Now()
-		tweaks, report, _ := formula.Search(ctx, earlier, seed) // it fails only when stopped, and is then not used
-		report.Time, report.Took = began, model.Duration(time.Since(began))
-		done <- winner{site, formula, tweaks, &report}
+		// It fails only when it is stopped, and then nothing reads its result.
+		priorities, report, _ := formula.Search(ctx, inForce, step, seed)
+		report.Time = began
+		report.Took = model.Duration(time.Since(began))
+		byID := make(map[model.DatasetID]float64, len(priorities))
+		for i, d := range site.statuses {
+			byID[d.ID] = priorities[i]
+		}
+		done <- searchResult{priorities: byID, report: report}
 	}()
 }
 
+// collect waits for the search that is under way, and puts its result in force.
 func (s *searcher) collect() {
-	s.last = <-s.running
+	result := <-s.running
 	s.cancel()
-	s.running, s.report = nil, s.last.report
+	s.running = nil
+	s.priorities = result.priorities
+	s.report = &result.report
 }
 
 func (s *searcher) stop() {
@@ -93,18 +101,4 @@ func (s *searcher) stop() {
 		s.cancel()
 		s.collect()
 	}
-}
-
-// suits says whether the jobs are the same as they were for the search, and the forecasts much the same.
-func (w winner) suits(site survey, now *inventory.Formula) bool {
-	then := w.formula
-	near := func(a, b float64) bool { return a <= drift*b && b <= drift*a }
-	return then != nil && slices.Equal(site.datasets, w.site.datasets) && now.CoverFits() == then.CoverFits() &&
-		near(min(now.Space, now.Wants()), min(then.Space, then.Wants())) &&
-		slices.EqualFunc(now.Needs, then.Needs, func(a, b inventory.Need) bool {
-			// Bandwidth is forecast far less closely than demand, and matters less.
-			linkNow, linkThen := now.Links[a.Link].Level, then.Links[b.Link].Level
-			return a.Pinned == b.Pinned && a.Cover == b.Cover && a.Weight == b.Weight && near(a.Slots, b.Slots) && near(a.Demand.Level, b.Demand.Level) &&
-				near(math.Sqrt(linkNow), math.Sqrt(linkThen))
-		})
 }

@@ -3,86 +3,110 @@ package tune_test
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"testing"
 	"time"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/predictor"
 	"github.com/sluice/sluice/scheduler/sim"
+	"github.com/sluice/sluice/scheduler/tune"
 	"github.com/sluice/sluice/scheduler/tune/inventory"
 )
 
 const (
-	slots, fileSize = 2, 4e6
-	bandwidth       = 120e6
-	period          = 100 // seconds from one outage to the next
+	second = model.Duration(time.Second)
+
+	slots     = 2
+	fileSize  = 10e6
+	demand    = 10e6 // of each dataset
+	bandwidth = 40e6 // of each host
+	outage    = 30   // seconds
+	period    = 160  // seconds from one outage to the next
 )
 
-var demands = []float64{32e6, 8e6, 4e6, 2e6}
-
-// flakySite has 1000 s of work for each dataset, behind a link that is down for part of every period.
-func flakySite(budget model.Bytes, down int, limits []model.Limits) sim.Scenario {
-	second := model.Duration(time.Second)
-	s := sim.Scenario{Budget: budget, Slots: slots * len(demands), Hosts: []sim.Host{{
-		Bandwidth: bandwidth, Latency: second / 20,
-		Outages: []sim.Outage{{At: model.Duration(period-down) * second, For: model.Duration(down) * second, Every: period * second}},
-	}}}
-	for i, demand := range demands {
+// unsteadySite has 1200 s of work for each of three datasets. The hosts of the first two take turns to go down.
+func unsteadySite(budget model.Bytes, method tune.Method) sim.Scenario {
+	s := sim.Scenario{Budget: budget, Slots: 3 * slots, Tuner: method}
+	for i := range 3 {
 		name := fmt.Sprint(i)
-		s.Datasets = append(s.Datasets, sim.Dataset{Name: name, Files: int(1000 * demand / fileSize), Size: fileSize, Spread: 0.2, Cover: new(model.Duration(down) * second)})
-		s.Jobs = append(s.Jobs, sim.Job{Datasets: []string{name}, Rate: model.WrittenRate(demand / slots), Slots: slots})
-		if limits != nil {
-			s.Datasets[i].Limits = limits[i]
+		host := sim.Host{Name: name, Bandwidth: bandwidth, Latency: second / 20}
+		if i < 2 {
+			host.Outages = []sim.Outage{{At: model.Duration(50+i*period/2) * second, For: outage * second, Every: period * second}}
 		}
+		s.Hosts = append(s.Hosts, host)
+		s.Datasets = append(s.Datasets, sim.Dataset{Name: name, Host: name, Files: 1200, Size: fileSize, Spread: 0.2})
+		s.Jobs = append(s.Jobs, sim.Job{Datasets: []string{name}, Rate: demand / slots, Slots: slots})
 	}
 	return s
 }
 
-func idle(t *testing.T, s sim.Scenario) (mean float64) {
+func pinned(s sim.Scenario, bytes model.Bytes) sim.Scenario {
+	for i := range s.Datasets {
+		s.Datasets[i].Limits = model.Limits{Lower: bytes, Upper: bytes}
+	}
+	return s
+}
+
+func simulate(t *testing.T, s sim.Scenario) sim.Outcome {
 	t.Helper()
 	o, err := sim.Run(t.Context(), s)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, j := range o.Jobs {
-		mean += j.Idle / float64(len(o.Jobs))
+	return o
+}
+
+func TestTheSearchBeatsTheClosedFormWhichBeatsAnEqualSplit(t *testing.T) {
+	const budget = 510e6
+	equal := simulate(t, pinned(unsteadySite(budget, tune.Formula), budget/3))
+	formula := simulate(t, unsteadySite(budget, tune.Formula))
+	searched := simulate(t, unsteadySite(budget, tune.GA))
+	if formula.Idle > 0.8*equal.Idle || searched.Idle > 0.8*formula.Idle {
+		t.Errorf("slots idle %.4f with an equal split, %.4f with the closed form and %.4f with the search",
+			equal.Idle, formula.Idle, searched.Idle)
 	}
-	return mean
+	if formula.Fetched != equal.Fetched || searched.Fetched != equal.Fetched {
+		t.Errorf("moving the limits threw bytes away: %d and %d were fetched, not %d",
+			formula.Fetched, searched.Fetched, equal.Fetched)
+	}
+}
+
+func TestAJoinHoldsTheCoverThatItsUnsteadyHostNeeds(t *testing.T) {
+	s := unsteadySite(900e6, tune.GA)
+	s.Hosts[1].Outages = nil
+	s.Slots = 2 * slots
+	s.Jobs = []sim.Job{{Datasets: []string{"0", "1"}, Rate: demand, Slots: slots}, s.Jobs[2]}
+	// Only the first outage, which nothing foretold, may idle its slots.
+	if got := simulate(t, s); got.Jobs[0].Idle*got.Jobs[0].Seconds > outage {
+		t.Errorf("the join idles %.4f of the time: %+v", got.Jobs[0].Idle, got.Datasets)
+	}
 }
 
 func TestTheFluidModelAgreesWithTheSimulator(t *testing.T) {
-	const down = 40
-	link := make([]float64, period)
-	for i := range period - down {
-		link[i] = 1
+	var history model.DipHistory
+	for range 60 {
+		history.Dips = append(history.Dips, model.Dip{Start: history.Watched, Length: outage, Shortfall: outage})
+		history.Watched += period
 	}
-	p := inventory.Problem{Space: 1e12, Links: []inventory.Signal{{Level: bandwidth * (period - down) / period, Shape: inventory.ShapeOf(link)}}}
-	for _, demand := range demands {
-		p.Needs = append(p.Needs, inventory.Need{Demand: inventory.Signal{Level: demand}, Slots: slots, Task: fileSize, Lead: 0.2})
-	}
-	trials := inventory.Solve(p).Trials(24, 1)
-	for _, held := range [][4]struct{ lower, upper float64 }{ // in seconds of demand
-		{{10, 10}, {10, 10}, {10, 10}, {10, 10}},
-		{{5, 5}, {20, 20}, {35, 35}, {60, 60}},
-		{{15, 28}, {15, 32}, {20, 37}, {25, 44}},
-		{{50, 70}, {50, 70}, {50, 70}, {55, 70}},
-	} {
-		var limits []model.Limits
-		for i, h := range held {
-			limits = append(limits, model.Limits{Lower: model.Bytes(h.lower * demands[i]), Upper: model.Bytes(h.upper * demands[i])})
-		}
-		fluid, simulated := trials.Cost(limits).Idle, idle(t, flakySite(0, down, limits))
-		t.Logf("%v: idle %.3f in the fluid model and %.3f in the simulator", held, fluid, simulated)
-		if math.Abs(fluid-simulated) > 0.02+simulated/10 {
-			t.Fail()
-		}
-	}
-}
+	dips := predictor.NewDipTracker(history).Forecast()
+	dips.Schedule = predictor.Schedule{Confidence: 1, Period: period, Next: 50}
 
-func TestTunedLimitsIdleUnderHalfAsMuchAsAnEqualSplit(t *testing.T) {
-	const budget, down = 1.6e9, 30
-	share := model.Limits{Lower: budget / 4, Upper: budget / 4}
-	tuned, equal := idle(t, flakySite(budget, down, nil)), idle(t, flakySite(budget, down, []model.Limits{share, share, share, share}))
-	if t.Logf("idle %.4f tuned and %.4f split equally", tuned, equal); tuned > equal/2 {
-		t.Fail()
+	for _, space := range []model.Bytes{60e6, 150e6, 250e6, 400e6} {
+		f := inventory.Solve(inventory.Problem{
+			Space: float64(space),
+			Links: []inventory.Link{{Bandwidth: inventory.Signal{Level: bandwidth}, Capacity: bandwidth, Dips: dips}},
+			Datasets: []inventory.Dataset{
+				{Demand: inventory.Signal{Level: demand}, Slots: slots, TaskSize: fileSize, Lead: 0.3, Cover: 60, Staged: float64(space)},
+			},
+		})
+		const step = period / 24.0 // so that a trial lasts one period
+		fluid := stat.Mean(f.Trials(24, step, rand.New(rand.NewPCG(1, 0))).Idle(f.Limits(nil)), nil)
+		simulated := simulate(t, pinned(unsteadySite(0, tune.Formula), space)).Jobs[0].Idle
+		if math.Abs(fluid-simulated) > 0.005+simulated/10 {
+			t.Errorf("on %v, slots idle %.3f in the fluid model and %.3f in the simulator", space, fluid, simulated)
+		}
 	}
 }

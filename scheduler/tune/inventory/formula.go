@@ -1,189 +1,230 @@
 package inventory
 
 import (
-	"cmp"
 	"math"
-	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/predictor"
 )
 
 const (
 	// Slack is how far demand may rise before a lower limit stops giving the cover.
 	Slack = 0.05
-	// turnaround allows, in seconds, for the commit and the deletion that come before a file's space is used again.
+	// turnaround is the seconds for the commit and the deletion that come before a file's space is used again.
 	turnaround = 0.25
-	// longestRecovery is how long it may take, in seconds, to notice that a host is back.
-	longestRecovery = 5
+	// maxRecovery is the most seconds that it takes to notice that a host is back.
+	maxRecovery = 5
+
+	// With room to spare, the cover grows by dipMargin times the host's deepest dip, up to maxExtraCover seconds.
+	dipMargin     = 2
+	maxExtraCover = 1800
+
 	// safetyFactor is the 90th percentile of the normal distribution.
 	safetyFactor = 1.28
-	// mostStock is the upper limit's bound, as a multiple of what the cover and
-	// the running tasks need. It is under 2 because demand is only an estimate.
-	mostStock = 1.8
+	// maxStock bounds the upper limit, as a multiple of what the cover and the
+	// running tasks need. It is under 2 because demand is only an estimate.
+	maxStock = 1.8
+
+	// The economic lot balances these two prices, which are in seconds of all the slots' time.
+	storagePrice = 0.002 // for holding one second of the site's demand for one second
+	refillPrice  = 0.5   // for starting one refill of every dataset
 )
 
-// reorder is the stock at which a refill must start for the jobs to last
-// through an outage: the running tasks, and whole rounds of tasks to follow,
-// since slots may all come free together. The last term lets in a task that
-// is larger than the mean.
-func (n Need) reorder(outage float64) float64 {
-	seconds := turnaround + max(3*n.Lead, outage+min(outage/8, longestRecovery)+2*n.Lead)
-	return n.round()*(1+math.Ceil((1+Slack)*n.Demand.Level*seconds/n.round())) + 0.9*n.Task
-}
+// A Regime says how much of what the datasets want there is space for.
+type Regime int
 
-// A claim is one dataset's terms in the closed form.
-type claim struct {
-	floor   float64 // the lower limit that keeps slots busy while the link works
-	covered float64 // and the one that gives the cover too
-	leeway  float64 // how far above that the upper limit may be
-	safety  float64 // for surges in demand and dips in the link
-	lot     float64 // from the lower limit to the upper
-	portion float64 // of the space that is short, if some is
-}
+const (
+	// Ample space holds every cover, and perhaps safety stocks and lots too.
+	Ample Regime = iota
+	// Short space keeps the slots busy while the links work, but does not hold every cover.
+	Short
+	// Scarce space cannot even keep the slots busy.
+	Scarce
+)
 
-// A Formula is the closed form of a Problem: a reorder point with a safety
-// stock, and an economic lot, scaled to fit.
+// A Formula is the closed form of a Problem. With ample space it gives each
+// dataset a reorder point, a safety stock and an economic lot. With less, it
+// divides all the space so that the last byte saves the same slot time everywhere.
 type Formula struct {
 	Problem
-	claims          []claim
-	free            float64 // the space less the upper limits that are pinned
-	floors, covered float64 // summed over the other datasets
+	Regime Regime
+	terms  []terms
+	shared float64 // the space less the upper limits that are pinned
+}
+
+// terms are one dataset's part of the closed form. The amounts are in bytes, except for cover.
+type terms struct {
+	dips    predictor.DipForecast
+	cover   float64 // the seconds that it wants
+	floor   float64 // the lower limit that keeps slots busy while the link works
+	covered float64 // the lower limit that gives the cover too
+	safety  float64 // on top of covered, for surges in demand and in the link
+	lot     float64 // from the lower limit to the upper
+	// When space is short, both limits lie in this range.
+	atLeast, atMost float64
 }
 
 // Solve works out the closed form.
 func Solve(p Problem) *Formula {
-	f := &Formula{Problem: p, free: p.Space}
-	demand, _, load := p.totals()
-	for _, n := range p.Needs {
-		c := claim{floor: n.reorder(0), covered: n.reorder(n.Cover)}
-		c.leeway = max(0, mostStock*(n.round()+n.Demand.Level*n.Cover)-c.covered)
-		link, window := p.Links[n.Link], n.Cover+3*n.Lead
-		shortfall := safetyFactor*link.deviation(window) - (link.Level-load[n.Link])*window
-		c.safety = min(c.leeway/2, safetyFactor*n.Demand.deviation(window)+max(0, shortfall)*n.Demand.Level/load[n.Link])
-		// Jobs take part of a lot while it arrives, and that part is never stored.
-		stored := max(0.1, 1-n.Demand.Level/max(n.Demand.Level, link.Level-load[n.Link]+n.Demand.Level))
-		c.lot = min(c.leeway-c.safety, math.Sqrt(2*startPrice/float64(len(p.Needs))*n.Demand.Level*demand/storagePrice/stored))
-		if lower := float64(n.Pinned.Lower); lower > 0 {
-			c.floor, c.covered, c.safety = lower, lower, 0
+	f := &Formula{Problem: p, shared: p.Space}
+	loads := p.Loads()
+	var floors, givenCovers, allCovers float64
+	for i := range p.Datasets {
+		d := &p.Datasets[i]
+		t := p.termsOf(i, loads)
+		f.terms = append(f.terms, t)
+		if d.Pinned.Upper > 0 {
+			f.shared -= float64(d.Pinned.Upper)
+			continue
 		}
-		if n.Pinned.Upper > 0 {
-			f.free -= float64(n.Pinned.Upper)
-		} else {
-			f.floors, f.covered = f.floors+c.floor, f.covered+c.covered
+		floors += t.floor
+		allCovers += t.covered
+		if d.CoverGiven {
+			givenCovers += t.covered - t.floor
 		}
-		f.claims = append(f.claims, c)
 	}
-	// Pins that take all the space must not shut the rest out; the budget holds regardless.
-	f.free = max(f.free, min(f.floors, p.Space))
-	f.apportion()
+	// Pins that take all the space must not shut the rest out. The budget holds regardless.
+	f.shared = max(f.shared, min(floors, p.Space))
+
+	switch {
+	case allCovers <= f.shared:
+		f.Regime = Ample
+	case floors < f.shared:
+		f.Regime = Short
+		f.putGivenCoversFirst(floors+givenCovers <= f.shared)
+	default:
+		f.Regime = Scarce
+	}
 	return f
 }
 
-// apportion divides space that is short, by weight, and gives no dataset more than it wants. What is
-// left after the floors goes in proportion to the covers. If the floors themselves do not fit, their
-// sizes do not count, so that one vast want does not starve the small.
-func (f *Formula) apportion() {
-	type bid struct {
-		*claim
-		want, share float64
+func (p Problem) termsOf(dataset int, loads []float64) terms {
+	d := &p.Datasets[dataset]
+	link := p.Links[d.Link]
+	load := loads[d.Link]
+	demand := d.Demand.Level
+
+	t := terms{dips: p.Links[p.WeakestLink(dataset)].Dips, cover: d.Cover}
+	if !d.CoverGiven {
+		t.cover += min(maxExtraCover, dipMargin*t.dips.Deepest())
 	}
-	var bids []bid
-	space, shares, floorsFit := f.free, 0.0, f.floors < f.free
-	for i, n := range f.Needs {
-		b := bid{&f.claims[i], f.claims[i].floor, n.weight()}
-		if n.Pinned.Upper > 0 {
-			continue
-		}
-		if floorsFit {
-			space, b.want = space-b.floor, b.covered-b.floor
-			b.share *= b.want
-		}
-		if b.want > 0 {
-			bids, shares = append(bids, b), shares+b.share
-		}
+	t.floor = d.reorderPoint(0)
+	t.covered = d.reorderPoint(t.cover)
+	headroom := max(0, maxStock*(d.round()+demand*t.cover)-t.covered)
+
+	window := t.cover + 3*d.Lead
+	spareBandwidth := link.Bandwidth.Level - load
+	linkShortfall := max(0, safetyFactor*link.Bandwidth.deviation(window)-spareBandwidth*window)
+	t.safety = min(headroom/2, safetyFactor*d.Demand.deviation(window)+linkShortfall*demand/load)
+
+	// Jobs take part of a lot while it arrives, and that part is never stored.
+	storedShare := max(0.1, 1-demand/(demand+max(0, spareBandwidth)))
+	refillCost := refillPrice / float64(len(p.Datasets))
+	holdingCost := storagePrice / floats.Sum(loads) * storedShare
+	t.lot = min(headroom-t.safety, math.Sqrt(2*refillCost*demand/holdingCost))
+
+	if pin := float64(d.Pinned.Lower); pin > 0 {
+		t.floor = pin
+		t.covered = pin
+		t.safety = 0
 	}
-	slices.SortStableFunc(bids, func(a, b bid) int { return cmp.Compare(a.want/a.share, b.want/b.share) })
-	for _, b := range bids {
-		b.portion = min(b.want, space*b.share/max(shares, b.share))
-		space, shares = max(0, space-b.portion), shares-b.share
+	t.atLeast = t.floor
+	t.atMost = t.covered
+	return t
+}
+
+// reorderPoint is the stock at which a refill must start for the jobs to last
+// through an outage. It holds the running tasks and whole rounds of tasks to
+// follow, since all the slots may come free together. The last term lets in a
+// task that is larger than the mean.
+func (d *Dataset) reorderPoint(outage float64) float64 {
+	recovery := min(outage/8, maxRecovery)
+	seconds := turnaround + max(3*d.Lead, outage+recovery+2*d.Lead)
+	rounds := math.Ceil((1 + Slack) * d.Demand.Level * seconds / d.round())
+	return d.round()*(1+rounds) + 0.9*d.TaskSize
+}
+
+// putGivenCoversFirst grants the covers that users gave, if they all fit. If
+// they do not, the datasets that have one share all the space above the floors.
+func (f *Formula) putGivenCoversFirst(allFit bool) {
+	for i := range f.terms {
+		t, given := &f.terms[i], f.Datasets[i].CoverGiven
+		if given && allFit {
+			t.atLeast = t.covered
+		}
+		if !given && !allFit {
+			t.atMost = t.floor
+		}
 	}
 }
 
-// CoverFits says whether there is space for every dataset's cover. If not,
-// each gets a share of all the space, as both its limits.
-func (f *Formula) CoverFits() bool { return f.covered <= f.free }
+// Floor is the lower limit that keeps a dataset's slots busy while its link works.
+func (f *Formula) Floor(dataset int) model.Bytes { return toLimit(f.terms[dataset].floor) }
 
-// Choices says whether a search has anything to choose.
-func (f *Formula) Choices() bool {
-	sharing := 0
-	for i, n := range f.Needs {
-		if n.Pinned == (model.Limits{}) {
-			sharing++
-		}
-		if f.CoverFits() && f.claims[i].leeway > 0 && (n.Pinned.Lower == 0 || n.Pinned.Upper == 0) {
-			return true
-		}
-	}
-	return !f.CoverFits() && sharing > 1 && f.floors < f.free
+// WantedCover is the cover that a dataset gets when space is ample.
+func (f *Formula) WantedCover(dataset int) float64 { return f.terms[dataset].cover }
+
+// Covered says whether a lower limit gives a dataset all the cover that it wants.
+func (f *Formula) Covered(dataset int, lower model.Bytes) bool {
+	return float64(lower)+1 >= f.terms[dataset].covered
 }
 
-// Wants is the space beyond which more would change no limit.
-func (f *Formula) Wants() (space float64) {
-	for i, c := range f.claims {
-		space += max(c.covered+c.leeway, float64(f.Needs[i].Pinned.Upper))
-	}
-	return space
+// competes says whether a dataset's limits depend on how short space is divided.
+func (f *Formula) competes(dataset int) bool {
+	t := &f.terms[dataset]
+	return f.Regime == Short && f.Datasets[dataset].Pinned.Upper == 0 && t.atMost > t.atLeast
 }
 
-// A Tweak moves one dataset's limits away from the closed form, which is the zero Tweak.
-type Tweak struct {
-	// Lower adds to the safety stock or, where the cover does not fit, scales the share of space.
-	Lower float64
-	// Lot is the logarithm of a factor on the lot.
-	Lot float64
-}
+// Priorities adjust the closed form when space is short. Each is the logarithm
+// of a factor on what its dataset's cover is worth. Nil leaves the closed form as it is.
+type Priorities []float64
 
-// Limits returns each dataset's limits, with tweaks unless that is nil. Whatever
-// the tweaks, they fit the space, keep the pins, and give the cover if it fits.
-func (f *Formula) Limits(tweaks []Tweak) []model.Limits {
-	if tweaks == nil {
-		tweaks = make([]Tweak, len(f.Needs))
-	}
-	// Each dataset has a base, and asks for two amounts on top.
-	type ask struct{ base, safety, lot float64 }
-	asks, fits := make([]ask, len(f.Needs)), f.CoverFits()
-	var bases, extras float64
-	for i, c := range f.claims {
-		t, pinned, a := tweaks[i], f.Needs[i].Pinned, ask{base: c.covered}
-		switch {
-		case fits || pinned.Upper > 0:
-			if pinned.Lower == 0 {
-				a.safety = min(c.leeway, max(0, c.safety+t.Lower*c.leeway/4))
-			}
-			a.lot = min(c.leeway-a.safety, c.lot*math.Exp(t.Lot))
-		case f.floors < f.free:
-			a = ask{base: c.floor, safety: c.portion * math.Exp(t.Lower)}
-		default:
-			a = ask{safety: c.portion}
+// Limits returns each dataset's limits. Whatever the priorities, they fit the
+// space, keep the pins, and give the covers that users gave if those fit.
+func (f *Formula) Limits(priorities Priorities) []model.Limits {
+	limits := make([]model.Limits, len(f.Datasets))
+	if f.Regime == Ample {
+		granted := f.shareOfExtras()
+		for i, t := range f.terms {
+			limits[i] = t.ampleLimits(granted)
 		}
-		if asks[i] = a; pinned.Upper == 0 {
-			bases, extras = bases+a.base, extras+a.safety+a.lot
+	} else {
+		for i, bytes := range f.divide(priorities) {
+			limits[i] = model.Limits{Lower: toLimit(bytes), Upper: toLimit(bytes)}
 		}
 	}
-	scale := (f.free - bases) / max(extras, math.SmallestNonzeroFloat64)
-	if fits {
-		scale = min(1, scale)
-	}
-	limits := make([]model.Limits, len(asks))
-	for i, a := range asks {
-		pinned, granted := f.Needs[i].Pinned, scale
-		if pinned.Upper > 0 {
-			granted = 1
+	for i := range limits {
+		pinned := f.Datasets[i].Pinned
+		if pinned.Upper > 0 { // Its space is its own.
+			limits[i] = f.terms[i].ampleLimits(1)
 		}
-		lower := max(1, a.base+granted*a.safety)
-		limits[i] = model.Limits{Lower: toBytes(lower), Upper: toBytes(lower + granted*a.lot)}.Under(pinned)
+		limits[i] = limits[i].Under(pinned)
 	}
 	return limits
 }
 
-func toBytes(x float64) model.Bytes { return model.Bytes(math.Round(min(x, 1<<61))) }
+// shareOfExtras is how much of the safety stocks and lots fits beside the covers.
+func (f *Formula) shareOfExtras() float64 {
+	spare, extras := f.shared, 0.0
+	for i, t := range f.terms {
+		if f.Datasets[i].Pinned.Upper == 0 {
+			spare -= t.covered
+			extras += t.safety + t.lot
+		}
+	}
+	spare = max(0, spare) // Rounding may take it just below.
+	if extras <= spare {
+		return 1
+	}
+	return spare / extras
+}
+
+func (t terms) ampleLimits(shareOfExtras float64) model.Limits {
+	lower := t.covered + shareOfExtras*t.safety
+	return model.Limits{Lower: toLimit(lower), Upper: toLimit(lower + shareOfExtras*t.lot)}
+}
+
+// toLimit never returns zero, which would mean that there is no limit yet.
+func toLimit(bytes float64) model.Bytes { return model.Bytes(math.Round(min(max(1, bytes), 1<<61))) }

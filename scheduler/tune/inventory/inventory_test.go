@@ -6,159 +6,258 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"reflect"
+	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/predictor"
 )
 
 // wandering is a rate that stays near each level for a while.
 func wandering(random *rand.Rand, n int, spread float64) []float64 {
-	history, x := make([]float64, n), 0.0
-	for i := range history {
+	series := make([]float64, n)
+	var x float64
+	for i := range series {
 		x = 0.95*x + 0.3*spread*random.NormFloat64()
-		history[i] = math.Exp(x)
+		series[i] = math.Exp(x)
 	}
-	return history
+	return series
 }
 
-// unequal is a site whose datasets differ eightfold in rate, with that many seconds of space.
-func unequal(datasets int, seconds float64) Problem {
-	random, demand := rand.New(rand.NewPCG(1, 0)), 0.0
-	var p Problem
-	for i := range datasets {
-		rate := 40e6 / float64(int(1)<<(i%4))
-		p.Needs = append(p.Needs, Need{Demand: Signal{Level: rate}, Slots: 2, Task: 4e6, Lead: 0.5, Cover: 60})
-		demand += rate
+// outages is the forecast for a host that has been down that many times, every 200 s, and for that long.
+func outages(count int, seconds float64) predictor.DipForecast {
+	history := model.DipHistory{Watched: 200 * max(10, float64(count))}
+	for i := range count {
+		history.Dips = append(history.Dips, model.Dip{Start: 200 * float64(i), Length: seconds, Shortfall: seconds})
 	}
-	p.Links, p.Space = []Signal{{2.5 * demand, ShapeOf(wandering(random, 1024, 0.5))}}, seconds*demand
+	return predictor.NewDipTracker(history).Forecast()
+}
+
+const rate = 10e6
+
+// equalDatasets is a site with one dataset on each host, and with that many seconds of space for each.
+func equalDatasets(seconds float64, hosts ...predictor.DipForecast) Problem {
+	p := Problem{Space: seconds * rate * float64(len(hosts))}
+	for i, dips := range hosts {
+		p.Links = append(p.Links, Link{Bandwidth: Signal{Level: 4 * rate}, Capacity: 4 * rate, Dips: dips})
+		p.Datasets = append(p.Datasets, Dataset{
+			Demand: Signal{Level: rate}, Link: i, Slots: 2, TaskSize: 4e6, Lead: 0.2, Cover: 60, Staged: seconds * rate,
+		})
+	}
 	return p
+}
+
+// covers returns the seconds of cover that each dataset gets.
+func covers(p Problem, priorities Priorities) (seconds []float64) {
+	for i, limits := range Solve(p).Limits(priorities) {
+		seconds = append(seconds, math.Round(p.Datasets[i].CoverUnder(limits.Lower)))
+	}
+	return seconds
 }
 
 func randomProblem(random *rand.Rand) Problem {
-	between := func(least, most float64) float64 { return least * math.Pow(most/least, random.Float64()) }
+	between := func(low, high float64) float64 { return low * math.Pow(high/low, random.Float64()) }
 	signal := func() Signal {
-		return Signal{between(1e3, 1e9), ShapeOf(wandering(random, random.IntN(200), random.Float64()))}
+		return Signal{between(1e3, 1e9), VariabilityOf(wandering(random, random.IntN(100), random.Float64()))}
 	}
-	p := Problem{Space: math.Round(between(1e5, 1e13)), Links: []Signal{signal(), signal()}}
+	p := Problem{Space: math.Round(between(1e5, 1e13))}
+	for range 2 {
+		dips := outages(random.IntN(3), between(2, 2000))
+		p.Links = append(p.Links, Link{Bandwidth: signal(), Capacity: between(1e3, 1e9), Dips: dips})
+	}
 	for range 1 + random.IntN(5) {
-		n := Need{
-			Demand: signal(), Link: random.IntN(2), Slots: float64(1 + random.IntN(32)), Task: between(1e3, 1e9),
-			Lead: between(0.001, 30), Cover: []float64{0, 5, 60, 3600}[random.IntN(4)],
-		}
-		n.Weight = []int{0, 1, 3, 1000}[random.IntN(4)]
 		pin := model.Bytes(between(1e4, 1e10))
-		n.Pinned = []model.Limits{{Lower: pin}, {Upper: pin}, {Lower: pin, Upper: 2 * pin}, {}}[min(3, random.IntN(20))]
-		p.Needs = append(p.Needs, n)
+		pins := []model.Limits{{Lower: pin}, {Upper: pin}, {Lower: pin, Upper: 2 * pin}, {}}
+		p.Datasets = append(p.Datasets, Dataset{
+			Demand:     signal(),
+			Link:       random.IntN(2),
+			Slots:      float64(1 + random.IntN(32)),
+			Weight:     []int{0, 1, 3, 1000}[random.IntN(4)],
+			TaskSize:   between(1e3, 1e9),
+			Lead:       between(0.001, 30),
+			Staged:     random.Float64() * p.Space,
+			Pinned:     pins[min(3, random.IntN(20))],
+			Cover:      []float64{0, 5, 60, 7200}[random.IntN(4)],
+			CoverGiven: random.IntN(3) == 0,
+		})
 	}
 	return p
 }
 
-func TestAnyTweaksFitTheSpaceKeepThePinsAndGiveTheCover(t *testing.T) {
+func TestAnyPrioritiesFitTheSpaceKeepThePinsAndGiveTheCover(t *testing.T) {
 	for seed := range uint64(3000) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		f := Solve(randomProblem(random))
-		tweaks := make([]Tweak, len(f.Needs))
-		for i := range tweaks {
-			tweaks[i] = Tweak{widestTweak * (2*random.Float64() - 1), widestTweak * (2*random.Float64() - 1)}
+		priorities := make(Priorities, len(f.Datasets))
+		for i := range priorities {
+			priorities[i] = maxPriority * (2*random.Float64() - 1)
 		}
-		total, anyPins, limits := 0.0, false, f.Limits(tweaks)
-		for i, l := range limits {
-			n := f.Needs[i]
-			total, anyPins = total+float64(l.Upper), anyPins || n.Pinned != model.Limits{}
-			need := n.round() + n.Demand.Level*n.Cover
-			switch {
-			case l.Lower < 1 || l.Upper < l.Lower || l != l.Under(n.Pinned):
-				t.Fatalf("seed %d: the limits %v under the pins %v", seed, l, n.Pinned)
-			case n.Pinned != model.Limits{}:
-			case f.CoverFits() && (float64(l.Lower) < need || l.Upper > l.Lower && float64(l.Upper) > 2*need):
-				t.Fatalf("seed %d: the limits %v for a need of %v", seed, l, model.Bytes(need))
-			case !f.CoverFits() && l.Lower != l.Upper:
-				t.Fatalf("seed %d: the limits %v leave a gap, though the cover does not fit", seed, l)
+		limits := f.Limits(priorities)
+		if err := checkLimits(f, limits); err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+		if seed%50 == 0 {
+			for _, idle := range f.Trials(2, f.Step(10), random).Idle(limits) {
+				if !(idle > 0 && idle < 1.1) {
+					t.Fatalf("seed %d: slots idle %v of the time", seed, idle)
+				}
 			}
 		}
-		if rounding := float64(len(limits)); !anyPins && (total > f.Space+rounding || !f.CoverFits() && total < f.Space-rounding) {
-			t.Fatalf("seed %d: the limits come to %v of %v", seed, total, f.Space)
+	}
+}
+
+func checkLimits(f *Formula, limits []model.Limits) error {
+	var total float64
+	anyPins := false
+	for i, l := range limits {
+		d := f.Datasets[i]
+		total += float64(l.Upper)
+		need := d.round() + d.Demand.Level*f.WantedCover(i)
+		switch {
+		case l.Lower < 1 || l.Upper < l.Lower || l != l.Under(d.Pinned):
+			return fmt.Errorf("the limits are %v under the pins %v", l, d.Pinned)
+		case d.Pinned != model.Limits{}:
+			anyPins = true
+		case f.Regime == Ample && (float64(l.Lower) < need || l.Upper > l.Lower && float64(l.Upper) > 2*need):
+			return fmt.Errorf("the limits are %v for a need of %v", l, model.Bytes(need))
+		case f.Regime != Ample && l.Lower != l.Upper:
+			return fmt.Errorf("the limits %v leave a gap, though the cover does not fit", l)
+		case f.Regime == Short && float64(l.Lower) < 2*d.round():
+			return fmt.Errorf("the limits %v do not keep slots busy that hold %v", l, model.Bytes(d.round()))
 		}
-		if seed%100 == 0 {
-			if cost := f.Trials(2, seed).Cost(limits).Total(); !(cost > 0) || math.IsInf(cost, 0) {
-				t.Fatalf("seed %d: the cost is %v", seed, cost)
-			}
-		}
+	}
+	rounding := float64(len(limits))
+	if !anyPins && (total > f.Space+rounding || f.Regime != Ample && total < f.Space-rounding) {
+		return fmt.Errorf("the limits come to %v of %v", total, f.Space)
+	}
+	return nil
+}
+
+func TestShortSpaceGoesToTheHostsThatFail(t *testing.T) {
+	steady := outages(0, 0)
+	got := covers(equalDatasets(22, outages(10, 50), outages(10, 20), steady, steady), nil)
+	if got[0] < 50 || got[1] < 20 || got[1] > 30 || got[2] > 3 || got[2] != got[3] {
+		t.Errorf("the covers are %v s for outages of 50 s, 20 s and none", got)
+	}
+}
+
+func TestWithRoomToSpareOnlyAHostThatHasFailedGetsMoreCover(t *testing.T) {
+	got := covers(equalDatasets(1e6, outages(1, 100), outages(0, 0), outages(1, 1e5)), nil)
+	if got[0] < 200 || got[1] < 60 || got[1] > 70 || got[2] > 1.1*(60+maxExtraCover) {
+		t.Errorf("the covers are %v s after an outage of 100 s, none, and one of a day", got)
+	}
+}
+
+func TestAGivenCoverComesFirstAndIsNotRaised(t *testing.T) {
+	p := equalDatasets(30, outages(10, 100), outages(0, 0))
+	p.Datasets[1].Cover = 40
+	p.Datasets[1].CoverGiven = true
+	if got := covers(p, Priorities{maxPriority, -maxPriority}); got[1] < 40 {
+		t.Errorf("the covers are %v s, and 40 s were given for the second", got)
+	}
+	p = equalDatasets(1e6, outages(10, 100))
+	p.Datasets[0].CoverGiven = true
+	if got := covers(p, nil); got[0] < 60 || got[0] > 70 {
+		t.Errorf("the cover is %v s, and 60 s were given", got)
 	}
 }
 
 func TestOneVastDemandLeavesTheOthersWhatKeepsTheirSlotsBusy(t *testing.T) {
-	p := unequal(4, 25)
-	p.Needs[0].Demand.Level = 1e12
+	p := equalDatasets(25, slices.Repeat([]predictor.DipForecast{outages(0, 0)}, 4)...)
+	p.Datasets[0].Demand.Level = 1e12
 	for i, l := range Solve(p).Limits(nil)[1:] {
-		if n := p.Needs[i+1]; float64(l.Lower) < 2*n.round() {
-			t.Errorf("%v for tasks that hold %v", l, model.Bytes(n.round()))
+		if d := p.Datasets[i+1]; float64(l.Lower) < 2*d.round() {
+			t.Errorf("%v for tasks that hold %v", l, model.Bytes(d.round()))
 		}
 	}
 }
 
 func TestAHeavierJobGetsMoreOfSpaceThatIsShort(t *testing.T) {
-	for _, seconds := range []float64{1, 25} { // short of the floors, and of the covers
-		p := unequal(1, seconds)
-		p.Needs, p.Space = []Need{p.Needs[0], p.Needs[0]}, 2*p.Space
-		p.Links[0].Level *= 2
-		p.Needs[1].Weight = 3
-		f := Solve(p)
-		tweaks, _, _ := f.Search(t.Context(), nil, 1)
-		closed, searched := f.Limits(nil), f.Limits(tweaks)
-		if closed[1].Lower < 2*closed[0].Lower || searched[1].Lower < 2*searched[0].Lower {
-			t.Errorf("%v s of space, weights 1 and 3: the closed form gives %v, and the search %v", seconds, closed, searched)
+	for _, seconds := range []float64{1, 20} { // short of the floors, and of the covers
+		p := equalDatasets(seconds, outages(0, 0), outages(0, 0))
+		p.Datasets[1].Weight = 3
+		if got := Solve(p).Limits(nil); got[1].Lower < 2*got[0].Lower {
+			t.Errorf("%v s of space, and weights of 1 and 3: the limits are %v", seconds, got)
 		}
 	}
 }
 
 func TestLongMemoryAsksForMoreSafetyStock(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
-	history := wandering(random, 1024, 0.2)
-	lower := func() model.Bytes {
-		p := unequal(1, 1000)
-		p.Needs[0].Demand.Shape, p.Links[0].Shape = ShapeOf(history), Shape{}
-		return Solve(p).Limits(nil)[0].Lower
+	demand := wandering(random, 1024, 0.2)
+	cover := func() float64 {
+		p := equalDatasets(1000, outages(0, 0))
+		p.Datasets[0].Demand.Variability = VariabilityOf(demand)
+		return covers(p, nil)[0]
 	}
-	persistent := lower()
-	random.Shuffle(len(history), func(i, j int) { history[i], history[j] = history[j], history[i] })
-	if shuffled := lower(); persistent < shuffled+5*40e6 {
-		t.Errorf("the lower limit is %v for a demand that wanders, and %v for its samples shuffled", persistent, shuffled)
-	}
-}
-
-func TestTheSearchBeatsTheClosedFormUnderATightBudget(t *testing.T) {
-	for _, datasets := range []int{4, 12} {
-		f := Solve(unequal(datasets, 25))
-		tweaks, report, err := f.Search(t.Context(), nil, 1)
-		unseen := f.Trials(40, 99)
-		gain := 1 - unseen.Cost(f.Limits(tweaks)).Total()/unseen.Cost(f.Limits(nil)).Total()
-		if err != nil || !report.Adopted || gain < 0.05 {
-			t.Errorf("%d datasets: a gain of %.3f on unseen trials; %+v, %v", datasets, gain, report, err)
-		}
-		if again, _, _ := f.Search(t.Context(), nil, 1); !reflect.DeepEqual(again, tweaks) {
-			t.Errorf("the same seed gave %v and then %v", tweaks, again)
-		}
+	persistent := cover()
+	random.Shuffle(len(demand), func(i, j int) { demand[i], demand[j] = demand[j], demand[i] })
+	if shuffled := cover(); persistent < shuffled+5 {
+		t.Errorf("it holds %v s for a demand that wanders, and %v s for its samples shuffled", persistent, shuffled)
 	}
 }
 
-func TestAWinnerThatGainsNothingOnFreshTrialsIsNotAdopted(t *testing.T) {
-	p := unequal(4, 25)
-	for i := range p.Needs {
-		p.Needs[i] = p.Needs[0]
-		p.Needs[i].Demand.Level = 75e6 / 4
+// outOfStep has two hosts that fail on a schedule, the first in 35 s and the second much later.
+func outOfStep() Problem {
+	p := equalDatasets(22, outages(10, 35), outages(10, 35))
+	p.Links[0].Dips.Schedule = predictor.Schedule{Confidence: 1, Period: 200, Jitter: 2, Next: 35}
+	p.Links[1].Dips.Schedule = predictor.Schedule{Confidence: 1, Period: 200, Jitter: 2, Next: 150}
+	return p
+}
+
+func search(t testing.TB, p Problem, inForce Priorities, seed uint64) (Priorities, model.Search) {
+	t.Helper()
+	f := Solve(p)
+	if inForce == nil {
+		inForce = make(Priorities, len(p.Datasets))
 	}
-	tweaks, report, _ := Solve(p).Search(t.Context(), nil, 1)
-	if tweaks != nil || report.Adopted {
-		t.Errorf("equal datasets got the tweaks %v: %+v", tweaks, report)
+	priorities, report, err := f.Search(t.Context(), inForce, f.Step(10), seed)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return priorities, report
+}
+
+func TestTheSearchMovesSpaceToTheHostThatFailsNext(t *testing.T) {
+	p := outOfStep()
+	priorities, report := search(t, p, nil, 1)
+	f := Solve(p)
+	unseen := f.Trials(200, f.Step(10), rand.New(rand.NewPCG(99, 0)))
+	ratio := stat.Mean(unseen.Idle(f.Limits(priorities)), nil) / stat.Mean(unseen.Idle(f.Limits(nil)), nil)
+	if got := covers(p, priorities); !report.Adopted || got[0] < 33 || ratio > 0.8 {
+		t.Errorf("the covers are %v s, which idle %.2f times as much as the closed form: %+v", got, ratio, report)
+	}
+	if again, _ := search(t, p, nil, 1); !slices.Equal(again, priorities) {
+		t.Errorf("the same seed gave %v and then %v", priorities, again)
+	}
+}
+
+func TestAWinnerThatGainsNothingOnUnseenTrialsIsNotAdopted(t *testing.T) {
+	p := equalDatasets(22, outages(10, 35), outages(10, 35))
+	inForce := Priorities{0.01, 0.01}
+	fitted, adopted := 0, 0
+	for seed := range uint64(20) {
+		priorities, report := search(t, p, inForce, seed)
+		if report.Generations[generations].Best < report.ClosedForm {
+			fitted++
+		}
+		if report.Adopted {
+			adopted++
+		} else if !slices.Equal(priorities, inForce) {
+			t.Errorf("seed %d: the priorities became %v, though nothing was adopted", seed, priorities)
+		}
+	}
+	if fitted < 4 || adopted > 1 {
+		t.Errorf("for equal datasets, %d winners of 20 did better on their own trials, and %d were adopted", fitted, adopted)
 	}
 }
 
 func TestASearchCanBeStopped(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, _, err := Solve(unequal(4, 25)).Search(ctx, nil, 1); !errors.Is(err, context.Canceled) {
+	if _, _, err := Solve(outOfStep()).Search(ctx, Priorities{0, 0}, 5, 1); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -166,11 +265,9 @@ func TestASearchCanBeStopped(t *testing.T) {
 func BenchmarkSearch(b *testing.B) {
 	for _, datasets := range []int{4, 50} {
 		b.Run(fmt.Sprint(datasets, " datasets"), func(b *testing.B) {
-			p := unequal(datasets, 100)
+			p := equalDatasets(20, slices.Repeat([]predictor.DipForecast{outages(10, 35), outages(0, 0)}, datasets/2)...)
 			for b.Loop() {
-				if _, _, err := Solve(p).Search(b.Context(), nil, 1); err != nil {
-					b.Fatal(err)
-				}
+				search(b, p, nil, 1)
 			}
 		})
 	}

@@ -1,12 +1,11 @@
 // Package inventory chooses the limits of several datasets that share a disk:
-// by a closed form, and by a genetic search that starts from it. It is pure,
-// and works in bytes and seconds.
+// by a closed form, and by a genetic search that adjusts it. It is pure, and
+// works in bytes and seconds.
 package inventory
 
 import (
 	"math"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/sluice/sluice/model"
@@ -15,79 +14,111 @@ import (
 
 // A Problem is the forecasts that limits are chosen for.
 type Problem struct {
-	Needs []Need
-	Links []Signal // the bandwidth of each, while it is busy
-	Space float64
+	Datasets []Dataset
+	Links    []Link
+	Space    float64
 }
 
-// A Need is what one dataset asks of the disk.
-type Need struct {
-	Demand Signal
-	Link   int
-	Slots  float64
-	Weight int     // of its jobs; zero means 1
-	Task   float64 // the stock of one
-	Lead   float64 // from a file's first request to its last byte
-	Cover  float64
-	Pinned model.Limits
+// A Dataset is what the jobs on one dataset ask of the disk.
+type Dataset struct {
+	Demand   Signal
+	Link     int // an index into Problem.Links
+	Slots    float64
+	Weight   int     // of its jobs; zero means 1
+	TaskSize float64 // the stock of one task
+	Lead     float64 // the time from a file's first request to its last byte
+	Staged   float64 // the stock that has arrived, just now
+	Pinned   model.Limits
+	// Joined lists the datasets that tasks read together with this one, itself included. It is nil if there are none.
+	Joined []int
+
+	Cover float64
+	// CoverGiven says that the user chose Cover. It then comes before the other
+	// datasets' covers, and is not raised for an unsteady host.
+	CoverGiven bool
 }
 
-// A Signal is a rate: its forecast, which is above zero, and how it has varied.
+// A Link is the host or hosts that some datasets are fetched from.
+type Link struct {
+	Bandwidth Signal  // while it is busy
+	Capacity  float64 // what it delivers between dips
+	Dips      predictor.DipForecast
+}
+
+// A Signal is the forecast of a rate, which is above zero, and how the rate has varied.
 type Signal struct {
 	Level float64
-	Shape
+	Variability
 }
 
-// A Shape is a history, a sample a second, as a multiple of its mean. The zero Shape is steady.
-type Shape struct {
-	relative      []float64
-	spread, hurst float64
+// Variability describes a series of one sample a second. The zero value describes a constant.
+type Variability struct {
+	spread float64 // the standard deviation over the mean
+	hurst  float64
 }
 
-// ShapeOf does not keep the history.
-func ShapeOf(history []float64) Shape {
-	total := floats.Sum(history)
-	if total <= 0 {
-		return Shape{}
+// VariabilityOf measures a series.
+func VariabilityOf(series []float64) Variability {
+	mean, deviation := stat.PopMeanStdDev(series, nil)
+	if len(series) == 0 || mean <= 0 {
+		return Variability{}
 	}
-	s := Shape{relative: floats.ScaleTo(make([]float64, len(history)), float64(len(history))/total, history), hurst: 1}
-	s.spread = stat.PopStdDev(s.relative, nil)
-	// Until it is known, memory is taken to be the longest: a dip may last for good.
-	if h, ok := predictor.Hurst(history); ok {
-		s.hurst = min(1, max(0.5, h))
+	// Until the memory is known it is taken to be the longest, since a change may be permanent.
+	v := Variability{spread: deviation / mean, hurst: 1}
+	if h, ok := predictor.Hurst(series); ok {
+		v.hurst = min(1, max(0.5, h))
 	}
-	return s
+	return v
 }
 
-// deviation is that of the signal's total over some seconds. Long memory makes
-// it grow faster than their square root.
+// deviation is the standard deviation of the signal's total over some seconds.
+// Long memory makes it grow faster than their square root.
 func (s Signal) deviation(seconds float64) float64 {
 	return s.Level * s.spread * min(seconds, math.Pow(seconds, s.hurst))
 }
 
-// Prices are in shares of all the slots' time.
-const (
-	outagesPerSecond = 0.01
-	// storagePrice is for holding, each second, one second of the whole site's demand.
-	storagePrice = 0.002
-	// startPrice is for one refill of every dataset.
-	startPrice = 0.5
-)
-
-// totals returns the site's demand and stakes, and the demand on each link.
-func (p Problem) totals() (demand, stakes float64, load []float64) {
-	load = make([]float64, len(p.Links))
-	for _, n := range p.Needs {
-		demand, stakes = demand+n.Demand.Level, stakes+n.stake()
-		load[n.Link] += n.Demand.Level
+// Loads returns the demand on each link.
+func (p Problem) Loads() []float64 {
+	loads := make([]float64, len(p.Links))
+	for _, d := range p.Datasets {
+		loads[d.Link] += d.Demand.Level
 	}
-	return demand, stakes, load
+	return loads
+}
+
+// join returns the datasets that must have the same cover as the given one, itself included.
+func (p Problem) join(dataset int) []int {
+	if joined := p.Datasets[dataset].Joined; joined != nil {
+		return joined
+	}
+	return []int{dataset}
+}
+
+// WeakestLink returns the link whose dips set a dataset's cover: in a join, the one that has fallen furthest behind.
+func (p Problem) WeakestLink(dataset int) int {
+	weakest := p.Datasets[dataset].Link
+	for _, i := range p.Datasets[dataset].Joined {
+		if link := p.Datasets[i].Link; p.Links[link].Dips.Deepest() > p.Links[weakest].Dips.Deepest() {
+			weakest = link
+		}
+	}
+	return weakest
 }
 
 // round is the stock of the tasks that run at once.
-func (n Need) round() float64 { return n.Slots * n.Task }
+func (d *Dataset) round() float64 { return d.Slots * d.TaskSize }
 
-func (n Need) weight() float64 { return float64(max(1, n.Weight)) }
+// overhead is the part of a limit that gives no cover. On average the running
+// tasks are half done and half a task does not fit. One lead's worth is in
+// flight when an outage begins, and another passes after it before a file lands.
+func (d *Dataset) overhead() float64 { return (d.round()+d.TaskSize)/2 + 2*d.Lead*d.Demand.Level }
 
-// stake is how much it matters that its slots wait.
-func (n Need) stake() float64 { return n.Slots * n.weight() }
+// CoverUnder is how long an outage the jobs can expect to survive under a lower limit.
+func (d *Dataset) CoverUnder(lower model.Bytes) float64 {
+	return max(0, float64(lower)-d.overhead()) / d.Demand.Level
+}
+
+func (d *Dataset) weight() float64 { return float64(max(1, d.Weight)) }
+
+// weightedSlots is what it costs, each second, to leave the dataset's jobs without data.
+func (d *Dataset) weightedSlots() float64 { return d.Slots * d.weight() }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/sluice/sluice/ga"
@@ -13,91 +14,111 @@ import (
 )
 
 const (
-	population, generations   = 24, 20
-	searchTrials, freshTrials = 8, 24
-	// leastGain keeps a winner that only fits the quirks of its history from being adopted.
-	leastGain = 0.01
-	// widestTweak stops genes from drifting where they no longer matter.
-	widestTweak = 6
+	population   = 16
+	generations  = 10
+	searchTrials = 24
+	unseenTrials = 96
+
+	// On the unseen trials a winner must save minGain of the idle time, and
+	// the saving must be minSignificance times its standard error.
+	minGain         = 0.01
+	minSignificance = 2
+
+	// maxPriority stops genes from drifting where they no longer matter.
+	maxPriority = 6
 )
 
-// Search looks for tweaks that beat the closed form, starting from it and from
-// any earlier winner. They are nil unless they also beat it on fresh trials.
-// The caller fills in the report's times.
-func (f *Formula) Search(ctx context.Context, earlier []Tweak, seed uint64) ([]Tweak, model.Search, error) {
-	closedForm := &genome{trials: f.Trials(searchTrials, 2*seed).hedged(), worth: f.worth(), tweaks: make([]Tweak, len(f.Needs))}
-	founders := []*genome{closedForm}
-	if earlier != nil {
-		founders = append(founders, &genome{closedForm.trials, closedForm.worth, earlier})
+// Contested says whether several datasets compete for space that is short.
+func (f *Formula) Contested() bool {
+	competing := 0
+	for i := range f.Datasets {
+		if f.competes(i) {
+			competing++
+		}
 	}
-	result, err := ga.Minimize(ctx, ga.Options{Population: population, Generations: generations, Seed: seed}, founders...)
+	return competing > 1
+}
+
+// HasDips says whether any link has had a dip. Until then every trial would be the same.
+func (f *Formula) HasDips() bool {
+	return slices.ContainsFunc(f.Links, func(l Link) bool { return len(l.Dips.History.Dips) > 0 })
+}
+
+// Search looks for better priorities than those in force, which must not be
+// nil. It returns its winner if that also wins on trials which the search has
+// not seen, and otherwise those in force. The caller fills in the report's times.
+func (f *Formula) Search(
+	ctx context.Context, inForce Priorities, step float64, seed uint64,
+) (Priorities, model.Search, error) {
+	random := rand.New(rand.NewPCG(seed, 1))
+	trials := f.Trials(searchTrials, step, random)
+	closedForm := &genome{trials: trials, priorities: make(Priorities, len(f.Datasets))}
+	incumbent := &genome{trials: trials, priorities: inForce}
+	options := ga.Options{Population: population, Generations: generations, Seed: seed}
+	result, err := ga.Minimize(ctx, options, closedForm, incumbent)
 	if err != nil {
-		return nil, model.Search{}, err
+		return inForce, model.Search{}, err
 	}
-	fresh := f.Trials(freshTrials, 2*seed+1).hedged()
-	report := model.Search{
-		Datasets: len(f.Needs), ClosedForm: closedForm.Evaluate(),
-		Gain: 1 - fresh.Cost(f.Limits(result.Best.tweaks)).Total()/fresh.Cost(f.Limits(nil)).Total(),
-	}
+
+	report := model.Search{Datasets: len(f.Datasets), ClosedForm: closedForm.Evaluate()}
 	for _, g := range result.Generations {
 		report.Generations = append(report.Generations, model.Generation(g))
 	}
-	if report.Adopted = report.Gain >= leastGain; !report.Adopted {
-		return nil, report, nil
+	winner := result.Best.priorities
+	report.Gain, report.Adopted = f.Trials(unseenTrials, step, random).compare(winner, inForce)
+	if !report.Adopted {
+		return inForce, report, nil
 	}
-	return result.Best.tweaks, report, nil
+	return winner, report, nil
 }
 
-// worth is the stake that each dataset has for each byte a second, as a standard score.
-func (f *Formula) worth() []float64 {
-	worth := make([]float64, len(f.Needs))
-	for i, n := range f.Needs {
-		worth[i] = math.Log(n.stake() / n.Demand.Level)
-	}
-	mean, deviation := stat.PopMeanStdDev(worth, nil)
-	for i := range worth {
-		worth[i] = (worth[i] - mean) / max(deviation, 0.01)
-	}
-	return worth
+// compare returns the share of the incumbent's idle time that the challenger
+// saves, and whether that is enough to be worth a change and too much to be luck.
+func (t *Trials) compare(challenger, incumbent Priorities) (gain float64, wins bool) {
+	before := t.Idle(t.Limits(incumbent))
+	savings := floats.SubTo(make([]float64, len(before)), before, t.Idle(t.Limits(challenger)))
+	saving, deviation := stat.MeanStdDev(savings, nil)
+	gain = saving / stat.Mean(before, nil)
+	return gain, gain >= minGain && saving >= minSignificance*stat.StdErr(deviation, float64(len(savings)))
 }
 
+// A genome is one candidate of the genetic search.
 type genome struct {
-	trials *Trials
-	worth  []float64
-	tweaks []Tweak
+	trials     *Trials
+	priorities Priorities
 }
 
-func (g *genome) Evaluate() float64 { return g.trials.Cost(g.trials.Limits(g.tweaks)).Total() }
-func (g *genome) Clone() *genome    { return &genome{g.trials, g.worth, slices.Clone(g.tweaks)} }
+func (g *genome) Evaluate() float64 {
+	return stat.Mean(g.trials.Idle(g.trials.Limits(g.priorities)), nil)
+}
 
+func (g *genome) Clone() *genome {
+	return &genome{trials: g.trials, priorities: slices.Clone(g.priorities)}
+}
+
+// Crossover takes about half of the links from mate, each with all of its datasets.
 func (g *genome) Crossover(mate *genome, random *rand.Rand) {
-	for i := range g.tweaks {
-		if random.IntN(2) == 0 {
-			g.tweaks[i] = mate.tweaks[i]
+	links := random.Uint64()
+	for i := range g.priorities {
+		if links>>(g.trials.Datasets[i].Link%64)&1 == 1 {
+			g.priorities[i] = mate.priorities[i]
 		}
 	}
 }
 
-// Mutate moves a few datasets apart from the rest, or many in step: fifty
-// would never get anywhere one at a time.
+// Mutate moves one dataset, or all those on its link together. A large site
+// would get nowhere one dataset at a time.
 func (g *genome) Mutate(random *rand.Rand) {
-	size := math.Exp(-2 * random.Float64())
-	together, kind, chosen := random.NormFloat64(), random.IntN(4), random.IntN(len(g.tweaks))
-	onLot := g.trials.CoverFits() && random.IntN(2) == 0
-	for i := range g.tweaks {
-		var move float64
-		switch {
-		case kind == 0:
-			move = together * g.worth[i]
-		case kind == 1 && g.trials.Needs[i].Link == g.trials.Needs[chosen].Link:
-			move = together
-		case kind > 1 && (i == chosen || random.IntN(4) == 0):
-			move = random.NormFloat64()
+	datasets := g.trials.Datasets
+	chosen := random.IntN(len(datasets))
+	for !g.trials.competes(chosen) {
+		chosen = random.IntN(len(datasets))
+	}
+	wholeLink := random.IntN(2) == 0
+	move := 3 * math.Exp(-2*random.Float64()) * random.NormFloat64()
+	for i := range g.priorities {
+		if i == chosen || wholeLink && datasets[i].Link == datasets[chosen].Link {
+			g.priorities[i] = max(-maxPriority, min(maxPriority, g.priorities[i]+move))
 		}
-		gene := &g.tweaks[i].Lower
-		if onLot {
-			gene = &g.tweaks[i].Lot
-		}
-		*gene = max(-widestTweak, min(widestTweak, *gene+size*move))
 	}
 }

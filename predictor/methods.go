@@ -7,14 +7,14 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-// A member makes one forecast after each sample.
-type member interface{ next(past *history) float64 }
+// A method is one way to forecast. It is asked once after each sample.
+type method interface{ next(past *window) float64 }
 
-func plainMembers(t target) []member {
-	return []member{&ewma{rate: 0.03}, &ewma{rate: 0.1}, &ewma{rate: 0.3}, &autoregression{target: t}}
+func plainMethods(t target) []method {
+	return []method{&ewma{rate: 0.03}, &ewma{rate: 0.1}, &ewma{rate: 0.3}, &autoregression{target: t}}
 }
 
-// A filter weighs the latest samples' departures from the mean, oldest first.
+// A filter forecasts by a weighted sum of the latest samples' departures from the mean. Its taps are oldest first.
 type filter struct {
 	taps []float64
 	sum  float64
@@ -35,11 +35,12 @@ func newFilter(rule []float64, t target) filter {
 		}
 	}
 	slices.Reverse(taps)
-	return filter{taps, floats.Sum(taps)}
+	return filter{taps: taps, sum: floats.Sum(taps)}
 }
 
-func (f filter) next(past *history) float64 {
-	x, sum := past.last(len(f.taps)), f.sum
+func (f filter) next(past *window) float64 {
+	x := past.last(len(f.taps))
+	sum := f.sum
 	taps := f.taps[len(f.taps)-len(x):]
 	if len(taps) < len(f.taps) {
 		sum = floats.Sum(taps)
@@ -49,18 +50,19 @@ func (f filter) next(past *history) float64 {
 
 const fractalTaps = 64
 
-// banks keeps the filters of each target, since every series has the same.
-var banks sync.Map
+// bankCache holds the filters for each target, since they are the same for every series.
+var bankCache sync.Map
 
 // fractalBank returns ARFIMA(0,d,0) predictors from white noise (d = 0) to a
 // random walk (d = 1). Letting errors choose among them beats estimating d.
-func fractalBank(t target) []member {
-	if bank, ok := banks.Load(t); ok {
-		return slices.Clone(bank.([]member))
+func fractalBank(t target) []method {
+	if bank, ok := bankCache.Load(t); ok {
+		return slices.Clone(bank.([]method))
 	}
-	var bank []member
+	var bank []method
 	for tenths := range 11 {
-		d, term := float64(tenths)/10, -1.0
+		d := float64(tenths) / 10
+		term := -1.0
 		rule := make([]float64, fractalTaps)
 		for k := range rule {
 			term *= (float64(k) - d) / float64(k+1)
@@ -68,13 +70,14 @@ func fractalBank(t target) []member {
 		}
 		bank = append(bank, newFilter(rule, t))
 	}
-	banks.Store(t, bank)
+	bankCache.Store(t, bank)
 	return slices.Clone(bank)
 }
 
+// An ewma is an exponentially weighted moving average.
 type ewma struct{ rate, level float64 }
 
-func (e *ewma) next(past *history) float64 {
+func (e *ewma) next(past *window) float64 {
 	x := past.last(1)[0]
 	if past.count == 1 {
 		e.level = x
@@ -83,10 +86,10 @@ func (e *ewma) next(past *history) float64 {
 	return e.level
 }
 
-// A movingMean of one sample is LAST.
+// A movingMean forecasts the mean of that many samples. With one, it repeats the last.
 type movingMean int
 
-func (n movingMean) next(past *history) float64 { return mean(past.last(int(n))) }
+func (n movingMean) next(past *window) float64 { return mean(past.last(int(n))) }
 
 const (
 	arOrder    = 16
@@ -99,7 +102,7 @@ type autoregression struct {
 	fitted filter
 }
 
-func (a *autoregression) next(past *history) float64 {
+func (a *autoregression) next(past *window) float64 {
 	if past.count%refitEvery == 0 && past.count >= 2*refitEvery {
 		a.fitted = newFilter(yuleWalker(past), a.target)
 	}
@@ -110,9 +113,10 @@ func (a *autoregression) next(past *history) float64 {
 }
 
 // yuleWalker solves for the one-step rule by the Levinson-Durbin recursion.
-func yuleWalker(past *history) []float64 {
-	var room [window]float64
-	x := room[:copy(room[:], past.last(window))]
+func yuleWalker(past *window) []float64 {
+	var buffer [windowSize]float64
+	n := copy(buffer[:], past.last(windowSize))
+	x := buffer[:n]
 	floats.AddConst(-past.mean, x)
 	var covariance, rule [arOrder + 1]float64
 	for lag := range covariance {

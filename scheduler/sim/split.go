@@ -1,0 +1,30 @@
+package sim
+
+import (
+	"math"
+	"time"
+
+	"github.com/sluice/sluice/internal/streams"
+	"github.com/sluice/sluice/model"
+)
+
+// A splitter divides files among streams as the engine's controller would, once it had measured the host.
+type splitter struct {
+	controller *streams.Controller
+	maxStreams int
+}
+
+func newSplitter(h Host, now time.Time) splitter {
+	perStream := model.Bytes(min(h.Stream, h.Bandwidth/streams.Initial+1))
+	controller := streams.NewController(h.Streams)
+	controller.Observe(streams.Sample{Time: now})
+	controller.Observe(streams.Sample{Time: now.Add(time.Second), StreamSeconds: 1, Bytes: perStream})
+	controller.Answered(h.Latency.Std() + 1)
+	return splitter{controller: controller, maxStreams: h.Streams}
+}
+
+// streamsFor returns how many streams carry a file of that size.
+func (s splitter) streamsFor(size float64) int {
+	piece := s.controller.Piece(model.Bytes(size), 0)
+	return min(s.maxStreams, max(1, int(math.Round(size/float64(piece)))))
+}
