@@ -1,21 +1,22 @@
 package main
 
 import (
-	"os"
-	"os/exec"
+	"fmt"
 	"regexp"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/apitest"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/api"
 )
 
 func TestTheClientCommands(t *testing.T) {
 	t.Parallel()
-	s, source := serveSite(t, ""), shelf(t, 3, 2)
+	s, source := serveSite(t, ""), apitest.Source(t, 3, 2)
 	events := s.start("events", "scan", "--json")
 	events.awaitSaying("following")
 	s.run(2, "submit", "--name", "scan", source+"typo/", "--", "no-such-program").says("was not found")
@@ -34,7 +35,7 @@ func TestTheClientCommands(t *testing.T) {
 	s.run(0, "logs", "scan", "1", "--json").shows(`"state":"done"`, "seen 00")
 	s.write("mended", "")
 	s.run(0, "retry", "scan")
-	if job := decoded[api.Job](t, s.run(0, "wait", "scan", "--json").stdout.String()); job.Tasks.Done != 3 {
+	if job := apitest.Decode[api.Job](t, s.run(0, "wait", "scan", "--json").stdout.String()); job.Tasks.Done != 3 {
 		t.Errorf("got %+v", job)
 	}
 	testbed.Await(t, "the end is an event", func() bool {
@@ -49,7 +50,7 @@ func TestTheClientCommands(t *testing.T) {
 	s.run(0, "dataset", "remove", "scan")
 	s.run(0, "token", "create", "viewer", "ops", "--link").shows(s.url + "/#token=sluice_")
 	s.run(0, "token", "list").shows("viewer", "ops", "never")
-	s.write("viewer.token", s.grant(api.Viewer, "guest").token)
+	s.write("viewer.token", s.grant(api.Viewer, "guest").Token)
 	s.run(2, "remove", "again", "--token-file", "viewer.token").says("role is viewer")
 }
 
@@ -66,11 +67,11 @@ func TestARunIsInspectedAndCancelledThroughItsDirectory(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.run(2, "status").says("--dir")
-	args := []string{"run", "--dir", "d", "--name", "j", "-j", "1", shelf(t, 3, 2), "--shell", `if mkdir first; then echo bad file; exit 3; fi; ` + untilOpen}
+	args := []string{"run", "--dir", "d", "--name", "j", "-j", "1", apitest.Source(t, 3, 2), "--shell", `if mkdir first; then echo bad file; exit 3; fi; ` + apitest.UntilOpen}
 	run := u.start(args...)
 	testbed.Await(t, "a task starts", func() bool { return u.read("started") != "" })
 	testbed.Await(t, "status shows the run at work", func() bool {
-		job := decoded[api.Job](t, u.run(0, "status", "--dir", "d", "--json", "j").stdout.String())
+		job := apitest.Decode[api.Job](t, u.run(0, "status", "--dir", "d", "--json", "j").stdout.String())
 		return job.Running == 1 && job.Tasks.Failed == 1
 	})
 	u.run(0, "logs", "--dir", "d").shows("exit status 3", "bad file")
@@ -91,7 +92,7 @@ func TestARunIsInspectedAndCancelledThroughItsDirectory(t *testing.T) {
 func TestARunListensIfAsked(t *testing.T) {
 	t.Parallel()
 	s := &servedSite{user: newUser(t)}
-	run := s.start("run", "--listen", "127.0.0.1:0", "--name", "j", shelf(t, 2, 2), "--shell", untilOpen)
+	run := s.start("run", "--listen", "127.0.0.1:0", "--name", "j", apitest.Source(t, 2, 2), "--shell", apitest.UntilOpen)
 	run.awaitSaying("done already")
 	link := regexp.MustCompile(`(http://\S+)/#token=(\S+)`).FindStringSubmatch(run.stderr.String())
 	if link == nil {
@@ -99,24 +100,49 @@ func TestARunListensIfAsked(t *testing.T) {
 	}
 	s.url = link[1]
 	c := s.as(link[2])
-	c.awaitJob("j", "runs", func(j api.Job) bool { return j.State == model.JobRunning })
-	c.send(200, "GET /me", "", `"fixed":true`)
-	c.send(403, "POST /datasets", `{"name": "more"}`, "sluice serve")
+	c.AwaitJob("j", "runs", func(j api.Job) bool { return j.State == model.JobRunning })
+	c.Send(200, "GET /me", "", `"fixed":true`)
+	c.Send(403, "POST /datasets", `{"name": "more"}`, "sluice serve")
 	s.run(0, "pause", "j").shows("paused")
-	c.send(200, "POST /jobs/j/resume", "", `"state":"running"`)
+	c.Send(200, "POST /jobs/j/resume", "", `"state":"running"`)
 	s.write("open", "")
 	run.wait(0)
 
 	s.configure("")
 	s.restart()
-	s.as(link[2]).send(401, "GET /site", "")
+	s.as(link[2]).Send(401, "GET /site", "")
 }
 
-func TestTheClientBuildsWithoutCgo(t *testing.T) {
+func TestAJobFileJoinsDatasetsOnAKey(t *testing.T) {
 	t.Parallel()
-	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{if and .CgoFiles (not .Standard)}}{{.ImportPath}}{{end}}", "../../web/client")
-	list.Env = append(os.Environ(), "CGO_ENABLED=1")
-	if output, err := list.CombinedOutput(); err != nil || len(output) > 0 {
-		t.Errorf("the client needs cgo through %s (%v)", output, err)
+	s, server := serveSite(t, ""), testbed.Nginx(t)
+	for _, name := range []string{"h/H-1", "h/H-2", "l/L-2", "l/L-1"} {
+		server.Write(t, name, []byte(name))
 	}
+	s.write("jobs.yaml", fmt.Sprintf(`
+datasets: [{name: h, sources: ["%sh/"]}, {name: l, sources: ["%[1]sl/"]}]
+jobs: [{name: both, datasets: [h, l], group: '-(\d)$', command: [cat, "{1}", "{2}"], stdout: "{key}.txt"}]`, server.URL))
+	s.run(0, "submit", "--file", "jobs.yaml", "--wait").shows("2/2 done")
+	if got := s.read("1.txt") + " " + s.read("2.txt"); got != "h/H-1l/L-1 h/H-2l/L-2" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestTheCommandsForTokensAndAppends(t *testing.T) {
+	t.Parallel()
+	s := serveSite(t, "")
+	s.run(2, "serve", "--listen", "127.0.0.1:0").says("in use by another sluice")
+	s.admin.Send(201, "POST /datasets", `{"name": "d"}`)
+	s.run(0, "dataset", "append", "d", apitest.Source(t, 1, 2)+"00")
+	s.admin.Send(200, "GET /datasets/d", "", `"files":1`)
+
+	made := s.run(0, "token", "create", "author", "imaging", "--lifetime", "1h", "--json")
+	token := apitest.Decode[api.Token](t, made.stdout.String())
+	if lifetime := token.Expires.Sub(token.Created).Round(time.Minute); lifetime != time.Hour {
+		t.Errorf("the token lasts %v", lifetime)
+	}
+	s.run(2, "token", "create", "author", "imagnig").says(`did you mean "imaging"`, "--new-account")
+	s.run(0, "token", "create", "author", "imagnig", "--new-account")
+	s.run(0, "token", "revoke", fmt.Sprint(token.ID))
+	s.as(token.Secret).Send(401, "GET /me", "")
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/apitest"
 	"github.com/sluice/sluice/model"
 )
 
@@ -42,7 +43,7 @@ func (a archive) wantFetches(want map[string]int) {
 	a.t.Helper()
 	// A request is logged after its reply, and so before the next request is.
 	marker := "/" + rand.Text()
-	exchange(a.t, http.MethodGet, a.URL+marker[1:], "")
+	apitest.Exchange(a.t, http.MethodGet, a.URL+marker[1:], "")
 	var log []byte
 	testbed.Await(a.t, "the log is up to date", func() bool {
 		log, _ = os.ReadFile(a.log)

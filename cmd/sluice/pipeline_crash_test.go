@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/apitest"
 	"github.com/sluice/sluice/model"
 )
 
@@ -64,16 +65,16 @@ func TestTheDaemonRunsAPipelineThroughACrash(t *testing.T) {
 	_, want := writeValues(s.write, 40, 1000)
 	url, release := holdLastFile(s.user)
 	s.write("app.xml", fmt.Sprintf(killableApp, url, ""))
-	s.admin.dataset("d", url)
-	s.admin.job("j", "d", fmt.Sprintf(`"pipeline": {"app": %q}, "stdout": %q`, s.path("app.xml"), s.path("top.txt")))
+	s.admin.NewDataset("d", url)
+	s.admin.NewJob("j", "d", fmt.Sprintf(`"pipeline": {"app": %q}, "stdout": %q`, s.path("app.xml"), s.path("top.txt")))
 	status := func() model.PipelineStatus {
-		return decoded[model.PipelineStatus](t, s.admin.send(200, "GET /jobs/j/pipeline", ""))
+		return apitest.Decode[model.PipelineStatus](t, s.admin.Send(200, "GET /jobs/j/pipeline", ""))
 	}
 	testbed.Await(t, "there is a checkpoint", func() bool { return !status().Checkpoint.IsZero() })
 	s.kill()
 	release()
 	s.restart()
-	s.admin.awaitEnd("j", model.JobDone)
+	s.admin.AwaitEnd("j", model.JobDone)
 	if got := s.read("top.txt"); got != want {
 		t.Errorf("the result is\n%swant\n%s", got, want)
 	}

@@ -116,12 +116,12 @@ func TestTheClustersPage(t *testing.T) {
 		},
 		"Pilots": func(t *testing.T, u *user, examples []example) {
 			s := serveSite(t, "")
-			s.admin.dataset("d", newArchive(t, "a", "b").URL)
-			s.admin.job("scan", "d", `"lease": true`)
-			u.write("scan.token", s.grant(api.Worker, "scan").token)
+			s.admin.NewDataset("d", newArchive(t, "a", "b").URL)
+			s.admin.NewJob("scan", "d", `"lease": true`)
+			u.write("scan.token", s.grant(api.Worker, "scan").Token)
 			u.write("scan", "#!/bin/sh\ncat \"$1\"\n")
 			u.follow(examples[0].with("https://login1:7450", s.url)).wait(0).printsLines("a", "b")
-			s.admin.awaitEnd("scan", model.JobDone)
+			s.admin.AwaitEnd("scan", model.JobDone)
 		},
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/apitest"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/api"
 )
@@ -39,8 +40,8 @@ func curlAJob(t *testing.T, u *user, examples []example) {
 	s, server := u.serve(""), testbed.Nginx(t)
 	server.Write(t, "h1/a", []byte("strain"))
 	u.follow(examples[0].at(server.URL).with(usualServer, s.url)).wait(0).shows(`"name":"scan"`, `"tasks":{"total":`)
-	s.admin.awaitEnd("scan", model.JobDone)
-	s.admin.send(200, "GET /jobs/scan/tasks/1/log", "", " 6 ")
+	s.admin.AwaitEnd("scan", model.JobDone)
+	s.admin.Send(200, "GET /jobs/scan/tasks/1/log", "", " 6 ")
 }
 
 func leaseByTheManual(t *testing.T, u *user, examples []example) {
@@ -48,22 +49,22 @@ func leaseByTheManual(t *testing.T, u *user, examples []example) {
 	server.Write(t, "shards/a.tar", nil)
 	server.Write(t, "shards/index.txt", nil)
 	worker := examples[1].at(server.URL).with("python3 configs", testbed.Program(t, "python3")+" "+checkout(t)+"/configs")
-	u.env = append(u.env, "SLUICE_SERVER="+s.url, "SLUICE_TOKEN="+s.admin.token)
+	u.env = append(u.env, "SLUICE_SERVER="+s.url, "SLUICE_TOKEN="+s.admin.Token)
 	if sums := u.follow(worker).wait(0).stdout.String(); strings.Count(sums, "b855  a.tar\n") != 3 || strings.Contains(sums, "index") {
 		t.Errorf("the worker printed:\n%s", sums)
 	}
 
-	s.admin.send(204, "DELETE /jobs/train", "")
-	s.admin.job("train", "train", `"lease": true`)
+	s.admin.Send(204, "DELETE /jobs/train", "")
+	s.admin.NewJob("train", "train", `"lease": true`)
 	var held *api.Lease
 	for _, request := range regexp.MustCompile(`(?m)^(POST \S+) *(.*)$`).FindAllStringSubmatch(examples[0].text, -1) {
 		if held == nil {
-			held = decoded[api.LeaseReply](t, s.admin.send(200, request[1], request[2], `"answer":"leased"`, `"ttl_seconds":60`)).Lease
+			held = apitest.Decode[api.LeaseReply](t, s.admin.Send(200, request[1], request[2], `"answer":"leased"`, `"ttl_seconds":60`)).Lease
 		} else {
-			s.admin.send(204, strings.Replace(request[1], "ID", held.ID, 1), request[2])
+			s.admin.Send(204, strings.Replace(request[1], "ID", held.ID, 1), request[2])
 		}
 	}
-	s.admin.send(200, "POST /jobs/train/leases", "", `{"answer":"finished","state":"done"}`)
+	s.admin.Send(200, "POST /jobs/train/leases", "", `{"answer":"finished","state":"done"}`)
 }
 
 func watchAFailure(t *testing.T, u *user, examples []example) {
@@ -72,20 +73,20 @@ func watchAFailure(t *testing.T, u *user, examples []example) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	request.Header.Set("Authorization", "Bearer "+s.admin.token)
+	request.Header.Set("Authorization", "Bearer "+s.admin.Token)
 	stream, err := http.DefaultClient.Do(request)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer stream.Body.Close()
-	s.admin.dataset("d", shelf(t, 12, 2))
-	s.admin.job("scan", "d", `"shell": "[ {#} != 12 ] || exit 3"`)
+	s.admin.NewDataset("d", apitest.Source(t, 12, 2))
+	s.admin.NewJob("scan", "d", `"shell": "[ {#} != 12 ] || exit 3"`)
 	var seen string
 	for lines := bufio.NewScanner(stream.Body); !strings.Contains(seen, `"job":"scan","state":"failed"`) && lines.Scan(); {
 		seen += lines.Text() + "\n"
 	}
 	varying := regexp.MustCompile(`\d{16}|"time": ?"[^"]*"| `)
-	mustHold(t, varying.ReplaceAllString(seen, ""), varying.ReplaceAllString(examples[0].text, ""))
+	apitest.MustContain(t, varying.ReplaceAllString(seen, ""), varying.ReplaceAllString(examples[0].text, ""))
 }
 
 const goExampleFrame = `package main
@@ -115,11 +116,11 @@ func example(ctx context.Context, token string) error {
 
 func runTheGoExample(t *testing.T, u *user, examples []example) {
 	s := u.serve("")
-	s.admin.dataset("d", shelf(t, 1, 4))
-	s.admin.job("train", "d", `"lease": true`)
+	s.admin.NewDataset("d", apitest.Source(t, 1, 4))
+	s.admin.NewJob("train", "d", `"lease": true`)
 	u.write("example.go", strings.Replace(goExampleFrame, "EXAMPLE", examples[0].with(usualServer, s.url).text, 1))
 	program := exec.CommandContext(t.Context(), "go", "run", fmt.Sprint("-race=", testbed.Racing()), u.path("example.go"))
-	program.Env = append(os.Environ(), "SLUICE_TOKEN="+s.admin.token)
+	program.Env = append(os.Environ(), "SLUICE_TOKEN="+s.admin.Token)
 	if said, err := program.CombinedOutput(); err != nil || !strings.HasSuffix(string(said), "0000\ndone\n<nil>\n") {
 		t.Errorf("%v\n%s", err, said)
 	}
@@ -133,19 +134,19 @@ func fetchWithACredential(t *testing.T, u *user, examples []example) {
 	server := testbed.Nginx(t, `if ($http_authorization != "Bearer hush") { return 401; }`)
 	server.Write(t, "a", []byte("private"))
 	testbed.WriteFile(t, u.path("private.token"), []byte("hush\n"), 0o600)
-	s := u.serve(allowLoopback + examples[0].with("https://private.example.org", server.URL).with("/etc/sluice", "$HERE").text)
+	s := u.serve(apitest.AllowLoopback + examples[0].with("https://private.example.org", server.URL).with("/etc/sluice", "$HERE").text)
 	for account, want := range map[string]api.Answer{"imaging": api.Leased, "lab-7": api.Leased, "guest": api.Finished} {
 		author := s.grant(api.Author, account)
-		author.dataset(account, server.URL+"a")
-		author.job(account, account, `"lease": true`)
-		author.send(200, "POST /jobs/"+account+"/leases", `{"wait": "2m"}`, `"answer":"`+string(want))
+		author.NewDataset(account, server.URL+"a")
+		author.NewJob(account, account, `"lease": true`)
+		author.Send(200, "POST /jobs/"+account+"/leases", `{"wait": "2m"}`, `"answer":"`+string(want))
 	}
 }
 
 func runATemplate(t *testing.T, u *user, examples []example) {
-	s, server := u.serve(allowLoopback+examples[0].with("/var/lib", "$HERE").text), testbed.Nginx(t)
+	s, server := u.serve(apitest.AllowLoopback+examples[0].with("/var/lib", "$HERE").text), testbed.Nginx(t)
 	server.Write(t, "night/a.gz", packed("one\ntwo\nthree\n"))
-	u.env = append(u.env, "SLUICE_TOKEN="+s.grant(api.Author, "ann").token)
+	u.env = append(u.env, "SLUICE_TOKEN="+s.grant(api.Author, "ann").Token)
 	u.run(0, "submit", "--name", "peek", server.URL, "--template", "head", "--param", "lines=2", "--wait")
 	u.wantFiles("sluice-outputs/*/*/*/*", map[string]string{"sluice-outputs/ann/peek/night/a.gz.txt": "one\ntwo\n"})
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/testbed/apitest"
 	"github.com/sluice/sluice/web/api"
 )
 
@@ -29,10 +30,10 @@ func TestTheLimitsOfRequests(t *testing.T) {
 	s := serveSite(t, "")
 	s.daemon.capMemory()
 	c := s.admin
-	c.send(201, "POST /datasets", `{"name": "d"}`)
-	c.send(201, "POST /datasets", `{"name": "empty"}`)
-	c.job("ended", "empty", `"lease": true`)
-	c.send(200, "POST /jobs/ended/leases", `{"wait": "5m"}`, "finished")
+	c.Send(201, "POST /datasets", `{"name": "d"}`)
+	c.Send(201, "POST /datasets", `{"name": "empty"}`)
+	c.NewJob("ended", "empty", `"lease": true`)
+	c.Send(200, "POST /jobs/ended/leases", `{"wait": "5m"}`, "finished")
 
 	named := func(n int) string { return fmt.Sprintf(`{"name": %q}`, strings.Repeat("n", n)) }
 	account := func(n int) string { return fmt.Sprintf(`{"role": "viewer", "account": %q}`, strings.Repeat("a", n)) }
@@ -69,9 +70,9 @@ func TestTheLimitsOfRequests(t *testing.T) {
 		{422, "POST /jobs", job(`"slots": 1000001`), "`slots` can be at most 1000000"},
 		{422, "POST /jobs", job(`"weight": 1000001`), "`weight` can be at most 1000000"},
 	} {
-		c.send(step.status, step.route, step.body, step.says)
+		c.Send(step.status, step.route, step.body, step.says)
 	}
-	c.send(200, "GET /datasets/d", "", `"files":10000`)
+	c.Send(200, "GET /datasets/d", "", `"files":10000`)
 }
 
 func TestTheLimitOfHeaders(t *testing.T) {
@@ -86,7 +87,7 @@ func TestTheLimitOfHeaders(t *testing.T) {
 		}
 		fmt.Fprint(conn, start+strings.Repeat("x", size-len(start+end))+end)
 		line, _ := bufio.NewReader(conn).ReadString('\n')
-		mustHold(t, line, fmt.Sprint(" ", want, " "))
+		apitest.MustContain(t, line, fmt.Sprint(" ", want, " "))
 		conn.Close()
 	}
 }
@@ -95,19 +96,19 @@ func TestAJobHoldsNoMoreLeasesThanItsSlots(t *testing.T) {
 	t.Parallel()
 	s := serveSite(t, "")
 	s.daemon.capMemory()
-	s.admin.dataset("d", shelf(t, 1, 2))
+	s.admin.NewDataset("d", apitest.Source(t, 1, 2))
 	for name, job := range map[string]struct {
 		more string
 		most int
 	}{"default": {"", 1024}, "few": {`, "slots": 3`, 3}} {
-		s.admin.job(name, "d", `"lease": true, "epochs": 1025`+job.more)
+		s.admin.NewJob(name, "d", `"lease": true, "epochs": 1025`+job.more)
 		var last api.Lease
 		for range job.most {
-			last = s.admin.lease(name, time.Hour)
+			last = s.admin.TakeLease(name, time.Hour)
 		}
-		s.admin.send(200, "POST /jobs/"+name+"/leases", `{"wait": 0}`, `"answer":"wait"`)
-		s.admin.send(204, "POST /jobs/"+name+"/leases/"+last.ID+"/report", `{"result": "succeeded"}`)
-		s.admin.lease(name, time.Hour)
+		s.admin.Send(200, "POST /jobs/"+name+"/leases", `{"wait": 0}`, `"answer":"wait"`)
+		s.admin.Send(204, "POST /jobs/"+name+"/leases/"+last.ID+"/report", `{"result": "succeeded"}`)
+		s.admin.TakeLease(name, time.Hour)
 	}
 }
 

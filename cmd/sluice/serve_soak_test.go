@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/apitest"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/api"
 	"github.com/sluice/sluice/web/client"
@@ -71,14 +72,14 @@ func TestTheDaemonIsKilledAtRandomMoments(t *testing.T) {
 	testbed.Slow(t)
 	t.Parallel()
 	const slots = 2
-	s, source := serveSite(t, fmt.Sprintf("budget: 150kB\nslots: %d", slots)), shelf(t, soakFiles, soakSize)
+	s, source := serveSite(t, fmt.Sprintf("budget: 150kB\nslots: %d", slots)), apitest.Source(t, soakFiles, soakSize)
 	random := rand.New(rand.NewPCG(1, 0))
 	moment := func(most int) { time.Sleep(time.Duration(random.IntN(most)) * time.Millisecond) }
 	for round := range testbed.Rounds(5, 200) {
 		name := fmt.Sprint("r", round)
-		s.admin.dataset(name, source)
-		s.admin.job("leased", name, `"lease": true`)
-		s.admin.job("run", name, fmt.Sprintf(`"shell": "echo {/} >> %s.ran; cat {}", "stdout": "%[1]s/{/}"`, name))
+		s.admin.NewDataset(name, source)
+		s.admin.NewJob("leased", name, `"lease": true`)
+		s.admin.NewJob("run", name, fmt.Sprintf(`"shell": "echo {/} >> %s.ran; cat {}", "stdout": "%[1]s/{/}"`, name))
 		var working sync.WaitGroup
 		worker := s.admin.Client
 		working.Go(func() {
@@ -96,7 +97,7 @@ func TestTheDaemonIsKilledAtRandomMoments(t *testing.T) {
 			kills++
 		}
 		s.restart()
-		s.admin.awaitEnd("run", model.JobDone)
+		s.admin.AwaitEnd("run", model.JobDone)
 		working.Wait()
 		for i := range soakFiles {
 			if file := fmt.Sprintf("%02d", i); s.read(name+"/"+file) != strings.Repeat(file, soakSize/2) {
@@ -110,9 +111,9 @@ func TestTheDaemonIsKilledAtRandomMoments(t *testing.T) {
 		if ran := strings.Count(s.read(name+".ran"), "\n"); ran > soakFiles+kills*150_000/soakSize {
 			t.Errorf("%s: %d tasks ran", name, ran)
 		}
-		s.admin.send(204, "DELETE /jobs/run", "")
-		s.admin.send(204, "DELETE /jobs/leased", "")
-		s.admin.send(204, "DELETE /datasets/"+name, "")
+		s.admin.Send(204, "DELETE /jobs/run", "")
+		s.admin.Send(204, "DELETE /jobs/leased", "")
+		s.admin.Send(204, "DELETE /datasets/"+name, "")
 		s.awaitNoStrays()
 	}
 }
@@ -120,50 +121,46 @@ func TestTheDaemonIsKilledAtRandomMoments(t *testing.T) {
 // churn is one round of a site's life, after which all that it made is removed.
 func (s *servedSite) churn(t *testing.T, name, source string, random *rand.Rand) {
 	c := s.admin
-	c.dataset(name, source)
+	c.NewDataset(name, source)
 	jobs := map[string]string{
 		name + "-leased": `"lease": true, "scratch": "4kB"`,
 		name + "-run":    `"shell": "wc -c {} > {scratch}/n; [ {#} != 3 ]", "scratch": "4kB"`,
 		name + "-held":   `"lease": true`,
 	}
 	for job, work := range jobs {
-		c.job(job, name, work)
+		c.NewJob(job, name, work)
 	}
-	token, err := c.CreateToken(t.Context(), api.TokenRequest{Grant: api.Grant{Role: api.Worker, Job: name + "-leased"}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	worker := s.as(token.Secret)
+	worker := s.as(c.NewToken(api.Worker, name+"-leased"))
 	defer worker.Close()
 	watching, stopWatching := context.WithCancel(t.Context())
 	var others sync.WaitGroup
 	others.Go(func() { _, _ = c.Wait(watching, name+"-held") })
 	others.Go(func() { leaseAll(t, worker.Client, name+"-leased") })
-	c.lease(name+"-held", time.Hour)
+	c.TakeLease(name+"-held", time.Hour)
 	time.Sleep(time.Duration(random.IntN(200)) * time.Millisecond)
 	switch random.IntN(3) {
 	case 0:
 		_, _ = c.Act(t.Context(), name+"-leased", api.Cancel) // it may have ended
 	case 1:
-		c.awaitEnd(name+"-run", model.JobFailed)
-		c.send(200, "POST /jobs/"+name+"-run/retry", "")
+		c.AwaitEnd(name+"-run", model.JobFailed)
+		c.Send(200, "POST /jobs/"+name+"-run/retry", "")
 	case 2:
-		c.send(200, "PUT /datasets/"+name+"/limits", `{"upper": "60kB"}`)
+		c.Send(200, "PUT /datasets/"+name+"/limits", `{"upper": "60kB"}`)
 		s.daemon.signal(syscall.SIGHUP)
 	}
 	stopWatching()
 	others.Wait()
 	for job := range jobs {
 		_, _ = c.Act(t.Context(), job, api.Cancel) // as above
-		c.send(204, "DELETE /jobs/"+job, "")
+		c.Send(204, "DELETE /jobs/"+job, "")
 	}
-	c.send(204, "DELETE /datasets/"+name, "")
+	c.Send(204, "DELETE /datasets/"+name, "")
 }
 
 func TestSoakTheDaemon(t *testing.T) {
 	testbed.Slow(t)
 	t.Parallel()
-	s, source := serveSite(t, "budget: 200kB\nretention: {events: 1s}"), shelf(t, soakFiles, soakSize)
+	s, source := serveSite(t, "budget: 200kB\nretention: {events: 1s}"), apitest.Source(t, soakFiles, soakSize)
 	random, rounds := rand.New(rand.NewPCG(2, 0)), 0
 	gauges := map[string]float64{}
 	round := func() {
@@ -171,7 +168,7 @@ func TestSoakTheDaemon(t *testing.T) {
 		rounds++
 		s.awaitNoStrays()
 		time.Sleep(time.Duration(testbed.Rounds(50, 500)) * time.Millisecond)
-		_, text := exchange(t, "GET", s.url+"/metrics", "", "Authorization", "Bearer "+s.admin.token)
+		text := apitest.Exchange(t, "GET", s.url+"/metrics", "", "Authorization", "Bearer "+s.admin.Token).Body
 		for _, gauge := range soakGauges.FindAllStringSubmatch(text, -1) {
 			gauges[gauge[1]], _ = strconv.ParseFloat(gauge[2], 64)
 		}
@@ -194,7 +191,7 @@ func TestSoakTheDaemon(t *testing.T) {
 		})
 		return len(slack) == 0
 	})
-	s.admin.send(200, "GET /site", "", `"used":0`)
+	s.admin.Send(200, "GET /site", "", `"used":0`)
 }
 
 var soakGauges = regexp.MustCompile(`(?m)^(go_goroutines|process_open_fds|go_memstats_next_gc_bytes) (\S+)$`)

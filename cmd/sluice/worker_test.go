@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/apitest"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/api"
 )
@@ -15,10 +16,10 @@ import (
 func hireWorker(t *testing.T, more string) (*servedSite, *user) {
 	t.Helper()
 	s := serveSite(t, "")
-	s.admin.dataset("d", shelf(t, 4, 2))
-	s.admin.job("j", "d", `"lease": true`+more)
+	s.admin.NewDataset("d", apitest.Source(t, 4, 2))
+	s.admin.NewJob("j", "d", `"lease": true`+more)
 	u := newUser(t)
-	u.env = append(u.env, "SLUICE_SERVER="+s.url, "SLUICE_TOKEN="+s.grant(api.Worker, "j").token)
+	u.env = append(u.env, "SLUICE_SERVER="+s.url, "SLUICE_TOKEN="+s.grant(api.Worker, "j").Token)
 	return s, u
 }
 
@@ -29,7 +30,7 @@ func TestAWorkerSeesAJobThrough(t *testing.T) {
 	if got := slices.Sorted(strings.FieldsSeq(p.stdout.String())); strings.Join(got, " ") != "00 01 02 03" {
 		t.Errorf("the output is %q", got)
 	}
-	s.admin.awaitEnd("j", model.JobDone)
+	s.admin.AwaitEnd("j", model.JobDone)
 }
 
 func TestAWorkerReportsFailure(t *testing.T) {
@@ -37,7 +38,7 @@ func TestAWorkerReportsFailure(t *testing.T) {
 	s, u := hireWorker(t, "")
 	u.run(exitWrong, "worker", "j", "--", "no-such-tool").says("not found")
 	u.run(exitFailed, "worker", "j", "--", "test", "{/}", "!=", "02").says("ended as failed")
-	if tasks := s.admin.awaitEnd("j", model.JobFailed).Tasks; tasks.Done != 3 || tasks.Failed != 1 {
+	if tasks := s.admin.AwaitEnd("j", model.JobFailed).Tasks; tasks.Done != 3 || tasks.Failed != 1 {
 		t.Errorf("the tasks are %+v", tasks)
 	}
 }
@@ -67,15 +68,15 @@ func TestAStoppedWorkerGivesItsTaskBack(t *testing.T) {
 	p.signal(syscall.SIGTERM)
 	p.wait(exitInterrupted)
 	u.run(0, "worker", "j", "--", "true")
-	s.admin.awaitEnd("j", model.JobDone)
+	s.admin.AwaitEnd("j", model.JobDone)
 }
 
 func TestAWorkerGetsNamesThatAreNotUTF8(t *testing.T) {
 	t.Parallel()
 	a, s, u := newArchive(t, "caf\xe9 100%.txt", "plain%41.txt"), serveSite(t, ""), newUser(t)
-	s.admin.dataset("d", a.URL)
-	s.admin.job("j", "d", `"lease": true, "group": "(.*)\\.txt"`)
-	u.env = append(u.env, "SLUICE_SERVER="+s.url, "SLUICE_TOKEN="+s.grant(api.Worker, "j").token)
+	s.admin.NewDataset("d", a.URL)
+	s.admin.NewJob("j", "d", `"lease": true, "group": "(.*)\\.txt"`)
+	u.env = append(u.env, "SLUICE_SERVER="+s.url, "SLUICE_TOKEN="+s.grant(api.Worker, "j").Token)
 	u.run(0, "worker", "j", "--shell", `echo $(cat {}),{path},{key}`).
 		printsLines("caf\xe9 100%.txt,caf\xe9 100%.txt,caf\xe9 100%", "plain%41.txt,plain%41.txt,plain%41")
 }

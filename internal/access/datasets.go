@@ -9,13 +9,13 @@ import (
 )
 
 // CheckDataset refuses a dataset that an account may not register.
-func (r *Rules) CheckDataset(account string, spec model.DatasetSpec) error {
+func (r *Rules) CheckDataset(account string, d model.DatasetSpec) error {
 	if account != "" {
-		if extra := keysBeyond(spec, authorDatasetKeys); len(extra) > 0 {
+		if extra := keysBeyond(d, authorDatasetKeys); len(extra) > 0 {
 			return denyField(extra[0], "only an admin may set %s", quoteKeys(extra))
 		}
 	}
-	return r.CheckLocations(account, spec.Locations()...)
+	return checkSpecLocations(r, account, d)
 }
 
 // Shares says whether the admin has listed another owner's dataset for an

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -28,17 +29,44 @@ var (
 	authorLeaseKeys = []string{"lease", "with"}
 )
 
-// keysBeyond returns the keys that are set in spec and are not allowed, in alphabetical order.
-func keysBeyond[Spec model.DatasetSpec | model.JobSpec](spec Spec, allowed []string) []string {
-	// A spec is plain data, so neither call can fail.
-	text, _ := json.Marshal(spec)
-	var set map[string]json.RawMessage
-	_ = json.Unmarshal(text, &set)
+type spec interface {
+	model.DatasetSpec | model.JobSpec
+	Locations() []string
+}
 
+// valuesByKey returns the JSON of each field that is set in s.
+func valuesByKey[Spec spec](s Spec) (values map[string]json.RawMessage) {
+	// A spec is plain data, so neither call can fail.
+	text, _ := json.Marshal(s)
+	_ = json.Unmarshal(text, &values)
+	return values
+}
+
+// keysBeyond returns the keys that are set in s and are not allowed, in alphabetical order.
+func keysBeyond[Spec spec](s Spec, allowed []string) []string {
+	values := valuesByKey(s)
 	for _, key := range allowed {
-		delete(set, key)
+		delete(values, key)
 	}
-	return slices.Sorted(maps.Keys(set))
+	return slices.Sorted(maps.Keys(values))
+}
+
+// checkSpecLocations is CheckLocations for those of a spec. Its error names the field that has the location.
+func checkSpecLocations[Spec spec](r *Rules, account string, s Spec) error {
+	for _, location := range s.Locations() {
+		err := r.CheckLocations(account, location)
+		if err == nil {
+			continue
+		}
+		quoted, _ := json.Marshal(location)
+		for key, value := range valuesByKey(s) {
+			if key != "name" && bytes.Contains(value, quoted) {
+				return &model.FieldError{Field: key, Err: err}
+			}
+		}
+		return err
+	}
+	return nil
 }
 
 func quoteKeys(keys []string) string { return "`" + strings.Join(keys, "`, `") + "`" }

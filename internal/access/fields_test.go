@@ -47,7 +47,7 @@ func fill(v reflect.Value) {
 }
 
 // checkEachField sets each field of a spec in turn, so that it also covers those that are added later.
-func checkEachField[Spec model.DatasetSpec | model.JobSpec](
+func checkEachField[Spec spec](
 	t *testing.T, allowed []string, admit func(Spec) error, redact func(Spec) Spec,
 ) {
 	unseen := slices.Clone(allowed)
@@ -73,7 +73,7 @@ func checkEachField[Spec model.DatasetSpec | model.JobSpec](
 			if err != nil {
 				t.Errorf("%s is for authors, but got %v", key, err)
 			}
-		case !errors.Is(err, ErrDenied) || hasSecret(redact(spec)):
+		case !errors.Is(err, ErrDenied) || fieldOf(err) != key || hasSecret(redact(spec)):
 			t.Errorf("%s is not both held to the rules (%v) and redacted: add it to MapLocations, or to plainText", key, err)
 		}
 	}

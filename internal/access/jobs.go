@@ -29,7 +29,7 @@ func (r *Rules) AdmitJob(account string, job model.JobSpec, template string) (mo
 		return job, denyField(extra[0], "only an admin may set %s: ask for `lease`, or name a `template`; the site has %q",
 			quoteKeys(extra), r.TemplateNames())
 	}
-	return job, r.CheckLocations(account, job.Locations()...)
+	return job, checkSpecLocations(r, account, job)
 }
 
 func (r *Rules) applyTemplate(account string, job model.JobSpec, name string) (model.JobSpec, error) {

@@ -1,0 +1,184 @@
+package web_test
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/apitest"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/web/api"
+)
+
+func TestLeases(t *testing.T) {
+	t.Parallel()
+	s := apitest.Serve(t, "")
+	s.Admin.NewDataset("d", apitest.Source(t, 2, 4))
+	s.Admin.NewJob("j", "d", `"lease": true, "scratch": "1kB"`)
+	w := s.Grant(api.Worker, "j")
+	route := func(l api.Lease, what string) string { return "POST /jobs/j/leases/" + l.ID + "/" + what }
+
+	held, brief := w.TakeLease("j", time.Hour), w.TakeLease("j", 100*time.Millisecond)
+	if text, err := os.ReadFile(held.Paths[0]); err != nil || string(text) != strings.Repeat(held.Task.Files[0].Path, 2) {
+		t.Errorf("the file holds %q, %v", text, err)
+	}
+	if err := os.WriteFile(held.Scratch+"/note", nil, 0o600); err != nil {
+		t.Error(err)
+	}
+	again := w.TakeLease("j", time.Hour) // once the brief one has run out
+	if again.Task.Number != brief.Task.Number || again.ID == brief.ID {
+		t.Errorf("got %+v after %+v ran out", again, brief)
+	}
+	w.Send(410, route(brief, "report"), `{"result": "succeeded"}`, "not renewed")
+	w.Send(410, route(brief, "renew"), "")
+	w.Send(200, "POST /jobs/j/leases", `{"wait": 0}`, `"answer":"wait"`)
+	w.Send(422, route(held, "report"), `{"result": "ok"}`, "succeeded, failed, returned")
+
+	w.Send(204, route(held, "renew"), "")
+	w.Send(204, route(held, "report"), `{"result": "succeeded"}`)
+	w.Send(204, route(held, "report"), `{"result": "succeeded"}`)
+	w.Send(204, route(again, "report"),
+		fmt.Sprintf(`{"result": "failed", "cause": "loss is\nNaN %s", "log": "%[1]s the end"}`, strings.Repeat("x", 100_000)))
+	w.Send(200, "POST /jobs/j/leases", "", `"answer":"finished"`, `"state":"failed"`)
+	task := fmt.Sprint("GET /jobs/j/tasks/", again.Task.Number)
+	cause := apitest.Decode[model.TaskRecord](t, s.Admin.Send(200, task, "", "loss is NaN")).Cause
+	log := apitest.Decode[api.Log](t, s.Admin.Send(200, task+"/log", "", "the end")).Output
+	if len(log) != 16<<10 || len(cause) != 1000 {
+		t.Errorf("the log has %d bytes, and the cause %d", len(log), len(cause))
+	}
+}
+
+func TestALateWorkerNeverSeesPartOfAFile(t *testing.T) {
+	t.Parallel()
+	const size = 10_000_000
+	s := apitest.Serve(t, "")
+	s.Admin.NewDataset("d", apitest.Source(t, 1, size))
+	s.Admin.NewJob("j", "d", `"lease": true`)
+	late := s.Admin.TakeLease("j", time.Hour)
+	s.Admin.Send(200, "POST /jobs/j/cancel", "")
+	testbed.Await(t, "the file is deleted", func() bool { return strings.Contains(s.Admin.Send(200, "GET /site", ""), `"used":0`) })
+
+	s.Reload("max_rate: 20kB/s") // so that the second fetch outlasts the test
+	s.Admin.Send(200, "POST /jobs/j/retry", "")
+	testbed.Await(t, "part of it is on disk again", func() (found bool) {
+		_ = filepath.WalkDir(filepath.Dir(filepath.Dir(late.Paths[0])), func(_ string, entry fs.DirEntry, err error) error {
+			found = found || err == nil && entry.Type().IsRegular()
+			return nil
+		})
+		return found
+	})
+	if _, err := os.Stat(late.Paths[0]); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("the old path leads to the part (%v)", err)
+	}
+}
+
+func TestWorkersSeeEachTaskOnceAnEpoch(t *testing.T) {
+	t.Parallel()
+	const files, epochs = 40, 2
+	s := apitest.Serve(t, "budget: 100kB")
+	s.Admin.NewDataset("d", apitest.Source(t, files, 8000))
+	s.Admin.NewJob("j", "d", fmt.Sprintf(`"lease": true, "epochs": %d`, epochs))
+	var seen sync.Map
+	var workers sync.WaitGroup
+	for range 8 {
+		workers.Go(func() {
+			state, err := s.Admin.Work(t.Context(), "j", api.LeaseRequest{}, func(_ context.Context, l api.Lease) api.Report {
+				text, err := os.ReadFile(l.Paths[0])
+				name := l.Task.Files[0].Path
+				if _, twice := seen.Swap(fmt.Sprint(l.Task.Epoch, "/", name), true); twice || string(text) != strings.Repeat(name, 4000) {
+					t.Errorf("%s came twice or wrong: %v", name, err)
+				}
+				return api.Report{Result: api.Succeeded}
+			})
+			if state != model.JobDone || err != nil {
+				t.Errorf("a worker ended with %q, %v", state, err)
+			}
+		})
+	}
+	workers.Wait()
+	if got := s.Admin.AwaitEnd("j", model.JobDone).Tasks.Done; got != files*epochs {
+		t.Errorf("%d tasks are done", got)
+	}
+}
+
+func TestCancellingAJobStopsItsWorkers(t *testing.T) {
+	t.Parallel()
+	s := apitest.Serve(t, "")
+	s.Admin.NewDataset("d", apitest.Source(t, 1, 2))
+	s.Admin.NewJob("j", "d", `"lease": true`)
+	request := api.LeaseRequest{TTL: model.Duration(3 * time.Second)}
+	state, err := s.Admin.Work(t.Context(), "j", request, func(ctx context.Context, _ api.Lease) api.Report {
+		s.Admin.Send(200, "POST /jobs/j/cancel", "")
+		<-ctx.Done()
+		if !errors.Is(context.Cause(ctx), api.ErrLeaseLost) {
+			t.Errorf("the task was stopped by %v", context.Cause(ctx))
+		}
+		return api.Report{Result: api.Failed}
+	})
+	if state != model.JobCancelled || err != nil {
+		t.Errorf("the worker ended with %q, %v", state, err)
+	}
+}
+
+func TestThePythonExample(t *testing.T) {
+	t.Parallel()
+	s := apitest.Serve(t, "")
+	s.Admin.NewDataset("d", apitest.Source(t, 6, 100))
+	s.Admin.NewJob("sums", "d", `"lease": true`)
+	s.Admin.NewJob("slow", "d", `"lease": true, "first": 2`)
+	python := func(job string, args ...string) string {
+		cmd := exec.CommandContext(t.Context(), testbed.Program(t, "python3"), append([]string{"-B", "-S"}, args...)...)
+		cmd.Dir = "../configs"
+		cmd.Env = []string{"SLUICE_SERVER=" + s.URL, "SLUICE_TOKEN=" + s.Grant(api.Worker, job).Token}
+		output, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+		return string(output)
+	}
+	output := python("sums", "lease_worker.py", "sums")
+	for i := range 6 {
+		name := fmt.Sprintf("%02d", i)
+		apitest.MustContain(t, output, fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(strings.Repeat(name, 50))), name))
+	}
+	const oddName = "caf\xe9 100%.txt"
+	archive := testbed.Vsftpd(t, testbed.VsftpdOptions{})
+	archive.Write(t, oddName, []byte("odd"))
+	s.Admin.NewDataset("odd", archive.URL)
+	s.Admin.NewJob("odd", "odd", `"lease": true`)
+	apitest.MustContain(t, python("odd", "lease_worker.py", "odd"), fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte("odd")), oddName))
+	// The first task outlasts its term, and the second raises an exception.
+	output = python("slow", "-c", `
+import lease_worker, time
+print(lease_worker.work("slow", lambda lease: time.sleep(4) if lease["task"]["number"] == 1 else 1 / 0, ttl="3s"))`)
+	apitest.MustContain(t, output, "failed")
+	s.Admin.Send(200, "GET /jobs/slow", "", `"done":1,"failed":1`)
+	s.Admin.Send(200, "GET /jobs/slow/tasks/2/log", "", "ZeroDivisionError")
+}
+
+func TestAWorkerSaysHowItRanButNamesNoPaths(t *testing.T) {
+	t.Parallel()
+	c := apitest.Serve(t, "").Admin
+	c.NewDataset("d", apitest.Source(t, 1, 2))
+	c.NewJob("j", "d", `"lease": true`)
+	run := &model.Execution{Host: "node7", Seconds: 2, Outputs: []model.OutputFile{{Path: "/elsewhere"}}}
+	report := api.Report{Result: api.Succeeded, Execution: run}
+	if err := c.Report(t.Context(), "j", c.TakeLease("j", 0).ID, report); err != nil {
+		t.Fatal(err)
+	}
+	c.AwaitEnd("j", model.JobDone)
+	task, err := c.Task(t.Context(), "j", 1)
+	if err != nil || task.Execution == nil || task.Host != "node7" || len(task.Outputs) > 0 {
+		t.Errorf("got %+v, %v", task.Execution, err)
+	}
+}
