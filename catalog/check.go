@@ -103,7 +103,7 @@ func newRules(g model.Grouping) (r rules, err error) {
 		return r, nil
 	}
 	if r.pattern, err = regexp.Compile(g.Group); err != nil {
-		return r, model.Invalidf("--group takes a regular expression, such as '([^/]+)_[12]': %w", err)
+		return r, model.FieldErrorf("group", "`group` takes a regular expression, such as '([^/]+)_[12]': %w", err)
 	}
 	if r.capture = r.pattern.SubexpIndex("key"); r.capture < 0 {
 		if r.capture = r.pattern.NumSubexp(); r.capture > 1 {

@@ -13,7 +13,7 @@ type Task struct {
 	TaskID
 	// Position rises in the order in which the job should take its tasks.
 	Position int64  `json:"-"`
-	Epoch    int    `json:"epoch,omitempty"` // the pass over the data, from 0
+	Epoch    int    `json:"epoch"` // the pass over the data, from 0
 	Key      string `json:"key,omitempty"`   // {key}
 	Files    []File `json:"files"`           // {1}, {2} and so on
 	// Columns holds the cells of the task's row in a list, by column name.

@@ -36,12 +36,16 @@ func FindProgram(name, workDir string) (string, error) {
 	isFile := err == nil && !info.IsDir()
 	switch {
 	case isFile && isPath:
-		return "", model.Invalidf("the command %s is not executable: run chmod +x %[1]s", name)
+		return "", model.FieldErrorf("command",
+			"the command %s is not executable: run chmod +x %[1]s", name)
 	case isFile:
-		return "", model.Invalidf("the command %s was not found on PATH: for the one in the working directory, write ./%[1]s", name)
+		return "", model.FieldErrorf("command",
+			"the command %s was not found on PATH: for the one in the working directory, write ./%[1]s", name)
 	case strings.Contains(name, " "):
-		return "", model.Invalidf("the command %q was not found: drop the quotes around it, or give it to `shell`", name)
+		return "", model.FieldErrorf("command",
+			"the command %q was not found: drop the quotes around it, or give it to `shell`", name)
 	default:
-		return "", model.Invalidf("the command %s was not found: check its spelling, or give its full path", name)
+		return "", model.FieldErrorf("command",
+			"the command %s was not found: check its spelling, or give its full path", name)
 	}
 }
