@@ -69,4 +69,8 @@ func completeDocument(document *huma.OpenAPI) {
 			}
 		}
 	}
+
+	for name, schema := range schemas.Map() {
+		describeFields(schema, schemas.TypeFromRef("#/components/schemas/"+name))
+	}
 }

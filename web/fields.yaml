@@ -1,0 +1,370 @@
+# The descriptions in the OpenAPI document, by the Go type that declares each field.
+# They are here, and not in struct tags, so that package model need not know of the API.
+
+DatasetSpec:
+  name: Up to 100 letters, digits, dots, dashes and underscores.
+  sources: Files, directories and globs, as URLs or as absolute paths on the daemon's machine.
+  cover: How long an outage of the network the jobs should survive on stock.
+Listing:
+  lists: URLs or absolute paths of lists of files.
+  base: The URL that relative paths in a list start from.
+  columns: Maps a meaning, such as url or md5, to the name of a list's column.
+  checksums: The URL or absolute path of a list of digests for the files of the sources.
+  include: Keeps only the files whose paths match one of these globs.
+  exclude: Leaves out the files and directories whose paths match one of these globs.
+  sidecar: The suffixes of files that come along with others, as x.bam.bai does with x.bam.
+  dirs: Makes one input of each directory that a glob matches or a row names.
+  follow: Keeps watching the sources for new files, so jobs wait for more until they are cancelled.
+  settle: How long a followed file must stay unchanged before it is used.
+Limits:
+  lower: The stock below which fetching starts. In a request, leave it out to have it tuned.
+  upper: The stock at which fetching stops. In a request, leave it out to have it tuned.
+LimitsUpdate:
+  lower: The lower limit to pin, or 0 to have it tuned. Leave it out to keep it as it is.
+  upper: The upper limit to pin, or 0 to have it tuned. Leave it out to keep it as it is.
+
+JobSpec:
+  name: Up to 100 letters, digits, dots, dashes and underscores.
+  datasets: The names of the datasets to read. Several are joined on the key that group matches.
+  with: Maps a placeholder to a file or directory that every task needs.
+  command: A program and its arguments, with placeholders. It runs with no shell. For admins only.
+  shell: A shell script, with placeholders. For admins only.
+  lease: Runs nothing, so that workers can ask for the tasks.
+  pipeline: A GATES application that reads the files. For admins only.
+  parameters: Placeholders that have one value for the whole job.
+  workdir: The absolute path of the directory that commands run in. For admins only.
+  stdout: A template for the file that takes a task's standard output, if the task succeeds.
+  stderr: A template for the file that takes a task's standard error.
+  output: What each task writes, as TEMPLATE for {output} or NAME=TEMPLATE for {NAME}.
+  joblog: A file that gets a line for each task, in the columns of GNU parallel's log.
+  keep_order: Passes on what tasks print in the order of the tasks.
+  depends: Files that count as the job's code, besides the programs and scripts that it names.
+  keep_done: Takes done tasks as they are, though their code has changed or their outputs are gone.
+  slots: The most tasks that run at once. By default the site decides.
+  weight: The job's share of slots and space, against that of other jobs. The default is 1.
+  scratch: The space reserved for what each running task writes.
+  retries: How many more times a task that fails is run.
+  timeout: How long one attempt at a task may take.
+  keep_going: Carries on however many tasks fail.
+  paused: Holds the job until it is resumed.
+JobRequest:
+  template: The name of one of the site's templates, which gives the job its work.
+Grouping:
+  group: A regular expression. Files whose paths give the same capture make one task.
+  group_by: A list's column. Rows that have the same value in it make one task.
+  group_size: How many inputs make a group whole.
+  window: N or N:STEP. Each task has N neighbours, and begins STEP after the one before.
+  batch: The most inputs that a task is given.
+  shard: I/N, with I from 1. Takes one of N shares, by a hash of each task's names.
+  epochs: How many times to go over the files.
+  first_epoch: The number of the first of those epochs.
+  shuffle: The seed of each epoch's order. Without it, the listed order is kept.
+  world: How many equal shares each epoch is dealt into.
+  rank: Which of those shares to take, from 0.
+  drop_last: Evens the shares by dropping the end of each epoch, and not by repeating its start.
+  skip: Leaves out that many tasks from the start of a rank's share.
+  first: Keeps only that many tasks.
+Upload:
+  upload_to: The URL of the directory that takes what tasks write under {out}. For admins only.
+  overwrite: Allows replacing files that were at the destination already.
+Cluster:
+  "on": Where tasks run, which is local, htcondor or slurm.
+  cpus: The CPUs that each task needs.
+  mem: The memory that each task needs.
+  time: The time limit to ask of the batch system for each batch job.
+  queue: The Slurm partition or the HTCondor accounting group.
+  submit_args: More options of sbatch, or lines of an HTCondor submit file.
+  transfer: Makes HTCondor copy files to and from nodes that do not see the site's directory.
+  pilots: How many workers to submit, in place of one batch job for each task.
+Pipeline:
+  app: The path or URL of the application's XML description.
+  settings: Values that take the place of those in the description.
+
+SiteStatus:
+  time: When the snapshot was taken.
+  budget: The most disk that staged files and scratch may take.
+  used: What is reserved against the budget now.
+  peak: The most that has been used since the daemon started.
+  disk_full: The disk has less space than the budget, and work waits for it.
+  draining: The daemon is stopping, and starts no more tasks.
+  slots: How many commands may run at once.
+  busy_slots: How many commands run now.
+  datasets: The datasets that the caller may see.
+  jobs: The jobs that the caller may see.
+  hosts: The servers in use that the caller may see.
+Site:
+  bottleneck: One sentence on what limits the site.
+DatasetStatus:
+  id: A number that is never given to another dataset.
+  name: The dataset's name.
+  owner: The account that registered it. The site's own datasets have none.
+  listing: More files may still be found.
+  error: Why it could not be listed.
+  files: How many files have been listed.
+  stock: What it holds, whether in flight, waiting or in use.
+  waiting: The stock that is staged for tasks that have not started.
+  in_use: The stock that running tasks hold.
+  filling: The stock has fallen below the lower limit, and has not yet reached the upper.
+  pinned: The limits that a user has set. The others are tuned.
+  limits_reason: Why the limits are what they are.
+  cover: How long an outage of the network the jobs should survive on stock.
+  cover_given: The user chose the cover. Otherwise the tuner may hold more or less.
+  demand: The stock that its jobs consume each second when no slot waits for data. It is 0 until a task has ended.
+  byte_demand: The demand in the bytes that cross the network, without the rounding to disk blocks.
+  slots: How many tasks on it can run at once.
+  task_size: The mean stock of a task.
+  lead: The mean time from a file's first request to its last byte.
+  hosts: The origins that it fetches from.
+  streams: The connections that are busy with its files now.
+  fetched: What has been fetched for it so far.
+Dataset:
+  spec: What was asked for, without its secrets.
+JobStatus:
+  id: A number that is never given to another job.
+  name: The job's name.
+  owner: The account that submitted it. Admins' jobs have none.
+  datasets: The names of the datasets that it reads.
+  state: A job is done only if every task has succeeded.
+  tasks: How many tasks it has, and how many have ended.
+  planning: The total of tasks may still rise.
+  reason: What the job is waiting for, or why it failed.
+  slots: The most tasks that it can run at once.
+  weight: Its share of slots and space, against that of other jobs.
+  running: The tasks that run now.
+  ready: The tasks that are staged, and wait for a slot.
+  fetching: The tasks that have been given space, and wait for their files.
+  consumed: The input of the attempts that have ended.
+  busy_seconds: The slot time of the attempts that have ended.
+  queued_seconds: The part of busy_seconds that was spent in a batch system's queue.
+  starved_seconds: The slot time that has stood idle for want of data.
+  kept: How many files its tasks have left beside their inputs.
+  started: When it was started.
+  finished: When it ended, if it has.
+Job:
+  spec: What was asked for, without its secrets.
+  time_left: How much longer it will run, once that can be estimated.
+TaskCounts:
+  total: All the tasks that have been planned.
+  done: The tasks that have succeeded.
+  failed: The tasks that have failed, and have no retries left.
+TimeLeft:
+  expected: The best estimate.
+  low: The start of the 10-90% interval.
+  high: The end of the 10-90% interval.
+HostStatus:
+  origin: The server's scheme, host and port.
+  owner: The account that the connections are made for.
+  streams: The connections that are open.
+  busy: The connections that are transferring now.
+  allowed: How many connections the server accepts, once it has refused one.
+  trouble: Why the server is being waited for.
+  received: What has been received from it so far.
+  busy_seconds: The time so far during which any connection had work.
+  stream_rate: The bytes a second that one busy connection has recently carried.
+
+File:
+  urls: Where the file is, without secrets. Any after the first are mirrors.
+  path: Its path relative to the source, which is {path}.
+  size: Its size, or -1 if that is not known.
+  digest: Its digest, as ALGORITHM:HEX, if one is known.
+  modified: The time that the server listed for it.
+Role:
+  sidecar: The file comes along with an input, and is not an input itself.
+  dir: The directory that is the input, if the file is part of one.
+  column: The list's column that named the file.
+NewFiles:
+  files: Up to 10,000 files, to be added to the end of the dataset.
+NewFile:
+  url: The file's URL, or its absolute path on the daemon's machine.
+  mirrors: Other places that have the same file.
+  path: The file's {path}. By default it is the last part of the URL.
+  size: Its exact size. Any other is then an error.
+  digest: Its digest, as in md5:HEX.
+
+TaskID:
+  number: The task's {#}. It counts from 1, and stays the same when the job is resumed.
+Task:
+  epoch: The pass over the data, from 0.
+  key: What the files of its group have in common, which is {key}.
+  files: Its files, in the order of {1}, {2} and so on.
+  columns: The cells of its row in a list, by the name of their column.
+  tries: How many attempts it took when it last ended.
+TaskRecord:
+  state: A task that is being fetched or run is still pending.
+  cause: Why it failed.
+  finished: When it ended, if it has.
+Execution:
+  started: When the command last started.
+  duration_seconds: How long it ran.
+  host: The machine that ran it.
+  exit_code: Its exit code, or -1 if a signal ended it.
+  signal: The number of the signal that ended it.
+  peak_memory: The most resident memory of any one of its processes.
+  inputs: The task's files as they were staged, if that adds to what was listed.
+  outputs: The declared outputs, and the files that were written beside them.
+StagedInput:
+  size: The size of the staged copy.
+  digest: Its digest, as ALGORITHM:HEX, if one was checked.
+OutputFile:
+  path: The path, relative to the job's directory if it lies inside that. For an upload it is a URL.
+  size: The size that the task left it with.
+  modified: The time that the task left it with.
+  fingerprint: A checksum of its first and last bytes, which tells a touched file from a rewritten one.
+Log:
+  command: What ran, quoted for a person to read.
+  output: The last 16 KiB of the last attempt's output.
+
+LeaseRequest:
+  wait: How long to wait for a task. The default is 30s, and the most is 5m.
+  ttl: How long the lease lasts without being renewed, from 100ms to 24h. The default is 1m.
+  scratch: Asks for a directory of the task's own. A job that declares scratch always gets one.
+LeaseReply:
+  answer: Whether a task was leased, it is worth asking again, or the job has ended.
+  lease: The lease, if a task was leased.
+  state: The job's state, if no task was leased.
+  reason: What the job is waiting for, or why it failed.
+Lease:
+  id: What to name when renewing the lease or reporting on it.
+  task: The task to do.
+  paths: The absolute path of each of the task's files. They are good only while the lease lasts.
+  with: The absolute path for each name in the job's with.
+  scratch: The absolute path of the task's own directory.
+  slot: The task's {%}, from 1.
+  escaped: Some name is not UTF-8, so paths, with, scratch, the task's key and its files' paths are percent-encoded.
+  ttl_seconds: How long the lease lasts from now, and from each renewal.
+Report:
+  result: A failure costs one of the task's retries. A task that is returned goes back to the queue at no cost.
+  cause: Why it failed, in one line. It is cut at 1,000 bytes.
+  command: What ran, quoted for a person to read.
+  log: The task's output. The last 16 KiB are kept.
+  execution: Where and for how long it ran. Only a pilot's inputs and outputs are kept.
+  full_disk: Says that it failed for want of space for its outputs. Only a pilot's is heeded.
+FullDisk:
+  dir: A folder on the disk that is full.
+  written: The size of the unfinished outputs, which have been removed.
+
+PipelineStatus:
+  app: The application's name.
+  waiting: What holds the pipeline up, such as a node that has no machine.
+  stages: Each copy of each stage, upstream ones first.
+  streams: The connections between the stages.
+  times: When the entries of every history were taken, which is once a second for the last five minutes.
+  checkpoint: When the stages last saved their state.
+  notes: What sampling produced the result, once the pipeline has ended.
+  result: The path of the file that holds the result, once that is whole.
+StageStatus:
+  name: The stage's name, followed by a number if it has several copies.
+  code: The built-in stage or the program that it runs.
+  node: The node that it runs on.
+  depth: The number of stages on the longest path that leads to it.
+  in: The records that it has read so far.
+  out: The records that it has written so far.
+  busy: The share of the last second that it spent working.
+  queue: The records that wait for it, on its links too.
+  queue_history: The queue at each of the pipeline's times.
+  parameters: Its adjustment parameters.
+  current: Its result so far.
+  note: How far to trust that result.
+ParameterStatus:
+  name: The parameter's name.
+  min: Its least value.
+  max: Its greatest value.
+  adaptive: False if it is pinned, or if nothing forces it to move.
+  value: Its value now.
+  history: Its value at each of the pipeline's times.
+  mean: The mean of its values, each weighed by the data that was handled under it.
+StreamStatus:
+  from: The stage that writes.
+  to: The stage that reads.
+  remote: The two are on different nodes.
+  rate: The bytes that it carried in the last second.
+  limit: The most bytes a second that it may carry.
+
+SeriesID:
+  scope: What kind of thing is measured.
+  subject: The host's origin, or the name of the dataset or job.
+  owner: The account that owns the subject.
+  metric: What is measured.
+Series:
+  title: The metric's name for people.
+  unit: What its values count.
+History:
+  step: The time that each point covers.
+  points: The measurements. A step in which nothing was measured has no point.
+  past: What was forecast for each point from those before it.
+  future: The forecast for the steps to come.
+  hurst: The Hurst exponent, unless the series is too short or too flat to have one.
+Point:
+  time: When the step begins.
+  mean: The mean over the step.
+  low: The least value in the step. For a forecast, the start of the 10-90% interval.
+  high: The greatest value in the step. For a forecast, the end of the 10-90% interval.
+LimitChange:
+  time: When the limits changed.
+  dataset: The dataset's ID.
+  reason: Why they changed.
+TunerStatus:
+  method: How limits are chosen, which is ga or formula.
+  search: The last run of the genetic algorithm.
+  note: Why no search is running, when none is needed.
+  failing: The sensors that give no readings just now.
+Search:
+  time: When the search ran.
+  took: How long it took.
+  datasets: How many datasets it chose limits for.
+  closed_form: The share of slot time expected to be idle under the closed form's limits.
+  generations: The costs in each round, on the same trials.
+  gain: The share of the cost of the limits in force that the winner saved, on trials that it had not seen.
+  adopted: The winner replaced those limits.
+Generation:
+  best: The lowest share of slot time expected to be idle.
+  mean: The mean of that share over the population.
+SensorFailure:
+  sensor: The sensor's name.
+  cause: Why it gives no readings.
+  since: When it began to fail.
+
+Grant:
+  role: What the token may do.
+  account: Whose token it is. An author's tokens share their account's datasets, jobs and quota.
+  job: The job that a worker's token is for.
+TokenRequest:
+  lifetime: How long the token lasts. By default it lasts until it is revoked.
+  new_account: Confirms an author's account whose name looks like a mistyping of another's.
+Token:
+  id: What to name when revoking it.
+  created: When it was made.
+  expires: When it ends, if it does.
+  secret: What to send as the bearer token. Only the reply that creates it has this.
+Caller:
+  quota: The most that an author's datasets may hold.
+  templates: The commands that the site lets authors run.
+  fixed: The site is a `sluice run`, which takes no new datasets or jobs.
+Template:
+  name: What to give as a job's template.
+  description: What it does.
+  parameters: The values that an author fills in.
+Parameter:
+  name: Its key in a job's parameters.
+  pattern: A regular expression that the whole value must match.
+  default: The value if none is given. Without a default, one is required.
+Session:
+  proof: What to send in the Sluice-Proof header of each request that changes something.
+
+Page:
+  items: The items of this page.
+  next: What to give as after for the next page. The last page has none.
+Event:
+  id: A number that rises, across restarts too.
+  time: When it happened.
+  kind: What changed. A gap says that events were missed.
+  dataset: The dataset's name.
+  job: The job's name.
+  task: The task's number.
+  state: The new state.
+  reason: Why it failed, if it did.
+Problem:
+  status: The HTTP status.
+  title: The name of that status.
+  detail: The cause and the remedy.
+  field: The key or parameter at fault, such as group_size or files[2].
