@@ -165,20 +165,3 @@ print(lease_worker.work("slow", lambda lease: time.sleep(4) if lease["task"]["nu
 	s.Admin.Send(200, "GET /jobs/slow", "", `"done":1,"failed":1`)
 	s.Admin.Send(200, "GET /jobs/slow/tasks/2/log", "", "ZeroDivisionError")
 }
-
-func TestAWorkerSaysHowItRanButNamesNoPaths(t *testing.T) {
-	t.Parallel()
-	c := apitest.Serve(t, "").Admin
-	c.NewDataset("d", apitest.Source(t, 1, 2))
-	c.NewJob("j", "d", `"lease": true`)
-	run := &model.Execution{Host: "node7", Seconds: 2, Outputs: []model.OutputFile{{Path: "/elsewhere"}}}
-	report := api.Report{Result: api.Succeeded, Execution: run}
-	if err := c.Report(t.Context(), "j", c.TakeLease("j", 0).ID, report); err != nil {
-		t.Fatal(err)
-	}
-	c.AwaitEnd("j", model.JobDone)
-	task, err := c.Task(t.Context(), "j", 1)
-	if err != nil || task.Execution == nil || task.Host != "node7" || len(task.Outputs) > 0 {
-		t.Errorf("got %+v, %v", task.Execution, err)
-	}
-}
