@@ -13,9 +13,9 @@ type Task struct {
 	TaskID
 	// Position rises in the order in which the job should take its tasks.
 	Position int64  `json:"-"`
-	Epoch    int    `json:"epoch"` // the pass over the data, from 0
-	Key      string `json:"key,omitempty"`   // {key}
-	Files    []File `json:"files"`           // {1}, {2} and so on
+	Epoch    int    `json:"epoch"`         // the pass over the data, from 0
+	Key      string `json:"key,omitempty"` // {key}
+	Files    []File `json:"files"`         // {1}, {2} and so on
 	// Columns holds the cells of the task's row in a list, by column name.
 	Columns map[string]string `json:"columns,omitempty"`
 	// Tries is how many attempts it took when it last ended, if it ever has.
