@@ -1,9 +1,12 @@
 package main
 
 import (
+	"errors"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -18,6 +21,9 @@ var irregularFlags = map[string]string{
 	"columns":     "column",
 	"submit_args": "submit-arg",
 }
+
+// errInFile marks an error that is about a YAML file. Its keys are the file's, so they are not shown as flags.
+var errInFile = errors.New("the fault is in a file")
 
 // keysAsFlags rewrites the API keys that a message names as the flags that set
 // them, so that its advice can be pasted into a command line.
@@ -41,13 +47,11 @@ func keysAsFlags(message string) string {
 }
 
 // isFlag says whether any command has a flag of that name.
-func isFlag(name string) bool {
-	for _, command := range newRoot().Commands() {
-		if command.Flags().Lookup(name) != nil {
-			return true
-		}
-	}
-	return false
+func isFlag(name string) bool { return hasFlag(newRoot(), name) }
+
+func hasFlag(command *cobra.Command, name string) bool {
+	return command.Flags().Lookup(name) != nil ||
+		slices.ContainsFunc(command.Commands(), func(sub *cobra.Command) bool { return hasFlag(sub, name) })
 }
 
 // plainWord matches text that a shell takes as it is.

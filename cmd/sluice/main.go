@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 
@@ -34,7 +35,11 @@ func main() {
 	if errors.Is(err, errInterrupted) {
 		last.interrupt()
 	}
-	last.warn("%v", err)
+	if errors.Is(err, errInFile) {
+		fmt.Fprintln(last, "sluice:", printable(err.Error()))
+	} else {
+		last.warn("%v", err)
+	}
 	os.Exit(exitCode(err))
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/configs"
 	"github.com/sluice/sluice/daemon"
+	"github.com/sluice/sluice/model"
 )
 
 func init() { commands = append(commands, newServeCommand) }
@@ -62,7 +63,7 @@ func (f *serveFlags) loadConfig() (configs.Site, error) {
 	if f.configFile != "" {
 		var err error
 		if config, err = configs.LoadSite(f.configFile); err != nil {
-			return config, err
+			return config, model.Mark(errInFile, err)
 		}
 	}
 	config.Dir = cmp.Or(f.overrides.Dir, config.Dir, sluice.DefaultDir)

@@ -23,6 +23,8 @@ func TestServeChecksItsConfiguration(t *testing.T) {
 	u.write("bad.yaml", "budget: 1GB\nslot: 3\n")
 	u.run(0, "serve", "--config", "good.yaml", "--check").shows("valid")
 	u.run(2, "serve", "--config", "bad.yaml", "--check").says(`bad.yaml: line 2: unknown key "slot"`)
+	u.write("empty.yaml", "outputs: /out\ntemplates: {t: {}}\n")
+	u.run(2, "serve", "--config", "empty.yaml", "--check").says("either `command` or `shell`")
 	u.run(2, "serve", "--config", "missing.yaml").says("missing.yaml")
 	u.run(2, "serve", "--listen", ":7450", "--check").says("needs TLS")
 	if _, err := os.Stat(u.path(".sluice")); err == nil {

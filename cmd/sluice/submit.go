@@ -53,9 +53,10 @@ Sending the same work twice is harmless.`
 	flags.BoolVar(&s.wait, "wait", false, "wait for the jobs to end, and exit with 0 only if all are done")
 	flags.StringVar(&s.workDir, "workdir", "", "the `DIR` on the daemon's machine in which commands run (default this one)")
 	flags.AddFlagSet(work)
-	return c.runs(func(daemon *client.Client, args []string) error {
+	return c.runs(func(daemon *client.Client, args []string) (err error) {
 		read := s.fromFlags
 		if s.file != "" {
+			defer func() { err = model.Mark(errInFile, err) }()
 			work.VisitAll(func(f *pflag.Flag) {
 				if f.Changed {
 					args = append(args, "--"+f.Name)
