@@ -16,12 +16,14 @@ import (
 
 func init() { commands = append(commands, newForecast) }
 
+type forecastOptions struct {
+	horizon int
+	score   bool
+	column  string
+}
+
 func newForecast() *cobra.Command {
-	var (
-		horizon int
-		score   bool
-		column  string
-	)
+	var o forecastOptions
 	cmd := &cobra.Command{
 		Use:   "forecast TRACE.csv",
 		Short: "Run the predictor on a trace",
@@ -31,49 +33,58 @@ mean of the next H samples after seeing the first t, with its 10-90% interval.
 A trace has one sample a line, in order of time; - reads standard input.`,
 		Example: "  sluice forecast link.csv --horizon 10\n  sluice forecast link.csv --horizon 10 --score",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if horizon < 1 || horizon > predictor.MaxHorizon {
-				return model.Invalidf("--horizon is %d: give a number of samples from 1 to %d", horizon, predictor.MaxHorizon)
-			}
-			samples, err := readInput(cmd, args[0], func(name string, in io.Reader) ([]float64, error) {
-				samples, err := trace.Read(in, column)
-				if err != nil {
-					return nil, fmt.Errorf("%s: %w", name, err)
-				}
-				return samples, nil
-			})
-			switch need := predictor.Warmup + horizon; {
-			case err != nil:
-				return err
-			case !score:
-				return printForecasts(cmd.OutOrStdout(), samples, horizon)
-			case len(samples) < need:
-				return model.Invalidf("%s has %d samples, and --score needs %d: %d to warm up, and one horizon", args[0], len(samples), need, predictor.Warmup)
-			}
-			return printScores(cmd.OutOrStdout(), samples, horizon)
-		},
+		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
 	}
-	cmd.Flags().IntVar(&horizon, "horizon", 1, "forecast the mean of the next `H` samples")
-	cmd.Flags().BoolVar(&score, "score", false, "compare with LAST, MEAN, EWMA and AR, and print the Hurst exponent")
-	cmd.Flags().StringVar(&column, "column", "", "the `NAME` of the column that holds the samples (default value)")
+	cmd.Flags().IntVar(&o.horizon, "horizon", 1, "forecast the mean of the next `H` samples")
+	cmd.Flags().BoolVar(&o.score, "score", false, "compare with LAST, MEAN, EWMA and AR, and print the Hurst exponent")
+	cmd.Flags().StringVar(&o.column, "column", "", "the `NAME` of the column that holds the samples (default value)")
 	return cmd
 }
 
-// readInput parses a file, or standard input if the path is "-".
-func readInput[T any](cmd *cobra.Command, path string, parse func(name string, in io.Reader) (T, error)) (parsed T, err error) {
-	if path == "-" {
-		parsed, err = parse("standard input", cmd.InOrStdin())
-	} else if file, openErr := os.Open(path); openErr != nil {
-		err = openErr
-	} else {
-		defer file.Close()
-		parsed, err = parse(path, file)
+func (o forecastOptions) run(cmd *cobra.Command, path string) error {
+	if o.horizon < 1 || o.horizon > predictor.MaxHorizon {
+		return model.Invalidf("--horizon is %d: give a number of samples from 1 to %d", o.horizon, predictor.MaxHorizon)
 	}
+	samples, err := readInput(cmd, path, o.readTrace)
+	if err != nil {
+		return err
+	}
+	if !o.score {
+		return printForecasts(cmd.OutOrStdout(), samples, o.horizon)
+	}
+	if need := predictor.Warmup + o.horizon; len(samples) < need {
+		return model.Invalidf("%s has %d samples, and --score needs %d: %d to warm up, and one horizon",
+			path, len(samples), need, predictor.Warmup)
+	}
+	return printScores(cmd.OutOrStdout(), samples, o.horizon)
+}
+
+func (o forecastOptions) readTrace(name string, in io.Reader) ([]float64, error) {
+	samples, err := trace.Read(in, o.column)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return samples, nil
+}
+
+// readInput parses a file, or standard input if the path is "-". Any failure is a wrong request.
+func readInput[T any](cmd *cobra.Command, path string, parse func(name string, in io.Reader) (T, error)) (T, error) {
+	name, in := "standard input", cmd.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return *new(T), model.Mark(model.ErrInvalid, err)
+		}
+		defer file.Close()
+		name, in = path, file
+	}
+	parsed, err := parse(name, in)
 	return parsed, model.Mark(model.ErrInvalid, err)
 }
 
 func printForecasts(to io.Writer, samples []float64, horizon int) error {
-	out, forecaster := bufio.NewWriter(to), predictor.New(horizon)
+	out := bufio.NewWriter(to)
+	forecaster := predictor.New(horizon)
 	fmt.Fprintln(out, "t,mean,low,high")
 	for i, x := range samples {
 		f := forecaster.Observe(x)
@@ -83,7 +94,8 @@ func printForecasts(to io.Writer, samples []float64, horizon int) error {
 }
 
 func printScores(to io.Writer, samples []float64, horizon int) error {
-	out, scores := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0), predictor.Compare(samples, horizon)
+	scores := predictor.Compare(samples, horizon)
+	out := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(out, "method\tRMSE\tover LAST\t10-90% covers")
 	for _, s := range scores {
 		ratio := "-"

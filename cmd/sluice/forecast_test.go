@@ -49,6 +49,8 @@ func TestForecastRefusesWrongRequests(t *testing.T) {
 	u.write("bad.csv", "value\n1\nn/a\n")
 	u.run(2, "forecast", "short.csv", "--score").says("has 20 samples", "needs 257")
 	u.run(2, "forecast", "bad.csv").says("bad.csv: line 3", `"n/a"`)
+	u.write("two.csv", "in,out\n1,2\n")
+	u.run(2, "forecast", "two.csv").says("name one with --column")
 	u.run(2, "forecast", "absent.csv").says("absent.csv", "no such file")
 }
 

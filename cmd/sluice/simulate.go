@@ -56,21 +56,24 @@ runs nothing. A scenario is like this; - reads it from standard input.
 }
 
 func printAdvice(w io.Writer, budget model.Bytes, a sim.Advice) {
-	lasting := func(seconds float64) string { return roundTime(time.Duration(seconds * float64(time.Second))).String() }
+	duration := func(seconds float64) string {
+		return roundTime(time.Duration(seconds * float64(time.Second))).String()
+	}
 	percent := func(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
-	tell := func(on string, o sim.Outcome) {
-		fmt.Fprintf(w, "With %s it takes %s and at most %v of disk. It fetches %v, and slots wait for data %s of the time.\n",
-			on, lasting(o.Seconds), o.Peak, o.Fetched, percent(o.Idle))
+	summarize := func(disk string, o sim.Outcome) {
+		fmt.Fprintf(w, "With %s it takes %s and at most %v of disk. ", disk, duration(o.Seconds), o.Peak)
+		fmt.Fprintf(w, "It fetches %v, and slots wait for data %s of the time.\n", o.Fetched, percent(o.Idle))
 	}
 	if budget > 0 && a.Failed() == 0 {
-		tell("a budget of "+budget.String(), a.Outcome)
+		summarize("a budget of "+budget.String(), a.Outcome)
 	}
 	if budget == 0 || a.Failed() > 0 || a.Ample.Peak > budget {
-		tell("ample disk", a.Ample)
+		summarize("ample disk", a.Ample)
 	}
-	fmt.Fprintf(w, "A budget of %v is enough to finish within %.0f%% of the time on ample disk.\n\n", a.Enough, 100*sim.Tolerance)
+	fmt.Fprintf(w, "A budget of %v is enough to finish within %.0f%% of the time on ample disk.\n\n",
+		a.Enough, 100*sim.Tolerance)
 	printTable(w, "JOB,DONE,FAILED,ENDS AFTER,WAITS FOR DATA", a.Jobs, func(j sim.JobOutcome) []string {
-		return []string{j.Name, decimal(j.Tasks.Done), decimal(j.Tasks.Failed), lasting(j.Seconds), percent(j.Idle)}
+		return []string{j.Name, decimal(j.Tasks.Done), decimal(j.Tasks.Failed), duration(j.Seconds), percent(j.Idle)}
 	})
 	fmt.Fprintln(w)
 	printTable(w, "DATASET,FETCHED,LOWER,UPPER", a.Datasets, func(d sim.DatasetOutcome) []string {

@@ -25,13 +25,15 @@ func TestSimulateSaysHowLongAndHowMuchDisk(t *testing.T) {
 	u := newUser(t)
 	u.stdin = smallScenario
 	var advice sim.Advice
-	if err := json.Unmarshal([]byte(u.run(0, "simulate", "-", "--json").stdout.String()), &advice); err != nil {
+	printed := u.run(0, "simulate", "-", "--json").stdout.String()
+	if err := json.Unmarshal([]byte(printed), &advice); err != nil {
 		t.Fatal(err)
 	}
 	if math.Abs(advice.Seconds-100) > 2 || advice.Peak > 1e9 || advice.Enough < 40e6 || advice.Enough > 100e6 {
 		t.Errorf("%+v", advice)
 	}
-	if got := u.run(0, "simulate", "-").stdout.String(); !strings.Contains(got, "takes 1m41s") || !strings.Contains(got, advice.Enough.String()+" is enough") {
+	got := u.run(0, "simulate", "-").stdout.String()
+	if !strings.Contains(got, "takes 1m41s") || !strings.Contains(got, advice.Enough.String()+" is enough") {
 		t.Errorf("it says:\n%s", got)
 	}
 }
@@ -42,7 +44,8 @@ func TestTheExamplesOfTuning(t *testing.T) {
 	testExamples(t, "docs/tuning.md", exampleTests{
 		"Forecasts": func(t *testing.T, u *user, ex []example) {
 			u.write("link.csv", waveTrace(300))
-			if got := u.follow(ex[0]).wait(0).stdout.String(); !strings.HasPrefix(got, "t,mean,low,high\n") || !strings.Contains(got, "H = ") {
+			got := u.follow(ex[0]).wait(0).stdout.String()
+			if !strings.HasPrefix(got, "t,mean,low,high\n") || !strings.Contains(got, "H = ") {
 				t.Errorf("it says:\n%s", got)
 			}
 		},
@@ -83,9 +86,10 @@ func TestSimulateNamesWhatIsWrong(t *testing.T) {
 		code     int
 		says     string
 	}{
-		{"bandwidth", "speed", 2, `line 5: hosts: unknown key "speed"`},
+		{"bandwidth", "speed", 2, `line 5: unknown key "speed"`},
 		{"100MB/s", "800Mbit/s", 2, "divide by 8"},
 		{"spread: 0.01", "spread: 30", 2, `line 6: datasets: dataset "dataset1": spread is 30`},
+		{"latency: 50ms", "profile: [1, -1]", 2, "from 0 to a million"},
 		{"1GB", "0", 2, "more than zero"},
 		{"1GB", "5MB", 1, `200 tasks of the job "scan" would fail`},
 	} {

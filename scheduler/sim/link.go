@@ -1,6 +1,9 @@
 package sim
 
-import "github.com/sluice/sluice/model"
+import (
+	"github.com/sluice/sluice/internal/streams"
+	"github.com/sluice/sluice/model"
+)
 
 // setupLatencies is how many latencies pass, in logging in and listing, before a host's first request.
 const setupLatencies = 3
@@ -24,6 +27,7 @@ type link struct {
 	flowing  priorityQueue[*transfer] // by the value of perStream at which they end
 
 	busyStreams, receivingStreams int
+	requested                     float64 // the bytes of the files that have streams
 	outages                       int     // that are under way
 	bandwidth                     float64 // just now
 
@@ -67,9 +71,17 @@ func (l *link) followProfile(second int, onChange func()) {
 func (l *link) order(t *transfer, rank uint64) {
 	l.count()
 	l.waiting.push(float64(rank), t)
-	if l.busyStreams < l.Streams {
+	if l.hasUseForStream() {
 		l.change(func() {})
 	}
+}
+
+// hasUseForStream says whether the engine's controller would open another stream. It stops once
+// the link is full and a few latencies' worth of bytes is requested, so files arrive in order.
+func (l *link) hasUseForStream() bool {
+	bandwidth := float64(l.Bandwidth)
+	full := float64(l.busyStreams)*float64(l.Stream) >= 2*bandwidth && l.requested >= 8*bandwidth*l.Latency.Std().Seconds()
+	return l.busyStreams < l.Streams && (l.busyStreams < streams.Initial || !full)
 }
 
 // status returns the host's counters, as the engine's pool would.
@@ -104,7 +116,7 @@ func (l *link) count() {
 func (l *link) change(apply func()) {
 	l.count()
 	apply()
-	for l.outages == 0 && l.busyStreams < l.Streams && l.waiting.len() > 0 {
+	for l.outages == 0 && l.hasUseForStream() && l.waiting.len() > 0 {
 		if t := l.waiting.pop(); !t.cancelled {
 			l.request(t)
 		}
@@ -126,6 +138,7 @@ func (l *link) request(t *transfer) {
 	t.began = l.clock.now
 	t.streams = l.splitter.streamsFor(t.size)
 	l.busyStreams += t.streams
+	l.requested += t.size
 	l.clock.after(l.Latency.Std().Seconds(), func() {
 		l.change(func() {
 			l.receivingStreams += t.streams
@@ -137,6 +150,7 @@ func (l *link) request(t *transfer) {
 func (l *link) deliver() {
 	t := l.flowing.pop()
 	l.busyStreams -= t.streams
+	l.requested -= t.size
 	l.receivingStreams -= t.streams
 	if !t.cancelled {
 		t.arrived(l.clock.now - t.began)
