@@ -16,6 +16,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"os"
+	"os/exec"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,7 +27,7 @@ import (
 const (
 	mtu = 1500
 	// maxInFlight is how many packets one direction can hold: 100 MB/s for half a second.
-	maxInFlight = 1 << 15
+	maxInFlight = 32_000
 	// The bottleneck queues a round trip's worth of packets, and at least this much.
 	minQueue = 20 * time.Millisecond
 )
@@ -38,6 +39,9 @@ type Config struct {
 	Rate model.Rate
 	// Loss is the share of packets that are dropped at random.
 	Loss float64
+	// Congestion names the servers' congestion control, such as "cubic". Setting it
+	// takes iproute2. The default is the machine's own.
+	Congestion string
 	// Address is the far end's, which must be a loopback one. The default is 127.0.0.1.
 	Address netip.Addr
 	// Near, if set, is a near end to share with wires to other addresses. Its owner closes it.
@@ -87,9 +91,25 @@ func New(config Config) (_ *Wire, err error) {
 		return nil, err
 	}
 	w.devices = append(w.devices, far)
+	if config.Congestion != "" {
+		if err := w.Far.setCongestion(client, config.Congestion); err != nil {
+			return nil, err
+		}
+	}
 	w.relay(near, far, w.meter.countOutgoing)
 	w.relay(far, near, w.meter.countIncoming)
 	return w, nil
+}
+
+// setCongestion goes by way of a route, since a namespace may have only a few algorithms as its default.
+func (e *End) setCongestion(peer netip.Addr, algorithm string) error {
+	return e.Enter(func() error {
+		route := exec.Command("ip", "route", "replace", peer.String(), "dev", "wire0", "congctl", algorithm)
+		if said, err := route.CombinedOutput(); err != nil {
+			return fmt.Errorf("%s: %w: %s", route, err, said)
+		}
+		return nil
+	})
 }
 
 // Cut drops every packet from now on, and tells neither end.
