@@ -35,12 +35,11 @@ type committer struct {
 	hurry       chan struct{} // an attempt waits for the commit after the one that is due
 
 	// The rest belongs to the loop.
-	next         *pendingCommit
-	writing      bool
-	savedOrigins map[string]bool
-	opened       time.Time
-	window       durabilityWindow
-	unsafeSince  time.Time // as last sent to the journal
+	next        *pendingCommit
+	writing     bool
+	opened      time.Time
+	window      durabilityWindow
+	unsafeSince time.Time // as last sent to the journal
 }
 
 func newCommitter(
@@ -48,16 +47,15 @@ func newCommitter(
 	post func(func()), onCommitted func(*pendingCommit, error),
 ) *committer {
 	c := &committer{
-		ctx:          ctx,
-		store:        journal,
-		post:         post,
-		onCommitted:  onCommitted,
-		commits:      make(chan *pendingCommit, 1),
-		hurry:        make(chan struct{}, 1),
-		next:         &pendingCommit{},
-		savedOrigins: map[string]bool{},
-		opened:       time.Now(),
-		unsafeSince:  unsafeSince,
+		ctx:         ctx,
+		store:       journal,
+		post:        post,
+		onCommitted: onCommitted,
+		commits:     make(chan *pendingCommit, 1),
+		hurry:       make(chan struct{}, 1),
+		next:        &pendingCommit{},
+		opened:      time.Now(),
+		unsafeSince: unsafeSince,
 	}
 	if !unsafeSince.IsZero() { // the last process may have ended only a moment ago
 		c.window.add(0, unsafeSince)
@@ -95,16 +93,6 @@ func (c *committer) endAttempt(token string) { c.next.Over = append(c.next.Over,
 func (c *committer) saveCopy(record store.Copy) { c.next.Copies = append(c.next.Copies, record) }
 
 func (c *committer) forgetCopies(files ...model.FileID) { c.next.Gone = append(c.next.Gone, files...) }
-
-// saveWorkingHosts records the hosts that have begun to send data.
-func (c *committer) saveWorkingHosts(hosts []model.HostStatus) {
-	for _, host := range hosts {
-		if host.Received > 0 && !c.savedOrigins[host.Origin] {
-			c.savedOrigins[host.Origin] = true
-			c.next.Origins = append(c.next.Origins, host.Origin)
-		}
-	}
-}
 
 // updateDurability has the next commit say which tasks a power cut could undo, if that has changed.
 func (c *committer) updateDurability() {

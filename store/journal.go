@@ -24,13 +24,11 @@ type Batch struct {
 	// Gone copies are forgotten before Copies are saved.
 	Gone   []model.FileID
 	Copies []Copy
-	// Origins are servers that have worked.
-	Origins []string
 }
 
 // Empty says whether b changes nothing.
 func (b *Batch) Empty() bool {
-	return b.Unsafe == nil && len(b.Ends)+len(b.Logs)+len(b.Begun)+len(b.Over)+len(b.Gone)+len(b.Copies)+len(b.Origins) == 0
+	return b.Unsafe == nil && len(b.Ends)+len(b.Logs)+len(b.Begun)+len(b.Over)+len(b.Gone)+len(b.Copies) == 0
 }
 
 // A TaskEnd is a task's result: done if Cause is empty, and otherwise failed.
@@ -80,7 +78,6 @@ func (s *Store) Commit(ctx context.Context, b *Batch) error {
 		forEach(b.Copies, `REPLACE INTO copies VALUES (?, ?, ?, ?)`, func(c Copy) []any {
 			return []any{int64(c.File), c.Revision, c.Stamp, c.Progress}
 		}),
-		forEach(b.Origins, `INSERT OR IGNORE INTO origins VALUES (?)`, func(origin string) []any { return []any{origin} }),
 	}
 	return s.write(ctx, func(tx *sql.Tx) error {
 		for _, step := range steps {

@@ -42,8 +42,3 @@ func (s *Store) OpenSite(ctx context.Context, boot string, wasClosed bool) (site
 	})
 	return site, err
 }
-
-// Origins returns the servers that have been noted as working.
-func (s *Store) Origins(ctx context.Context) ([]string, error) {
-	return collect(ctx, s, func(rows *sql.Rows, origin *string) error { return rows.Scan(origin) }, `SELECT origin FROM origins`)
-}

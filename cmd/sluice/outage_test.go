@@ -59,7 +59,7 @@ func TestAnOutageOnRealTCPIsRiddenOutOnFreshConnections(t *testing.T) {
 				t.Errorf("%d dials in an outage of %v", tests, outage)
 			}
 			after := w.Counts()
-			if after.Dials <= during.Dials {
+			if after.Dials < during.Dials+2 { // One is the test that got through.
 				t.Error("it waited on the old connections")
 			}
 			if after.Received > files*size*3/2 {
