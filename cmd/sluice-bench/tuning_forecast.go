@@ -17,7 +17,7 @@ func init() { commands = append(commands, newForecastCommand) }
 func newForecastCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "forecast TRACE.csv...",
-		Short: "Score the predictor on traces: the geometric mean of its error over LAST's, its coverage, and its speed",
+		Short: "Score the predictor on traces: its error over LAST's, its coverage, and its speed",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			horizons := []int{1, 10, 30}
@@ -33,7 +33,7 @@ func newForecastCommand() *cobra.Command {
 	}
 }
 
-func readTraces(paths []string, least int) (traces [][]float64, err error) {
+func readTraces(paths []string, minSamples int) (traces [][]float64, err error) {
 	for _, path := range paths {
 		file, err := os.Open(path)
 		if err != nil {
@@ -44,8 +44,8 @@ func readTraces(paths []string, least int) (traces [][]float64, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
-		if len(samples) < least {
-			return nil, fmt.Errorf("%s has %d samples: give traces of at least %d", path, len(samples), least)
+		if len(samples) < minSamples {
+			return nil, fmt.Errorf("%s has %d samples: give traces of at least %d", path, len(samples), minSamples)
 		}
 		traces = append(traces, samples)
 	}
@@ -56,22 +56,28 @@ func scoreForecasts(traces [][]float64, horizon int) (line string) {
 	var scores []predictor.Score
 	var coverage, worst, samples float64
 	var took time.Duration
-	logRatios, share := map[string]float64{}, 1/float64(len(traces))
+	logRatios := map[string]float64{}
+	share := 1 / float64(len(traces))
 	for _, series := range traces {
 		scores = predictor.Compare(series, horizon)
 		for _, s := range scores {
 			logRatios[s.Method] += share * math.Log(s.RMSE/scores[0].RMSE)
 		}
 		own := scores[len(scores)-1]
-		coverage, worst = coverage+share*own.Coverage, max(worst, own.RMSE/scores[0].RMSE)
-		began, forecaster := time.Now(), predictor.New(horizon)
+		coverage += share * own.Coverage
+		worst = max(worst, own.RMSE/scores[0].RMSE)
+
+		began := time.Now()
+		forecaster := predictor.New(horizon)
 		for _, x := range series {
 			forecaster.Observe(x)
 		}
-		took, samples = took+time.Since(began), samples+float64(len(series))
+		took += time.Since(began)
+		samples += float64(len(series))
 	}
 	for _, s := range scores[1:] {
 		line += fmt.Sprintf("%s %.3f, ", s.Method, math.Exp(logRatios[s.Method]))
 	}
-	return line + fmt.Sprintf("worst trace %.2f, covers %.1f%%, %.2f µs a sample", worst, 100*coverage, took.Seconds()*1e6/samples)
+	return line + fmt.Sprintf("worst trace %.2f, covers %.1f%%, %.2f µs a sample",
+		worst, 100*coverage, took.Seconds()*1e6/samples)
 }

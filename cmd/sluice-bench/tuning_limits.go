@@ -2,20 +2,20 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"math"
-	"math/rand/v2"
+	"runtime"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/sluice/sluice/ga"
-	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler/sim"
 	"github.com/sluice/sluice/scheduler/tune"
 )
@@ -29,6 +29,8 @@ type limitsExperiment struct {
 	sites     int
 	ways      []string
 	other     string // the path of another sluice binary
+	real      bool   // the judge is the engine, and not the simulator
+	verbose   bool
 }
 
 func newLimitsCommand() *cobra.Command {
@@ -48,9 +50,15 @@ The judge is the simulator, which runs the real policy and tuner. The ways are:
   hindsight  the best pins that a search finds by simulating the site 60 times
   other      the closed form of the binary named by --other`,
 		RunE: func(cmd *cobra.Command, paths []string) (err error) {
+			if e.sites < 1 || len(e.ways) == 0 {
+				return errors.New("give at least one site and one way")
+			}
 			e.family.traces, err = readTraces(paths, 60)
 			if err != nil {
 				return err
+			}
+			if e.real && (len(paths) > 0 || slices.Contains(e.ways, "hindsight") || slices.Contains(e.ways, "other")) {
+				return errors.New("--real takes no traces, and only the ways ga, formula and equal")
 			}
 			return e.run(cmd.Context(), cmd.OutOrStdout())
 		},
@@ -63,56 +71,51 @@ The judge is the simulator, which runs the real policy and tuner. The ways are:
 	flags.DurationVar(&e.family.work, "work", 30*time.Minute, "how long each job would take on local files")
 	flags.Float64Var(&e.family.space, "space", 0, "the budget, in seconds of demand (default 20 to 40)")
 	flags.BoolVar(&e.family.irregular, "irregular", false, "make the outages come at random, and vary in length")
+	flags.Float64Var(&e.family.scale, "scale", 1, "multiply every size and rate")
+	flags.BoolVar(&e.real, "real", false, "run all the sites at once on the real engine, over kernel TCP; needs root on Linux")
+	flags.BoolVarP(&e.verbose, "verbose", "v", false, "print the reason for each dataset's last limits")
 	return cmd
 }
 
-func (e limitsExperiment) run(ctx context.Context, to io.Writer) error {
-	out := tabwriter.NewWriter(to, 10, 0, 2, ' ', 0)
-	row := func(title string, cell func(way int) string) {
-		fmt.Fprint(out, title)
-		for way := range e.ways {
-			fmt.Fprint(out, "\t", cell(way))
-		}
-		fmt.Fprintln(out)
+func (e limitsExperiment) run(ctx context.Context, out io.Writer) error {
+	outcomes := make([][]sim.Outcome, len(e.ways)) // by way and site
+	all, ctx := errgroup.WithContext(ctx)
+	if !e.real {
+		all.SetLimit(runtime.GOMAXPROCS(0))
 	}
-	row("% idle", func(way int) string { return e.ways[way] })
-
-	idle := make([][]float64, len(e.ways)) // in percent, by way and site
-	fetched := make([]float64, len(e.ways))
-	changes := make([]float64, len(e.ways))
-	for site := range e.sites {
-		seed := e.firstSeed + uint64(site)
-		for way, name := range e.ways {
-			outcome, err := e.judge(ctx, e.family.site(seed), name)
-			if err != nil {
-				return fmt.Errorf("site %d, %s: %w", seed, name, err)
-			}
-			idle[way] = append(idle[way], 100*outcome.Idle)
-			fetched[way] += float64(outcome.Fetched)
-			for _, d := range outcome.Datasets {
-				changes[way] += float64(d.LimitChanges) / float64(e.sites*datasetsPerSite)
-			}
+	for way, name := range e.ways {
+		outcomes[way] = make([]sim.Outcome, e.sites)
+		for site := range e.sites {
+			seed := e.firstSeed + uint64(site)
+			all.Go(func() (err error) {
+				outcomes[way][site], err = e.judge(ctx, e.family.site(seed), name)
+				if err != nil {
+					return fmt.Errorf("site %d, %s: %w", seed, name, err)
+				}
+				return nil
+			})
 		}
-		row(fmt.Sprint("site ", seed), func(way int) string { return fmt.Sprintf("%.2f", idle[way][site]) })
 	}
-
-	row("mean", func(way int) string { return fmt.Sprintf("%.3f", stat.Mean(idle[way], nil)) })
-	row(e.ways[0]+" over it", func(way int) string { return fmt.Sprintf("%.2f", floats.Sum(idle[0])/floats.Sum(idle[way])) })
-	row(e.ways[0]+" less it, at worst", func(way int) string {
-		return fmt.Sprintf("%+.2f", floats.Max(floats.SubTo(make([]float64, e.sites), idle[0], idle[way])))
-	})
-	row("bytes over the least", func(way int) string { return fmt.Sprintf("%.4f", fetched[way]/floats.Min(fetched)) })
-	row("changes for a dataset", func(way int) string { return fmt.Sprintf("%.0f", changes[way]) })
-	return out.Flush()
+	if err := all.Wait(); err != nil {
+		return err
+	}
+	if e.verbose {
+		e.printReasons(out, outcomes)
+	}
+	return e.printTable(out, outcomes)
 }
 
 func (e limitsExperiment) judge(ctx context.Context, site sim.Scenario, way string) (sim.Outcome, error) {
+	run := sim.Run
+	if e.real {
+		run = runOverWires
+	}
 	switch way {
 	case "ga", "formula":
 		site.Tuner = tune.Method(way)
-		return sim.Run(ctx, site)
+		return run(ctx, site)
 	case "equal":
-		return sim.Run(ctx, pinShares(site, slices.Repeat([]float64{1}, len(site.Datasets))))
+		return run(ctx, pinShares(site, slices.Repeat([]float64{1}, len(site.Datasets))))
 	case "hindsight":
 		return bestPins(ctx, site)
 	case "other":
@@ -122,65 +125,50 @@ func (e limitsExperiment) judge(ctx context.Context, site sim.Scenario, way stri
 	return sim.Outcome{}, fmt.Errorf("%q is not a way of choosing limits: see --help", way)
 }
 
-// pinShares pins both limits of each dataset at its share of the budget.
-func pinShares(site sim.Scenario, shares []float64) sim.Scenario {
-	site.Datasets = slices.Clone(site.Datasets)
-	for i, share := range shares {
-		bytes := model.Bytes(float64(site.Budget) * share / floats.Sum(shares))
-		site.Datasets[i].Limits = model.Limits{Lower: bytes, Upper: bytes}
+func (e limitsExperiment) printReasons(out io.Writer, outcomes [][]sim.Outcome) {
+	for way, name := range e.ways {
+		for site, outcome := range outcomes[way] {
+			for _, d := range outcome.Datasets {
+				fmt.Fprintf(out, "%s, site %d, %s: %s\n", name, e.firstSeed+uint64(site), d.Name, d.LimitsReason)
+			}
+		}
 	}
-	return site
 }
 
-// bestPins starts from an equal split, and from giving all the spare space to the hosts that will fail.
-func bestPins(ctx context.Context, site sim.Scenario) (sim.Outcome, error) {
-	var unsteady []float64
-	var floors float64
-	for i, d := range site.Datasets {
-		unsteady = append(unsteady, float64(d.Size)*(1.5*float64(site.Jobs[i].Slots)+1.5))
-		floors += unsteady[i]
+func (e limitsExperiment) printTable(to io.Writer, outcomes [][]sim.Outcome) error {
+	idle := make([][]float64, len(e.ways)) // in percent
+	fetched := make([]float64, len(e.ways))
+	changes := make([]float64, len(e.ways))
+	for way := range e.ways {
+		for _, outcome := range outcomes[way] {
+			idle[way] = append(idle[way], 100*outcome.Idle)
+			fetched[way] += float64(outcome.Fetched)
+			for _, d := range outcome.Datasets {
+				changes[way] += float64(d.LimitChanges) / float64(e.sites*datasetsPerSite)
+			}
+		}
 	}
-	for i := range unsteadyHosts {
-		unsteady[i] += max(0, float64(site.Budget)-floors) / unsteadyHosts
+
+	out := tabwriter.NewWriter(to, 10, 0, 2, ' ', 0)
+	fmt.Fprintln(out, "% idle\t"+strings.Join(e.ways, "\t"))
+	row := func(title, format string, value func(way int) float64) {
+		fmt.Fprint(out, title)
+		for way := range e.ways {
+			fmt.Fprintf(out, "\t"+format, value(way))
+		}
+		fmt.Fprintln(out)
 	}
-	equal := slices.Repeat([]float64{1}, len(site.Datasets))
-	founder := func(shares []float64) *pins {
-		floats.Scale(1/floats.Sum(shares), shares)
-		return &pins{ctx: ctx, site: site, shares: shares}
+	for site := range e.sites {
+		row(fmt.Sprint("site ", e.firstSeed+uint64(site)), "%.2f", func(way int) float64 { return idle[way][site] })
 	}
-	result, err := ga.Minimize(ctx, ga.Options{Population: 6, Generations: 14}, founder(equal), founder(unsteady))
-	if err != nil {
-		return sim.Outcome{}, err
+	row("mean", "%.3f", func(way int) float64 { return stat.Mean(idle[way], nil) })
+	row(e.ways[0]+" over it", "%.3f", func(way int) float64 { return floats.Sum(idle[0]) / floats.Sum(idle[way]) })
+	row(e.ways[0]+" less it, at worst", "%+.2f", func(way int) float64 {
+		return floats.Max(floats.SubTo(make([]float64, e.sites), idle[0], idle[way]))
+	})
+	row("bytes over the least", "%.4f", func(way int) float64 { return fetched[way] / floats.Min(fetched) })
+	if !e.real {
+		row("changes for a dataset", "%.0f", func(way int) float64 { return changes[way] })
 	}
-	return sim.Run(ctx, pinShares(site, result.Best.shares))
-}
-
-// pins is a genome whose fitness is the simulator's verdict.
-type pins struct {
-	ctx    context.Context
-	site   sim.Scenario
-	shares []float64 // which add up to one
-}
-
-func (p *pins) Evaluate() float64 {
-	outcome, err := sim.Run(p.ctx, pinShares(p.site, p.shares))
-	if err != nil {
-		return math.Inf(1) // The winner is run again, which reports the error.
-	}
-	return outcome.Idle
-}
-
-func (p *pins) Clone() *pins { return &pins{ctx: p.ctx, site: p.site, shares: slices.Clone(p.shares)} }
-
-func (p *pins) Crossover(mate *pins, _ *rand.Rand) {
-	floats.Add(p.shares, mate.shares)
-	floats.Scale(0.5, p.shares)
-}
-
-// Mutate moves up to half of one dataset's share to another.
-func (p *pins) Mutate(random *rand.Rand) {
-	order := random.Perm(len(p.shares))
-	moved := p.shares[order[0]] * random.Float64() / 2
-	p.shares[order[0]] -= moved
-	p.shares[order[1]] += moved
+	return out.Flush()
 }

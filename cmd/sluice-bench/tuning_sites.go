@@ -19,6 +19,8 @@ type siteFamily struct {
 	work time.Duration
 	// space is the budget in seconds of the site's demand. If it is zero, each site draws one from 20 to 40.
 	space float64
+	// scale multiplies every size and rate.
+	scale float64
 	// irregular outages come at random times and differ in length. Otherwise each host keeps a schedule.
 	irregular bool
 	// traces, if there are any, replace the outages: all the datasets share one link, which follows one of them.
@@ -43,7 +45,7 @@ func (f siteFamily) site(seed uint64) sim.Scenario {
 	var totalDemand, totalBandwidth float64
 	for i := range datasetsPerSite {
 		name := fmt.Sprint("d", i+1)
-		demand := 2e6 * math.Pow(20, random.Float64())
+		demand := f.scale * 2e6 * math.Pow(20, random.Float64())
 		bandwidth := between(2, 4) * demand
 		slots := 2 + random.IntN(3)
 		taskSeconds := between(1, 4)

@@ -17,8 +17,14 @@ type splitter struct {
 func newSplitter(h Host, now time.Time) splitter {
 	perStream := model.Bytes(min(h.Stream, h.Bandwidth/streams.Initial+1))
 	controller := streams.NewController(h.Streams)
-	controller.Observe(streams.Sample{Time: now})
-	controller.Observe(streams.Sample{Time: now.Add(time.Second), StreamSeconds: 1, Bytes: perStream})
+	// It takes a baseline and two equal readings to see that slow start is over.
+	for second := range 3 {
+		controller.Observe(streams.Sample{
+			Time:          now.Add(time.Duration(second) * time.Second),
+			StreamSeconds: float64(second),
+			Bytes:         model.Bytes(second) * perStream,
+		})
+	}
 	controller.Answered(h.Latency.Std() + 1)
 	return splitter{controller: controller, maxStreams: h.Streams}
 }
