@@ -19,7 +19,7 @@ var (
 	timeColumn = regexp.MustCompile(`(?i)^(|t|#|index|row|time|timestamp|date|datetime|seconds|epoch)$`)
 	// A line that starts like a sample is a row, and never a header.
 	startsLikeSample = regexp.MustCompile(`(?i)^[" ]*([-+−~<>≈]? ?[.,]?\pN|#\w+[/!?]|-?(inf|nan|n/?a|null|none|error)\b)`)
-	// So is one that has no letter or ends in a number, if the line directly above it can be the header.
+	// So is a lone cell that has no letter or ends in a number, if the line directly above it can be the header.
 	endsLikeSample = regexp.MustCompile(`^\PL*$|\s\pN+([.,]\pN+)?"?$`)
 )
 
@@ -90,8 +90,10 @@ func firstRow(head []line) int {
 	})
 	for ; first > 0; first-- {
 		above := head[first-1]
-		hasHeader := first > 1 && head[first-2].number == above.number-1
-		if !startsLikeSample.MatchString(above.text) && !(hasHeader && endsLikeSample.MatchString(above.text)) {
+		_, cells := layoutOf(above)
+		loneCellUnderHeader := len(cells) <= 1 && first > 1 && head[first-2].number == above.number-1
+		isRow := startsLikeSample.MatchString(above.text) || loneCellUnderHeader && endsLikeSample.MatchString(above.text)
+		if !isRow {
 			break
 		}
 	}

@@ -19,6 +19,7 @@ func TestATraceReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"title and comment":   "Link 7,2027\n,,\n# bytes\nvalue,,\n1.5,,\n-2,,\n\"1,234.25\",,\n",
 		"title and header":    "Link 7\neth0\n1.5\n-2\n1234.25\n",
 		"times":               "timestamp,cpu\n1,1.5\n2,-2\n3,1234.25\n",
+		"a row of units":      "time,cpu\n,-\n1,1.5\n2,-2\n3,1234.25\n",
 		"dates":               "when\tcpu\n2027-01-01\t1.5\n2027-01-02\t-2\n2027-01-03\t1234.25\n",
 		"semicolons":          "t;value\n1;1,5\n2;−2\n3;1.234,25\n",
 		"lone decimal commas": "value\n1,5\n-2\n1 234,25\n",
