@@ -27,7 +27,8 @@ type link struct {
 	flowing  priorityQueue[*transfer] // by the value of perStream at which they end
 
 	busyStreams, receivingStreams int
-	requested                     float64 // the bytes of the files that have streams
+	requestedFiles                int     // that have streams
+	requestedBytes                float64 // of those files
 	outages                       int     // that are under way
 	bandwidth                     float64 // just now
 
@@ -76,12 +77,13 @@ func (l *link) order(t *transfer, rank uint64) {
 	}
 }
 
-// hasUseForStream says whether the engine's controller would open another stream. It stops once
-// the link is full and a few latencies' worth of bytes is requested, so files arrive in order.
+// hasUseForStream says whether the engine's controller would open another stream. It stops once the
+// link is full and the wait for one file's first byte is hidden by others, so files arrive in order.
 func (l *link) hasUseForStream() bool {
 	bandwidth := float64(l.Bandwidth)
-	full := float64(l.busyStreams)*float64(l.Stream) >= 2*bandwidth && l.requested >= 8*bandwidth*l.Latency.Std().Seconds()
-	return l.busyStreams < l.Streams && (l.busyStreams < streams.Initial || !full)
+	linkIsFull := l.busyStreams >= streams.Initial && float64(l.busyStreams)*float64(l.Stream) >= 2*bandwidth
+	latencyIsHidden := l.requestedFiles >= 2 && l.requestedBytes >= 8*bandwidth*l.Latency.Std().Seconds()
+	return l.busyStreams < l.Streams && !(linkIsFull && latencyIsHidden)
 }
 
 // status returns the host's counters, as the engine's pool would.
@@ -138,7 +140,8 @@ func (l *link) request(t *transfer) {
 	t.began = l.clock.now
 	t.streams = l.splitter.streamsFor(t.size)
 	l.busyStreams += t.streams
-	l.requested += t.size
+	l.requestedFiles++
+	l.requestedBytes += t.size
 	l.clock.after(l.Latency.Std().Seconds(), func() {
 		l.change(func() {
 			l.receivingStreams += t.streams
@@ -150,7 +153,8 @@ func (l *link) request(t *transfer) {
 func (l *link) deliver() {
 	t := l.flowing.pop()
 	l.busyStreams -= t.streams
-	l.requested -= t.size
+	l.requestedFiles--
+	l.requestedBytes -= t.size
 	l.receivingStreams -= t.streams
 	if !t.cancelled {
 		t.arrived(l.clock.now - t.began)
