@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/internal/executor/pipeline"
+	"github.com/sluice/sluice/internal/results"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/store"
@@ -46,7 +47,10 @@ func DryRun(ctx context.Context, options Options, r Request) (plan *Plan, err er
 	config.Withdraw = nil
 	config.Executor = func(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
 		at.ID = rand.Text()
-		return idleExecutor{}, s.checkExecutor(ctx, job, at, r)
+		if err := s.checkExecutor(ctx, job, at, r); err != nil {
+			return nil, err
+		}
+		return s.reviewOnly(ctx, job, at)
 	}
 	if s.engine, err = scheduler.Open(ctx, config); err != nil {
 		return nil, err
@@ -103,8 +107,22 @@ func (s *Site) checkExecutor(ctx context.Context, job model.Job, at executor.Sit
 	return x.Close(ctx, false)
 }
 
+// reviewOnly looks over a job's done tasks as a run would, but neither prints their output nor opens a job log.
+func (s *Site) reviewOnly(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
+	if !job.RunsCommand() {
+		return idleExecutor{}, nil
+	}
+	findings, err := results.Review(ctx, job, s.resultsOptions(job, at))
+	if err != nil {
+		return nil, err
+	}
+	return idleExecutor{notices: findings.Notices}, nil
+}
+
 // An idleExecutor runs nothing.
-type idleExecutor struct{}
+type idleExecutor struct{ notices []string }
+
+func (x idleExecutor) Notices() []string { return x.notices }
 
 func (idleExecutor) Traits() executor.Traits { return executor.Traits{} }
 

@@ -14,6 +14,14 @@ import (
 
 // newExecutor is called whenever a job starts or carries on.
 func (s *Site) newExecutor(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
+	if job.RunsCommand() {
+		return s.withResults(ctx, job, at, s.newUploadingExecutor)
+	}
+	return s.newUploadingExecutor(ctx, job, at)
+}
+
+// newUploadingExecutor makes the executor that runs a job's tasks and, if it has a destination, uploads what they write.
+func (s *Site) newUploadingExecutor(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
 	// A run may be resumed in another place than the one where it left batch jobs.
 	if err := batch.Withdraw(ctx, at, job.Cluster); err != nil {
 		return nil, err

@@ -29,6 +29,8 @@ type Plan struct {
 	LargestNeeds model.Bytes
 	// TooLarge counts the tasks that can never fit in the budget.
 	TooLarge int64
+	// Notices are as for Run.Notices.
+	Notices []string
 	// Unreachable says why files could not be fetched. The first file on each of the first few servers is tried.
 	Unreachable []string
 	// WouldFail counts the tasks that are sure to fail, for any of these reasons.

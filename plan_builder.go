@@ -32,12 +32,12 @@ func (r *Run) summarizePlan(ctx context.Context, block model.Bytes) (*Plan, erro
 	if err != nil {
 		return nil, err
 	}
-	plan := &Plan{Budget: engine.Budget(), Tasks: r.Status().Tasks}
+	plan := &Plan{Budget: engine.Budget(), Tasks: r.Status().Tasks, Notices: r.Notices()}
 	if err := r.describeListing(ctx, plan); err != nil {
 		return nil, err
 	}
 	b := &planBuilder{plan: plan, job: job.JobSpec, scratch: engine.Dir(), block: block, firstOnServer: map[string]model.File{}}
-	if len(job.Command) > 0 || job.Shell != "" {
+	if job.RunsCommand() {
 		if b.template, err = command.Parse(job.JobSpec); err != nil {
 			return nil, err
 		}
@@ -180,6 +180,9 @@ func (b *planBuilder) showCommand(task model.Task) (string, error) {
 	run, err := b.template.Expand(attempt)
 	if run.Stdout != "" {
 		run.Shown += fmt.Sprintf(" > %q", strings.TrimPrefix(run.Stdout, b.job.WorkDir+"/"))
+	}
+	if run.Stderr != "" {
+		run.Shown += fmt.Sprintf(" 2> %q", strings.TrimPrefix(run.Stderr, b.job.WorkDir+"/"))
 	}
 	return strings.NewReplacer(b.scratch+"/out", "{out}", b.scratch, "{scratch}").Replace(run.Shown), err
 }

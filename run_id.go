@@ -34,12 +34,16 @@ func (r Request) identity() string {
 		shuffle = []int64{*j.Shuffle}
 	}
 	pipeline := cmp.Or(j.Pipeline, &model.Pipeline{})
-	return strings.Join([]string{
+	parts := []string{
 		fmt.Sprintf("%q %q %q %q", d.Sources, d.Lists, d.Base, d.Columns),
 		fmt.Sprintf("%q %q %q %q %q %q", j.Command, j.Shell, j.WorkDir, j.With, pipeline.App, pipeline.Settings),
 		fmt.Sprintf("%q %d %d %d %d", j.Group, j.GroupSize, j.Batch, j.Epochs, shuffle),
 		fmt.Sprintf("%q %q", j.Stdout, j.UploadTo),
-	}, "\n")
+	}
+	if len(j.Output) > 0 || j.Stderr != "" {
+		parts = append(parts, fmt.Sprintf("output %q %q", j.Output, j.Stderr))
+	}
+	return strings.Join(parts, "\n")
 }
 
 // continuing names a resolved request. If the journal has the same run already,

@@ -23,6 +23,10 @@ type Site struct {
 	engine  *scheduler.Engine
 	dialer  *userDialer
 
+	// closing ends when Close begins.
+	closing      context.Context
+	beginClosing context.CancelFunc
+
 	// control answers other processes, from the first run until Close.
 	control     *controlFiles
 	controlOnce sync.Once
@@ -58,6 +62,7 @@ func newSite(options Options) *Site {
 		options.GiveUp = cmp.Or(options.GiveUp, DefaultGiveUp)
 	}
 	s := &Site{options: options, dialer: &userDialer{}, ownExecutors: map[string]executorMaker{}}
+	s.closing, s.beginClosing = context.WithCancel(context.Background())
 	if options.Server.Dialer == nil {
 		s.options.Server.Dialer = s.dialer.forAccount
 	}
@@ -75,6 +80,7 @@ func (s *Site) engineConfig() scheduler.Config {
 		Tuner:      o.Tuner,
 		Dialer:     o.Server.Dialer,
 		Executor:   s.newExecutor,
+		CheckWith:  s.checkWith,
 		Withdraw:   withdrawBatchJobs,
 		Survivors:  local.EndSurvivors,
 		Observe:    o.Server.Observe,
@@ -109,6 +115,7 @@ func (s *Site) Drain() <-chan struct{} {
 // Close stops all work and unlocks the directory. What is staged stays, and the
 // same requests carry on from here. Tasks in a batch system are left running.
 func (s *Site) Close() error {
+	s.beginClosing()
 	s.controlOnce.Do(func() {}) // No run may start them after this.
 	if s.control != nil {
 		s.control.stop()

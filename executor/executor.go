@@ -52,6 +52,8 @@ type Site struct {
 	// Dir is a folder for this job's bookkeeping. The executor creates it if
 	// it needs it, and it is removed with the job.
 	Dir string
+	// Retried says that the job had ended, and is carrying on because someone has asked to retry it.
+	Retried bool
 	// Offer sets how many attempts, running ones included, an OnDemand
 	// executor can take. It does not block.
 	Offer func(slots int)

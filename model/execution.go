@@ -35,6 +35,17 @@ type StagedInput struct {
 	Digest Digest `json:"digest,omitempty"`
 }
 
+// AsListed returns what is known of f before it is fetched.
+func (f File) AsListed() StagedInput { return StagedInput{Size: f.Size, Digest: f.Digest} }
+
+// Input returns the best that is known of one of the files of e's task. E may be nil.
+func (e *Execution) Input(task Task, file int) StagedInput {
+	if e != nil && len(e.Inputs) == len(task.Files) {
+		return e.Inputs[file]
+	}
+	return task.Files[file].AsListed()
+}
+
 // An OutputFile is a file as a task left it.
 type OutputFile struct {
 	// Path is relative to the job's working directory if it lies inside that.

@@ -37,6 +37,8 @@ type JobSpec struct {
 	JobLog string `json:"joblog,omitempty" yaml:"joblog"`
 	// KeepOrder passes on what tasks print in the order of the tasks, and not as it comes.
 	KeepOrder bool `json:"keep_order,omitempty" yaml:"keep_order"`
+	// HashInputs records the SHA-256 of each input for which no digest is listed.
+	HashInputs bool `json:"hash_inputs,omitempty" yaml:"hash_inputs"`
 	// Depends names files that count as the job's code, besides the programs and scripts that it names.
 	Depends []string `json:"depends,omitempty" yaml:"depends"`
 	// KeepDone takes done tasks as they are, though their code has changed or their outputs are gone.

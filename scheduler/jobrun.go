@@ -38,6 +38,7 @@ type jobRun struct {
 	site     *services
 	datasets []*dataset
 	relist   bool
+	retried  bool
 	resumed  []resumedAttempt
 
 	// prepared is closed once prepare has set the fields below it, which then never change.

@@ -20,6 +20,8 @@ type runRequest struct {
 	shared []*dataset
 	// relist lists and plans anew, as for a second run of the same command.
 	relist bool
+	// retried says that someone has asked to retry a job that had ended.
+	retried bool
 	// resumed has the attempts that an earlier process has left running.
 	resumed []resumedAttempt
 }
@@ -36,6 +38,7 @@ func (s *services) newRun(request runRequest) (*jobRun, error) {
 		site:           s,
 		datasets:       datasets,
 		relist:         request.relist,
+		retried:        request.retried,
 		resumed:        request.resumed,
 		prepared:       make(chan struct{}),
 		done:           make(chan struct{}),
@@ -124,11 +127,12 @@ func (r *jobRun) beginListing() error {
 func (r *jobRun) executorSite() executor.Site {
 	s := r.site
 	return executor.Site{
-		ID:     s.identity.ID,
-		Dir:    s.area.JobFolder(r.ID),
-		Offer:  func(slots int) { s.loop.post(func() { r.offer(slots) }) },
-		Fail:   func(err error) { s.loop.post(func() { r.executorFailed(err) }) },
-		Rewind: func(keep func(number int64) bool) error { return s.store.Rewind(s.ctx, r.ID, keep) },
+		ID:      s.identity.ID,
+		Dir:     s.area.JobFolder(r.ID),
+		Retried: r.retried,
+		Offer:   func(slots int) { s.loop.post(func() { r.offer(slots) }) },
+		Fail:    func(err error) { s.loop.post(func() { r.executorFailed(err) }) },
+		Rewind:  func(keep func(number int64) bool) error { return s.store.Rewind(s.ctx, r.ID, keep) },
 		Tasks: func(ctx context.Context, afterNumber int64, limit int) ([]model.TaskRecord, error) {
 			return s.store.Tasks(ctx, r.ID, "", afterNumber, limit)
 		},

@@ -18,6 +18,7 @@ type Records interface {
 	Task(ctx context.Context, id model.TaskID) (model.TaskRecord, error)
 	Tasks(ctx context.Context, job model.JobID, state model.TaskState, afterNumber int64, limit int) ([]model.TaskRecord, error)
 	PendingTasks(ctx context.Context, job model.JobID, afterPosition int64, limit int) (tasks []model.Task, more bool, err error)
+	Results(job model.JobID) store.Results
 	TaskLog(ctx context.Context, id model.TaskID) (store.TaskLog, error)
 	ExpireLogs(ctx context.Context, before time.Time) error
 	Datasets(ctx context.Context) ([]model.Dataset, error)

@@ -80,7 +80,7 @@ func (e *Engine) restart(ctx context.Context, j *job) error {
 	if _, err := e.store.SaveJob(ctx, store.JobRecord{Job: j.Job, State: model.JobRunning, Started: j.Started}); err != nil {
 		return err
 	}
-	if err := e.start(ctx, runRequest{job: j, state: model.JobRunning, resumed: resumed}, left); err != nil {
+	if err := e.start(ctx, runRequest{job: j, state: model.JobRunning, retried: true, resumed: resumed}, left); err != nil {
 		return e.failToStart(ctx, j, err)
 	}
 	return nil

@@ -57,6 +57,7 @@ func printPlan(w io.Writer, p *sluice.Plan) {
 	}
 	section("files", humanize.Comma(p.Files)+counted(repeats, "listed more than once"))
 	section("tasks", humanize.Comma(p.Tasks.Left())+" to run"+counted(p.Tasks.Done, "done already")+counted(p.Tasks.Failed, "rejected"))
+	section("note", p.Notices...)
 	section("size", describeAmount(p.ToFetch))
 	if p.With.Files > 0 {
 		section("with", plural(p.With.Files, "file")+" for every task: "+describeAmount(p.With))

@@ -21,7 +21,7 @@ func (r *request) addFlags(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.VarP(countFlag{&j.Slots}, "jobs", "j", "how many tasks run at once (default the CPUs that may be used)")
 	flags.StringVar(&j.Shell, "shell", "", "a `SCRIPT` to run in place of a command, such as 'zcat {} | wc -l'")
-	flags.StringVar(&j.Stdout, "stdout", "", "a `TEMPLATE` for the file that takes each task's output, such as 'out/{/.}.txt'")
+	addOutputFlags(flags, j)
 	flags.Var(sizeFlag{&j.Scratch}, "scratch", "space to reserve for what each running task writes under {scratch}")
 	flags.IntVar(&j.Retries, "retries", 0, "run a failed command up to `N` more times")
 	flags.Var(durationFlag{&j.Timeout}, "timeout", "fail a command that runs for longer than this")
@@ -50,7 +50,7 @@ func (r *request) gather(cmd *cobra.Command, args []string) error {
 	if err := r.completePipeline(); err != nil {
 		return err
 	}
-	r.job.Stdout = expandHome(r.job.Stdout)
+	expandHomeInOutputs(&r.job)
 	if err := r.resolve(); err != nil {
 		return err
 	}

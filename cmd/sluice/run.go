@@ -51,7 +51,7 @@ file, a directory or a glob, as a URL or a local path. The same command resumes.
 
 Placeholders: {} the staged file, {/} its name, {.} and {/.} the same without the
 extension, {#} the task's number, {%} its slot, {1} {2} the files of a group,
-{url}, {path}, {key}, {scratch}, {out} and the columns of a list.`,
+{url}, {path}, {key}, {scratch}, {output}, {out} and the columns of a list.`,
 		Example: `  sluice run ftp://ftp.example.org/survey/'*.fits' --budget 50GB --jobs 16 -- ./reduce {} out/{/.}.csv
   sluice run --list urls.txt --shell 'zcat {} | wc -l' --stdout 'counts/{/.}.txt'`,
 		DisableFlagsInUseLine: true,
@@ -182,6 +182,9 @@ func (r *runner) introduce(typing bool) {
 		budget += " (half the free space)"
 	}
 	r.screen.say("%s in %s; %s done already", budget, r.options.Dir, plural(r.started.DoneAlready, "task"))
+	for _, notice := range r.started.Notices() {
+		r.screen.warn("%s", notice)
+	}
 	if typing {
 		r.screen.warn("type the list, and end it with Ctrl-D")
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
 	"slices"
@@ -49,7 +50,7 @@ func newScreen(quiet bool) *screen {
 	s.footer = &footer{terminal: os.Stderr}
 	s.stderr = aboveFooter{s.footer, os.Stderr}
 	if isTerminal(os.Stdout) {
-		s.stdout = aboveFooter{s.footer, os.Stdout}
+		s.stdout = wrappedStdout{aboveFooter{s.footer, os.Stdout}}
 	}
 	return s
 }
@@ -110,6 +111,11 @@ func (s *screen) logHandler() slog.Handler {
 		},
 	})
 }
+
+// wrappedStdout lets the library see what kind of file is behind a writer that leads to standard output.
+type wrappedStdout struct{ io.Writer }
+
+func (wrappedStdout) Stat() (fs.FileInfo, error) { return os.Stdout.Stat() }
 
 // aboveFooter writes lines to a terminal that may be showing a footer.
 type aboveFooter struct {

@@ -1,13 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
-	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
+
+	"github.com/sluice/sluice"
 )
 
 func init() { commands = append(commands, newVersionCommand, newManualCommand) }
@@ -19,20 +18,7 @@ func newVersionCommand() *cobra.Command {
 	}
 }
 
-func version() string {
-	info, _ := debug.ReadBuildInfo() // a module's binary always has it
-	var commit, modified string
-	for _, setting := range info.Settings {
-		switch {
-		case setting.Key == "vcs.revision":
-			commit = setting.Value
-		case setting.Key == "vcs.modified" && setting.Value == "true":
-			modified = " with changes"
-		}
-	}
-	return fmt.Sprintf("%s (commit %s%s, %s, %s/%s)",
-		info.Main.Version, cmp.Or(commit, "not recorded"), modified, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-}
+func version() string { return sluice.Version() }
 
 // Packages make their manual pages from the same text as --help.
 func newManualCommand() *cobra.Command {

@@ -21,6 +21,8 @@ type Output struct {
 	Temporary string
 	// IsDir says that the template ends in a slash, so the command expects a folder to be there.
 	IsDir bool
+	// Exact is false for a path that depends on a shared file's name, until the attempt has started.
+	Exact bool
 }
 
 // An outputTemplate is a model.OutputTemplate that has been scanned.
@@ -142,6 +144,7 @@ func (t outputTemplate) expand(from values) (Output, error) {
 		}
 	}
 	output := Output{Field: t.Field, Name: t.Name, Path: filepath.Clean(name), IsDir: strings.HasSuffix(name, "/")}
+	output.Exact = from.staged() || !slices.ContainsFunc(t.text, func(p part) bool { return p.kind == kindWith })
 	base := filepath.Base(output.Path)
 	if output.IsDir && t.Name == "" || base == "." || base == ".." || base == "/" {
 		return Output{}, model.FieldErrorf(t.Field, "`%s` is a folder, %q: name a file in it, such as {/.}.txt", t.Field, name)

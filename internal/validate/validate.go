@@ -71,6 +71,9 @@ func Job(j model.JobSpec, datasets []model.DatasetSpec, budget model.Bytes) erro
 	if err := work(j); err != nil {
 		return err
 	}
+	if err := commandOnly(j); err != nil {
+		return err
+	}
 	if err := resources(j, budget); err != nil {
 		return err
 	}
@@ -112,6 +115,24 @@ func work(j model.JobSpec) error {
 	}
 	_, err := command.Parse(j)
 	return inField(kinds[0], err)
+}
+
+// commandOnly refuses, for any other kind of work, the fields that only a command can honour.
+func commandOnly(j model.JobSpec) error {
+	given := map[string]bool{
+		"output":      len(j.Output) > 0,
+		"stderr":      j.Stderr != "",
+		"joblog":      j.JobLog != "",
+		"keep_order":  j.KeepOrder,
+		"hash_inputs": j.HashInputs,
+		"depends":     len(j.Depends) > 0,
+	}
+	for _, field := range slices.Sorted(maps.Keys(given)) {
+		if given[field] && !j.RunsCommand() {
+			return model.FieldErrorf(field, "`%s` is for a job that runs a command: leave it out", field)
+		}
+	}
+	return nil
 }
 
 func resources(j model.JobSpec, budget model.Bytes) error {

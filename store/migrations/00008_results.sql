@@ -34,5 +34,6 @@ CREATE TABLE dependencies (
 CREATE TABLE stdout_files (
     job      INTEGER PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
     inode    INTEGER NOT NULL,
-    min_size INTEGER NOT NULL -- if it is shorter, it has been emptied since
+    min_size INTEGER NOT NULL, -- if it is shorter, it has been emptied since
+    checksum INTEGER NOT NULL  -- of the bytes just before that point, or 0
 ) STRICT;
