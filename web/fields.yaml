@@ -38,6 +38,7 @@ JobSpec:
   output: What each task writes, as TEMPLATE for {output} or NAME=TEMPLATE for {NAME}.
   joblog: A file that gets a line for each task, in the columns of GNU parallel's log.
   keep_order: Passes on what tasks print in the order of the tasks.
+  hash_inputs: Record the SHA-256 of each input for which no digest is listed.
   depends: Files that count as the job's code, besides the programs and scripts that it names.
   keep_done: Takes done tasks as they are, though their code has changed or their outputs are gone.
   slots: The most tasks that run at once. By default the site decides.
