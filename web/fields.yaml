@@ -207,7 +207,7 @@ StagedInput:
   size: The size of the staged copy.
   digest: Its digest, as ALGORITHM:HEX, if one was checked.
 OutputFile:
-  path: The path, relative to the job's directory if it lies inside that. For an upload it is a URL.
+  path: The path, relative to the job's directory if it lies inside that. For an upload it begins with {out}/.
   size: The size that the task left it with.
   modified: The time that the task left it with.
   fingerprint: A checksum of its first and last bytes, which tells a touched file from a rewritten one.

@@ -134,7 +134,7 @@ func TestAnEditedListResumesByFile(t *testing.T) {
 		u.write("list", "a\nb\nc\n")
 		u.run(0, args...).printsLines("a", "b", "c")
 		u.write("list", "d\nc\na\nb\n")
-		u.run(0, args...).printsLines("d")
+		u.run(0, args...).printsLines("a", "b", "c", "d").says("done already")
 		a.wantFetches(map[string]int{"a": 1, "b": 1, "c": 1, "d": 1})
 	}
 }

@@ -80,9 +80,7 @@ func TestADatasetTenTimesTheBudget(t *testing.T) {
 			u.startSums(url, "--budget", "3MB", "--jobs", "4").wait(0).summed(files).says("0 tasks done already", "60 done, 0 failed", "peak disk")
 			stop()
 			u.wantNothingStaged()
-			if again := u.startSums(url, "--budget", "5MB").wait(0).says("60 tasks done already", "fetched 0 B"); again.stdout.String() != "" {
-				t.Errorf("the second run ran tasks:\n%s", &again.stdout)
-			}
+			u.startSums(url, "--budget", "5MB").wait(0).summed(files).says("60 tasks done already", "nothing to run", "fetched 0 B")
 			u.startSums(strings.TrimSuffix(url, "/")+"/f00000*", "--budget", "3MB").wait(0).says("10 done")
 		})
 	}
@@ -96,21 +94,24 @@ func TestWhatMakesARunTheSameRun(t *testing.T) {
 		args []string
 		runs int
 	}{
-		{[]string{"--shell", "echo {/}"}, 3},
-		{[]string{"--shell", "echo {/}", "--jobs", "1", "--budget", "1GB", "--retries", "2"}, 0},
-		{[]string{"--shell", "echo  {/}"}, 3},
-		{[]string{"--shell", "echo {/}", "--fresh", "--first", "2"}, 2},
-		{[]string{"--shell", "echo {/}"}, 1},
-		{[]string{"--shell", "echo {/}", "--name", "n"}, 3},
-		{[]string{"--shell", "echo other {/}", "--name", "n"}, 0},
+		{[]string{"--shell", "echo {/} >>ran"}, 3},
+		{[]string{"--shell", "echo {/} >>ran", "--jobs", "1", "--budget", "1GB", "--retries", "2"}, 0},
+		{[]string{"--shell", "echo  {/} >>ran"}, 3},
+		{[]string{"--shell", "echo {/} >>ran", "--fresh", "--first", "2"}, 2},
+		{[]string{"--shell", "echo {/} >>ran"}, 1},
+		{[]string{"--shell", "echo {/} >>ran", "--name", "n"}, 3},
+		{[]string{"--shell", "echo other {/} >>ran", "--name", "n"}, 0},
 	} {
-		if p := u.run(0, append([]string{"run", "src"}, step.args...)...); strings.Count(p.stdout.String(), "\n") != step.runs {
-			t.Errorf("%q ran\n%swant %d tasks", step.args, &p.stdout, step.runs)
+		u.run(0, append([]string{"run", "src"}, step.args...)...)
+		if ran := u.read("ran"); strings.Count(ran, "\n") != step.runs {
+			t.Errorf("%q ran\n%swant %d tasks", step.args, ran, step.runs)
 		}
+		u.write("ran", "")
 	}
 	u.write("src/2", "another size")
-	if p := u.run(0, "run", "src", "--shell", "echo {/}"); p.stdout.String() != "2\n" {
-		t.Errorf("after a file changed, these ran: %q", &p.stdout)
+	u.run(0, "run", "src", "--shell", "echo {/} >>ran")
+	if ran := u.read("ran"); ran != "2\n" {
+		t.Errorf("after a file changed, these ran: %q", ran)
 	}
 }
 
