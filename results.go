@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/executor/local"
 	"github.com/sluice/sluice/internal/results"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
@@ -13,6 +14,9 @@ import (
 // ErrOutdated says that a run cannot carry on, because its code, its shared files or its outputs have
 // changed since some of its tasks were done. Request.Fresh and Job.KeepDone are the two ways on.
 var ErrOutdated = results.ErrOutdated
+
+// ErrOutputLost says that a run has stopped because Options.Stdout or Options.Stderr could not be written.
+var ErrOutputLost = local.ErrOutputLost
 
 func (s *Site) resultsOptions(job model.Job, at executor.Site) results.Options {
 	return results.Options{

@@ -1,13 +1,18 @@
 package main
 
 import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/model"
 )
 
 var shellHazards = []string{"a#1.cram", "two  words", "100%+:", `it's "so"`, "$(touch pwned)", "`touch pwned`", "';touch pwned;'", "-rf", "*", "{#}", "new\nline"}
@@ -89,4 +94,104 @@ func TestTasksAreOutOfTheTerminalsReach(t *testing.T) {
 	if len(groups) != 2 || groups[0] == groups[1] {
 		t.Errorf("the process groups of the task and of Sluice are %q", groups)
 	}
+}
+
+func TestTheCommandsPage(t *testing.T) {
+	t.Parallel()
+	testExamples(t, "docs/commands.md", exampleTests{
+		"Commands": func(t *testing.T, u *user, examples []example) {
+			web := testbed.Nginx(t)
+			content := packed("one\ntwo\n")
+			web.Write(t, "survey/a.gz", content)
+			u.write("reduce", reduceScript)
+			u.follow(examples[0].at(web.URL)).wait(0)
+			u.wantFiles("*/a.*", map[string]string{"out/a.csv": string(content), "counts/a.txt": "2\n"})
+		},
+		"Shells": func(t *testing.T, u *user, examples []example) {
+			testbed.Program(t, "python3")
+			u.follow(examples[0].at(newArchive(t, `notes/it's "so"`).URL)).wait(0).printsLines("16")
+		},
+		"How many run at once": func(t *testing.T, u *user, examples []example) {
+			u.write("reduce", "#!/bin/sh\nmkdir alone && echo >\"$2\" && sleep 0.05 && rmdir alone\n")
+			archive := newArchive(t, "survey/a", "survey/b", "survey/c")
+			u.follow(examples[0].at(archive.URL).with("--cpus 4", "--jobs 3 --cpus 4096")).wait(0).says("3 done")
+		},
+	})
+}
+
+// reduceScript stands for the reader's own program. It makes no folders.
+const reduceScript = "#!/bin/sh\necho working >&2\ncat \"$1\" >\"$2\"\n"
+
+func TestTheOutputsPage(t *testing.T) {
+	t.Parallel()
+	const content = "survey/a.fits\n"
+	testExamples(t, "docs/outputs.md", exampleTests{
+		"Outputs and records": func(t *testing.T, u *user, examples []example) {
+			u.write("reduce", reduceScript)
+			u.follow(examples[0].at(newArchive(t, "survey/a.fits").URL)).wait(0)
+			u.wantFiles("*/a.*", map[string]string{"out/a.csv": content, "logs/a.txt": "working\n"})
+
+			// GNU parallel skips the jobs that it finds in a log.
+			parallel := exec.Command(testbed.Program(t, "parallel"), "--resume", "--joblog", u.path("survey.log"), "echo", ":::", "1", "2")
+			parallel.Env = append(os.Environ(), u.env...)
+			if printed, err := parallel.Output(); string(printed) != "2\n" {
+				t.Errorf("given the job log, GNU parallel ran %q: %v", printed, err)
+			}
+		},
+		"Files": func(t *testing.T, u *user, examples []example) {
+			u.write("reduce", reduceScript)
+			u.follow(examples[0].at(newArchive(t, "survey/a.fits").URL)).wait(0)
+			u.wantFiles("out/*", map[string]string{"out/a.csv": content})
+			u.wantFiles("plots/*/*", map[string]string{"plots/a/a.csv": content})
+		},
+		"Records": func(t *testing.T, u *user, examples []example) {
+			url := newArchive(t, "survey/a.fits").URL + "survey/a.fits"
+			u.run(0, "run", url+"?X-Amz-Signature=secret", "--stdout", "out/{/.}", "--hash-inputs", "--", "cat")
+			digest := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(content)))
+			text := u.follow(examples[0]).wait(0).shows(url, "14 bytes  "+digest, "out/a", `"exit_code":0`, `"peak_memory":`)
+
+			var report struct{ Tasks []sluice.ReportedTask }
+			asJSON := u.run(0, "report", "--json").stdout.String()
+			if err := json.Unmarshal([]byte(asJSON), &report); err != nil || report.Tasks[0].Inputs[0].Digest != model.Digest(digest) {
+				t.Errorf("the report is %s: %v", asJSON, err)
+			}
+			if all := text.stdout.String() + asJSON; strings.Contains(all, "secret") {
+				t.Errorf("a signature shows:\n%s", all)
+			}
+		},
+	})
+}
+
+// inShell runs a script in which "$0" is sluice.
+func (u *user) inShell(script string) *process {
+	return u.startProgram("bash", []string{"-c", script, u.sluice()}, nil)
+}
+
+func TestAClosedStandardOutputIsAFailure(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("data/a", "a\n")
+	u.inShell(`"$0" run data -- cat >&-`).wait(exitFailed)
+	u.inShell(`"$0" run data -- cat >/dev/null`).wait(0).says("1 done")
+	u.inShell(`"$0" run data -- cat >&-`).wait(exitFailed)
+	u.inShell(`"$0" run data -- cat 2>&1`).wait(0).shows("nothing to run")
+	u.inShell(`"$0" run data -- cat >all && "$0" run data -- cat >>all && cat all`).wait(0).printsLines("a")
+}
+
+func TestChangedCodeIsNamedWithBothWaysOn(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("data/a", "a")
+	u.write("tool", "#!/bin/sh\n")
+	u.run(0, "run", "data", "--", "./tool")
+	u.write("tool", "#!/bin/sh\ntrue\n")
+	u.run(exitWrong, "run", "data", "--", "./tool").says(`"./tool"`, "--fresh", "--keep-done")
+	u.run(0, "run", "data", "--keep-done", "--", "./tool")
+}
+
+func TestTasksWaitForDescriptors(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.numbered(60, 1)
+	u.inShell(`ulimit -n 100 && exec "$0" run src --jobs 60 -- sh -c 'sleep 0.1' {}`).wait(0).says("60 done, 0 failed")
 }

@@ -70,23 +70,6 @@ func TestTheCommandLinePage(t *testing.T) {
 	}})
 }
 
-func TestTheCommandsPage(t *testing.T) {
-	t.Parallel()
-	testExamples(t, "docs/commands.md", exampleTests{
-		"Commands": func(t *testing.T, u *user, examples []example) {
-			web, content := testbed.Nginx(t), packed("one\ntwo\n")
-			web.Write(t, "survey/a.gz", content)
-			u.copyingReduce()
-			u.follow(examples[0].at(web.URL)).wait(0)
-			u.wantFiles("*/a.*", map[string]string{"out/a.csv": string(content), "counts/a.txt": "2\n"})
-		},
-		"Shells": func(t *testing.T, u *user, examples []example) {
-			testbed.Program(t, "python3")
-			u.follow(examples[0].at(newArchive(t, `notes/it's "so"`).URL)).wait(0).printsLines("16")
-		},
-	})
-}
-
 func TestTheListsPage(t *testing.T) {
 	t.Parallel()
 	testExamples(t, "docs/lists.md", exampleTests{"Before and after a run": func(t *testing.T, u *user, examples []example) {

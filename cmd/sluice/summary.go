@@ -72,7 +72,7 @@ func (r *runner) summarize(ctx context.Context, err error) error {
 
 // isRefusal says whether a job stopped by itself before any task had run, so that its error says all there is to say.
 func isRefusal(err error, job model.JobStatus) bool {
-	ordinaryEnds := []error{errInterrupted, sluice.ErrCancelled, sluice.ErrTasksFailed, pipeline.ErrFailed}
+	ordinaryEnds := []error{errInterrupted, sluice.ErrCancelled, sluice.ErrTasksFailed, sluice.ErrOutputLost, pipeline.ErrFailed}
 	if err == nil || slices.ContainsFunc(ordinaryEnds, func(end error) bool { return errors.Is(err, end) }) {
 		return false
 	}
