@@ -1,6 +1,12 @@
 // Package catalog turns sources and lists into files, and files into tasks, as
 // a stream. [Catalog.List] writes what it finds to the store page by page, and
 // any number of [Catalog.Plan] calls read those pages as they appear.
+//
+// On the listing side, a finder makes rows of sources (walk.go) and of lists
+// (openlist.go, inspect.go), and record.go matches their files with stored ones.
+// On the planning side, rows become groups of files (filegroup.go, group.go,
+// window.go), those become drafts of tasks (batch.go, epoch.go), and commit.go
+// gives each draft its number. One listing or planning of everything is a pass.
 package catalog
 
 import (
@@ -47,9 +53,9 @@ func (c *Catalog) listing(ctx context.Context, id model.DatasetID) (*listing, er
 	if err != nil {
 		return nil, err
 	}
-	l := &listing{store: c.store, status: status{Listing: saved}, watchers: map[chan<- struct{}]bool{}}
+	l := &listing{store: c.store, status: listingStatus{Listing: saved}, watchers: map[chan<- struct{}]bool{}}
 	if saved.End == 0 {
-		l.seen = newSieve()
+		l.seen = newBloomFilter()
 	}
 	c.listings[id] = l
 	return l, nil
@@ -58,8 +64,10 @@ func (c *Catalog) listing(ctx context.Context, id model.DatasetID) (*listing, er
 // AppendWith adds a listed dataset's files to those that every task of a job needs, of which there may be only so many.
 func (c *Catalog) AppendWith(ctx context.Context, files []model.File, id model.DatasetID) ([]model.File, error) {
 	more, err := c.store.Files(ctx, id, 0, model.MaxWithFiles+1)
-	if files = append(files, more...); len(files) > model.MaxWithFiles {
-		return nil, model.Invalidf("more than the limit of %d files would be staged for every task: pack them into one archive", model.MaxWithFiles)
+	files = append(files, more...)
+	if len(files) > model.MaxWithFiles {
+		return nil, model.FieldErrorf("with",
+			"more than the limit of %d files would be staged for every task: pack them into one archive", model.MaxWithFiles)
 	}
 	return files, err
 }

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/sluice/sluice/model"
@@ -26,24 +25,26 @@ func (f *finder) readChecksums(ctx context.Context) (*checksums, error) {
 	defer list.close()
 	c := &checksums{name: list.name, folder: list.resolver.folder, byPath: map[store.Identity]model.Digest{}}
 	if at, err := locateExactly(f.Checksums); err == nil {
-		c.self = identifyFile(at)
+		c.self = firstIdentity(at)
 	}
-	return c, list.each(ctx, func(r row) error {
-		for _, file := range r.files {
-			key := identify(0, []byte(file.Path))
-			switch earlier := c.byPath[key]; {
-			case file.Digest == "":
-				r = r.reject(fmt.Sprintf("%q has no digest: give --checksums what md5sum or sha256sum writes", file.Path))
-			case earlier != file.Digest && earlier.Algorithm() == file.Digest.Algorithm():
-				r = r.reject(fmt.Sprintf("%q has another digest earlier: remove the wrong one", file.Path))
-			}
-			c.byPath[key] = file.Digest
+	return c, list.each(ctx, c.add)
+}
+
+func (c *checksums) add(r row) error {
+	for _, file := range r.files {
+		key := identify(0, []byte(file.urlPath))
+		switch earlier := c.byPath[key]; {
+		case file.Digest == "":
+			r = r.rejected("%q has no digest: give `checksums` what md5sum or sha256sum writes", file.Path)
+		case earlier != file.Digest && earlier.Algorithm() == file.Digest.Algorithm():
+			r = r.rejected("%q has another digest earlier: remove the wrong one", file.Path)
 		}
-		if r.Problem != "" {
-			return model.Invalidf("%s", r.Problem)
-		}
-		return nil
-	})
+		c.byPath[key] = file.Digest
+	}
+	if r.Problem != "" {
+		return model.FieldErrorf("checksums", "%s", r.Problem)
+	}
+	return nil
 }
 
 // complete gives each file of a row its digest. A file that has none must not
@@ -55,7 +56,8 @@ func (c *checksums) complete(r row) row {
 			f.Digest = c.find(f.File)
 		}
 		if f.Digest == "" {
-			r.Problem = atLine(r.list, r.Line, fmt.Sprintf("%s has no digest for %q: add one, or leave the file out with --exclude", c.name, f.Path))
+			r = r.withProblem("%s has no digest for %q: add one, or leave the file out with %s",
+				c.name, f.Path, excludeAdvice(f.Path))
 		}
 	}
 	return r
@@ -68,8 +70,9 @@ func (c *checksums) find(f model.File) model.Digest {
 	if below, ok := strings.CutPrefix(at.server+at.path, c.folder.server+c.folder.path); ok {
 		names = []string{unescape(below), f.Path}
 	}
-	for rest, more := at.name(), true; more; _, rest, more = strings.Cut(rest, "/") {
-		names = append(names, rest)
+	elements := strings.Split(at.name(), "/")
+	for i := range elements {
+		names = append(names, strings.Join(elements[i:], "/"))
 	}
 	for _, name := range names {
 		if digest := c.byPath[identify(0, []byte(name))]; digest != "" {

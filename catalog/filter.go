@@ -10,24 +10,25 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// A filter applies --include and --exclude. As in .gitignore, a pattern
+// A filter applies a listing's Include and Exclude. As in .gitignore, a pattern
 // matches at any depth unless it starts with a slash, and one that matches a
-// directory covers all that is in it.
+// directory covers all that is in it. The zero filter admits everything.
 type filter struct{ include, exclude []string }
 
-func newFilter(l model.Listing) filter {
-	anchor := func(patterns []string) (anchored []string) {
-		for _, pattern := range patterns {
-			pattern = strings.TrimSuffix(pattern, "/")
-			if strings.HasPrefix(pattern, "/") || strings.HasPrefix(pattern, "./") {
-				anchored = append(anchored, path.Clean("/" + pattern)[1:])
-			} else {
-				anchored = append(anchored, "**/"+pattern)
-			}
+func newFilter(l model.Listing) filter { return filter{anchorAll(l.Include), anchorAll(l.Exclude)} }
+
+// anchorAll rewrites patterns so that they match a whole path.
+func anchorAll(patterns []string) []string {
+	var anchored []string
+	for _, pattern := range patterns {
+		pattern = strings.TrimSuffix(pattern, "/")
+		if strings.HasPrefix(pattern, "/") || strings.HasPrefix(pattern, "./") {
+			anchored = append(anchored, path.Clean("/" + pattern)[1:])
+		} else {
+			anchored = append(anchored, "**/"+pattern)
 		}
-		return anchored
 	}
-	return filter{anchor(l.Include), anchor(l.Exclude)}
+	return anchored
 }
 
 func (f filter) admits(path string) bool {
@@ -36,6 +37,7 @@ func (f filter) admits(path string) bool {
 
 func (f filter) excludes(path string) bool { return f.exclude != nil && matchesAny(f.exclude, path) }
 
+// matchesAny says whether a pattern matches a path, or a directory above it.
 func matchesAny(patterns []string, name string) bool {
 	for end := len(name); end > 0; end = strings.LastIndexByte(name[:end], '/') {
 		if slices.ContainsFunc(patterns, func(p string) bool { return doublestar.MatchUnvalidated(p, name[:end]) }) {
@@ -44,3 +46,9 @@ func matchesAny(patterns []string, name string) bool {
 	}
 	return false
 }
+
+// A backtick would end the advice, so any one character is matched in its place.
+var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`, "`", "?")
+
+// excludeAdvice is the setting that leaves out one path and no other.
+func excludeAdvice(path string) string { return "`exclude: /" + escapeGlob.Replace(path) + "`" }

@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/store"
-	"github.com/sluice/sluice/transfer/remote"
 )
 
 // ErrNoFiles is matched by the error for a source that selects nothing.
@@ -23,25 +21,32 @@ type Origin struct {
 	Files, Filtered, Rejected int64
 }
 
-// A finder makes rows of one dataset's sources and lists.
+// A finder makes rows of one dataset's sources and lists. Each row passes through
+// offer, which filters it, then through sidecars if there are any, and then through accept.
 type finder struct {
 	model.Dataset
 	listing *listing
 	stdin   io.Reader
 	remote  Remote
-	rows    *queue
+	// out takes the finished rows.
+	out func(row) error
 
 	filter    filter
-	checksums *checksums // nil without any
-	origins   []Origin   // the sources, and then the lists
+	checksums *checksums     // nil without any
+	sidecars  *sidecarJoiner // nil without any
+	origins   []Origin       // the sources, and then the lists
 }
 
-func (f *finder) find(ctx context.Context) (err error) {
+func (f *finder) find(ctx context.Context) error {
 	if err := Check(f.Listing, model.Grouping{}); err != nil {
 		return err
 	}
 	f.filter = newFilter(f.Listing)
+	if len(f.Sidecar) > 0 {
+		f.sidecars = &sidecarJoiner{suffixes: newSuffixes(f.Sidecar), remote: f.remote, out: f.accept}
+	}
 	sources := make([]model.URL, len(f.Sources))
+	var err error
 	for i, text := range f.Sources {
 		if sources[i], err = Locate(text, ""); err != nil {
 			return err
@@ -54,33 +59,73 @@ func (f *finder) find(ctx context.Context) (err error) {
 		}
 	}
 	if f.Follow {
-		return f.follow(ctx, sources)
+		return newFollower(ctx, f).run(ctx, sources)
 	}
-	w := walk{remote: f.remote, prune: f.filter.excludes, found: func(source int, at address, path string, e remote.Entry) error {
-		return f.offer(sighting(source, at, path, e))
-	}}
-	if err := w.run(ctx, sources); err != nil {
+	if err := f.findInSources(ctx, sources); err != nil {
 		return err
 	}
 	for _, name := range f.Lists {
-		if err := f.takeList(ctx, name); err != nil {
+		if err := f.findInList(ctx, name); err != nil {
 			return err
 		}
 	}
-	if f.origins != nil && !slices.ContainsFunc(f.origins, func(o Origin) bool { return o.Files+o.Rejected > 0 }) {
-		return model.Invalidf("%w that --include and --exclude let through: their patterns are globs, such as '*.fits'", ErrNoFiles)
+	if f.origins == nil || slices.ContainsFunc(f.origins, func(o Origin) bool { return o.Files+o.Rejected > 0 }) {
+		return nil
 	}
-	return nil
+	if f.sidecars != nil && len(f.Include)+len(f.Exclude) == 0 {
+		return model.Invalidf("%w but sidecars: `sidecar` takes the suffix of the index, such as .bai", ErrNoFiles)
+	}
+	return model.Invalidf("%w that `include` and `exclude` let through: their patterns are globs, such as '*.fits'", ErrNoFiles)
 }
 
-// sighting is the row for a file in a directory.
-func sighting(source int, at address, path string, e remote.Entry) row {
-	file := newFile(path, e.Size, at.url())
-	file.Tag, file.Modified, file.Listed = e.Tag, e.ModTime, e.Size >= 0
-	return row{files: []store.FileRecord{file}, entry: entry{Source: source}}
+func (f *finder) findInSources(ctx context.Context, sources []model.URL) error {
+	// dir gathers the files of a directory that is one input, which the walk gives together.
+	var dir row
+	var current *wholeDir
+	endDir := func() error {
+		if current == nil {
+			return nil
+		}
+		current = nil
+		return f.offer(dir.withFilesSorted())
+	}
+	w := walker{remote: f.remote, filter: f.filter, wholeDirs: f.Dirs, sidecars: newSuffixes(f.Sidecar), growing: f.Follow}
+	w.onListed = func() error { return f.sidecars.flush(ctx) }
+	w.onFile = func(found walkedFile) error {
+		if found.wholeDir != current {
+			if err := endDir(); err != nil {
+				return err
+			}
+		}
+		r := row{savedRow: savedRow{Source: found.source}, inListedDir: found.inListedDir}
+		switch {
+		case found.err != nil:
+			return f.offer(r.rejected("%v: correct the braces, or leave it out with `exclude`", found.err))
+		case found.wholeDir == nil:
+			r.files = []listedFile{found.listed()}
+			return f.offer(r)
+		case current == nil:
+			dir, current = r, found.wholeDir
+		}
+		// One file past the limit is enough for the row to be rejected.
+		if len(dir.files) <= maxTaskFiles && (f.filter.admits(found.path) || len(dir.files) == 0) {
+			dir.files = append(dir.files, found.listed())
+		}
+		return nil
+	}
+	if err := w.run(ctx, sources); err != nil {
+		return err
+	}
+	if err := endDir(); err != nil {
+		return err
+	}
+	return f.sidecars.flush(ctx)
 }
 
-func (f *finder) takeList(ctx context.Context, name string) error {
+func (f *finder) findInList(ctx context.Context, name string) error {
+	// A failure in the inspector must end a wait for the list's next line.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	list, err := f.openList(ctx, name, f.Base)
 	if err != nil {
 		return err
@@ -88,32 +133,71 @@ func (f *finder) takeList(ctx context.Context, name string) error {
 	defer list.close()
 	source := len(f.origins)
 	f.origins = append(f.origins, Origin{Name: list.name, Format: string(list.rows.Format)})
-	return list.each(ctx, func(r row) error {
+	inspector := newInspector(f, cancel)
+	err = list.each(ctx, func(r row) error {
 		r.Source = source
-		return f.offer(r)
+		return inspector.add(ctx, r)
 	})
+	if err = inspector.finish(err); err != nil {
+		return err
+	}
+	return f.sidecars.flush(ctx)
 }
 
-// offer queues what the filter leaves of a row.
+// offer passes on what the filter leaves of a row.
 func (f *finder) offer(r row) error {
-	origin := &f.origins[r.Source]
 	if r.Problem == "" {
 		listed := len(r.files)
-		r.files = slices.DeleteFunc(r.files, func(file store.FileRecord) bool {
-			return !f.filter.admits(file.Path) || f.checksums != nil && file.Identity == f.checksums.self
-		})
-		if origin.Filtered += int64(listed - len(r.files)); len(r.files) == 0 {
+		r.files = slices.DeleteFunc(r.files, f.leavesOut)
+		f.origins[r.Source].Filtered += int64(listed - len(r.files))
+		if !slices.ContainsFunc(r.files, func(file listedFile) bool { return !file.Sidecar }) {
 			return nil
 		}
 		if !r.ordered {
-			sortMates(r.files, func(f store.FileRecord) string { return f.Path })
-		}
-		if f.checksums != nil {
-			r = f.checksums.complete(r)
+			sortMates(r.files, func(file listedFile) string { return file.Path })
 		}
 	}
-	if origin.Files += int64(len(r.files)); r.Problem != "" {
+	if f.sidecars != nil {
+		f.sidecars.add(r)
+		return nil
+	}
+	return f.accept(r)
+}
+
+func (f *finder) leavesOut(file listedFile) bool {
+	switch {
+	case file.Sidecar || f.sidecars != nil && f.sidecars.isSidecar(&file):
+		return false // it goes wherever its file does
+	case f.checksums != nil && file.Identity == f.checksums.self:
+		return true
+	case f.Follow && f.Include == nil && file.Dir == "" && isTemporary(file.Path):
+		return true
+	}
+	return !f.filter.admits(file.Path)
+}
+
+// accept completes a row that has all its files.
+func (f *finder) accept(r row) error {
+	if len(r.files) > maxTaskFiles {
+		r = r.rejected("%q has more than the limit of %d files for a task: take the directories inside it",
+			r.files[len(r.files)-1].Dir, maxTaskFiles)
+	}
+	if f.checksums != nil {
+		r = f.checksums.complete(r)
+	}
+	origin := &f.origins[r.Source]
+	origin.Files += int64(len(r.files))
+	if r.Problem != "" {
 		origin.Rejected++
 	}
-	return f.rows.put(r)
+	return f.out(r)
+}
+
+// withFilesSorted puts a directory's files in an order that does not depend on its server.
+func (r row) withFilesSorted() row {
+	slices.SortFunc(r.files, func(a, b listedFile) int { return compareNames(a.Path, b.Path) })
+	// A listing that was tried again may have repeated some.
+	r.files = slices.CompactFunc(r.files, func(a, b listedFile) bool { return a.Path == b.Path })
+	r.ordered = true
+	return r
 }

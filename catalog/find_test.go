@@ -17,52 +17,38 @@ import (
 var md5A, md5B = strings.Repeat("a", 32), strings.Repeat("b", 32)
 
 func TestSourcesAndFilters(t *testing.T) {
-	servers := map[string]func(*testing.T) (url, dir string){
-		"local": func(t *testing.T) (string, string) { dir := t.TempDir(); return dir + "/", dir },
-		"nginx": func(t *testing.T) (string, string) { s := testbed.Nginx(t); return s.URL, s.Dir },
-		"vsftpd": func(t *testing.T) (string, string) {
-			s := testbed.Vsftpd(t, testbed.VsftpdOptions{})
-			return s.URL, s.Dir
-		},
-	}
-	for name, start := range servers {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			url, dir := start(t)
-			for _, name := range []string{"a#1.fits", "b[1].txt", "x/c d.fits", "x/tmp/e.fits", "y/f.txt"} {
-				testbed.WriteFile(t, filepath.Join(dir, "d", name), []byte("data"), 0o644)
-			}
-			for _, tc := range []struct{ sources, include, exclude, want string }{
-				{"d", "", "", "a#1.fits,b[1].txt,x/c d.fits,x/tmp/e.fits,y/f.txt"},
-				{"d/*.fits", "", "", "a#1.fits"},
-				{"d/**/*.fits", "", "", "a#1.fits,x/c d.fits,x/tmp/e.fits"},
-				{"d/{x,y}/*.*", "", "", "x/c d.fits,y/f.txt"},
-				{"d/b[1].txt d/a#1.fits", "", "", "a#1.fits,b[1].txt"},
-				{"d/y/ d/y/f.txt", "", "", "f.txt"},
-				{"d/", "*.fits", "tmp", "a#1.fits,x/c d.fits"},
-				{"d/", "/*.txt x/tmp/", "", "b[1].txt,x/tmp/e.fits"},
-			} {
-				s := newSite(t)
-				s.dataset.Sources = each(strings.Fields(tc.sources), func(source string) string { return url + source })
-				s.dataset.Include, s.dataset.Exclude = strings.Fields(tc.include), strings.Fields(tc.exclude)
-				if got := strings.Join(slices.Sorted(slices.Values(each(s.plan().pending(), paths))), ","); got != tc.want {
-					t.Errorf("%+v finds %s", tc, got)
-				}
-			}
+	files := []string{"d/a#1.fits", "d/b[1].txt", "d/x/c d.fits", "d/x/tmp/e.fits", "d/y/f.txt"}
+	onEachServer(t, files, func(t *testing.T, url, dir string) {
+		for _, tc := range []struct{ sources, include, exclude, want string }{
+			{"d", "", "", "a#1.fits,b[1].txt,x/c d.fits,x/tmp/e.fits,y/f.txt"},
+			{"d/*.fits", "", "", "a#1.fits"},
+			{"d/**/*.fits", "", "", "a#1.fits,x/c d.fits,x/tmp/e.fits"},
+			{"d/{x,y}/*.*", "", "", "x/c d.fits,y/f.txt"},
+			{"d/b[1].txt d/a#1.fits", "", "", "a#1.fits,b[1].txt"},
+			{"d/y/ d/y/f.txt", "", "", "f.txt"},
+			{"d/", "*.fits", "tmp", "a#1.fits,x/c d.fits"},
+			{"d/", "/*.txt x/tmp/", "", "b[1].txt,x/tmp/e.fits"},
+		} {
 			s := newSite(t)
-			s.dataset.Sources = []string{url + "d/*.fit", url + "d/"}
-			s.refuses("found no files at " + url + "d/*.fit")
-			s.dataset.Sources, s.dataset.Include = []string{url + "d/"}, []string{".fits"}
-			s.refuses("--include")
-			s.must(os.Symlink("..", filepath.Join(dir, "d/y/up")))
-			s.dataset.Include = nil
-			s.refuses("--exclude /y/up")
-			s.dataset.Exclude = []string{"/y/up"}
-			if got := s.plan().pending(); len(got) != 5 {
-				t.Errorf("without the loop there are %d files, want 5", len(got))
+			s.dataset.Sources = each(strings.Fields(tc.sources), func(source string) string { return url + source })
+			s.dataset.Include, s.dataset.Exclude = strings.Fields(tc.include), strings.Fields(tc.exclude)
+			if got := strings.Join(slices.Sorted(slices.Values(each(s.plan().pending(), paths))), ","); got != tc.want {
+				t.Errorf("%+v finds %s", tc, got)
 			}
-		})
-	}
+		}
+		s := newSite(t)
+		s.dataset.Sources = []string{url + "d/*.fit", url + "d/"}
+		s.refuses("found no files at " + url + "d/*.fit")
+		s.dataset.Sources, s.dataset.Include = []string{url + "d/"}, []string{".fits"}
+		s.refuses("`include`")
+		s.must(os.Symlink("..", filepath.Join(dir, "d/y/up")))
+		s.dataset.Include = nil
+		s.refuses("`exclude: /y/up`")
+		s.dataset.Exclude = []string{"/y/up"}
+		if got := s.plan().pending(); len(got) != 5 {
+			t.Errorf("without the loop there are %d files, want 5", len(got))
+		}
+	})
 }
 
 func TestASiteIsNoPartOfASource(t *testing.T) {
@@ -101,10 +87,10 @@ func TestWherePathsStart(t *testing.T) {
 	s := newSite(t)
 	s.dataset.Lists = []string{server.URL + "pub/list.txt"}
 	server.Write(t, "pub/list.txt", []byte("crawl/a.gz\n"))
-	s.refuses(`line 1: "crawl/a.gz" is not a URL: say where paths start, as in --base ` + server.URL)
+	s.refuses(`line 1: "crawl/a.gz" is not a URL: say where paths start, as in ` + "`base: " + server.URL)
 	private := s.write("private", "x")
-	server.Write(t, "pub/list.txt", []byte("http://h/a\nfile://"+private+"\n"+private+"\nhttp://h/dir/\n"))
-	s.plan().wantPending("a").wantFailed("is a local file", "line 3: ", "line 4: \"http://h/dir/\" is a directory")
+	server.Write(t, "pub/list.txt", []byte("http://h/a\nfile://"+private+"\n"+private+"\n"))
+	s.plan().wantPending("a").wantFailed("is a local file", "line 3: ")
 
 	s.list("x/a.gz").refuses("nor a file in " + s.dir)
 	local := s.write("x/a.gz", "data")
@@ -114,7 +100,10 @@ func TestWherePathsStart(t *testing.T) {
 
 func TestRepeatsAreDroppedAndConflictsAreNot(t *testing.T) {
 	s := newSite(t).list("url,size,md5", "http://h/a,1,", "http://h/a,1,"+md5A, "http://h/a,2,", "http://h/get?id=1,,", "http://h/get?id=2,,")
-	s.plan().wantPending("a", "get", "get").wantFailed("line 4: http://h/a is listed earlier with another size")
+	s.plan().wantFailed("line 4: http://h/a is listed earlier with another size")
+	if got := each(s.pending(), urlOf); !slices.Equal(got, []string{"http://h/a", "http://h/get?id=1", "http://h/get?id=2"}) {
+		t.Errorf("pending = %q", got)
+	}
 	if got := s.pending()[0].Files[0].Digest; got != model.Digest("md5:"+md5A) {
 		t.Errorf("digest = %q, want the one that the repeat gave", got)
 	}
@@ -180,25 +169,38 @@ func TestAppend(t *testing.T) {
 }
 
 func TestCheck(t *testing.T) {
-	follow := model.Listing{Follow: true}
-	for want, tc := range map[string]struct {
-		model.Listing
-		model.Grouping
+	type listing = model.Listing
+	type grouping = model.Grouping
+	follow := listing{Follow: true}
+	for _, tc := range []struct {
+		field string
+		listing
+		grouping
 	}{
-		"a column can stand for": {Listing: model.Listing{Columns: map[string]string{"link": "url"}}},
-		"is not a glob":          {Listing: model.Listing{Exclude: []string{"a["}}},
-		"read only once":         {Listing: model.Listing{Lists: []string{"-"}, Checksums: "-"}},
-		"tail -n +1 -f":          {Listing: model.Listing{Lists: []string{"-"}, Follow: true}},
-		"wait for the last file": {follow, model.Grouping{Epochs: 2}},
-		"add --group-size":       {follow, model.Grouping{Group: "."}},
-		"needs --group":          {Grouping: model.Grouping{GroupSize: 2}},
-		"from 1 to 10000":        {Grouping: model.Grouping{Batch: maxTaskFiles + 1}},
-		"I from 1 to N":          {Grouping: model.Grouping{Shard: "0/4"}},
-		"a regular expression":   {Grouping: model.Grouping{Group: "*.fits"}},
-		"(?P<key>...)":           {Grouping: model.Grouping{Group: "(H|L)-(.*)"}},
+		{"columns", listing{Columns: map[string]string{"link": "url"}}, grouping{}},
+		{"exclude", listing{Exclude: []string{"a["}}, grouping{}},
+		{"sidecar", listing{Sidecar: []string{""}}, grouping{}},
+		{"sidecar", listing{Sidecar: []string{"*.bai"}}, grouping{}},
+		{"lists", listing{Lists: []string{"-"}, Checksums: "-"}, grouping{}},
+		{"follow", listing{Lists: []string{"-"}, Follow: true}, grouping{}},
+		{"epochs", follow, grouping{Epochs: 2}},
+		{"window", follow, grouping{Window: "2"}},
+		{"group_size", follow, grouping{Group: "."}},
+		{"group_size", listing{}, grouping{GroupSize: 2}},
+		{"batch", listing{}, grouping{Batch: maxOperands + 1}},
+		{"shard", listing{}, grouping{Shard: "0/4"}},
+		{"group", listing{}, grouping{Group: "*.fits"}},
+		{"group", listing{}, grouping{Group: "(H|L)-(.*)"}},
+		{"group_by", listing{}, grouping{Group: ".", GroupBy: "sample"}},
+		{"window", listing{}, grouping{Window: "3:0"}},
+		{"window", listing{}, grouping{Window: "3", Batch: 2}},
+		{"rank", listing{}, grouping{World: 2, Rank: 2}},
+		{"world", listing{}, grouping{Rank: 1}},
+		{"world", listing{}, grouping{World: 2, Shard: "1/2"}},
 	} {
-		if err := Check(tc.Listing, tc.Grouping); !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), want) {
-			t.Errorf("error = %v, want a wrong request that says %q", err, want)
+		err := Check(tc.listing, tc.grouping)
+		if refusal, ok := errors.AsType[*model.FieldError](err); !ok || refusal.Field != tc.field {
+			t.Errorf("%+v: error = %v, want a refusal of that field", tc, err)
 		}
 	}
 }
@@ -227,7 +229,7 @@ func FuzzLocate(f *testing.F) {
 
 func TestRepeatsAreFoundHoweverFarApart(t *testing.T) {
 	testbed.Slow(t)
-	names := numbered("f%d", maxRecent+2*largestCommit)
+	names := numbered("f%d", maxRecent+2*maxCommit)
 	s := newSite(t).names(append(names, names[0], names[len(names)-1])...)
 	if counts, err := s.try(t.Context(), true, nil); err != nil || counts.Total != int64(len(names)) {
 		t.Errorf("planned %d tasks, %v; want %d", counts.Total, err, len(names))

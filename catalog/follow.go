@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"hash/maphash"
 	"maps"
 	"path"
 	"slices"
@@ -18,53 +19,86 @@ import (
 )
 
 const (
-	// maxUnsettled bounds memory. Files past it wait for a later round.
+	// maxUnsettled bounds memory. Rows past it wait for a later round.
 	maxUnsettled = 50_000
-	// sightingsAtOnce is how many files the store is asked about at a time.
-	sightingsAtOnce = 256
-	// followPatience is how long a source that has worked may go on failing.
-	followPatience = time.Hour
-	// recently is wide enough for a listing that gives only the day, in another time zone.
-	recently = 72 * time.Hour
+	// rowsPerLookUp is how many rows the store is asked about at a time.
+	rowsPerLookUp = 256
+	// maxOutage is how long a source that has worked may go on failing.
+	maxOutage = time.Hour
+	// recentWindow is wide enough for a listing that gives only the day, in another time zone.
+	recentWindow = 72 * time.Hour
 )
 
-// A follower lists sources over and over. The store remembers the files that
-// have been taken, and memory holds only those that are still settling.
+// A follower lists sources over and over, and takes each row once its files have stopped changing.
+// The store remembers the files that have been taken, and memory holds only the rows that are still settling.
 type follower struct {
-	*finder
-	settle    time.Duration
-	began     time.Time // this round, so all that it sees was true then or later
-	sightings []row     // not judged yet
-	unsettled map[store.Identity]*watched
+	finder *finder
+	// take records a row that has settled.
+	take       func(row) error
+	settleTime time.Duration
+	// unsettled is keyed by the identity of each row's first file.
+	unsettled map[store.Identity]*unsettledRow
+
+	// roundStart is when this round began, so all that it sees was true then or later.
+	roundStart time.Time
+	// unjudged has the rows of this round that the store has not been asked about.
+	unjudged []row
+	// needStat has those of which the listing shows too little.
+	needStat []row
 }
 
-// A look is all that shows whether a file is being written.
-type look struct {
+type unsettledRow struct {
+	// state is a hash of all that shows whether its files are being written.
+	state uint64
+	// since is when it was first seen in that state, by our clock.
+	since time.Time
+	// lastRound is the start of the last round that saw it.
+	lastRound time.Time
+}
+
+// A fileState is all that shows whether a file is being written.
+type fileState struct {
 	size     model.Bytes
 	modified int64
 	tag      string
 }
 
-type watched struct {
-	look
-	since time.Time // when it was first seen to look so, by our clock
-	seen  time.Time // the start of the last round that saw it
+var stateSeed = maphash.MakeSeed()
+
+func hashStates(states []fileState) uint64 {
+	var h maphash.Hash
+	h.SetSeed(stateSeed)
+	for _, state := range states {
+		maphash.WriteComparable(&h, state)
+	}
+	return h.Sum64()
 }
 
-func (f *finder) follow(ctx context.Context, sources []model.URL) error {
-	w := &follower{finder: f, settle: cmp.Or(f.Settle, model.DefaultSettle).Std(), unsettled: map[store.Identity]*watched{}}
-	var lastGood time.Time
+// newFollower puts a follower between a finder and what takes its rows.
+func newFollower(ctx context.Context, f *finder) *follower {
+	w := &follower{
+		finder:     f,
+		take:       f.out,
+		settleTime: cmp.Or(f.Settle, model.DefaultSettle).Std(),
+		unsettled:  map[store.Identity]*unsettledRow{},
+	}
+	f.out = func(r row) error { return w.add(ctx, r) }
+	return w
+}
+
+func (w *follower) run(ctx context.Context, sources []model.URL) error {
+	var lastSuccess time.Time
 	for {
-		switch err := w.scan(ctx, sources); {
+		switch err := w.round(ctx, sources); {
 		case err == nil:
-			lastGood = time.Now()
-		case lastGood.IsZero() || time.Since(lastGood) > followPatience || !mayPass(err):
+			lastSuccess = time.Now()
+		case lastSuccess.IsZero() || time.Since(lastSuccess) > maxOutage || !mayBeTransient(err):
 			return err
 		}
 		// However large the source grows, listing it takes at most a fifth of the time.
-		pause := max(w.settle/2, 4*time.Since(w.began))
+		pause := max(w.settleTime/2, 4*time.Since(w.roundStart))
 		if len(w.unsettled) > 0 {
-			pause = min(pause, w.settle)
+			pause = min(pause, w.settleTime)
 		}
 		select {
 		case <-time.After(pause):
@@ -74,128 +108,150 @@ func (f *finder) follow(ctx context.Context, sources []model.URL) error {
 	}
 }
 
-// mayPass allows for a directory that is being replaced, and a server that is being restarted.
-func mayPass(err error) bool {
+// mayBeTransient allows for a directory that is being replaced, and a server that is being restarted.
+func mayBeTransient(err error) bool {
 	return !errors.Is(err, model.ErrInvalid) && !remote.Is(err, remote.Unauthorized)
 }
 
-func (w *follower) scan(ctx context.Context, sources []model.URL) error {
-	w.began, w.sightings = time.Now(), nil
-	// A closer look needs a connection, and during the walk the listing may hold the only one.
-	var doubtful []row
-	judge := func() error {
-		more, err := w.judge(ctx, maxUnsettled-len(doubtful))
-		doubtful = append(doubtful, more...)
+// isTemporary knows the names under which rsync, browsers and other programs write a file before renaming it.
+func isTemporary(file string) bool {
+	name := path.Base(file)
+	return strings.HasPrefix(name, ".") ||
+		slices.Contains([]string{".tmp", ".part", ".partial", ".filepart", ".crdownload"}, path.Ext(name))
+}
+
+// round lists the sources once.
+func (w *follower) round(ctx context.Context, sources []model.URL) error {
+	w.roundStart = time.Now()
+	w.unjudged, w.needStat = nil, nil
+	w.finder.sidecars.reset()
+	if err := w.finder.findInSources(ctx, sources); err != nil {
 		return err
 	}
-	walk := walk{remote: w.remote, prune: w.filter.excludes, growing: true, found: func(source int, at address, path string, e remote.Entry) error {
-		if !w.filter.admits(path) || w.Include == nil && temporary(path) {
-			return nil
-		}
-		if w.sightings = append(w.sightings, sighting(source, at, path, e)); len(w.sightings) < sightingsAtOnce {
-			return nil
-		}
-		return judge()
-	}}
-	if err := walk.run(ctx, sources); err != nil {
+	if err := w.judge(ctx); err != nil {
 		return err
 	}
-	if err := judge(); err != nil {
-		return err
-	}
-	for rows := range slices.Chunk(doubtful, sightingsAtOnce) {
-		if err := w.lookCloser(ctx, rows); err != nil {
+	// This waits for the end of the walk, during which the listing may hold the only connection.
+	for rows := range slices.Chunk(w.needStat, rowsPerLookUp) {
+		if err := w.observeByStat(ctx, rows); err != nil {
 			return err
 		}
 	}
-	maps.DeleteFunc(w.unsettled, func(_ store.Identity, f *watched) bool { return f.seen.Before(w.began) })
+	maps.DeleteFunc(w.unsettled, func(_ store.Identity, r *unsettledRow) bool { return r.lastRound.Before(w.roundStart) })
 	return nil
 }
 
-// temporary knows the names under which rsync, browsers and other programs write a file before renaming it.
-func temporary(file string) bool {
-	name := path.Base(file)
-	return strings.HasPrefix(name, ".") || slices.Contains([]string{".tmp", ".part", ".partial", ".filepart", ".crdownload"}, path.Ext(name))
+func (w *follower) add(ctx context.Context, r row) error {
+	switch {
+	case r.Problem != "" && len(r.files) > 0:
+		return nil // its sidecar may yet arrive
+	case r.Problem != "":
+		return model.Invalidf("%s", r.Problem)
+	}
+	w.unjudged = append(w.unjudged, r)
+	if len(w.unjudged) < rowsPerLookUp {
+		return nil
+	}
+	return w.judge(ctx)
 }
 
-// judge deals with the sightings so far, but returns up to room of them of which the listing shows too little.
-func (w *follower) judge(ctx context.Context, room int) (doubtful []row, err error) {
-	ids := make([]store.Identity, len(w.sightings))
-	for i, r := range w.sightings {
-		ids[i] = r.files[0].Identity
-	}
-	w.listing.writing.Lock()
-	known, err := w.listing.known(ctx, ids)
-	w.listing.writing.Unlock()
+// judge deals with the rows that have been listed since it was last called.
+func (w *follower) judge(ctx context.Context) error {
+	l := w.finder.listing
+	l.writing.Lock()
+	known, err := l.lookUp(ctx, w.unjudged)
+	l.writing.Unlock()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	start := w.listing.now().Start
-	for _, r := range w.sightings {
-		f := &r.files[0]
-		switch old := known[f.Identity]; {
-		case old != nil && !differ(old, f):
-			// It settled before; perhaps in an earlier run, so that this pass lacks it.
-			if old.Position <= start {
-				err = w.offer(r)
-			}
-		case !vague(f):
-			err = w.observe(r, look{f.Size, f.Modified.UnixNano(), f.Tag})
-		case len(doubtful) < room:
-			doubtful = append(doubtful, r)
+	for _, r := range w.unjudged {
+		unchanged, inThisPass := compareWithStore(r, known)
+		switch {
+		case unchanged && inThisPass:
+		case unchanged:
+			err = w.take(r) // it settled in an earlier run
+		case !slices.ContainsFunc(r.files, hasCoarseModTime):
+			err = w.observe(r, listedStates(r))
+		case len(w.needStat) < maxUnsettled:
+			w.needStat = append(w.needStat, r)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	w.sightings = w.sightings[:0]
-	return doubtful, nil
+	w.unjudged = w.unjudged[:0]
+	return nil
 }
 
-// vague says whether a file could be changing without its listing showing it,
-// as FTP and index pages give times only to the minute.
-func vague(f *store.FileRecord) bool {
-	return f.Tag == "" && f.Modified.Equal(f.Modified.Truncate(time.Minute)) && (f.Modified.IsZero() || time.Since(f.Modified) < recently)
-}
-
-func (w *follower) lookCloser(ctx context.Context, rows []row) error {
-	entries := make([]remote.Entry, len(rows))
-	var group errgroup.Group
-	group.SetLimit(lookahead)
-	for i, r := range rows {
-		group.Go(func() error {
-			e, err := w.remote.Stat(ctx, r.files[0].URLs[0])
-			if _, refused := errors.AsType[*remote.Error](err); refused {
-				// The listing's word must do. If the file cannot be fetched either, its task will say why.
-				e, err = remote.Entry{Size: r.files[0].Size}, nil
-			}
-			entries[i] = e
-			return err
-		})
+// compareWithStore says whether all of a row's files are stored as they are now, and all in the current pass.
+func compareWithStore(r row, known knownFiles) (unchanged, inThisPass bool) {
+	inThisPass = true
+	for i := range r.files {
+		stored := known.match(&r.files[i]).stored
+		if stored == nil || differ(stored, &r.files[i].FileRecord) {
+			return false, false
+		}
+		inThisPass = inThisPass && known.inThisPass(stored)
 	}
-	if err := group.Wait(); err != nil {
+	return true, inThisPass
+}
+
+// hasCoarseModTime says whether a file could be changing without its listing
+// showing it, as FTP and index pages give times only to the minute.
+func hasCoarseModTime(f listedFile) bool {
+	isWholeMinute := f.Modified.Equal(f.Modified.Truncate(time.Minute))
+	return f.Tag == "" && isWholeMinute && (f.Modified.IsZero() || time.Since(f.Modified) < recentWindow)
+}
+
+func listedStates(r row) []fileState {
+	states := make([]fileState, len(r.files))
+	for i, f := range r.files {
+		states[i] = fileState{f.Size, f.Modified.UnixNano(), f.Tag}
+	}
+	return states
+}
+
+// observeByStat asks the server about each file of some rows.
+func (w *follower) observeByStat(ctx context.Context, rows []row) error {
+	states := make([][]fileState, len(rows))
+	var requests errgroup.Group
+	requests.SetLimit(maxRequests)
+	for i, r := range rows {
+		states[i] = listedStates(r)
+		for j, f := range r.files {
+			requests.Go(func() error {
+				e, err := w.finder.remote.Stat(ctx, f.URLs[0])
+				if remote.IsError(err) {
+					return nil // the listing's word must do, and if the file cannot be fetched either, its task will say why
+				}
+				states[i][j] = fileState{e.Size, e.ModTime.UnixNano(), e.Tag}
+				return err
+			})
+		}
+	}
+	if err := requests.Wait(); err != nil {
 		return err
 	}
-	for i, e := range entries {
-		if err := w.observe(rows[i], look{e.Size, e.ModTime.UnixNano(), e.Tag}); err != nil {
+	for i, r := range rows {
+		if err := w.observe(r, states[i]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// observe takes a file once it has looked the same for long enough.
-func (w *follower) observe(r row, now look) error {
-	id := r.files[0].Identity
-	switch f := w.unsettled[id]; {
-	case f == nil && len(w.unsettled) >= maxUnsettled:
-	case f == nil || f.look != now:
-		w.unsettled[id] = &watched{now, time.Now(), w.began}
-	case w.began.Sub(f.since) < w.settle:
-		f.seen = w.began
+// observe takes a row once it has looked the same for long enough.
+func (w *follower) observe(r row, states []fileState) error {
+	id, state := r.files[0].Identity, hashStates(states)
+	switch seen := w.unsettled[id]; {
+	case seen == nil && len(w.unsettled) >= maxUnsettled:
+	case seen == nil || seen.state != state:
+		w.unsettled[id] = &unsettledRow{state: state, since: time.Now(), lastRound: w.roundStart}
+	case w.roundStart.Sub(seen.since) < w.settleTime:
+		seen.lastRound = w.roundStart
 	default:
 		delete(w.unsettled, id)
-		return w.offer(r)
+		return w.take(r)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,7 +17,10 @@ import (
 
 // follow lists and plans until stop is called. The clock is synctest's, and the disk is real.
 func (s *site) follow() (stop func()) {
-	s.dataset.Sources, s.dataset.Follow = []string{s.dir + "/"}, true
+	s.dataset.Follow = true
+	if s.dataset.Sources == nil {
+		s.dataset.Sources = []string{s.dir + "/"}
+	}
 	ctx, cancel := context.WithCancel(s.t.Context())
 	ended := make(chan error)
 	go func() { _, err := s.try(ctx, true, nil); ended <- err }()
@@ -105,5 +109,94 @@ func TestGrowthThatAListingHidesIsSeen(t *testing.T) {
 		s.wantPending()
 		pass(time.Minute)
 		s.wantPending("growing")
+	})
+}
+
+func TestAChangedFileIsRedoneUnderItsNumberOnceItsTaskHasEnded(t *testing.T) {
+	for _, batch := range []int{0, 2} {
+		synctest.Test(t, func(t *testing.T) {
+			s := newSite(t)
+			s.job.Batch = batch
+			s.write("a", "x")
+			s.write("b", "x")
+			defer s.follow()()
+			pass(time.Minute)
+			running := s.pending()
+			s.write("b", "longer")
+			pass(time.Minute)
+			s.wantPending(each(running, paths)...)
+
+			s.end("", running...)
+			pass(time.Minute)
+			again := s.pending()
+			if len(again) != 1 || !strings.Contains(paths(again[0]), "b") || again[0].Number > int64(len(running)) {
+				t.Fatalf("with a batch of %d, pending = %+v", batch, again)
+			}
+			job, err := s.store.Job(t.Context(), s.job.Name)
+			if total := int64(len(running)); err != nil || job.Tasks != (model.TaskCounts{Total: total, Done: total - 1}) {
+				t.Errorf("with a batch of %d, the counts are %+v, %v", batch, job.Tasks, err)
+			}
+		})
+	}
+}
+
+func TestAFollowedFileWaitsForItsSidecar(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t)
+		s.dataset.Sidecar = []string{".bai"}
+		defer s.follow()()
+		s.write("a.bam", "x")
+		pass(time.Minute)
+		s.wantPending().wantFailed()
+		s.write("a.bam.bai", "x")
+		pass(time.Minute)
+		s.wantPending("a.bam+~a.bam.bai")
+	})
+}
+
+func TestAFollowedDirectoryIsTakenWhenAllOfItHasSettled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t)
+		s.dataset.Dirs, s.dataset.Sources = true, []string{s.dir + "/*.zarr"}
+		defer s.follow()()
+		for _, name := range []string{".zgroup", "0", "1", "2"} {
+			s.write("a.zarr/"+name, "x")
+			pass(9 * time.Second)
+		}
+		s.wantPending()
+		pass(time.Minute)
+		s.wantPending("a.zarr/(4)")
+	})
+}
+
+// Memory holds only the files that are settling, however many have passed through.
+func TestAFollowerForgetsTheFilesThatItHasTaken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t)
+		l, err := s.catalog.listing(t.Context(), s.dataset.ID)
+		s.must(err)
+		s.dataset.Follow = true
+		taken := 0
+		w := newFollower(t.Context(), &finder{Dataset: s.dataset, listing: l, remote: s.remote, origins: make([]Origin, 1),
+			out: func(r row) error {
+				taken++
+				return l.record(t.Context(), []row{r})
+			}})
+		const waves, wave = 5, 60
+		for n := range waves {
+			for _, name := range numbered(fmt.Sprint(n, "/f%d"), wave) {
+				s.write(name, "x")
+			}
+			for _, want := range []int{wave, 0} {
+				s.must(w.round(t.Context(), []model.URL{model.URL("file://" + s.dir + "/")}))
+				if held := len(w.unsettled) + len(w.unjudged) + len(w.needStat); held != want {
+					t.Fatalf("in wave %d it holds %d rows, want %d", n, held, want)
+				}
+				pass(time.Minute)
+			}
+		}
+		if taken != waves*wave {
+			t.Errorf("it took %d files, want %d", taken, waves*wave)
+		}
 	})
 }

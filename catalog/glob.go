@@ -9,6 +9,10 @@ import (
 // A glob selects paths below a directory. The empty glob selects them all.
 type glob string
 
+// keepLiteral makes a wildcard that is percent-encoded stand for itself.
+var keepLiteral = strings.NewReplacer(
+	"%2A", `\*`, "%3F", `\?`, "%5B", `\[`, "%5D", `\]`, "%7B", `\{`, "%7D", `\}`, "%5C", `\\`)
+
 // splitGlob separates a source into the directory before its first wildcard and the rest.
 func splitGlob(a address) (address, glob) {
 	first := strings.IndexAny(a.path, wildcards)
@@ -16,9 +20,7 @@ func splitGlob(a address) (address, glob) {
 		return a, ""
 	}
 	cut := strings.LastIndexByte(a.path[:first], '/') + 1
-	// A wildcard that is percent-encoded stands for itself.
-	pattern := strings.NewReplacer("%2A", `\*`, "%3F", `\?`, "%5B", `\[`, "%5D", `\]`, "%7B", `\{`, "%7D", `\}`, "%5C", `\\`).
-		Replace(a.path[cut:])
+	pattern := keepLiteral.Replace(a.path[cut:])
 	a.path = a.path[:cut]
 	return a, glob(unescape(pattern))
 }

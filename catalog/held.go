@@ -3,41 +3,37 @@ package catalog
 import (
 	"encoding/json"
 
-	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/store"
 )
 
-// piece encodes u, or a part of it, for the store.
-func (u unit) piece(planned bool) store.Piece {
-	content, _ := json.Marshal(u) // numbers and strings always marshal
-	return store.Piece{Identity: u.identity, Lot: u.lot, Planned: planned, Content: content}
+// fragment encodes g, or a part of it, for the store. Planned says that its first epoch is in the plan.
+func (g *fileGroup) fragment(planned bool) store.HeldFragment {
+	content, _ := json.Marshal(g) // numbers and strings always marshal
+	return store.HeldFragment{Identity: g.identity, ShuffleKey: g.shuffleKey, Planned: planned, Content: content}
 }
 
-// assemble puts units together from their pieces, which may repeat one another.
-func assemble(pieces []store.Piece) (map[store.Identity]*unit, error) {
-	units := make(map[store.Identity]*unit, len(pieces))
-	places := map[store.Identity]map[model.FileID]int{}
-	for _, piece := range pieces {
-		part := &unit{identity: piece.Identity, lot: piece.Lot}
-		if err := json.Unmarshal(piece.Content, part); err != nil {
+// assemble puts groups together from their fragments, which may repeat one another.
+func assemble(fragments []store.HeldFragment) (map[store.Identity]*fileGroup, error) {
+	groups := make(map[store.Identity]*fileGroup, len(fragments))
+	indexes := map[store.Identity]fileIndex{}
+	for _, fragment := range fragments {
+		part := &fileGroup{identity: fragment.Identity, shuffleKey: fragment.ShuffleKey}
+		if err := json.Unmarshal(fragment.Content, part); err != nil {
 			return nil, err
 		}
-		u := units[piece.Identity]
-		if u == nil {
-			units[piece.Identity] = part
+		g := groups[fragment.Identity]
+		if g == nil {
+			groups[fragment.Identity] = part
 			continue
 		}
-		if places[u.identity] == nil {
-			places[u.identity] = u.places()
+		if indexes[g.identity] == nil {
+			indexes[g.identity] = g.index()
 		}
 		for _, f := range part.Files {
-			u.addFile(f, places[u.identity])
+			g.addFile(f, indexes[g.identity])
 		}
-		for _, name := range part.Mixed {
-			delete(u.Columns, name)
-		}
-		u.Mixed = union(u.Mixed, part.Mixed)
-		u.mergeColumns(part.Columns)
+		g.markMixed(part.Mixed)
+		g.mergeColumns(part.Columns)
 	}
-	return units, nil
+	return groups, nil
 }

@@ -4,69 +4,53 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"hash/crc32"
-	"strings"
 
-	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/store"
 )
 
-// identify hashes a name. Identities that share a neighbourhood lie together
-// in the store's index, so a commit of many rewrites a few pages, not all.
-func identify(neighbourhood uint32, name []byte) (id store.Identity) {
+// Identities are stored, so nothing in this file may change.
+
+// identify hashes a name. Identities that share a prefix lie together in the
+// store's index, so a commit of many rewrites a few of its pages, and not all.
+func identify(prefix uint32, name []byte) store.Identity {
+	var id store.Identity
 	sum := sha256.Sum256(name)
-	binary.BigEndian.PutUint32(id[:], neighbourhood)
+	binary.BigEndian.PutUint32(id[:], prefix)
 	copy(id[4:], sum[:])
 	return id
 }
 
-// identifyName makes neighbours of names that differ only in the last three
+// prefixOf returns the prefix that an identity was made with.
+func prefixOf(id store.Identity) uint32 { return binary.BigEndian.Uint32(id[:]) }
+
+// identifyName gives one prefix to names that differ only in the last three
 // digits of their numbers, as the consecutive files of most datasets do.
 func identifyName(name string) store.Identity {
-	rough, digits := make([]byte, 0, 256), 0
+	rounded := make([]byte, 0, 256)
+	digits := 0
 	for _, c := range []byte(name + "/") {
 		if '0' <= c && c <= '9' {
 			digits++
 		} else {
-			rough, digits = rough[:len(rough)-min(digits, 3)], 0
+			rounded = rounded[:len(rounded)-min(digits, 3)]
+			digits = 0
 		}
-		rough = append(rough, c)
+		rounded = append(rounded, c)
 	}
-	return identify(crc32.ChecksumIEEE(rough), []byte(name))
+	return identify(crc32.ChecksumIEEE(rounded), []byte(name))
 }
 
-// identifyFile ignores what grants access, which changes from one list to the next.
-func identifyFile(u model.URL) store.Identity {
-	address, _, _ := strings.Cut(model.Redact(string(u)), "?")
-	return identifyName(address + lastingQuery(u))
+// shuffleKeyOf decides a task's shard and its place in a shuffle. It depends
+// on names alone, so every machine gets the same from any copy of a list.
+func shuffleKeyOf(name string) uint64 {
+	sum := sha256.Sum256([]byte(name))
+	return binary.BigEndian.Uint64(sum[:])
 }
 
-// lastingQuery is the query of u, with its "?", less the parts of any signature.
-func lastingQuery(u model.URL) string {
-	_, query, found := strings.Cut(string(u), "?")
-	if !found {
-		return ""
-	}
-	shown := model.Redact("?" + query)[1:]
-	signed := shown != query
-	var kept []string
-	for parameter := range strings.SplitSeq(shown, "&") {
-		name, value, _ := strings.Cut(parameter, "=")
-		if !signed || value != "REDACTED" && !signingParameter(strings.ToLower(name)) {
-			kept = append(kept, parameter)
-		}
-	}
-	if len(kept) == 0 {
-		return ""
-	}
-	return "?" + strings.Join(kept, "&")
-}
-
-// signingParameter knows what S3, Google Cloud, CloudFront and Azure put beside a signature.
-func signingParameter(name string) bool {
-	switch name {
-	case "expires", "expiry", "exp", "policy", "key-pair-id", "googleaccessid",
-		"se", "st", "sp", "sv", "sr", "spr", "sip", "ss", "srt", "si", "skoid", "sktid", "skt", "ske", "sks", "skv":
-		return true
-	}
-	return strings.HasPrefix(name, "x-amz-") || strings.HasPrefix(name, "x-goog-")
+// mix is the output function of SplitMix64. Users rely on the order that a seed gives.
+func mix(x uint64) uint64 {
+	x += 0x9e3779b97f4a7c15
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
 }

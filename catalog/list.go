@@ -1,8 +1,11 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,11 +20,13 @@ func (c *Catalog) Begin(ctx context.Context, d model.Dataset, again bool) error 
 	if err != nil {
 		return err
 	}
-	l.update(func(s *status) { s.err = nil })
+	l.update(func(s *listingStatus) { s.err = nil })
 	if !again {
 		return nil
 	}
-	return l.edit(ctx, func(s *store.Listing) { *s = store.Listing{Dataset: d.ID, Start: s.End, End: s.End, Recent: s.Recent} })
+	return l.saveChange(ctx, func(s *store.Listing) {
+		*s = store.Listing{Dataset: d.ID, Start: s.End, End: s.End, Recent: s.Recent}
+	})
 }
 
 // List finds the dataset's files, and calls progress with their number so far.
@@ -31,34 +36,43 @@ func (c *Catalog) List(ctx context.Context, d model.Dataset, r Remote, progress 
 	if err != nil {
 		return err
 	}
-	if now := l.now(); now.Ended {
+	if now := l.snapshot(); now.Ended {
 		progress(now.Files)
 		return nil
 	}
-	group, listing := errgroup.WithContext(ctx)
-	rows := newQueue(listing)
-	f := &finder{Dataset: d, listing: l, stdin: c.stdin, remote: r, rows: rows}
+	origins, err := c.findAndRecord(ctx, l, d, r, progress)
+	if err == nil {
+		err = l.saveChange(ctx, func(s *store.Listing) { s.Ended = true })
+	}
+	if err == nil {
+		err = l.freeMemory(ctx)
+	}
+	l.update(func(s *listingStatus) { s.err, s.origins = err, origins })
+	return err
+}
+
+// findAndRecord finds rows in one goroutine while another commits them.
+func (c *Catalog) findAndRecord(
+	ctx context.Context, l *listing, d model.Dataset, r Remote, progress func(files int64),
+) ([]Origin, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	rows := newQueue(ctx)
+	f := &finder{Dataset: d, listing: l, stdin: c.stdin, remote: r, out: rows.put}
 	group.Go(func() error {
 		defer rows.close()
-		return f.find(listing)
+		return f.find(ctx)
 	})
 	group.Go(func() error {
 		for batch := range rows.batches {
-			if err := l.record(listing, batch); err != nil {
+			if err := l.record(ctx, batch); err != nil {
 				return err
 			}
-			progress(l.now().Files)
+			progress(l.snapshot().Files)
 		}
-		return listing.Err()
+		return ctx.Err()
 	})
-	if err = group.Wait(); err == nil {
-		err = l.edit(ctx, func(s *store.Listing) { s.Ended = true })
-	}
-	if err == nil {
-		err = l.rest(ctx)
-	}
-	l.update(func(s *status) { s.err, s.origins = err, f.origins })
-	return err
+	err := group.Wait()
+	return f.origins, err
 }
 
 // Origins describes the sources and lists that the last List of a dataset read.
@@ -67,7 +81,7 @@ func (c *Catalog) Origins(ctx context.Context, id model.DatasetID) ([]Origin, er
 	if err != nil {
 		return nil, err
 	}
-	return slices.Clone(l.now().origins), nil
+	return slices.Clone(l.snapshot().origins), nil
 }
 
 // Append adds files to a dataset, and returns how many it then has. Each needs
@@ -79,16 +93,40 @@ func (c *Catalog) Append(ctx context.Context, d model.Dataset, files []model.Fil
 	}
 	rows := make([]row, len(files))
 	for i, f := range files {
-		record, err := appended(f)
+		listed, err := checkAppended(f)
 		if err != nil {
 			return 0, model.Invalidf("file %d: %w", i+1, err)
 		}
-		rows[i].files = []store.FileRecord{record}
+		rows[i].files = []listedFile{listed}
 	}
-	for batch := range slices.Chunk(rows, largestCommit) {
+	for batch := range slices.Chunk(rows, maxCommit) {
 		if err := l.record(ctx, batch); err != nil {
 			return 0, err
 		}
 	}
-	return l.now().Files, nil
+	return l.snapshot().Files, nil
+}
+
+// checkAppended checks a file that is given by itself, and not in a list.
+func checkAppended(f model.File) (listedFile, error) {
+	if len(f.URLs) == 0 || len(f.URLs) > maxLocations {
+		return listedFile{}, fmt.Errorf("it has %d URLs: give from 1 to %d", len(f.URLs), maxLocations)
+	}
+	urls := make([]model.URL, len(f.URLs))
+	var err error
+	for i, text := range f.URLs {
+		if urls[i], err = locateExactly(string(text)); err != nil {
+			return listedFile{}, err
+		}
+	}
+	listed := newListedFile(safePath(cmp.Or(f.Path, split(urls[0]).name())), max(f.Size, model.UnknownSize), urls...)
+	if f.Path == "" {
+		listed.nameAfterURL()
+	}
+	listed.Declared = f.Declared && f.Size >= 0
+	if f.Digest != "" {
+		algorithm, sum, _ := strings.Cut(strings.ToLower(string(f.Digest)), ":")
+		listed.Digest, err = model.ParseDigest(model.Algorithm(algorithm), sum)
+	}
+	return listed, err
 }

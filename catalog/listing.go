@@ -1,44 +1,46 @@
 package catalog
 
 import (
-	"bytes"
 	"context"
-	"encoding/gob"
 	"sync"
 
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/store"
 )
 
-// A listing is the meeting point of one dataset's writers and its planners.
+// A listing is the state of one dataset, shared by those who add files to it and those who plan them.
 type listing struct {
 	store *store.Store
+
 	// writing is held from reading what the store knows until the answer is committed.
+	// It guards the three fields below.
 	writing sync.Mutex
-	// recent has the files that the store has not indexed. It is guarded by writing, and nil until it is needed.
+	// recent has the files that the store has not indexed. It is nil until it is needed.
 	recent map[store.Identity]model.FileID
-	// seen is guarded by writing too.
-	seen sieve
+	// names is nil until it is needed too.
+	names nameOwners
+	seen  bloomFilter
 
 	mu       sync.Mutex
-	status   status
+	status   listingStatus
 	watchers map[chan<- struct{}]bool
 }
 
-type status struct {
+type listingStatus struct {
 	store.Listing
-	err     error // why the listing stopped short
+	// err is why the listing stopped short, if it did.
+	err     error
 	origins []Origin
 }
 
-func (l *listing) now() status {
+func (l *listing) snapshot() listingStatus {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.status
 }
 
 // update changes the status and wakes the watchers.
-func (l *listing) update(change func(*status)) {
+func (l *listing) update(change func(*listingStatus)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	change(&l.status)
@@ -52,59 +54,35 @@ func (l *listing) update(change func(*status)) {
 
 // watch signals on wake, which needs a buffer, after every change until stop is called.
 func (l *listing) watch(wake chan<- struct{}) (stop func()) {
-	l.update(func(*status) { l.watchers[wake] = true })
-	return func() { l.update(func(*status) { delete(l.watchers, wake) }) }
+	l.update(func(*listingStatus) { l.watchers[wake] = true })
+	return func() { l.update(func(*listingStatus) { delete(l.watchers, wake) }) }
 }
 
-// save commits a new state, with the files and entries that led to it. The caller holds l.writing.
-func (l *listing) save(ctx context.Context, state store.Listing, files []*store.FileRecord, entries []entry) error {
-	var page bytes.Buffer
-	if len(entries) > 0 {
+// save commits a new state, with the files and rows that led to it. The caller holds l.writing.
+func (l *listing) save(ctx context.Context, state store.Listing, files []*store.FileRecord, rows []savedRow) error {
+	var page []byte
+	if len(rows) > 0 {
 		state.End++
-		if err := gob.NewEncoder(&page).Encode(entries); err != nil {
+		var err error
+		if page, err = encodePage(rows); err != nil {
 			return err
 		}
 	}
 	for _, f := range files {
 		l.seen.add(f.Identity)
 	}
-	if err := l.store.SaveListing(ctx, state, files, page.Bytes()); err != nil {
+	if err := l.store.SaveListing(ctx, state, files, page); err != nil {
 		return err
 	}
-	l.update(func(s *status) { s.Listing = state })
+	l.update(func(s *listingStatus) { s.Listing = state })
 	return nil
 }
 
-// edit commits a change to the state alone.
-func (l *listing) edit(ctx context.Context, change func(*store.Listing)) error {
+// saveChange commits a change to the state alone.
+func (l *listing) saveChange(ctx context.Context, change func(*store.Listing)) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	state := l.now().Listing
+	state := l.snapshot().Listing
 	change(&state)
 	return l.save(ctx, state, nil, nil)
-}
-
-// An entry is a row as planners see it. Pages hold entries in gob, which keeps
-// names that are not UTF-8, so the names of these fields are a stored format.
-type entry struct {
-	Inputs []store.Input
-	// Paths has the path of each input.
-	Paths []string
-	// Query tells apart files such as "get?id=1" and "get?id=2".
-	Query string
-	// Source counts the dataset's sources and then its lists.
-	Source int
-	// Line is the row's line in a list, or zero for a file in a directory.
-	Line    int
-	Key     string
-	Columns map[string]string
-	// Facts names the columns that describe the files, not the work.
-	Facts []string
-	// Problem is why the row was rejected, if it was.
-	Problem string
-}
-
-func decodePage(p store.Page) (entries []entry, err error) {
-	err = gob.NewDecoder(bytes.NewReader(p.Content)).Decode(&entries)
-	return entries, err
 }

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"fmt"
 	"net/url"
 	"path"
 	"path/filepath"
@@ -31,10 +30,16 @@ func Locate(text, workDir string) (model.URL, error) {
 		}
 		located = escape(filepath.ToSlash(workDir), "") + "/" + located
 	}
-	if located = path.Clean(located); strings.HasSuffix(text, "/") && located != "/" {
-		located += "/"
+	return model.URL("file://" + cleanKeepingSlash(located)), nil
+}
+
+// cleanKeepingSlash is path.Clean, but leaves the final slash that marks a directory.
+func cleanKeepingSlash(name string) string {
+	clean := path.Clean(name)
+	if strings.HasSuffix(name, "/") && clean != "/" {
+		return clean + "/"
 	}
-	return model.URL("file://" + located), nil
+	return clean
 }
 
 // display shows a URL as its user would write it, without secrets.
@@ -57,53 +62,6 @@ func locateExactly(text string) (model.URL, error) {
 	return parseURL(string(u), "")
 }
 
-func alphanumeric(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' }
-
-// An address is a URL in three parts, each still percent-encoded.
-type address struct {
-	server string // as in "ftp://ann@host:2121"
-	path   string
-	query  string // with its "?"
-}
-
-func split(u model.URL) (a address) {
-	scheme, rest, _ := strings.Cut(string(u), "://")
-	if strings.HasPrefix(scheme, "http") || strings.HasPrefix(scheme, "dav") {
-		if i := strings.IndexByte(rest, '?'); i >= 0 {
-			rest, a.query = rest[:i], rest[i:]
-		}
-	}
-	if i := strings.IndexByte(rest, '/'); i >= 0 {
-		rest, a.path = rest[:i], rest[i:]
-	}
-	a.server = string(u[:len(scheme)+len("://")+len(rest)])
-	return a
-}
-
-func (a address) url() model.URL { return model.URL(a.server + a.path + a.query) }
-func (a address) local() bool    { return strings.HasPrefix(a.server, "file:") }
-
-// below is the address of a relative path, which is not encoded, under directory a.
-func (a address) below(relative string) address {
-	a.path = strings.TrimSuffix(a.path, "/") + "/" + escape(relative, "")
-	return a
-}
-
-// parent is the directory that holds a.
-func (a address) parent() address {
-	return address{server: a.server, path: a.path[:strings.LastIndexByte(a.path, '/')+1]}
-}
-
-// name is the decoded path, made safe to use under a directory.
-func (a address) name() string { return safePath(unescape(a.path)) }
-
-func safePath(name string) string {
-	if name = path.Clean("/" + name)[1:]; name == "" {
-		return "index"
-	}
-	return strings.ReplaceAll(name, "\x00", "_")
-}
-
 // parseURL encodes what people leave unencoded, apart from the characters in keep.
 func parseURL(text, keep string) (model.URL, error) {
 	scheme, _, _ := strings.Cut(text, "://")
@@ -122,50 +80,16 @@ func parseURL(text, keep string) (model.URL, error) {
 	// The whole text decides how much an error may show, as a password can look like a path.
 	parsed, err := url.Parse(a.server)
 	if err != nil || strings.ContainsAny(a.server, "?#") {
-		if _, err = a.url().Parse(); err == nil {
-			err = fmt.Errorf("a URL with a login in it is malformed: percent-encode any / ? # or %% in the password")
+		if _, err := a.url().Parse(); err != nil {
+			return "", model.Mark(model.ErrInvalid, err)
 		}
-		return "", model.Mark(model.ErrInvalid, err)
+		return "", model.Invalidf("a URL with a login in it is malformed: percent-encode any / ? # or %% in the password")
 	}
 	switch {
-	case a.local() && parsed.Host != "" && parsed.Host != "localhost":
+	case a.isLocal() && parsed.Host != "" && parsed.Host != "localhost":
 		return "", model.Invalidf("%q names a host: write a local file as file:///path", a.url())
-	case !a.local() && parsed.Hostname() == "":
+	case !a.isLocal() && parsed.Hostname() == "":
 		return "", model.Invalidf("%q names no host", a.url())
 	}
 	return a.url(), nil
-}
-
-// escape percent-encodes a path, apart from its slashes and the characters in keep.
-func escape(name, keep string) string { return encode(name, keep+"$&+=:@", false) }
-
-// encode does the work of escape. If text is partly encoded, its escapes stand.
-func encode(text, keep string, partly bool) string {
-	var out []byte
-	for i := range len(text) {
-		c := text[i]
-		switch {
-		case alphanumeric(c) || c == '/' || strings.IndexByte("-._~", c) >= 0 || strings.IndexByte(keep, c) >= 0,
-			partly && c == '%' && i+2 < len(text) && hexDigit(text[i+1]) && hexDigit(text[i+2]):
-			if out != nil {
-				out = append(out, c)
-			}
-		case out == nil:
-			out = fmt.Appendf(nil, "%s%%%02X", text[:i], c)
-		default:
-			out = fmt.Appendf(out, "%%%02X", c)
-		}
-	}
-	if out == nil {
-		return text
-	}
-	return string(out)
-}
-
-func hexDigit(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'f' }
-
-// unescape decodes what escape or parseURL has encoded, which cannot fail.
-func unescape(encoded string) string {
-	name, _ := url.PathUnescape(encoded)
-	return name
 }

@@ -15,38 +15,46 @@ type openList struct {
 	name     string
 	rows     *lists.Reader
 	resolver *resolver
-	close    func()
+	input    io.Closer
 }
 
 // openList opens the list at a URL or an absolute path, or standard input.
 func (f *finder) openList(ctx context.Context, name, base string) (*openList, error) {
-	l := &openList{name: listName(name)}
-	var at model.URL
-	var in io.ReadCloser
-	var err error
-	switch {
-	case name != "-":
-		if at, err = locateExactly(name); err == nil {
-			in, err = f.remote.Read(ctx, at)
-		}
-	case f.stdin != nil:
-		in = interruptible(ctx, f.stdin)
-	default:
-		err = model.Invalidf("there is no standard input to read a list from: give a URL or a path")
-	}
+	at, in, err := f.openInput(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	l.close = func() { _ = in.Close() }
-	if l.rows, err = lists.Open(in, lists.Options{Columns: f.Columns, Live: name == "-"}); err == nil {
-		l.close = func() { l.rows.Close(); _ = in.Close() }
-		l.resolver, err = newResolver(f.remote, at, l.rows.Format, base)
+	l := &openList{name: listName(name), input: in}
+	if l.rows, err = lists.Open(in, lists.Options{Columns: f.Columns, Live: name == "-"}); err != nil {
+		_ = in.Close() // the error in reading it is the one that matters
+		return nil, l.wrap(err)
 	}
-	if err != nil {
+	if l.resolver, err = newResolver(f.remote, at, l.rows.Format, base); err != nil {
 		l.close()
-		return nil, l.blame(err)
+		return nil, l.wrap(err)
 	}
 	return l, nil
+}
+
+// openInput returns a list's bytes, and its URL unless it is standard input.
+func (f *finder) openInput(ctx context.Context, name string) (model.URL, io.ReadCloser, error) {
+	if name == "-" && f.stdin == nil {
+		return "", nil, model.Invalidf("there is no standard input to read a list from: give a URL or a path")
+	}
+	if name == "-" {
+		return "", interruptible(ctx, f.stdin), nil
+	}
+	at, err := locateExactly(name)
+	if err != nil {
+		return "", nil, err
+	}
+	in, err := f.remote.Read(ctx, at)
+	return at, in, err
+}
+
+func (l *openList) close() {
+	l.rows.Close()
+	_ = l.input.Close() // it was only read
 }
 
 // listName is what messages call a list.
@@ -70,7 +78,7 @@ func interruptible(ctx context.Context, in io.Reader) io.ReadCloser {
 	return out
 }
 
-func (l *openList) blame(err error) error { return fmt.Errorf("read %s: %w", l.name, err) }
+func (l *openList) wrap(err error) error { return fmt.Errorf("read %s: %w", l.name, err) }
 
 // each calls take for every row, rejected ones too.
 func (l *openList) each(ctx context.Context, take func(row) error) error {
@@ -82,24 +90,33 @@ func (l *openList) each(ctx context.Context, take func(row) error) error {
 		case errors.Is(err, lists.ErrEnd):
 			return nil
 		case err != nil:
-			return l.blame(err)
+			return l.wrap(err)
 		}
-		columns, facts := l.rows.Columns()
-		r := row{list: l.name, ordered: written.Ordered, entry: entry{Line: written.Line, Key: written.Key, Columns: written.Columns, Facts: facts}}
-		if written.Problem == "" {
-			r.files, err = l.resolver.files(ctx, written.Files)
-			if errors.Is(err, errNoBase) {
-				return l.blame(model.Invalidf("line %d: %w", r.Line, err))
-			} else if err != nil {
-				written.Problem = err.Error()
-			}
+		r, err := l.resolve(ctx, written)
+		if err != nil {
+			return err
 		}
-		if written.Problem != "" {
-			r = r.reject(written.Problem)
-		}
-		r.header = columns
 		if err := take(r); err != nil {
 			return err
 		}
 	}
+}
+
+// resolve turns the text of a row into its files. It fails only if no row of the list could be resolved.
+func (l *openList) resolve(ctx context.Context, written lists.Row) (row, error) {
+	r := row{list: l.name, ordered: written.Ordered}
+	r.savedRow = savedRow{Line: written.Line, Key: written.Key, Columns: written.Columns}
+	r.header, r.Facts = l.rows.Columns()
+	if written.Problem != "" {
+		return r.rejected("%s", written.Problem), nil
+	}
+	var err error
+	r.files, err = l.resolver.files(ctx, written.Files)
+	switch {
+	case errors.Is(err, errNoBase):
+		return row{}, l.wrap(model.FieldErrorf("base", "line %d: %w", r.Line, err))
+	case err != nil:
+		return r.rejected("%v", err), nil
+	}
+	return r, nil
 }

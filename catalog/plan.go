@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/store"
@@ -15,97 +16,164 @@ type Planning struct {
 	Datasets []model.Dataset
 	// Again starts a new pass: counts restart at zero, and failed tasks become pending.
 	Again bool
-	// Output gives the path of a task's standard output. It may be nil.
+	// Output is not used: the planner finds the templates in the job.
 	Output func(model.Task) (string, error)
 	// Progress is called at the start, with the counts that the plan already has, and after each commit.
 	Progress func(Progress)
+	// AwaitBacklog is called before each epoch but the first. It returns once no more than limit
+	// of the tasks that Progress has counted are left to run. If it is nil, nothing is waited for.
+	AwaitBacklog func(ctx context.Context, limit int64) error
 }
 
 // Progress is the change in a plan since it was last reported.
 type Progress struct {
-	// Added counts the tasks that joined the plan, and those of them that had already ended.
+	// Added counts the tasks that joined the plan, and those of them that had already ended. Its total
+	// includes the tasks of later epochs. A task that is to be done again is taken from those that have ended.
 	Added model.TaskCounts
 	// Columns has the names of the lists' columns, once they are known.
 	Columns []string
 }
 
+// postponeInterval is how often a planner looks whether the tasks that it is to redo have ended.
+const postponeInterval = time.Second
+
 // Plan makes tasks of the files as List finds them. It returns when the
 // listings have ended and all is planned, when the job has its First tasks, or
 // with the error of a listing. Begin must have been called for each dataset.
 func (c *Catalog) Plan(ctx context.Context, request Planning) error {
-	rules, err := newRules(request.Job.Grouping)
+	p, err := c.newPlanner(ctx, request)
 	if err != nil {
 		return err
 	}
-	p := &planner{Planning: request, store: c.store, rules: rules, largeGroups: map[store.Identity]int{}}
 	wake := make(chan struct{}, 1)
-	for _, d := range p.Datasets {
-		if err := Check(d.Listing, p.Job.Grouping); err != nil {
-			return err
-		}
-		l, err := c.listing(ctx, d.ID)
-		if err != nil {
-			return err
-		}
+	for _, l := range p.listings {
 		defer l.watch(wake)()
-		p.listings = append(p.listings, l)
 	}
-	var counts model.TaskCounts
-	if p.plan, counts, err = c.store.OpenPlan(ctx, p.Job.ID, p.Again); err != nil {
-		return err
-	}
-	if p.plan.Numbers == 0 {
-		p.seen = newSieve()
-	}
-	p.read, p.needs = maps.Clone(p.plan.Cursors), newNeeds(p.Job.JobSpec, p.columns())
-	p.report(counts)
-	for !p.full() {
+	for !p.isFull() {
 		read, ended, err := p.readPages(ctx)
 		switch {
 		case err != nil:
 			return err
 		case read:
+			continue
 		case ended:
 			return p.finish(ctx)
-		default:
-			select {
-			case <-wake:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
+		}
+		if err := p.wait(ctx, wake); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+// A planner is the state of one call of Plan.
 type planner struct {
 	Planning
 	store    *store.Store
 	listings []*listing // of each dataset
 	rules    rules
 	needs    needs
-	plan     store.Plan
-	// read is the last page read from each dataset. The plan's cursors stay
-	// behind while a batch is open, so that after a crash its rows are read again.
-	read  map[model.DatasetID]int64
-	batch openBatch
+	// following says that some listing never ends.
+	following bool
+
+	plan store.Plan
+	// read has the last page read from each dataset, and readBeforePage is what it was before
+	// the page in hand. Neither map is changed once it is made, so they can be kept as cursors.
+	read, readBeforePage map[model.DatasetID]int64
 	// seen covers the job's tasks, the members of its batches and its outputs.
-	seen sieve
-	// largeGroups has a rough count of the files in groups that are growing fast.
+	seen bloomFilter
+	// skipped and rejected count drafts.
+	skipped, rejected int64
+
+	sorter  *rowSorter // nil unless the job needs a stable order
+	windows *windower  // nil without a window
+	// largeGroups has a rough count of the operands in groups that are growing fast.
 	largeGroups map[store.Identity]int
+	batch       openBatch
+	revisited   map[int64]*revisitedBatch // by number
+	// postponed has the drafts of changed tasks whose earlier runs have yet to end.
+	postponed map[store.Identity]*store.PlannedTask
+
+	outputs  outputClaims
+	ownPaths *ownPaths // nil unless the job may write inside one of its sources
 }
 
-func (p *planner) full() bool { return p.Job.First > 0 && p.plan.End-p.plan.Start >= p.Job.First }
+// newPlanner opens the job's plan, and reports the counts that it has.
+func (c *Catalog) newPlanner(ctx context.Context, request Planning) (*planner, error) {
+	rules, err := newRules(request.Job.Grouping)
+	if err != nil {
+		return nil, err
+	}
+	p := &planner{
+		Planning:    request,
+		store:       c.store,
+		rules:       rules,
+		largeGroups: map[store.Identity]int{},
+		revisited:   map[int64]*revisitedBatch{},
+		postponed:   map[store.Identity]*store.PlannedTask{},
+		ownPaths:    newOwnPaths(request.Job.JobSpec, request.Datasets),
+	}
+	for _, d := range p.Datasets {
+		if err := Check(d.Listing, p.Job.Grouping); err != nil {
+			return nil, err
+		}
+		l, err := c.listing(ctx, d.ID)
+		if err != nil {
+			return nil, err
+		}
+		p.listings = append(p.listings, l)
+		p.following = p.following || d.Follow
+	}
+	var counts model.TaskCounts
+	if p.plan, counts, err = c.store.OpenPlan(ctx, p.Job.ID, p.Again); err != nil {
+		return nil, err
+	}
+	if p.plan.Numbers == 0 {
+		p.seen = newBloomFilter()
+	}
+	p.read = p.plan.Cursors
+	if rules.needsStableOrder() {
+		// The order is only in memory, so every row is read again. What is planned already is dropped.
+		p.sorter, p.read = &rowSorter{}, map[model.DatasetID]int64{}
+	}
+	if rules.windowSize > 0 {
+		p.windows = &windower{size: rules.windowSize, step: rules.windowStep, needs: &p.needs, seen: map[store.Identity]bool{}}
+	}
+	p.needs = newNeeds(p.Job.JobSpec, p.columns())
+	p.report(counts)
+	return p, nil
+}
+
+func (p *planner) isFull() bool { return p.Job.First > 0 && p.plan.End-p.plan.Start >= p.Job.First }
 
 func (p *planner) report(added model.TaskCounts) {
 	p.Progress(Progress{Added: added, Columns: p.columns()})
 }
 
-func (p *planner) columns() (names []string) {
+func (p *planner) columns() []string {
+	var names []string
 	for _, l := range p.listings {
-		names = union(names, l.now().Columns)
+		names = union(names, l.snapshot().Columns)
 	}
 	return names
+}
+
+// wait returns when there may be something to plan.
+func (p *planner) wait(ctx context.Context, wake <-chan struct{}) error {
+	var retry <-chan time.Time
+	if len(p.postponed) > 0 {
+		retry = time.After(postponeInterval)
+	}
+	select {
+	case <-wake:
+	case <-retry:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if len(p.postponed) == 0 {
+		return nil
+	}
+	return p.retryPostponed(ctx)
 }
 
 // readPages plans the next page of each dataset whose turn it is. Datasets go
@@ -114,7 +182,7 @@ func (p *planner) columns() (names []string) {
 func (p *planner) readPages(ctx context.Context) (read, ended bool, err error) {
 	ended = true
 	for i, d := range p.Datasets {
-		status := p.listings[i].now() // before the page, or one could slip in between
+		status := p.listings[i].snapshot() // before the page, or one could slip in between
 		page, found, err := p.store.NextPage(ctx, d.ID, p.read[d.ID])
 		if err != nil {
 			return false, false, err
@@ -122,107 +190,163 @@ func (p *planner) readPages(ctx context.Context) (read, ended bool, err error) {
 		if status.err != nil {
 			return false, false, status.err
 		}
+		if !found && status.Ended {
+			if err := p.planSorted(ctx, i); err != nil {
+				return false, false, err
+			}
+			continue
+		}
+		ended = false
 		if found {
+			read = true
 			if err := p.planPage(ctx, i, page); err != nil {
 				return false, false, err
 			}
-			read = true
 		}
-		if found || !status.Ended {
-			if ended = false; !d.Follow && p.Job.Group == "" {
-				break
-			}
+		mayInterleave := d.Follow || p.rules.Grouped() && p.sorter == nil
+		if !mayInterleave {
+			break
 		}
 	}
 	return read, ended, nil
 }
 
 func (p *planner) planPage(ctx context.Context, dataset int, page store.Page) error {
-	entries, err := decodePage(page)
+	rows, err := decodePage(page)
 	if err != nil {
 		return err
 	}
-	if columns := p.columns(); len(columns) != len(p.needs.all) {
+	if rows, err = p.withoutOwnOutputs(ctx, dataset, rows); err != nil {
+		return err
+	}
+	if columns := p.columns(); len(columns) != len(p.needs.allColumns) {
 		p.needs = newNeeds(p.Job.JobSpec, columns)
 	}
-	var units []unit
-	if p.rules.pattern != nil {
-		units, err = p.gather(ctx, dataset, entries)
+	if p.sorter != nil {
+		rows = p.sorter.add(dataset, rows, len(p.Datasets[dataset].Sources))
+	}
+	p.readBeforePage = p.read
+	p.read = maps.Clone(p.read)
+	p.read[p.Datasets[dataset].ID] = page.Position
+	p.plan.Ended = false
+	return p.planRows(ctx, dataset, rows)
+}
+
+// planSorted plans the rows that the sorter still has of a dataset that has been read to its end.
+func (p *planner) planSorted(ctx context.Context, dataset int) error {
+	if p.sorter == nil || p.sorter.dataset != dataset {
+		return nil
+	}
+	for rows := range slices.Chunk(p.sorter.flush(), maxCommit) {
+		if err := p.planRows(ctx, dataset, rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *planner) planRows(ctx context.Context, dataset int, rows []savedRow) error {
+	var groups []fileGroup
+	var err error
+	if p.rules.Grouped() {
+		groups, err = p.gather(ctx, dataset, rows)
 	} else {
-		units, err = p.rowUnits(ctx, dataset, entries)
+		groups, err = p.holdOwnShare(ctx, p.groupRows(dataset, rows))
 	}
 	if err != nil {
 		return err
 	}
-	if p.rules.Shuffle != nil {
-		units = slices.DeleteFunc(units, func(u unit) bool { return u.Problem == "" })
+	return p.planFirstEpoch(ctx, groups)
+}
+
+// planFirstEpoch commits the groups that need not wait for the listings to end.
+func (p *planner) planFirstEpoch(ctx context.Context, groups []fileGroup) error {
+	if p.rules.waitsForEnd() {
+		groups = slices.DeleteFunc(groups, func(g fileGroup) bool { return g.Problem == "" })
 	}
-	drafts, err := p.draft(ctx, units, 0)
+	drafts, err := p.draft(ctx, groups, p.rules.FirstEpoch)
 	if err != nil {
 		return err
-	}
-	if p.batch.fresh {
-		p.plan.Cursors, p.batch.fresh = maps.Clone(p.read), false
-	}
-	p.read[p.Datasets[dataset].ID], p.plan.Ended = page.Position, false
-	if p.batch.members == nil {
-		p.plan.Cursors = maps.Clone(p.read)
 	}
 	return p.commit(ctx, drafts)
 }
 
-// rowUnits makes a unit of each row that is this shard's, and holds on to those that an epoch will need.
-func (p *planner) rowUnits(ctx context.Context, dataset int, entries []entry) ([]unit, error) {
-	units := make([]unit, 0, len(entries))
+// groupRows makes a group of each row, or of each window of rows.
+func (p *planner) groupRows(dataset int, rows []savedRow) []fileGroup {
+	groups := make([]fileGroup, 0, len(rows))
 	lists := p.listNames(dataset)
-	var held []store.Piece
-	for _, e := range entries {
-		u := p.rowUnit(lists[e.Source], e)
-		// No shard can tell whose a row is that names no file, so each reports it.
-		if e.Problem == "" && !p.rules.owns(u.lot) {
+	for i := range rows {
+		r := &rows[i]
+		g := p.groupOfRow(r)
+		if p.windows != nil {
+			for j := range g.Files {
+				g.Files[j].Path = r.Paths[j]
+			}
+			groups = append(groups, p.windows.add(g)...)
 			continue
 		}
-		if units = append(units, u); u.Problem == "" && p.rules.repeats() {
-			held = append(held, u.piece(p.rules.Shuffle == nil))
+		if g.Problem == "" {
+			if problem := p.needs.unmet(operandPaths(r.Inputs, r.Paths), &g); problem != "" {
+				g.Problem = atLine(lists[r.Source], r.Line, problem)
+			}
 		}
+		groups = append(groups, g)
 	}
-	return units, p.store.Hold(ctx, p.Job.ID, held)
+	return groups
 }
 
-// listNames returns the names of a dataset's lists, by the Source of their entries.
+// holdOwnShare returns the groups that are this shard's, and holds on to those that an epoch will need.
+func (p *planner) holdOwnShare(ctx context.Context, groups []fileGroup) ([]fileGroup, error) {
+	// No shard can tell whose a rejected row is, so each reports it.
+	groups = slices.DeleteFunc(groups, func(g fileGroup) bool { return !g.isRejectedRow && !p.rules.inShard(g.shuffleKey) })
+	if !p.rules.holdsAll() {
+		return groups, nil
+	}
+	var held []store.HeldFragment
+	for i := range groups {
+		if groups[i].Problem == "" {
+			held = append(held, groups[i].fragment(!p.rules.waitsForEnd()))
+		}
+	}
+	return groups, p.store.Hold(ctx, p.Job.ID, held)
+}
+
+// listNames returns the names of a dataset's lists, by the Source of their rows.
 func (p *planner) listNames(dataset int) map[int]string {
-	d, names := p.Datasets[dataset], map[int]string{}
+	d := p.Datasets[dataset]
+	names := map[int]string{}
 	for i, list := range d.Lists {
 		names[len(d.Sources)+i] = listName(list)
 	}
 	return names
 }
 
-// draft turns units into tasks of one epoch that have no numbers yet.
-func (p *planner) draft(ctx context.Context, units []unit, epoch int) ([]*store.PlannedTask, error) {
+// draft turns groups into tasks of one epoch that have no numbers yet.
+func (p *planner) draft(ctx context.Context, groups []fileGroup, epoch int) ([]*store.PlannedTask, error) {
 	if p.rules.Batch > 0 {
-		return p.fillBatches(ctx, units, epoch)
+		return p.fillBatches(ctx, groups, epoch)
 	}
-	drafts := make([]*store.PlannedTask, len(units))
-	for i, u := range units {
-		drafts[i] = u.task(epoch)
+	drafts := make([]*store.PlannedTask, len(groups))
+	for i := range groups {
+		drafts[i] = groups[i].draft(epoch)
 	}
 	return drafts, nil
 }
 
-// finish plans what had to wait for the listings to end.
+// finish is called when the listings have ended and have been read.
 func (p *planner) finish(ctx context.Context) error {
 	if p.plan.Ended {
 		return nil
 	}
-	for epoch := 0; epoch < max(1, p.rules.Epochs) && !p.full(); epoch++ {
-		if err := p.planHeld(ctx, epoch); err != nil {
+	p.readBeforePage = p.read
+	if p.windows != nil {
+		last, err := p.holdOwnShare(ctx, p.windows.finish())
+		if err != nil {
 			return err
 		}
-		if err := p.commit(ctx, p.closeBatch(nil, epoch)); err != nil {
+		if err := p.planFirstEpoch(ctx, last); err != nil {
 			return err
 		}
 	}
-	p.plan.Cursors, p.plan.Ended = p.read, !p.full()
-	return p.commit(ctx, nil)
+	return p.planEpochs(ctx)
 }

@@ -67,7 +67,7 @@ func TestGroups(t *testing.T) {
 	s := newSite(t).names("a_2.fq", "b_1.fq", "README", "c_1.fq", "b_2.fq", "a_1.fq", "a_3.fq")
 	s.job.Group, s.job.GroupSize = `(.*)_\d`, 2
 	s.plan().wantPending("b_1.fq+b_2.fq", "a_1.fq+a_2.fq")
-	s.wantFailed(`line 4: --group finds no key in "README"`, `"a_3.fq" is one file too many`, `group "c" is incomplete, with 1 of its 2 files`)
+	s.wantFailed("line 4: `group` finds no key in \"README\"", `"a_3.fq" is one file too many`, `group "c" is incomplete, with 1 of its 2 files`)
 	s.end("", s.pending()...)
 	s.names("c_2.fq", "c_1.fq", "a_1.fq", "a_2.fq").plan().wantPending("c_1.fq+c_2.fq").wantFailed()
 
@@ -152,10 +152,19 @@ func TestFirst(t *testing.T) {
 
 func TestTwoTasksMayNotWriteOneOutput(t *testing.T) {
 	s := newSite(t).names("x/a", "x/b")
-	s.output = func(task model.Task) (string, error) { return "out/" + task.Files[0].Name(), nil }
+	s.job.Stdout = "out/{/}"
 	s.end("", s.plan().pending()...)
 	s.names("x/b", "x/a").plan().wantPending()
 	s.names("x/a", "y/a").refuses(`x/a) and task 3 (http://h/y/a) would both write "out/a"`)
+
+	s = newSite(t).names("a", "b")
+	s.job.Stdout, s.job.Stderr = "out/{/}", "log.txt"
+	s.refusesField("stderr")
+
+	s = newSite(t)
+	s.dataset.Sources = []string{s.write("data/in/a", "x")}
+	s.job.Command, s.job.Output = []string{"cp", "{}", "{output}"}, []string{s.dir + "/data/"}
+	s.refusesField("output")
 }
 
 func randomGrouping(random *rand.Rand) (g model.Grouping) {
@@ -211,6 +220,9 @@ func TestAnInterruptedPlanCarriesOn(t *testing.T) {
 	for seed := range uint64(12) {
 		random := rand.New(rand.NewPCG(seed, 2))
 		grouping, names := randomGrouping(random), randomPairs(random, 120)
+		if grouping.Group == "" && grouping.Batch == 0 {
+			grouping.Window = "3:2"
+		}
 		whole, cut := newSite(t).names(names...), newSite(t).names(names...)
 		whole.job.Grouping, cut.job.Grouping = grouping, grouping
 		for commits, err := 2, context.Canceled; err != nil; commits++ {
@@ -233,12 +245,12 @@ func TestAnInterruptedPlanCarriesOn(t *testing.T) {
 }
 
 // The order is the same however many commits the plan takes, and wherever they fall.
-func TestALongShuffleHasEachFileOnceInTheOrderOfItsLot(t *testing.T) {
+func TestALongShuffleHasEachFileOnceInTheOrderOfItsKey(t *testing.T) {
 	names := numbered("f%d", 2000)
 	s := newSite(t).names(append(names, names[:100]...)...)
 	s.job.Shuffle = new(int64(3))
 	slices.SortFunc(names, func(a, b string) int {
-		return cmp.Compare(mix(drawLot(a)^mix(mix(3))), mix(drawLot(b)^mix(mix(3))))
+		return cmp.Compare(mix(shuffleKeyOf(a)^mix(mix(3))), mix(shuffleKeyOf(b)^mix(mix(3))))
 	})
 	s.plan().wantPending(names...)
 }

@@ -8,9 +8,12 @@ import (
 // A commit takes the rows that are waiting, up to a weight that doubles from
 // the first of these to the last. So work starts at once, and the store's one
 // writer is never kept for long.
-const firstCommit, largestCommit = 64, 4096
+const (
+	firstCommit = 64
+	maxCommit   = 4096
+)
 
-// A queue carries rows from the finder to the store. It is bounded by weight,
+// A queue carries rows from one goroutine to another. It is bounded by weight,
 // as a row may be one short name or megabytes of cells.
 type queue struct {
 	ctx context.Context
@@ -29,8 +32,8 @@ func newQueue(ctx context.Context) *queue {
 	return q
 }
 
-// weigh counts a row's files, and each kilobyte of its text.
-func (r row) weigh() int {
+// weight counts a row's files, and each kilobyte of its text.
+func (r row) weight() int {
 	text := len(r.Problem)
 	for _, f := range r.files {
 		text += len(f.Path) + len(f.URLs)*len(f.URLs[0])
@@ -42,7 +45,7 @@ func (r row) weigh() int {
 }
 
 func (q *queue) put(r row) error {
-	weight := r.weigh()
+	weight := r.weight()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for q.weight >= q.limit && !q.closed {
@@ -51,7 +54,8 @@ func (q *queue) put(r row) error {
 	if q.closed {
 		return q.ctx.Err()
 	}
-	q.rows, q.weight = append(q.rows, r), q.weight+weight
+	q.rows = append(q.rows, r)
+	q.weight += weight
 	q.changed.Broadcast()
 	return nil
 }
@@ -63,7 +67,7 @@ func (q *queue) close() {
 	q.changed.Broadcast()
 }
 
-// batches yields all that is waiting, each time there is any. A batch is good until the next.
+// batches yields all that is waiting, each time there is any. A batch is valid only until the next.
 func (q *queue) batches(yield func([]row) bool) {
 	var batch []row
 	for {
@@ -73,7 +77,8 @@ func (q *queue) batches(yield func([]row) bool) {
 		}
 		clear(batch)
 		batch, q.rows = q.rows, batch[:0]
-		q.weight, q.limit = 0, min(2*q.limit, largestCommit)
+		q.weight = 0
+		q.limit = min(2*q.limit, maxCommit)
 		q.changed.Broadcast()
 		q.mu.Unlock()
 		if len(batch) == 0 || !yield(batch) {

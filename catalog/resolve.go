@@ -10,7 +10,6 @@ import (
 
 	"github.com/sluice/sluice/internal/lists"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/store"
 )
 
 const (
@@ -29,9 +28,10 @@ type resolver struct {
 	format lists.Format
 	folder address // of the list
 	// base is where paths start from. It may be a bare scheme, for paths that start with their host.
-	base    address
-	given   bool // by the user
-	started bool // some location has been resolved
+	base address
+	// baseGiven says that the user chose the base.
+	baseGiven   bool
+	anyResolved bool
 }
 
 // newResolver is for the list at a URL, or on standard input if that is empty.
@@ -43,7 +43,7 @@ func newResolver(r Remote, list model.URL, format lists.Format, base string) (*r
 		}
 		list = address{server: "file://"}.below(workDir[1:] + "/-").url()
 	}
-	s := &resolver{remote: r, format: format, folder: split(list).parent(), given: base != ""}
+	s := &resolver{remote: r, format: format, folder: split(list).parent(), baseGiven: base != ""}
 	switch {
 	case isBareScheme(base):
 		s.base.server = base
@@ -55,7 +55,7 @@ func newResolver(r Remote, list model.URL, format lists.Format, base string) (*r
 		s.base = split(u)
 	case format == lists.ENA:
 		s.base.server = "ftp://"
-	case format == lists.Checksums && !s.folder.local():
+	case (format == lists.Checksums || format == lists.SampleSheet) && !s.folder.isLocal():
 		s.base = s.folder
 	}
 	return s, nil
@@ -65,130 +65,112 @@ func isBareScheme(text string) bool {
 	return lists.IsURL(text) && strings.Index(text, "://") == len(text)-len("://")
 }
 
-func (s *resolver) files(ctx context.Context, listed []lists.File) ([]store.FileRecord, error) {
-	if len(listed) > maxTaskFiles {
-		return nil, fmt.Errorf("it has %d files, and the limit for a task is %d: split it", len(listed), maxTaskFiles)
+func (s *resolver) files(ctx context.Context, written []lists.File) ([]listedFile, error) {
+	if len(written) > maxOperands {
+		return nil, fmt.Errorf("it has %d files, and the limit for a task is %d: split it", len(written), maxOperands)
 	}
-	files := make([]store.FileRecord, len(listed))
-	for i, f := range listed {
-		if len(f.Locations) > maxLocations {
-			return nil, fmt.Errorf("it gives %d places for one file, and the limit is %d: remove some", len(f.Locations), maxLocations)
+	files := make([]listedFile, len(written))
+	for i, f := range written {
+		var err error
+		if files[i], err = s.file(ctx, f); err != nil {
+			return nil, err
 		}
-		urls := make([]model.URL, len(f.Locations))
-		for j, text := range f.Locations {
-			u, name, err := s.locate(ctx, text)
-			if err != nil {
-				return nil, err
-			}
-			if urls[j] = u; f.Path == "" {
-				f.Path = name
-			}
-		}
-		files[i] = newFile(safePath(f.Path), f.Size, urls...)
-		files[i].Declared, files[i].Digest = f.Exact, f.Digest
 	}
-	s.started = true
+	s.anyResolved = true
 	return files, nil
 }
 
-// locate returns the URL of a location, and the file's path.
-func (s *resolver) locate(ctx context.Context, text string) (u model.URL, name string, err error) {
+func (s *resolver) file(ctx context.Context, written lists.File) (listedFile, error) {
+	if len(written.Locations) > maxLocations {
+		return listedFile{}, fmt.Errorf("it gives %d places for one file, and the limit is %d: remove some",
+			len(written.Locations), maxLocations)
+	}
+	name := written.Path
+	urls := make([]model.URL, len(written.Locations))
+	for i, text := range written.Locations {
+		u, isRelative, err := s.locate(ctx, text)
+		if err != nil {
+			return listedFile{}, err
+		}
+		urls[i] = u
+		if name == "" && i == 0 && isRelative {
+			name = text
+		}
+	}
+	var f listedFile
+	if name != "" {
+		f = newListedFile(safePath(name), written.Size, urls...)
+	} else {
+		f = newListedFile(split(urls[0]).name(), written.Size, urls...)
+		f.nameAfterURL()
+	}
+	f.Declared, f.Digest = written.Exact, written.Digest
+	f.Role = written.Role
+	// A table may give a directory a size, but only a file has a digest or needs a query.
+	isDescribed := f.Digest != "" || f.Size >= 0 && !strings.HasSuffix(f.forms.lasting, "/")
+	f.mayBeDir = !isDescribed && queryOf(f.forms.lasting) == "" && f.naming != unnamed && f.naming != namedInURL
+	return f, nil
+}
+
+// locate returns the URL of a location, and whether that was a path under the base.
+func (s *resolver) locate(ctx context.Context, text string) (u model.URL, isRelative bool, err error) {
 	switch {
 	case len(text) > maxLocation:
-		return "", "", fmt.Errorf("%s is longer than the limit of %d bytes for a URL: correct it", lists.Quote(text), maxLocation)
+		err = fmt.Errorf("%s is longer than the limit of %d bytes for a URL: correct it", lists.Quote(text), maxLocation)
 	case lists.IsURL(text):
 		u, err = parseURL(text, "")
-	case text[0] == '/' && !s.given && s.folder.local():
+	case text[0] == '/' && !s.baseGiven && s.folder.isLocal():
 		u = address{server: "file://"}.below(text[1:]).url()
 	case s.base.path == "" && s.base.server != "":
 		u, err = parseURL(s.base.server+text, "")
 	default:
 		u, err = s.underBase(ctx, text)
-		name = text
+		isRelative = true
 	}
 	if err != nil {
-		return "", "", err
+		return "", false, err
 	}
-	at := split(u)
-	switch {
-	case at.local() && !s.folder.local() && (name == "" || !s.base.local()):
-		// Whoever wrote the list must not choose what is read from this machine.
-		return "", "", fmt.Errorf("%s is a local file, which a list on a server may not name", lists.Quote(text))
-	case at.query == "" && strings.HasSuffix(at.path, "/"):
-		return "", "", fmt.Errorf("%s is a directory, and a list names files: give it as a source", lists.Quote(text))
-	case name == "":
-		name = unescape(at.path)
+	// Whoever wrote the list must not choose what is read from this machine.
+	if split(u).isLocal() && !s.folder.isLocal() && (!isRelative || !s.base.isLocal()) {
+		return "", false, fmt.Errorf("%s is a local file, which a list on a server may not name", lists.Quote(text))
 	}
-	return u, name, nil
+	return u, isRelative, nil
 }
 
 func (s *resolver) underBase(ctx context.Context, relative string) (model.URL, error) {
 	// A local list may be of the files beside it, or may have been downloaded. Only the disk can tell.
-	if s.base.server == "" && s.folder.local() {
-		if _, err := s.remote.Stat(ctx, join(s.folder, relative).url()); err == nil {
+	if s.base.server == "" && s.folder.isLocal() {
+		if _, err := s.remote.Stat(ctx, s.folder.join(relative).url()); err == nil {
 			s.base = s.folder
 		}
 	}
 	if s.base.server == "" {
 		return "", s.explainNoBase(relative)
 	}
-	if clean := path.Clean(strings.TrimLeft(relative, "/")); s.base.local() && !s.folder.local() && strings.HasPrefix(clean+"/", "../") {
-		return "", fmt.Errorf("%s leads out of --base, which a list on a server may not do", lists.Quote(relative))
+	climbs := strings.HasPrefix(path.Clean(strings.TrimLeft(relative, "/"))+"/", "../")
+	if climbs && s.base.isLocal() && !s.folder.isLocal() {
+		return "", fmt.Errorf("%s leads out of `base`, which a list on a server may not do", lists.Quote(relative))
 	}
-	return join(s.base, relative).url(), nil
-}
-
-// join is address.below for a path that may hold "." and "..".
-func join(dir address, relative string) address {
-	at := dir.below(relative)
-	if at.path = path.Clean(at.path); strings.HasSuffix(relative, "/") && at.path != "/" {
-		at.path += "/"
-	}
-	return at
+	return s.base.join(relative).url(), nil
 }
 
 func (s *resolver) explainNoBase(relative string) error {
 	what := lists.Quote(relative) + " is not a URL"
-	if s.folder.local() {
+	if s.folder.isLocal() {
 		what += ", nor a file in " + display(s.folder.url())
 	}
-	if s.started || s.format == lists.URLs || s.format == lists.Table && !strings.Contains(relative, ".") {
-		return fmt.Errorf("%s: correct it, put # before it, or say where paths start with --base", what)
+	isStrayLine := s.format == lists.URLs || s.format == lists.Aria2 || s.format == lists.Table && !strings.Contains(relative, ".")
+	if s.anyResolved || isStrayLine {
+		return fmt.Errorf("%s: correct it, put # before it, or say where paths start with `base`", what)
 	}
-	example := "https://example.org/data/"
+	advice := "`base: https://example.org/data/`"
 	if first, _, found := strings.Cut(relative, "/"); found && strings.Count(first, ".") >= 2 && first != ".." {
-		example = "ftp:// for paths that begin with their host"
-	} else if !s.folder.local() {
-		example = s.folder.server + "/"
+		advice = "`base: ftp://` for paths that begin with their host"
+	} else if !s.folder.isLocal() {
+		advice = "`base: " + model.Redact(s.folder.server+"/") + "`"
 	}
-	if example = model.Redact(example); strings.Contains(relative, " ") {
-		example += fmt.Sprintf("; if it is a title, the limit is %d lines above a header with a url column", lists.MaxTitle)
+	if strings.Contains(relative, " ") {
+		advice += fmt.Sprintf("; if it is a title, the limit is %d lines above a header with a url column", lists.MaxTitle)
 	}
-	return model.Mark(errNoBase, fmt.Errorf("%s: say where paths start, as in --base %s", what, example))
-}
-
-// appended checks a file that is given by itself, and not in a list.
-func appended(f model.File) (store.FileRecord, error) {
-	if len(f.URLs) == 0 || len(f.URLs) > maxLocations {
-		return store.FileRecord{}, fmt.Errorf("it has %d URLs: give from 1 to %d", len(f.URLs), maxLocations)
-	}
-	urls := make([]model.URL, len(f.URLs))
-	for i, text := range f.URLs {
-		var err error
-		if urls[i], err = locateExactly(string(text)); err != nil {
-			return store.FileRecord{}, err
-		}
-	}
-	if f.Path == "" {
-		f.Path = split(urls[0]).name()
-	}
-	record := newFile(safePath(f.Path), max(f.Size, model.UnknownSize), urls...)
-	record.Declared = f.Declared && f.Size >= 0
-	if f.Digest == "" {
-		return record, nil
-	}
-	algorithm, sum, _ := strings.Cut(strings.ToLower(string(f.Digest)), ":")
-	var err error
-	record.Digest, err = model.ParseDigest(model.Algorithm(algorithm), sum)
-	return record, err
+	return model.Mark(errNoBase, fmt.Errorf("%s: say where paths start, as in %s", what, advice))
 }

@@ -21,7 +21,7 @@ import (
 )
 
 // A site is a real journal and real protocols, with the test in the engine's
-// place. Nothing is fetched, so the hosts that lists name are never contacted.
+// place. Nothing is fetched, and the made-up hosts that lists name are never contacted.
 type site struct {
 	t       testing.TB
 	dir     string // for sources and lists
@@ -30,7 +30,18 @@ type site struct {
 	remote  Remote
 	dataset model.Dataset
 	job     model.Job
-	output  func(model.Task) (string, error)
+
+	awaitBacklog func(context.Context, int64) error
+}
+
+// loopbackOnly answers for the made-up host "h" that it has only files, of which it knows nothing.
+type loopbackOnly struct{ Remote }
+
+func (r loopbackOnly) Stat(ctx context.Context, u model.URL) (remote.Entry, error) {
+	if strings.HasSuffix(split(u).server, "://h") {
+		return remote.Entry{Size: model.UnknownSize}, nil
+	}
+	return r.Remote.Stat(ctx, u)
 }
 
 func newSite(t testing.TB) *site {
@@ -41,7 +52,7 @@ func newSite(t testing.TB) *site {
 	}
 	pool := transfer.NewPool(transfer.Config{Dialer: func(string) remote.Dialer { return protocols.New(remote.Options{}) }})
 	t.Cleanup(func() { pool.Close(); _ = journal.Close() })
-	s := &site{t: t, dir: t.TempDir(), store: journal, catalog: New(journal, nil), remote: pool.Client("")}
+	s := &site{t: t, dir: t.TempDir(), store: journal, catalog: New(journal, nil), remote: loopbackOnly{pool.Client("")}}
 	s.job.Command = []string{"cat"}
 	s.dataset.ID, err = journal.SaveDataset(t.Context(), s.dataset)
 	s.must(err)
@@ -86,13 +97,14 @@ func (s *site) try(ctx context.Context, again bool, progress func(model.TaskCoun
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.catalog.List(ctx, s.dataset, s.remote, func(int64) {}) })
-	group.Go(func() error {
-		return s.catalog.Plan(ctx, Planning{Job: s.job, Datasets: []model.Dataset{s.dataset}, Again: again, Output: s.output, Progress: func(p Progress) {
-			if counts = counts.Plus(p.Added); progress != nil {
-				progress(counts)
-			}
-		}})
-	})
+	planning := Planning{Job: s.job, Datasets: []model.Dataset{s.dataset}, Again: again, AwaitBacklog: s.awaitBacklog}
+	planning.Progress = func(p Progress) {
+		counts = counts.Plus(p.Added)
+		if progress != nil {
+			progress(counts)
+		}
+	}
+	group.Go(func() error { return s.catalog.Plan(ctx, planning) })
 	err = group.Wait()
 	return counts, err
 }
@@ -104,7 +116,8 @@ func (s *site) plan() *site {
 	s.must(err)
 	saved, err := s.store.Job(s.t.Context(), s.job.Name)
 	s.must(err)
-	want := model.TaskCounts{Total: int64(len(s.tasks(""))), Done: int64(len(s.tasks(model.TaskDone))), Failed: int64(len(s.tasks(model.TaskFailed)))}
+	count := func(state model.TaskState) int64 { return int64(len(s.tasks(state))) }
+	want := model.TaskCounts{Total: count(""), Done: count(model.TaskDone), Failed: count(model.TaskFailed)}
 	if reported != want || saved.Tasks != want {
 		s.t.Fatalf("counts are %+v as reported and %+v as saved, want %+v", reported, saved.Tasks, want)
 	}
@@ -115,6 +128,14 @@ func (s *site) refuses(phrase string) {
 	s.t.Helper()
 	if _, err := s.try(s.t.Context(), true, nil); !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), phrase) {
 		s.t.Errorf("error = %v, want a wrong request that says %q", err, phrase)
+	}
+}
+
+func (s *site) refusesField(field string) {
+	s.t.Helper()
+	_, err := s.try(s.t.Context(), true, nil)
+	if refusal, ok := errors.AsType[*model.FieldError](err); !ok || refusal.Field != field {
+		s.t.Errorf("error = %v, want a refusal of %s", err, field)
 	}
 }
 
@@ -151,6 +172,23 @@ func paths(task model.Task) string {
 	return strings.Join(each(task.Files, func(f model.File) string { return f.Path }), "+")
 }
 
+// operands shows what a command would be given: "a+dir/(3)" for a file and a directory of three, and then each "~sidecar".
+func operands(task model.Task) string {
+	shown := each(task.Operands(), func(o model.Operand) string {
+		if !o.Dir {
+			return o.Path
+		}
+		inside := slices.DeleteFunc(slices.Clone(task.Files), func(f model.File) bool { return f.Dir != o.Path })
+		return fmt.Sprintf("%s/(%d)", o.Path, len(inside))
+	})
+	for _, f := range task.Files {
+		if f.Sidecar {
+			shown = append(shown, "~"+f.Path)
+		}
+	}
+	return strings.Join(shown, "+")
+}
+
 func each[T any](all []T, show func(T) string) (shown []string) {
 	for _, one := range all {
 		shown = append(shown, show(one))
@@ -158,10 +196,10 @@ func each[T any](all []T, show func(T) string) (shown []string) {
 	return shown
 }
 
-// wantPending checks the paths of each pending task, in order.
+// wantPending checks the operands of each pending task, in order.
 func (s *site) wantPending(want ...string) *site {
 	s.t.Helper()
-	if got := each(s.pending(), paths); !slices.Equal(got, want) {
+	if got := each(s.pending(), operands); !slices.Equal(got, want) {
 		s.t.Errorf("pending = %q, want %q", got, want)
 	}
 	return s

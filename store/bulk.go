@@ -43,7 +43,10 @@ func insertAll[T any](tx *sql.Tx, query string, items []T, values func(args []an
 }
 
 // collectAll runs a query that ends its parameters with "IN (?...)" for all keys.
-func collectAll[T, K any](ctx context.Context, s *Store, scan func(*sql.Rows, *T) error, query string, keys []K, first ...any) ([]T, error) {
+// The parameters that come before that are given as first.
+func collectAll[T, K any](
+	ctx context.Context, s *Store, scan func(*sql.Rows, *T) error, query string, keys []K, first ...any,
+) ([]T, error) {
 	var all []T
 	args := slices.Clone(first)
 	err := inBulk(query, "?", keys, func(query string, some []K) error {

@@ -33,7 +33,24 @@ type FileRecord struct {
 	model.File
 	Identity Identity
 	Tag      string
+	Token    TokenHistory
 }
+
+// A TokenHistory is what has been seen of the access token in a file's URL. A token may
+// be a credential that is renewed, or may be what selects the file, and only listings can tell.
+type TokenHistory int64
+
+// The numbers are a stored format.
+const (
+	// TokenUnchanged is also the history of a URL that has no token.
+	TokenUnchanged TokenHistory = 0
+	// TokenRenewed says that a URL with another token has been taken for this file.
+	TokenRenewed TokenHistory = 1
+	// TokenSelects says that two URLs that differ only in it have been listed together.
+	TokenSelects TokenHistory = 2
+	// TokenUnchecked is for a file from an earlier format, which may have taken other files for this one.
+	TokenUnchecked TokenHistory = 3
+)
 
 // The column "declared" says who vouches for a file's size. The numbers are a stored format.
 const (
@@ -94,23 +111,41 @@ func (s *Store) FilesByID(ctx context.Context, ids []model.FileID) (map[model.Fi
 }
 
 // KnownFiles returns the dataset's files that are indexed under the identities, and those with the recent IDs.
-func (s *Store) KnownFiles(ctx context.Context, dataset model.DatasetID, indexed []Identity, recent []model.FileID) (map[Identity]*FileRecord, error) {
-	const query = `SELECT ` + fileColumns + `, identity, tag FROM files WHERE id IN `
+func (s *Store) KnownFiles(
+	ctx context.Context, dataset model.DatasetID, indexed []Identity, recent []model.FileID,
+) (map[Identity]*FileRecord, error) {
+	const query = `SELECT ` + fileColumns + `, identity, tag, token FROM files WHERE id IN `
 	scan := func(rows *sql.Rows, f *FileRecord) error {
-		return scanFileAnd(rows, &f.File, &f.Identity, &f.Tag)
+		return scanFileAnd(rows, &f.File, &f.Identity, &f.Tag, (*int64)(&f.Token))
 	}
-	old, err := collectAll(ctx, s, scan, query+`(SELECT id FROM files_by_identity WHERE dataset = ? AND identity IN (?...))`, blobs(indexed), dataset)
+	byIdentity, err := collectAll(ctx, s, scan,
+		query+`(SELECT id FROM files_by_identity WHERE dataset = ? AND identity IN (?...))`, blobs(indexed), dataset)
 	if err != nil {
 		return nil, err
 	}
-	young, err := collectAll(ctx, s, scan, query+`(?...)`, recent)
+	byID, err := collectAll(ctx, s, scan, query+`(?...)`, recent)
 	known := make(map[Identity]*FileRecord, len(indexed)+len(recent))
-	for _, files := range [][]FileRecord{old, young} {
+	for _, files := range [][]FileRecord{byIdentity, byID} {
 		for i := range files {
 			known[files[i].Identity] = &files[i]
 		}
 	}
 	return known, err
+}
+
+// EachPath calls visit with the first URL and the path of every file that any pass over a dataset has had.
+func (s *Store) EachPath(ctx context.Context, dataset model.DatasetID, visit func(model.FileID, model.URL, string)) error {
+	_, err := collect(ctx, s, func(rows *sql.Rows, _ *struct{}) error {
+		var id int64
+		var urls, path string
+		if err := rows.Scan(&id, &urls, &path); err != nil {
+			return err
+		}
+		first, _, _ := strings.Cut(urls, "\n")
+		visit(model.FileID(id), model.URL(first), path)
+		return nil
+	}, `SELECT id, urls, path FROM files WHERE dataset = ?`, dataset)
+	return err
 }
 
 const recentFiles = `FROM files NOT INDEXED WHERE dataset = ? AND id >= ?`
@@ -133,7 +168,8 @@ func (s *Store) RecentFiles(ctx context.Context, l Listing) (map[Identity]model.
 // IndexFiles indexes a listing's recent files, so that it has none.
 func (s *Store) IndexFiles(ctx context.Context, l Listing) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
-		if _, err := tx.Exec(`INSERT OR FAIL INTO files_by_identity SELECT dataset, identity, id `+recentFiles+` ORDER BY identity`, l.Dataset, l.Recent); err != nil {
+		const index = `INSERT OR FAIL INTO files_by_identity SELECT dataset, identity, id ` + recentFiles + ` ORDER BY identity`
+		if _, err := tx.Exec(index, l.Dataset, l.Recent); err != nil {
 			return err
 		}
 		_, err := tx.Exec(`UPDATE listings SET recent = 0 WHERE dataset = ?`, l.Dataset)
@@ -150,20 +186,22 @@ func (s *Store) ReserveFileIDs(ctx context.Context, n int) (first model.FileID, 
 }
 
 func saveFiles(tx *sql.Tx, files []*FileRecord) error {
-	return insertAll(tx, `INSERT OR FAIL INTO files (`+fileColumns+`, identity, tag) VALUES ?...
+	return insertAll(tx, `INSERT OR FAIL INTO files (`+fileColumns+`, identity, tag, token) VALUES ?...
 		ON CONFLICT (id) DO UPDATE SET position = excluded.position, revision = excluded.revision,
 			urls = excluded.urls, path = excluded.path, size = excluded.size, declared = excluded.declared,
-			digest = excluded.digest, modified = excluded.modified, tag = excluded.tag`,
-		files, func(args []any, f *FileRecord) []any {
-			urls := make([]string, len(f.URLs))
-			for i, u := range f.URLs {
-				urls[i] = string(u)
-			}
-			var modified int64
-			if !f.Modified.IsZero() {
-				modified = f.Modified.UnixNano()
-			}
-			return append(args, int64(f.ID), int64(f.Dataset), f.Position, f.Revision, strings.Join(urls, "\n"), f.Path,
-				int64(f.Size), sizeOrigin(&f.File), string(f.Digest), modified, f.Identity[:], f.Tag)
-		})
+			digest = excluded.digest, modified = excluded.modified, tag = excluded.tag, token = excluded.token`,
+		files, appendFileRow)
+}
+
+func appendFileRow(args []any, f *FileRecord) []any {
+	urls := string(f.URLs[0])
+	for _, mirror := range f.URLs[1:] {
+		urls += "\n" + string(mirror)
+	}
+	var modified int64
+	if !f.Modified.IsZero() {
+		modified = f.Modified.UnixNano()
+	}
+	return append(args, int64(f.ID), int64(f.Dataset), f.Position, f.Revision, urls, f.Path,
+		int64(f.Size), sizeOrigin(&f.File), string(f.Digest), modified, f.Identity[:], f.Tag, int64(f.Token))
 }

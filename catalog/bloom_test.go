@@ -14,18 +14,19 @@ func identities(format string, n int) (ids []store.Identity) {
 }
 
 // Identities are hashes of their names, so these counts are the same in every run.
-func TestASieveRulesOutOnlyWhatItLacks(t *testing.T) {
+func TestABloomFilterRulesOutOnlyWhatItLacks(t *testing.T) {
 	held, others := identities("held%d", 25_000), identities("other%d", 1000)
-	s := newSieve()
+	s := newBloomFilter()
 	for _, id := range held {
 		s.add(id)
 	}
-	if kept, slipped := len(s.sift(held)), len(s.sift(others)); kept != len(held) || slipped > 30 {
+	if kept, slipped := len(s.candidates(held)), len(s.candidates(others)); kept != len(held) || slipped > 30 {
 		t.Errorf("it passes %d of the %d that it holds, and %d of %d others", kept, len(held), slipped, len(others))
 	}
 	s.layers, s.room = make([][]uint64, maxLayers), 0
 	for range 2 {
-		if s.add(held[0]); len(s.sift(others)) != len(others) {
+		s.add(held[0])
+		if len(s.candidates(others)) != len(others) {
 			t.Error("it rules identities out although it has stopped taking them")
 		}
 	}

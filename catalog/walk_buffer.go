@@ -7,46 +7,50 @@ import (
 	"github.com/sluice/sluice/transfer/remote"
 )
 
-// An inbox carries a directory's entries from its listing to the walk. Until
+// An entryBuffer carries a directory's entries from its listing to the walk. Until
 // the walk reaches it, it takes any number: a listing that had to wait might
 // hold the only connection that the server allows.
-type inbox struct {
+type entryBuffer struct {
 	ctx     context.Context // of the walk
 	entries chan remote.Entry
 	err     error // set before entries is closed
 
-	mu      sync.Mutex
-	early   []remote.Entry
-	reached bool
+	mu sync.Mutex
+	// early has the entries that came before the walk began draining.
+	early    []remote.Entry
+	draining bool
 }
 
-func newInbox(ctx context.Context) *inbox {
-	return &inbox{ctx: ctx, entries: make(chan remote.Entry, 256)}
+func newEntryBuffer(ctx context.Context) *entryBuffer {
+	return &entryBuffer{ctx: ctx, entries: make(chan remote.Entry, 256)}
 }
 
-func (b *inbox) put(e remote.Entry) error {
+func (b *entryBuffer) put(e remote.Entry) error {
 	b.mu.Lock()
-	reached := b.reached
-	if !reached {
+	if !b.draining {
 		b.early = append(b.early, e)
-	}
-	b.mu.Unlock()
-	if !reached {
+		b.mu.Unlock()
 		return nil
 	}
-	return send(b.ctx, b.entries, e)
+	b.mu.Unlock()
+	select {
+	case b.entries <- e:
+		return nil
+	case <-b.ctx.Done():
+		return b.ctx.Err()
+	}
 }
 
-func (b *inbox) close(err error) {
+func (b *entryBuffer) close(err error) {
 	b.err = err
 	close(b.entries)
 }
 
 // drain calls each for every entry, and returns the listing's error.
-func (b *inbox) drain(each func(remote.Entry) error) error {
+func (b *entryBuffer) drain(each func(remote.Entry) error) error {
 	b.mu.Lock()
 	early := b.early
-	b.early, b.reached = nil, true
+	b.early, b.draining = nil, true
 	b.mu.Unlock()
 	for _, e := range early {
 		if err := each(e); err != nil {
@@ -59,13 +63,4 @@ func (b *inbox) drain(each func(remote.Entry) error) error {
 		}
 	}
 	return b.err
-}
-
-func send[T any](ctx context.Context, to chan<- T, value T) error {
-	select {
-	case to <- value:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
