@@ -84,7 +84,7 @@ func packedComments(n int) string {
 
 func TestTheLimitsOfLists(t *testing.T) {
 	t.Parallel()
-	for name, e := range listEdges(testbed.Nginx(t, `location / { return 200 "x"; }`).URL) {
+	for name, e := range listEdges(testbed.Nginx(t, "large_client_header_buffers 4 32k;", `location / { return 200 "x"; }`).URL) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			u := newUser(t)
