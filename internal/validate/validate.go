@@ -68,7 +68,7 @@ func Job(j model.JobSpec, datasets []model.DatasetSpec, budget model.Bytes) erro
 	if err := name(j.Name); err != nil {
 		return err
 	}
-	if err := work(j); err != nil {
+	if err := work(j, datasets); err != nil {
 		return err
 	}
 	if err := commandOnly(j); err != nil {
@@ -95,7 +95,7 @@ func name(text string) error {
 }
 
 // work checks that the job has one kind of work, and that any command can be parsed.
-func work(j model.JobSpec) error {
+func work(j model.JobSpec, datasets []model.DatasetSpec) error {
 	given := map[string]bool{
 		"command":  len(j.Command) > 0,
 		"shell":    j.Shell != "",
@@ -113,7 +113,12 @@ func work(j model.JobSpec) error {
 	case j.Lease || j.Pipeline != nil:
 		return nil
 	}
-	_, err := command.Parse(j)
+	template, err := command.Parse(j)
+	// A list's columns are placeholders too, and are known only once it has been read.
+	hasLists := slices.ContainsFunc(datasets, func(d model.DatasetSpec) bool { return len(d.Lists) > 0 })
+	if err == nil && !hasLists {
+		err = template.Check(nil)
+	}
 	return inField(kinds[0], err)
 }
 
