@@ -69,7 +69,7 @@ func installByTheManual(t *testing.T, u *user, examples []example) {
 	u.write("isolate", inThrowAwayRoot)
 	try := func(steps string) *process {
 		u.write("steps", steps)
-		return u.follow(example{text: "rm -rf layers; " + isolated + " bash -e isolate"}).wait(0).shows("Idle", "done\n", "staged\nroot:sluice 640\n")
+		return u.follow(example{text: "rm -rf layers; " + isolated + " bash -e isolate"}).wait(0).shows("Idle", "done\n", "staged\nsluice:sluice 600\n")
 	}
 	deb, tarball, start := examples[0].text, examples[1].text, examples[2].text
 	try(tarball + start + aJobAsAdmin)
