@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/delay"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/web/api"
@@ -129,16 +130,20 @@ func (f *Feed) read(after int64, withTasks bool) eventBatch {
 func (f *Feed) LogChanges(ctx context.Context, log *slog.Logger) {
 	var after int64
 	for {
+		// Once ctx has ended there is one more round, so that the last events are not lost.
+		isLastRound := ctx.Err() != nil
 		batch := f.read(after, false)
 		for _, e := range batch.events {
 			logEvent(ctx, log, e)
 		}
+		if isLastRound {
+			return
+		}
 		after = batch.lastID
 		select {
 		case <-batch.more:
-			time.Sleep(batchInterval)
+			delay.For(ctx, batchInterval)
 		case <-ctx.Done():
-			return
 		}
 	}
 }

@@ -72,6 +72,9 @@ func (s *server) describeJob(key auth.Key, name string) (api.Job, error) {
 		if left, known := s.engine.TimeLeft(job.ID); known {
 			shown.TimeLeft = &left
 		}
+		if shown.Reason == "" && s.engine.Draining() {
+			shown.Reason = "the daemon is stopping, and starts no more tasks"
+		}
 	}
 	return shown, nil
 }

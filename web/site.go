@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/sluice/sluice/internal/access"
@@ -38,7 +39,16 @@ func (s *server) visibleStatus(key auth.Key) model.SiteStatus {
 
 func (s *server) getSite(_ context.Context, key auth.Key, _ *empty) (*reply[api.Site], error) {
 	site := s.visibleStatus(key)
-	return replyWith(api.Site{SiteStatus: site, Bottleneck: site.Bottleneck()}, nil)
+	return replyWith(api.Site{SiteStatus: site, Bottleneck: bottleneckFor(key, site)}, nil)
+}
+
+// bottleneckFor keeps a site from being called idle by an author who cannot see the jobs that it runs.
+func bottleneckFor(key auth.Key, visible model.SiteStatus) string {
+	isAtWork := func(j model.JobStatus) bool { return j.State == model.JobRunning || j.Running > 0 }
+	if key.Role == api.Author && visible.BusySlots > 0 && !visible.Draining && !slices.ContainsFunc(visible.Jobs, isAtWork) {
+		return fmt.Sprintf("None of your jobs is running. Others are using %d of %d slots.", visible.BusySlots, visible.Slots)
+	}
+	return visible.Bottleneck()
 }
 
 func (s *server) getCaller(_ context.Context, key auth.Key, _ *empty) (*reply[api.Caller], error) {

@@ -68,7 +68,25 @@ func (s *server) getHistory(ctx context.Context, key auth.Key, in *historyParams
 	if !s.canSeeSeries(key, query.SeriesID) {
 		return nil, access.Denyf("that series is not %s's", key.Account)
 	}
-	return replyWith(s.engine.History().Query(ctx, query))
+	history, err := s.engine.History().Query(ctx, query)
+	if len(history.Future) > 0 && !s.isActive(query.SeriesID) {
+		history.Future = nil
+	}
+	return replyWith(history, err)
+}
+
+// isActive is false for the series of a job or a dataset on which no task can run. Its past then says nothing of its future.
+func (s *server) isActive(id model.SeriesID) bool {
+	switch id.Scope {
+	case model.OfJob:
+		job, err := s.engine.JobStatus(id.Subject)
+		return err == nil && job.State == model.JobRunning
+	case model.OfDataset:
+		dataset, err := s.engine.DatasetStatus(id.Subject)
+		return err == nil && dataset.Slots > 0
+	default:
+		return true
+	}
 }
 
 func (s *server) getTuner(context.Context, auth.Key, *empty) (*reply[model.TunerStatus], error) {

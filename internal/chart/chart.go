@@ -19,11 +19,12 @@ type Chart struct {
 }
 
 // An Axis spans Min to Max if they differ. Otherwise it spans the data, and a
-// Y axis takes in zero as well.
+// Y axis takes in zero as well, unless OmitZero is set.
 type Axis struct {
 	Label    string
 	Unit     Unit
 	Min, Max float64
+	OmitZero bool
 }
 
 // A Kind is a way to draw a series.

@@ -64,14 +64,14 @@ func TestTicksAreRoundAndCarryTheirUnit(t *testing.T) {
 		scale scale
 		want  string
 	}{
-		{up(Axis{Unit: Bytes}, extent{0, 1.9e9, true}), "0|500 MB|1.0 GB|1.5 GB|2.0 GB"},
-		{up(Axis{Unit: Rate}, extent{0, 25e6, true}), "0|5.0 MB/s|10 MB/s|15 MB/s|20 MB/s|25 MB/s"},
-		{up(Axis{Unit: Count}, extent{0, 2, true}), "0|1|2"},
-		{up(Axis{}, extent{-0.1, 0.3, true}), "−0.1|0|0.1|0.2|0.3"},
-		{up(Axis{Unit: Percent, Max: 100}, extent{}), "0|20%|40%|60%|80%|100%"},
-		{across(Axis{Unit: Seconds}, extent{0, 300, true}), "0|60 s|2 min|3 min|4 min|5 min"},
-		{across(Axis{Unit: Time}, extent{morning, morning + 5*minute, true}), "08:59|09:00|09:01|09:02|09:03"},
-		{across(Axis{Unit: Time}, extent{morning, morning + 3*day, true}), "Jun 10|Jun 11|Jun 12"},
+		{newYScale(Axis{Unit: Bytes}, extent{0, 1.9e9, true}), "0|500 MB|1.0 GB|1.5 GB|2.0 GB"},
+		{newYScale(Axis{Unit: Rate}, extent{0, 25e6, true}), "0|5.0 MB/s|10 MB/s|15 MB/s|20 MB/s|25 MB/s"},
+		{newYScale(Axis{Unit: Count}, extent{0, 2, true}), "0|1|2"},
+		{newYScale(Axis{}, extent{-0.1, 0.3, true}), "−0.1|0|0.1|0.2|0.3"},
+		{newYScale(Axis{Unit: Percent, Max: 100}, extent{}), "0|20%|40%|60%|80%|100%"},
+		{newXScale(Axis{Unit: Seconds}, extent{0, 300, true}), "0|60 s|2 min|3 min|4 min|5 min"},
+		{newXScale(Axis{Unit: Time}, extent{morning, morning + 5*minute, true}), "08:59|09:00|09:01|09:02|09:03"},
+		{newXScale(Axis{Unit: Time}, extent{morning, morning + 3*day, true}), "Jun 10|Jun 11|Jun 12"},
 	} {
 		if got := strings.Join(labels(tc.scale), "|"); got != tc.want {
 			t.Errorf("ticks = %s, want %s", got, tc.want)
@@ -84,9 +84,9 @@ func TestAnOpenAxisHoldsItsDataUnderDistinctLabels(t *testing.T) {
 	for range 5000 {
 		unit := []Unit{Number, Count, Bytes, Rate, Percent, Seconds}[random.IntN(6)]
 		high := random.Float64() * math.Pow(10, float64(random.IntN(18)-3))
-		s := up(Axis{Unit: unit}, extent{0, high, true})
+		s := newYScale(Axis{Unit: unit}, extent{0, high, true})
 		names := labels(s)
-		if !s.holds(high) || len(names) < 2 || len(slices.Compact(slices.Clone(names))) != len(names) {
+		if !s.contains(high) || len(names) < 2 || len(slices.Compact(slices.Clone(names))) != len(names) {
 			t.Fatalf("%v %s got an axis to %v with ticks %q", high, unit, s.Max, names)
 		}
 	}
@@ -128,7 +128,7 @@ func TestAnyChartIsWellFormedAndStaysInItsBox(t *testing.T) {
 			}
 		}
 		for _, text := range number.FindAllString(strings.Join(paths(c, "[a-z ]+"), " "), -1) {
-			if n, _ := strconv.Atoi(text); n < 0 || n > grain {
+			if n, _ := strconv.Atoi(text); n < 0 || n > gridSize {
 				t.Fatalf("%+v is drawn at %s", c, text)
 			}
 		}

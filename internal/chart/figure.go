@@ -20,7 +20,8 @@ func SVG(columns int, charts ...Chart) []byte {
 	columns = max(1, min(columns, len(charts)))
 	width, height := figureWidth/columns, panelHeight*((len(charts)+columns-1)/columns)
 	var out bytes.Buffer
-	fmt.Fprintf(&out, `<svg xmlns="http://www.w3.org/2000/svg" class="chart figure" role="img" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d">`, figureWidth, height)
+	fmt.Fprintf(&out, `<svg xmlns="http://www.w3.org/2000/svg" class="chart figure" role="img" `+
+		`width="%d" height="%d" viewBox="0 0 %[1]d %[2]d">`, figureWidth, height)
 	fmt.Fprintf(&out, "\n<style>\n%s</style>\n"+`<rect class="paper" width="100%%" height="100%%" rx="8"/>`+"\n", plotStyle)
 	for i, c := range charts {
 		fmt.Fprintf(&out, `<g transform="translate(%d %d)">`, i%columns*width, i/columns*panelHeight)
@@ -36,19 +37,21 @@ func (l layout) panel(out *bytes.Buffer, width int) {
 	fmt.Fprintf(out, `<text class="title" x="%d" y="26">%s</text>`, margin, escape(l.title))
 	x, y := margin, 26+lineHeight+2
 	for _, s := range l.legend() {
-		needs := 36 + letterWidth*utf8.RuneCountInString(s.Name)
-		if x > margin && x+needs > width {
+		entryWidth := 36 + letterWidth*utf8.RuneCountInString(s.Name)
+		if x > margin && x+entryWidth > width {
 			x, y = margin, y+lineHeight
 		}
-		fmt.Fprintf(out, `<g transform="translate(%d %d)">%s<text x="22" y="10">%s</text></g>`, x, y-10, s.swatch(), escape(s.Name))
-		x += needs
+		fmt.Fprintf(out, `<g transform="translate(%d %d)">%s<text x="22" y="10">%s</text></g>`,
+			x, y-10, s.swatch(), escape(s.Name))
+		x += entryWidth
 	}
 	top, bottom := y+lineHeight, panelHeight-32
 	if l.x.Label != "" {
 		bottom -= lineHeight
 	}
 	if l.y.Label != "" {
-		fmt.Fprintf(out, `<text class="tick" transform="translate(%d %d) rotate(-90)" text-anchor="middle">%s</text>`, margin+2, (top+bottom)/2, escape(l.y.Label))
+		fmt.Fprintf(out, `<text class="tick" transform="translate(%d %d) rotate(-90)" text-anchor="middle">%s</text>`,
+			margin+2, (top+bottom)/2, escape(l.y.Label))
 	}
 	fmt.Fprintf(out, `<svg class="plot" x="%d" y="%d" width="%d" height="%d">`, left, top, width-left-right, bottom-top)
 	l.plot(out)

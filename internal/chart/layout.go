@@ -16,13 +16,13 @@ type layout struct {
 // A layer is a series, and where it is drawn.
 type layer struct {
 	Series
-	// shape has a point for each of the series': its line is at Y, and it is shaded from Low to High.
+	// shape has a point for each point of the series. The line is at Y, and the shading runs from Low to High.
 	shape []Point
 }
 
 func (c Chart) layOut() layout {
 	l := layout{title: c.Title}
-	var wide, tall extent
+	var xExtent, yExtent extent
 	stacked := map[float64]float64{}
 	for i, s := range c.Series {
 		s.Color = cmp.Or(s.Color, i%Colors+1)
@@ -35,15 +35,16 @@ func (c Chart) layOut() layout {
 			if p.IsGap() {
 				continue
 			}
-			tall.hold(shape[j].Y, shape[j].Low, shape[j].High)
+			yExtent.include(shape[j].Y, shape[j].Low, shape[j].High)
 			if s.Kind != Level {
-				wide.hold(p.X)
+				xExtent.include(p.X)
 			}
 		}
 		l.layers = append(l.layers, layer{s, shape})
 	}
-	l.x, l.y = across(c.X, wide), up(c.Y, tall)
-	l.marks = slices.DeleteFunc(slices.Clone(c.Marks), func(m Mark) bool { return !l.x.holds(m.X) })
+	l.x = newXScale(c.X, xExtent)
+	l.y = newYScale(c.Y, yExtent)
+	l.marks = slices.DeleteFunc(slices.Clone(c.Marks), func(m Mark) bool { return !l.x.contains(m.X) })
 	return l
 }
 
@@ -65,21 +66,21 @@ func shade(kind Kind, p Point, stacked map[float64]float64) Point {
 	}
 }
 
-// runs splits the layer's shape at its gaps.
-func (l layer) runs() (runs [][]Point) {
+// segments splits the layer's shape at its gaps.
+func (l layer) segments() (segments [][]Point) {
 	for rest := l.shape; len(rest) > 0; {
 		end := slices.IndexFunc(rest, Point.IsGap)
 		if end < 0 {
-			return append(runs, rest)
+			return append(segments, rest)
 		}
 		if end > 0 {
-			runs = append(runs, rest[:end])
+			segments = append(segments, rest[:end])
 		}
 		rest = rest[end+1:]
 	}
-	return runs
+	return segments
 }
 
 func (l layout) empty() bool {
-	return !slices.ContainsFunc(l.layers, func(s layer) bool { return s.Kind != Level && s.runs() != nil })
+	return !slices.ContainsFunc(l.layers, func(s layer) bool { return s.Kind != Level && s.segments() != nil })
 }

@@ -26,7 +26,8 @@ func (c Chart) HTML() template.HTML {
 	if l.x.Label != "" {
 		class += " labelled"
 	}
-	fmt.Fprintf(&out, `<div class="%s" tabindex="0" role="group" aria-label="%s. The arrow keys read its values."`, class, escape(l.title))
+	fmt.Fprintf(&out, `<div class="%s" tabindex="0" role="group" aria-label="%s. The arrow keys read its values."`,
+		class, escape(l.title))
 	l.writeReadings(&out)
 	out.WriteString(`><svg class="plot" aria-hidden="true">`)
 	l.plot(&out)
@@ -34,10 +35,11 @@ func (c Chart) HTML() template.HTML {
 	for _, s := range l.legend() {
 		out.WriteString(`<li`)
 		l.writeValues(&out, s)
-		fmt.Fprintf(&out, `><svg width="16" height="12" aria-hidden="true">%s</svg><span>%s</span></li>`, s.swatch(), escape(s.Name))
+		fmt.Fprintf(&out, `><svg width="16" height="12" aria-hidden="true">%s</svg><span>%s</span></li>`,
+			s.swatch(), escape(s.Name))
 	}
 	for _, m := range l.marks {
-		fmt.Fprintf(&out, `<li hidden data-mark="%d">%s</li>`, l.position(m.X), escape(m.Text))
+		fmt.Fprintf(&out, `<li hidden data-mark="%d">%s: %s</li>`, l.position(m.X), l.nameOf(m.X), escape(m.Text))
 	}
 	out.WriteString(`</ul></figure>`)
 	return template.HTML(out.String())

@@ -11,8 +11,8 @@ import (
 	"unicode"
 )
 
-// grain is the width and the height of the grid that paths are drawn on.
-const grain = 2000
+// gridSize is the width and the height of the grid that paths are drawn on.
+const gridSize = 2000
 
 // plot writes what goes inside an svg element that is the size of the data's
 // box. The labels hang outside that box.
@@ -23,7 +23,8 @@ func (l layout) plot(out *bytes.Buffer) {
 		fmt.Fprintf(out, `<text class="tick" x="-8" y="%.2f%%" dy="4" text-anchor="end">%s</text>`, y, escape(t.label))
 	}
 	for _, t := range l.x.ticks() {
-		fmt.Fprintf(out, `<text class="tick" x="%.2f%%" y="100%%" dy="18" text-anchor="middle">%s</text>`, 100*l.x.share(t.at), escape(t.label))
+		fmt.Fprintf(out, `<text class="tick" x="%.2f%%" y="100%%" dy="18" text-anchor="middle">%s</text>`,
+			100*l.x.share(t.at), escape(t.label))
 	}
 	if l.x.Label != "" {
 		fmt.Fprintf(out, `<text class="tick" x="50%%" y="100%%" dy="36" text-anchor="middle">%s</text>`, escape(l.x.Label))
@@ -31,7 +32,7 @@ func (l layout) plot(out *bytes.Buffer) {
 	for _, m := range l.marks {
 		fmt.Fprintf(out, `<line class="mark" x1="%.2f%%" x2="%.2[1]f%%" y2="100%%"/>`, 100*l.x.share(m.X))
 	}
-	fmt.Fprintf(out, `<svg class="data" viewBox="0 0 %d %[1]d" preserveAspectRatio="none">`, grain)
+	fmt.Fprintf(out, `<svg class="data" viewBox="0 0 %d %[1]d" preserveAspectRatio="none">`, gridSize)
 	for _, s := range l.layers {
 		fmt.Fprintf(out, `<g class="%s">`, s.class())
 		l.draw(out, s)
@@ -54,9 +55,9 @@ func (s layer) class() string {
 }
 
 func (l layout) draw(out *bytes.Buffer, s layer) {
-	fill := pen{x: l.x, y: l.y}
+	fill := pathBuilder{x: l.x, y: l.y}
 	stroke, dots := fill, fill
-	for _, run := range s.runs() {
+	for _, run := range s.segments() {
 		if len(run) == 1 && s.Kind != Level {
 			dots.trace(run, false)
 			continue
@@ -76,21 +77,22 @@ func (l layout) draw(out *bytes.Buffer, s layer) {
 	dots.write(out, "stroke dots")
 }
 
-// A pen gathers the commands of one path.
-type pen struct {
+// A pathBuilder gathers the commands of one path.
+type pathBuilder struct {
 	x, y scale
 	path []byte
 }
 
-// to keeps to the box, so that a value beyond a fixed axis runs along its edge.
-func (p *pen) to(command byte, x, y float64) {
-	onGrid := func(share float64) int64 { return int64(math.Round(grain * min(max(share, 0), 1))) }
+// to adds a command with its point. It clamps the point to the box, so that
+// a value beyond a fixed axis runs along its edge.
+func (p *pathBuilder) to(command byte, x, y float64) {
+	onGrid := func(share float64) int64 { return int64(math.Round(gridSize * min(max(share, 0), 1))) }
 	p.path = strconv.AppendInt(append(p.path, command), onGrid(p.x.share(x)), 10)
 	p.path = strconv.AppendInt(append(p.path, ' '), onGrid(1-p.y.share(y)), 10)
 }
 
 // trace draws a line through run. A lone point is a line of no length, whose round cap shows.
-func (p *pen) trace(run []Point, stepped bool) {
+func (p *pathBuilder) trace(run []Point, stepped bool) {
 	p.to('M', run[0].X, run[0].Y)
 	for i, at := range run {
 		if stepped && i > 0 {
@@ -101,7 +103,7 @@ func (p *pen) trace(run []Point, stepped bool) {
 }
 
 // outline goes out along the highs of run and back along its lows.
-func (p *pen) outline(run []Point) {
+func (p *pathBuilder) outline(run []Point) {
 	p.to('M', run[0].X, run[0].Low)
 	for _, at := range run {
 		p.to('L', at.X, at.High)
@@ -111,7 +113,7 @@ func (p *pen) outline(run []Point) {
 	}
 }
 
-func (p *pen) write(out *bytes.Buffer, class string) {
+func (p *pathBuilder) write(out *bytes.Buffer, class string) {
 	if len(p.path) > 0 {
 		fmt.Fprintf(out, `<path class="%s" d="%s"/>`, class, p.path)
 	}

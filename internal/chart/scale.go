@@ -13,13 +13,13 @@ type tick struct {
 	label string
 }
 
-// An extent grows to hold the values that it is shown.
+// An extent is the range of the finite values that it has been given.
 type extent struct {
 	low, high float64
 	seen      bool
 }
 
-func (e *extent) hold(values ...float64) {
+func (e *extent) include(values ...float64) {
 	for _, v := range values {
 		switch {
 		case !finite(v):
@@ -31,44 +31,47 @@ func (e *extent) hold(values ...float64) {
 	}
 }
 
-// Six labels of a clock's width still fit across a phone.
-const ticksAcross, ticksUp = 5, 5
+// These are the most intervals between ticks. Six labels of a clock's width still fit across a phone.
+const xTicks, yTicks = 5, 5
 
-func across(a Axis, data extent) scale {
+func newXScale(a Axis, data extent) scale {
 	if a.Min >= a.Max {
 		a.Min, a.Max = data.low, data.high
 	}
 	if a.Min == a.Max {
 		a.Max += max(1, math.Abs(a.Max)/1e9)
 	}
-	return scale{a, a.Unit.roundStep((a.Max - a.Min) / ticksAcross)}
+	return scale{a, a.Unit.roundStep((a.Max - a.Min) / xTicks)}
 }
 
-// up ends an open axis on a tick.
-func up(a Axis, data extent) scale {
+// newYScale ends an axis that has no range of its own on a tick.
+func newYScale(a Axis, data extent) scale {
 	if a.Min < a.Max {
-		return scale{a, a.Unit.roundStep((a.Max - a.Min) / ticksUp)}
+		return scale{a, a.Unit.roundStep((a.Max - a.Min) / yTicks)}
 	}
-	data.hold(0)
+	if !a.OmitZero || data.low == data.high {
+		data.include(0)
+	}
 	if data.low == data.high {
 		data.high = 1
 	}
-	step := a.Unit.roundStep((data.high - data.low) / ticksUp)
-	a.Min, a.Max = math.Floor(data.low/step)*step, math.Ceil(data.high/step)*step
+	step := a.Unit.roundStep((data.high - data.low) / yTicks)
+	a.Min = math.Floor(data.low/step) * step
+	a.Max = math.Ceil(data.high/step) * step
 	return scale{a, step}
 }
 
 // share is how far along the scale v lies, from 0 to 1.
 func (s scale) share(v float64) float64 { return (v - s.Min) / (s.Max - s.Min) }
 
-func (s scale) holds(v float64) bool { return s.Min <= v && v <= s.Max }
+func (s scale) contains(v float64) bool { return s.Min <= v && v <= s.Max }
 
 var clockSteps = []float64{
 	5, 10, 15, 30, minute, 2 * minute, 5 * minute, 10 * minute, 15 * minute, 30 * minute,
 	hour, 2 * hour, 3 * hour, 6 * hour, 12 * hour, day, 2 * day, 7 * day, 14 * day,
 }
 
-// roundStep returns the first step that people count in that is no less than least.
+// roundStep returns the smallest round step, such as 5 or 15 minutes, that is no less than least.
 func (u Unit) roundStep(least float64) float64 {
 	if (u == Time || u == Seconds) && least > 2 {
 		for _, step := range clockSteps {
@@ -83,25 +86,26 @@ func (u Unit) roundStep(least float64) float64 {
 	}
 	decade := math.Pow(10, math.Floor(math.Log10(least)))
 	for _, multiple := range []float64{1, 2, 5} {
-		if multiple*decade >= least*(1-slack) {
+		if multiple*decade >= least*(1-epsilon) {
 			return multiple * decade
 		}
 	}
 	return 10 * decade
 }
 
-// slack forgives rounding, so that a tick at the very end of an axis is kept.
-const slack = 1e-9
+// epsilon forgives rounding, so that a tick at the very end of an axis is kept.
+const epsilon = 1e-9
 
 func (s scale) ticks() (ticks []tick) {
-	var offset float64 // puts ticks on the local hour and midnight
+	// The offset of the time zone puts ticks on the local hour and midnight.
+	var offset float64
 	if s.Unit == Time {
-		_, seconds := moment(s.Max).Zone()
+		_, seconds := timeAt(s.Max).Zone()
 		offset = float64(seconds)
 	}
-	first := math.Ceil((s.Min+offset)/s.step - slack)
-	for i := range max(ticksAcross, ticksUp) + 2 {
-		if at := (first+float64(i))*s.step - offset; at <= s.Max+slack*s.step {
+	first := math.Ceil((s.Min+offset)/s.step - epsilon)
+	for i := range max(xTicks, yTicks) + 2 {
+		if at := (first+float64(i))*s.step - offset; at <= s.Max+epsilon*s.step {
 			ticks = append(ticks, tick{at, s.label(at)})
 		}
 	}
@@ -116,10 +120,10 @@ func (s scale) label(at float64) string {
 		return s.Unit.Format(at)
 	case s.step >= day:
 		// Noon is on the same date whichever way the clocks have changed since.
-		return moment(at + day/2).Format("Jan 2")
+		return timeAt(at + day/2).Format("Jan 2")
 	case s.step >= minute:
-		return moment(at).Format("15:04")
+		return timeAt(at).Format("15:04")
 	default:
-		return moment(at).Format("15:04:05")
+		return timeAt(at).Format("15:04:05")
 	}
 }

@@ -37,9 +37,9 @@ func (u Unit) Format(v float64) string {
 	case Percent:
 		return rounded(v) + "%"
 	case Seconds:
-		return lengthOfTime(v)
+		return formatDuration(v)
 	case Time:
-		return moment(v).Format("Jan 2 15:04:05")
+		return timeAt(v).Format("Jan 2 15:04:05")
 	default:
 		return rounded(v)
 	}
@@ -55,7 +55,7 @@ func rounded(v float64) string {
 
 const minute, hour, day = 60, 3600, 86400
 
-func lengthOfTime(seconds float64) string {
+func formatDuration(seconds float64) string {
 	switch {
 	case seconds < 2*minute:
 		return rounded(seconds) + " s"
@@ -68,4 +68,4 @@ func lengthOfTime(seconds float64) string {
 	}
 }
 
-func moment(x float64) time.Time { return time.UnixMilli(int64(math.Round(x * 1000))) }
+func timeAt(x float64) time.Time { return time.UnixMilli(int64(math.Round(x * 1000))) }

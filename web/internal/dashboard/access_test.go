@@ -41,7 +41,7 @@ func TestPagesShowOnlyWhatATokenMaySee(t *testing.T) {
 	stranger, viewer := s.tokenFor(api.Author, "stranger").Secret, s.tokenFor(api.Viewer, "guest").Secret
 
 	lists := []string{"/", "/jobs", "/datasets", "/sensors", "/tuner", "/new"}
-	details := []string{"/jobs/private-job", "/jobs/private-job/tasks/1", "/datasets/private-data"}
+	details := []string{"/jobs/private-job", "/jobs/private-job/tasks", "/jobs/private-job/tasks/1", "/datasets/private-data"}
 	for _, path := range append(lists, details...) {
 		for _, token := range []string{"", "guess"} {
 			status, header, body := fetch(t, s.url+path, token)
@@ -94,12 +94,20 @@ func TestSigningInAndOut(t *testing.T) {
 	check(t, s.RevokeToken(t.Context(), viewer.ID))
 	b.sees("h1", "Sign in")
 
-	// A browser that has lost its storage but kept its cookie is asked to sign in again.
-	s.signIn(b, s.token, "/")
+	// A browser that has lost its storage but kept its cookie is asked to sign in again before a change.
+	s.addDataset("survey", smallFiles(t, 1))
+	s.signIn(b, s.token, "/datasets/survey")
 	must[bool](b, `!localStorage.clear()`)
-	b.click("#sign-out")
+	b.fill("upper", "1MB"+kb.Enter)
 	b.fill("token", s.token+kb.Enter)
 	b.sees("h1", "Overview")
+
+	// It can still end its session.
+	must[bool](b, `!localStorage.clear()`)
+	b.click("#sign-out")
+	b.sees("h1", "Sign in")
+	b.open(s.url + "/jobs")
+	b.sees("h1", "Sign in")
 }
 
 func TestTheDemosLinkSignsIn(t *testing.T) {

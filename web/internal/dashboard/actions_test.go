@@ -73,7 +73,20 @@ func TestTheFormStartsJobs(t *testing.T) {
 	b.click("#start")
 	b.sees(".refused", "not a/name")
 	b.inspect("form-refused")
-	b.fill("name", "sizes"+kb.Enter)
+	b.fill("name", "sizes")
+	for _, mistake := range []struct{ field, wrong, right string }{
+		{"sources", files + "typo/", files},
+		{"shell", "wc -c < {ulr}", "wc -c < {}"},
+	} {
+		b.fill(mistake.field, mistake.wrong)
+		b.click("#start")
+		b.until(`document.querySelector("#submit :invalid:not(fieldset)")?.name === %s`, mistake.field)
+		if site, err := s.Site(t.Context()); err != nil || len(site.Datasets)+len(site.Jobs) > 0 {
+			t.Errorf("a wrong %s left %+v, %v", mistake.field, site, err)
+		}
+		b.fill(mistake.field, mistake.right)
+	}
+	b.click("#start")
 	b.sees("#state", "done")
 	if size, err := os.ReadFile(filepath.Join(s.dir, "f000002.size")); strings.TrimSpace(string(size)) != "1000" {
 		t.Errorf("the job wrote %q (%v)", size, err)
@@ -91,9 +104,82 @@ func TestTheFormStartsJobs(t *testing.T) {
 	b.inspect("form-author")
 	b.click("#start")
 	b.sees("#state", "done")
+	b.sees(".facts", "bytes=100")
 	if head, err := os.ReadFile(filepath.Join(s.dir, "outputs/imaging/heads/f000000.dat.head")); len(head) != 100 {
 		t.Errorf("the job wrote %d bytes, want 100 (%v)", len(head), err)
 	}
+
+	b.open(s.url + "/new?dataset=heads")
+	b.fill("name", "heads")
+	b.click("[data-template=head]")
+	b.click("[data-parameter=bytes]")
+	b.press(kb.End + "0" + kb.Enter)
+	b.sees(".refused", "exists, and is done")
+}
+
+func TestControlsUndoNothing(t *testing.T) {
+	s, b := newSite(t, "10MB", 2), newBrowser(t)
+	s.addDataset("survey", smallFiles(t, 3))
+	s.run("survey", model.JobSpec{Name: "held", Lease: true})
+
+	// The second click of a double click comes when the button has changed.
+	s.signIn(b, s.token, "/jobs/held")
+	b.click("[value=pause]")
+	b.sees("#state", "paused")
+	b.until(unoccupied)
+	const secondClick = `new MouseEvent("click", {detail: 2, bubbles: true, cancelable: true})`
+	if must[bool](b, `document.querySelector("[value=resume]").dispatchEvent(`+secondClick+`)`) {
+		t.Error("the second click was let through")
+	}
+
+	b.open(s.url + "/datasets/survey")
+	b.fill("upper", "20"+kb.Enter)
+	b.sees(".refused", "20 MB or 20 GB")
+	b.fill("lower", "1MB")
+	b.fill("upper", "4MB"+kb.Enter)
+	b.sees(".tiles", "4.0 MB")
+	// Someone else changes one limit while this visitor edits the other.
+	b.fill("upper", "5MB")
+	_, err := s.UpdateLimits(t.Context(), "survey", api.LimitsUpdate{Lower: new(model.Bytes(2e6))})
+	check(t, err)
+	b.press(kb.Enter)
+	b.sees(".tiles", "5.0 MB")
+	if d, err := s.Dataset(t.Context(), "survey"); d.Pinned != (model.Limits{Lower: 2e6, Upper: 5e6}) {
+		t.Errorf("pinned %+v (%v)", d.Pinned, err)
+	}
+
+	s.kill()
+	b.fill("upper", "6MB"+kb.Enter)
+	b.sees(".refused", "did not answer")
+	s.start()
+	b.until(`[...document.querySelectorAll(".refused")].every(e => !e.textContent)`)
+}
+
+func TestTasksArePagedBothWays(t *testing.T) {
+	s, b := newSite(t, "10MB", 2), newBrowser(t)
+	s.addDataset("survey", smallFiles(t, 250))
+	s.run("survey", model.JobSpec{Name: "odd", Shell: "[ {#} -le 20 ]", KeepGoing: true})
+	s.awaitState("odd", model.JobFailed)
+
+	s.signIn(b, s.token, "/jobs/odd")
+	b.until(`document.querySelector(".tiles .gauge .done").width.baseVal.valueInSpecifiedUnits === 8`)
+	b.click("#failures .pager a")
+	b.sees(".pager", "1 to 100 of 230")
+	for _, step := range []struct{ link, span, firstTask string }{
+		{"next", "101 to 200", "Task 121"},
+		{"next", "201 to 230", "Task 221"},
+		{"prev", "101 to 200", "Task 121"},
+	} {
+		b.click("[rel=" + step.link + "]")
+		b.sees(".pager", step.span)
+		b.sees("tbody tr:first-child", step.firstTask)
+	}
+	b.inspect("tasks")
+	b.click(`[href="?state=done"]`)
+	b.sees("tbody", "done")
+	b.click("tbody a")
+	b.sees("h1", "Task 1 done")
+	b.inspect("task-done")
 }
 
 func TestNamesAndLogsStayText(t *testing.T) {

@@ -28,29 +28,30 @@ const securityPolicy = "default-src 'none'; script-src 'self'; style-src 'self';
 const RefreshHeader = "Sluice-Refresh"
 
 type dashboard struct {
-	api     http.Handler
-	assets  string // the path that they are served under
-	refusal *template.Template
-	pace    pace
+	api         http.Handler
+	assetsPath  string
+	refusalPage *template.Template
+	pacer       pacer
 }
 
-// New returns the handler of every path outside the API. It needs no guard,
-// since it shows only what restAPI gives to the visitor's own credentials.
+// New returns the handler of every path outside the API. It checks no
+// access, since it shows only what restAPI gives to the visitor's own credentials.
 func New(restAPI http.Handler) http.Handler {
 	mux := http.NewServeMux()
-	d := &dashboard{api: restAPI, assets: serveAssets(mux), refusal: parse("refusal")}
-	mux.Handle("GET /{$}", view(d, "overview", "overview", overview))
-	mux.Handle("GET /datasets", view(d, "datasets", "datasets", datasets))
-	mux.Handle("GET /datasets/{name}", view(d, "datasets", "dataset", dataset))
-	mux.Handle("GET /jobs", view(d, "jobs", "jobs", jobs))
-	mux.Handle("GET /jobs/{name}", view(d, "jobs", "job", job))
-	mux.Handle("GET /jobs/{name}/tasks/{number}", view(d, "jobs", "task", task))
-	mux.Handle("GET /jobs/{name}/pipeline", view(d, "jobs", "pipeline", pipeline))
-	mux.Handle("GET /sensors", view(d, "sensors", "sensors", sensors))
-	mux.Handle("GET /tuner", view(d, "tuner", "tuner", tuner))
-	mux.Handle("GET /new", view(d, "new", "submit", submit))
-	mux.Handle("GET /sign-in", view(d, "", "refusal", refuse(http.StatusUnauthorized, "sign in again")))
-	mux.Handle("GET /", view(d, "", "refusal", refuse(http.StatusNotFound, "there is no page at this address")))
+	d := &dashboard{api: restAPI, assetsPath: serveAssets(mux), refusalPage: parseTemplate("refusal")}
+	mux.Handle("GET /{$}", pageHandler(d, "overview", "overview", overview))
+	mux.Handle("GET /datasets", pageHandler(d, "datasets", "datasets", datasets))
+	mux.Handle("GET /datasets/{name}", pageHandler(d, "datasets", "dataset", dataset))
+	mux.Handle("GET /jobs", pageHandler(d, "jobs", "jobs", jobs))
+	mux.Handle("GET /jobs/{name}", pageHandler(d, "jobs", "job", job))
+	mux.Handle("GET /jobs/{name}/tasks", pageHandler(d, "jobs", "tasks", tasks))
+	mux.Handle("GET /jobs/{name}/tasks/{number}", pageHandler(d, "jobs", "task", task))
+	mux.Handle("GET /jobs/{name}/pipeline", pageHandler(d, "jobs", "pipeline", pipeline))
+	mux.Handle("GET /sensors", pageHandler(d, "sensors", "sensors", sensors))
+	mux.Handle("GET /tuner", pageHandler(d, "tuner", "tuner", tuner))
+	mux.Handle("GET /new", pageHandler(d, "new", "new-job", datasetNames))
+	mux.Handle("GET /sign-in", pageHandler(d, "", "refusal", refuse(http.StatusUnauthorized, "sign in again")))
+	mux.Handle("GET /", pageHandler(d, "", "refusal", refuse(http.StatusNotFound, "there is no page at this address")))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", securityPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -59,59 +60,60 @@ func New(restAPI http.Handler) http.Handler {
 	})
 }
 
-// A frame is what the layout knows of any page.
-type frame[T any] struct {
-	*visit
-	Section string // the tab that it belongs under
+// layoutData is what the layout template is given for any page.
+type layoutData[T any] struct {
+	*request
+	Section string // the tab that the page belongs under
 	Assets  string
 	Page    T
 }
 
-// view serves the page that gather fills in and the named template lays out.
-func view[T any](d *dashboard, section, name string, gather func(*visit) T) http.HandlerFunc {
-	layout := parse(name)
-	return func(w http.ResponseWriter, r *http.Request) {
-		v := newVisit(d.api, r)
+// pageHandler serves a page. Load gathers its data, and the named template lays that out.
+func pageHandler[T any](d *dashboard, section, name string, load func(*request) T) http.HandlerFunc {
+	layout := parseTemplate(name)
+	return func(w http.ResponseWriter, incoming *http.Request) {
+		r := newRequest(d.api, incoming)
 		var page T
-		if v.err == nil {
-			page = gather(v)
+		if r.err == nil {
+			page = load(r)
 		}
 		var body bytes.Buffer
 		var err error
 		status := http.StatusOK
-		if v.err == nil {
-			err = layout.Execute(&body, frame[T]{v, section, d.assets, page})
+		if r.err == nil {
+			err = layout.Execute(&body, layoutData[T]{r, section, d.assetsPath, page})
 		} else {
-			problem := asProblem(v.err)
+			problem := asProblem(r.err)
 			status = problem.Status
-			err = d.refusal.Execute(&body, frame[*api.Problem]{v, section, d.assets, problem})
+			err = d.refusalPage.Execute(&body, layoutData[*api.Problem]{r, section, d.assetsPath, problem})
 		}
 		if err != nil {
 			http.Error(w, "draw the page: "+err.Error(), http.StatusInternalServerError)
 			return
 		}
-		wait := quickest // strangers cannot slow the pages of those who have signed in
-		if v.SignedIn() {
-			wait = d.pace.after(v.Now, time.Now())
+		// Strangers are left out of the pacing, so that they cannot slow the pages of those who have signed in.
+		wait := minRefresh
+		if r.SignedIn() {
+			wait = d.pacer.nextRefresh(r.Now, time.Now())
 		}
 		w.Header().Set(RefreshHeader, strconv.FormatInt(wait.Milliseconds(), 10))
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		w.Header().Set("Cache-Control", "no-store")
 		w.WriteHeader(status)
-		_, _ = body.WriteTo(w)
+		_, _ = body.WriteTo(w) // It fails only if the browser has gone.
 	}
 }
 
-func parse(name string) *template.Template {
+func parseTemplate(name string) *template.Template {
 	files := []string{"templates/layout.html", "templates/parts.html", "templates/" + name + ".html"}
-	return template.Must(template.New("layout.html").Funcs(helpers).ParseFS(templates, files...))
+	return template.Must(template.New("layout.html").Funcs(templateFuncs).ParseFS(templates, files...))
 }
 
-// refuse gathers a page that is nothing but a refusal.
-func refuse(status int, detail string) func(*visit) *api.Problem {
+// refuse returns the loader of a page that is nothing but a refusal.
+func refuse(status int, detail string) func(*request) *api.Problem {
 	problem := &api.Problem{Status: status, Title: http.StatusText(status), Detail: detail}
-	return func(v *visit) *api.Problem {
-		v.err = problem
+	return func(r *request) *api.Problem {
+		r.err = problem
 		return problem
 	}
 }

@@ -9,24 +9,54 @@ import (
 	"github.com/sluice/sluice/web/api"
 )
 
-func datasets(v *visit) table[model.DatasetStatus] {
-	return tabulate(v, byActivity(need[api.Site](v, "/site").Datasets), func(d model.DatasetStatus) string { return d.Name + " " + d.Owner })
+// A datasetRow is a dataset, and one word on how it is doing.
+type datasetRow struct {
+	model.DatasetStatus
+	State badge
+}
+
+func datasetRows(datasets []model.DatasetStatus, hosts []model.HostStatus) []datasetRow {
+	rows := make([]datasetRow, len(datasets))
+	for i, d := range datasets {
+		rows[i] = datasetRow{d, datasetState(d, hosts)}
+	}
+	return rows
+}
+
+func datasets(r *request) table[datasetRow] {
+	site := require[api.Site](r, "/site")
+	rows := datasetRows(byActivity(site.Datasets), site.Hosts)
+	return newTable(r, rows, func(d datasetRow) string { return d.Name + " " + d.Owner })
 }
 
 // byActivity puts broken datasets first, then those in use. Names settle the
 // rest, since rows that moved with their stock could not be clicked on.
 func byActivity(all []model.DatasetStatus) []model.DatasetStatus {
 	rank := func(d model.DatasetStatus) int {
-		return slices.Index([]bool{d.Error != "", d.Stock > 0 || d.Slots > 0, true}, true)
+		switch {
+		case d.Error != "":
+			return 0
+		case d.Stock > 0 || d.Slots > 0:
+			return 1
+		default:
+			return 2
+		}
 	}
-	slices.SortFunc(all, func(a, b model.DatasetStatus) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(all, func(a, b model.DatasetStatus) int {
+		return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Name, b.Name))
+	})
 	return all
 }
 
-func datasetState(d model.DatasetStatus) badge {
+func datasetState(d model.DatasetStatus, hosts []model.HostStatus) badge {
+	isFailingSource := func(h model.HostStatus) bool {
+		return h.Trouble != "" && h.Owner == d.Owner && slices.Contains(d.Hosts, h.Origin)
+	}
 	switch {
 	case d.Error != "":
 		return badge{bad, "error"}
+	case slices.ContainsFunc(hosts, isFailingSource):
+		return badge{warn, "source failing"}
 	case d.Filling || d.Streams > 0:
 		return badge{busy, "fetching"}
 	case d.Stock > 0:
@@ -48,49 +78,56 @@ func cover(d model.DatasetStatus) string {
 
 type datasetPage struct {
 	api.Dataset
-	Sawtooth chart.Chart
-	Charts   []chart.Chart
-	Changes  []model.LimitChange
-	Jobs     []model.JobStatus
+	StockChart chart.Chart
+	Charts     []chart.Chart
+	Changes    []model.LimitChange
+	Jobs       []model.JobStatus
+	State      badge
+	// HasLiveJobs is set while a job that has not ended reads the dataset.
+	HasLiveJobs bool
 }
 
-func dataset(v *visit) datasetPage {
-	path := "/datasets/" + v.part("name")
-	p := datasetPage{Dataset: need[api.Dataset](v, path)}
-	changes := need[api.Page[model.LimitChange]](v, path+"/limit-changes?limit=50").Items
+func dataset(r *request) datasetPage {
+	path := "/datasets/" + r.pathSegment("name")
+	p := datasetPage{Dataset: require[api.Dataset](r, path)}
+	changes := require[api.Page[model.LimitChange]](r, path+"/limit-changes?limit=50").Items
 	slices.Reverse(changes)
 	p.Changes = changes
-	p.Sawtooth = sawtooth(v, p.DatasetStatus, wide)
+	p.StockChart = stockChart(r, p.DatasetStatus, widePoints)
 	for _, change := range changes {
-		p.Sawtooth.Marks = append(p.Sawtooth.Marks, chart.Mark{X: chart.At(change.Time), Text: sentence(change.Reason)})
+		mark := chart.Mark{X: chart.At(change.Time), Text: sentence(change.Reason)}
+		p.StockChart.Marks = append(p.StockChart.Marks, mark)
 	}
-	demand := v.single(ofDataset(p.DatasetStatus, model.MetricDemand), chart.Area, purple)
+	demand := r.seriesChart(ofDataset(p.DatasetStatus, model.MetricDemand), chart.Area, purple)
 	p.Charts = []chart.Chart{
-		v.single(ofDataset(p.DatasetStatus, model.MetricStreams), chart.Step, green),
-		coverChart(v, p.DatasetStatus, demand.Series[0].Points),
+		r.seriesChart(ofDataset(p.DatasetStatus, model.MetricStreams), chart.Step, green),
+		coverChart(r, p.DatasetStatus, demand.Series[0].Points),
 		demand,
 	}
-	p.Jobs = head(byUrgency(slices.DeleteFunc(need[api.Site](v, "/site").Jobs, func(j model.JobStatus) bool {
-		return !slices.Contains(j.Datasets, p.Name)
-	})), rowsPerPage)
+	site := require[api.Site](r, "/site")
+	p.State = datasetState(p.DatasetStatus, site.Hosts)
+	readers := slices.DeleteFunc(site.Jobs, func(j model.JobStatus) bool { return !slices.Contains(j.Datasets, p.Name) })
+	p.HasLiveJobs = slices.ContainsFunc(readers, func(j model.JobStatus) bool { return !j.State.Ended() })
+	p.Jobs = head(byUrgency(readers), rowsPerPage)
 	return p
 }
 
-// sawtooth is the chart of a dataset's stock between its limits.
-func sawtooth(v *visit, d model.DatasetStatus, points int) chart.Chart {
-	return v.overTime("Stock of "+d.Name, chart.Bytes,
-		chart.Series{Name: "Stock", Kind: chart.Area, Color: blue, Points: v.means(ofDataset(d, model.MetricStock), points)},
-		chart.Series{Name: "Upper limit", Kind: chart.Step, Color: green, Dashed: true, Points: v.means(ofDataset(d, model.MetricUpper), points)},
-		chart.Series{Name: "Lower limit", Kind: chart.Step, Color: orange, Dashed: true, Points: v.means(ofDataset(d, model.MetricLower), points)},
+// stockChart returns the chart of a dataset's stock between its limits.
+func stockChart(r *request, d model.DatasetStatus, points int) chart.Chart {
+	of := func(metric model.Metric) []chart.Point { return r.means(ofDataset(d, metric), points) }
+	return r.timeChart("Stock of "+d.Name, chart.Bytes,
+		chart.Series{Name: "Stock", Kind: chart.Area, Color: blue, Points: of(model.MetricStock)},
+		chart.Series{Name: "Upper limit", Kind: chart.Step, Color: green, Dashed: true, Points: of(model.MetricUpper)},
+		chart.Series{Name: "Lower limit", Kind: chart.Step, Color: orange, Dashed: true, Points: of(model.MetricLower)},
 	)
 }
 
-func coverChart(v *visit, d model.DatasetStatus, demand []chart.Point) chart.Chart {
+func coverChart(r *request, d model.DatasetStatus, demand []chart.Point) chart.Chart {
 	rate := byTime(demand)
-	lasts := v.means(ofDataset(d, model.MetricStock), narrow)
+	lasts := r.means(ofDataset(d, model.MetricStock), narrowPoints)
 	for i, p := range lasts {
-		lasts[i].Y /= rate[p.X] // a gap, where there was no demand
+		lasts[i].Y /= rate[p.X] // Where there was no demand, this is not finite, which draws a gap.
 	}
-	return v.overTime("How long the stock would last", chart.Seconds,
+	return r.timeChart("How long the stock would last", chart.Seconds,
 		chart.Series{Name: "Stock ÷ demand", Color: blue, Points: lasts}, level("Cover wanted", d.Cover.Std().Seconds()))
 }

@@ -17,25 +17,24 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// helpers are the functions that templates call.
-var helpers = template.FuncMap{
-	"ago":       ago,
-	"clock":     func(t time.Time) string { return chart.Time.Format(chart.At(t)) },
-	"count":     humanize.Comma,
-	"cover":     cover,
-	"exactly":   exactly,
-	"lastLines": lastLines,
-	"length":    length,
-	"number":    chart.Number.Format,
-	"percent":   func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
-	"plain":     plain,
-	"progress":  progress,
-	"segment":   url.PathEscape,
-	"sentence":  sentence,
-	"share":     func(part, whole model.Bytes) string { return share(float64(part), float64(whole)) },
-	"slots":     func(busy, all int) string { return share(float64(busy), float64(all)) },
-	"state":     datasetState,
-	"tasks":     func(part, whole int64) string { return share(float64(part), float64(whole)) },
+// templateFuncs are the functions that templates call.
+var templateFuncs = template.FuncMap{
+	"ago":         ago,
+	"clock":       func(t time.Time) string { return chart.Time.Format(chart.At(t)) },
+	"count":       humanize.Comma,
+	"cover":       cover,
+	"exactSize":   exactSize,
+	"lastLines":   lastLines,
+	"duration":    duration,
+	"number":      chart.Number.Format,
+	"percent":     func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
+	"stripColors": stripColors,
+	"progress":    progress,
+	"pathEscape":  url.PathEscape,
+	"sentence":    sentence,
+	"share":       func(part, whole model.Bytes) string { return share(float64(part), float64(whole)) },
+	"slots":       func(busy, all int) string { return share(float64(busy), float64(all)) },
+	"tasks":       func(part, whole int64) string { return share(float64(part), float64(whole)) },
 }
 
 func ago(t time.Time) string {
@@ -45,15 +44,15 @@ func ago(t time.Time) string {
 	return humanize.Time(t)
 }
 
-func length(d model.Duration) string {
+func duration(d model.Duration) string {
 	if d.Std() >= time.Second {
 		d = model.Duration(d.Std().Round(time.Second))
 	}
 	return chart.Seconds.Format(d.Std().Round(time.Millisecond).Seconds())
 }
 
-// exactly writes a size for a form, where rounding would change it.
-func exactly(b model.Bytes) string {
+// exactSize writes a size for a form, where rounding would change it.
+func exactSize(b model.Bytes) string {
 	for _, text := range []string{b.String(), humanize.IBytes(uint64(b))} {
 		if parsed, _ := model.ParseBytes(text); parsed == b {
 			return text
@@ -62,7 +61,7 @@ func exactly(b model.Bytes) string {
 	return strconv.FormatInt(int64(b), 10)
 }
 
-// share is part of whole as a width, from 0% to 100%.
+// share returns part of whole as a CSS width, from 0% to 100%.
 func share(part, whole float64) string {
 	if whole <= 0 {
 		return "0%"
@@ -73,8 +72,8 @@ func share(part, whole float64) string {
 // progress rounds down, so that only a job that is done reads 100%.
 func progress(c model.TaskCounts) string { return fmt.Sprintf("%d%%", 100*c.Done/max(c.Total, 1)) }
 
-// sentence dresses a reason to stand alone. A first word that is a name, such
-// as a host's, keeps its case.
+// sentence gives a reason a capital and a full stop. A first word that is a
+// name, such as a host's, keeps its case.
 func sentence(text string) string {
 	if text == "" {
 		return ""
@@ -93,5 +92,5 @@ func lastLines(n int, log string) string {
 	return strings.Join(lines[max(0, len(lines)-n):], "\n")
 }
 
-// plain rids a log of the codes that colour a terminal.
-func plain(log string) string { return terminalCodes.ReplaceAllString(log, "") }
+// stripColors removes the codes that colour a terminal.
+func stripColors(log string) string { return terminalCodes.ReplaceAllString(log, "") }

@@ -28,9 +28,14 @@ type box struct {
 
 type link struct {
 	model.StreamStatus
-	Path   string
-	X, Y   int    // of its label
-	Anchor string // empty if no end of it is clear of other links
+	Path string
+	// Label is nil if both ends of the link are shared with other links.
+	Label *label
+}
+
+type label struct {
+	X, Y   int
+	Anchor string
 }
 
 func layOutGraph(p model.PipelineStatus) graph {
@@ -46,7 +51,8 @@ func layOutGraph(p model.PipelineStatus) graph {
 		placed[s.Depth]++
 		boxes[s.Name] = b
 		g.Boxes = append(g.Boxes, b)
-		g.Width, g.Height = max(g.Width, b.X+boxWidth), max(g.Height, b.Y+boxHeight)
+		g.Width = max(g.Width, b.X+boxWidth)
+		g.Height = max(g.Height, b.Y+boxHeight)
 	}
 
 	leaving, arriving := map[string]int{}, map[string]int{}
@@ -60,20 +66,22 @@ func layOutGraph(p model.PipelineStatus) graph {
 		if !known || !alsoKnown {
 			continue
 		}
-		x1, y1, x2, y2 := from.X+boxWidth, from.Y+boxHeight/2, to.X, to.Y+boxHeight/2
-		l := link{StreamStatus: s, Path: fmt.Sprintf("M%d %dC%d %d %d %d %d %d", x1, y1, (x1+x2)/2, y1, (x1+x2)/2, y2, x2, y2)}
+		x1, y1 := from.X+boxWidth, from.Y+boxHeight/2
+		x2, y2 := to.X, to.Y+boxHeight/2
+		middle := (x1 + x2) / 2
+		l := link{StreamStatus: s, Path: fmt.Sprintf("M%d %dC%d %d %d %d %d %d", x1, y1, middle, y1, middle, y2, x2, y2)}
 		if leaving[s.From] == 1 {
-			l.X, l.Y, l.Anchor = x1+labelInset, beside(y1, y2), "start"
+			l.Label = &label{X: x1 + labelInset, Y: labelBaseline(y1, y2), Anchor: "start"}
 		} else if arriving[s.To] == 1 {
-			l.X, l.Y, l.Anchor = x2-labelInset, beside(y2, y1), "end"
+			l.Label = &label{X: x2 - labelInset, Y: labelBaseline(y2, y1), Anchor: "end"}
 		}
 		g.Links = append(g.Links, l)
 	}
 	return g
 }
 
-// beside is the baseline for a label at one end of a link, on the side that the link bends away from.
-func beside(y, otherEnd int) int {
+// labelBaseline is the baseline for a label at one end of a link, on the side that the link bends away from.
+func labelBaseline(y, otherEnd int) int {
 	if otherEnd < y {
 		return y + 15
 	}

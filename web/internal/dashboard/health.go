@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// A tone is a class that colours something by how worrying it is.
+// A tone is a CSS class that colours something by how worrying it is.
 type tone string
 
 const (
@@ -28,58 +28,89 @@ type badge struct {
 	Text string
 }
 
-// A concern is something that an operator should look at, and what to do about it.
-type concern struct {
-	Tone               tone
-	What, Why, Do, URL string
+// An alert is something that an operator should look at.
+type alert struct {
+	Tone   tone
+	What   string
+	Why    string
+	Remedy string
+	URL    string // the page on which to apply the remedy, if there is one
 }
-
-const concernsShown = 5
 
 // health is the verdict on a site.
 type health struct {
 	badge
-	Concerns []concern // the gravest first
-	More     int       // how many are left out
+	Alerts []alert // the worst first
 }
 
 func diagnose(site model.SiteStatus, failing []model.SensorFailure) health {
-	var grave, mild []concern
-	if site.DiskFull {
-		grave = append(grave, concern{bad, "The disk is full", "It has less room than the budget.", "Free some space, and the work carries on by itself.", ""})
-	}
-	for _, h := range site.Hosts {
-		if h.Trouble != "" {
-			grave = append(grave, concern{bad, h.Origin + " is failing", h.Trouble, "Sluice keeps trying; check the server and the network.", ""})
-		}
-	}
-	for _, d := range site.Datasets {
-		if d.Error != "" {
-			grave = append(grave, concern{bad, "Dataset " + d.Name + " cannot be listed", d.Error, "Check its sources", "/datasets/" + url.PathEscape(d.Name)})
-		}
-	}
-	for _, j := range slices.Backward(site.Jobs) {
-		page := "/jobs/" + url.PathEscape(j.Name)
-		if j.State == model.JobFailed {
-			grave = append(grave, concern{bad, "Job " + j.Name + " failed", j.Reason, "See why, then retry", page})
-		} else if j.Tasks.Failed > 0 && !j.State.Ended() {
-			what := fmt.Sprintf("Job %s has %s failed %s", j.Name, humanize.Comma(j.Tasks.Failed), english.PluralWord(int(j.Tasks.Failed), "task", ""))
-			mild = append(mild, concern{warn, what, "", "Read the logs, then retry", page})
-		}
-	}
-	for _, f := range failing {
-		mild = append(mild, concern{warn, "The " + f.Sensor + " sensor gives no readings", f.Cause, "The work goes on without it.", ""})
-	}
-
-	all := slices.Concat(grave, mild)
-	h := health{badge{calm, "Idle"}, head(all, concernsShown), max(0, len(all)-concernsShown)}
+	alerts := slices.Concat(errorAlerts(site), warningAlerts(site, failing))
+	h := health{badge: badge{calm, "Idle"}, Alerts: alerts}
 	switch {
-	case len(all) > 0:
-		h.badge = badge{all[0].Tone, "Needs attention"}
+	case len(alerts) > 0:
+		h.badge = badge{alerts[0].Tone, "Needs attention"}
 	case site.Draining:
 		h.badge = badge{warn, "Shutting down"}
 	case slices.ContainsFunc(site.Jobs, func(j model.JobStatus) bool { return j.State == model.JobRunning }):
 		h.badge = badge{good, "Healthy"}
+	case site.BusySlots > 0:
+		// The tasks are of a paused job, or of one that the visitor may not see.
+		h.badge = badge{busy, "Busy"}
 	}
 	return h
+}
+
+// errorAlerts returns what has stopped some work.
+func errorAlerts(site model.SiteStatus) (alerts []alert) {
+	if site.DiskFull {
+		alerts = append(alerts, alert{
+			Tone: bad, What: "The disk is full", Why: "It has less room than the budget.",
+			Remedy: "Free some space, and the work carries on by itself.",
+		})
+	}
+	for _, h := range site.Hosts {
+		if h.Trouble != "" {
+			alerts = append(alerts, alert{
+				Tone: bad, What: h.Origin + " is failing", Why: h.Trouble,
+				Remedy: "Sluice keeps trying; check the server and the network.",
+			})
+		}
+	}
+	for _, d := range site.Datasets {
+		if d.Error != "" {
+			alerts = append(alerts, alert{
+				Tone: bad, What: "Dataset " + d.Name + " cannot be listed", Why: d.Error,
+				Remedy: "Check its sources", URL: "/datasets/" + url.PathEscape(d.Name),
+			})
+		}
+	}
+	for _, j := range slices.Backward(site.Jobs) {
+		if j.State == model.JobFailed {
+			alerts = append(alerts, alert{
+				Tone: bad, What: "Job " + j.Name + " failed", Why: j.Reason,
+				Remedy: "See why, then retry", URL: "/jobs/" + url.PathEscape(j.Name),
+			})
+		}
+	}
+	return alerts
+}
+
+// warningAlerts returns what is wrong although the work goes on.
+func warningAlerts(site model.SiteStatus, failing []model.SensorFailure) (alerts []alert) {
+	for _, j := range slices.Backward(site.Jobs) {
+		if failed := j.Tasks.Failed; failed > 0 && !j.State.Ended() {
+			noun := english.PluralWord(int(failed), "task", "")
+			alerts = append(alerts, alert{
+				Tone: warn, What: fmt.Sprintf("Job %s has %s failed %s", j.Name, humanize.Comma(failed), noun),
+				Remedy: "Read the logs, then retry", URL: "/jobs/" + url.PathEscape(j.Name),
+			})
+		}
+	}
+	for _, f := range failing {
+		alerts = append(alerts, alert{
+			Tone: warn, What: "The " + f.Sensor + " sensor gives no readings", Why: f.Cause,
+			Remedy: "The work goes on without it.",
+		})
+	}
+	return alerts
 }

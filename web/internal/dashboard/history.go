@@ -21,52 +21,56 @@ type window struct {
 const day = 24 * time.Hour
 
 var windows = []window{
-	{"1m", time.Minute}, {"5m", 5 * time.Minute}, {"1h", time.Hour}, {"6h", 6 * time.Hour}, {"24h", day}, {"7d", 7 * day}, {"30d", 30 * day},
+	{"1m", time.Minute}, {"5m", 5 * time.Minute}, {"1h", time.Hour}, {"6h", 6 * time.Hour},
+	{"24h", day}, {"7d", 7 * day}, {"30d", 30 * day},
 }
 
-func (v *visit) Windows() []window { return windows }
+func (r *request) Windows() []window { return windows }
 
-// Window is the one that the address asks for, or else the shortest from five minutes up that reaches as far as the page would like.
-func (v *visit) Window() window {
-	i := slices.IndexFunc(windows, func(w window) bool { return w.Name == v.Query.Get("range") })
+// Window returns the one that the address asks for. By default it is the shortest
+// that covers both five minutes and the page's defaultSpan.
+func (r *request) Window() window {
+	i := slices.IndexFunc(windows, func(w window) bool { return w.Name == r.Query.Get("range") })
 	if i < 0 {
-		reach := min(max(v.reach, 5*time.Minute), windows[len(windows)-1].span)
-		i = slices.IndexFunc(windows, func(w window) bool { return w.span >= reach })
+		wanted := min(max(r.defaultSpan, 5*time.Minute), windows[len(windows)-1].span)
+		i = slices.IndexFunc(windows, func(w window) bool { return w.span >= wanted })
 	}
 	return windows[i]
 }
 
-// How many points suit a chart across the page, and one of several in a row.
-const wide, narrow = 300, 150
+const (
+	widePoints   = 300 // for a chart across the page
+	narrowPoints = 150 // for one of several in a row
+)
 
 // history reads a series over the window. One that was never sampled, or that
 // is not the visitor's to see, has no points.
-func (v *visit) history(id model.SeriesID, points int, forecast bool) model.History {
-	return v.historyOver(v.Window().span, id, points, forecast)
+func (r *request) history(id model.SeriesID, points int, forecast bool) model.History {
+	return r.historyOver(r.Window().span, id, points, forecast)
 }
 
-func (v *visit) historyOver(span time.Duration, id model.SeriesID, points int, forecast bool) model.History {
+func (r *request) historyOver(span time.Duration, id model.SeriesID, points int, forecast bool) model.History {
 	query := url.Values{
 		"scope": {string(id.Scope)}, "subject": {id.Subject}, "owner": {id.Owner}, "metric": {string(id.Metric)},
 		"span": {span.String()}, "points": {strconv.Itoa(points)}, "forecast": {strconv.FormatBool(forecast)},
 	}
-	h, err := read[model.History](v, "/history?"+query.Encode())
-	if err != nil && v.err == nil && !errors.Is(err, model.ErrNotFound) && !errors.Is(err, api.ErrDenied) {
-		v.err = err
+	h, err := get[model.History](r, "/history?"+query.Encode())
+	if err != nil && r.err == nil && !errors.Is(err, model.ErrNotFound) && !errors.Is(err, api.ErrDenied) {
+		r.err = err
 	}
 	h.Series = id.Describe()
 	return h
 }
 
 // means returns the points of a series, ready to draw.
-func (v *visit) means(id model.SeriesID, points int) []chart.Point {
-	h := v.history(id, points, false)
-	return plotted(h.Points, h.Step)
+func (r *request) means(id model.SeriesID, points int) []chart.Point {
+	h := r.history(id, points, false)
+	return chartPoints(h.Points, h.Step)
 }
 
-// plotted breaks the line wherever several steps went unmeasured. A sample
+// chartPoints breaks the line wherever several steps went unmeasured. A sample
 // that merely came late breaks nothing.
-func plotted(points []model.Point, step model.Duration) []chart.Point {
+func chartPoints(points []model.Point, step model.Duration) []chart.Point {
 	out := make([]chart.Point, 0, len(points))
 	for i, p := range points {
 		if i > 0 && p.Time.Sub(points[i-1].Time) > 3*step.Std() {
@@ -88,12 +92,12 @@ func byTime(points []chart.Point) map[float64]float64 {
 	return values
 }
 
-// overTime is a chart that spans the window. Until the visitor picks one, it
+// timeChart returns a chart that spans the window. Until the visitor picks one, it
 // starts with its data, so that a young job's is not squeezed against the edge.
-func (v *visit) overTime(title string, unit chart.Unit, series ...chart.Series) chart.Chart {
-	x := chart.Axis{Unit: chart.Time, Min: chart.At(v.Now.Add(-v.Window().span)), Max: chart.At(v.Now)}
-	if !v.Query.Has("range") {
-		first := chart.At(v.Now.Add(-windows[0].span))
+func (r *request) timeChart(title string, unit chart.Unit, series ...chart.Series) chart.Chart {
+	x := chart.Axis{Unit: chart.Time, Min: chart.At(r.Now.Add(-r.Window().span)), Max: chart.At(r.Now)}
+	if !r.Query.Has("range") {
+		first := chart.At(r.Now.Add(-windows[0].span))
 		for _, s := range series {
 			if s.Kind != chart.Level && len(s.Points) > 0 {
 				first = min(first, s.Points[0].X)
@@ -104,13 +108,14 @@ func (v *visit) overTime(title string, unit chart.Unit, series ...chart.Series) 
 	return chart.Chart{Title: title, X: x, Y: chart.Axis{Unit: unit}, Series: series}
 }
 
-// single is the chart of one series.
-func (v *visit) single(id model.SeriesID, kind chart.Kind, color int) chart.Chart {
+// seriesChart returns the chart of one series.
+func (r *request) seriesChart(id model.SeriesID, kind chart.Kind, color int) chart.Chart {
 	about := id.Describe()
-	return v.overTime(about.Title, chart.Unit(about.Unit), chart.Series{Name: about.Title, Kind: kind, Color: color, Points: v.means(id, narrow)})
+	series := chart.Series{Name: about.Title, Kind: kind, Color: color, Points: r.means(id, narrowPoints)}
+	return r.timeChart(about.Title, chart.Unit(about.Unit), series)
 }
 
-// level is a rule to compare a chart's series with.
+// level returns a horizontal line to compare a chart's series with.
 func level(name string, y float64) chart.Series {
 	return chart.Series{Name: name, Kind: chart.Level, Dashed: true, Color: chart.Grey, Points: []chart.Point{{Y: y}}}
 }

@@ -5,20 +5,19 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"strconv"
 
 	"github.com/sluice/sluice/internal/chart"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/api"
 )
 
-func jobs(v *visit) table[model.JobStatus] {
-	return tabulate(v, byUrgency(need[api.Site](v, "/site").Jobs), func(j model.JobStatus) string {
+func jobs(r *request) table[model.JobStatus] {
+	return newTable(r, byUrgency(require[api.Site](r, "/site").Jobs), func(j model.JobStatus) string {
 		return j.Name + " " + j.Owner + " " + string(j.State)
 	})
 }
 
-// byUrgency puts the jobs that are done with last, and the newest first among equals.
+// byUrgency puts the jobs that need nothing more last, and the newest first among equals.
 func byUrgency(all []model.JobStatus) []model.JobStatus {
 	order := []model.JobState{model.JobRunning, model.JobFailed, model.JobPaused, model.JobDone, model.JobCancelled}
 	slices.SortFunc(all, func(a, b model.JobStatus) int {
@@ -27,6 +26,12 @@ func byUrgency(all []model.JobStatus) []model.JobStatus {
 	return all
 }
 
+const (
+	failuresShown = 20
+	// maxDatasetCharts bounds the charts of a job that joins many datasets.
+	maxDatasetCharts = 3
+)
+
 type jobPage struct {
 	api.Job
 	Actions []api.Action
@@ -34,47 +39,52 @@ type jobPage struct {
 	Starved float64        // the share of its slots' time that was spent waiting for data
 	Charts  []chart.Chart
 
-	Failures     []model.TaskRecord
-	FirstLog     api.Log // of the first of them
-	MoreFailures string  // links to the next page of them
-	Withheld     error   // why there are none to show
+	// Failures has the first failed tasks, and FirstLog is the log of the first of those.
+	Failures      taskList
+	FirstLog      api.Log
+	MoreFailures  bool
+	FailuresError error
 }
 
-func job(v *visit) jobPage {
-	path := "/jobs/" + v.part("name")
-	p := jobPage{Job: need[api.Job](v, path)}
-	if v.MayChange(p.Owner) {
+func job(r *request) jobPage {
+	path := "/jobs/" + r.pathSegment("name")
+	p := jobPage{Job: require[api.Job](r, path)}
+	if r.MayChange(p.Owner) {
 		p.Actions = actions(p.JobStatus)
 	}
 	if p.State.Ended() {
-		v.reach = v.Now.Sub(p.Started)
+		r.defaultSpan = r.Now.Sub(p.Started)
 	}
-	p.Took = model.Duration(cmp.Or(p.Finished, v.Now).Sub(p.Started))
+	p.Took = model.Duration(cmp.Or(p.Finished, r.Now).Sub(p.Started))
 	if p.StarvedSeconds > 0 {
 		p.Starved = p.StarvedSeconds / (p.StarvedSeconds + p.BusySeconds)
 	}
-	p.Charts = append(p.Charts, v.single(model.SeriesID{Scope: model.OfJob, Subject: p.Name, Owner: p.Owner, Metric: model.MetricConsumption}, chart.Area, purple))
-	for _, name := range head(p.Datasets, 3) {
+	consumption := model.SeriesID{Scope: model.OfJob, Subject: p.Name, Owner: p.Owner, Metric: model.MetricConsumption}
+	p.Charts = append(p.Charts, r.seriesChart(consumption, chart.Area, purple))
+	for _, name := range head(p.Datasets, maxDatasetCharts) {
 		// A dataset may be removed once its jobs have ended.
-		if d, err := read[api.Dataset](v, "/datasets/"+url.PathEscape(name)); err == nil {
-			p.Charts = append(p.Charts, sawtooth(v, d.DatasetStatus, narrow))
+		if d, err := get[api.Dataset](r, "/datasets/"+url.PathEscape(name)); err == nil {
+			p.Charts = append(p.Charts, stockChart(r, d.DatasetStatus, narrowPoints))
 		}
 	}
 	if p.Tasks.Failed > 0 {
-		query := url.Values{"state": {string(model.TaskFailed)}, "limit": {"20"}, "after": {cmp.Or(v.Query.Get("after"), "0")}}
-		failures, err := read[api.Page[model.TaskRecord]](v, path+"/tasks?"+query.Encode())
-		p.Failures, p.Withheld = failures.Items, err
-		if len(p.Failures) > 0 {
-			p.FirstLog, _ = read[api.Log](v, fmt.Sprintf("%s/tasks/%d/log", path, p.Failures[0].Number)) // it may have expired
-		}
-		if failures.Next != 0 {
-			p.MoreFailures = v.With("after", strconv.FormatInt(failures.Next, 10))
-		}
+		p.loadFailures(r, path)
 	}
 	return p
 }
 
-// actions are those that would change the job.
+func (p *jobPage) loadFailures(r *request, path string) {
+	page, err := get[api.Page[model.TaskRecord]](r, fmt.Sprintf("%s/tasks?state=failed&limit=%d", path, failuresShown))
+	p.Failures = taskList{Job: p.JobStatus, Tasks: page.Items}
+	p.MoreFailures = page.Next != 0
+	p.FailuresError = err
+	if len(page.Items) > 0 {
+		// The log may have expired, and then none is shown.
+		p.FirstLog, _ = get[api.Log](r, fmt.Sprintf("%s/tasks/%d/log", path, page.Items[0].Number))
+	}
+}
+
+// actions returns those that would change the job.
 func actions(j model.JobStatus) (all []api.Action) {
 	if j.Tasks.Failed > 0 || j.State == model.JobFailed || j.State == model.JobCancelled {
 		all = append(all, api.Retry)
@@ -87,18 +97,4 @@ func actions(j model.JobStatus) (all []api.Action) {
 	default:
 		return all
 	}
-}
-
-type taskPage struct {
-	model.TaskRecord
-	JobName string
-	Log     api.Log
-	NoLog   error
-}
-
-func task(v *visit) taskPage {
-	path := "/jobs/" + v.part("name") + "/tasks/" + v.part("number")
-	p := taskPage{TaskRecord: need[model.TaskRecord](v, path), JobName: v.request.PathValue("name")}
-	p.Log, p.NoLog = read[api.Log](v, path+"/log")
-	return p
 }

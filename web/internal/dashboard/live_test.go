@@ -35,7 +35,8 @@ func tabTo(b *browser, selector string) {
 	b.t.Helper()
 	b.until(`document.readyState === "complete" && document.querySelector(%s)`, selector)
 	for range 60 {
-		if b.press(kb.Tab); must[bool](b, `document.activeElement.matches(%s)`, selector) {
+		b.press(kb.Tab)
+		if must[bool](b, `document.activeElement.matches(%s)`, selector) {
 			return
 		}
 	}

@@ -11,37 +11,47 @@ import (
 	"github.com/sluice/sluice/web/api"
 )
 
-const rowsInOverview = 6
+const (
+	rowsInOverview = 6
+	alertsShown    = 5
+)
 
 type overviewPage struct {
 	api.Site
 	Health                 health
+	MoreAlerts             int // how many are left out
 	Throughput             model.Rate
 	Streams                int
 	Tasks                  model.TaskCounts // of the jobs that have not ended
 	Running                int
 	Disk, Network, Working chart.Chart
 	SomeJobs               []model.JobStatus
-	SomeDatasets           []model.DatasetStatus
+	SomeDatasets           []datasetRow
 	SomeHosts              []model.HostStatus
 }
 
-func overview(v *visit) overviewPage {
-	site := need[api.Site](v, "/site")
-	tuner, _ := read[model.TunerStatus](v, "/tuner") // not every role may see it
+func overview(r *request) overviewPage {
+	site := require[api.Site](r, "/site")
+	tuner, _ := get[model.TunerStatus](r, "/tuner") // The page is of use without it.
 	p := overviewPage{
 		Site:    site,
 		Health:  diagnose(site.SiteStatus, tuner.Failing),
-		Disk:    diskChart(v, site.SiteStatus),
-		Network: v.single(ofSite(model.MetricThroughput), chart.Area, green),
-		Working: v.single(ofSite(model.MetricBusySlots), chart.Area, purple),
+		Disk:    diskChart(r, site.SiteStatus),
+		Network: r.seriesChart(ofSite(model.MetricThroughput), chart.Area, green),
+		Working: r.seriesChart(ofSite(model.MetricBusySlots), chart.Area, purple),
 	}
 	p.Working.Series = append(p.Working.Series, level("Slots", float64(site.Slots)))
-	p.Bottleneck = strings.TrimPrefix(site.Bottleneck, p.Health.Text+": ") // "Idle" is said once
-	p.Throughput = throughputNow(v)
+	if !r.Query.Has("alerts") {
+		p.MoreAlerts = max(0, len(p.Health.Alerts)-alertsShown)
+		p.Health.Alerts = head(p.Health.Alerts, alertsShown)
+	}
+	// The badge has said "Idle" already.
+	p.Bottleneck = strings.TrimPrefix(site.Bottleneck, p.Health.Text+": ")
+	p.Throughput = throughputNow(r)
 	for _, h := range site.Hosts {
 		p.Streams += h.Busy
-		p.Bottleneck = strings.TrimSuffix(p.Bottleneck, ": "+h.Trouble+".") // and so is a server's trouble
+		// An alert gives the server's trouble.
+		p.Bottleneck = strings.TrimSuffix(p.Bottleneck, ": "+h.Trouble+".")
 	}
 	for _, j := range site.Jobs {
 		if !j.State.Ended() {
@@ -53,14 +63,14 @@ func overview(v *visit) overviewPage {
 	}
 	slices.SortStableFunc(site.Hosts, func(a, b model.HostStatus) int { return cmp.Compare(b.Received, a.Received) })
 	p.SomeJobs = head(byUrgency(site.Jobs), rowsInOverview)
-	p.SomeDatasets = head(byActivity(site.Datasets), rowsInOverview)
+	p.SomeDatasets = datasetRows(head(byActivity(site.Datasets), rowsInOverview), site.Hosts)
 	p.SomeHosts = head(site.Hosts, rowsInOverview)
 	return p
 }
 
 // throughputNow is the mean of the last few seconds, whatever the charts' window.
-func throughputNow(v *visit) (mean model.Rate) {
-	points := v.historyOver(10*time.Second, ofSite(model.MetricThroughput), 10, false).Points
+func throughputNow(r *request) (mean model.Rate) {
+	points := r.historyOver(10*time.Second, ofSite(model.MetricThroughput), 10, false).Points
 	for _, p := range points {
 		mean += model.Rate(p.Mean / float64(len(points)))
 	}
@@ -68,14 +78,15 @@ func throughputNow(v *visit) (mean model.Rate) {
 }
 
 // diskChart stacks the stock of the leading datasets under the rest of what is used.
-func diskChart(v *visit, site model.SiteStatus) chart.Chart {
+func diskChart(r *request, site model.SiteStatus) chart.Chart {
 	var series []chart.Series
-	used := v.means(ofSite(model.MetricUsed), narrow)
+	used := r.means(ofSite(model.MetricUsed), narrowPoints)
 	rest := slices.Clone(used)
 	leading := slices.Clone(head(byActivity(site.Datasets), rowsInOverview))
-	slices.SortFunc(leading, func(a, b model.DatasetStatus) int { return cmp.Compare(a.ID, b.ID) }) // colours stay put
+	// This order keeps each dataset's colour from one refresh to the next.
+	slices.SortFunc(leading, func(a, b model.DatasetStatus) int { return cmp.Compare(a.ID, b.ID) })
 	for i, d := range leading {
-		stock := byTime(v.means(ofDataset(d, model.MetricStock), narrow))
+		stock := byTime(r.means(ofDataset(d, model.MetricStock), narrowPoints))
 		points := slices.Clone(used)
 		for j, p := range points {
 			if !p.IsGap() {
@@ -94,7 +105,7 @@ func diskChart(v *visit, site model.SiteStatus) chart.Chart {
 	if exceeds(used, float64(site.Budget)/10) {
 		series = append(series, level("Budget", float64(site.Budget)))
 	}
-	return v.overTime("Disk by dataset", chart.Bytes, series...)
+	return r.timeChart("Disk by dataset", chart.Bytes, series...)
 }
 
 func exceeds(points []chart.Point, y float64) bool {

@@ -7,18 +7,25 @@ import (
 
 	"github.com/sluice/sluice/internal/chart"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/web/api"
 )
 
 type pipelinePage struct {
 	model.PipelineStatus
-	JobName string
-	Graph   graph
-	Charts  []chart.Chart
+	Job    model.JobStatus
+	Graph  graph
+	Charts []chart.Chart
 }
 
-func pipeline(v *visit) pipelinePage {
-	status := need[model.PipelineStatus](v, "/jobs/"+v.part("name")+"/pipeline")
-	return pipelinePage{status, v.request.PathValue("name"), layOutGraph(status), append([]chart.Chart{queueChart(status)}, parameterCharts(status)...)}
+func pipeline(r *request) pipelinePage {
+	path := "/jobs/" + r.pathSegment("name")
+	status := require[model.PipelineStatus](r, path+"/pipeline")
+	return pipelinePage{
+		PipelineStatus: status,
+		Job:            require[api.Job](r, path).JobStatus,
+		Graph:          layOutGraph(status),
+		Charts:         append([]chart.Chart{queueChart(status)}, parameterCharts(status)...),
+	}
 }
 
 // queueChart shows the stages whose queues have been longest, one for each colour.
@@ -30,7 +37,7 @@ func queueChart(p model.PipelineStatus) chart.Chart {
 	}
 	c := chart.Chart{Title: "Queues", X: chart.Axis{Unit: chart.Time}, Y: chart.Axis{Label: "in records", Unit: chart.Count}}
 	for _, s := range head(stages, chart.Colors) {
-		c.Series = append(c.Series, chart.Series{Name: s.Name, Points: dated(p.Times, s.QueueHistory)})
+		c.Series = append(c.Series, chart.Series{Name: s.Name, Points: withTimes(p.Times, s.QueueHistory)})
 	}
 	return c
 }
@@ -42,18 +49,20 @@ func parameterCharts(p model.PipelineStatus) (charts []chart.Chart) {
 			title := "Parameter " + parameter.Name
 			i := slices.IndexFunc(charts, func(c chart.Chart) bool { return c.Title == title })
 			if i < 0 {
-				i, charts = len(charts), append(charts, chart.Chart{Title: title, X: chart.Axis{Unit: chart.Time}})
+				i = len(charts)
+				charts = append(charts, chart.Chart{Title: title, X: chart.Axis{Unit: chart.Time}})
 			}
 			if c := &charts[i]; len(c.Series) < chart.Colors {
-				c.Series = append(c.Series, chart.Series{Name: s.Name, Kind: chart.Step, Points: dated(p.Times, parameter.History)})
+				points := withTimes(p.Times, parameter.History)
+				c.Series = append(c.Series, chart.Series{Name: s.Name, Kind: chart.Step, Points: points})
 			}
 		}
 	}
 	return charts
 }
 
-// dated pairs values with times from the latest back, since a history may have begun late.
-func dated[T int64 | float64](times []time.Time, values []T) []chart.Point {
+// withTimes pairs values with times from the latest back, since a history may have begun late.
+func withTimes[T int64 | float64](times []time.Time, values []T) []chart.Point {
 	n := min(len(times), len(values))
 	points := make([]chart.Point, n)
 	for i := range points {

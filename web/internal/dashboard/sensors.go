@@ -25,14 +25,14 @@ type sensor struct {
 	Inside string
 }
 
-func sensors(v *visit) sensorsPage {
-	tuner, _ := read[model.TunerStatus](v, "/tuner") // not every role may see it
-	p := sensorsPage{Subject: cmp.Or(v.Query.Get("of"), string(model.OfSite)), Failing: tuner.Failing}
-	for _, s := range need[api.Page[model.Series]](v, "/series").Items {
+func sensors(r *request) sensorsPage {
+	tuner, _ := get[model.TunerStatus](r, "/tuner") // The page is of use without it.
+	p := sensorsPage{Subject: cmp.Or(r.Query.Get("of"), string(model.OfSite)), Failing: tuner.Failing}
+	for _, s := range require[api.Page[model.Series]](r, "/series").Items {
 		subject := subjectOf(s.SeriesID)
 		p.Subjects = append(p.Subjects, subject)
 		if subject == p.Subject {
-			p.Sensors = append(p.Sensors, forecasted(v, v.history(s.SeriesID, narrow, true)))
+			p.Sensors = append(p.Sensors, newSensor(r, r.history(s.SeriesID, narrowPoints, true)))
 		}
 	}
 	slices.Sort(p.Subjects)
@@ -48,11 +48,11 @@ func subjectOf(id model.SeriesID) string {
 	return name
 }
 
-func forecasted(v *visit, h model.History) sensor {
-	c := v.overTime(h.Title, chart.Unit(h.Unit),
-		chart.Series{Name: "Past forecasts", Kind: chart.Band, Color: chart.Grey, Points: plotted(h.Past, h.Step)},
-		chart.Series{Name: "Measured", Color: blue, Points: plotted(h.Points, h.Step)},
-		chart.Series{Name: "Forecast", Kind: chart.Band, Color: orange, Dashed: true, Points: plotted(h.Future, h.Step)},
+func newSensor(r *request, h model.History) sensor {
+	c := r.timeChart(h.Title, chart.Unit(h.Unit),
+		chart.Series{Name: "Past forecasts", Kind: chart.Band, Color: chart.Grey, Points: chartPoints(h.Past, h.Step)},
+		chart.Series{Name: "Measured", Color: blue, Points: chartPoints(h.Points, h.Step)},
+		chart.Series{Name: "Forecast", Kind: chart.Band, Color: orange, Dashed: true, Points: chartPoints(h.Future, h.Step)},
 	)
 	if n := len(h.Future); n > 0 {
 		c.X.Max = max(c.X.Max, chart.At(h.Future[n-1].Time))
@@ -77,7 +77,7 @@ func describeHurst(h float64) string {
 
 // insideBand is the share of what happened that fell within the interval forecast for it.
 func insideBand(h model.History) string {
-	happened := byTime(plotted(h.Points, h.Step))
+	happened := byTime(chartPoints(h.Points, h.Step))
 	inside, forecasts := 0, 0
 	for _, f := range h.Past {
 		if y, ok := happened[chart.At(f.Time)]; ok {

@@ -21,21 +21,23 @@ type pager struct {
 	Previous, Next     string
 }
 
-// tabulate keeps the rows whose text holds the filter, in any case. It reuses rows.
-func tabulate[Row any](v *visit, rows []Row, text func(Row) string) table[Row] {
-	p := pager{Filter: strings.TrimSpace(v.Query.Get("filter"))}
+// newTable keeps the rows whose text holds the filter, in upper or lower case. It changes rows in place.
+func newTable[Row any](r *request, rows []Row, text func(Row) string) table[Row] {
+	p := pager{Filter: strings.TrimSpace(r.Query.Get("filter"))}
 	wanted := strings.ToLower(p.Filter)
-	rows = slices.DeleteFunc(rows, func(r Row) bool { return !strings.Contains(strings.ToLower(text(r)), wanted) })
+	rows = slices.DeleteFunc(rows, func(row Row) bool { return !strings.Contains(strings.ToLower(text(row)), wanted) })
 
 	pages := (len(rows) + rowsPerPage - 1) / rowsPerPage
-	page, _ := strconv.Atoi(v.Query.Get("page"))
+	page, _ := strconv.Atoi(r.Query.Get("page"))
 	page = max(1, min(page, pages))
-	p.First, p.Last, p.Total = (page-1)*rowsPerPage+1, min(page*rowsPerPage, len(rows)), len(rows)
+	p.First = (page-1)*rowsPerPage + 1
+	p.Last = min(page*rowsPerPage, len(rows))
+	p.Total = len(rows)
 	if page > 1 {
-		p.Previous = v.With("page", strconv.Itoa(page-1))
+		p.Previous = r.With("page", strconv.Itoa(page-1))
 	}
 	if page < pages {
-		p.Next = v.With("page", strconv.Itoa(page+1))
+		p.Next = r.With("page", strconv.Itoa(page+1))
 	}
 	return table[Row]{rows[p.First-1 : p.Last], p}
 }

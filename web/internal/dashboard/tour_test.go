@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/demo/link"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/web/api"
 )
 
 // A stop is a page, and something that it must come to say.
@@ -99,6 +100,7 @@ func TestABusySiteThatThenFails(t *testing.T) {
 	strain.Close()
 	tour(s, b, "failing", []stop{
 		{"overview", "/", ".verdict li", "is failing"},
+		{"datasets", "/datasets", ".badge", "source failing"},
 		{"job", "/jobs/calibrate", "#failures", "f000000.dat"},
 		{"task", "/jobs/calibrate/tasks/1", "#log", "no flat field for f000000.dat"},
 		{"dataset", "/datasets/mistyped", ".verdict", "missing"},
@@ -131,4 +133,9 @@ func TestAPipelineShowsItsGraph(t *testing.T) {
 	b.until(`document.querySelector(".data .stroke")`)
 	age(20 * time.Second)
 	b.inspect("pipeline")
+
+	_, err = s.Act(t.Context(), "frequent", api.Cancel)
+	check(t, err)
+	b.sees("#state", "cancelled")
+	b.sees(".verdict", "only part of the data")
 }

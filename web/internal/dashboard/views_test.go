@@ -25,6 +25,7 @@ func TestDiagnose(t *testing.T) {
 	}{
 		{name: "nothing to do", want: badge{calm, "Idle"}},
 		{name: "at work", site: model.SiteStatus{Jobs: []model.JobStatus{running}}, want: badge{good, "Healthy"}},
+		{name: "at work for others", site: model.SiteStatus{BusySlots: 4}, want: badge{busy, "Busy"}},
 		{name: "draining", site: model.SiteStatus{Jobs: []model.JobStatus{running}, Draining: true}, want: badge{warn, "Shutting down"}},
 		{
 			name: "a cancelled job's failures are history",
@@ -45,13 +46,25 @@ func TestDiagnose(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			got, first := diagnose(tc.site, tc.failing), ""
-			if len(got.Concerns) > 0 {
-				first = got.Concerns[0].What
+			if len(got.Alerts) > 0 {
+				first = got.Alerts[0].What
 			}
 			if got.badge != tc.want || first != tc.first {
 				t.Errorf("got %v and %q, want %v and %q", got.badge, first, tc.want, tc.first)
 			}
 		})
+	}
+}
+
+func TestADatasetSaysThatItsSourceIsFailing(t *testing.T) {
+	d := model.DatasetStatus{Owner: "ann", Hosts: []string{"ftp://a"}}
+	for want, host := range map[tone]model.HostStatus{
+		warn: {Origin: "ftp://a", Owner: "ann", Trouble: "connection refused"},
+		calm: {Origin: "ftp://a", Owner: "bob", Trouble: "login refused"},
+	} {
+		if got := datasetState(d, []model.HostStatus{host}); got.Tone != want {
+			t.Errorf("with %+v: got %v, want %s", host, got, want)
+		}
 	}
 }
 
@@ -67,8 +80,9 @@ func TestPagesOfATableHoldEachMatchOnce(t *testing.T) {
 		}
 		for next := "?filter=aLPH&page=-3"; next != ""; {
 			query, _ := url.ParseQuery(next[1:])
-			page := tabulate(&visit{Query: query}, slices.Clone(rows), func(row string) string { return row })
-			got, next = append(got, page.Rows...), page.Next
+			page := newTable(&request{Query: query}, slices.Clone(rows), func(row string) string { return row })
+			got = append(got, page.Rows...)
+			next = page.Next
 		}
 		if !slices.Equal(got, want) {
 			t.Fatalf("the pages hold %q, want %q", got, want)
@@ -80,8 +94,8 @@ func TestAPinnedLimitSurvivesItsForm(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	for range 1000 {
 		size := model.Bytes(random.Int64N(5000)) * []model.Bytes{1, 1e6, 1 << 30}[random.IntN(3)]
-		if got, err := model.ParseBytes(exactly(size)); got != size {
-			t.Fatalf("%d is shown as %q, which reads as %d (%v)", size, exactly(size), got, err)
+		if got, err := model.ParseBytes(exactSize(size)); got != size {
+			t.Fatalf("%d is shown as %q, which reads as %d (%v)", size, exactSize(size), got, err)
 		}
 	}
 }
@@ -91,19 +105,19 @@ func TestALineBreaksWhereNothingWasMeasured(t *testing.T) {
 	for _, second := range []int64{0, 1, 3, 60} {
 		points = append(points, model.Point{Time: time.Unix(second, 0)})
 	}
-	got := plotted(points, model.Duration(time.Second))
+	got := chartPoints(points, model.Duration(time.Second))
 	if len(got) != 5 || slices.IndexFunc(got, chart.Point.IsGap) != 3 {
 		t.Errorf("got %v, want one gap, before the last point", got)
 	}
 }
 
 func TestTheWindowReachesBackToAJobThatHasEnded(t *testing.T) {
-	for reach, want := range map[time.Duration]string{0: "5m", time.Hour: "1h", 9 * time.Hour: "24h", 90 * day: "30d"} {
-		if got := (&visit{reach: reach}).Window().Name; got != want {
-			t.Errorf("for %v: got %s, want %s", reach, got, want)
+	for span, want := range map[time.Duration]string{0: "5m", time.Hour: "1h", 9 * time.Hour: "24h", 90 * day: "30d"} {
+		if got := (&request{defaultSpan: span}).Window().Name; got != want {
+			t.Errorf("for %v: got %s, want %s", span, got, want)
 		}
 	}
-	if got := (&visit{reach: day, Query: url.Values{"range": {"1m"}}}).Window().Name; got != "1m" {
+	if got := (&request{defaultSpan: day, Query: url.Values{"range": {"1m"}}}).Window().Name; got != "1m" {
 		t.Errorf("the visitor chose 1m, and got %s", got)
 	}
 }

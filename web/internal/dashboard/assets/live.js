@@ -1,37 +1,49 @@
 // Keeps the page fresh by fetching it again, as often as the daemon asks. Each
 // reply is the whole page, so there is nothing to catch up on after an outage.
 
-import { reread } from "./chart/hover.js";
+import { redrawReading } from "./chart/hover.js";
 import { morph } from "./morph.js";
 
-const RETRY = 2000;
-const PATIENCE = 10000;
+const RETRY_INTERVAL = 2000;
+const FETCH_TIMEOUT = 10000;
 
 const offline = document.getElementById("offline");
 const page = document.getElementById("page");
 
 let timer;
-let latest = 0; // numbers the requests, so that a slow reply cannot undo a newer one
+// Requests are numbered, so that a slow reply cannot undo a newer one.
+let latest = 0;
+const reconnectCallbacks = [];
+
+// onReconnect calls back once, when the daemon next answers.
+export function onReconnect(callback) {
+  reconnectCallbacks.push(callback);
+}
 
 export async function refresh() {
   clearTimeout(timer);
   const mine = ++latest;
   const reply = await fetchPage().catch(() => null);
   if (mine !== latest) return;
-  if (reply) show(reply.fresh);
-  if (!reply && offline.hidden) offline.textContent = `Offline: Sluice is not answering. This is how things stood at ${page.dataset.drawn}. Trying again…`;
+  if (reply) {
+    show(reply.fresh);
+    for (const callback of reconnectCallbacks.splice(0)) callback();
+  } else if (offline.hidden) {
+    offline.textContent =
+      `Offline: Sluice is not answering. This is how things stood at ${page.dataset.drawn}. Trying again…`;
+  }
   offline.hidden = Boolean(reply);
-  refreshIn(reply?.wait ?? RETRY);
+  refreshIn(reply?.wait ?? RETRY_INTERVAL);
 }
 
-// A hidden tab rests until it is looked at.
+// A hidden tab is not refreshed until it is looked at.
 export function refreshIn(milliseconds) {
   timer = setTimeout(() => document.hidden || refresh(), milliseconds);
 }
 
-// Whatever lacks the header is not ours: a proxy's error page, perhaps.
+// fetchPage returns null for a reply that lacks the daemon's header, such as a proxy's error page.
 async function fetchPage() {
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE) });
+  const response = await fetch(location.href, { signal: AbortSignal.timeout(FETCH_TIMEOUT) });
   const wait = Number(response.headers.get("Sluice-Refresh"));
   return wait ? { wait, fresh: new DOMParser().parseFromString(await response.text(), "text/html") } : null;
 }
@@ -41,7 +53,7 @@ function show(fresh) {
   if (freshPage.dataset.assets !== page.dataset.assets) location.reload(); // Sluice has been upgraded
   document.title = fresh.title;
   morph(page, freshPage);
-  reread();
+  redrawReading();
 }
 
 document.addEventListener("visibilitychange", () => document.hidden || refresh());

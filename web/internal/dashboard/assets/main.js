@@ -1,54 +1,85 @@
-// Wires forms to the API. A form's data-does names what submitting it does.
+// Wires forms to the API. A form's data-action names what submitting it does.
 
 import { send, signIn, signOut } from "./api.js";
-import { refresh, refreshIn } from "./live.js";
-import { submit } from "./submit.js";
+import { pinLimits } from "./limits.js";
+import { onReconnect, refresh, refreshIn } from "./live.js";
+import { submitJob } from "./new-job.js";
 
-const deeds = {
-  submit,
+// An action may return the page to go to next, as { goTo }.
+const actions = {
+  submitJob,
+  pinLimits,
   signOut,
   signIn: (form) => signIn(form.elements.token.value),
-  act: (form, button) => send("POST", `${form.getAttribute("data-path")}/${button.value}`),
+  changeJob: (form, button) => send("POST", `${form.getAttribute("data-path")}/${button.value}`),
   async remove(form) {
     const path = form.getAttribute("data-path");
     await send("DELETE", path);
     return { goTo: path.slice(0, path.lastIndexOf("/")) };
   },
-  pinLimits(form) {
-    const filled = [...new FormData(form)].filter(([, size]) => size.trim());
-    return send("PUT", form.getAttribute("data-path"), Object.fromEntries(filled));
-  },
 };
 
-// attempt shows the page that a deed leads to, or why it was refused.
-async function attempt(deed, form) {
+// perform shows the page that an action leads to, or why it was refused.
+async function perform(action, form) {
   document.body.ariaBusy = "true";
-  const { goTo, message: refusal = "" } = (await deed().catch((error) => error)) ?? {};
+  const outcome = (await action().catch((error) => error)) ?? {};
   document.body.ariaBusy = null;
-  if (goTo) return location.assign(goTo);
+  if (outcome.goTo) return location.assign(outcome.goTo);
   await refresh();
+  showRefusal(outcome, form);
+}
+
+// findInput returns the visible input for a key of the API. Several templates may have a parameter of one name.
+function findInput(form, field) {
+  const inputs = [...(form?.elements ?? [])];
+  return inputs.find((input) => (input.dataset.field ?? input.name) === field && input.checkVisibility());
+}
+
+function showRefusal({ message = "", field, unanswered }, form) {
+  const input = field && findInput(form, field);
+  if (input) {
+    input.focus();
+    input.setCustomValidity(message);
+    // Any edit may be the remedy, as when one limit is above the other.
+    form.addEventListener("input", () => input.setCustomValidity(""), { once: true });
+  }
   const place = form?.querySelector(".refused") ?? document.querySelector(".refused");
-  if (place) place.textContent = refusal;
-  else if (refusal) alert(refusal);
+  if (!place) {
+    if (message) alert(message);
+    return;
+  }
+  place.textContent = message;
+  if (unanswered) onReconnect(() => place.textContent === message && place.replaceChildren());
 }
 
 document.addEventListener("submit", (event) => {
+  const form = event.target;
   // A field named "dataset" would hide the form's property of that name.
-  const deed = deeds[event.target.getAttribute("data-does")];
-  if (!deed) return;
+  const action = actions[form.getAttribute("data-action")];
+  if (!action) return;
   event.preventDefault();
+  if (document.body.ariaBusy) return;
   const question = event.submitter?.dataset.confirm;
-  if (!document.body.ariaBusy && (!question || confirm(question))) attempt(() => deed(event.target, event.submitter), event.target);
+  if (!question || confirm(question)) perform(() => action(form, event.submitter), form);
+});
+
+document.addEventListener("click", (event) => {
+  const form = event.target.closest("form[data-action] button")?.form;
+  if (!form) return;
+  // By the second click of a double click, Pause may have become Resume.
+  if (event.detail > 1) event.preventDefault();
+  // The same values may be accepted next time, as when a server has come back.
+  for (const input of form.elements) input.setCustomValidity("");
 });
 
 // A link signs in with #token=…, which browsers send to no server.
-function followLink() {
+function followSignInLink() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
   if (!token) return;
   history.replaceState(null, "", location.pathname + location.search);
-  attempt(() => signIn(token));
+  perform(() => signIn(token));
 }
 
-addEventListener("hashchange", followLink);
+addEventListener("hashchange", followSignInLink);
 refreshIn(1000);
-followLink();
+followSignInLink();

@@ -26,7 +26,7 @@ function kind(node) {
 function morphChildren(shown, fresh) {
   let next = shown.firstChild;
   for (const wanted of [...fresh.childNodes]) {
-    const match = firstLike(wanted, next);
+    const match = findSameKind(wanted, next);
     if (!match) {
       shown.insertBefore(wanted, next);
       continue;
@@ -38,8 +38,8 @@ function morphChildren(shown, fresh) {
   removeBetween(next, null);
 }
 
-// Only an element is worth looking ahead for.
-function firstLike(wanted, node) {
+// findSameKind searches from node onwards. For text it tries only node itself.
+function findSameKind(wanted, node) {
   const like = kind(wanted);
   for (; node; node = node.nextSibling) {
     if (kind(node) === like) return node;

@@ -9,14 +9,15 @@ import (
 // watch plays pages that each come back when they are told to. It returns the
 // share of the time spent drawing them, and the last wait.
 func watch(pages int, cost time.Duration) (share float64, wait time.Duration) {
-	var p pace
+	var p pacer
 	start := time.Unix(0, 0)
 	due := slices.Repeat([]time.Time{start}, pages)
 	now, drawing := start, time.Duration(0)
 	for now.Sub(start) < 10*time.Minute {
 		began := slices.MaxFunc([]time.Time{now, due[0]}, time.Time.Compare)
-		now, drawing = began.Add(cost), drawing+cost
-		wait = p.after(began, now)
+		now = began.Add(cost)
+		drawing += cost
+		wait = p.nextRefresh(began, now)
 		due[0] = now.Add(wait)
 		slices.SortFunc(due, time.Time.Compare)
 	}
@@ -34,10 +35,10 @@ func TestOpenPagesShareTwoPercentOfACore(t *testing.T) {
 }
 
 func TestPagesRefreshWithinBounds(t *testing.T) {
-	if _, wait := watch(1, 5*time.Millisecond); wait != quickest {
-		t.Errorf("a lone page waits %v, want %v", wait, quickest)
+	if _, wait := watch(1, 5*time.Millisecond); wait != minRefresh {
+		t.Errorf("a lone page waits %v, want %v", wait, minRefresh)
 	}
-	if _, wait := watch(50, 20*time.Millisecond); wait != slowest {
-		t.Errorf("one of a crowd waits %v, want %v", wait, slowest)
+	if _, wait := watch(50, 20*time.Millisecond); wait != maxRefresh {
+		t.Errorf("one of a crowd waits %v, want %v", wait, maxRefresh)
 	}
 }
