@@ -1,6 +1,7 @@
 package configs
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -99,7 +100,8 @@ func TestEachFaultIsNamedWithItsLine(t *testing.T) {
 		"authors: &a {<<: *a}":                                    "cyclic merge alias",
 		"budget: x\nslots: y":                                     `line 2: slots: "y"`,
 	} {
-		_, err := load(t, text)
+		site, err := load(t, text)
+		err = cmp.Or(err, site.Missing)
 		if !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "pw") {
 			t.Errorf("%q:\n got %v\nwant %s", text, err, want)
 		}

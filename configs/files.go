@@ -16,12 +16,22 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// loadFiles reads the certificate and the passwords, and checks the other files that the
-// configuration at path names. A missing one would otherwise show only when a job needed it.
+// loadFiles reads the certificate and the passwords that the configuration at path names.
 func (s *Site) loadFiles(file *yamlfile.File, path string) error {
 	faults := []error{file.Fault("tls.cert_file", s.TLS.load())}
 	for i := range s.Credentials {
 		faults = append(faults, file.Fault(credentialPath(i), loadCredential(&s.Credentials[i], path)))
+	}
+	return errors.Join(faults...)
+}
+
+// findMissing returns the faults for Site.Missing.
+func (s *Site) findMissing(file *yamlfile.File) error {
+	var faults []error
+	for i, credential := range s.Credentials {
+		for _, named := range credential.Files() {
+			faults = append(faults, file.Fault(credentialPath(i)+"."+named.Key, checkReadable(named.Path)))
+		}
 	}
 	for _, name := range s.TemplateNames() {
 		faults = append(faults, file.Fault("templates."+name+".command", s.checkProgram(s.Templates[name])))
@@ -48,11 +58,10 @@ func loadCredential(c *access.Credential, configPath string) error {
 		}
 	}
 	for _, file := range c.Files() {
-		err := checkReadable(file.Path)
-		if err == nil && file.Secret {
-			err = checkPrivate(file.Path)
+		if !file.Secret {
+			continue
 		}
-		if err != nil {
+		if err := checkPrivate(file.Path); err != nil {
 			return &model.FieldError{Field: file.Key, Err: err}
 		}
 	}
@@ -83,7 +92,7 @@ func checkReadable(path string) error {
 func checkPrivate(path string) error {
 	info, err := os.Stat(path)
 	if err != nil {
-		return err
+		return nil // A file that is missing gives nothing away, and findMissing reports it.
 	}
 	const groupReads, othersRead = 0o040, 0o004
 	inDaemonsGroup := int(info.Sys().(*syscall.Stat_t).Gid) == os.Getegid()

@@ -41,6 +41,10 @@ type Site struct {
 	Environment map[string]string `yaml:"environment"`
 
 	access.Rules `yaml:",inline"`
+
+	// Missing lists the files and programs that credentials and templates name, and that were not there when the
+	// configuration was loaded. The daemon can start without them, and they may appear before a job needs them.
+	Missing error `yaml:"-"`
 }
 
 // TLS names the daemon's certificate and its key.
@@ -91,6 +95,7 @@ func LoadSite(path string) (Site, error) {
 	if err := site.checkValues(file); err != nil {
 		return site, err
 	}
+	site.Missing = site.findMissing(file)
 	err = site.loadFiles(file, path)
 	return site, err
 }

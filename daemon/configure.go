@@ -77,6 +77,9 @@ func (d *daemon) applyConfig() scheduler.Capacity {
 	c := d.config
 	d.rules.Set(c.Rules)
 	d.logLevel.Set(slog.Level(c.Log.Level))
+	if c.Missing != nil {
+		d.log.Warn("jobs that need these files will fail", "error", c.Missing)
+	}
 	budget := cmp.Or(c.Budget, d.defaultBudget)
 	return scheduler.Capacity{
 		Budget:  c.Budget,

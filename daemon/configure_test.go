@@ -1,6 +1,7 @@
 package daemon_test
 
 import (
+	"fmt"
 	"syscall"
 	"testing"
 
@@ -41,4 +42,45 @@ func TestHangUpLiftsARateCap(t *testing.T) {
 	s.Admin.Send(200, "GET /jobs/j", "", `"done":0`)
 	s.Reload("")
 	s.Admin.AwaitEnd("j", model.JobDone)
+}
+
+func TestAWithdrawnCredentialStopsWorkingAtOnce(t *testing.T) {
+	t.Parallel()
+	server := testbed.Vsftpd(t, testbed.VsftpdOptions{Password: "hush-hush"})
+	server.Write(t, "secret", []byte("x"))
+	origin := "ftp://" + server.Address + "/"
+	allowing := func(accounts string) string {
+		credential := fmt.Sprintf("{origin: %q, user: ftp, password_file: $HERE/password, accounts: [%s]}", origin, accounts)
+		return apitest.AllowLoopback + "credentials: [" + credential + "]"
+	}
+	s := apitest.New(t, allowing("ann"))
+	s.Write("password", "hush-hush\n")
+	s.Start()
+	ann := s.Grant(api.Author, "ann")
+	list := func(name string) (d api.Dataset) {
+		ann.NewDataset(name, origin)
+		testbed.Await(t, name+" has been listed", func() bool {
+			d = apitest.Decode[api.Dataset](t, ann.Send(200, "GET /datasets/"+name, ""))
+			return !d.Listing
+		})
+		return d
+	}
+	// Listing leaves a connection that is logged in.
+	if d := list("before"); d.Files != 1 {
+		t.Fatalf("with the credential: %+v", d.DatasetStatus)
+	}
+	s.Reload(allowing(""))
+	if d := list("withdrawn"); d.Files != 0 || d.Error == "" {
+		t.Errorf("without it: %+v", d.DatasetStatus)
+	}
+	s.Reload(allowing("ann"))
+	if d := list("restored"); d.Files != 1 {
+		t.Errorf("with it again: %+v", d.DatasetStatus)
+	}
+}
+
+func TestAFileThatMayYetAppearIsOnlyAWarning(t *testing.T) {
+	t.Parallel()
+	s := apitest.Serve(t, "credentials: [{origin: 'https://private.test', token_file: $HERE/later}]")
+	apitest.MustContain(t, s.Log(), "level=WARN", "credentials[0].token_file")
 }

@@ -41,10 +41,14 @@ SIGHUP reads the configuration again. SIGTERM lets running tasks finish, and sto
 			if !f.check {
 				return runDaemon(cmd.Context(), f.loadConfig)
 			}
-			if _, err := f.loadConfig(); err != nil {
+			config, err := f.loadConfig()
+			if err != nil {
 				return err
 			}
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "the configuration is valid")
+			if config.Missing != nil {
+				return model.Mark(errInFile, config.Missing)
+			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), "the configuration is valid")
 			return err
 		},
 	}

@@ -152,7 +152,20 @@ func runATemplate(t *testing.T, u *user, examples []example) {
 }
 
 func TestTheExamplesOfOperations(t *testing.T) {
-	testExamples(t, "docs/operations.md", exampleTests{"Running the daemon": startADaemon, "Under systemd": installByTheManual})
+	testExamples(t, "docs/operations.md", exampleTests{
+		"Running the daemon": startADaemon, "Under systemd": installByTheManual, "Backing up": backUpAndRestore,
+	})
+}
+
+func backUpAndRestore(t *testing.T, u *user, examples []example) {
+	s := u.serve("")
+	s.admin.NewDataset("d", apitest.Source(t, 2, 2))
+	s.admin.NewJob("j", "d", `"command": ["true"]`)
+	s.admin.AwaitEnd("j", model.JobDone)
+	u.follow(examples[0]).wait(0)
+	s.kill()
+	u.follow(examples[1].with("sluice serve", "exec sluice serve --listen 127.0.0.1:0")).awaitSaying("serving")
+	u.run(0, "status", "--dir", "restored", "j", "--json").shows(`"state":"done"`, `"done":2`)
 }
 
 func startADaemon(_ *testing.T, u *user, examples []example) {

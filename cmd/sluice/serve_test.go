@@ -25,6 +25,8 @@ func TestServeChecksItsConfiguration(t *testing.T) {
 	u.run(2, "serve", "--config", "bad.yaml", "--check").says(`bad.yaml: line 2: unknown key "slot"`)
 	u.write("empty.yaml", "outputs: /out\ntemplates: {t: {}}\n")
 	u.run(2, "serve", "--config", "empty.yaml", "--check").says("either `command` or `shell`")
+	u.write("lacking.yaml", "credentials: [{origin: 'https://h', token_file: /no/such}]\n")
+	u.run(2, "serve", "--config", "lacking.yaml", "--check").says("token_file: open /no/such")
 	u.run(2, "serve", "--config", "missing.yaml").says("missing.yaml")
 	u.run(2, "serve", "--listen", ":7450", "--check").says("needs TLS")
 	if _, err := os.Stat(u.path(".sluice")); err == nil {
