@@ -32,6 +32,7 @@ type Executor struct {
 	output   Output
 	launcher *launcher
 	slurm    *slurmSignalProbe // nil outside a Slurm job
+	crowd    crowdLimit
 }
 
 // New checks that the job's command can be run. The caller must Close the Executor.
@@ -86,7 +87,12 @@ func (e *Executor) Run(ctx context.Context, a executor.Attempt) executor.Outcome
 // RunTo is Run for an attempt whose output goes somewhere of its own.
 func (e *Executor) RunTo(ctx context.Context, a executor.Attempt, to Output) executor.Outcome {
 	r := &attemptRun{executor: e, attempt: a, output: to}
-	err := r.execute(ctx)
+	others, err := e.crowd.enter(ctx, r.sayWaiting)
+	crowdedOut := false
+	if err == nil {
+		err = r.execute(ctx)
+		crowdedOut = e.crowd.leave(others, err != nil, r.log.bytes())
+	}
 	outcome := executor.Outcome{Command: r.command.Shown, Log: r.log.bytes(), Execution: r.execution}
 	switch {
 	case err == nil:
@@ -96,6 +102,9 @@ func (e *Executor) RunTo(ctx context.Context, a executor.Attempt, to Output) exe
 		outcome.Cause = "stopped"
 	case errors.Is(err, ErrOutputLost) && e.site.Fail != nil:
 		e.site.Fail(err)
+		outcome.Result = executor.Returned
+		outcome.Cause = err.Error()
+	case crowdedOut:
 		outcome.Result = executor.Returned
 		outcome.Cause = err.Error()
 	default:
