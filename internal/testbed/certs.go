@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"math/big"
 	"net"
 	"path/filepath"
 	"testing"
@@ -64,4 +65,17 @@ func (i Identity) Sign(t testing.TB, template *x509.Certificate) Identity {
 		CertFile: WriteFile(t, filepath.Join(PublicDir(t), "cert.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o644),
 		KeyFile:  WriteFile(t, filepath.Join(t.TempDir(), "key.pem"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600),
 	}
+}
+
+// Revoke writes a revocation list from i into its folder, under the name that grid tools would give it.
+func (i Identity) Revoke(t testing.TB, revoked *x509.Certificate) {
+	t.Helper()
+	der, err := x509.CreateRevocationList(rand.Reader, &x509.RevocationList{
+		Number:                    big.NewInt(1),
+		NextUpdate:                time.Now().Add(time.Hour),
+		RevokedCertificateEntries: []x509.RevocationListEntry{{SerialNumber: revoked.SerialNumber, RevocationTime: time.Now()}},
+	}, i.Cert, i.Key)
+	must(t, err)
+	list := pem.EncodeToMemory(&pem.Block{Type: "X509 CRL", Bytes: der})
+	WriteFile(t, filepath.Join(filepath.Dir(i.CertFile), "00000000.r0"), list, 0o644)
 }

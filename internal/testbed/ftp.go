@@ -17,18 +17,16 @@ import (
 	"github.com/sluice/sluice/internal/demo/link"
 )
 
-const (
-	// nobody is the account that FTP servers run as when tests run as root.
-	nobody = 65534
-	// passivePorts is how many a server usually has, if a link is to mirror them.
-	passivePorts = 600
-)
+// passivePorts is how many a server usually has, if a link is to mirror them.
+const passivePorts = 600
 
 // An FTPServer is a real server of the FTP family.
 type FTPServer struct {
 	Server
 	// CA has signed its certificate, if it has one.
 	CA Identity
+	// Cert is that certificate.
+	Cert *x509.Certificate
 	// Grid says that it is a GridFTP server.
 	Grid bool
 
@@ -43,13 +41,11 @@ func newFTPServer(t testing.TB) *FTPServer {
 	return &FTPServer{Server: Server{Dir: PublicDir(t)}, t: t}
 }
 
-// serve keeps a server that anyone may log in to from running as root.
+// serve starts a server that Stop and Start can act on.
 func (s *FTPServer) serve(configure func(port int) *exec.Cmd) {
 	s.t.Helper()
 	s.configure = func(port int) *exec.Cmd {
-		if s.running = configure(port); os.Getuid() == 0 {
-			s.running.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-		}
+		s.running = unprivileged(configure(port))
 		return s.running
 	}
 	s.Address = Serve(s.t, s.configure)
@@ -58,7 +54,7 @@ func (s *FTPServer) serve(configure func(port int) *exec.Cmd) {
 // private writes a file that only the server can read, and returns its path.
 func (s *FTPServer) private(name string, content []byte) string {
 	s.t.Helper()
-	path := WriteFile(s.t, filepath.Join(PublicDir(s.t), name), content, 0o600)
+	path := WriteFile(s.t, filepath.Join(PublicDir(s.t), "private", name), content, 0o600)
 	if os.Getuid() == 0 {
 		must(s.t, os.Chown(path, nobody, nobody))
 	}
@@ -68,13 +64,15 @@ func (s *FTPServer) private(name string, content []byte) string {
 // certify gives the server an authority, a certificate and a range of passive ports.
 func (s *FTPServer) certify(ports int) (certFile, keyFile string) {
 	s.t.Helper()
-	s.CA, s.firstPassive = NewCA(s.t), reservePorts(s.t, ports)
+	s.CA = NewCA(s.t)
+	s.firstPassive = reservePorts(s.t, ports)
 	s.lastPassive = s.firstPassive + ports - 1
 	host := s.CA.Sign(s.t, &x509.Certificate{
 		Subject:  pkix.Name{Organization: []string{"Test"}, CommonName: "localhost"},
 		DNSNames: []string{"localhost", "data.test", ProxiedHost}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
 		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment,
 	})
+	s.Cert = host.Cert
 	return s.private("cert.pem", readFile(s.t, host.CertFile)), s.private("key.pem", readFile(s.t, host.KeyFile))
 }
 

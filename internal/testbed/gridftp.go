@@ -9,7 +9,6 @@ import (
 	"encoding/asn1"
 	"encoding/pem"
 	"fmt"
-	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
@@ -39,6 +38,11 @@ func GridFTP(t testing.TB) *FTPServer {
 // GridFTPWithPorts is GridFTP with that many ports for data connections, and any further flags.
 func GridFTPWithPorts(t testing.TB, ports int, flags ...string) *FTPServer {
 	t.Helper()
+	return gridFTP(t, ports, "127.0.0.1", flags)
+}
+
+func gridFTP(t testing.TB, ports int, dataAddress string, flags []string) *FTPServer {
+	t.Helper()
 	s := newFTPServer(t)
 	certFile, keyFile := s.certify(ports)
 	hash, err := exec.Command(Program(t, "openssl"), "x509", "-noout", "-hash", "-in", s.CA.CertFile).Output()
@@ -47,38 +51,47 @@ func GridFTPWithPorts(t testing.TB, ports int, flags ...string) *FTPServer {
 	WriteFile(t, trusted+".0", readFile(t, s.CA.CertFile), 0o644)
 	WriteFile(t, trusted+".signing_policy", []byte(signingPolicy), 0o644)
 
-	id := os.Getuid()
-	if id == 0 {
-		id = nobody
-	}
-	account, err := user.LookupId(strconv.Itoa(id))
+	account, err := user.LookupId(strconv.Itoa(serverUID()))
 	must(t, err)
-	s.serveGrid("gsiftp", append(flags, "-port-range", fmt.Sprintf("%d,%d", s.firstPassive, s.lastPassive)),
-		"X509_CERT_DIR="+filepath.Dir(trusted), "X509_USER_CERT="+certFile, "X509_USER_KEY="+keyFile,
-		"GRIDMAP="+s.private("grid-mapfile", fmt.Appendf(nil, "\"/O=Test/CN=%s\" %s\n", GridUser, account.Username)))
+	accounts := fmt.Appendf(nil, "\"/O=Test/CN=%s\" %s\n", GridUser, account.Username)
+	environment := []string{
+		"X509_CERT_DIR=" + filepath.Dir(trusted), "X509_USER_CERT=" + certFile, "X509_USER_KEY=" + keyFile,
+		"GRIDMAP=" + s.private("grid-mapfile", accounts),
+	}
+	flags = append(flags, "-port-range", fmt.Sprintf("%d,%d", s.firstPassive, s.lastPassive))
+	s.serveGrid("gsiftp", dataAddress, flags, environment...)
 	return s
+}
+
+// SplitGridFTP is GridFTP whose data ports are at another address than its control port, as with separate data nodes.
+func SplitGridFTP(t testing.TB) *FTPServer {
+	t.Helper()
+	return gridFTP(t, passivePorts, "127.0.0.2", nil)
 }
 
 // AnonymousGridFTP serves a new, empty directory over ftp to anyone.
 func AnonymousGridFTP(t testing.TB) *FTPServer {
 	t.Helper()
 	s := newFTPServer(t)
-	s.serveGrid("ftp", []string{"-allow-anonymous"})
+	s.serveGrid("ftp", "127.0.0.1", []string{"-allow-anonymous"})
 	return s
 }
 
-func (s *FTPServer) serveGrid(scheme string, flags []string, environment ...string) {
+func (s *FTPServer) serveGrid(scheme, dataAddress string, flags []string, environment ...string) {
 	s.t.Helper()
 	program := Program(s.t, "globus-gridftp-server")
 	s.serve(func(port int) *exec.Cmd {
 		server := exec.Command(program, append(flags, "-disable-usage-stats", "-port", strconv.Itoa(port),
-			"-control-interface", "127.0.0.1", "-data-interface", "127.0.0.1", "-epsv-match", // keeps data ports off IPv6, where a link mirrors them
-			"-dc-default", "tcp:iface=127.0.0.1,gsi", // -data-interface only says which address to announce
+			"-control-interface", "127.0.0.1", "-data-interface", dataAddress,
+			"-epsv-match",                                  // This keeps data ports off IPv6, where a link mirrors them.
+			"-dc-default", "tcp:iface="+dataAddress+",gsi", // -data-interface only says which address to announce.
 			"-restrict-paths", "RW"+s.Dir, "-home-dir", s.Dir)...)
-		server.Dir, server.Env = s.Dir, append([]string{"GLOBUS_USAGE_OPTOUT=1", "GLOBUS_HOSTNAME=localhost"}, environment...)
+		server.Dir = s.Dir
+		server.Env = append([]string{"GLOBUS_USAGE_OPTOUT=1", "GLOBUS_HOSTNAME=localhost"}, environment...)
 		return server
 	})
-	s.URL, s.Grid = scheme+"://"+s.Address+s.Dir+"/", true
+	s.URL = scheme + "://" + s.Address + s.Dir + "/"
+	s.Grid = true
 }
 
 // gridKey is RSA, since grid tools can delegate from no other kind, and shared, since those are slow to make.

@@ -16,6 +16,7 @@ events { worker_connections 1000; }
 http {
 	access_log off;
 	log_format status $status;
+	log_format connections '$server_protocol $connection $uri';
 	log_format logins '$status $http_authorization';
 	client_body_temp_path tmp;
 	proxy_temp_path tmp;
@@ -45,9 +46,22 @@ func Nginx(t testing.TB, directives ...string) Server {
 // NginxTLS is Nginx over HTTPS, with a certificate from ca.
 func NginxTLS(t testing.TB, ca Identity, directives ...string) Server {
 	t.Helper()
+	return nginx(t, "https", "ssl", append(nginxCertificate(t, ca), directives...))
+}
+
+// NginxHTTP2 is NginxTLS that also offers HTTP/2.
+func NginxHTTP2(t testing.TB, ca Identity, directives ...string) Server {
+	t.Helper()
+	return nginx(t, "https", "ssl http2", append(nginxCertificate(t, ca), directives...))
+}
+
+func nginxCertificate(t testing.TB, ca Identity) []string {
+	t.Helper()
 	host := ca.Issue(t, "localhost")
-	tls := fmt.Sprintf("ssl_protocols TLSv1.2 TLSv1.3; ssl_certificate %q; ssl_certificate_key %q;", host.CertFile, host.KeyFile)
-	return nginx(t, "https", "ssl", append([]string{tls}, directives...))
+	return []string{
+		"ssl_protocols TLSv1.2 TLSv1.3;",
+		fmt.Sprintf("ssl_certificate %q; ssl_certificate_key %q;", host.CertFile, host.KeyFile),
+	}
 }
 
 func nginx(t testing.TB, scheme, listen string, directives []string) Server {

@@ -1,7 +1,6 @@
 package testbed
 
 import (
-	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -22,14 +21,15 @@ import (
 	"github.com/sluice/sluice/internal/demo/link"
 )
 
-const sshdConfig = `ListenAddress 127.0.0.1:%[1]d
+const sshdConfig = `%[3]s
+ListenAddress 127.0.0.1:%[1]d
 HostKey %[2]s/host_ecdsa
 HostKey %[2]s/host_ed25519
 AuthorizedKeysFile %[2]s/authorized_keys
 PidFile none
 StrictModes no
 UsePAM no
-PasswordAuthentication %[3]s
+PasswordAuthentication no
 PermitRootLogin yes
 KbdInteractiveAuthentication no
 DisableForwarding yes
@@ -47,33 +47,24 @@ type SSHServer struct {
 }
 
 // SSHD serves a new, empty directory. Of its two host keys only the less preferred is in KnownHosts.
-func SSHD(t testing.TB) SSHServer {
+// The directives overrule those of its sshd_config.
+func SSHD(t testing.TB, directives ...string) SSHServer {
 	t.Helper()
 	me, err := user.Current()
 	must(t, err)
-	return sshd(t, me.Username, "no", nil)
+	return sshd(t, me.Username, directives, nil)
 }
 
 // SSHDWithPassword also takes a password. Its one account is the current user under
 // another name, and exists only in a file that the server is made to read in place of the system's.
 func SSHDWithPassword(t testing.TB, name, password string) SSHServer {
 	t.Helper()
-	wrapper, _ := filepath.Glob("/usr/lib/*/libnss_wrapper.so")
-	if len(wrapper) == 0 {
-		Unavailable(t, "libnss_wrapper")
-	}
-	hash, err := exec.Command(Program(t, "openssl"), "passwd", "-6", "--", password).Output()
-	must(t, err)
-	etc := t.TempDir()
-	accounts := fmt.Appendf(nil, "%s:%s:%d:%d::/:/bin/sh\nsshd:*:%d:%[5]d::/:/bin/false\n", name, bytes.TrimSpace(hash), os.Getuid(), os.Getgid(), nobody)
-	return sshd(t, name, "yes", []string{
-		"LD_PRELOAD=" + wrapper[0],
-		"NSS_WRAPPER_PASSWD=" + WriteFile(t, filepath.Join(etc, "passwd"), accounts, 0o600),
-		"NSS_WRAPPER_GROUP=" + WriteFile(t, filepath.Join(etc, "group"), nil, 0o600),
-	})
+	accounts := fmt.Sprintf("%s:%s:%d:%d::/:/bin/sh\nsshd:*:%d:%[5]d::/:/bin/false\n",
+		name, passwordHash(t, password), os.Getuid(), os.Getgid(), nobody)
+	return sshd(t, name, []string{"PasswordAuthentication yes"}, fakeAccounts(t, accounts))
 }
 
-func sshd(t testing.TB, account, takesPasswords string, environment []string) SSHServer {
+func sshd(t testing.TB, account string, directives, environment []string) SSHServer {
 	t.Helper()
 	program, etc := Program(t, "sshd"), t.TempDir()
 	if os.Getuid() == 0 {
@@ -89,7 +80,8 @@ func sshd(t testing.TB, account, takesPasswords string, environment []string) SS
 
 	s.Dir = PublicDir(t)
 	s.Address = Serve(t, func(port int) *exec.Cmd {
-		config := WriteFile(t, filepath.Join(etc, "sshd_config"), fmt.Appendf(nil, sshdConfig, port, etc, takesPasswords), 0o600)
+		text := fmt.Appendf(nil, sshdConfig, port, etc, strings.Join(directives, "\n"))
+		config := WriteFile(t, filepath.Join(etc, "sshd_config"), text, 0o600)
 		server := exec.Command(program, "-D", "-e", "-f", config)
 		server.Env = append(os.Environ(), environment...)
 		return server

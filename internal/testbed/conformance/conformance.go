@@ -38,10 +38,14 @@ type Subject struct {
 	Writable bool
 	// Splits says that it takes them in parts too.
 	Splits bool
+	// KeepsTimes says that an upload can set a file's modification time.
+	KeepsTimes bool
 	// HidesDotFiles and HidesLinks say what the server leaves out of its listings.
 	HidesDotFiles, HidesLinks bool
 	// Unnameable are those of OddNames that the server would mangle, and so must be refused.
 	Unnameable []string
+	// Unwritable are others that it can serve, but will not store under that very name.
+	Unwritable []string
 }
 
 // Run checks s against the contract in package remote. Each check has a directory and a connection of its own.
@@ -69,6 +73,7 @@ func Run(t *testing.T, s Subject) {
 		{"stall", stall, s.Over != nil},
 		{"upload", upload, s.Writable},
 		{"replace", replace, s.Writable},
+		{"times", times, s.KeepsTimes},
 		{"parts", parts, s.Splits},
 	} {
 		if check.applies {

@@ -3,7 +3,9 @@ package conformance
 import (
 	"bytes"
 	"io"
+	"os"
 	"slices"
+	"time"
 
 	"github.com/sluice/sluice/transfer/remote"
 )
@@ -26,7 +28,7 @@ func (t *trial) put(conn remote.Conn, name string, content []byte, replace bool)
 func upload(t *trial) {
 	conn, sizes := t.dial(), map[string]int{"empty": 0, "large": 3<<20 + 1}
 	for i, name := range OddNames {
-		if !slices.Contains(t.Unnameable, name) {
+		if !slices.Contains(t.Unnameable, name) && !slices.Contains(t.Unwritable, name) {
 			sizes[name] = 1 + i
 		}
 	}
@@ -64,6 +66,18 @@ func replace(t *trial) {
 	t.refuses("renaming nothing", renamer.Rename(t.ctx, t.url("abandoned"), t.url("file"), overwrite), remote.Missing)
 	t.expect(conn, "file", second)
 	t.expectListing(conn, "", map[string]int{"file": len(second)})
+}
+
+func times(t *trial) {
+	conn := t.dial()
+	options := remote.WriteOptions{ModTime: time.Date(2001, 2, 3, 4, 5, 6, 0, time.UTC)}
+	t.must(t.put(conn, "draft", t.noise(10), true))
+	t.must(conn.(remote.Renamer).Rename(t.ctx, t.url("draft"), t.url("a file"), options))
+	info, err := os.Stat(t.onDisk("a file"))
+	t.must(err)
+	if !info.ModTime().Equal(options.ModTime) {
+		t.Errorf("the file's time is %v", info.ModTime())
+	}
 }
 
 // parts sends them backwards, each on a connection of its own, and one of them twice.
