@@ -30,12 +30,14 @@ type Options struct {
 	// Named are the URLs that the user typed as places of their own data. Their
 	// servers are trusted much as those in TrustVariable are.
 	Named []string
+	// RequesterPays is consent to being charged by any S3 bucket that charges its readers.
+	RequesterPays bool
 }
 
 // Access is how protocols reach servers under one set of Options. It is safe for concurrent use.
 type Access struct {
 	Options
-	authorities sync.Map // path → func() (*x509.CertPool, error)
+	authorities sync.Map // path → *authoritiesCache
 }
 
 // NewAccess reads no files until they are needed.
@@ -71,6 +73,15 @@ func (a *Access) Dial(ctx context.Context, address string) (net.Conn, error) {
 		ReportConnected(ctx, time.Since(began))
 	}
 	return conn, err
+}
+
+// Abort closes a connection with a reset. After an outage, an ordinary close does
+// not wake a server that is blocked in a write, and it would go on counting our login.
+func Abort(conn net.Conn) {
+	if socket, ok := conn.(*net.TCPConn); ok {
+		_ = socket.SetLinger(0)
+	}
+	_ = conn.Close()
 }
 
 // Address is the "host:port" of u, with its scheme's port if it names none.

@@ -35,6 +35,9 @@ type Credential struct {
 	Endpoint string `yaml:"endpoint"`
 	Region   string `yaml:"region"`
 
+	// RequesterPays is consent to being charged for an S3 bucket's requests and data.
+	RequesterPays bool `yaml:"requester_pays"`
+
 	withheld error
 }
 

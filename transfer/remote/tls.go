@@ -6,10 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"net"
-	"os"
-	"path/filepath"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -17,7 +14,8 @@ import (
 // A TLS is the client's side of the connections to one server.
 type TLS struct {
 	*tls.Config
-	withheld atomic.Pointer[error]
+	authorities *authorities
+	withheld    atomic.Pointer[error]
 }
 
 // Withheld says why the server got no certificate when it asked for the one that we have, or is nil.
@@ -37,9 +35,27 @@ func (t *TLS) Explain(err error) error {
 	return err
 }
 
+// CheckRevocation refuses verified chains that a revocation list in the folder of
+// authorities rules out. Config calls it, unless its VerifyConnection is replaced.
+func (t *TLS) CheckRevocation(chains [][]*x509.Certificate) error {
+	if t.authorities == nil {
+		return nil
+	}
+	return t.authorities.checkRevocation(chains)
+}
+
 // TLS returns a new configuration that verifies host, and shows it c's certificate if it asks.
 func (a *Access) TLS(host string, c Credential) (*TLS, error) {
-	config := &TLS{Config: &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(1)}}
+	config := &TLS{Config: &tls.Config{
+		ServerName:         host,
+		MinVersion:         tls.VersionTLS12,
+		ClientSessionCache: tls.NewLRUClientSessionCache(1),
+		// Under TLS 1.2, a server that wants a certificate for some paths alone renegotiates.
+		Renegotiation: tls.RenegotiateFreelyAsClient,
+	}}
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		return config.CheckRevocation(state.VerifiedChains)
+	}
 	if c.CertFile != "" {
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 			certificate, err := c.Certificate()
@@ -50,36 +66,14 @@ func (a *Access) TLS(host string, c Credential) (*TLS, error) {
 	if c.CA == "" {
 		return config, nil
 	}
-	load, _ := a.authorities.LoadOrStore(c.CA, sync.OnceValues(func() (*x509.CertPool, error) { return readAuthorities(c.CA) }))
-	var err error
-	if config.RootCAs, err = load.(func() (*x509.CertPool, error))(); err != nil {
-		a.authorities.Delete(c.CA)
+	cache, _ := a.authorities.LoadOrStore(c.CA, new(authoritiesCache))
+	trusted, err := cache.(*authoritiesCache).load(c.CA)
+	if err != nil {
 		return nil, Errorf(Unauthorized, "read the certificate authorities: %w", err)
 	}
+	config.authorities = trusted
+	config.RootCAs = trusted.roots
 	return config, nil
-}
-
-func readAuthorities(path string) (*x509.CertPool, error) {
-	pool, err := x509.SystemCertPool()
-	if err != nil {
-		return nil, err
-	}
-	children, err := os.ReadDir(path)
-	if err != nil {
-		pem, err := os.ReadFile(path)
-		if err == nil && !pool.AppendCertsFromPEM(pem) {
-			err = errors.New(path + " holds no certificate in PEM form")
-		}
-		return pool, err
-	}
-	for _, child := range children {
-		// A grid's folder also holds policies and large revocation lists.
-		if extension := filepath.Ext(child.Name()); !strings.HasPrefix(extension, ".r") && extension != ".signing_policy" {
-			pem, _ := os.ReadFile(filepath.Join(path, child.Name()))
-			pool.AppendCertsFromPEM(pem)
-		}
-	}
-	return pool, nil
 }
 
 // Certificate reads the client certificate, and refuses one that has expired.
@@ -104,7 +98,8 @@ func ClassifyTLSError(err error) error {
 		return Errorf(Unusable, "the server does not speak TLS on this port: check the URL's scheme")
 	}
 	if alert := alertIn(err); alert != nil && strings.Contains(alert.Error(), "certificate") {
-		return Errorf(Unauthorized, "%w; name a certificate that the server accepts in X509_USER_PROXY, or X509_USER_CERT and X509_USER_KEY", err)
+		return Errorf(Unauthorized,
+			"%w; name a certificate that the server accepts in X509_USER_PROXY, or X509_USER_CERT and X509_USER_KEY", err)
 	}
 	return err
 }
