@@ -23,22 +23,24 @@ import (
 // is bound to none, so it goes only over TLS, to a server that has asked for it
 // and that the user or the token itself vouches for.
 type bearer struct {
-	conn    *conn
-	target  *url.URL
-	ambient bool // the user's own token may go to target
-	wanted  bool
-	file    string
-	token   string
+	access *remote.Access
+	server *server
+	target *url.URL
+	dav    bool
+	// ambient says that the user's own token may go to target.
+	ambient bool
+	// wanted says that a token is to be sent, if there is one.
+	wanted bool
+	file   string
+	token  string
 	// withheld says why the user's own token was not sent to a server that asked for it.
 	withheld error
 }
 
-func (c *conn) bearerAt(credential remote.Credential, target *url.URL) *bearer {
-	b := &bearer{conn: c, target: target, file: credential.TokenFile, wanted: credential.TokenFile != ""}
-	b.ambient = !b.wanted && !c.dialer.access.NoAmbient && target.Scheme == "https"
-	if b.ambient {
-		_, b.wanted = c.bearers.Load(remote.Origin(target))
-	}
+func (c *conn) newBearer(credential remote.Credential, target *url.URL) *bearer {
+	b := &bearer{access: c.access, server: c.server(target), target: target, dav: c.dav, file: credential.TokenFile}
+	b.ambient = b.file == "" && !c.access.NoAmbient && target.Scheme == "https"
+	b.wanted = b.file != "" || b.ambient && b.server.acceptedToken.Load() != nil
 	return b
 }
 
@@ -55,63 +57,79 @@ func (b *bearer) load() error {
 	}
 	if b.file != "" {
 		content, err := os.ReadFile(b.file)
-		if _, served := b.conn.bearers.Load(remote.Origin(b.target)); served && len(content) == 0 {
-			return remote.Errorf(remote.Expired, "the bearer token in %s has gone: renew it", b.file) // perhaps it is being rewritten
-		} else if err != nil {
+		if len(content) == 0 && b.server.acceptedToken.Load() != nil {
+			// The file may be in the middle of being rewritten.
+			return remote.Errorf(remote.Expired, "the bearer token in %s has gone: renew it", b.file)
+		}
+		if err != nil {
 			return remote.Errorf(remote.Unauthorized, "read the bearer token: %w", err)
 		}
 		text = string(content)
 	}
-	token := strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	token := trimToken(text)
 	if !tokenSyntax.MatchString(token) {
 		return remote.Errorf(remote.Unauthorized, "%s should hold one bearer token and nothing else", b.source())
 	}
 	b.token, b.withheld = token, nil
 	if b.ambient && token != "" && !b.belongs(token) {
 		b.token = ""
-		b.withheld = fmt.Errorf("your bearer token was not sent: if it is meant for %s, add that name to %s", b.target.Hostname(), remote.TrustVariable)
+		b.withheld = fmt.Errorf("your bearer token was not sent: if it is meant for %s, add that name to %s",
+			b.target.Hostname(), remote.TrustVariable)
 	}
 	return nil
 }
 
-// belongs lets a token's audience overrule a source that the user named, but not their setting.
+func trimToken(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")) }
+
+// belongs says whether the user's own token may go to the target. An audience of
+// other hosts overrules a source that the user typed, but not their list of trusted hosts.
 func (b *bearer) belongs(token string) bool {
-	access := b.conn.dialer.access
 	hosts, anywhere := readClaims(token).hosts()
-	return slices.Contains(hosts, strings.ToLower(b.target.Hostname())) || access.Trusts(b.target) || anywhere && access.WasNamed(b.target)
+	return slices.Contains(hosts, strings.ToLower(b.target.Hostname())) ||
+		b.access.Trusts(b.target) ||
+		anywhere && b.access.WasNamed(b.target)
 }
 
-// discoverToken follows WLCG Bearer Token Discovery.
+// discoverToken follows WLCG Bearer Token Discovery, and returns a token or the file that should hold one.
 func discoverToken() (token, file string) {
-	if token := os.Getenv("BEARER_TOKEN"); strings.TrimSpace(token) != "" {
+	if token := os.Getenv("BEARER_TOKEN"); trimToken(token) != "" {
 		return token, ""
 	}
-	if file := os.Getenv("BEARER_TOKEN_FILE"); file != "" {
-		return "", file
-	}
 	name := fmt.Sprintf("bt_u%d", os.Getuid())
-	return "", cmp.Or(
+	files := []string{
+		os.Getenv("BEARER_TOKEN_FILE"),
 		remote.OwnFile(filepath.Join(cmp.Or(os.Getenv("XDG_RUNTIME_DIR"), "/tmp"), name)),
-		remote.OwnFile(filepath.Join("/tmp", name)))
+		remote.OwnFile(filepath.Join("/tmp", name)),
+	}
+	for _, file := range files {
+		// The search goes on past an empty file, but not past one that cannot be read.
+		if content, err := os.ReadFile(file); file != "" && (err != nil || trimToken(string(content)) != "") {
+			return "", file
+		}
+	}
+	return "", cmp.Or(files...)
 }
 
 func (b *bearer) source() string { return cmp.Or(b.file, "BEARER_TOKEN") }
 
 func (b *bearer) accepted() {
 	if b.token != "" {
-		b.conn.bearers.Store(remote.Origin(b.target), b.token)
+		b.server.acceptedToken.Store(new(b.token))
 	}
 }
 
-// answers says whether a refused request is worth making again, with a token or a newer one.
-func (b *bearer) answers(response *http.Response) bool {
-	challenge := strings.ToLower(strings.Join(response.Header.Values("WWW-Authenticate"), ","))
+// shouldRetry says whether a request is worth making again, with a token or a newer one.
+func (b *bearer) shouldRetry(response *http.Response, sentToLogin bool) bool {
 	var asks bool
-	switch response.StatusCode {
-	case http.StatusUnauthorized:
-		asks = b.conn.dav || challenge == "" || strings.Contains(challenge, "bearer")
-	case http.StatusForbidden:
-		asks = b.conn.dav // grid storage sends no challenge
+	switch {
+	case sentToLogin:
+		asks = true
+	case response.StatusCode == http.StatusUnauthorized:
+		challenge := strings.ToLower(strings.Join(response.Header.Values("WWW-Authenticate"), ","))
+		asks = b.dav || challenge == "" || strings.Contains(challenge, "bearer")
+	case response.StatusCode == http.StatusForbidden:
+		// Grid storage sends no challenge.
+		asks = b.dav || isXRootD(response.Header) || b.access.Trusts(b.target)
 	default:
 		return false
 	}
@@ -122,13 +140,17 @@ func (b *bearer) answers(response *http.Response) bool {
 
 // refused tells a token that may yet be renewed from one that is simply wrong.
 func (b *bearer) refused(refusal *remote.Error) error {
-	state := "was refused: check its scope and audience"
 	expiry := readClaims(b.token).Expiry
-	last, _ := b.conn.bearers.Load(remote.Origin(b.target))
-	if expiry > 0 && expiry <= float64(time.Now().Unix()) || last == b.token && refusal.Kind == remote.Unauthorized {
+	saysExpired := expiry > 0 && expiry <= float64(time.Now().Unix())
+	accepted := b.server.acceptedToken.Load()
+	stoppedWorking := accepted != nil && *accepted == b.token && refusal.Kind == remote.Unauthorized
+
+	state := "was refused: check its scope and audience"
+	if saysExpired || stoppedWorking {
 		state = "has expired: renew it"
-		if refusal.Kind = remote.Unauthorized; b.file != "" {
-			refusal.Kind = remote.Expired
+		refusal.Kind = remote.Expired
+		if b.file == "" {
+			refusal.Kind = remote.Unauthorized // No renewal can reach a variable of this process.
 		}
 	}
 	refusal.Err = fmt.Errorf("%w: the bearer token in %s %s", refusal.Err, b.source(), state)

@@ -66,3 +66,11 @@ func TestConformanceOfWebDAV(t *testing.T) {
 	s.HidesLinks = true
 	conformance.Run(t, s)
 }
+
+func TestConformanceOfNginxOverHTTP2(t *testing.T) {
+	ca := testbed.NewCA(t)
+	t.Setenv("X509_CERT_DIR", ca.CertFile)
+	s := subject(testbed.NginxHTTP2(t, ca, nginxLogin(t)), "https")
+	s.HidesDotFiles = true
+	conformance.Run(t, s)
+}

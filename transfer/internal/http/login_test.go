@@ -1,6 +1,8 @@
 package http
 
 import (
+	"context"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
@@ -273,7 +275,7 @@ func TestLoginByRedirectAndCookie(t *testing.T) {
 func TestGuardSeesRedirectsAndResolvedNames(t *testing.T) {
 	barred := testbed.Nginx(t, "return 200 private;")
 	byName := strings.Replace(barred.URL, "127.0.0.1", "localhost", 1)
-	allowed := testbed.Nginx(t, "location /away { return 302 "+byName+"f; } location /circle { return 302 /circle; } location / { return 200 public; }")
+	allowed := testbed.Nginx(t, "location /away { return 302 "+byName+"f; } location /circle { return 302 /round; } location /round { return 302 /circle; } location / { return 200 public; }")
 	account := newClient(t, remote.Options{Guard: func(_ string, address netip.AddrPort) error {
 		if address.String() != allowed.Address {
 			return errors.New("barred")
@@ -284,4 +286,57 @@ func TestGuardSeesRedirectsAndResolvedNames(t *testing.T) {
 	account.isRefused(allowed.URL+"away", remote.Unusable, "barred")
 	account.isRefused(byName+"f", remote.Unusable, "barred")
 	account.isRefused(allowed.URL+"circle", remote.Unusable, "circle")
+}
+
+func TestARevokedCertificateIsRefused(t *testing.T) {
+	ca, stranger := trustedCA(t), testbed.NewCA(t)
+	s := testbed.NginxTLS(t, ca, "return 200 data;")
+	probe, err := tls.Dial("tcp", s.Address, &tls.Config{InsecureSkipVerify: true})
+	must(t, err)
+	defer probe.Close()
+	served := probe.ConnectionState().PeerCertificates[0]
+	t.Setenv("X509_CERT_DIR", filepath.Dir(ca.CertFile))
+
+	ca.Revoke(t, ca.Issue(t, "another").Cert)
+	newClient(t, remote.Options{}).gets(s.URL+"f", "data")
+	stranger.CertFile = ca.CertFile // Its list goes in the same folder.
+	stranger.Revoke(t, served)
+	newClient(t, remote.Options{}).gets(s.URL+"f", "data")
+	ca.Revoke(t, served)
+	newClient(t, remote.Options{}).isRefused(s.URL+"f", remote.Unauthorized, "revoked")
+}
+
+// Earthdata's servers take a token, but never ask for one.
+func TestARedirectToALoginAsksForTheToken(t *testing.T) {
+	ca := trustedCA(t)
+	login := testbed.NginxTLS(t, ca, `add_header WWW-Authenticate Basic always; return 401;`)
+	data := testbed.NginxTLS(t, ca,
+		`if ($http_authorization = "") { return 302 `+login.URL+`oauth/authorize?client_id=x; } return 200 $http_authorization;`)
+	t.Setenv("BEARER_TOKEN", "hush")
+	newClient(t, remote.Options{Named: []string{data.URL}}).gets(data.URL+"granule.hdf", "Bearer hush")
+	newClient(t, remote.Options{}).isRefused(data.URL+"granule.hdf", remote.Unauthorized, "401")
+}
+
+func TestTokenDiscoveryPassesOverAnEmptyFile(t *testing.T) {
+	s, runtime := testbed.NginxTLS(t, trustedCA(t), echo), t.TempDir()
+	t.Setenv("XDG_RUNTIME_DIR", runtime)
+	testbed.WriteFile(t, filepath.Join(runtime, fmt.Sprint("bt_u", os.Getuid())), []byte("next"), 0o600)
+	t.Setenv("BEARER_TOKEN_FILE", secretFile(t, "\n"))
+	newClient(t, remote.Options{Named: []string{s.URL}}).gets(s.URL+"f", "Bearer next")
+}
+
+func TestOnlyARefusedPasswordClosesTheLoginGate(t *testing.T) {
+	s, c := testbed.Nginx(t, nginxLogin(t)), newClient(t, remote.Options{})
+	for password, wantRefusal := range map[string]bool{"open%20sesame": false, "wrong": true} {
+		var outcomes []error
+		ctx := remote.WithHooks(t.Context(), &remote.Hooks{Login: func(_ context.Context, _ string, login func() error) error {
+			outcomes = append(outcomes, login())
+			return outcomes[len(outcomes)-1]
+		}})
+		location := "http://alice:" + password + "@" + s.Address + "/absent"
+		_, err := c.dial(location).Open(ctx, remote.Request{URL: parse(t, location)})
+		if err == nil || len(outcomes) != 1 || (outcomes[0] != nil) != wantRefusal {
+			t.Errorf("with %s, the request gave %v and the gate saw %v", password, err, outcomes)
+		}
+	}
 }

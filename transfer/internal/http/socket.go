@@ -5,9 +5,11 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"io"
 	"math"
 	"net"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/sluice/sluice/transfer/remote"
@@ -19,7 +21,7 @@ const (
 	maxRecord = 5 + 16<<10 + 256
 )
 
-// A socket is one connection, with at most one exchange on it.
+// A socket is one HTTP/1.1 connection, with at most one request on it.
 type socket struct {
 	origin string
 	tcp    net.Conn
@@ -29,25 +31,26 @@ type socket struct {
 	records *bufio.Reader
 	in      *bufio.Reader
 	out     *bufio.Writer
-	// allowance is how much more may be read: net/http puts no limit on headers.
-	allowance int64
-	// proxied holds the headers for a proxy that is sent whole URLs, and is otherwise nil.
-	proxied http.Header
-	closed  bool
+	// readLimit is how much more may be read, since http.ReadResponse puts no limit on headers.
+	readLimit int64
+	// proxy is the web proxy at the other end, which is sent whole URLs. It is nil for a tunnel.
+	proxy  *url.URL
+	closed bool
 }
 
-func newSocket(origin string, tcp net.Conn, proxied http.Header) *socket {
-	s := &socket{origin: origin, tcp: tcp, conn: tcp, proxied: proxied}
-	s.in, s.out = bufio.NewReaderSize(s, 16<<10), bufio.NewWriterSize(s, 32<<10)
+func newSocket(origin string, tcp net.Conn, proxy *url.URL) *socket {
+	s := &socket{origin: origin, tcp: tcp, conn: tcp, proxy: proxy}
+	s.in = bufio.NewReaderSize(s, pageSample)
+	s.out = bufio.NewWriterSize(s, 32<<10)
 	return s
 }
 
 func (s *socket) Read(p []byte) (int, error) {
-	if s.allowance <= 0 {
+	if s.readLimit <= 0 {
 		return 0, remote.Errorf(remote.Unusable, "the server sent more than %d bytes of headers", maxHeaders)
 	}
 	n, err := s.conn.Read(p)
-	s.allowance -= int64(n)
+	s.readLimit -= int64(n)
 	return n, err
 }
 
@@ -61,22 +64,22 @@ func (s *socket) close() {
 	s.tcp.Close()
 }
 
-// watch ends every wait on the socket once ctx is done. If stop returns false, that has happened.
-func (s *socket) watch(ctx context.Context) (stop func() bool) {
-	return context.AfterFunc(ctx, func() { s.tcp.Close() })
-}
-
-// hurry fails any read that takes longer than wait from now, until relax is called.
-func (s *socket) hurry(wait time.Duration) (relax func()) {
-	_ = s.tcp.SetReadDeadline(time.Now().Add(wait)) // it fails only if reads will too
+// limitWait fails any read that takes longer than wait from now, until the returned function is called.
+func (s *socket) limitWait(wait time.Duration) (lift func()) {
+	_ = s.tcp.SetReadDeadline(time.Now().Add(wait)) // It fails only if reads will fail too.
 	return func() { _ = s.tcp.SetReadDeadline(time.Time{}) }
 }
 
-func (s *socket) secure(ctx context.Context, config *remote.TLS) error {
+func (s *socket) startTLS(ctx context.Context, config *remote.TLS) error {
 	s.records = bufio.NewReaderSize(s.conn, 128<<10)
-	secured := tls.Client(readAhead{s.conn, s.records}, config.Config)
+	secured := tls.Client(bufferedConn{s.conn, s.records}, config.Config)
 	s.conn, s.tls = secured, config
 	return s.explain(secured.HandshakeContext(ctx))
+}
+
+func (s *socket) choseHTTP2() bool {
+	secured, ok := s.conn.(*tls.Conn)
+	return ok && secured.ConnectionState().NegotiatedProtocol == "h2"
 }
 
 func (s *socket) explain(err error) error {
@@ -86,30 +89,62 @@ func (s *socket) explain(err error) error {
 	return remote.ClassifyTLSError(err)
 }
 
-type readAhead struct {
+type bufferedConn struct {
 	net.Conn
 	buffer *bufio.Reader
 }
 
-func (r readAhead) Read(p []byte) (int, error) { return r.buffer.Read(p) }
+func (c bufferedConn) Read(p []byte) (int, error) { return c.buffer.Read(p) }
 
-// A silence is a failure before the first byte of an answer, which is how a
+// A noAnswerError is a failure before the first byte of an answer. That is how a
 // connection that the server closed while it was idle shows itself.
-type silence struct{ error }
+type noAnswerError struct{ error }
 
-func (s silence) Error() string { return "the server did not answer: " + s.error.Error() }
-func (s silence) Unwrap() error { return s.error }
+func (e noAnswerError) Error() string { return "the server did not answer: " + e.error.Error() }
+func (e noAnswerError) Unwrap() error { return e.error }
 
-// exchange sends a request and reads the headers of its answer.
+// roundTrip sends a request and reads the headers of its answer. The socket is closed if that fails.
+func (s *socket) roundTrip(request *http.Request) (response *http.Response, err error) {
+	ctx := request.Context()
+	unwatch := context.AfterFunc(ctx, func() { remote.Abort(s.tcp) })
+	exchange := func() error {
+		response, err = s.exchange(request)
+		if err == nil && response.StatusCode == http.StatusProxyAuthRequired {
+			return remote.Errorf(remote.Unauthorized, "%w: check the proxy's login", statusError(response.StatusCode))
+		}
+		return err
+	}
+	if s.proxy != nil && s.proxy.User != nil {
+		err = remote.Login(ctx, s.proxy, exchange)
+	} else {
+		err = exchange()
+	}
+	if err != nil {
+		unwatch()
+		s.close()
+		return nil, err
+	}
+	response.Body = newResponseBody(s, response, unwatch)
+	return response, nil
+}
+
 func (s *socket) exchange(request *http.Request) (*http.Response, error) {
-	s.allowance = maxHeaders
+	s.readLimit = maxHeaders
+	content := &requestBody{ReadCloser: request.Body}
+	if request.ContentLength != 0 {
+		if request.Header.Get("Expect") != "" {
+			content.beforeFirstRead = s.awaitContinue
+		}
+		request = new(*request)
+		request.Body = content
+	}
 	sendErr := s.send(request)
-	if content, ok := request.Body.(*outgoing); ok && content.err != nil {
+	if content.err != nil {
 		return nil, content.err
 	}
 	// A server may refuse an upload, and close, before all of it is sent.
 	if _, err := s.in.Peek(1); err != nil {
-		return nil, silence{s.explain(err)}
+		return nil, noAnswerError{s.explain(err)}
 	}
 	for {
 		response, err := http.ReadResponse(s.in, request)
@@ -117,7 +152,7 @@ func (s *socket) exchange(request *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 		if response.StatusCode >= http.StatusOK {
-			s.allowance = math.MaxInt64
+			s.readLimit = math.MaxInt64
 			response.Close = response.Close || sendErr != nil
 			return response, nil
 		}
@@ -126,9 +161,9 @@ func (s *socket) exchange(request *http.Request) (*http.Response, error) {
 
 func (s *socket) send(request *http.Request) error {
 	write := request.Write
-	if s.proxied != nil {
+	if s.proxy != nil {
 		request = request.Clone(request.Context())
-		request.Header["Proxy-Authorization"] = s.proxied["Proxy-Authorization"]
+		request.Header["Proxy-Authorization"] = remote.ProxyLogin(s.proxy)["Proxy-Authorization"]
 		write = request.WriteProxy
 	}
 	if err := write(s.out); err != nil {
@@ -144,10 +179,32 @@ func (s *socket) awaitContinue() error {
 	if err := s.out.Flush(); err != nil {
 		return err
 	}
-	defer s.hurry(time.Second)()
+	defer s.limitWait(time.Second)()
 	const informational = "HTTP/1.1 1"
 	if start, err := s.in.Peek(len(informational)); err == nil && start[len(start)-1] != '1' {
 		return errAnswered
 	}
 	return nil
+}
+
+// A requestBody is the content of a request.
+type requestBody struct {
+	io.ReadCloser
+	beforeFirstRead func() error
+	// err is a failure to read the content, after which no answer will come.
+	err error
+}
+
+func (b *requestBody) Read(p []byte) (int, error) {
+	if before := b.beforeFirstRead; before != nil {
+		b.beforeFirstRead = nil
+		if err := before(); err != nil {
+			return 0, err
+		}
+	}
+	n, err := b.ReadCloser.Read(p)
+	if err != io.EOF {
+		b.err = err
+	}
+	return n, err
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/sluice/sluice/transfer/remote"
 )
@@ -29,12 +30,13 @@ func (c *conn) command(ctx context.Context, r request) error {
 	if err != nil {
 		return err
 	}
+	c.server(r.url).software.Store(new(response.Header.Get("Server")))
 	return response.Body.Close()
 }
 
 func (c davConn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, options remote.WriteOptions) error {
 	err := c.conn.Put(ctx, u, content, options)
-	if lacksParent(err) && c.makeDirectory(ctx, u.ResolveReference(&url.URL{Path: "."})) == nil {
+	if lacksParent(err) && c.makeDirectory(ctx, inDirectory(u, "")) == nil {
 		return c.conn.Put(ctx, u, content, options)
 	}
 	return err
@@ -42,8 +44,11 @@ func (c davConn) Put(ctx context.Context, u *url.URL, content *io.SectionReader,
 
 // lacksParent allows for the statuses that servers send in place of the standard 409.
 func lacksParent(err error) bool {
-	s, _ := errors.AsType[status](err)
-	return s == http.StatusConflict || s == http.StatusNotFound || s == http.StatusForbidden || s == http.StatusInternalServerError
+	switch status, _ := errors.AsType[statusError](err); status {
+	case http.StatusConflict, http.StatusNotFound, http.StatusForbidden, http.StatusInternalServerError:
+		return true
+	}
+	return false
 }
 
 func (c davConn) makeDirectory(ctx context.Context, dir *url.URL) error {
@@ -62,7 +67,15 @@ func (c davConn) makeDirectory(ctx context.Context, dir *url.URL) error {
 }
 
 func (c davConn) Rename(ctx context.Context, from, to *url.URL, options remote.WriteOptions) error {
-	header := http.Header{"Destination": {place(onWire(to))}, "Overwrite": {"F"}}
+	destination := withoutSecrets(onWire(to))
+	if software := c.server(to).software.Load(); software != nil && usesRawNames(*software) {
+		if strings.ContainsAny(to.Path, "?\r\n") {
+			return remote.Errorf(remote.Unusable, "XRootD cannot give a file the name %q", baseName(to))
+		}
+		// The empty query keeps it from trimming the end of a name that is not ASCII.
+		destination = onWire(to).Scheme + "://" + to.Host + to.Path + "?"
+	}
+	header := http.Header{"Destination": {destination}, "Overwrite": {"F"}}
 	if options.Replace {
 		header.Set("Overwrite", "T")
 	}
