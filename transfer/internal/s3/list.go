@@ -2,6 +2,7 @@ package s3
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"strings"
 	"time"
@@ -15,13 +16,13 @@ import (
 // The first page is short, so that fetching starts while the rest is listed.
 const firstPage, fullPage = 200, 1000
 
-func (c *conn) StatObject(ctx context.Context, u *url.URL) (entry remote.Entry, err error) {
-	err = c.call(func() error {
-		object, err := c.client.StatObject(ctx, c.bucket, key(u), minio.StatObjectOptions{})
-		entry = fileEntry(baseName(u), object)
-		return err
-	})
-	return entry, err
+// errEnough stops a listing that has shown what it was for.
+var errEnough = errors.New("the listing was stopped")
+
+// StatObject implements remote.ObjectStore.
+func (c *conn) StatObject(ctx context.Context, u *url.URL) (remote.Entry, error) {
+	object, err := c.head(ctx, u, 0)
+	return fileEntry(baseName(u), object), err
 }
 
 func baseName(u *url.URL) string {
@@ -29,77 +30,91 @@ func baseName(u *url.URL) string {
 	return path[strings.LastIndexByte(path, '/')+1:]
 }
 
-func (c *conn) Stat(ctx context.Context, u *url.URL) (entry remote.Entry, err error) {
+// Stat implements remote.Conn.
+func (c *conn) Stat(ctx context.Context, u *url.URL) (remote.Entry, error) {
+	var objectErr error
 	if key(u) != "" && !strings.HasSuffix(u.Path, "/") {
-		entry, err = c.StatObject(ctx, u)
+		entry, err := c.StatObject(ctx, u)
 		if !remote.Is(err, remote.Missing) && !remote.Is(err, remote.Unauthorized) && !remote.Is(err, remote.Unusable) {
 			return entry, err
 		}
+		objectErr = err
 	}
-	// An answer to HEAD has no body to say why access is denied, and one to a listing has.
-	listErr := c.list(ctx, u, 1, func(minio.ObjectInfo, string) bool { return false })
-	if remote.Is(err, remote.Missing) && remote.Is(listErr, remote.Unauthorized) || err != nil && remote.Is(listErr, remote.Missing) {
-		return remote.Entry{}, err
+	// It may be a prefix. Besides, only the answer to a listing has a body to say why access is denied.
+	listErr := c.list(ctx, u, 1, func(minio.ObjectInfo, string) error { return errEnough })
+	switch {
+	case listErr == nil || errors.Is(listErr, errEnough):
+		return remote.Entry{Name: baseName(u), Dir: true, Size: model.UnknownSize}, nil
+	case remote.Is(objectErr, remote.Missing) && remote.Is(listErr, remote.Unauthorized),
+		objectErr != nil && remote.Is(listErr, remote.Missing):
+		return remote.Entry{}, objectErr
 	}
-	return remote.Entry{Name: baseName(u), Dir: true, Size: model.UnknownSize}, listErr
+	return remote.Entry{}, listErr
 }
 
+// List implements remote.Conn.
 func (c *conn) List(ctx context.Context, dir *url.URL, each func(remote.Entry) error) error {
-	var stopped error
-	err := c.list(ctx, dir, firstPage, func(object minio.ObjectInfo, rest string) bool {
+	return c.list(ctx, dir, firstPage, func(object minio.ObjectInfo, rest string) error {
 		switch name, isDir := strings.CutSuffix(rest, "/"); {
-		case rest == "": // the marker by which some tools keep an empty directory
+		case rest == "":
+			return nil // Some tools keep an empty directory as such an object.
 		case !remote.IsName(name):
-			stopped = remote.Errorf(remote.Unusable, "the key %q is no path: name such objects with --list", object.Key)
+			return remote.Errorf(remote.Unusable, "the key %q is no path: name such objects in `lists`", object.Key)
 		case isDir:
-			stopped = each(remote.Entry{Name: name, Dir: true, Size: model.UnknownSize})
+			return each(remote.Entry{Name: name, Dir: true, Size: model.UnknownSize})
 		default:
-			stopped = each(fileEntry(name, object))
+			return each(fileEntry(name, object))
 		}
-		return stopped == nil
 	})
-	if stopped != nil {
-		return stopped
-	}
-	return err
 }
 
-// list yields each object with the rest of its key after dir's. A prefix that nothing has is Missing.
-func (c *conn) list(ctx context.Context, dir *url.URL, page int, yield func(object minio.ObjectInfo, rest string) bool) error {
+// list calls each for the objects and prefixes in dir, with the rest of the key after dir's.
+// A prefix that nothing has is Missing.
+func (c *conn) list(ctx context.Context, dir *url.URL, pageSize int, each func(minio.ObjectInfo, string) error) error {
 	prefix := key(dir)
 	if prefix != "" && !strings.HasSuffix(prefix, "/") {
 		prefix += "/"
 	}
-	c.listing = ctx
-	defer func() { c.listing = nil }()
-	var result minio.ListBucketV2Result
-	for found := prefix == ""; ; page = fullPage {
-		next := result.NextContinuationToken
-		if err := c.call(func() (err error) {
-			result, err = c.client.ListObjectsV2(c.bucket, prefix, "", next, "/", page)
-			return err
-		}); err != nil {
+	found := prefix == ""
+	for token := ""; ; pageSize = fullPage {
+		page, err := c.listPage(ctx, prefix, token, pageSize)
+		if err != nil {
 			return err
 		}
-		for _, directory := range result.CommonPrefixes {
-			result.Contents = append(result.Contents, minio.ObjectInfo{Key: directory.Prefix})
-		}
-		for _, object := range result.Contents {
-			if found = true; !yield(object, strings.TrimPrefix(object.Key, prefix)) {
-				return nil
+		for _, object := range page.Contents {
+			found = true
+			if err := each(object, strings.TrimPrefix(object.Key, prefix)); err != nil {
+				return err
 			}
 		}
-		switch {
-		case result.IsTruncated:
-		case found:
-			return nil
-		default:
-			return remote.Errorf(remote.Missing, "no such key or prefix")
+		if !page.IsTruncated {
+			break
 		}
+		token = page.NextContinuationToken
 	}
+	if !found {
+		return remote.Errorf(remote.Missing, "no such key or prefix")
+	}
+	return nil
+}
+
+// listPage returns the prefixes among the Contents.
+func (c *conn) listPage(ctx context.Context, prefix, token string, size int) (page minio.ListBucketV2Result, err error) {
+	err = c.try(ctx, extraSignature, func(remote.Extra) (err error) {
+		page, err = c.client.ListObjectsV2(c.bucket.name, prefix, "", token, "/", size)
+		return err
+	})
+	for _, directory := range page.CommonPrefixes {
+		page.Contents = append(page.Contents, minio.ObjectInfo{Key: directory.Prefix})
+	}
+	return page, err
 }
 
 func fileEntry(name string, object minio.ObjectInfo) remote.Entry {
-	// A listing has milliseconds and HEAD has none.
-	return remote.Entry{Name: name, Size: model.Bytes(object.Size), ModTime: object.LastModified.Truncate(time.Second), Tag: strings.Trim(object.ETag, `"`)}
+	return remote.Entry{
+		Name:    name,
+		Size:    model.Bytes(object.Size),
+		ModTime: object.LastModified.Truncate(time.Second), // A listing has milliseconds, and HEAD has none.
+		Tag:     strings.Trim(object.ETag, `"`),
+	}
 }

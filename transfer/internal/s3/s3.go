@@ -3,157 +3,178 @@ package s3
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
+	"github.com/minio/minio-go/v7/pkg/signer"
 
 	web "github.com/sluice/sluice/transfer/internal/http"
 	"github.com/sluice/sluice/transfer/remote"
 )
 
+// The parts of a request that some stores refuse, and that it can do without.
+const (
+	extraChecksum remote.Extra = 1 << iota
+	// extraCondition refuses to replace an object. The caller has looked just before.
+	extraCondition
+	// extraSignature signs a read. A public bucket refuses keys that are for another store.
+	extraSignature
+)
+
 type dialer struct {
-	access  *remote.Access
-	ambient *keys
-	regions sync.Map // bucket → the region that its server has named
+	access     *remote.Access
+	transports *web.Transports
+	user       userConfig
+	buckets    sync.Map // name → *bucket
+}
+
+// A bucket holds what the streams have learnt about one.
+type bucket struct {
+	name string
+	// region is the one that its server has named, if any.
+	region atomic.Pointer[string]
+	extras remote.Extras
+	// lacksChecksums says that a small object was found to have no digest of any kind.
+	lacksChecksums atomic.Bool
 }
 
 // New serves the scheme s3.
-func New(access *remote.Access) remote.Dialer { return &dialer{access: access, ambient: new(keys)} }
+func New(access *remote.Access) remote.Dialer {
+	return &dialer{access: access, transports: web.NewTransports(access)}
+}
 
 func (d *dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 	if err := s3utils.CheckValidBucketName(u.Host); err != nil {
-		return nil, remote.Errorf(remote.Unusable, "%q is not a bucket's name: write s3://bucket/key, and name any other server in AWS_ENDPOINT_URL", u.Host)
+		return nil, remote.Errorf(remote.Unusable,
+			"%q is not a bucket's name: write s3://bucket/key, and name any other server in AWS_ENDPOINT_URL", u.Host)
 	}
-	s, err := d.settings(u)
+	s, err := d.settings(ctx, u)
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{dialer: d, settings: s, bucket: u.Host}
-	c.Transport = web.NewTransport(d.access, func(*url.URL) (remote.Credential, error) { return s.credential, nil })
-	if !s3utils.IsVirtualHostSupported(*s.endpoint, c.bucket) {
+	known, _ := d.buckets.LoadOrStore(u.Host, &bucket{name: u.Host})
+	c := &conn{dialer: d, settings: s, bucket: known.(*bucket)}
+	c.Transport = d.transports.New(func(*url.URL) (remote.Credential, error) { return s.credential, nil })
+	if !s3utils.IsVirtualHostSupported(*s.endpoint, u.Host) {
 		return c, c.Connect(ctx, s.endpoint)
 	}
 	// The host to connect to depends on the bucket's region, which any answer gives away.
-	err = c.call(func() error { _, err := c.client.BucketExists(ctx, c.bucket); return err })
-	if err != nil && c.answer == nil {
+	err = c.call(ctx, true, func() error {
+		_, err := c.client.BucketExists(ctx, u.Host)
+		return err
+	})
+	if err != nil && c.response == nil {
+		c.Close()
 		return nil, err
 	}
 	return c, nil
 }
 
+// A conn is one stream. The library builds its requests, and sends them through the conn's own Transport.
 type conn struct {
-	*dialer
 	*web.Transport
-	settings
-	bucket string
+	dialer   *dialer
+	settings settings
+	bucket   *bucket
+
+	// client is made for one region and one set of keys, which are empty for anonymous requests.
 	client *minio.Core
-	// The library hides these, of the last request, behind its own types.
-	answer  *http.Response
-	failure error
-	// listing is the context of a call to which the library takes none.
-	listing context.Context
+	region string
+	keys   aws.Credentials
+
+	// ctx is that of the call in progress, since some of the library's methods take none.
+	ctx context.Context
+	// The outcome of the latest request, which the library hides behind its own types.
+	response     *http.Response
+	transportErr error
 }
 
+// RoundTrip is how the library sends a request.
 func (c *conn) RoundTrip(request *http.Request) (*http.Response, error) {
-	if c.listing != nil {
-		request = request.WithContext(c.listing)
+	request = request.WithContext(c.ctx)
+	if c.settings.requesterPays && c.keys.HasKeys() && !s3utils.IsS3ExpressBucket(c.bucket.name) {
+		// The library cannot add a header to every kind of request, and this one must be signed.
+		request.Header.Set("X-Amz-Request-Payer", "requester")
+		request = signer.SignV4(*request, c.keys.AccessKeyID, c.keys.SecretAccessKey, c.keys.SessionToken, c.region)
 	}
-	c.answer, c.failure = c.Transport.RoundTrip(request)
-	return c.answer, c.failure
+	c.response, c.transportErr = c.Transport.RoundTrip(request)
+	if c.transportErr == nil {
+		// It may hold any text that the object's owner chose, and the library refuses all but a date.
+		c.response.Header.Del("Expires")
+	}
+	return c.response, c.transportErr
 }
 
-// call makes a request in the bucket's region, and classes its error.
-func (c *conn) call(request func() error) error {
+// try makes a request with whichever of the wanted extras the bucket takes.
+func (c *conn) try(ctx context.Context, wanted remote.Extra, request func(remote.Extra) error) error {
+	optional := wanted
+	if !c.settings.usersKeys {
+		optional &^= extraSignature // Keys that were given for this very bucket are meant to be used.
+	}
+	return c.bucket.extras.Try(optional, c.suspectExtras, func(extras remote.Extra) error {
+		signed := (optional&^extras)&extraSignature == 0
+		return c.call(ctx, signed, func() error { return request(extras) })
+	})
+}
+
+// call makes a request in the bucket's region, and classifies its error.
+func (c *conn) call(ctx context.Context, signed bool, request func() error) error {
+	c.ctx = ctx
 	for moved := false; ; moved = true {
-		c.answer, c.failure = nil, nil
-		if err := c.enterRegion(); err != nil {
+		c.response, c.transportErr = nil, nil
+		if err := c.prepareClient(ctx, signed); err != nil {
 			return err
 		}
 		err := request()
 		if err == nil {
 			return nil
 		}
-		if region := minio.ToErrorResponse(err).Region; region != "" && region != c.region && !moved {
-			c.regions.Store(c.bucket, region)
-			continue
+		region := minio.ToErrorResponse(err).Region
+		if region == "" || region == c.region || moved {
+			return c.classify(err)
 		}
-		return c.classify(err)
+		c.bucket.region.Store(&region)
 	}
 }
 
-func (c *conn) enterRegion() (err error) {
-	if region, known := c.regions.Load(c.bucket); known && region != c.region {
-		c.region, c.client = region.(string), nil
+// prepareClient makes a new client if the region or the keys have changed.
+func (c *conn) prepareClient(ctx context.Context, signed bool) (err error) {
+	region := c.settings.region
+	if learnt := c.bucket.region.Load(); learnt != nil {
+		region = *learnt
 	}
-	if c.client == nil {
-		c.client, err = minio.NewCore(c.endpoint.Host, &minio.Options{
-			Creds: c.keys, Secure: c.endpoint.Scheme == "https", Region: c.region, Transport: c,
-			MaxRetries: 1, // one try: the engine does the rest
-		})
+	var keys aws.Credentials
+	switch {
+	case signed && c.settings.usersKeys:
+		if keys, err = c.dialer.user.keys(ctx); err != nil {
+			return err
+		}
+	case signed:
+		keys = aws.Credentials{AccessKeyID: c.settings.credential.User, SecretAccessKey: c.settings.credential.Password}
 	}
+	if c.client != nil && region == c.region && keys == c.keys {
+		return nil
+	}
+	c.region, c.keys = region, keys
+	endpoint := c.settings.endpoint
+	c.client, err = minio.NewCore(endpoint.Host, &minio.Options{
+		Creds:      credentials.NewStaticV4(keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken),
+		Secure:     endpoint.Scheme == "https",
+		Region:     region,
+		Transport:  c,
+		MaxRetries: 1, // This means one try. Retries are the engine's business.
+	})
 	if err != nil {
-		return remote.Errorf(remote.Unusable, "use the S3 endpoint %s: %w", c.endpoint.Host, err)
+		return remote.Errorf(remote.Unusable, "use the S3 endpoint %s: %w", endpoint.Host, err)
 	}
 	return nil
 }
 
-func (c *conn) classify(err error) error {
-	said := minio.ToErrorResponse(err)
-	switch {
-	case c.failure != nil:
-		return c.failure
-	case remote.IsError(err):
-		return err
-	case c.answer == nil && said.Code != "":
-		return &remote.Error{Kind: remote.Unusable, Err: err}
-	case c.answer == nil || said.Code == "":
-		return err
-	}
-	refusal := web.Refusal(c.answer)
-	if refusal == nil {
-		refusal = &remote.Error{Kind: remote.Faulty}
-	}
-	advice := ""
-	switch said.Code {
-	case "ExpiredToken", "TokenRefreshRequired":
-		refusal.Kind, advice = remote.Expired, "; renew the credentials"
-		if c.keys.Expire(); c.access.Getenv("AWS_SESSION_TOKEN") != "" {
-			refusal.Kind = remote.Unauthorized // no renewal can reach this process
-		}
-	case minio.InvalidAccessKeyID, minio.SignatureDoesNotMatch, "InvalidToken":
-		refusal.Kind, advice = remote.Unauthorized, "; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile"
-	case minio.AccessDenied:
-		refusal.Kind, advice = remote.Unauthorized, "; a private bucket needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
-	case minio.NoSuchBucket:
-		advice = "; the endpoint is " + c.endpoint.Host
-	case "RequestTimeout", "BadDigest", "ConditionalRequestConflict":
-		refusal.Kind = remote.Faulty
-	case "InvalidObjectState":
-		refusal.Kind, advice = remote.Unusable, "; restore it from the archive first"
-	}
-	refusal.Err = fmt.Errorf("%s: %s%s", said.Code, strings.TrimSuffix(said.Message, "."), advice)
-	return refusal
-}
-
 func key(u *url.URL) string { return strings.TrimPrefix(u.Path, "/") }
-
-func (c *conn) Open(ctx context.Context, r remote.Request) (*remote.Body, error) {
-	header, options := http.Header{}, minio.GetObjectOptions{}
-	web.SetRange(header, r)
-	for name := range header {
-		options.Set(name, header.Get(name))
-	}
-	err := c.call(func() error { _, _, _, err := c.client.GetObject(ctx, c.bucket, key(r.URL), options); return err })
-	if remote.Is(err, remote.OutOfRange) && r.Offset == 0 && r.Length > 0 {
-		return c.Open(ctx, remote.Request{URL: r.URL}) // an empty object has no first byte
-	}
-	if err != nil {
-		return nil, err
-	}
-	return web.NewBody(r, c.answer)
-}

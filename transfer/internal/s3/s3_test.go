@@ -24,6 +24,7 @@ func environment(t *testing.T, settings ...string) {
 			t.Setenv(name, "")
 		}
 	}
+	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	for _, setting := range settings {
 		if name, value, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "AWS_") {
 			t.Setenv(name, value)
@@ -60,6 +61,16 @@ func TestWhereCredentialsComeFrom(t *testing.T) {
 	}))
 	defer service.Close()
 
+	sts := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>%s</AccessKeyId>
+			<SecretAccessKey>%s</SecretAccessKey><SessionToken/><Expiration>2100-01-01T00:00:00Z</Expiration>
+			</Credentials></AssumeRoleResult></AssumeRoleResponse>`, testbed.S3Key, testbed.S3Secret)
+	}))
+	defer sts.Close()
+	printed := testbed.WriteFile(t, filepath.Join(t.TempDir(), "two words"),
+		fmt.Appendf(nil, `{"Version": 1, "AccessKeyId": %q, "SecretAccessKey": %q}`, testbed.S3Key, testbed.S3Secret), 0o600)
+
+	const foreignKeys = "aws_access_key_id = other\naws_secret_access_key = hush\n"
 	endpoint := "AWS_ENDPOINT_URL=http://" + s.Address
 	keys := "AWS_ACCESS_KEY_ID = " + testbed.S3Key + "\r\naws_secret_access_key=" + testbed.S3Secret + "\r\n"
 	for name, c := range map[string]struct {
@@ -75,7 +86,15 @@ func TestWhereCredentialsComeFrom(t *testing.T) {
 		"wrong secret":     {append(testbed.S3Env(s.Address), "AWS_SECRET_ACCESS_KEY=hush"), "private", "check AWS_ACCESS_KEY_ID"},
 		"half a pair":      {[]string{endpoint, "AWS_SECRET_ACCESS_KEY=hush"}, "private", "set both"},
 		"misspelt profile": {[]string{endpoint, "AWS_PROFILE=lba", "credentials=[lab]\n" + keys}, "private", `"lba"`},
-		"broken file":      {[]string{endpoint, "credentials=[default]\nhush\n"}, "private", "cannot be read"},
+		"broken file":      {[]string{endpoint, "credentials=[default]\nhush\n"}, "private", "a private bucket needs"},
+		"service endpoint": {[]string{"credentials=[default]\n" + keys,
+			"config=[default]\nservices = lab\n[services lab]\ns3 =\n  endpoint_url = http://" + s.Address}, "private", ""},
+		"process":        {[]string{endpoint, "config=[default]\ncredential_process = cat \"" + printed + "\""}, "private", ""},
+		"broken process": {[]string{endpoint, "config=[default]\ncredential_process = echo hush"}, "private", "find the S3 credentials"},
+		"role": {[]string{endpoint, "AWS_ENDPOINT_URL_STS=" + sts.URL, "AWS_PROFILE=role", "credentials=[lab]\n" + foreignKeys,
+			"config=[profile role]\nrole_arn = arn:aws:iam::1:role/reader\nsource_profile = lab"}, "private", ""},
+		"another store's keys": {[]string{endpoint, "credentials=[default]\n" + foreignKeys}, "public/file", ""},
+		"and nothing public":   {[]string{endpoint, "credentials=[default]\n" + foreignKeys}, "private", "check AWS_ACCESS_KEY_ID"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			environment(t, c.settings...)
@@ -108,7 +127,7 @@ func TestAKeyThatIsNoPathFailsTheListing(t *testing.T) {
 		conn, err := door(server.Listener.Addr().String(), testbed.S3Secret).Dialer.Dial(t.Context(), u)
 		must(t, err)
 		defer conn.Close()
-		if err := conn.List(t.Context(), u, func(remote.Entry) error { return nil }); !strings.Contains(fmt.Sprint(err), "--list") {
+		if err := conn.List(t.Context(), u, func(remote.Entry) error { return nil }); !strings.Contains(fmt.Sprint(err), "`lists`") {
 			t.Errorf("%s gave %v", entry, err)
 		}
 	}

@@ -1,138 +1,207 @@
 package s3
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"errors"
-	"maps"
-	"net/http"
+	"fmt"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/minio/minio-go/v7/pkg/credentials"
-	"gopkg.in/ini.v1"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
+	"github.com/aws/smithy-go/logging"
 
 	"github.com/sluice/sluice/transfer/remote"
+)
+
+const (
+	defaultEndpoint = "https://s3.amazonaws.com"
+	defaultRegion   = "us-east-1"
+	// rereadKeys is how long keys with no stated end are kept, since their file may be rewritten.
+	rereadKeys = time.Minute
+	// renewEarly is how long before their end keys are renewed.
+	renewEarly = time.Minute
 )
 
 // settings say where a bucket is, and as whom to ask.
 type settings struct {
 	endpoint   *url.URL
 	region     string
-	keys       *credentials.Credentials
-	credential remote.Credential // for TLS
+	credential remote.Credential
+	// usersKeys says that the keys come from the user's AWS configuration, and not from credential.
+	usersKeys     bool
+	requesterPays bool
 }
 
-func (d *dialer) settings(u *url.URL) (settings, error) {
+func (d *dialer) settings(ctx context.Context, u *url.URL) (settings, error) {
 	credential, err := d.access.Credential(u)
 	if err != nil {
 		return settings{}, err
 	}
-	env, profile := d.access.Getenv, map[string]string{}
+	user := new(awsConfig)
 	if !d.access.NoAmbient {
-		if profile, _, err = readProfile(); err != nil {
+		if user, err = d.user.load(ctx); err != nil {
 			return settings{}, err
 		}
 	}
-	credential.CA = cmp.Or(env("AWS_CA_BUNDLE"), profile["ca_bundle"], credential.CA)
+	credential.CA = cmp.Or(user.caBundle, credential.CA)
 	s := settings{
 		credential: credential,
-		region:     cmp.Or(credential.Region, env("AWS_REGION"), env("AWS_DEFAULT_REGION"), profile["region"], "us-east-1"),
-		keys:       credentials.NewStaticV4(credential.User, credential.Password, ""), // anonymous if empty
+		region:     cmp.Or(credential.Region, user.region, defaultRegion),
+		usersKeys:  credential.User == "" && credential.Endpoint == "" && !d.access.NoAmbient,
+		requesterPays: credential.RequesterPays || d.access.RequesterPays ||
+			strings.EqualFold(d.access.Getenv("AWS_REQUEST_PAYER"), "requester"),
 	}
-	if credential.User == "" && credential.Endpoint == "" && !d.access.NoAmbient {
-		s.keys = d.ambient.shared()
-	}
-	endpoint := cmp.Or(credential.Endpoint, env("AWS_ENDPOINT_URL_S3"), env("AWS_ENDPOINT_URL"), profile["endpoint_url"], "https://s3.amazonaws.com")
-	s.endpoint, err = url.Parse(endpoint)
+	s.endpoint, err = url.Parse(cmp.Or(credential.Endpoint, user.endpoint, defaultEndpoint))
 	if err != nil || s.endpoint.Scheme != "http" && s.endpoint.Scheme != "https" || strings.Trim(s.endpoint.Path, "/") != "" {
-		return s, remote.Errorf(remote.Unusable, "the S3 endpoint is not of the form https://host:port: check AWS_ENDPOINT_URL or the profile")
+		return s, remote.Errorf(remote.Unusable,
+			"the S3 endpoint is not of the form https://host:port: check AWS_ENDPOINT_URL or the profile")
 	}
 	return s, nil
 }
 
-// readProfile merges the chosen profile's sections of the two standard files.
-// Only the default one may be absent.
-func readProfile() (values map[string]string, found bool, err error) {
-	home, _ := os.UserHomeDir()
-	name := cmp.Or(os.Getenv("AWS_PROFILE"), "default")
-	values = map[string]string{}
-	for _, path := range []string{
-		cmp.Or(os.Getenv("AWS_CONFIG_FILE"), filepath.Join(home, ".aws", "config")),
-		cmp.Or(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), filepath.Join(home, ".aws", "credentials")),
-	} {
-		file, err := ini.LoadSources(ini.LoadOptions{Loose: true, InsensitiveKeys: true}, path)
-		if err != nil {
-			// The parser would quote the line, which may be a key.
-			return nil, false, remote.Errorf(remote.Unauthorized, "%s cannot be read as sections of name = value lines", path)
-		}
-		for _, title := range []string{name, "profile " + name} {
-			if section, err := file.GetSection(title); err == nil {
-				found = true
-				maps.Copy(values, section.KeysHash())
-			}
+// A userConfig is the user's AWS variables and files, as the AWS SDK reads them. It is safe for concurrent use.
+type userConfig struct {
+	mu      sync.Mutex
+	current *awsConfig
+	// hadKeys says that keys have been found before, so that a failure to find them may pass.
+	hadKeys atomic.Bool
+}
+
+// An awsConfig is one reading of them.
+type awsConfig struct {
+	endpoint, region, caBundle string
+	provider                   aws.CredentialsProvider // nil if no source of keys is named
+	loadedAt                   time.Time
+}
+
+func (u *userConfig) load(ctx context.Context) (_ *awsConfig, err error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.current == nil {
+		if u.current, err = loadAWSConfig(ctx); err != nil {
+			return nil, u.failure(err)
 		}
 	}
-	if !found && name != "default" {
-		return nil, false, remote.Errorf(remote.Unauthorized, "AWS_PROFILE names %q, which is in neither ~/.aws/config nor ~/.aws/credentials", name)
-	}
-	return values, found, nil
+	return u.current, nil
 }
 
-// keys provides the user's own keys. Unlike the library's chain, it reports a
-// source that is broken, and asks no metadata service that was not named.
-type keys struct {
-	credentials.Expiry
-	once  sync.Once
-	cache *credentials.Credentials
+// forget has the files read again for the next request.
+func (u *userConfig) forget() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.current = nil
 }
 
-func (k *keys) shared() *credentials.Credentials {
-	k.once.Do(func() { k.cache = credentials.New(k) })
-	return k.cache
-}
-
-func (k *keys) Retrieve() (credentials.Value, error) { return k.RetrieveWithCredContext(nil) }
-
-func (k *keys) RetrieveWithCredContext(*credentials.CredContext) (credentials.Value, error) {
-	value, err := findKeys(&credentials.CredContext{Client: &http.Client{Timeout: 10 * time.Second}})
+// keys returns the keys to sign with now, which are empty if the user has none.
+func (u *userConfig) keys(ctx context.Context) (aws.Credentials, error) {
+	loaded, err := u.load(ctx)
 	if err != nil {
-		return value, remote.Errorf(remote.Unauthorized, "find the S3 credentials: %w", err)
+		return aws.Credentials{}, err
 	}
-	if value.AccessKeyID == "" {
-		value.SignerType = credentials.SignatureAnonymous
+	if loaded.provider == nil {
+		if u.hadKeys.Load() {
+			u.forget()
+			return aws.Credentials{}, u.failure(errors.New("they have gone from ~/.aws"))
+		}
+		return aws.Credentials{}, nil
 	}
-	if value.Expiration.IsZero() {
-		value.Expiration = time.Now().Add(time.Minute) // a file may be rewritten
+	keys, err := loaded.provider.Retrieve(ctx)
+	if err != nil || !keys.CanExpire && time.Since(loaded.loadedAt) > rereadKeys {
+		u.forget()
 	}
-	k.SetExpiration(value.Expiration, credentials.DefaultExpiryWindow)
-	return value, nil
+	if ctx.Err() != nil {
+		return keys, context.Cause(ctx)
+	}
+	if err != nil {
+		return keys, u.failure(err)
+	}
+	u.hadKeys.Store(true)
+	return keys, nil
 }
 
-func findKeys(via *credentials.CredContext) (credentials.Value, error) {
-	value, _ := new(credentials.EnvAWS).RetrieveWithCredContext(via)
-	if (value.AccessKeyID == "") != (value.SecretAccessKey == "") {
-		return value, errors.New("set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither")
+func (u *userConfig) failure(err error) error {
+	kind := remote.Unauthorized
+	if u.hadKeys.Load() {
+		kind = remote.Expired
 	}
-	if value.AccessKeyID != "" {
-		return value, nil
+	// The SDK quotes whatever a credential_process has printed, which may hold a key.
+	text, _, _ := strings.Cut(err.Error(), " process output")
+	return remote.Errorf(kind, "find the S3 credentials: %s", text)
+}
+
+func loadAWSConfig(ctx context.Context) (*awsConfig, error) {
+	env, err := config.NewEnvConfig()
+	if err != nil {
+		return nil, err
 	}
-	profile, found, err := readProfile()
-	// Amazon's tools take these names in either case, and the library does not.
-	if id, secret := profile["aws_access_key_id"], profile["aws_secret_access_key"]; id != "" && secret != "" {
-		return credentials.Value{AccessKeyID: id, SecretAccessKey: secret, SessionToken: profile["aws_session_token"], SignerType: credentials.SignatureV4}, nil
+	if !env.Credentials.HasKeys() && os.Getenv("AWS_ACCESS_KEY_ID")+os.Getenv("AWS_SECRET_ACCESS_KEY") != "" {
+		return nil, errors.New("set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither")
 	}
-	if found {
-		value, err = new(credentials.FileAWSCredentials).RetrieveWithCredContext(via)
+	configFile, closeConfig := withoutBOM(cmp.Or(env.SharedConfigFile, config.DefaultSharedConfigFilename()))
+	defer closeConfig()
+	keysFile, closeKeys := withoutBOM(cmp.Or(env.SharedCredentialsFile, config.DefaultSharedCredentialsFilename()))
+	defer closeKeys()
+	sdk, err := config.LoadDefaultConfig(ctx,
+		config.WithSharedConfigFiles([]string{configFile}),
+		config.WithSharedCredentialsFiles([]string{keysFile}),
+		config.WithDefaultRegion(defaultRegion),
+		config.WithLogger(logging.Nop{}),
+		config.WithCredentialsCacheOptions(func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = renewEarly }))
+	if _, ok := errors.AsType[config.SharedConfigProfileNotExistError](err); ok {
+		return nil, fmt.Errorf("AWS_PROFILE names %q, which is in neither ~/.aws/config nor ~/.aws/credentials", env.SharedConfigProfile)
 	}
-	service := os.Getenv("AWS_EC2_METADATA_SERVICE_ENDPOINT")
-	named := cmp.Or(service, os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE"),
-		os.Getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI"), os.Getenv("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI")) != ""
-	if err != nil || value.AccessKeyID != "" || !named {
-		return value, err
+	if err != nil {
+		return nil, err
 	}
-	return (&credentials.IAM{Endpoint: service}).RetrieveWithCredContext(via)
+	var profile config.SharedConfig
+	for _, source := range sdk.ConfigSources {
+		if shared, ok := source.(config.SharedConfig); ok {
+			profile = shared
+		}
+	}
+	loaded := &awsConfig{
+		region:   sdk.Region,
+		caBundle: cmp.Or(env.CustomCABundle, profile.CustomCABundle),
+		provider: sdk.Credentials,
+		loadedAt: time.Now(),
+	}
+	if ignore, _, _ := config.GetIgnoreConfiguredEndpoints(ctx, sdk.ConfigSources); !ignore {
+		fromEnv, _, _ := env.GetServiceBaseEndpoint(ctx, "S3")
+		fromProfile, _, _ := profile.GetServiceBaseEndpoint(ctx, "S3")
+		loaded.endpoint = cmp.Or(fromEnv, env.BaseEndpoint, fromProfile, profile.BaseEndpoint)
+	}
+	// The SDK's last resort is the instance's metadata service. Away from EC2 that
+	// would cost every anonymous run a timeout, so it is asked only if it has been named.
+	named := cmp.Or(env.EC2IMDSEndpoint, profile.EC2IMDSEndpoint, profile.CredentialSource) != ""
+	if !named && aws.IsCredentialsProvider(sdk.Credentials, (*ec2rolecreds.Provider)(nil)) {
+		loaded.provider = nil
+	}
+	return loaded, nil
+}
+
+// withoutBOM returns a path from which a file can be read once, less any byte order
+// mark. The SDK takes only paths, and would pass over the section that follows the mark.
+func withoutBOM(path string) (readable string, done func()) {
+	content, _ := os.ReadFile(path)
+	content, hasMark := bytes.CutPrefix(content, []byte("\ufeff"))
+	if !hasMark {
+		return path, func() {}
+	}
+	reader, writer, err := os.Pipe() // A temporary file would put the keys on disk.
+	if err != nil {
+		return path, func() {}
+	}
+	go func() {
+		_, _ = writer.Write(content)
+		writer.Close()
+	}()
+	return fmt.Sprint("/dev/fd/", reader.Fd()), func() { reader.Close() }
 }
