@@ -13,8 +13,15 @@ import (
 // A server sums a file this small in less time than it takes to ask again later.
 const smallFile = 4 << 20
 
-// chooseAlgorithm reads the details of the CKSM feature. Servers that give none keep Adler-32.
-func chooseAlgorithm(offered string) model.Algorithm {
+// chooseAlgorithm returns the best checksum that a server's features offer, or "".
+func chooseAlgorithm(features map[string]string) model.Algorithm {
+	if _, ok := features["CKSUM"]; ok {
+		return model.Adler32 // This is dCache's name for CKSM. It keeps Adler-32, and may have no other.
+	}
+	offered, ok := features["CKSM"]
+	if !ok {
+		return ""
+	}
 	for _, a := range []model.Algorithm{model.SHA256, model.SHA512, model.SHA1, model.MD5} {
 		if strings.Contains(offered, strings.ToUpper(string(a))) {
 			return a
@@ -24,28 +31,28 @@ func chooseAlgorithm(offered string) model.Algorithm {
 }
 
 // Algorithm implements remote.Checksummer.
-func (c *conn) Algorithm() model.Algorithm { return c.algorithm }
+func (s *session) Algorithm() model.Algorithm { return s.algorithm }
 
 // Checksum implements remote.Checksummer.
-func (c *conn) Checksum(ctx context.Context, u *url.URL) (model.Digest, error) {
-	name, err := c.locate(u)
+func (s *session) Checksum(ctx context.Context, u *url.URL) (model.Digest, error) {
+	name, err := s.pathOf(u)
 	if err != nil {
 		return "", err
 	}
-	defer c.watch(ctx)()
-	r := c.await(c.askForChecksum(name))
+	defer s.watch(ctx)()
+	r := s.await(s.askForChecksum(name))
 	if !r.ok() {
-		return "", c.refusal(r)
+		return "", s.errorOf(r)
 	}
-	return c.parseChecksum(r)
+	return s.parseChecksum(r)
 }
 
-func (c *conn) askForChecksum(name string) *exchange {
-	return c.send(fmt.Sprintf("CKSM %s 0 -1 %s", strings.ToUpper(string(c.algorithm)), name))
+func (s *session) askForChecksum(name string) *exchange {
+	return s.send(fmt.Sprintf("CKSM %s 0 -1 %s", strings.ToUpper(string(s.algorithm)), name))
 }
 
-func (c *conn) parseChecksum(r reply) (model.Digest, error) {
-	digest, err := model.ParseDigest(c.algorithm, strings.TrimSpace(r.text))
+func (s *session) parseChecksum(r reply) (model.Digest, error) {
+	digest, err := model.ParseDigest(s.algorithm, strings.TrimSpace(r.text))
 	if err != nil {
 		return "", remote.Errorf(remote.Unusable, "the server's checksum: %w", err)
 	}
@@ -53,9 +60,9 @@ func (c *conn) parseChecksum(r reply) (model.Digest, error) {
 }
 
 // earlyChecksum asks for a small file's digest along with its data, and otherwise returns nil.
-func (c *conn) earlyChecksum(name string, r remote.Request, size *exchange) *exchange {
-	if c.algorithm == "" || r.Offset > 0 || !c.await(size).ok() || parseSize(size.final.text) > smallFile {
+func (s *session) earlyChecksum(name string, r remote.Request, size *exchange) *exchange {
+	if s.algorithm == "" || r.Offset > 0 || !s.await(size).ok() || parseSize(size.final.text) > smallFile {
 		return nil
 	}
-	return c.askForChecksum(name)
+	return s.askForChecksum(name)
 }

@@ -39,23 +39,43 @@ func TestEmbeddedServer(t *testing.T) {
 	})
 }
 
-// conform runs the suite against a real server, with a login if one is given.
-func conform(t *testing.T, server *testbed.FTPServer, login, refused remote.Credential, unnameable ...string) {
-	t.Parallel()
+// subject reaches a real server with a login, if one is given.
+func subject(server *testbed.FTPServer, login, refused remote.Credential) conformance.Subject {
 	as := func(root string, c remote.Credential) conformance.Door {
-		if c.Origin = root; server.CA.Cert != nil {
-			c.CA = server.CA.CertFile
-		}
+		c.Origin = root
+		c.CA = server.CA.CertFile
 		return door(root, c)
 	}
-	subject := conformance.Subject{
-		Door: as(server.URL, login), Dir: server.Dir, Writable: true, Splits: server.Grid, Unnameable: unnameable,
+	s := conformance.Subject{
+		Door: as(server.URL, login), Dir: server.Dir, Writable: true, KeepsTimes: true, Splits: server.Grid,
 		Over: func(_ *testing.T, l *link.Link) conformance.Door { return as(server.Over(l), login) },
 	}
 	if refused != login {
-		subject.Refused = as(server.URL, refused)
+		s.Refused = as(server.URL, refused)
 	}
-	conformance.Run(t, subject)
+	return s
+}
+
+// sequential makes a door give the sessions that the library conducts.
+func sequential(t testing.TB, d conformance.Door) conformance.Door {
+	ftp.MarkSequential(d.Dialer, at(t, d, ""))
+	return d
+}
+
+func sequentially(t *testing.T, s conformance.Subject) conformance.Subject {
+	over := s.Over
+	s.Over = func(t *testing.T, l *link.Link) conformance.Door { return sequential(t, over(t, l)) }
+	sequential(t, s.Door)
+	if s.Refused.Dialer != nil {
+		sequential(t, s.Refused)
+	}
+	return s
+}
+
+func vsftpdSubject(t *testing.T, o testbed.VsftpdOptions) conformance.Subject {
+	t.Parallel()
+	o.Password, o.Writable = "s3cret", true
+	return subject(testbed.Vsftpd(t, o), remote.Credential{User: "ftp", Password: o.Password}, remote.Credential{User: "ftp", Password: "wr0ng"})
 }
 
 func TestVsftpd(t *testing.T) {
@@ -65,24 +85,52 @@ func TestVsftpd(t *testing.T) {
 		"explicit TLS": {TLS: testbed.ExplicitTLS},
 		"implicit TLS": {TLS: testbed.ImplicitTLS},
 	} {
-		t.Run(name, func(t *testing.T) {
-			o.Password, o.Writable = "s3cret", true
-			conform(t, testbed.Vsftpd(t, o), remote.Credential{User: "ftp", Password: o.Password}, remote.Credential{User: "ftp", Password: "wr0ng"})
-		})
+		t.Run(name, func(t *testing.T) { conformance.Run(t, vsftpdSubject(t, o)) })
+		if name != "no EPSV" {
+			t.Run(name+", sequential", func(t *testing.T) { conformance.Run(t, sequentially(t, vsftpdSubject(t, o))) })
+		}
 	}
 }
 
 func TestPyftpdlib(t *testing.T) {
-	conform(t, testbed.Pyftpdlib(t), remote.Credential{}, remote.Credential{})
+	t.Parallel()
+	conformance.Run(t, subject(testbed.Pyftpdlib(t), remote.Credential{}, remote.Credential{}))
+}
+
+var account = remote.Credential{User: testbed.FTPUser, Password: testbed.FTPPassword}
+
+// Pure-FTPd sleeps for seconds before it refuses a password, so that is not tried.
+func TestPureFTPd(t *testing.T) {
+	t.Parallel()
+	s := subject(testbed.PureFTPd(t), account, account)
+	s.Unnameable = []string{`back\slash`}
+	s.Unwritable = []string{"trailing "}
+	conformance.Run(t, s)
+}
+
+func TestProFTPD(t *testing.T) {
+	wrong := remote.Credential{User: testbed.FTPUser, Password: "wr0ng"}
+	t.Run("pipelined", func(t *testing.T) {
+		t.Parallel()
+		conformance.Run(t, subject(testbed.ProFTPD(t), account, wrong))
+	})
+	t.Run("sequential", func(t *testing.T) {
+		t.Parallel()
+		conformance.Run(t, sequentially(t, subject(testbed.ProFTPD(t), account, wrong)))
+	})
 }
 
 func TestAnonymousGridFTP(t *testing.T) {
-	conform(t, testbed.AnonymousGridFTP(t), remote.Credential{}, remote.Credential{User: "stranger", Password: "wr0ng"}, "données-数据")
+	t.Parallel()
+	s := subject(testbed.AnonymousGridFTP(t), remote.Credential{}, remote.Credential{User: "stranger", Password: "wr0ng"})
+	s.Unnameable = []string{"données-数据"}
+	conformance.Run(t, s)
 }
 
 func TestGridFTP(t *testing.T) {
+	t.Parallel()
 	server := testbed.GridFTP(t)
-	conform(t, server, proxy(t, server.CA, testbed.GridUser), proxy(t, server.CA, "stranger"))
+	conformance.Run(t, subject(server, proxy(t, server.CA, testbed.GridUser), proxy(t, server.CA, "stranger")))
 }
 
 func proxy(t testing.TB, ca testbed.Identity, user string) remote.Credential {

@@ -12,11 +12,11 @@ import (
 
 // hearing returns a control on which a server says that, whatever it is sent.
 func hearing(said io.Reader) *control {
-	c := newControl(nil, false)
-	c.speakThrough(struct {
+	c := newControl(struct {
 		io.Reader
 		io.Writer
-	}{said, io.Discard})
+	}{said, io.Discard}, new(error))
+	c.expect("the greeting")
 	return c
 }
 
@@ -24,8 +24,8 @@ func TestRepliesFindTheirCommands(t *testing.T) {
 	c := hearing(strings.NewReader("220-Hello\r\n 213 not a reply\r\n220 Ready\r\n213 5\r\n150 Here\r\n112 Progress\r\n226 Done\r\n421 Bye\r\n"))
 	size, data, port, late := c.send("SIZE"), c.send("RETR"), c.send("EPSV"), c.send("NOOP")
 	c.await(late)
-	if size.final.text != "5" || data.opening.code != 150 || data.final.code != 226 || port.final.code != 421 || late.final.code != 0 || c.err == nil {
-		t.Errorf("got %+v, %+v, %+v, %+v and %v", size, data, port, late, c.err)
+	if size.final.text != "5" || data.opening.code != 150 || data.final.code != 226 || port.final.code != 421 || late.final.code != 0 || *c.failure == nil {
+		t.Errorf("got %+v, %+v, %+v, %+v and %v", size, data, port, late, *c.failure)
 	}
 }
 
@@ -35,8 +35,8 @@ func (endless) Read(into []byte) (int, error) { return copy(into, "220-on and on
 
 func TestAnEndlessReplyIsCutOff(t *testing.T) {
 	c := hearing(endless{})
-	if r := c.ask("NOOP"); r.code != 0 || c.err == nil {
-		t.Errorf("got %v, %v", r.code, c.err)
+	if r := c.ask("NOOP"); r.code != 0 || *c.failure == nil {
+		t.Errorf("got %v, %v", r.code, *c.failure)
 	}
 }
 
@@ -45,10 +45,10 @@ func FuzzEveryWaitEndsInAReplyOrAnError(f *testing.F) {
 	f.Add("632-QUJD\r\n632 QUJD\r\n")
 	f.Fuzz(func(t *testing.T, said string) {
 		c := hearing(strings.NewReader(said))
-		if r := c.ask("RETR"); r.code < 200 && c.err == nil || strings.ContainsAny(r.String(), "\r\n") {
-			t.Errorf("got %q, %v", r, c.err)
+		if r := c.ask("RETR"); r.code < 200 && *c.failure == nil || strings.ContainsAny(r.String(), "\r\n") {
+			t.Errorf("got %q, %v", r, *c.failure)
 		}
-		carrier := &tokens{outer: hearing(strings.NewReader(said)), established: true}
+		carrier := &tokenConn{outer: hearing(strings.NewReader(said)), established: true}
 		if records, _ := io.ReadAll(carrier); len(records) > 0 && !strings.HasPrefix(said, "63") {
 			t.Errorf("an unprotected reply gave %q", records)
 		}
@@ -72,7 +72,7 @@ func TestGridHostNames(t *testing.T) {
 		{testbed.NewCA(t), "host/data.test", nil, false},
 	} {
 		host := tc.signer.Sign(t, &x509.Certificate{Subject: pkix.Name{CommonName: tc.name}, DNSNames: tc.others})
-		if err := verifyGridHost([]*x509.Certificate{host.Cert}, roots, "data.test"); (err == nil) != tc.trusted {
+		if _, err := verifyGridHost([]*x509.Certificate{host.Cert}, roots, "data.test"); (err == nil) != tc.trusted {
 			t.Errorf("CN=%s with the names %q: %v", tc.name, tc.others, err)
 		}
 	}

@@ -2,6 +2,7 @@ package ftp_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/url"
 	"os"
@@ -78,10 +79,12 @@ func expectContent(t *testing.T, d conformance.Door, name string) {
 }
 
 func TestAServerWithoutRestartSendsTheWholeFile(t *testing.T) {
-	d := scripted(t, map[string]string{"REST": "502 No."})
-	body, got, err := fetch(t, dial(t, d), remote.Request{URL: at(t, d, "file"), Offset: 3, Length: 2})
-	if err != nil || got != content || body.Offset != 0 || body.Ranges {
-		t.Errorf("got %+v, %q, %v", body, got, err)
+	replies := map[string]string{"REST": "502 No."}
+	for _, d := range []conformance.Door{scripted(t, replies), sequential(t, scripted(t, replies))} {
+		body, got, err := fetch(t, dial(t, d), remote.Request{URL: at(t, d, "file"), Offset: 3, Length: 2})
+		if err != nil || got != content || body.Offset != 0 || body.Ranges {
+			t.Errorf("got %+v, %q, %v", body, got, err)
+		}
 	}
 }
 
@@ -162,4 +165,28 @@ func TestTwoSlashesStartAPathAtTheRoot(t *testing.T) {
 	server := testbed.Vsftpd(t, testbed.VsftpdOptions{})
 	server.Write(t, "file", []byte(content))
 	expectContent(t, door(server.URL), server.Dir+"/file")
+}
+
+// Some firewalls open the port that PASV names, and know nothing of EPSV.
+func TestPASVIsUsedWhereThePortFromEPSVCannotBeReached(t *testing.T) {
+	var asked atomic.Int32
+	closedPort := testbed.FreePort(t)
+	d := intercepted(t, func(s *ftpd.Session, verb, _ string) bool {
+		switch verb {
+		case "EPSV":
+			asked.Add(1)
+			s.Reply(fmt.Sprintf("229 Passive (|||%d|)", closedPort))
+		case "PASV":
+			port, _ := s.Listen()
+			s.Reply(fmt.Sprintf("227 Passive (10,0,0,1,%d,%d)", port>>8, port&0xff))
+		default:
+			return false
+		}
+		return true
+	})
+	expectContent(t, d, "file")
+	expectContent(t, d, "file")
+	if asked.Load() != 1 {
+		t.Errorf("EPSV was tried %d times", asked.Load())
+	}
 }

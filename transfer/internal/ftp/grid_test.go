@@ -3,6 +3,8 @@ package ftp_test
 import (
 	"bytes"
 	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -62,5 +64,40 @@ func TestGridFTPSendsNothingPastARange(t *testing.T) {
 	}
 	if conn.(remote.Checksummer).Algorithm() == "" {
 		t.Error("its checksum is not used")
+	}
+}
+
+func TestARevokedGridHostIsRefused(t *testing.T) {
+	server := testbed.GridFTP(t)
+	authority := server.CA
+	authority.CertFile = testbed.WriteFile(t, filepath.Join(t.TempDir(), "ca.pem"), readFile(t, server.CA.CertFile), 0o644)
+	authority.Revoke(t, server.Cert)
+	login := proxy(t, server.CA, testbed.GridUser)
+	login.Origin, login.CA = server.URL, filepath.Dir(authority.CertFile)
+	d := door(server.URL, login)
+	_, err := d.Dialer.Dial(t.Context(), at(t, d, ""))
+	expectRefusal(t, err, remote.Unauthorized, "revoked")
+}
+
+func readFile(t *testing.T, name string) []byte {
+	content, err := os.ReadFile(name)
+	must(t, err)
+	return content
+}
+
+func TestGridFTPWithASeparateDataNode(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux has a second loopback address to hand")
+	}
+	server := testbed.SplitGridFTP(t)
+	server.Write(t, "file", []byte(content))
+	expectContent(t, gridDoor(t, server), "file")
+}
+
+func TestDCachesNameForItsChecksumsIsKnown(t *testing.T) {
+	d := scripted(t, map[string]string{"FEAT": "211-OK\r\n CKSUM ADLER32,MD5\r\n211 End", "CKSM": "213 0aff020e"})
+	body, _, err := fetch(t, dial(t, d), remote.Request{URL: at(t, d, "file")})
+	if err != nil || body.Digest != "adler32:0aff020e" {
+		t.Errorf("got %+v, %v", body, err)
 	}
 }

@@ -2,170 +2,188 @@ package ftp
 
 import (
 	"bufio"
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"hash/maphash"
+	"io"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer/remote"
 )
 
-// statsAtOnce keeps a batch of commands within the socket's buffer, since nothing is read until it has gone.
-const statsAtOnce = 32
+// describeAtOnce keeps a batch of commands within the socket's buffer, since nothing is read until it has gone.
+const describeAtOnce = 32
 
-// An inquiry is the commands that tell what a path is.
-type inquiry struct{ size, time, enter *exchange }
-
-func (c *conn) inquire(name string) inquiry {
-	return inquiry{c.send("SIZE " + name), c.send("MDTM " + name), c.send("CWD " + name)}
-}
-
-// describe says whether the path may exist.
-func (c *conn) describe(q inquiry, name string) (entry remote.Entry, found bool) {
-	entry = remote.Entry{Name: name, Dir: c.await(q.enter).ok(), Size: model.UnknownSize}
-	size, modified := q.size.final, q.time.final
-	if size.ok() && !entry.Dir {
-		entry.Size = parseSize(size.text)
-	}
-	if modified.ok() {
-		entry.ModTime = parseTime(modified.text)
-	}
-	return entry, entry.Dir || size.ok() || modified.ok() || size.unknownCommand() && modified.unknownCommand()
-}
-
-// Stat implements remote.Conn.
-func (c *conn) Stat(ctx context.Context, u *url.URL) (remote.Entry, error) {
-	name, err := c.locate(u)
-	if err != nil {
-		return remote.Entry{}, err
-	}
-	defer c.watch(ctx)()
-	q := c.inquire(name)
-	entry, found := c.describe(q, path.Base(name))
-	if !found || c.err != nil {
-		return remote.Entry{}, c.refusal(q.size.final)
-	}
-	return entry, nil
-}
-
-// A lister passes on the children of the current directory.
+// A lister passes on the children of one directory.
 type lister struct {
-	*conn
-	each       func(remote.Entry) error
-	seed       maphash.Seed
-	seen       map[uint64]struct{}
-	unresolved []string
+	link    *link
+	browser browser
+	dir     string
+	each    func(remote.Entry) error
+
+	seed maphash.Seed
+	seen map[uint64]struct{} // the hashes of the names so far
+	// nameOnly holds the children of which the listing gave only the name.
+	nameOnly []remote.Entry
+	// yearless holds the files whose year the server must be asked for.
+	yearless []remote.Entry
+	// Of the latest command: how many lines it gave, and one that could not be read.
 	lines      int
-	unreadable string // one such line
+	unreadable string
 }
 
-// List implements remote.Conn.
-func (c *conn) List(ctx context.Context, dir *url.URL, each func(remote.Entry) error) error {
-	name, err := c.locate(dir)
+func (l *link) list(ctx context.Context, b browser, dir *url.URL, each func(remote.Entry) error) error {
+	name, err := l.pathOf(dir)
 	if err != nil {
 		return err
 	}
-	defer c.watch(ctx)()
+	defer l.watch(ctx)()
 	// Given a path, LIST would expand wildcards in it, and call a missing directory empty.
-	if r := c.ask("CWD " + name); !r.ok() {
-		return c.refusal(r)
+	if r := b.changeDir(name); !r.ok() {
+		return l.errorOf(r)
 	}
-	l := &lister{conn: c, each: each, seed: maphash.MakeSeed(), seen: map[uint64]struct{}{}}
-	if err := l.readAll(ctx); err != nil {
+	listing := &lister{link: l, browser: b, dir: name, each: each, seed: maphash.MakeSeed(), seen: map[uint64]struct{}{}}
+	if err := listing.readDetails(); err != nil {
 		return err
 	}
-	return l.resolve(name)
+	if err := listing.readNamesIfNeeded(); err != nil {
+		return err
+	}
+	if err := listing.resolveYears(); err != nil {
+		return err
+	}
+	// A child that the server now denies, such as a broken link, passes as a file, so that it fails in plain view.
+	return listing.describeEach(listing.nameOnly, func(entry remote.Entry, found description) error {
+		return each(found.entry(entry.Name))
+	})
 }
 
-func (l *lister) readAll(ctx context.Context) error {
+func (l *lister) readDetails() error {
 	var err error
-	if l.supports("MLST") {
-		err = l.read(ctx, "MLSD", parseFacts)
+	if l.browser.hasMLSD() {
+		err = l.read("MLSD", "", parseFacts)
 	} else {
-		err = l.read(ctx, "LIST -a", parseListing)
+		err = l.read("LIST", "-a", parseListing)
 	}
 	// Some servers take -a for a name, and some lack the MLSD that they announce.
-	if l.lines == 0 && (err == nil && !l.supports("MLST") || remote.Is(err, remote.Missing) || remote.Is(err, remote.Unusable)) {
-		err = l.read(ctx, "LIST", parseListing)
-	}
-	if err != nil || l.unreadable == "" {
+	refusal, refused := errors.AsType[replyError](err)
+	refused = refused && refusal.code >= 500
+	if l.lines > 0 || !refused && (err != nil || l.browser.hasMLSD()) {
 		return err
 	}
+	err = l.read("LIST", "", parseListing)
+	if err == nil && l.lines == 0 && l.browser.hasMLSD() && refusal.code == 550 {
+		// To LIST, some servers give a directory that they cannot read as an empty one.
+		return remote.Errorf(remote.Unusable, "the directory may not be read: %w", refusal)
+	}
+	return err
+}
+
+// readNamesIfNeeded makes up for any line that could not be read.
+func (l *lister) readNamesIfNeeded() error {
 	line := l.unreadable
-	l.unreadable, l.lines = "", 0
-	if err := l.read(ctx, "NLST", parseName); err != nil {
+	if line == "" {
+		return nil
+	}
+	if err := l.read("NLST", "", parseName); err != nil {
 		return fmt.Errorf("the listing's line %q cannot be read, and nor can its bare names: %w", line, err)
 	}
 	if l.unreadable != "" || l.lines == 0 {
-		return remote.Errorf(remote.Unusable, "the listing's line %q cannot be read: name the files with --list", line)
+		return remote.Errorf(remote.Unusable, "the listing's line %q cannot be read: name the files in `lists`", line)
 	}
 	return nil
 }
 
-func (l *lister) read(ctx context.Context, command string, parse func(string, time.Time) (remote.Entry, lineKind)) error {
-	t, err := l.retrieve(ctx, command, 0, "")
-	if err != nil {
-		return err
-	}
-	lines, now := bufio.NewScanner(t.data), time.Now()
-	for err == nil && lines.Scan() {
+func (l *lister) read(verb, option string, parse func(string, time.Time) (remote.Entry, lineKind)) error {
+	l.lines = 0
+	l.unreadable = ""
+	now := time.Now()
+	closing, err := l.browser.readListing(verb, option, func(line string) error {
 		l.lines++
-		entry, kind := parse(lines.Text(), now)
-		err = l.take(lines.Text(), entry, kind)
-	}
-	if err != nil || lines.Err() != nil {
-		l.abort() // spares the wait for the server's last word
-	}
-	switch last := t.end(); {
+		line, ended := strings.CutSuffix(line, "\n")
+		line = strings.TrimSuffix(line, "\r")
+		entry, kind := parse(line, now)
+		if !ended && verb != "NLST" {
+			kind = unreadable // The listing may have been cut off here.
+		}
+		return l.add(line, entry, kind)
+	})
+	switch {
 	case err != nil:
 		return err
-	case lines.Err() != nil:
-		return fmt.Errorf("read the listing: %w", lines.Err())
-	case !last.ok():
-		return l.refusal(last)
-	case strings.Contains(last.text, "failed to open directory"): // vsftpd calls this a success
-		return remote.Errorf(remote.Unusable, "the directory may not be read: %s", last)
+	case !closing.ok():
+		return l.link.errorOf(closing)
 	}
-	return nil
+	return l.checkWhole(closing)
 }
 
-func (l *lister) take(line string, entry remote.Entry, kind lineKind) error {
-	key := maphash.String(l.seed, entry.Name)
-	switch _, seen := l.seen[key]; {
-	case kind == unreadable:
+func (l *lister) add(line string, entry remote.Entry, kind lineKind) error {
+	if kind == unreadable {
 		l.unreadable = line
-	case kind == filler || seen:
-	case kind == named:
-		l.seen[key], l.unresolved = struct{}{}, append(l.unresolved, entry.Name)
-	default:
-		l.seen[key] = struct{}{}
-		return l.each(entry)
+		return nil
 	}
-	return nil
+	hash := maphash.String(l.seed, entry.Name)
+	if _, repeated := l.seen[hash]; repeated || kind == filler {
+		return nil
+	}
+	l.seen[hash] = struct{}{}
+	if kind == nameOnly {
+		l.nameOnly = append(l.nameOnly, entry)
+		return nil
+	}
+	if kind == yearless && !entry.Dir && !l.link.server.calendar.correct(&entry.ModTime) {
+		l.yearless = append(l.yearless, entry)
+		return nil
+	}
+	return l.each(entry)
 }
 
-// resolve asks about the children that the listing only named. One that the
-// server then denies, such as a broken link, passes as a file, so that it fails in plain view.
-func (l *lister) resolve(dir string) error {
-	for names := range slices.Chunk(l.unresolved, statsAtOnce) {
-		inquiries := make([]inquiry, len(names))
-		for i, name := range names {
-			inquiries[i] = l.inquire(path.Join(dir, name))
+// describeEach asks the server about some children.
+func (l *lister) describeEach(children []remote.Entry, each func(remote.Entry, description) error) error {
+	for batch := range slices.Chunk(children, describeAtOnce) {
+		paths := make([]string, len(batch))
+		for i, child := range batch {
+			paths[i] = path.Join(l.dir, child.Name)
 		}
-		for i, q := range inquiries {
-			entry, _ := l.describe(q, names[i])
-			if l.err != nil {
-				return l.err
-			}
-			if err := l.each(entry); err != nil {
+		found := l.browser.describe(paths)
+		if l.link.err != nil {
+			return l.link.err
+		}
+		for i, child := range batch {
+			if err := each(child, found[i]); err != nil {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// eachLine passes on each line with its ending, which only the last can lack.
+func eachLine(listing io.Reader, each func(line string) error) error {
+	lines := bufio.NewScanner(listing)
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		end := bytes.IndexByte(data, '\n') + 1
+		if end == 0 && atEOF {
+			end = len(data)
+		}
+		if end == 0 {
+			return 0, nil, nil
+		}
+		return end, data[:end], nil
+	})
+	for lines.Scan() {
+		if err := each(lines.Text()); err != nil {
+			return err
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return fmt.Errorf("read the listing: %w", err)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package ftp_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -10,7 +11,6 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -59,33 +59,19 @@ func TestRefusedLoginsSayWhatToDo(t *testing.T) {
 	}
 }
 
-func TestDialsThatGoTogetherShareOneRefusal(t *testing.T) {
-	const dials = 8
-	var logins atomic.Int32
-	var connected, dialing sync.WaitGroup
-	connected.Add(dials)
-	d := intercepted(t, func(s *ftpd.Session, verb, _ string) bool {
+func TestNoLoginGoesRoundTheGate(t *testing.T) {
+	errClosed := errors.New("the gate is closed")
+	ctx := remote.WithHooks(t.Context(), &remote.Hooks{Login: func(context.Context, string, func() error) error { return errClosed }})
+	noLogins := func(_ *ftpd.Session, verb, _ string) bool {
 		if verb == "USER" {
-			logins.Add(1)
-			connected.Wait()
+			t.Error("a login was tried")
 		}
-		s.Reply("530 Login incorrect.")
-		return true
-	})
-	dialer := ftp.New(remote.NewAccess(remote.Options{Guard: func(string, netip.AddrPort) error { connected.Done(); return nil }}))
-	for range dials {
-		dialing.Go(func() {
-			if _, err := dialer.Dial(t.Context(), at(t, d, "")); !remote.Is(err, remote.Unauthorized) {
-				t.Errorf("got %v", err)
-			}
-		})
+		return false
 	}
-	if dialing.Wait(); logins.Load() != 1 {
-		t.Errorf("the server refused %d logins", logins.Load())
-	}
-	connected.Add(1)
-	if _, _ = dialer.Dial(t.Context(), at(t, d, "")); logins.Load() != 2 {
-		t.Error("a later dial did not try again")
+	for _, d := range []conformance.Door{intercepted(t, noLogins), sequential(t, intercepted(t, noLogins))} {
+		if _, err := d.Dialer.Dial(ctx, at(t, d, "")); !errors.Is(err, errClosed) {
+			t.Errorf("got %v", err)
+		}
 	}
 }
 
@@ -189,16 +175,8 @@ func TestAnExpiredCertificateMattersOnlyWhereOneIsRequired(t *testing.T) {
 func TestAServerThatLosesCommandsSentAhead(t *testing.T) {
 	t.Parallel()
 	d := scripted(t, nil)
-	target := at(t, d, "").Host
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer listener.Close()
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go passFirstLines(client, target)
-		}
-	}()
-	d.Root = "ftp://" + listener.Addr().String() + "/"
+	copyAll := func(to io.Writer, from io.Reader) { _, _ = io.Copy(to, from) }
+	d.Root = "ftp://" + relay(t, at(t, d, "").Host, passFirstLines, copyAll) + "/"
 	conn := dial(t, d)
 	for range 2 {
 		if _, got, err := fetch(t, conn, remote.Request{URL: at(t, d, "file"), Offset: 3}); err != nil || got != content[3:] {
@@ -208,14 +186,7 @@ func TestAServerThatLosesCommandsSentAhead(t *testing.T) {
 }
 
 // passFirstLines is a firewall that takes one command from each packet.
-func passFirstLines(client net.Conn, target string) {
-	defer client.Close()
-	server, err := net.Dial("tcp", target)
-	if err != nil {
-		return
-	}
-	defer server.Close()
-	go func() { _, _ = io.Copy(client, server) }()
+func passFirstLines(server io.Writer, client io.Reader) {
 	packet := make([]byte, 4096)
 	for n, err := client.Read(packet); err == nil; n, err = client.Read(packet) {
 		_, _ = server.Write(packet[:bytes.IndexByte(packet[:n], '\n')+1])

@@ -10,8 +10,8 @@ import (
 	"github.com/sluice/sluice/transfer/remote"
 )
 
-// Listings are parsed here because the library holds a whole one in memory,
-// and drops the lines that it cannot read without a word.
+// timeLayout is that of MDTM, MFMT and MLSD.
+const timeLayout = "20060102150405"
 
 // A lineKind says what a line of a listing amounts to.
 type lineKind int
@@ -19,8 +19,9 @@ type lineKind int
 const (
 	unreadable lineKind = iota
 	described           // a file or a directory
-	named               // a link: only its name is of use
-	filler              // a total, ".", "..", a device
+	yearless            // the same, with a year that is a guess
+	nameOnly            // such as a link, of which only the name is of use
+	filler              // a total, ".", ".." or a device
 )
 
 var (
@@ -35,7 +36,7 @@ func parseFacts(line string, _ time.Time) (remote.Entry, lineKind) {
 	if !strings.HasSuffix(facts, ";") || name == "" {
 		return remote.Entry{}, otherLine(line)
 	}
-	entry, kind := remote.Entry{Name: name, Size: model.UnknownSize}, named
+	entry, kind := remote.Entry{Name: name, Size: model.UnknownSize}, nameOnly
 	for fact := range strings.SplitSeq(strings.ToLower(facts), ";") {
 		switch key, value, _ := strings.Cut(fact, "="); {
 		case key == "size":
@@ -44,7 +45,8 @@ func parseFacts(line string, _ time.Time) (remote.Entry, lineKind) {
 			entry.ModTime = parseTime(value)
 		case key != "type":
 		case value == "file", value == "dir":
-			entry.Dir, kind = value == "dir", described
+			entry.Dir = value == "dir"
+			kind = described
 		case value == "cdir", value == "pdir":
 			return remote.Entry{}, filler
 		}
@@ -55,17 +57,23 @@ func parseFacts(line string, _ time.Time) (remote.Entry, lineKind) {
 // parseListing reads a line of LIST, in the manner of ls or of DOS.
 func parseListing(line string, now time.Time) (remote.Entry, lineKind) {
 	if m := unixLine.FindStringSubmatch(line); m != nil {
-		entry := remote.Entry{Name: m[4], Dir: m[1] == "d", Size: parseSize(m[2]), ModTime: listedTime(m[3], now)}
-		switch m[1] {
+		fileType, size, modified, name := m[1], m[2], m[3], m[4]
+		entry := remote.Entry{Name: name, Dir: fileType == "d", Size: parseSize(size), ModTime: listedTime(modified, now)}
+		switch fileType {
 		case "-", "d":
+			if strings.Contains(modified, ":") && !entry.ModTime.IsZero() {
+				return child(entry, yearless)
+			}
 			return child(entry, described)
 		case "l":
-			return child(remote.Entry{Name: linkName(entry.Name, entry.Size)}, named)
+			return child(remote.Entry{Name: linkName(entry.Name, entry.Size)}, nameOnly)
 		}
 		return remote.Entry{}, filler
 	}
 	if m := dosLine.FindStringSubmatch(line); m != nil {
-		return child(remote.Entry{Name: m[3], Dir: m[2] == "", Size: parseSize(m[2]), ModTime: listedTime(m[1], now)}, described)
+		modified, size, name := m[1], m[2], m[3]
+		entry := remote.Entry{Name: name, Dir: size == "", Size: parseSize(size), ModTime: listedTime(modified, now)}
+		return child(entry, described)
 	}
 	return remote.Entry{}, otherLine(line)
 }
@@ -75,7 +83,7 @@ func parseName(line string, _ time.Time) (remote.Entry, lineKind) {
 	if line == "" {
 		return remote.Entry{}, filler
 	}
-	return child(remote.Entry{Name: strings.TrimPrefix(line, "./")}, named)
+	return child(remote.Entry{Name: strings.TrimPrefix(line, "./")}, nameOnly)
 }
 
 func otherLine(line string) lineKind {
@@ -108,6 +116,10 @@ func linkName(both string, size model.Bytes) string {
 	return name
 }
 
+// layoutsWithYear are those of ls and of DOS.
+var layoutsWithYear = []string{"Jan 2 2006", "01-02-06 03:04PM", "01-02-2006 03:04PM", "01-02-06 15:04", "01-02-2006 15:04"}
+
+// listedTime reads a time in LIST, and guesses its year if that is left out.
 func listedTime(text string, now time.Time) time.Time {
 	text = strings.Join(strings.Fields(text), " ")
 	// ls leaves the year out for the last six months.
@@ -116,11 +128,11 @@ func listedTime(text string, now time.Time) time.Time {
 		if t.AddDate(year, 0, 0).After(now.AddDate(0, 1, 0)) {
 			year--
 		} else if t.AddDate(year+1, 0, 0).Before(now.AddDate(0, 1, 0)) {
-			year++ // the server's clock is already past New Year
+			year++ // The server's clock is already past New Year.
 		}
 		return t.AddDate(year, 0, 0)
 	}
-	for _, layout := range []string{"Jan 2 2006", "01-02-06 03:04PM", "01-02-2006 03:04PM", "01-02-06 15:04", "01-02-2006 15:04"} {
+	for _, layout := range layoutsWithYear {
 		if t, err := time.Parse(layout, text); err == nil {
 			return t
 		}
@@ -138,6 +150,6 @@ func parseSize(text string) model.Bytes {
 
 // parseTime reads the time of MDTM and MLSD, with any fraction of a second.
 func parseTime(text string) time.Time {
-	t, _ := time.Parse("20060102150405", strings.TrimSpace(text))
+	t, _ := time.Parse(timeLayout, strings.TrimSpace(text))
 	return t
 }

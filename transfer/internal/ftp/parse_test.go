@@ -16,7 +16,7 @@ var listedAt = time.Date(2031, time.January, 10, 12, 0, 0, 0, time.UTC)
 // summary is a parser's result as the tables below write it.
 func summary(entry remote.Entry, kind lineKind) string {
 	switch {
-	case kind == named:
+	case kind == nameOnly:
 		return fmt.Sprintf("ask about %q", entry.Name)
 	case kind == filler:
 		return "filler"
@@ -91,7 +91,7 @@ func FuzzNoLineLeavesItsDirectory(f *testing.F) {
 	f.Fuzz(func(t *testing.T, line string) {
 		for _, parse := range []func(string, time.Time) (remote.Entry, lineKind){parseListing, parseFacts, parseName} {
 			entry, kind := parse(line, listedAt)
-			if kind != described && kind != named {
+			if kind != described && kind != yearless && kind != nameOnly {
 				continue
 			}
 			if name := entry.Name; name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/\r\n\x00") ||

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
-	"net/url"
 	"time"
 
 	"github.com/sluice/sluice/transfer/remote"
@@ -13,76 +12,84 @@ import (
 
 const (
 	explicitPort = "21"
-	// implicitPatience is how long the usual port of implicit TLS gets, before that of explicit TLS is tried.
-	implicitPatience = 4 * time.Second
+	// implicitTimeout is how long the usual port of implicit TLS gets, before that of explicit TLS is tried.
+	implicitTimeout = 4 * time.Second
 )
 
-func (d *Dialer) dialTLS(ctx context.Context, u *url.URL, s *server, credential remote.Credential) (*conn, error) {
-	config, err := d.access.TLS(u.Hostname(), credential)
+func (d *dialer) dialTLS(ctx context.Context, t target) (remote.Conn, error) {
+	config, err := d.access.TLS(t.url.Hostname(), t.credential)
 	if err != nil {
 		return nil, err
 	}
-	config.ClientSessionCache = lastingCache{config.ClientSessionCache}
-	c, err := d.eitherTLS(ctx, u, s, credential, config.Config)
-	return c, config.Explain(err)
+	config.ClientSessionCache = keepTicket{config.ClientSessionCache}
+	t.tls = config.Config
+	conn, err := d.dialEitherTLS(ctx, t)
+	return conn, config.Explain(err)
 }
 
-// eitherTLS takes ftps:// for whichever kind of TLS the server speaks, since tools disagree on what it means.
-func (d *Dialer) eitherTLS(ctx context.Context, u *url.URL, s *server, credential remote.Credential, config *tls.Config) (*conn, error) {
-	if u.Scheme == "ftps" && u.Port() != explicitPort && !s.explicit.Load() {
-		trial, guessing, connected := ctx, u.Port() == "" && !s.implicit.Load(), false
-		if guessing {
-			var cancel context.CancelFunc
-			trial, cancel = context.WithTimeout(ctx, implicitPatience)
-			defer cancel()
-		}
-		c, err := d.session(trial, u, s, credential, func(c *conn) error { connected = true; return c.openImplicit(config) })
-		_, plain := errors.AsType[tls.RecordHeaderError](err)
-		if s.implicit.Load() || !plain && (connected || !guessing) {
-			return c, err
+// dialEitherTLS takes ftps:// for whichever kind of TLS the server speaks, since tools disagree on what it means.
+func (d *dialer) dialEitherTLS(ctx context.Context, t target) (remote.Conn, error) {
+	if t.url.Scheme == "ftps" && t.url.Port() != explicitPort && !t.server.explicitTLS.Load() {
+		conn, wrongKind, err := d.tryImplicitTLS(ctx, t)
+		if !wrongKind {
+			return conn, err
 		}
 	}
-	at := *u
-	if u.Port() == "" {
-		at.Host = net.JoinHostPort(u.Hostname(), explicitPort)
+	t.security = explicitTLS
+	if t.url.Port() == "" {
+		t.url = new(*t.url)
+		t.url.Host = net.JoinHostPort(t.url.Hostname(), explicitPort)
 	}
-	return d.session(ctx, &at, s, credential, func(c *conn) error { return c.openExplicit(config) })
+	return d.connect(ctx, t)
 }
 
-func (c *conn) openImplicit(config *tls.Config) error {
-	if err := c.startTLS(config); err != nil {
+func (d *dialer) tryImplicitTLS(ctx context.Context, t target) (conn remote.Conn, wrongKind bool, err error) {
+	guessingPort := t.url.Port() == "" && !t.server.implicitTLS.Load()
+	if guessingPort {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, implicitTimeout)
+		defer cancel()
+	}
+	t.security = implicitTLS
+	conn, err = d.connect(ctx, t)
+	_, speaksInTheClear := errors.AsType[tls.RecordHeaderError](err)
+	_, unreachable := errors.AsType[unreachableError](err)
+	return conn, !t.server.implicitTLS.Load() && (speaksInTheClear || guessingPort && unreachable), err
+}
+
+func (s *session) requestTLS() error {
+	if r := s.ask("AUTH TLS"); !r.ok() {
+		return s.noTLSError(r)
+	}
+	s.server.explicitTLS.Store(true)
+	return s.startTLS()
+}
+
+func (l *link) noTLSError(r reply) error {
+	if l.err != nil {
+		return l.err
+	}
+	return remote.Errorf(remote.Unusable, "the server offers no TLS (%s): use ftp:// if the data may travel in the clear", r)
+}
+
+func (s *session) startTLS() error {
+	secure := tls.Client(s.socket, s.tls)
+	s.switchTo(secure)
+	if err := secure.Handshake(); err != nil {
 		return err
 	}
-	c.server.implicit.Store(true)
-	return c.greet()
-}
-
-func (c *conn) openExplicit(config *tls.Config) error {
-	if err := c.greet(); err != nil {
-		return err
+	if s.security == implicitTLS {
+		s.server.implicitTLS.Store(true)
 	}
-	if r := c.ask("AUTH TLS"); c.err != nil {
-		return c.err
-	} else if !r.ok() {
-		return remote.Errorf(remote.Unusable, "the server offers no TLS (%s): use ftp:// if the data may travel in the clear", r)
-	}
-	c.server.explicit.Store(true)
-	return c.startTLS(config)
+	return nil
 }
 
-func (c *conn) startTLS(config *tls.Config) error {
-	secure := tls.Client(c.Conn, config)
-	c.tls = config
-	c.speakThrough(secure)
-	return secure.Handshake()
-}
-
-// A lastingCache keeps a session's ticket when a data connection goes unused and
+// keepTicket keeps a session's TLS ticket when a data connection goes unused and
 // its handshake fails. Servers know the later ones for ours by that ticket alone.
-type lastingCache struct{ tls.ClientSessionCache }
+type keepTicket struct{ tls.ClientSessionCache }
 
-func (l lastingCache) Put(key string, session *tls.ClientSessionState) {
+func (k keepTicket) Put(key string, session *tls.ClientSessionState) {
 	if session != nil {
-		l.ClientSessionCache.Put(key, session)
+		k.ClientSessionCache.Put(key, session)
 	}
 }

@@ -1,107 +1,151 @@
 package ftp
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/url"
-	"path"
 
 	"github.com/sluice/sluice/transfer/remote"
 )
 
-// Put implements remote.Uploader.
-func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _ remote.WriteOptions) error {
-	name, err := c.locate(u)
+// A writer is what Put and Rename need of either kind of session.
+type writer interface {
+	// store sends a file. Began says that the server had agreed to take it.
+	store(name string, content io.Reader) (began bool, err error)
+	// makeDirs does not report failures, most of which say that a directory exists already.
+	makeDirs(dirs []string)
+	isFile(name string) bool
+	// rename first sets the time in options, if the server can.
+	rename(from, to string, options remote.WriteOptions) error
+}
+
+func (l *link) put(ctx context.Context, w writer, u *url.URL, content *io.SectionReader) error {
+	name, err := l.pathOf(u)
 	if err != nil {
 		return err
 	}
-	defer c.watch(ctx)()
-	err = c.store(ctx, "STOR "+name, content)
+	defer l.watch(ctx)()
+	began, err := w.store(name, io.NewSectionReader(content, 0, content.Size()))
 	// Servers give no sure sign that it was the directory that was missing.
-	if err != nil && c.err == nil && !remote.Is(err, remote.Busy) && c.current.opening.code == 0 {
-		c.makeDirectories(path.Dir(name))
-		err = c.store(ctx, "STOR "+name, content)
+	if _, refused := errors.AsType[replyError](err); refused && !began {
+		w.makeDirs(l.parents(name))
+		_, err = w.store(name, io.NewSectionReader(content, 0, content.Size()))
 	}
-	if remote.Is(err, remote.Missing) {
-		return remote.Errorf(remote.Unusable, "the file may not be written: %s", c.current.final)
-	}
-	return err
-}
-
-// Splits implements remote.Splitter. Plain FTP has no safe way for two sessions to write one file.
-func (c *conn) Splits() bool { return c.globus && c.supports("ESTO") && c.algorithm != "" }
-
-// Begin implements remote.Splitter.
-func (c *conn) Begin(ctx context.Context, u *url.URL, options remote.WriteOptions) (string, error) {
-	return "", c.Put(ctx, u, io.NewSectionReader(nil, 0, 0), options)
-}
-
-// PutPart implements remote.Splitter.
-func (c *conn) PutPart(ctx context.Context, u *url.URL, part remote.Part) (string, error) {
-	name, err := c.locate(u)
-	if err != nil {
-		return "", err
-	}
-	defer c.watch(ctx)()
-	return "", c.store(ctx, fmt.Sprintf("ESTO A %d %s", part.Offset, name), part.Content)
-}
-
-func (c *conn) store(ctx context.Context, command string, content *io.SectionReader) error {
-	if err := c.ensurePort(); err != nil {
-		return err
-	}
-	var port *exchange
-	c.onTransfer = func() *exchange {
-		x := c.send(command)
-		if c.queuesCommands {
-			port = c.askForPort()
-		}
-		return x
-	}
-	err := c.failure(ctx, c.library.Stor("", io.NewSectionReader(content, 0, content.Size())))
-	c.onTransfer = nil
-	c.active.close()
-	if port != nil {
-		c.prepare(port)
+	if refusal, ok := errors.AsType[replyError](err); ok && remote.Is(err, remote.Missing) {
+		return remote.Errorf(remote.Unusable, "the file may not be written: %w", refusal)
 	}
 	return err
 }
 
-// makeDirectories leaves its replies unread, since most say that a directory exists already.
-func (c *conn) makeDirectories(dir string) {
-	if dir != c.home && dir != "/" {
-		c.makeDirectories(path.Dir(dir))
-		c.send("MKD " + dir)
-	}
-}
-
-// Rename implements remote.Renamer. FTP cannot refuse to replace a file, so it looks first.
-func (c *conn) Rename(ctx context.Context, from, to *url.URL, options remote.WriteOptions) error {
-	oldName, err := c.locate(from)
-	if err != nil {
+// move looks before it renames, since FTP cannot refuse to replace a file.
+func (l *link) move(ctx context.Context, w writer, from, to *url.URL, options remote.WriteOptions) error {
+	oldName, oldErr := l.pathOf(from)
+	newName, newErr := l.pathOf(to)
+	if err := cmp.Or(oldErr, newErr); err != nil {
 		return err
 	}
-	newName, err := c.locate(to)
-	if err != nil {
-		return err
-	}
-	defer c.watch(ctx)()
-	if !options.Replace && c.ask("SIZE "+newName).ok() {
+	defer l.watch(ctx)()
+	if !options.Replace && w.isFile(newName) {
 		return remote.Errorf(remote.Exists, "the file is there already")
 	}
-	c.foresee("RNFR " + oldName)
-	c.foresee("RNTO " + newName)
-	defer delete(c.foreseen, "RNTO "+newName)
-	return c.failure(ctx, c.library.Rename(oldName, newName))
+	return w.rename(oldName, newName, options)
+}
+
+// Put implements remote.Uploader.
+func (s *session) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _ remote.WriteOptions) error {
+	return s.put(ctx, s, u, content)
+}
+
+// Rename implements remote.Renamer.
+func (s *session) Rename(ctx context.Context, from, to *url.URL, options remote.WriteOptions) error {
+	return s.move(ctx, s, from, to, options)
 }
 
 // Remove implements remote.Renamer.
-func (c *conn) Remove(ctx context.Context, u *url.URL) error {
-	name, err := c.locate(u)
+func (s *session) Remove(ctx context.Context, u *url.URL) error {
+	name, err := s.pathOf(u)
 	if err != nil {
 		return err
 	}
-	defer c.watch(ctx)()
-	return c.failure(ctx, c.library.Delete(name))
+	defer s.watch(ctx)()
+	if r := s.ask("DELE " + name); !r.ok() {
+		return s.errorOf(r)
+	}
+	return nil
+}
+
+// Splits implements remote.Splitter. Plain FTP has no safe way for two sessions to write one file.
+func (s *session) Splits() bool { return s.isGlobus && s.supports("ESTO") && s.algorithm != "" }
+
+// Begin implements remote.Splitter.
+func (s *session) Begin(ctx context.Context, u *url.URL, options remote.WriteOptions) (string, error) {
+	return "", s.Put(ctx, u, io.NewSectionReader(nil, 0, 0), options)
+}
+
+// PutPart implements remote.Splitter.
+func (s *session) PutPart(ctx context.Context, u *url.URL, part remote.Part) (string, error) {
+	name, err := s.pathOf(u)
+	if err != nil {
+		return "", err
+	}
+	defer s.watch(ctx)()
+	_, err = s.upload(fmt.Sprintf("ESTO A %d %s", part.Offset, name), io.NewSectionReader(part.Content, 0, part.Content.Size()))
+	return "", err
+}
+
+func (s *session) store(name string, content io.Reader) (began bool, err error) {
+	return s.upload("STOR "+name, content)
+}
+
+func (s *session) upload(command string, content io.Reader) (began bool, err error) {
+	t, err := s.startTransfer(command, 0, "")
+	if err != nil {
+		return false, err
+	}
+	defer t.data.close()
+	if _, err = io.Copy(t.data.stream, content); err == nil {
+		err = t.data.closeWrite()
+	}
+	if err != nil {
+		t.data.close()
+		defer s.limitWaits()() // The reply may say why, such as that the disk is full.
+	}
+	last := s.await(t.command)
+	if t.nextPort != nil {
+		s.prepareData(t.nextPort)
+	}
+	if !last.ok() && (s.err != nil || !remote.IsError(err)) {
+		return true, s.errorOf(last)
+	}
+	return true, err
+}
+
+func (s *session) makeDirs(dirs []string) {
+	for _, dir := range dirs {
+		s.send("MKD " + dir)
+	}
+}
+
+func (s *session) isFile(name string) bool { return s.ask("SIZE " + name).ok() }
+
+func (s *session) rename(from, to string, options remote.WriteOptions) error {
+	if !options.ModTime.IsZero() {
+		verb := "MFMT"
+		if !s.supports(verb) {
+			verb = "MDTM" // vsftpd sets the time if it is given one. To other servers it is a question.
+		}
+		s.send(verb + " " + options.ModTime.UTC().Format(timeLayout) + " " + from)
+	}
+	source, target := s.send("RNFR "+from), s.send("RNTO "+to)
+	s.await(target)
+	if source.final.code != 350 {
+		return s.errorOf(source.final)
+	}
+	if !target.final.ok() {
+		return s.errorOf(target.final)
+	}
+	return nil
 }

@@ -1,0 +1,92 @@
+package ftp
+
+import (
+	"context"
+	"net/url"
+	"path"
+
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer/remote"
+)
+
+// A description is the replies to SIZE, MDTM and CWD, which together tell what a path is.
+type description struct{ size, modified, enter reply }
+
+func (d description) entry(name string) remote.Entry {
+	entry := remote.Entry{Name: name, Dir: d.enter.ok(), Size: model.UnknownSize}
+	if d.size.ok() && !entry.Dir {
+		entry.Size = parseSize(d.size.text)
+	}
+	if d.modified.ok() {
+		entry.ModTime = parseTime(d.modified.text)
+	}
+	return entry
+}
+
+func (d description) mayExist() bool {
+	return d.enter.ok() || d.size.ok() || d.modified.ok() || d.size.unknownCommand() && d.modified.unknownCommand()
+}
+
+// A browser is what Stat and List need of either kind of session.
+type browser interface {
+	// describe asks about a few paths. It may change the current directory.
+	describe(paths []string) []description
+	changeDir(dir string) reply
+	hasMLSD() bool
+	// readListing runs MLSD, LIST or NLST, perhaps with an option, and returns the
+	// closing reply. Each line is passed on with its line ending.
+	readListing(verb, option string, each func(line string) error) (reply, error)
+}
+
+func (l *link) stat(ctx context.Context, b browser, u *url.URL) (remote.Entry, error) {
+	name, err := l.pathOf(u)
+	if err != nil {
+		return remote.Entry{}, err
+	}
+	defer l.watch(ctx)()
+	found := b.describe([]string{name})[0]
+	if !found.mayExist() || l.err != nil {
+		return remote.Entry{}, l.errorOf(found.size)
+	}
+	return found.entry(path.Base(name)), nil
+}
+
+// Stat implements remote.Conn.
+func (s *session) Stat(ctx context.Context, u *url.URL) (remote.Entry, error) {
+	return s.stat(ctx, s, u)
+}
+
+// List implements remote.Conn.
+func (s *session) List(ctx context.Context, dir *url.URL, each func(remote.Entry) error) error {
+	return s.list(ctx, s, dir, each)
+}
+
+func (s *session) describe(paths []string) []description {
+	batch := make([][3]*exchange, len(paths))
+	for i, name := range paths {
+		batch[i] = [3]*exchange{s.send("SIZE " + name), s.send("MDTM " + name), s.send("CWD " + name)}
+	}
+	found := make([]description, len(paths))
+	for i, asked := range batch {
+		found[i] = description{size: s.await(asked[0]), modified: s.await(asked[1]), enter: s.await(asked[2])}
+	}
+	return found
+}
+
+func (s *session) changeDir(dir string) reply { return s.ask("CWD " + dir) }
+
+func (s *session) hasMLSD() bool { return s.supports("MLST") }
+
+func (s *session) readListing(verb, option string, each func(line string) error) (reply, error) {
+	if option != "" {
+		verb += " " + option
+	}
+	t, err := s.startDownload(verb, 0, "")
+	if err != nil {
+		return reply{}, err
+	}
+	if err = eachLine(t.data.stream, each); err != nil {
+		s.abort() // This spares the wait for the server's last word.
+	}
+	return t.finish(), err
+}

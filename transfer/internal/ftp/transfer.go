@@ -1,0 +1,85 @@
+package ftp
+
+import (
+	"crypto/tls"
+	"fmt"
+
+	"github.com/sluice/sluice/model"
+)
+
+// A transfer is one command that moves data on a session.
+type transfer struct {
+	session *session
+	data    *dataConn
+	restart *exchange // nil if the transfer starts at the first byte
+	command *exchange
+
+	// followUp, if it is not empty, is a command for when the data has gone.
+	followUp      string
+	followUpReply *exchange
+	nextPort      *exchange
+	// settled is closed once the final reply has come and the next transfer is prepared.
+	settled chan struct{}
+}
+
+// startTransfer sends a command that moves data, and returns once the server has begun.
+func (s *session) startTransfer(command string, offset model.Bytes, followUp string) (*transfer, error) {
+	data, err := s.takeData()
+	if err != nil {
+		return nil, err
+	}
+	t := &transfer{session: s, data: data, followUp: followUp, settled: make(chan struct{})}
+	if offset > 0 {
+		t.restart = s.send(fmt.Sprintf("REST %d", offset))
+	}
+	t.command = s.send(command)
+	if s.queuesCommands {
+		t.sendFollowUps()
+	}
+	if s.awaitOpening(t.command) {
+		return t, nil
+	}
+	data.close()
+	if t.nextPort != nil {
+		s.prepareData(t.nextPort)
+	}
+	return nil, s.errorOf(t.command.final)
+}
+
+func (t *transfer) sendFollowUps() {
+	if t.followUp != "" {
+		t.followUpReply = t.session.send(t.followUp)
+	}
+	t.nextPort = t.session.askForPort()
+}
+
+// startDownload is startTransfer for data that the server sends. Until finish
+// returns, the control connection belongs to a goroutine that prepares the next transfer.
+func (s *session) startDownload(command string, offset model.Bytes, followUp string) (*transfer, error) {
+	t, err := s.startTransfer(command, offset, followUp)
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		defer close(t.settled)
+		if secure, ok := t.data.stream.(*tls.Conn); ok && s.queuesCommands && secure.Handshake() == nil {
+			_ = secure.CloseWrite() // After the data, vsftpd would spend a round trip waiting for this.
+		}
+		s.await(t.command)
+		if t.nextPort == nil {
+			t.sendFollowUps()
+		}
+		s.prepareData(t.nextPort)
+	}()
+	return t, nil
+}
+
+// finish ends a download, and returns the server's last word on it. That is the zero
+// reply if the control connection has died meanwhile, as idle ones do behind NAT.
+// It never sends ABOR, which some servers ignore and others answer by ending the session.
+func (t *transfer) finish() reply {
+	t.data.hangUp()
+	defer t.session.limitWaits()()
+	<-t.settled
+	return t.command.final
+}
