@@ -107,9 +107,10 @@ func (x *Executor) send(ctx context.Context, task int64, scratch *os.Root, name 
 	// Each attempt uses the same temporary name, and so clears up after one that was killed.
 	sum := sha256.Sum256(fmt.Append(nil, x.siteID, "/", x.job.ID, "/", name))
 	err = x.sender.Upload(ctx, transfer.Upload{
-		To:        to,
-		Content:   io.NewSectionReader(file, 0, info.Size()),
-		Temporary: fmt.Sprintf(".sluice-%.10x.part", sum),
+		To:      to,
+		Content: io.NewSectionReader(file, 0, info.Size()),
+		// It does not end in ".part", which Nextcloud and ownCloud refuse.
+		Temporary: fmt.Sprintf(".sluice-%.10x.tmp", sum),
 		Permit: func(taken bool, present model.Bytes) error {
 			claim := model.UploadClaim{Task: task, Size: model.Bytes(info.Size()), Former: model.UnknownSize}
 			if taken {

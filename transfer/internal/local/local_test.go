@@ -16,7 +16,7 @@ import (
 
 func TestConformance(t *testing.T) {
 	dir := t.TempDir()
-	conformance.Run(t, conformance.Subject{Door: conformance.Door{Dialer: local.New(nil), Root: "file://" + dir}, Dir: dir, Writable: true})
+	conformance.Run(t, conformance.Subject{Door: conformance.Door{Dialer: local.New(nil), Root: "file://" + dir}, Dir: dir, Writable: true, KeepsTimes: true})
 }
 
 func must(t *testing.T, err error) {

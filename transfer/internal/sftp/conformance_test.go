@@ -19,7 +19,7 @@ func TestConformance(t *testing.T) {
 	s, stranger := testbed.SSHD(t), filepath.Join(t.TempDir(), "key")
 	testbed.NewSSHKey(t, stranger)
 	conformance.Run(t, conformance.Subject{
-		Door: door(s.Server, s.KeyFile, s.KnownHosts), Dir: s.Dir, Refused: door(s.Server, stranger, s.KnownHosts), Writable: true, Splits: true,
+		Door: door(s.Server, s.KeyFile, s.KnownHosts), Dir: s.Dir, Refused: door(s.Server, stranger, s.KnownHosts), Writable: true, KeepsTimes: true, Splits: true,
 		Over: func(t *testing.T, l *link.Link) conformance.Door {
 			return door(s.Over(t, l).Server, s.KeyFile, s.KnownHosts)
 		},
