@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/catalog"
 	"github.com/sluice/sluice/model"
 )
 
@@ -25,15 +26,17 @@ func RunID(r Request) string {
 }
 
 // identity is equal for two resolved requests only if they are the same run.
+// It may hold parts of queries that look like secrets, so it is only ever hashed or compared.
 // A field that is added to it must add nothing while it is unset, so that runs keep their names.
 func (r Request) identity() string {
-	d := r.Dataset.Redacted()
-	j := r.Job.Redacted()
+	d := r.Dataset.MapLocations(catalog.LastingURL)
+	j := r.Job.MapLocations(catalog.LastingURL)
 	var shuffle []int64
 	if j.Shuffle != nil {
 		shuffle = []int64{*j.Shuffle}
 	}
-	pipeline := cmp.Or(j.Pipeline, &model.Pipeline{})
+	// The journal keeps a pipeline without its secrets.
+	pipeline := cmp.Or(r.Job.Redacted().Pipeline, &model.Pipeline{})
 	parts := []string{
 		fmt.Sprintf("%q %q %q %q", d.Sources, d.Lists, d.Base, d.Columns),
 		fmt.Sprintf("%q %q %q %q %q %q", j.Command, j.Shell, j.WorkDir, j.With, pipeline.App, pipeline.Settings),

@@ -7,15 +7,31 @@ import (
 	"testing"
 )
 
-// A stored run is found by its name, so a later release must give the same one.
-func TestTheNameOfARunNeverChanges(t *testing.T) {
+func wordCount(source string) Request {
 	r := Request{
-		Dataset: Dataset{Sources: []string{"https://ann:secret@example.org/data/?sig=today"}},
+		Dataset: Dataset{Sources: []string{source}},
 		Job:     Job{Command: []string{"wc", "{}"}, WorkDir: "/home/ann", Stdout: "{/}.txt"},
 	}
 	r.Job.Group = `\d+`
-	if got := RunID(r); got != "run-c80dbd50f001" {
+	return r
+}
+
+// The names here are those that release 0.1.0 gave.
+func TestARunKeepsItsName(t *testing.T) {
+	if got := RunID(wordCount("https://ann:secret@example.org/data/")); got != "run-b3608d525ca3" {
 		t.Errorf("it is named %s", got)
+	}
+	stored := wordCount("https://ann@example.org/data/?sig=yesterday").named("run-c80dbd50f001")
+	signedAgain := wordCount("https://ann:secret@example.org/data/?sig=today").continuing([]Request{stored})
+	if signedAgain.Job.Name != stored.Job.Name {
+		t.Errorf("with a new signature, it is named %s", signedAgain.Job.Name)
+	}
+}
+
+func TestSourcesThatDifferOnlyInAKeyAreDifferentRuns(t *testing.T) {
+	first := wordCount("https://example.org/download?key=a.nc").continuing(nil)
+	if second := wordCount("https://example.org/download?key=b.nc").continuing([]Request{first}); second.Job.Name == first.Job.Name {
+		t.Errorf("both are named %s", first.Job.Name)
 	}
 }
 
