@@ -12,7 +12,10 @@ import (
 // commit adds drafts to the plan, and saves it. A draft that is in the plan
 // already is dropped, so committing twice is harmless.
 func (p *planner) commit(ctx context.Context, drafts []*store.PlannedTask) error {
-	drafts = p.skip(drafts)
+	drafts, err := p.keepWanted(ctx, p.skip(drafts))
+	if err != nil {
+		return err
+	}
 	ids := make([]store.Identity, len(drafts))
 	for i, d := range drafts {
 		ids[i] = d.Identity

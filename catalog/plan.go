@@ -18,6 +18,8 @@ type Planning struct {
 	Again bool
 	// Output is not used: the planner finds the templates in the job.
 	Output func(model.Task) (string, error)
+	// Wanted, unless it is nil, says for each of some files whether it needs a task.
+	Wanted func(context.Context, []model.File) ([]bool, error)
 	// Progress is called at the start, with the counts that the plan already has, and after each commit.
 	Progress func(Progress)
 	// AwaitBacklog is called before each epoch but the first. It returns once no more than limit
