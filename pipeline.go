@@ -16,7 +16,6 @@ import (
 	"github.com/sluice/sluice/internal/executor/batch"
 	"github.com/sluice/sluice/internal/executor/pipeline"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/transfer"
 )
 
 // ErrPipelineInputChanged ends a run whose pipeline has a checkpoint of files that have
@@ -38,9 +37,9 @@ type PipelineOptions struct {
 
 // LoadApplication reads a GATES application and its code, over any protocol. It needs no open site.
 func LoadApplication(ctx context.Context, options Options, p model.Pipeline) (*launch.Application, error) {
-	pool := transfer.NewPool(transfer.Config{Dialer: newSite(options).options.Server.Dialer, Stall: options.Stall})
-	defer pool.Close()
-	return loadApplication(ctx, p, pool.Client("").Read)
+	client, closeClient := standaloneClient(options)
+	defer closeClient()
+	return loadApplication(ctx, p, client.Read)
 }
 
 type remoteReader func(context.Context, model.URL) (io.ReadCloser, error)
