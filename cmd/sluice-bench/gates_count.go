@@ -22,8 +22,12 @@ import (
 // centralised is count-samps with every value sent over the links, and counted in one place.
 const centralised = `<application>
 	<setting name="link"/><node name="site"/><dataset name="values"/>
-	<stage name="send" builtin="sample" copies="4" node="site"><input from="values"/><parameter name="sampling" min="0" max="1"/></stage>
-	<stage name="count" builtin="count"><input from="send" link="${link}"/><parameter name="summary" min="1" max="250000"/></stage>
+	<stage name="send" builtin="sample" copies="4" node="site">
+		<input from="values"/><parameter name="sampling" min="0" max="1"/>
+	</stage>
+	<stage name="count" builtin="count">
+		<input from="send" link="${link}"/><parameter name="summary" min="1" max="250000"/>
+	</stage>
 	<stage name="merge" builtin="merge"><input from="count"/></stage>
 </application>`
 

@@ -76,10 +76,12 @@ func submitByHand(u clusterUser) func() {
 		u.t.Fatal(err)
 	}
 	u.write("jobs.sub", "executable = task\narguments = $(file)\nshould_transfer_files = NO\nqueue file matching data/*\n")
-	submit := map[string]string{"slurm": `for file in data/*; do sbatch -o /dev/null task $file; done`, "htcondor": "condor_submit jobs.sub"}
+	submit := map[string]string{"slurm": `for file in data/*; do sbatch -o /dev/null task $file; done`,
+		"htcondor": "condor_submit jobs.sub"}
 	return func() {
 		u.cluster.Run(u.t, "sh", "-ec", `cd "$0"; `+submit[u.cluster.Name], u.dir)
-		for deadline := time.Now().Add(10 * time.Minute); len(u.read("ended")) < benchTasks && time.Now().Before(deadline); {
+		for deadline := time.Now().Add(10 * time.Minute); len(u.read("ended")) < benchTasks &&
+			time.Now().Before(deadline); {
 			time.Sleep(10 * time.Millisecond)
 		}
 		testbed.Await(u.t, "the queue is empty", func() bool { return len(u.jobs()) == 0 })
@@ -138,6 +140,7 @@ func BenchmarkClusterCosts(b *testing.B) {
 		u := prepare(b, "slurm")
 		u.run(0, u.on("run", "data", "--pilots", "4", "--shell", ": {} >last; [ -e first ] || : >first")...)
 		b.StopTimer()
-		b.ReportMetric(float64(u.modified("last").Sub(u.modified("first")))/float64(b.N), "ns/op") // without the wait for the first pilot
+		// without the wait for the first pilot
+		b.ReportMetric(float64(u.modified("last").Sub(u.modified("first")))/float64(b.N), "ns/op")
 	})
 }

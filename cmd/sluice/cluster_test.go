@@ -46,7 +46,9 @@ const gatedTask = `echo {/} >>starts; until [ -e go ]; do sleep 0.1; done; cat {
 
 func (u clusterUser) awaitStarts(n int) {
 	u.t.Helper()
-	testbed.Await(u.t, fmt.Sprint(n, " tasks have started"), func() bool { return strings.Count(u.read("starts"), "\n") >= n })
+	testbed.Await(u.t, fmt.Sprint(n, " tasks have started"), func() bool {
+		return strings.Count(u.read("starts"), "\n") >= n
+	})
 }
 
 // wantEachOnce checks that the texts have one line for each file between them, and that no job is left.
@@ -68,7 +70,8 @@ func (u clusterUser) wantNoJobs() {
 
 var clusterScenarios = map[string]func(clusterUser){
 	"a dataset larger than the budget": func(u clusterUser) {
-		p := u.run(exitFailed, u.on("run", "data", "--budget", "16KiB", "--stdout", "out/{/}", "--shell", `cat {}; [ {/} != f3 ] || exit 7`)...)
+		p := u.run(exitFailed, u.on("run", "data", "--budget", "16KiB", "--stdout", "out/{/}", "--shell",
+			`cat {}; [ {/} != f3 ] || exit 7`)...)
 		p.says("exit status 7")
 		u.wantEachOnce("the outputs and the failure", append(u.readAll("out"), "f3\n")...)
 	},
@@ -147,7 +150,8 @@ var clusterScenarios = map[string]func(clusterUser){
 		testbed.Await(u.t, "the batch job is gone", func() bool { return len(u.jobs()) == 0 })
 	},
 	"pilots": func(u clusterUser) {
-		p := u.run(exitFailed, u.on("run", "data", "--pilots", "2", "--shell", `echo $PPID >>pilots; touch {scratch}/x; cat {}; [ {/} != f3 ] || exit 7`)...)
+		p := u.run(exitFailed, u.on("run", "data", "--pilots", "2", "--shell",
+			`echo $PPID >>pilots; touch {scratch}/x; cat {}; [ {/} != f3 ] || exit 7`)...)
 		u.wantEachOnce("the output", p.says("exit status 7").stdout.String())
 		if pilots := slices.Compact(slices.Sorted(strings.FieldsSeq(u.read("pilots")))); len(pilots) > 2 {
 			u.t.Errorf("the tasks were run by processes %v", pilots)
@@ -197,7 +201,8 @@ var clusterScenarios = map[string]func(clusterUser){
 		u.wantEachOnce("the output", p.wait(0).stdout.String())
 	},
 	"a task that outlasts four pilots": func(u clusterUser) {
-		u.run(exitFailed, u.on("run", "data/f0", "--pilots", "1", "--shell", `echo {/} >>starts; kill $PPID; sleep 600`)...).says("raise --time")
+		u.run(exitFailed, u.on("run", "data/f0", "--pilots", "1", "--shell",
+			`echo {/} >>starts; kill $PPID; sleep 600`)...).says("raise --time")
 		u.wantLines("starts", "f0", "f0", "f0", "f0")
 	},
 	"names that are not UTF-8, through pilots": func(u clusterUser) {
@@ -218,14 +223,16 @@ var clusterScenarios = map[string]func(clusterUser){
 		args := u.on("run", "--list", "list", "--pilots", "1", "--", "cat")
 		u.run(0, args...).printsLines("late")
 		submitted := u.read("submitted")
-		if u.run(0, args...); u.read("submitted") != submitted {
+		u.run(0, args...)
+		if u.read("submitted") != submitted {
 			u.t.Error("a run with nothing to do has submitted a pilot")
 		}
 	},
 	"pilots that cannot work": func(u clusterUser) {
 		u.write("task", "#!/bin/sh\n")
 		u.beforeEachSubmission(`rm -f "$HERE/task"`)
-		u.run(exitWrong, u.on("run", "data", "--pilots", "1", "--", "./task")...).says("pilots keep failing", "./task was not found")
+		u.run(exitWrong, u.on("run", "data", "--pilots", "1", "--", "./task")...).says("pilots keep failing",
+			"./task was not found")
 		u.wantNoJobs()
 	},
 	"moving to this machine": func(u clusterUser) {
@@ -248,7 +255,8 @@ PATH=${PATH#*:} exec "${0##*/}" "$@"`)
 }
 
 func (u clusterUser) upload(flags ...string) {
-	u.run(0, u.on(append([]string{"run", "data", "--upload-to", "sent", "--scratch", "1MB", "--shell", "cp {} {out}"}, flags...)...)...)
+	u.run(0, u.on(append([]string{"run", "data", "--upload-to", "sent", "--scratch", "1MB", "--shell", "cp {} {out}"},
+		flags...)...)...)
 	u.wantEachOnce("the uploads", u.readAll("sent")...)
 }
 

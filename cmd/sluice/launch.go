@@ -95,7 +95,8 @@ func (l *launcher) runOnDataset(ctx context.Context) error {
 		return model.Invalidf("%s needs files to read: add --set %s=URL", a.Name, a.Dataset.URLSetting)
 	}
 	if a.Dataset.URL == "" {
-		return model.Invalidf("the <dataset> of %s has no url: give it one, or use `sluice run SOURCE --pipeline`", a.Location)
+		return model.Invalidf("the <dataset> of %s has no url: give it one, or use `sluice run SOURCE --pipeline`",
+			a.Location)
 	}
 	// The application is loaded already, so the job only names it.
 	l.job.Pipeline = &model.Pipeline{App: model.Redact(l.pipeline.App), Settings: l.pipeline.Settings}
@@ -115,7 +116,8 @@ func (l *launcher) runOnDataset(ctx context.Context) error {
 	if errors.Is(err, errInterrupted) && len(stopped) > 0 {
 		err = <-stopped
 		if err == nil {
-			l.watcher.tell(fmt.Sprintf("this result is partial: it covers what was read in the %v of --for", l.watcher.length))
+			l.watcher.tell(fmt.Sprintf("this result is partial: it covers what was read in the %v of --for",
+				l.watcher.length))
 		}
 	}
 	return err

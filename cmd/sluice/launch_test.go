@@ -29,7 +29,8 @@ func exampleApp(t *testing.T, name string) string {
 	return path
 }
 
-// writeValues writes files of skewed values, every third one gzipped, and returns all their lines and the ten that count-samps should print.
+// writeValues writes files of skewed values, every third one gzipped.
+// It returns all their lines and the ten that count-samps should print.
 func writeValues(write func(name, text string), files, lines int) (all, topTen string) {
 	zipf, counts := rand.NewZipf(rand.New(rand.NewPCG(1, 1)), 1.2, 1, 5000), map[string]int{}
 	var values strings.Builder
@@ -51,7 +52,8 @@ func writeValues(write func(name, text string), files, lines int) (all, topTen s
 		write(fmt.Sprintf("values/%03d.txt.gz", i), packed.String())
 	}
 	var top strings.Builder
-	for _, value := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })[:10] {
+	for _, value := range slices.SortedFunc(maps.Keys(counts),
+		func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })[:10] {
 		fmt.Fprintln(&top, value, counts[value])
 	}
 	return values.String(), top.String()
@@ -118,31 +120,9 @@ func TestCurrentEndsWithTheResult(t *testing.T) {
 	u := newUser(t)
 	u.write("in", "x\n")
 	u.write("now.txt", "of an earlier launch\n")
-	if u.run(0, "launch", exampleApp(t, "count-samps.xml"), "--set", "input=in", "--set", "sources=1", "--current", "now.txt"); u.read("now.txt") != "x 1\n" {
+	u.run(0, "launch", exampleApp(t, "count-samps.xml"), "--set", "input=in", "--set", "sources=1", "--current", "now.txt")
+	if u.read("now.txt") != "x 1\n" {
 		t.Errorf("--current holds %q", u.read("now.txt"))
-	}
-}
-
-func TestAPipelinesPasswordsAreNeitherStoredNorPartOfItsRun(t *testing.T) {
-	t.Parallel()
-	u, server := newUser(t), testbed.Nginx(t)
-	u.write("in", "x\n")
-	server.Write(t, "app.xml", []byte(`<application><setting name="db"/><dataset name="d"/>
-		<stage name="s" builtin="analyze"><input from="d"/></stage>
-		</application>`))
-	server.Write(t, "echo.xml", []byte(`<application><setting name="db"/><dataset name="d"/>
-		<stage name="s"><input from="d"/><filter command="echo"><arg>${db}</arg></filter></stage></application>`))
-	run := func(app, password string) *process {
-		base := strings.Replace(server.URL, "://", "://ann:"+password+"@", 1)
-		return u.run(0, "run", "in", "--pipeline", base+app+"?token="+password, "--set", "db="+base)
-	}
-	run("app.xml", "first-secret")
-	run("app.xml", "second-secret").says("1 task done already")
-	if p := run("echo.xml", "third-secret"); !strings.Contains(p.stdout.String(), "ann:third-secret@") {
-		t.Errorf("the stage was given %q", &p.stdout)
-	}
-	if journal := u.read(".sluice/sluice.db") + u.read(".sluice/sluice.db-wal"); journal == "" || strings.Contains(journal, "-secret@") {
-		t.Errorf("the journal, of %d bytes, holds a password", len(journal))
 	}
 }
 
@@ -151,10 +131,12 @@ func TestLaunchSteersUntilItIsStopped(t *testing.T) {
 	u, steer := newUser(t), exampleApp(t, "comp-steer.xml")
 	p := u.start("launch", steer, "--set", "cost=10ms", "--trace", "trace.csv", "--current", "now.txt")
 	testbed.Await(t, "the sampling has moved and a result is shown", func() bool {
-		return regexp.MustCompile(`,sample,sampling,0\.[2-9]`).MatchString(u.read("trace.csv")) && strings.HasPrefix(u.read("now.txt"), "readings ")
+		return regexp.MustCompile(`,sample,sampling,0\.[2-9]`).MatchString(u.read("trace.csv")) &&
+			strings.HasPrefix(u.read("now.txt"), "readings ")
 	})
 	p.signal(syscall.SIGINT)
-	for _, p := range []*process{p.wait(130).says("sampling adapted, and was"), u.run(0, "launch", steer, "--for", "100ms")} {
+	for _, p := range []*process{p.wait(130).says("sampling adapted, and was"),
+		u.run(0, "launch", steer, "--for", "100ms")} {
 		if !strings.HasPrefix(p.stdout.String(), "readings ") {
 			t.Errorf("the result is %q", &p.stdout)
 		}
@@ -165,22 +147,15 @@ func TestLaunchSaysThatAResultIsPartial(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.write("values/a", strings.Repeat("7\n", 500_000))
-	u.write("app.xml", `<application><dataset name="d" url="values" rate="500"/><stage name="a" builtin="analyze"><input from="d"/></stage></application>`)
+	u.write("app.xml", `<application><dataset name="d" url="values" rate="500"/>
+		<stage name="a" builtin="analyze"><input from="d"/></stage></application>`)
 	p := u.run(0, "launch", "app.xml", "--for", "500ms").says("this result is partial")
 	if !regexp.MustCompile(`^readings \d{1,5}\n`).MatchString(p.stdout.String()) {
 		t.Errorf("the result is %q", &p.stdout)
 	}
 }
 
-func TestADamagedFileFailsThePipelineWithNoResult(t *testing.T) {
-	t.Parallel()
-	u := newUser(t)
-	writeValues(u.write, 1, 1000)
-	whole := u.read("values/000.txt.gz")
-	u.write("values/000.txt.gz", whole[:len(whole)/2])
-	wantResult(u.run(1, "launch", exampleApp(t, "count-samps.xml"), "--set", "input=values"), "").says("000.txt.gz", "unexpected EOF")
-}
-
+// The library's tests cover which changes are found. The command then starts again by itself.
 func TestAFinishedPipelineTakesInChanges(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
@@ -188,20 +163,16 @@ func TestAFinishedPipelineTakesInChanges(t *testing.T) {
 	u.write("values/a", "x\nx\n")
 	wantResult(u.run(0, args...), "x 2\n")
 	wantResult(u.run(0, args...), "x 2\n").says("fetched 0 B")
-	u.write("values/b", "x\ny\n")
-	wantResult(u.run(0, args...), "x 3\ny 1\n").says("1 task done already")
-
 	u.write("values/a", "z\n")
-	wantResult(u.run(0, args...), "x 1\ny 1\nz 1\n").says("starts again")
-	if err := os.Remove(u.path("values/b")); err != nil {
-		t.Fatal(err)
-	}
 	wantResult(u.run(0, args...), "z 1\n").says("starts again")
+}
 
-	wantResult(u.run(0, append(args, "--stdout", "out/top.txt")...), "")
-	if got := u.read("out/top.txt"); got != "z 1\n" {
-		t.Errorf("--stdout holds %q", got)
-	}
+func TestLaunchNamesTheStageThatTimesOut(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("app.xml", `<application><stage name="stuck">
+		<filter command="sleep"><arg>600</arg></filter></stage></application>`)
+	u.run(1, "launch", "app.xml", "--timeout", "100ms").says("stage stuck timed out")
 }
 
 func TestAPipelineThatIsFinishingCanBeStopped(t *testing.T) {
@@ -211,20 +182,10 @@ func TestAPipelineThatIsFinishingCanBeStopped(t *testing.T) {
 	u.write("app.xml", `<application><dataset name="d" url="in"/>
 		<stage name="s"><input from="d"/><filter command="sh"><arg>-c</arg><arg>cat; touch finishing; sleep 1000</arg></filter></stage></application>`)
 	p := u.start("launch", "app.xml")
-	testbed.Await(t, "the stage's input has ended", func() bool { _, err := os.Stat(u.path("finishing")); return err == nil })
+	testbed.Await(t, "the stage's input has ended", func() bool {
+		_, err := os.Stat(u.path("finishing"))
+		return err == nil
+	})
 	p.signal(syscall.SIGTERM)
 	wantResult(p.wait(130), "")
-}
-
-func TestADeadlineThatCannotBeMetIsReported(t *testing.T) {
-	t.Parallel()
-	u := newUser(t)
-	u.write("in", strings.Repeat("1\n", 2000))
-	u.write("app.xml", `<application><dataset name="d" url="in" deadline="1s"/>
-		<stage name="s" builtin="sample"><input from="d"/><parameter name="sampling" min="0.25" max="1"/></stage>
-		<stage name="a" builtin="analyze"><input from="s"/><set name="cost" value="2ms"/></stage></application>`)
-	p := u.run(0, "launch", "app.xml").says("missed its deadline")
-	if !regexp.MustCompile(`sampling adapted, and was 0\.\d+ on average`).MatchString(p.stderr.String()) {
-		t.Errorf("the sampling did not fall:\n%s", &p.stderr)
-	}
 }

@@ -48,13 +48,15 @@ func TestAnInterruptedPipelineCarriesOn(t *testing.T) {
 	u := newUser(t)
 	_, want := writeValues(u.write, 30, 1000)
 	url, release := holdLastFile(u)
-	args := []string{"launch", exampleApp(t, "count-samps.xml"), "--set", "input=" + url, "--set", "sources=1", "--set", "rate=25kB", "--current", "now.txt"}
+	args := []string{"launch", exampleApp(t, "count-samps.xml"), "--set", "input=" + url, "--set", "sources=1",
+		"--set", "rate=25kB", "--current", "now.txt"}
 	p := u.start(args...)
 	testbed.Await(t, "there are top values to read", func() bool { return strings.HasPrefix(u.read("now.txt"), "0 ") })
 	p.signal(syscall.SIGINT)
 	wantResult(p.wait(130), "")
 	release()
-	if p = wantResult(u.run(0, args...), want); !resumedTasks.MatchString(p.stderr.String()) {
+	p = wantResult(u.run(0, args...), want)
+	if !resumedTasks.MatchString(p.stderr.String()) {
 		t.Errorf("it started again from the first file:\n%s", &p.stderr)
 	}
 }
@@ -84,7 +86,8 @@ func TestTheDaemonRunsAPipelineThroughACrash(t *testing.T) {
 const killableApp = `<application checkpoint="20ms">
 	<node name="site"/>
 	<dataset name="d" url="%s" rate="60kB"/>
-	<stage name="count" builtin="count" copies="2" node="site"><input from="d"/><parameter name="summary" min="1" max="9999" value="9999"/></stage>
+	<stage name="count" builtin="count" copies="2" node="site">
+	<input from="d"/><parameter name="summary" min="1" max="9999" value="9999"/></stage>
 	<stage name="merge" builtin="merge"><input from="count"/></stage>
 	%s
 </application>`
@@ -93,7 +96,8 @@ func TestKillingAPipelineLosesAndRepeatsNothing(t *testing.T) {
 	t.Parallel()
 	const files, lines = 45, 1000
 	for name, copier := range map[string]string{
-		"from a checkpoint":   `<stage name="copy" builtin="sample"><input from="d"/><parameter name="sampling" min="0.1" max="1" value="1"/></stage>`,
+		"from a checkpoint": `<stage name="copy" builtin="sample">
+			<input from="d"/><parameter name="sampling" min="0.1" max="1" value="1"/></stage>`,
 		"from the first file": `<stage name="copy"><filter command="cat"/><input from="d"/></stage>`,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -110,13 +114,15 @@ func TestKillingAPipelineLosesAndRepeatsNothing(t *testing.T) {
 					wait()
 					p.signal(syscall.SIGKILL)
 				}
-				if <-p.exited; p.cmd.ProcessState.ExitCode() < 0 {
+				<-p.exited
+				if p.cmd.ProcessState.ExitCode() < 0 {
 					kills++
 					return false
 				}
 				resumed = resumed || resumedTasks.MatchString(p.stderr.String())
 				if result := p.wait(0).stdout.String(); countsLast(result) != countsLast(values+top) {
-					t.Fatalf("after %d kills the result has %d lines, want each of the %d and\n%s", kills, strings.Count(result, "\n"), files*lines, top)
+					t.Fatalf("after %d kills the result has %d lines, want each of the %d and\n%s", kills,
+						strings.Count(result, "\n"), files*lines, top)
 				}
 				return true
 			}
@@ -128,7 +134,8 @@ func TestKillingAPipelineLosesAndRepeatsNothing(t *testing.T) {
 					})
 				})
 			}
-			if release(); resumes {
+			release()
+			if resumes {
 				launch(nil)
 			}
 			for kills < testbed.Rounds(4, 200) {
@@ -158,7 +165,8 @@ func TestTheCodeOfAKilledLaunchIsClearedAway(t *testing.T) {
 	u, temporary := newUser(t), t.TempDir()
 	u.env = append(u.env, "TMPDIR="+temporary)
 	u.write("stage.sh", "#!/bin/sh\ntouch $name; while [ $name != last ] && echo; do sleep 0.1; done\n")
-	u.write("app.xml", `<application><setting name="name"/><stage name="s"><filter src="stage.sh"/><set name="name" value="${name}"/></stage></application>`)
+	u.write("app.xml", `<application><setting name="name"/>
+		<stage name="s"><filter src="stage.sh"/><set name="name" value="${name}"/></stage></application>`)
 	folders := func() []string { found, _ := filepath.Glob(filepath.Join(temporary, "*")); return found }
 
 	u.start("launch", "app.xml", "--set", "name=running")

@@ -23,8 +23,12 @@ func TestTheExamplesOfPipelines(t *testing.T) {
 		server.Write(t, "stages/parse", program)
 		u.write("logs/a", "weir\ngate\n")
 		u.write("logs/b", "gate\nweir\n")
-		u.write("errors.xml", examplesOf(t, page)["The description"][0].at(server.URL).with("9f86d0…", fmt.Sprintf("%x", sha256.Sum256(program))).
-			with(`cpus="2" memory="4GB"`, `cpus="1" memory="4MB"`).with(`copies="8"`, `copies="2"`).with(` deadline="2h"`, "").text)
+		description := examplesOf(t, page)["The description"][0].at(server.URL).
+			with("9f86d0…", fmt.Sprintf("%x", sha256.Sum256(program))).
+			with(`cpus="2" memory="4GB"`, `cpus="1" memory="4MB"`).
+			with(`copies="8"`, `copies="2"`).
+			with(` deadline="2h"`, "")
+		u.write("errors.xml", description.text)
 		return u.run(0, "launch", "errors.xml", "--set", "input=logs")
 	}
 	testExamples(t, page, exampleTests{
@@ -35,12 +39,15 @@ func TestTheExamplesOfPipelines(t *testing.T) {
 				t.Fatal(err)
 			}
 			_, top := writeValues(func(name, text string) { server.Write(t, name, []byte(text)) }, 3, 300)
-			_, topOfGzipped := writeValues(func(name, text string) { server.Write(t, "books/"+filepath.Base(name), []byte(text)) }, 1, 300)
+			_, topOfGzipped := writeValues(func(name, text string) {
+				server.Write(t, "books/"+filepath.Base(name), []byte(text))
+			}, 1, 300)
 			commands := ex[0].at(server.URL)
 			wantResult(u.follow(commands.line("count-samps")).wait(0), top)
 			wantResult(u.follow(commands.line("top-words")).wait(0), topOfGzipped)
 			steer := u.follow(commands.line("comp-steer").with("20s", "100ms")).wait(0)
-			if !strings.HasPrefix(steer.stdout.String(), "readings ") || !strings.Contains(u.read("steer.csv"), ",sample,sampling,0.13,") {
+			if !strings.HasPrefix(steer.stdout.String(), "readings ") ||
+				!strings.Contains(u.read("steer.csv"), ",sample,sampling,0.13,") {
 				t.Errorf("the result is %q, and the trace %q", &steer.stdout, u.read("steer.csv"))
 			}
 		},
@@ -53,7 +60,8 @@ func TestTheExamplesOfPipelines(t *testing.T) {
 			root, _ := filepath.Abs("../..")
 			const module = "github.com/sluice/sluice"
 			u.write("main.go", ex[0].text)
-			u.write("go.mod", fmt.Sprintf("module stage\ngo 1.26.0\nrequire %s v0.0.0\nreplace %[1]s => %q\n", module, root))
+			u.write("go.mod", fmt.Sprintf("module stage\ngo 1.26.0\nrequire %s v0.0.0\nreplace %[1]s => %q\n", module,
+				root))
 			build := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", "stage")
 			build.Dir, build.Env = u.dir, append(os.Environ(), "CGO_ENABLED=0", "GOPROXY=off", "GOWORK=off")
 			if said, err := build.CombinedOutput(); err != nil {

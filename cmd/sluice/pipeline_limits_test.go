@@ -24,8 +24,10 @@ func TestDescriptionsPastALimitAreRefused(t *testing.T) {
 		{"copies of one stage", source + ` copies="1025"/>`, "from 1 to 1024"},
 		{"copies in all", source + ` copies="1024"/><stage name="m" builtin="simulate"/>`, "at most 1024 copies"},
 		{"stages", numbered(`<stage name="s%d" builtin="merge"><input from="s%d"/></stage>`, 1025), "at most 1024 copies"},
-		{"connections", source + ` copies="113"/><stage name="m" builtin="merge" copies="145"><input from="n"/></stage>`, "16384 connections"},
-		{"inputs", source + `/><stage name="m" builtin="merge">` + numbered(`<input from="n" output="%d-%d"/>`, 16385) + `</stage>`, "16384 connections"},
+		{"connections", source + ` copies="113"/>
+			<stage name="m" builtin="merge" copies="145"><input from="n"/></stage>`, "16384 connections"},
+		{"inputs", source + `/><stage name="m" builtin="merge">` + numbered(`<input from="n" output="%d-%d"/>`,
+			16385) + `</stage>`, "16384 connections"},
 		{"settings that double", `<setting name="s0" default="x"/>` + numbered(`<setting name="s%[2]d" default="${s%[1]d}${s%[1]d}"/>`, 60), "more than 8MiB"},
 		{"name", `<stage builtin="simulate" name="` + strings.Repeat("n", 65) + `"/>`, "up to 64 letters"},
 		{"CPUs", `<node name="n" cpus="65537"/>`, "from 1 to 65536"},

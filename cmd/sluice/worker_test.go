@@ -55,7 +55,8 @@ func TestAWorkerLeavesNearItsTimeLimit(t *testing.T) {
 	t.Parallel()
 	_, u := hireWorker(t, "")
 	// After one task there is time left, but not enough for another as long.
-	if said := u.run(0, "worker", "j", "--time", "3s", "--shell", "sleep 1.5; echo {/}").stdout.String(); strings.Count(said, "\n") > 1 {
+	said := u.run(0, "worker", "j", "--time", "3s", "--shell", "sleep 1.5; echo {/}").stdout.String()
+	if strings.Count(said, "\n") > 1 {
 		t.Errorf("it ran %q", said)
 	}
 }

@@ -30,7 +30,10 @@ func init() {
 	testStages["simulate"] = func(ctx context.Context, env *gates.Env) (gates.Stage, error) {
 		simulate, err := builtin.Stages()["simulate"](ctx, env)
 		start := sync.OnceFunc(func() { time.Sleep(time.Duration(env.Copy)) })
-		return gates.Func(func(ctx context.Context, in gates.Batch) error { start(); return simulate.Process(ctx, in) }), err
+		return gates.Func(func(ctx context.Context, in gates.Batch) error {
+			start()
+			return simulate.Process(ctx, in)
+		}), err
 	}
 }
 
@@ -64,7 +67,8 @@ func wantSettled(t *testing.T, values []float64, after time.Duration, optimum, t
 	t.Helper()
 	for i := len(values) - 1; i >= steps(after); i-- {
 		if math.Abs(values[i]/optimum-1) > tolerance {
-			t.Fatalf("after %v the value is %.4f, want %.4f within %v\n%.3f", time.Duration(i)*adapt.Period, values[i], optimum, tolerance, values)
+			t.Fatalf("after %v the value is %.4f, want %.4f within %v\n%.3f", time.Duration(i)*adapt.Period,
+				values[i], optimum, tolerance, values)
 		}
 	}
 }
@@ -92,7 +96,8 @@ func TestCompSteerFindsTheOptimum(t *testing.T) {
 			t.Run(fmt.Sprint(algorithm.name, tc), func(t *testing.T) {
 				t.Parallel()
 				synctest.Test(t, func(t *testing.T) {
-					settings := map[string]string{"rate": tc.rate, "cost": tc.cost + hair.String(), "link": tc.link, "start": tc.start, "adaptation": algorithm.name}
+					settings := map[string]string{"rate": tc.rate, "cost": tc.cost + hair.String(), "link": tc.link,
+						"start": tc.start, "adaptation": algorithm.name}
 					values := trace(t, example(t, "comp-steer.xml", settings, nil), algorithm.cold+15*time.Second)
 					wantSettled(t, values, algorithm.cold, tc.optimum, algorithm.tolerance)
 				})
@@ -125,7 +130,8 @@ func TestAChangeOfLoad(t *testing.T) {
 						}
 						return tc.after * time.Millisecond
 					})
-					a := example(t, "comp-steer.xml", map[string]string{"adaptation": algorithm.name}, map[string]gates.Maker{"analyze": analyze})
+					a := example(t, "comp-steer.xml", map[string]string{"adaptation": algorithm.name},
+						map[string]gates.Maker{"analyze": analyze})
 					values := trace(t, a, change+time.Minute)[steps(change):]
 					wantSettled(t, values, algorithm.changed, 1000/160.0/float64(tc.after), algorithm.tolerance)
 				})
@@ -143,12 +149,16 @@ func TestOtherShapesOfParameter(t *testing.T) {
 		optimum    float64
 	}{
 		{"its own cost", `<parameter name="p" min="1" max="100"/>`, func(p float64) float64 { return p / 20 }, 20},
-		{"higher is faster", `<parameter name="p" min="1" max="100" higher="faster"/>`, func(p float64) float64 { return 8 / p }, 8},
+		{"higher is faster", `<parameter name="p" min="1" max="100" higher="faster"/>`,
+			func(p float64) float64 { return 8 / p }, 8},
 		{"a range from zero", `<parameter name="p" min="0" max="10"/>`, func(p float64) float64 { return 0.5 + p/10 }, 5},
-		{"a square law", `<parameter name="p" min="1" max="10" initial="2"/>`, func(p float64) float64 { return p * p / 16 }, 4},
-		{"two samplers in series", `<stage name="s1" ` + sampler + `<input from="n"/></stage><stage name="s2" ` + sampler + `<input from="s1"/></stage>
+		{"a square law", `<parameter name="p" min="1" max="10" initial="2"/>`,
+			func(p float64) float64 { return p * p / 16 }, 4},
+		{"two samplers in series", `<stage name="s1" ` + sampler + `<input from="n"/></stage>
+			<stage name="s2" ` + sampler + `<input from="s1"/></stage>
 			<stage name="a" builtin="analyze"><input from="s2"/><set name="cost" value="4ms7ns"/></stage>`, nil, 0.5},
-		{"four samplers side by side", `<stage name="m" builtin="simulate" rate="1000" copies="4"/><stage name="s" copies="4" ` + sampler + `<input from="m"/></stage>
+		{"four samplers side by side", `<stage name="m" builtin="simulate" rate="1000" copies="4"/>
+			<stage name="s" copies="4" ` + sampler + `<input from="m"/></stage>
 			<stage name="a" builtin="analyze"><input from="s"/><set name="cost" value="1ms7ns"/></stage>`, nil, 0.25},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -158,7 +168,9 @@ func TestOtherShapesOfParameter(t *testing.T) {
 				if tc.cost != nil {
 					body = `<stage name="w" builtin="work"><input from="n"/>` + body + `</stage>`
 				}
-				work := costly(func(env *gates.Env) time.Duration { return time.Duration(tc.cost(env.Parameters["p"].Value()) * 1e6) })
+				work := costly(func(env *gates.Env) time.Duration {
+					return time.Duration(tc.cost(env.Parameters["p"].Value()) * 1e6)
+				})
 				values := trace(t, load(t, source+body, map[string]gates.Maker{"work": work}), 70*time.Second)
 				wantSettled(t, values, 50*time.Second, tc.optimum, 0.05)
 			})
@@ -179,7 +191,8 @@ func TestASourceThatSetsItsOwnPace(t *testing.T) {
 		}
 		a := load(t, `<stage name="n" builtin="instrument" rate="live"/>
 			<stage name="s" builtin="sample"><input from="n"/><parameter name="sampling" min="0.01" max="1"/></stage>
-			<stage name="a" builtin="analyze"><input from="s"/><set name="cost" value="2.5ms7ns"/></stage>`, map[string]gates.Maker{"instrument": instrument})
+			<stage name="a" builtin="analyze"><input from="s"/><set name="cost" value="2.5ms7ns"/></stage>`,
+			map[string]gates.Maker{"instrument": instrument})
 		wantSettled(t, trace(t, a, 45*time.Second), 25*time.Second, 0.4, 0.03)
 	})
 }
@@ -196,8 +209,10 @@ func TestADeadlineBuysTheBestAccuracyThatMeetsIt(t *testing.T) {
 			t.Run(fmt.Sprint(algorithm.name, tc), func(t *testing.T) {
 				t.Parallel()
 				synctest.Test(t, func(t *testing.T) {
-					a := loadWith(t, `adaptation="`+algorithm.name+`"`, `<dataset name="d" deadline="`+tc.deadline.String()+`"/>
-						<stage name="s" builtin="sample" copies="`+tc.copies+`"><input from="d"/><parameter name="sampling" min="0.01" max="1"/></stage>
+					a := loadWith(t, `adaptation="`+algorithm.name+`"`,
+						`<dataset name="d" deadline="`+tc.deadline.String()+`"/>
+						<stage name="s" builtin="sample" copies="`+tc.copies+`">
+						<input from="d"/><parameter name="sampling" min="0.01" max="1"/></stage>
 						<stage name="a" builtin="analyze"><input from="s"/><set name="cost" value="1ms7ns"/></stage>`, nil)
 					files := tasks(t, strings.Repeat("123456789\n", lines/tc.files))[0].Files
 					all := make([]launch.Task, tc.files)
@@ -211,7 +226,8 @@ func TestADeadlineBuysTheBestAccuracyThatMeetsIt(t *testing.T) {
 					_, _ = fmt.Sscanf(result, "readings %f", &readings)
 					share, took := readings/lines, time.Since(start)
 					if err != nil || took > tc.deadline || share < tc.least || share > tc.most {
-						t.Fatalf("analyzed %.3f of the records in %v (%v); want %v to %v", share, took, err, tc.least, tc.most)
+						t.Fatalf("analyzed %.3f of the records in %v (%v); want %v to %v", share, took, err, tc.least,
+							tc.most)
 					}
 					var stated float64
 					notes := r.Status().Notes
@@ -226,17 +242,20 @@ func TestADeadlineBuysTheBestAccuracyThatMeetsIt(t *testing.T) {
 }
 
 func TestSummariesAreAsLargeAsTheLinkAllows(t *testing.T) {
-	for link, entries := range map[string]float64{"1kB": 1000 / 8, "10kB": 10000 / 8} { // five digits, a count and a length come to 7 or 8 bytes
+	// five digits, a count and a length come to 7 or 8 bytes
+	for link, entries := range map[string]float64{"1kB": 1000 / 8, "10kB": 10000 / 8} {
 		t.Run(link, func(t *testing.T) {
 			t.Parallel()
 			synctest.Test(t, func(t *testing.T) {
 				a := example(t, "count-samps.xml", map[string]string{"rate": "3kB", "link": link, "sources": "1"}, nil)
 				start := time.Now()
-				_, r, err := run(t.Context(), a, launch.Options{}, tasks(t, numbers(10000, 24999))...) // 30 s of values that are all new
+				// 30 s of values that are all new
+				_, r, err := run(t.Context(), a, launch.Options{}, tasks(t, numbers(10000, 24999))...)
 				if took := time.Since(start); err != nil || took > 33*time.Second {
 					t.Errorf("it took %v (%v), want little over 30s", took, err)
 				}
-				if sizes := r.Status().Stages[1].Parameters[0].History[10:]; slices.Min(sizes) < 0.85*entries || slices.Max(sizes) > 1.25*entries {
+				if sizes := r.Status().Stages[1].Parameters[0].History[10:]; slices.Min(sizes) < 0.85*entries ||
+					slices.Max(sizes) > 1.25*entries {
 					t.Errorf("sizes = %.0f, want about %v", sizes, entries)
 				}
 			})

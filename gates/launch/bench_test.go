@@ -35,7 +35,9 @@ func init() {
 			return nil
 		}), nil
 	}
-	testStages["add"] = func(_ context.Context, env *gates.Env) (gates.Stage, error) { return &adder{sum{out: env.Out()}}, nil }
+	testStages["add"] = func(_ context.Context, env *gates.Env) (gates.Stage, error) {
+		return &adder{sum{out: env.Out()}}, nil
+	}
 }
 
 type adder struct{ sum }
@@ -56,11 +58,13 @@ func BenchmarkThreeStages(b *testing.B) {
 	}{
 		{"one process", `builtin="double">`, launch.Options{}},
 		{"three processes over gRPC", `builtin="double" node="b">`, apart},
-		{"a program in the middle", `><program command="${self}"><arg>stage</arg><arg>double</arg></program>`, launch.Options{}},
+		{"a program in the middle", `><program command="${self}"><arg>stage</arg><arg>double</arg></program>`,
+			launch.Options{}},
 	} {
 		b.Run(tc.name, func(b *testing.B) {
 			a := load(b, fmt.Sprintf(`<stage name="i" builtin="items" node="a"><set name="n" value="%d"/></stage>
-				<stage name="d" %s<input from="i"/></stage><stage name="s" builtin="add"><input from="d"/></stage>`, items, tc.middle), nil)
+				<stage name="d" %s<input from="i"/></stage><stage name="s" builtin="add"><input from="d"/></stage>`,
+				items, tc.middle), nil)
 			for b.Loop() {
 				if got := mustRun(b, a, tc.options); got != fmt.Sprintln(items*(items-1)) {
 					b.Fatalf("the sum is %s", got)

@@ -44,7 +44,8 @@ var testStages = map[string]gates.Maker{
 		to, err := strconv.Atoi(env.Settings["to"])
 		n := 0
 		return gates.Func(func(context.Context, gates.Batch) error {
-			if n++; n > to {
+			n++
+			if n > to {
 				return io.EOF
 			}
 			env.Out().Emit(strconv.AppendInt(nil, int64(n), 10))

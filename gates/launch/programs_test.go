@@ -16,7 +16,8 @@ import (
 
 func TestAGoProgramSavesAndRestores(t *testing.T) {
 	a := load(t, `<dataset name="d"/>
-		<stage name="total" node="a"><program command="${self}"><arg>stage</arg><arg>sum</arg></program><input from="d"/></stage>`, nil)
+		<stage name="total" node="a"><program command="${self}"><arg>stage</arg><arg>sum</arg></program>
+		<input from="d"/></stage>`, nil)
 	all, options := tasks(t, numbers(1, 50000), numbers(50001, 100000)), apart
 	var last launch.Checkpoint
 	options.Save = func(c launch.Checkpoint) error { last = c; return nil }
@@ -42,7 +43,8 @@ func TestProgramsAsSources(t *testing.T) {
 }
 
 func TestStopEndsASourceThatIsWaiting(t *testing.T) {
-	a := load(t, `<stage name="n" rate="live"><filter command="sh"><arg>-c</arg><arg>echo 4; echo 5; sleep 1000</arg></filter></stage>
+	a := load(t, `<stage name="n" rate="live">
+		<filter command="sh"><arg>-c</arg><arg>echo 4; echo 5; sleep 1000</arg></filter></stage>
 		<stage name="total" builtin="sum"><input from="n"/></stage>`, nil)
 	var result lockedBuffer
 	r := a.Start(t.Context(), launch.Options{Result: &result})
@@ -61,7 +63,8 @@ func TestFilters(t *testing.T) {
 		{"head -n 2", "1\n2\n"},
 		{"cat >/dev/null; printf 'no newline'", "no newline\n"},
 	} {
-		a := load(t, `<dataset name="d"/><stage name="f"><filter command="sh"><arg>-c</arg><arg>`+tc.script+`</arg></filter><input from="d"/></stage>`, nil)
+		a := load(t, `<dataset name="d"/><stage name="f">
+			<filter command="sh"><arg>-c</arg><arg>`+tc.script+`</arg></filter><input from="d"/></stage>`, nil)
 		if got := mustRun(t, a, launch.Options{}, tasks(t, numbers(1, n))...); got != tc.want {
 			t.Errorf("%s gave %d bytes, starting %.20q; want %d", tc.script, len(got), got, len(tc.want))
 		}
@@ -72,7 +75,8 @@ func TestMistakenPrograms(t *testing.T) {
 	for _, tc := range []struct{ code, want string }{
 		{`<program command="cat"/>`, "<filter>"},
 		{`<program command="echo"><arg>hello</arg></program>`, `"hello\n" is not a message`},
-		{`<program command="echo"><arg>{"op":"show","lines":[3]}</arg></program>`, `"lines" has a number where a string belongs`},
+		{`<program command="echo"><arg>{"op":"show","lines":[3]}</arg></program>`,
+			`"lines" has a number where a string belongs`},
 		{`<program command="python3 words.py"/>`, "put each argument in an <arg>"},
 		{`<program command="true"/>`, "exited before its work was done"},
 		{`<program command="no-such-program"/>`, "not found"},
@@ -102,7 +106,8 @@ func TestThePythonExample(t *testing.T) {
 	if want := "the 6001\ncat 6000\ncafé 3000\n"; got != want || err != nil {
 		t.Errorf("got %q, %v; want %q", got, err, want)
 	}
-	if states := string(last.States["words.1"]) + string(last.States["words.2"]); !strings.Contains(states, `"words": 15000`) {
+	states := string(last.States["words.1"]) + string(last.States["words.2"])
+	if !strings.Contains(states, `"words": 15000`) {
 		t.Errorf("saved states = %s, want 15000 words", states)
 	}
 	if notes := r.Status().Notes; len(notes) > 0 {
@@ -114,7 +119,8 @@ func TestAPythonProgramThatForgetsToFlush(t *testing.T) {
 	t.Setenv("PYTHONUNBUFFERED", "")
 	const script = `import sys
 for line in sys.stdin: print('{"op":"done","end":true}')`
-	a := load(t, `<stage name="s"><program command="`+testbed.Program(t, "python3")+`" src="`+write(t, "s.py", script)+`"/></stage>`, nil)
+	python := testbed.Program(t, "python3")
+	a := load(t, `<stage name="s"><program command="`+python+`" src="`+write(t, "s.py", script)+`"/></stage>`, nil)
 	if got := mustRun(t, a, launch.Options{}); got != "" {
 		t.Errorf("got %q, want no records", got)
 	}

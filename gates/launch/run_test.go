@@ -30,7 +30,8 @@ func TestRecordsKeepTheirOrderAcrossNodes(t *testing.T) {
 }
 
 func TestNamedOutputs(t *testing.T) {
-	for name, code := range map[string]string{"built in": `builtin="split">`, "program": `><program command="${self}"><arg>stage</arg><arg>split</arg></program>`} {
+	for name, code := range map[string]string{"built in": `builtin="split">`,
+		"program": `><program command="${self}"><arg>stage</arg><arg>split</arg></program>`} {
 		t.Run(name, func(t *testing.T) {
 			a := load(t, `<dataset name="d"/>
 				<stage name="s" `+code+`<input from="d"/></stage>
@@ -49,7 +50,8 @@ func randomGraph(random *rand.Rand) (body string, paths int) {
 	body, reach := `<dataset name="s0"/>`, []int{1}
 	var inputs string
 	for i := 1; i <= 4; i++ {
-		body += fmt.Sprintf(`<stage name="s%d" builtin="pass" copies="%d" node="%s">`, i, 1+random.IntN(3), []string{"", "a", "b"}[random.IntN(3)])
+		body += fmt.Sprintf(`<stage name="s%d" builtin="pass" copies="%d" node="%s">`, i, 1+random.IntN(3),
+			[]string{"", "a", "b"}[random.IntN(3)])
 		reach = append(reach, 0)
 		for _, from := range random.Perm(i)[:1+random.IntN(i)] {
 			body += fmt.Sprintf(`<input from="s%d"/>`, from)
@@ -75,7 +77,10 @@ func TestEveryCheckpointHoldsExactlyItsTasks(t *testing.T) {
 		body, paths := randomGraph(rand.New(rand.NewPCG(seed, 0)))
 		a := load(t, body, nil)
 		var saved []launch.Checkpoint
-		options := launch.Options{Placer: inProcess, Save: func(c launch.Checkpoint) error { saved = append(saved, c); return nil }}
+		options := launch.Options{Placer: inProcess, Save: func(c launch.Checkpoint) error {
+			saved = append(saved, c)
+			return nil
+		}}
 		want := fmt.Sprintln(paths * (files*perFile - 1) * files * perFile / 2)
 		if got := mustRun(t, a, options, all...); got != want || len(saved) == 0 {
 			t.Fatalf("seed %d: sum = %q with %d checkpoints, want %q and some\n%s", seed, got, len(saved), want, body)
@@ -105,7 +110,8 @@ func TestEveryCheckpointHoldsExactlyItsTasks(t *testing.T) {
 
 func TestAStageThatCannotSaveMeansNoCheckpoint(t *testing.T) {
 	a := load(t, `<dataset name="d"/><stage name="s"><filter command="cat"/><input from="d"/></stage>`, nil)
-	mustRun(t, a, launch.Options{Save: func(launch.Checkpoint) error { return errors.New("there must be none") }}, tasks(t, "1\n", "2\n")...)
+	mustRun(t, a, launch.Options{Save: func(launch.Checkpoint) error { return errors.New("there must be none") }},
+		tasks(t, "1\n", "2\n")...)
 }
 
 func TestATaskIsNeverReadTwice(t *testing.T) {
@@ -146,7 +152,8 @@ func TestBackPressureBoundsQueuesAndDropsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := load(t, `
 			<stage name="n" builtin="numbers"><set name="to" value="20000"/></stage>
-			<stage name="s" builtin="sample"><input from="n"/><parameter name="sampling" min="0.01" max="1" initial="0.1"/></stage>
+			<stage name="s" builtin="sample">
+			<input from="n"/><parameter name="sampling" min="0.01" max="1" initial="0.1"/></stage>
 			<stage name="a" builtin="analyze"><input from="s"/><set name="cost" value="1ms"/></stage>`, nil)
 		result, r, err := run(t.Context(), a, launch.Options{})
 		if err != nil || !strings.HasPrefix(result, "readings 20000\n") {
@@ -190,7 +197,8 @@ func TestANodeThatCannotSeeAFileReadsItThroughTheLauncher(t *testing.T) {
 		if dir == "elsewhere" {
 			t.Chdir(t.TempDir())
 		}
-		if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(dir+"/data", []byte(numbers(1, 100000*len(dir))), 0o600)); err != nil {
+		if err := errors.Join(os.MkdirAll(dir, 0o700),
+			os.WriteFile(dir+"/data", []byte(numbers(1, 100000*len(dir))), 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -201,7 +209,8 @@ func TestANodeThatCannotSeeAFileReadsItThroughTheLauncher(t *testing.T) {
 }
 
 func TestNeedsThatNoMachineMeets(t *testing.T) {
-	for needs, want := range map[string]string{`cpus="60000"`: "60000 CPUs", `memory="900TB"`: "900 TB of memory", `hosts="far.invalid"`: "the host far.invalid"} {
+	for needs, want := range map[string]string{`cpus="60000"`: "60000 CPUs", `memory="900TB"`: "900 TB of memory",
+		`hosts="far.invalid"`: "the host far.invalid"} {
 		a := load(t, `<node name="big" `+needs+`/><stage name="s" builtin="simulate" node="big"/>`, nil)
 		_, _, err := run(t.Context(), a, apart)
 		wantError(t, err, "node big", want, "`on`")

@@ -51,7 +51,9 @@ func TestAHungStageIsNamedAndTimesOut(t *testing.T) {
 			a := load(t, `<dataset name="d"/><stage name="before" builtin="pass"><input from="d"/></stage>
 				<stage name="stuck" builtin="hang" `+tc.attribute+`>
 				<input from="before"/><set name="in" value="`+tc.method+`"/></stage>`, hanging)
-			options := launch.Options{Timeout: tc.timeout, SaveAtEnd: true, Save: func(launch.Checkpoint) error { return nil }}
+			options := launch.Options{Timeout: tc.timeout, SaveAtEnd: true, Save: func(launch.Checkpoint) error {
+				return nil
+			}}
 			r := a.Start(t.Context(), options)
 			task := tasks(t, numbers(1, 1000))[0]
 			go func() {

@@ -48,7 +48,8 @@ func newRig(t *testing.T, size float64, footprint int) *rig {
 	summary.Suggest(size)
 	merge, _ := newMerger(t.Context(), &gates.Env{Show: func(v gates.View) { r.view = v }})
 	count, err := newCounter(t.Context(), &gates.Env{
-		Settings: map[string]string{"footprint": strconv.Itoa(footprint)}, Parameters: map[string]*gates.Parameter{"summary": summary},
+		Settings:   map[string]string{"footprint": strconv.Itoa(footprint)},
+		Parameters: map[string]*gates.Parameter{"summary": summary},
 		Outputs: map[string]*gates.Output{"": gates.NewOutput(func(b gates.Batch) int {
 			if err := merge.Process(t.Context(), b); err != nil {
 				t.Fatal(err)
@@ -91,14 +92,16 @@ func TestShortAndLongValuesCountAsInAMap(t *testing.T) {
 		want[values[i]]++
 	}
 	r := newRig(t, 10, len(values))
-	if r.count(values...); !maps.Equal(asMap(r.counter.sample.counts), want) {
+	r.count(values...)
+	if !maps.Equal(asMap(r.counter.sample.counts), want) {
 		t.Errorf("the counter holds %d values that differ from the map's %d", r.counter.sample.counts.size, len(want))
 	}
 }
 
 func TestAShortSummaryStatesItsError(t *testing.T) {
 	r := newRig(t, 2, 10)
-	if got := r.count(strings.Fields("a a a b b c c d")...); len(got) != 2 || got[0] != "a 3" || !strings.Contains(r.view.Note, "up to 2 too low") {
+	if got := r.count(strings.Fields("a a a b b c c d")...); len(got) != 2 || got[0] != "a 3" ||
+		!strings.Contains(r.view.Note, "up to 2 too low") {
 		t.Errorf("got %q with the note %q", got, r.view.Note)
 	}
 }

@@ -58,7 +58,8 @@ type duplex struct {
 
 func TestANetworkThatIsNotDeclaredIsMeasured(t *testing.T) {
 	a, err := app.Parse([]byte(`<application><node name="far"/><stage name="n" builtin="simulate" node="far" rate="100003"/>
-		<stage name="s" builtin="sample"><input from="n"/><parameter name="sampling" min="0.01" max="1" initial="0.01"/></stage>
+		<stage name="s" builtin="sample"><input from="n"/>
+		<parameter name="sampling" min="0.01" max="1" initial="0.01"/></stage>
 		</application>`), "app.xml", nil, []string{"simulate", "sample"})
 	if err != nil {
 		t.Fatal(err)

@@ -47,7 +47,8 @@ func TestLinesAsPeopleSaveThem(t *testing.T) {
 		"a\n\nbé\n", "a\n\nbé", "a\r\n\r\nbé\r\n", "a\r\rbé\r", "\ufeffa\n\nbé\n", "\xff\xfea\x00\n\x00\n\x00b\x00\xe9\x00",
 		zipped("a\n\nbé\n"), zipped("a\n") + zipped("\nbé\n"),
 	} {
-		if got, err := readAll(iotest.OneByteReader(strings.NewReader(text)), "f", 0); err != nil || !slices.Equal(got, []string{"a", "", "bé"}) {
+		if got, err := readAll(iotest.OneByteReader(strings.NewReader(text)), "f", 0); err != nil ||
+			!slices.Equal(got, []string{"a", "", "bé"}) {
 			t.Errorf("%q gave %q, %v", text, got, err)
 		}
 	}
@@ -56,7 +57,8 @@ func TestLinesAsPeopleSaveThem(t *testing.T) {
 func TestRecordsOfOneSize(t *testing.T) {
 	const text = "\x1f\x8b\x08\nab\r\n"
 	for name, content := range map[string]string{"f.bin": text, "f.bin.gz": zipped(text)} {
-		if got, err := readAll(strings.NewReader(content), name, 4); err != nil || !slices.Equal(got, []string{text[:4], text[4:]}) {
+		if got, err := readAll(strings.NewReader(content), name, 4); err != nil ||
+			!slices.Equal(got, []string{text[:4], text[4:]}) {
 			t.Errorf("%s gave %q, %v", name, got, err)
 		}
 	}

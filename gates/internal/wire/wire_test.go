@@ -49,7 +49,8 @@ func TestOnlyTheLaunchsOwnCredentialsAreServed(t *testing.T) {
 	}
 	for name, transport := range map[string]credentials.TransportCredentials{
 		"no TLS": insecure.NewCredentials(), "no certificate": trusting(),
-		"another launch's certificate": trusting(tls.Certificate{Certificate: [][]byte{other.Certificate}, PrivateKey: other.Key}),
+		"another launch's certificate": trusting(tls.Certificate{Certificate: [][]byte{other.Certificate},
+			PrivateKey: other.Key}),
 	} {
 		conn, err := grpc.NewClient(server.Address, grpc.WithTransportCredentials(transport), grpc.WithNoProxy())
 		if _, err := fetch(&Client{conn}, err); err == nil || served.Load() != 1 {

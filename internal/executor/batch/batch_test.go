@@ -42,7 +42,8 @@ func TestSlurm(t *testing.T) {
 			"as one word": {SubmitArgs: []string{"physics"}}, "leave it out": {SubmitArgs: []string{"--job-name=x"}},
 			"`transfer` needs": {Transfer: true}, "is not available": {Memory: 1 << 40},
 		}),
-		"needs reach the system": needs(model.Cluster{CPUs: 2, Memory: 100 << 20, WallTime: model.Duration(61 * time.Second), Queue: "main", SubmitArgs: []string{"--comment=a b"}},
+		"needs reach the system": needs(model.Cluster{CPUs: 2, Memory: 100 << 20,
+			WallTime: model.Duration(61 * time.Second), Queue: "main", SubmitArgs: []string{"--comment=a b"}},
 			"2 100M 2:00 main a b\n", "squeue", "--noheader", "--format=%c %m %l %P %k", "--jobs"),
 	})
 }
@@ -50,11 +51,15 @@ func TestSlurm(t *testing.T) {
 func TestHTCondor(t *testing.T) {
 	runScenarios(t, "htcondor", scenarios{
 		"mistakes are refused at once": mistakes(map[string]model.Cluster{
-			"condor_submit": {SubmitArgs: []string{"requirements = ((("}}, "not a line": {SubmitArgs: []string{"a=1\nqueue"}},
-			"add `transfer: true`": {SubmitArgs: []string{"should_transfer_files=YES"}}, "accounting group": {Queue: "$(x)"},
+			"condor_submit":        {SubmitArgs: []string{"requirements = ((("}},
+			"not a line":           {SubmitArgs: []string{"a=1\nqueue"}},
+			"add `transfer: true`": {SubmitArgs: []string{"should_transfer_files=YES"}},
+			"accounting group":     {Queue: "$(x)"},
 		}),
-		"needs reach the system": needs(model.Cluster{CPUs: 2, Memory: 100 << 20, WallTime: model.Duration(time.Hour), Queue: "physics", SubmitArgs: []string{`+Note="a b"`}},
-			"2 100 3600 physics a b\n", "condor_q", "-af", "RequestCpus", "RequestMemory", "AllowedExecuteDuration", "AcctGroup", "Note", "-nobatch"),
+		"needs reach the system": needs(model.Cluster{CPUs: 2, Memory: 100 << 20, WallTime: model.Duration(time.Hour),
+			Queue: "physics", SubmitArgs: []string{`+Note="a b"`}},
+			"2 100 3600 physics a b\n", "condor_q", "-af", "RequestCpus", "RequestMemory", "AllowedExecuteDuration",
+			"AcctGroup", "Note", "-nobatch"),
 		"the time limit holds":            timeLimit,
 		"files travel by transfer":        transfer,
 		"a job that fits nowhere says so": checkFit,
@@ -80,7 +85,8 @@ func outputAndExitCodes(r *fixture) {
 	r.start(r.t.Context(), r.attempt(1, oddName))(executor.Succeeded, "")
 	failed := r.start(r.t.Context(), r.attempt(4, "plain"))(executor.Failed, "exit status 3")
 	r.close(false)
-	if got, want := r.stdout.String()+r.stderr.String(), oddName+"\nplain\n"+strings.Repeat(r.dir+" ftp://me@host/file\n", 2); got != want {
+	want := oddName + "\nplain\n" + strings.Repeat(r.dir+" ftp://me@host/file\n", 2)
+	if got := r.stdout.String() + r.stderr.String(); got != want {
 		r.t.Errorf("the output is %q, want %q", got, want)
 	}
 	if !strings.Contains(string(failed.Log), "plain\n") || !strings.Contains(failed.Command, "stage/4/plain") {
@@ -243,7 +249,8 @@ func restart(r *fixture) {
 		a.Resumed = true
 		ends := r.start(r.t.Context(), a)
 		if a.Token == runs.Token {
-			r.awaitLines("list.calls", strings.Count(r.read("list.calls"), "\n")+3) // for longer than a vanished job is given
+			// for longer than a vanished job is given
+			r.awaitLines("list.calls", strings.Count(r.read("list.calls"), "\n")+3)
 			r.write("go2", "")
 		}
 		ends(executor.Succeeded, "")
@@ -338,7 +345,10 @@ echo "${RIG:-no environment}" >&2
 mkdir results; echo kept >results/a,b; echo beside >"$1.png"; echo up >"$3/up"; echo junk >"$4/junk"`)
 	r.write("with/deep/ref", "ref\n")
 	r.spec.Command, r.spec.Stdout = []string{"tools/reduce", "{}", "{ref}", "{out}", "{scratch}"}, "out/{/}"
-	r.spec.Transfer, r.spec.Scratch, r.spec.UploadTo, r.spec.With = true, 1<<20, "ftp://host/", map[string]string{"ref": "ftp://host/with/"}
+	r.spec.Transfer = true
+	r.spec.Scratch = 1 << 20
+	r.spec.UploadTo = "ftp://host/"
+	r.spec.With = map[string]string{"ref": "ftp://host/with/"}
 	r.open("")
 	name := "-a, b $(x) 'c\""
 	a := r.attempt(1, name)
@@ -346,7 +356,8 @@ mkdir results; echo kept >results/a,b; echo beside >"$1.png"; echo up >"$3/up"; 
 	r.start(r.t.Context(), a)(executor.Succeeded, "")
 	r.close(true)
 	for path, want := range map[string]string{
-		"out/" + name: name + "\nref\n", "results/a,b": "kept\n", "stage/1/" + name + ".png": "beside\n", "scratch/out/up": "up\n", "scratch/junk": "",
+		"out/" + name: name + "\nref\n", "results/a,b": "kept\n", "stage/1/" + name + ".png": "beside\n",
+		"scratch/out/up": "up\n", "scratch/junk": "",
 	} {
 		if got := r.read(path); got != want {
 			r.t.Errorf("%s holds %q, want %q", path, got, want)
@@ -359,7 +370,8 @@ mkdir results; echo kept >results/a,b; echo beside >"$1.png"; echo up >"$3/up"; 
 
 func TestMissingCommands(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
-	for place, want := range map[model.Place]string{model.Slurm: "sbatch was not found", model.HTCondor: "condor_submit was not found", "pbs": "`on` takes"} {
+	for place, want := range map[model.Place]string{model.Slurm: "sbatch was not found",
+		model.HTCondor: "condor_submit was not found", "pbs": "`on` takes"} {
 		spec := model.JobSpec{Command: []string{"/bin/sh"}, Cluster: model.Cluster{On: place}}
 		_, err := batch.New(model.Job{JobSpec: spec}, executor.Site{Dir: t.TempDir()}, batch.Options{})
 		if !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), want) {

@@ -67,9 +67,11 @@ func startCluster(t *testing.T, name string) *testbed.Cluster {
 		t.Setenv(variable, value)
 	}
 	bin := t.TempDir()
-	for command, verb := range map[string]string{"sbatch": "submit", "condor_submit": "submit", "squeue": "list", "condor_q": "list"} {
+	for command, verb := range map[string]string{"sbatch": "submit", "condor_submit": "submit", "squeue": "list",
+		"condor_q": "list"} {
 		if path, err := exec.LookPath(command); err == nil {
-			testbed.WriteFile(t, filepath.Join(bin, command), []byte(strings.NewReplacer("{real}", path, "{verb}", verb).Replace(interposer)), 0o755)
+			testbed.WriteFile(t, filepath.Join(bin, command),
+				[]byte(strings.NewReplacer("{real}", path, "{verb}", verb).Replace(interposer)), 0o755)
 		}
 	}
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
@@ -108,7 +110,8 @@ func (r *fixture) site() executor.Site {
 
 func (r *fixture) tryOpen() (err error) {
 	env := append(os.Environ(), "RIG="+r.dir, "SQUEUE_PARTITION=none", "SBATCH_EXPORT=NONE")
-	options := batch.Options{Options: local.Options{Stdout: &r.stdout, Stderr: &r.stderr, Env: env}}.WithTimeouts(r.timeouts)
+	output := local.Options{Stdout: &r.stdout, Stderr: &r.stderr, Env: env}
+	options := batch.Options{Options: output}.WithTimeouts(r.timeouts)
 	r.Executor, err = batch.New(model.Job{JobSpec: r.spec}, r.site(), options)
 	return err
 }
@@ -143,7 +146,9 @@ func (r *fixture) read(name string) string {
 
 func (r *fixture) awaitLines(name string, n int) {
 	r.t.Helper()
-	testbed.Await(r.t, fmt.Sprintf("%s has %d lines", name, n), func() bool { return strings.Count(r.read(name), "\n") >= n })
+	testbed.Await(r.t, fmt.Sprintf("%s has %d lines", name, n), func() bool {
+		return strings.Count(r.read(name), "\n") >= n
+	})
 }
 
 func (r *fixture) awaitReason(phrase string) {

@@ -28,12 +28,15 @@ func placing(r *fixture) {
 	p := r.placer()
 	host := map[model.Place]string{model.Slurm: "n1", model.HTCondor: "127-0-0-1"}[r.spec.On]
 	script := `echo ${SLURM_CPUS_PER_TASK:-$OMP_NUM_THREADS}; echo no route >&2; exit 3`
-	err := p.Run(r.t.Context(), gates.Node{Name: "site.1", Needs: gates.Needs{CPUs: 2, Memory: 1 << 27, Host: host}, Ticket: []byte(script)})
+	err := p.Run(r.t.Context(), gates.Node{Name: "site.1", Needs: gates.Needs{CPUs: 2, Memory: 1 << 27, Host: host},
+		Ticket: []byte(script)})
 	if err == nil || !strings.Contains(err.Error(), "exit status 3") || r.stdout.String() != "2\n" {
 		r.t.Errorf("got %v, with %q CPUs", err, &r.stdout)
 	}
-	for want, needs := range map[string]gates.Needs{"no machine has 99 CPUs": {CPUs: 99}, `no machine called "telescope"`: {Host: "telescope"}} {
-		if err := p.Run(r.t.Context(), gates.Node{Name: "big", Needs: needs}); !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), want) {
+	for want, needs := range map[string]gates.Needs{"no machine has 99 CPUs": {CPUs: 99},
+		`no machine called "telescope"`: {Host: "telescope"}} {
+		if err := p.Run(r.t.Context(), gates.Node{Name: "big", Needs: needs}); !errors.Is(err, model.ErrInvalid) ||
+			!strings.Contains(err.Error(), want) {
 			r.t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -42,7 +45,8 @@ func placing(r *fixture) {
 func evictedNode(r *fixture) {
 	p, ended := r.placer(), make(chan error)
 	go func() {
-		ended <- p.Run(r.t.Context(), gates.Node{Name: "site", Ticket: []byte("echo >>" + r.path("starts") + "; sleep 600")})
+		ended <- p.Run(r.t.Context(), gates.Node{Name: "site",
+			Ticket: []byte("echo >>" + r.path("starts") + "; sleep 600")})
 	}()
 	r.awaitLines("starts", 1)
 	r.cluster.Do(r.t, "evict", r.jobs()[0])

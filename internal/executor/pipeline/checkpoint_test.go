@@ -44,7 +44,8 @@ func TestAResultIsCutBackToItsCheckpoint(t *testing.T) {
 				t.Fatal(err)
 			}
 			resumed := from.Done.Has(1) && from.Done.Has(2) && !from.Done.Has(3) && string(from.States["total"]) == "42"
-			if want := map[bool]string{true: "first\nnext\n", false: "next\n"}[tc.resumes]; resumed != tc.resumes || result.String() != want {
+			if want := map[bool]string{true: "first\nnext\n", false: "next\n"}[tc.resumes]; resumed != tc.resumes ||
+				result.String() != want {
 				t.Errorf("resumed from %+v with the result %q; want %v and %q", from, &result, tc.resumes, want)
 			}
 		})
@@ -77,10 +78,12 @@ func TestAChangeToLocalCodeDiscardsTheCheckpoint(t *testing.T) {
 func TestADamagedCheckpointIsKeptAndNamed(t *testing.T) {
 	dir := t.TempDir()
 	f, _, err := openFolder(dir, codeVersion{})
-	if err != nil || f.save(launch.Checkpoint{}) != nil || f.close() != nil || os.Truncate(f.path(checkpointName), 5) != nil {
+	if err != nil || f.save(launch.Checkpoint{}) != nil || f.close() != nil ||
+		os.Truncate(f.path(checkpointName), 5) != nil {
 		t.Fatal("cannot set up: ", err)
 	}
-	if _, _, err := openFolder(dir, codeVersion{}); err == nil || !strings.Contains(err.Error(), "checkpoint.json is damaged") {
+	if _, _, err := openFolder(dir, codeVersion{}); err == nil ||
+		!strings.Contains(err.Error(), "checkpoint.json is damaged") {
 		t.Errorf("error = %v", err)
 	}
 	if _, err := os.Stat(f.path(checkpointName)); err != nil {
