@@ -2,13 +2,15 @@ LINT_VERSION := v2.15.0
 TOOLS := $(CURDIR)/.tools
 LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build test soak lint servers dist
+PYTHON_BIN := $(or $(SLUICE_TEST_SERVERS),/var/tmp/sluice-test-servers)/python/bin
+
+.PHONY: build test soak lint servers dist python-tools lint-python test-python
 
 build:
 	go build -buildvcs=auto -o bin/ ./cmd/...
 
 # SLUICE_TEST_ALL turns on the tests that are too slow for a plain `go test`.
-test: lint servers
+test: lint servers test-python
 	SLUICE_TEST_ALL=1 go test -race -timeout 30m ./...
 
 # The tests of faults at length: 10,000 simulations, hundreds of kills, 20 minutes of a busy daemon, and a clock that jumps
@@ -20,9 +22,20 @@ soak: servers
 dist:
 	scripts/dist.sh
 
-lint: $(LINT)
+lint: $(LINT) lint-python
 	go vet ./...
 	$(LINT) run
+
+lint-python: python-tools
+	$(PYTHON_BIN)/ruff check .
+	$(PYTHON_BIN)/ruff format --check --exclude '*.md' .
+	$(PYTHON_BIN)/mypy
+
+test-python: python-tools
+	PATH="$(PYTHON_BIN):$$PATH" pytest -q
+
+python-tools:
+	bash scripts/install-python.sh
 
 # A server that cannot be installed makes its tests skip, or fail if CI=true.
 servers:

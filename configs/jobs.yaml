@@ -24,7 +24,7 @@ jobs:
     datasets: [h1]
     template: checksum
 
-  # Workers such as lease_worker.py take this one's tasks.
+  # Workers, such as Python's sluice.Client, take this one's tasks.
   - name: train
     datasets: [l1]
     lease: true

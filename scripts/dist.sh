@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds a tarball for this machine in dist/, and a .deb where dpkg-deb is at hand.
+# Builds a tarball for this machine in dist/, and a wheel and a .deb where python3 and dpkg-deb are at hand.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 out=${1:-dist}
@@ -13,7 +13,17 @@ umask 022
 tree=$work/$name
 mkdir -p "$out" "$tree"/{bin,lib/systemd/system} \
   "$tree"/share/{doc/sluice/examples,man/man1,bash-completion/completions,zsh/vendor-completions,fish/vendor_completions.d}
-go build -buildvcs=true -trimpath -ldflags='-s -w' -o "$tree/bin/" ./cmd/sluice
+if [[ $(uname) == Linux ]]; then
+  # Clusters have older C libraries than build machines do, so the program is linked statically.
+  # The tags leave out the parts of the C library that load others at run time.
+  linking=(-tags 'netgo,osusergo,sqlite_omit_load_extension' -ldflags='-s -w -linkmode=external -extldflags=-static')
+  platform=manylinux2014_$(uname -m).manylinux_2_17_$(uname -m).musllinux_1_1_$(uname -m)
+else
+  export MACOSX_DEPLOYMENT_TARGET=12.0
+  linking=(-ldflags='-s -w')
+  platform=macosx_12_0_$(uname -m)
+fi
+go build -buildvcs=true -trimpath "${linking[@]}" -o "$tree/bin/" ./cmd/sluice
 "$tree/bin/sluice" manual "$tree/share/man/man1"
 gzip -9n "$tree"/share/man/man1/*
 "$tree/bin/sluice" completion bash >"$tree/share/bash-completion/completions/sluice"
@@ -28,6 +38,10 @@ as_root=(--owner=0 --group=0)
 [[ $(uname) == Linux ]] || as_root=(--uid 0 --gid 0)
 tar "${as_root[@]}" -czf "$out/$name.tar.gz" -C "$work" "$name"
 echo "$out/$name.tar.gz"
+
+if command -v python3 >/dev/null; then
+  python3 -B python/build_backend.py "$tree/bin/sluice" "$platform" "$out"
+fi
 
 command -v dpkg-deb >/dev/null || exit 0
 deb=$work/deb
@@ -44,7 +58,7 @@ Architecture: $(dpkg --print-architecture)
 Maintainer: The Sluice maintainers
 Section: science
 Priority: optional
-Depends: libc6 (>= $(getconf GNU_LIBC_VERSION | cut -d' ' -f2)), passwd, init-system-helpers
+Depends: passwd, init-system-helpers
 Recommends: ca-certificates
 Description: process remote datasets far larger than the local disk
  Sluice fetches files just ahead of the jobs that need them, within a budget

@@ -2,12 +2,10 @@ package web_test
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -128,40 +126,4 @@ func TestCancellingAJobStopsItsWorkers(t *testing.T) {
 	if state != model.JobCancelled || err != nil {
 		t.Errorf("the worker ended with %q, %v", state, err)
 	}
-}
-
-func TestThePythonExample(t *testing.T) {
-	t.Parallel()
-	s := apitest.Serve(t, "")
-	s.Admin.NewDataset("d", apitest.Source(t, 6, 100))
-	s.Admin.NewJob("sums", "d", `"lease": true`)
-	s.Admin.NewJob("slow", "d", `"lease": true, "first": 2`)
-	python := func(job string, args ...string) string {
-		cmd := exec.CommandContext(t.Context(), testbed.Program(t, "python3"), append([]string{"-B", "-S"}, args...)...)
-		cmd.Dir = "../configs"
-		cmd.Env = []string{"SLUICE_SERVER=" + s.URL, "SLUICE_TOKEN=" + s.Grant(api.Worker, job).Token}
-		output, err := cmd.CombinedOutput()
-		if err != nil {
-			t.Fatalf("%v\n%s", err, output)
-		}
-		return string(output)
-	}
-	output := python("sums", "lease_worker.py", "sums")
-	for i := range 6 {
-		name := fmt.Sprintf("%02d", i)
-		apitest.MustContain(t, output, fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte(strings.Repeat(name, 50))), name))
-	}
-	const oddName = "caf\xe9 100%.txt"
-	archive := testbed.Vsftpd(t, testbed.VsftpdOptions{})
-	archive.Write(t, oddName, []byte("odd"))
-	s.Admin.NewDataset("odd", archive.URL)
-	s.Admin.NewJob("odd", "odd", `"lease": true`)
-	apitest.MustContain(t, python("odd", "lease_worker.py", "odd"), fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte("odd")), oddName))
-	// The first task outlasts its term, and the second raises an exception.
-	output = python("slow", "-c", `
-import lease_worker, time
-print(lease_worker.work("slow", lambda lease: time.sleep(4) if lease["task"]["number"] == 1 else 1 / 0, ttl="3s"))`)
-	apitest.MustContain(t, output, "failed")
-	s.Admin.Send(200, "GET /jobs/slow", "", `"done":1,"failed":1`)
-	s.Admin.Send(200, "GET /jobs/slow/tasks/2/log", "", "ZeroDivisionError")
 }

@@ -48,7 +48,8 @@ func leaseByTheManual(t *testing.T, u *user, examples []example) {
 	s, server := u.serve(""), testbed.Nginx(t)
 	server.Write(t, "shards/a.tar", nil)
 	server.Write(t, "shards/index.txt", nil)
-	worker := examples[1].at(server.URL).with("python3 configs", testbed.Program(t, "python3")+" "+checkout(t)+"/configs")
+	worker := examples[1].at(server.URL).with("python3", testbed.Program(t, "python3"))
+	u.env = append(u.env, "PYTHONPATH="+checkout(t)+"/python", "SLUICE_BINARY="+u.sluice())
 	u.env = append(u.env, "SLUICE_SERVER="+s.url, "SLUICE_TOKEN="+s.admin.Token)
 	if sums := u.follow(worker).wait(0).stdout.String(); strings.Count(sums, "b855  a.tar\n") != 3 || strings.Contains(sums, "index") {
 		t.Errorf("the worker printed:\n%s", sums)

@@ -1,20 +1,21 @@
 #!/usr/bin/env python3
 """A stage that splits lines into lower-case words, and saves how many it has seen.
 
-Its "sampling" parameter is the share of lines that it looks at. To write a stage
-of your own, keep serve() and replace the class.
+Its "sampling" parameter is the share of lines that it looks at. It speaks the stage protocol by
+hand, as a stage in any language can. With Sluice's Python package, top_words.py needs none of this.
 """
+
 import json
 import re
 import sys
 
 
 class Words:
-    def __init__(self, settings):
-        self.word = re.compile(r"\w{%d,}" % int(settings.get("shortest", "1")))
+    def __init__(self, settings: dict[str, str]) -> None:
+        self.word = re.compile(rf"\w{{{int(settings.get('shortest', '1'))},}}")
         self.state = {"owed": 0.5, "words": 0}
 
-    def process(self, lines, parameters):
+    def process(self, lines: list[str], parameters: dict[str, float]) -> list[str]:
         """Returns the records to emit."""
         words = []
         for line in lines:
@@ -23,23 +24,23 @@ class Words:
                 self.state["owed"] -= 1
                 words += self.word.findall(line.lower())
         self.state["words"] += len(words)
-        send("show", lines=["%d words" % self.state["words"]])
+        send("show", lines=[f"{self.state['words']} words"])
         return words
 
 
-def send(op, payload=b"", **fields):
+def send(op: str, payload: bytes = b"", **fields: object) -> None:
     header = json.dumps({"op": op, "size": len(payload), **fields})
     sys.stdout.buffer.write(header.encode() + b"\n" + payload)
     sys.stdout.buffer.flush()
 
 
-def serve(make_stage):
+def serve() -> None:
     """Answers each request: a line of JSON, then as many bytes as its size says."""
     for header in sys.stdin.buffer:
         request = json.loads(header)
-        payload = sys.stdin.buffer.read(request.get("size", 0))
+        payload = sys.stdin.buffer.read(request["size"])
         if request["op"] == "start":
-            stage = make_stage(request["settings"])
+            stage = Words(request["settings"])
             send("done", saves=True)
         elif request["op"] == "process":
             lines = payload.decode(errors="replace").split("\n")[:-1]
@@ -51,9 +52,9 @@ def serve(make_stage):
         elif request["op"] == "restore":
             stage.state = json.loads(payload)
             send("done")
-        else:  # "finish": nothing is held back
+        else:  # At "finish", nothing is held back.
             send("done")
 
 
 if __name__ == "__main__":
-    serve(Words)
+    serve()

@@ -1,0 +1,105 @@
+from __future__ import annotations
+
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+from conftest import Archive, await_true
+
+import sluice
+
+
+@pytest.fixture
+def admin(binary: str) -> Iterator[sluice.Client]:
+    """Starts a daemon, and returns a client that finds it by its directory."""
+    with subprocess.Popen([binary, "serve", "--dir", "site", "--listen", "127.0.0.1:0"]) as daemon:
+        client = sluice.Client(dir="site")
+
+        def answers() -> bool:
+            try:
+                return bool(client.request("GET", "/site"))
+            except sluice.Error:
+                return False
+
+        try:
+            await_true("the daemon answers", answers)
+            yield client
+        finally:
+            daemon.terminate()
+
+
+def test_a_job_from_submission_to_removal(admin: sluice.Client, archive: Archive) -> None:
+    archive.fill(3)
+    admin.add_dataset("d", archive.url, exclude="02")
+    admin.append("d", [{"url": archive.url + "02", "path": "extra"}])
+    job = admin.submit("j", "d", shell="cat {}; [ {path} != extra -o -e mended ]", workdir=os.getcwd(), paused=True)
+    assert job["state"] == "paused"
+    events = admin.events("j")
+    assert next(events)["kind"] == "gap"
+    admin.resume("j")
+    assert next(events)["state"] == "running"
+    events.close()
+
+    with pytest.raises(sluice.Error, match="ended as failed"):
+        admin.wait("j")
+    (failed,) = admin.tasks("j", "failed")
+    assert admin.log("j", failed["number"]).strip() == "02"
+    Path("mended").touch()
+    admin.retry("j")
+    assert admin.wait("j")["tasks"]["done"] == 3
+
+    assert [job["name"] for job in admin.jobs()] == ["j"]
+    admin.remove("j")
+    admin.remove_dataset("d")
+    assert list(admin.datasets()) == []
+
+
+def test_a_worker(admin: sluice.Client) -> None:
+    Path("data").mkdir()
+    expected = {os.fsdecode(b"caf\xe9 100%"), *map(str, range(120))}
+    for name in expected:
+        Path("data", name).write_bytes(os.fsencode(name))
+    admin.add_dataset("d", Path("data").absolute())
+    admin.submit("j", "d", lease=True)
+    token = admin.request("POST", "/tokens", {"role": "worker", "job": "j"})["secret"]
+    worker = sluice.Client(Path("site/sluice.url").read_text().strip(), token)
+    with pytest.raises(sluice.DeniedError):
+        worker.cancel("j")
+
+    for _ in worker.files("j"):
+        break  # This gives the task back.
+    seen = [task.name for task in worker.files("j") if task.path.read_bytes() == os.fsencode(task.name)]
+    assert sorted(seen) == sorted(expected)
+    assert len(list(admin.tasks("j", "done"))) == len(expected)
+
+
+def test_work_renews_leases_and_reports_exceptions(admin: sluice.Client, archive: Archive) -> None:
+    archive.fill(2)
+    admin.add_dataset("d", archive.url)
+    admin.submit("j", "d", lease=True)
+    handled = []
+
+    def handle(task: sluice.Task) -> None:
+        handled.append(task.name)
+        if task.name == "00":
+            time.sleep(4)  # It outlasts the lease's term.
+        else:
+            raise ZeroDivisionError
+
+    with pytest.raises(sluice.Error, match="ended as failed"):
+        admin.work("j", handle, ttl=3)
+    assert sorted(handled) == ["00", "01"]
+    (failed,) = admin.tasks("j", "failed")
+    assert "ZeroDivisionError" in admin.log("j", failed["number"])
+
+
+def test_refusals_are_typed(admin: sluice.Client) -> None:
+    with pytest.raises(sluice.NotFoundError):
+        admin.job("../site")
+    with pytest.raises(sluice.InvalidError):
+        admin.add_dataset("two words")
+    with pytest.raises(sluice.InvalidError, match="in the clear"):
+        sluice.Client("http://daemon.invalid:7450", "token").job("j")
