@@ -149,6 +149,7 @@ func (b *pythonBench) train(ctx context.Context, t testing.TB) {
 	for _, c := range []struct{ name, how, shards string }{
 		{"local files", "plain", dir + names},
 		{"sluice.files", "sluice", url + names},
+		{"sluice.torch.Dataset, 1 worker", "torch", url + names},
 		{"WebDataset on URLs", "plain", url + names},
 		{"WebDataset on URLs, 8 workers", "workers", url + names},
 	} {

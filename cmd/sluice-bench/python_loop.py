@@ -26,6 +26,10 @@ def train(how: str, shards: str, budget: str, seconds_per_sample: str, limit: st
     samples: Iterable[dict[str, bytes]]
     if how == "sluice":
         samples = through_sluice()
+    elif how == "torch":
+        from sluice.torch import Dataset
+
+        samples = DataLoader(Dataset(shards, read, budget=budget), batch_size=None, num_workers=1, prefetch_factor=16)
     elif how == "workers":
         dataset = webdataset.WebDataset(shards, shardshuffle=False)
         samples = DataLoader(dataset, batch_size=None, num_workers=8, prefetch_factor=16)

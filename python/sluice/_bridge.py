@@ -35,6 +35,7 @@ class Bridge:
     def __init__(
         self, arguments: Sequence[str], request: Mapping[str, object], env: Mapping[str, str] | None = None
     ) -> None:
+        command = [find_binary(), "bridge", *arguments]
         line = _encode(request)
         _lingering[:] = [process for process in _lingering if process.poll() is None]
         self._owner = os.getpid()
@@ -46,7 +47,7 @@ class Bridge:
         with theirs:
             # In a session of its own, the process does not get Ctrl-C. It stops when the socket closes.
             self._process = subprocess.Popen(
-                [find_binary(), "bridge", *arguments],
+                command,
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=self._stderr,

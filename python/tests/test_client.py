@@ -10,6 +10,7 @@ import pytest
 from conftest import Archive, await_true
 
 import sluice
+from sluice._options import DatasetOptions, JobOptions
 
 
 @pytest.fixture
@@ -103,3 +104,9 @@ def test_refusals_are_typed(admin: sluice.Client) -> None:
         admin.add_dataset("two words")
     with pytest.raises(sluice.InvalidError, match="in the clear"):
         sluice.Client("http://daemon.invalid:7450", "token").job("j")
+
+
+def test_every_typed_option_is_in_the_api(admin: sluice.Client) -> None:
+    schemas = admin.request("GET", "/openapi.json")["components"]["schemas"]
+    for options, schema in [(JobOptions, "JobRequest"), (DatasetOptions, "DatasetSpec")]:
+        assert {key.rstrip("_") for key in options.__annotations__} <= schemas[schema]["properties"].keys()

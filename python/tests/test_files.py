@@ -3,6 +3,7 @@ from __future__ import annotations
 import os
 import random
 import signal
+import socket
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 from conftest import Archive, Python, await_true, running, staged
 
 import sluice
+from sluice._options import FilesOptions
 
 
 def names(source: str, **options: object) -> list[str]:
@@ -201,3 +203,20 @@ def test_a_wrong_request(archive: Archive, options: dict[str, object], message: 
     with pytest.raises(sluice.InvalidError, match=message):
         names(archive.url, **options)
     assert running() == []
+
+
+def test_every_typed_option_is_known_to_sluice() -> None:
+    for option in FilesOptions.__annotations__.keys() - {"dir"}:
+        with pytest.raises(sluice.InvalidError) as refusal:
+            names("data", **{option: [[]]})
+        assert "no option" not in str(refusal.value)
+
+
+def test_ctrl_c_while_a_server_is_silent(python: Python) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        script = "import sys, sluice; list(sluice.files(sys.argv[1]))"
+        process = python("-c", script, f"http://127.0.0.1:{server.getsockname()[1]}/file")
+        with server.accept()[0]:
+            process.send_signal(signal.SIGINT)
+            assert process.wait() == -signal.SIGINT
+    await_true("sluice has gone", lambda: not running())
