@@ -15,6 +15,7 @@ func (p *piece) accept(body *remote.Body) error {
 	download := hostpool.Download{
 		Bytes:     p.span.Len(),
 		Resumable: err == nil && p.round.resumable,
+		Due:       p.due,
 		Mirrors:   f.rivalsLocked(p.mirror),
 	}
 	if p.span.End == endless {

@@ -93,38 +93,33 @@ func (w *flow) remove(f *Fetch, lead time.Duration) {
 	}
 }
 
-// urgentLocked returns the fetches that idle slots, or slots that soon will be, are waiting for.
-func (w *flow) urgentLocked() []*Fetch {
-	return w.active[:min(len(w.active), w.consumer.Demand().Short)]
-}
-
 func (w *flow) markUrgent() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.markUrgentLocked()
 }
 
+// markUrgentLocked tells the hosts which fetches slots are waiting for, or soon will be.
 func (w *flow) markUrgentLocked() {
 	var rank uint64
-	if urgent := w.urgentLocked(); len(urgent) > 0 {
-		rank = urgent[len(urgent)-1].order.Rank
+	if urgent := min(len(w.active), w.consumer.Demand().Short); urgent > 0 {
+		rank = w.active[urgent-1].order.Rank
 	}
 	w.consumer.SetUrgent(rank)
 }
 
-// need says how soon the jobs want a file of some size. Until their rate is known, they want it now.
-// It looks at no more than the first horizon fetches.
-func (w *flow) need(f *Fetch, size model.Bytes, horizon int) hostpool.Need {
+// need says how soon the jobs want a file of some size. It looks at no more than the first horizon fetches.
+func (w *flow) need(f *Fetch, size model.Bytes, horizon int) streams.Need {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	need := hostpool.Need{Size: size}
 	front := w.active[:min(len(w.active), horizon)]
 	ahead, _ := slices.BinarySearchFunc(front, f, byRank)
-	urgent := w.urgentLocked()
-	if len(urgent) > 0 && byRank(f, urgent[len(urgent)-1]) <= 0 {
-		need.Urgent = missingBytes(urgent, size)
+	need := streams.Need{
+		Size:  size,
+		Ahead: missingBytes(front[:min(len(front), ahead+1)], size),
+		Files: len(front),
+		Bytes: missingBytes(front, size),
 	}
-	need.Ordered = streams.Orders{Files: len(front), Bytes: missingBytes(front, size)}
 	if demand := w.consumer.Demand(); demand.Rate > 0 {
 		before := demand.Staged
 		for _, earlier := range front[:ahead] {

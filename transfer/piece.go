@@ -19,6 +19,7 @@ type piece struct {
 	request remote.Request
 	span    model.Span // still to be written
 	written model.Bytes
+	due     time.Time // when the jobs will want the file, if that is known
 }
 
 // takePiece gives the first bytes that no stream has to a mirror. It returns nil if there are none for it.
@@ -32,15 +33,17 @@ func (f *Fetch) takePiece(m *mirror, lease *hostpool.Lease) *piece {
 	}
 	p := &piece{fetch: f, round: r, mirror: m, lease: lease, span: r.todo[0]}
 	p.request = remote.Request{URL: m.url, Offset: p.span.Start, Name: f.order.File.Name(), SizeHint: max(0, r.size)}
-	size := f.pieceSizeLocked(m)
+	size, due := f.pieceSizeLocked(m, lease)
+	if due > 0 {
+		p.due = time.Now().Add(due)
+	}
 	switch {
 	case r.size < 0 && size < endless:
 		// The piece holds the whole file until the answer says how much that is.
 		p.request.Length = size
 	case r.size > 0:
 		// Pieces come out equal, so that none is left to finish alone.
-		count := max(1, (p.span.Len()+size/2)/size)
-		p.span.End = p.span.Start + p.span.Len()/count
+		p.span.End = p.span.Start + p.span.Len()/piecesIn(p.span.Len(), size)
 		if p.span.End < r.size {
 			p.request.Length = p.span.Len()
 		}

@@ -3,9 +3,11 @@ package transfer
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/sluice/sluice/internal/streams"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer/internal/hostpool"
 )
 
 // A round is the part of a fetch's state that is thrown away when it begins again.
@@ -129,21 +131,27 @@ func (f *Fetch) piecesLeftLocked(m *mirror) int {
 	if r.size < 0 {
 		return 1
 	}
-	return max(len(r.todo), int(r.todo.total()/f.pieceSizeLocked(m)))
+	size, _ := f.pieceSizeLocked(m, nil)
+	return max(len(r.todo), int(piecesIn(r.todo.total(), size)))
 }
 
-// pieceSizeLocked is how much of the file one request to a mirror should ask for.
-func (f *Fetch) pieceSizeLocked(m *mirror) model.Bytes {
+// piecesIn is how many equal pieces of about some size a length is cut into.
+func piecesIn(length, size model.Bytes) model.Bytes { return max(1, (length+size/2)/size) }
+
+// pieceSizeLocked is how much of the file a request to a mirror should ask for, on a lease if there
+// is one yet. Due is how soon the jobs will want the file, or zero if that is unknown or does not matter.
+func (f *Fetch) pieceSizeLocked(m *mirror, lease *hostpool.Lease) (size model.Bytes, due time.Duration) {
 	r := f.round
 	switch {
 	case m.whole || r.size < 0 && r.confirmed:
-		return endless
-	case r.size >= 0 && r.size <= streams.MinPiece:
-		return streams.MinPiece
+		return endless, 0
+	case r.size >= 0 && r.size <= streams.MinSplit:
+		return streams.MinSplit, 0
 	}
-	size, whole := m.claim.PieceSize(f.order.Client.flow.need(f, r.size, 2*f.pool.config.MaxStreams))
+	need := f.order.Client.flow.need(f, r.size, 2*f.pool.config.MaxStreams)
+	size, whole := m.claim.PieceSize(need, lease)
 	if whole {
-		return endless
+		return endless, 0
 	}
-	return size
+	return size, need.Due
 }

@@ -44,13 +44,21 @@ type Controller struct {
 	// maxRate is our own cap on the rate, or zero.
 	maxRate model.Rate
 	// informed says that useful has been set from a round trip, a trial or an earlier run.
-	informed bool
+	informed  bool
+	staggered int // how many pieces have been
 
 	// level sums the saturated epochs since the target last changed.
-	level        reading
+	level reading
+	// slowLevel sums the saturated epochs of the last second or so, whatever the target was.
+	slowLevel reading
+	// A queue was last seen at this time and throughput.
+	queuedAt         time.Time
+	queuedThroughput float64
+
 	trial        trial
 	nextMore     backoff // when more streams may be tried again
 	nextFewer    backoff
+	grewAt       time.Time // when more were last tried
 	plateau      float64   // the throughput at which more streams last failed to pay
 	surplusSince time.Time // since when fewer streams would have done
 	behindSince  time.Time // since when the streams have not kept up with the jobs
@@ -112,21 +120,19 @@ func (c *Controller) Refused(now time.Time, others int) {
 	c.server.refused(now, min(others, c.Limit()))
 }
 
-// Connected notes how long a connection took to make.
-func (c *Controller) Connected(took time.Duration) {
-	if !c.informed && took >= distant {
+// Waited notes how long the server has taken over something, such as a connection, before its first answer.
+func (c *Controller) Waited(took time.Duration) {
+	if !c.informed && c.latency == 0 && took >= distant {
 		c.informed = true
 		c.useful = Modest
 		c.target = max(c.target, c.withinMaxRate(Modest))
 	}
 }
 
-// Answered notes how long a request waited for its first byte.
-func (c *Controller) Answered(wait time.Duration) {
-	if c.latency == 0 { // Behind a proxy, this is the first sight of the distance.
-		c.Connected(wait)
-	}
-	c.noteWait(wait)
+// Answered notes how long a request waited for its first byte, and whether it was its connection's first.
+func (c *Controller) Answered(wait time.Duration, first bool) {
+	c.Waited(wait)
+	c.noteWait(wait, first)
 }
 
 // Observe ends an epoch, and adjusts the limit.
@@ -138,8 +144,12 @@ func (c *Controller) Observe(s Sample) {
 	if c.trial.running() {
 		c.judge(s, saturated)
 	} else if saturated {
-		c.level = c.level.plus(c.last)
+		c.level = c.level.plus(c.last, recent)
 	}
+	if saturated {
+		c.slowLevel = c.slowLevel.plus(c.last, math.Exp(-c.last.seconds))
+	}
+	c.noteQueue(s)
 	c.noteBehind(s, saturated)
 
 	need := c.need(s)
@@ -185,6 +195,7 @@ func (c *Controller) need(s Sample) int {
 func (c *Controller) setTarget(target int) {
 	c.target = target
 	c.level = reading{}
+	c.behindSince = time.Time{}
 }
 
 // shrink lowers the target once it has been more than is needed for a while, and says whether it did.

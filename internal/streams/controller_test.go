@@ -59,13 +59,14 @@ func (d *driver) run(p path, seconds int) (streams []int) {
 			if carried == p.link && d.latency > 0 {
 				wait += p.queue
 			}
-			d.Answered(wait)
+			d.Answered(wait, false)
 		}
 		d.requests += carried / 10 / p.request
 		s.Time = s.Time.Add(time.Second / 10)
 		s.Bytes += model.Bytes(carried / 10 * (0.97 + 0.06*d.random.Float64()))
 		s.StreamSeconds += float64(n) / 10
 		s.Requests = int(d.requests)
+		s.FileBytes = model.Bytes(float64(s.Requests) * p.request)
 		if d.Due(s.Time) {
 			d.Observe(*s)
 		}
@@ -186,7 +187,7 @@ func TestALaterRunStartsFromWhatWasLearnt(t *testing.T) {
 		first.run(c.path, 20)
 		needed, allowed := first.Learnt()
 		later.Recall(later.sample.Time, needed, allowed)
-		later.Connected(c.path.rtt)
+		later.Waited(c.path.rtt)
 		if later.Limit() != c.want {
 			t.Errorf("%s: it starts with %d streams, want %d", name, later.Limit(), c.want)
 		}
@@ -229,11 +230,11 @@ func TestTheLastBytesOfABurstAreNoMeasureOfAStream(t *testing.T) {
 
 func TestFewerStreamsAreNotJudgedUntilTheOthersHaveFinished(t *testing.T) {
 	d := newDriver(Sample{Rate: 70e6, Staged: 1e9})
-	d.Connected(distant)
+	d.Waited(distant)
 	d.pass(trialEpochs, 16, 80e6)
 	fewer := d.Limit()
 	d.pass(2*trialEpochs, 16, 80e6)
-	d.pass(trialEpochs-1, float64(fewer), 5e6*float64(fewer))
+	d.pass(10, float64(fewer), 5e6*float64(fewer))
 	if fewer >= 16 || d.Limit() < 16 {
 		t.Errorf("it tried %d streams, which are too few, and now has %d", fewer, d.Limit())
 	}
@@ -271,12 +272,12 @@ func TestCostlyRangesAreOnlyForFilesThatWouldBeLateWhileStreamsAreSpare(t *testi
 		{"late, with a file for each login", 0, 4, 4, false},
 	} {
 		d := newDriver(Sample{Rate: 20e6, CostlyRanges: true})
-		d.Answered(50 * time.Millisecond)
+		d.Answered(50*time.Millisecond, false)
 		d.pass(2, 4, 8e6)
 		if c.logins > 0 {
 			d.Refused(d.sample.Time, c.logins)
 		}
-		piece := d.CostlyPiece(size, c.due, Orders{c.files, size * model.Bytes(c.files)})
+		piece := d.CostlyPiece(Need{Size: size, Due: c.due, Files: c.files, Bytes: size * model.Bytes(c.files)})
 		if (piece < size) != c.split {
 			t.Errorf("%s: a file of 4 MB is cut into pieces of %v", c.name, piece)
 		}

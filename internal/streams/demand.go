@@ -24,10 +24,11 @@ type Demand struct {
 type Sample struct {
 	Time time.Time
 
-	// These three only rise.
+	// These four only rise.
 	Bytes         model.Bytes
-	StreamSeconds float64 // the time that streams have spent busy, summed
-	Requests      int     // that have ended
+	StreamSeconds float64     // the time that streams have spent busy, summed
+	Requests      int         // that have ended
+	FileBytes     model.Bytes // the sizes of the files that those were for
 
 	Busy      int  // how many streams have a request at this moment
 	Backlog   bool // work is waiting for a stream

@@ -2,13 +2,10 @@ package streams
 
 import "time"
 
-// A request of fewer bytes than this takes a round trip or a few, however fast the link is.
-const smallRequest = MinPiece / 2
-
 // justified is the most streams that the evidence so far is a reason to try.
 func (c *Controller) justified(s Sample) int {
 	switch {
-	case c.onPlateau(s):
+	case c.level.epochs == 0 || c.onPlateau(s):
 		return 0
 	case c.waitsOnRoundTrips() && (s.Starved || s.Unbounded):
 		return 4 * c.target
@@ -18,10 +15,34 @@ func (c *Controller) justified(s Sample) int {
 			return 0
 		}
 		return min(Modest, 2*c.target)
-	case !c.heldBack(s):
+	case s.Time.Sub(c.grewAt) < rampRoundTrips*c.baseLatency: // The last new streams have yet to show what they can do.
+		return 0
+	case !c.heldBack(s) || c.linkSeemsFull(s) || !c.backlogLasts(s):
 		return 0
 	}
-	return 2 * c.target
+	return c.target + max(Modest, c.target/2)
+}
+
+// backlogLasts says whether there would still be work for new streams once they were up to speed.
+func (c *Controller) backlogLasts(s Sample) bool {
+	if !s.Unbounded || s.Refill == 0 { // More will be ordered, or there is no telling how much there is.
+		return true
+	}
+	return float64(s.Refill) > c.peak*rampRoundTrips*c.baseLatency.Seconds()
+}
+
+// noteQueue remembers the throughput at which a queue was seen, since a queue on a full link comes and goes.
+func (c *Controller) noteQueue(s Sample) {
+	if c.Queueing() && c.answeredAt.Equal(s.Time) && c.slowLevel.epochs > 0 && c.warm {
+		c.queuedAt = s.Time
+		c.queuedThroughput = c.slowLevel.throughput()
+	}
+}
+
+// linkSeemsFull says whether a queue has lately formed at about the throughput that there is now.
+func (c *Controller) linkSeemsFull(s Sample) bool {
+	const remembered = 10 * time.Second
+	return s.Time.Sub(c.queuedAt) < remembered && c.slowLevel.throughput() > 0.75*c.queuedThroughput
 }
 
 // waitsOnRoundTrips says whether requests are small and answered promptly, so
@@ -29,14 +50,19 @@ func (c *Controller) justified(s Sample) int {
 func (c *Controller) waitsOnRoundTrips() bool {
 	r := c.last
 	return c.baseLatency >= minLatency && !c.delayed(c.medianWait) &&
-		r.requests >= r.busy()/4 && r.bytes < smallRequest*r.requests
+		r.requests >= r.busy()/4 && r.fileBytes < minPiece*r.requests
 }
 
 // noteBehind keeps track of how long the streams, all busy and with no queue on
 // the path, have carried less than the jobs consume.
 func (c *Controller) noteBehind(s Sample, saturated bool) {
 	const margin = 1.1
-	keepsUp := !s.Unbounded && c.level.epochs > 0 && c.level.throughput() > margin*s.sustained()
+	// Streams that have just shown that they can keep up are probably recovering from a lull or a loss.
+	throughput := c.peak
+	if s.CostlyRanges && c.level.epochs > 0 { // Here each request starts slowly and ends in a burst.
+		throughput = c.level.throughput()
+	}
+	keepsUp := !s.Unbounded && throughput > margin*s.sustained()
 	switch {
 	case !saturated || keepsUp || c.Queueing() || c.accelerating() && s.cover() < 1:
 		c.behindSince = time.Time{}
@@ -49,11 +75,18 @@ func (c *Controller) noteBehind(s Sample, saturated bool) {
 // not by the link. The more stock there is, the longer it waits to be sure.
 func (c *Controller) heldBack(s Sample) bool {
 	const maxWaitSeconds = 3
-	return !c.behindSince.IsZero() && s.Time.Sub(c.behindSince).Seconds() >= min(maxWaitSeconds, s.cover()/4)
+	if c.behindSince.IsZero() || c.level.epochs < 2 || !c.steady() {
+		return false
+	}
+	wait := min(maxWaitSeconds, s.cover()/4)
+	if c.answeredAt.Before(c.behindSince) { // No answer has shown yet that there is no queue.
+		wait = maxWaitSeconds
+	}
+	return s.Time.Sub(c.behindSince).Seconds() >= wait
 }
 
 // onPlateau says that more streams have lately failed to pay, at about the throughput that there is now.
 func (c *Controller) onPlateau(s Sample) bool {
-	slipped := c.level.epochs >= trialEpochs && c.level.throughput() < 0.75*c.plateau
+	slipped := c.level.epochs >= trialEpochs && c.peak < 0.75*c.plateau
 	return !c.nextMore.due(s.Time) && !slipped
 }

@@ -10,7 +10,8 @@ import (
 const (
 	minEpoch = 100 * time.Millisecond
 	// An epoch in which no bytes arrive is extended up to maxLull. A longer silence is an outage.
-	maxLull = time.Second
+	maxLull   = time.Second
+	peakLasts = time.Second
 	// maxWaits bounds how many waits for an answer are kept in one epoch.
 	maxWaits = 256
 	// Jitter of this much is not taken for a queue, however near the server is.
@@ -19,10 +20,12 @@ const (
 
 // A reading is what the streams did in one or more epochs.
 type reading struct {
-	bytes, requests float64
-	seconds         float64
-	streamSeconds   float64
-	epochs          int
+	bytes float64
+	// These are of the requests that ended.
+	requests, fileBytes float64
+	seconds             float64
+	streamSeconds       float64
+	epochs              int
 }
 
 func (r reading) throughput() float64 { return r.bytes / r.seconds }
@@ -31,12 +34,15 @@ func (r reading) perStream() float64  { return r.bytes / r.streamSeconds }
 // busy is the mean number of streams that had a request.
 func (r reading) busy() float64 { return r.streamSeconds / r.seconds }
 
-// plus lets older epochs fade, so that the sum follows a link that changes.
-func (r reading) plus(next reading) reading {
-	const kept = 0.75
+// recent is what a sum keeps of itself at each epoch, if it is to stand for the last few.
+const recent = 0.75
+
+// plus keeps only a share of the older epochs, so that the sum follows a link that changes.
+func (r reading) plus(next reading, kept float64) reading {
 	return reading{
 		bytes:         kept*r.bytes + next.bytes,
 		requests:      kept*r.requests + next.requests,
+		fileBytes:     kept*r.fileBytes + next.fileBytes,
 		seconds:       kept*r.seconds + next.seconds,
 		streamSeconds: kept*r.streamSeconds + next.streamSeconds,
 		epochs:        r.epochs + 1,
@@ -49,8 +55,10 @@ type meter struct {
 	last, previous reading // the two latest epochs
 
 	perStream float64 // what one stream carries, smoothed, counting its waits for answers
-	flowRate  float64 // the same, but only while bytes are arriving
 	best      float64 // the most that perStream has been lately
+	// peak is the highest throughput of an epoch in the last second or so, and peakAt is when that ended.
+	peak   float64
+	peakAt time.Time
 	// warm says that the streams have got past their first slow start.
 	warm bool
 	work float64 // the stream seconds in an epoch, smoothed
@@ -60,6 +68,9 @@ type meter struct {
 	baseLatency time.Duration   // the shortest wait, which is one with no queue on the path
 	// These are the lower quartile and the median of the waits, in the last epoch that had any.
 	lowWait, medianWait time.Duration
+	answeredAt          time.Time // the end of that epoch
+	// queueingSince is when Queueing became true.
+	queueingSince time.Time
 	// serverDelay is a wait beyond baseLatency that has proved not to be our own doing.
 	serverDelay time.Duration
 }
@@ -70,7 +81,7 @@ func (m *meter) PerStream() model.Rate { return model.Rate(m.perStream) }
 // Latency is how long a request usually waits for its answer, or zero before the first.
 func (m *meter) Latency() time.Duration { return m.latency }
 
-func (m *meter) noteWait(wait time.Duration) {
+func (m *meter) noteWait(wait time.Duration, first bool) {
 	if m.latency == 0 {
 		m.latency = wait
 		m.baseLatency = wait
@@ -78,7 +89,8 @@ func (m *meter) noteWait(wait time.Duration) {
 	// One wait through an outage must not make every later epoch long.
 	m.latency += (min(wait, 3*m.latency) - m.latency) / 8
 	m.baseLatency = min(m.baseLatency, wait)
-	if len(m.waits) < maxWaits {
+	// The first wait on a connection may include some of its setting up, so it cannot show a queue.
+	if len(m.waits) < maxWaits && !(first && m.delayed(wait)) {
 		m.waits = append(m.waits, wait)
 	}
 }
@@ -97,6 +109,7 @@ func (m *meter) measure(s Sample) bool {
 	r := reading{
 		bytes:         float64(s.Bytes - m.start.Bytes),
 		requests:      float64(s.Requests - m.start.Requests),
+		fileBytes:     float64(s.FileBytes - m.start.FileBytes),
 		seconds:       s.Time.Sub(m.start.Time).Seconds(),
 		streamSeconds: s.StreamSeconds - m.start.StreamSeconds,
 		epochs:        1,
@@ -107,17 +120,15 @@ func (m *meter) measure(s Sample) bool {
 	}
 	first := m.start.Time.IsZero()
 	m.start = s
-	waited := m.summariseWaits()
+	m.summariseWaits(s.Time)
 	if first || r.bytes == 0 || r.streamSeconds == 0 {
 		return false
 	}
 	m.previous, m.last = m.last, r
 	m.warm = m.warm || !m.accelerating()
 
-	flowRate := r.bytes / max(r.streamSeconds/3, r.streamSeconds-waited.Seconds())
 	if m.perStream == 0 {
 		m.perStream = r.perStream()
-		m.flowRate = flowRate
 	}
 	// An epoch that caught only the last bytes of a burst says little.
 	m.work += (r.streamSeconds - m.work) / 3
@@ -125,23 +136,26 @@ func (m *meter) measure(s Sample) bool {
 	measured := m.perStream + weight*(r.perStream()-m.perStream)
 	m.best = max(measured, 0.99*m.best)
 	m.perStream += (measured - m.perStream) / 3
-	m.flowRate += weight * (flowRate - m.flowRate) / 2
+	if r.throughput() > m.peak || s.Time.Sub(m.peakAt) > peakLasts {
+		m.peak = r.throughput()
+		m.peakAt = s.Time
+	}
 	return true
 }
 
-// summariseWaits empties m.waits, and returns their sum.
-func (m *meter) summariseWaits() (sum time.Duration) {
+func (m *meter) summariseWaits(now time.Time) {
 	if len(m.waits) == 0 {
-		return 0
+		return
 	}
+	wasQueueing := m.Queueing()
 	slices.Sort(m.waits)
 	m.lowWait = m.waits[len(m.waits)/4]
 	m.medianWait = m.waits[len(m.waits)/2]
-	for _, wait := range m.waits {
-		sum += wait
-	}
 	m.waits = m.waits[:0]
-	return sum
+	m.answeredAt = now
+	if !wasQueueing {
+		m.queueingSince = now
+	}
 }
 
 // delayed says whether a wait for an answer is long enough to have been spent in a queue.
@@ -157,14 +171,13 @@ func (m *meter) delayed(wait time.Duration) bool {
 // full link or a server at its limit: more streams would only lengthen the queue.
 func (m *meter) Queueing() bool { return m.delayed(m.lowWait) }
 
-// excuseDelay records that the present waits do not depend on the number of our streams.
-func (m *meter) excuseDelay() {
-	if m.Queueing() {
-		m.serverDelay = m.medianWait - m.baseLatency
-	}
-}
-
 // accelerating says whether the streams are still in slow start, and so have yet to show what they can do.
 func (m *meter) accelerating() bool {
 	return m.previous.epochs == 0 || m.last.perStream() > 1.3*m.previous.perStream()
+}
+
+// steady says whether the last two epochs were alike. On an overfull link they are not, since
+// many streams lose packets at once, and then deliver what they have held back in a burst.
+func (m *meter) steady() bool {
+	return !m.accelerating() && m.last.perStream() > 0.7*m.previous.perStream()
 }

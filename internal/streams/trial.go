@@ -5,14 +5,19 @@ import "time"
 const (
 	// A trial gets this many epochs, which is time for new streams to get past slow start.
 	trialEpochs = 3
+	// A new connection takes about this many round trips to get up to speed.
+	rampRoundTrips = 8
 	// Jobs that have no stock bear a trial of fewer streams only after this many.
 	longLevel = 8 * trialEpochs
 	// More streams pay if each adds this share of what an old one carried.
 	worthwhile = 0.25
 	// Fewer streams do if no more than this share is lost of what those that have gone carried.
+	// Idle slots tolerate less.
 	tolerable = 0.35
 	// A smaller ratio of throughputs may be chance.
 	noticeable = 1.05
+	// Loss makes bytes arrive in bursts, so a trial of fewer streams takes at least this long. So does the queue that prompts one.
+	steadyFor = time.Second
 	// A trial that has failed is repeated at least this often.
 	maxTrialBackoff = time.Minute
 )
@@ -22,7 +27,8 @@ type trial struct {
 	from    int // the target to go back to
 	before  reading
 	began   time.Time
-	starved bool // a slot was idle when it began
+	starved bool          // a slot was idle when it began
+	wait    time.Duration // the median for an answer then
 	// unsettled counts the epochs that told nothing, because the streams had yet to come or go, or had no work.
 	unsettled int
 }
@@ -37,9 +43,12 @@ func (t *trial) change(r reading) (got, expected float64) {
 }
 
 func (c *Controller) beginTrial(s Sample, target int) {
-	c.trial = trial{from: c.target, before: c.level, began: s.Time, starved: s.Starved}
+	c.trial = trial{from: c.target, before: c.level, began: s.Time, starved: s.Starved, wait: c.medianWait}
 	if target > c.target && c.last.throughput() > c.level.throughput() {
 		c.trial.before = c.last
+	}
+	if target > c.target {
+		c.grewAt = s.Time
 	}
 	c.setTarget(target)
 }
@@ -51,12 +60,13 @@ func (c *Controller) tryFewer(s Sample) {
 		return
 	}
 	ahead := !s.Unbounded && !s.Short && c.level.throughput() > s.sustained()
+	linkFull := c.Queueing() && c.answeredAt.Sub(c.queueingSince) >= steadyFor
 	fewer := limit * 2 / 3
 	switch {
-	case ahead && s.cover() > thinSeconds/2 && (c.Queueing() || s.Refill == 0):
+	case ahead && s.cover() > thinSeconds/2 && (linkFull || s.Refill == 0):
 		c.beginTrial(s, fewer)
 	case limit <= Initial:
-	case c.Queueing() && (ahead || limit <= Modest), c.level.epochs >= longLevel:
+	case linkFull, c.level.epochs >= longLevel && s.Backlog && s.Short:
 		c.beginTrial(s, max(Initial, fewer))
 	}
 }
@@ -78,7 +88,7 @@ func (c *Controller) judge(s Sample, saturated bool) {
 		}
 		return
 	}
-	c.level = c.level.plus(c.last)
+	c.level = c.level.plus(c.last, recent)
 	if more {
 		c.judgeMore(s)
 	} else {
@@ -88,17 +98,13 @@ func (c *Controller) judge(s Sample, saturated bool) {
 
 func (c *Controller) judgeMore(s Sample) {
 	t := &c.trial
-	got, expected := t.change(c.last)
-	if expected > 0 && got >= worthwhile*expected {
-		if got >= (1-tolerable)*expected {
-			c.excuseDelay()
-		}
+	got, expected := t.change(c.level)
+	if c.level.epochs > 1 && expected > 0 && got >= worthwhile*expected {
+		c.excuseSteadyDelay(got / expected)
 		c.nextMore = backoff{}
 		c.keep(c.target)
 		return
 	}
-	// A new connection takes about this many round trips to get up to speed.
-	const rampRoundTrips = 8
 	if c.level.epochs < trialEpochs || s.Time.Sub(t.began) < rampRoundTrips*c.baseLatency {
 		return
 	}
@@ -114,21 +120,35 @@ func (c *Controller) judgeMore(s Sample) {
 }
 
 func (c *Controller) judgeFewer(s Sample) {
-	if c.level.epochs < trialEpochs-1 {
+	if c.level.epochs < trialEpochs-1 || s.Time.Sub(c.trial.began) < steadyFor {
 		return
 	}
 	got, expected := c.trial.change(c.level)
-	if got < tolerable*min(0, expected) {
-		if got < (1-tolerable/2)*expected {
-			// Each stream carried as much as before, so they were not competing.
-			c.excuseDelay()
-		}
+	tolerated := tolerable
+	if s.Starved {
+		tolerated = tolerable / 3
+	}
+	if got < tolerated*min(0, expected) {
+		c.excuseSteadyDelay(got / expected)
 		c.rejectFewer(s.Time)
 		return
 	}
 	c.reachPlateau(s.Time, c.trial.before.throughput())
 	c.nextFewer = backoff{}
 	c.keep(c.target)
+}
+
+// excuseSteadyDelay follows a trial in which throughput moved by some share of what the number of streams did.
+// If that is most of it, and answers took as long as before, then they do not wait in any queue of our making.
+func (c *Controller) excuseSteadyDelay(share float64) {
+	before := c.trial.wait
+	if share < 1-tolerable || (c.medianWait-before).Abs() > before/3 {
+		return
+	}
+	c.queuedAt = time.Time{}
+	if c.Queueing() {
+		c.serverDelay = c.medianWait - c.baseLatency
+	}
 }
 
 // keep ends a trial with the finding that so many streams pay.

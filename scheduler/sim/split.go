@@ -25,12 +25,13 @@ func newSplitter(h Host, now time.Time) splitter {
 			Bytes:         model.Bytes(second) * perStream,
 		})
 	}
-	controller.Answered(h.Latency.Std() + 1)
+	controller.Answered(h.Latency.Std()+1, false)
 	return splitter{controller: controller, maxStreams: h.Streams}
 }
 
 // streamsFor returns how many streams carry a file of that size.
 func (s splitter) streamsFor(size float64) int {
-	piece := s.controller.Piece(model.Bytes(size), 0)
+	need := streams.Need{Size: model.Bytes(size), Ahead: model.Bytes(size)}
+	piece := s.controller.Piece(need, s.controller.PerStream())
 	return min(s.maxStreams, max(1, int(math.Round(size/float64(piece)))))
 }

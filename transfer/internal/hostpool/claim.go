@@ -46,6 +46,7 @@ type Claim struct {
 
 	want, held int
 	bytes      model.Bytes // that no connection has been given yet
+	size       model.Bytes // the most that bytes has been
 	counted    int         // its part of host.unserved
 	aborted    bool
 	closed     bool
@@ -99,6 +100,7 @@ func (c *Claim) setWant(connections int, waiting model.Bytes) {
 	}
 	c.want = connections
 	c.bytes = waiting
+	c.size = max(c.size, waiting)
 	c.requeue()
 }
 
@@ -166,9 +168,15 @@ func (h *host) evict(err error) {
 	}
 }
 
-// lend gives a claim the connection that was used last.
+// lend gives a claim the fastest idle connection or, of equals, the one that was used last.
 func (h *host) lend(c *Claim, now time.Time) {
-	l := newLease(c, h.takeIdle(len(h.idle)-1), now)
+	best := 0
+	for i, idle := range h.idle {
+		if idle.rate >= h.idle[best].rate {
+			best = i
+		}
+	}
+	l := newLease(c, h.takeIdle(best), now)
 	h.leases = append(h.leases, l)
 	h.quota.take(now)
 	c.held++

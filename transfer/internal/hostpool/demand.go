@@ -78,6 +78,7 @@ func (h *host) sample(now time.Time) streams.Sample {
 		Bytes:         model.Bytes(h.received.Load() + h.sent.Load()),
 		StreamSeconds: h.streamSeconds,
 		Requests:      h.requests,
+		FileBytes:     h.fileBytes,
 		Busy:          len(h.leases),
 		Backlog:       h.unserved > 0,
 		Throttled:     waits != h.throttleWaits,

@@ -65,7 +65,7 @@ func (h *host) connected(d *dial, took time.Duration) {
 	defer h.pool.mu.Unlock()
 	d.connected = true
 	h.path.noteConnected(took)
-	h.controller.Connected(took)
+	h.controller.Waited(took)
 	h.dispatch()
 }
 
@@ -78,10 +78,13 @@ func (h *host) noteCapabilities(conn remote.Conn) {
 	h.controller.SetMax(maxStreams)
 }
 
-// expireDials ends the dials that have taken too long. A wrong address fails in
+// watchDials ends the dials that have taken too long. A wrong address fails in
 // seconds, but a server that is slow to greet gets as long as any other wait.
-func (h *host) expireDials(now time.Time) {
+func (h *host) watchDials(now time.Time) {
 	for _, d := range h.dials {
+		if d.connected { // Behind a proxy, this is the first sight of the server's distance.
+			h.controller.Waited(now.Sub(d.began))
+		}
 		timeout := h.pool.config.Stall
 		if !d.connected && !h.health.worked {
 			timeout = h.pool.config.ConnectTimeout

@@ -54,7 +54,8 @@ type host struct {
 	pace         pace
 
 	received, sent             atomic.Int64
-	requests                   int // that have ended
+	requests                   int         // that have ended
+	fileBytes                  model.Bytes // the sizes of the files that those were for
 	streamSeconds, busySeconds float64
 	clocked                    time.Time
 	throttleWaits              int64 // the pool's count, at the last sample
@@ -72,8 +73,11 @@ type connection struct {
 	conn       remote.Conn
 	host       *host
 	generation int
-	idleSince  time.Time
-	idle       *list.Element // its place among the idle connections of all hosts
+	used       bool // it has had an answer
+	// rate is that of its last download, counting the wait for the answer.
+	rate      model.Rate
+	idleSince time.Time
+	idle      *list.Element // its place among the idle connections of all hosts
 }
 
 func (h *host) stopped() bool { return h.forgotten || h.pool.ctx.Err() != nil }

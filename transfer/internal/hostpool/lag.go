@@ -14,9 +14,11 @@ const (
 	// A download's speed is measured over a few round trips, and at least this long.
 	minLagWindow = 250 * time.Millisecond
 	// It is given up if a new request would finish this many times sooner.
-	urgentLagFactor, lagFactor = 2, 4
-	// Unless a slot is waiting for it, that must also save this much.
+	hurriedLagFactor, lagFactor = 2, 4
+	// Unless the file is wanted in a hurry, that must also save this much.
 	minLagSaving = time.Second
+	// Patience is doubled at most this often.
+	maxLags = 10
 	// A mirror may take this long to answer while another is to be had.
 	minMirrorPatience = 1500 * time.Millisecond
 	// A mirror that is this many times slower than another is passed over, for passOverFor.
@@ -36,6 +38,8 @@ type Download struct {
 	Bytes model.Bytes
 	// Resumable says that another request could carry on from wherever this one stops.
 	Resumable bool
+	// Due is when the jobs will want the file, if that is known.
+	Due time.Time
 	// Mirrors are the claims on other hosts that could take the work over.
 	Mirrors []*Claim
 }
@@ -79,11 +83,22 @@ func (l *Lease) Downloading(d Download) {
 func (l *Lease) notePace(now time.Time) {
 	c, pace := l.claim, &l.claim.host.pace
 	bytes := l.bytes.Load()
-	if l.failed || l.lag.since.IsZero() || bytes < streams.MinPiece/4 || l.pauses.Load() != 0 {
+	if l.failed || l.lag.since.IsZero() || bytes < streams.MinSplit/4 {
 		return
 	}
 	c.lags = max(0, c.lags-1)
 	rate := float64(bytes) / max(time.Millisecond, now.Sub(l.began)).Seconds()
+	// The end of a file, or a small one, is mostly a wait for the answer, and shows no more than a lower bound.
+	waited := l.answeredAt.Sub(l.began)
+	switch connection := l.connection; {
+	case connection.rate == 0: // It was in slow start, and ended much faster than it began.
+		connection.rate = model.Rate(3 * rate)
+	case now.Sub(l.answeredAt) > waited/2 || model.Rate(rate) > connection.rate:
+		connection.rate = model.Rate(rate)
+	}
+	if l.pauses.Load() != 0 {
+		return
+	}
 	if pace.typical == 0 {
 		pace.typical = rate
 	}
@@ -123,52 +138,54 @@ func (l *Lease) measure(now time.Time) bool {
 func (h *host) judgeSpeed(l *Lease, now time.Time) {
 	d := l.lag.download
 	left := float64(d.Bytes) - float64(l.seenBytes)
-	if d.Bytes < 0 || left <= 0 {
+	rate := (l.lag.rate + l.lag.previous) / 2
+	// A silence that is shorter than TCP's own retry is no reason to act.
+	brieflySilent := rate == 0 && now.Sub(l.heardAt) < time.Second<<min(l.claim.lags, maxLags)
+	if d.Bytes < 0 || left <= 0 || brieflySilent {
 		return
 	}
-	rate := (l.lag.rate + l.lag.previous) / 2
+	present := left / rate // the seconds that it still needs, which may be infinite
+
+	again := left
 	if !d.Resumable {
-		left = float64(d.Bytes) // That is what a new request would have to bring.
-		rate *= left / (left - float64(l.seenBytes))
+		again = float64(d.Bytes)
 	}
 	for _, mirror := range d.Mirrors {
 		other := mirror.host
-		if other.inGoodOrder(now) && l.lags(left, rate, other.pace.typical, other, lagFactor) {
+		if other.inGoodOrder(now) && l.lags(present, other.secondsFor(again, other.pace.typical), false) {
 			h.passOver(now)
 			l.interrupt(ErrOutpaced)
 			return
 		}
 	}
+
 	// When the whole host is silent, no one stream is to blame.
 	if !d.Resumable || now.Sub(h.path.heardAt) > minLagWindow {
 		return
 	}
-	factor := float64(lagFactor)
-	if l.isUrgent() && !h.controller.Queueing() {
-		factor = urgentLagFactor
+	late := !d.Due.IsZero() && present > d.Due.Sub(now).Seconds()
+	hurried := l.isUrgent() && !h.controller.Queueing() || late && len(h.idle) > 0
+	freshRate := h.usualRate(l)
+	if hurried && !h.capabilities.CostlyRanges { // What is left would be shared with the idle streams.
+		freshRate *= float64(1 + len(h.idle))
 	}
-	if l.lags(left, rate, h.usualRate(l), h, factor) {
+	if l.lags(present, h.secondsFor(left, freshRate), hurried) {
 		l.interrupt(errLagging)
 	}
 }
 
-// lags says whether a new request on some host, at a fresh rate, would bring the bytes that are left much sooner.
-func (l *Lease) lags(left, rate, freshRate float64, on *host, factor float64) bool {
-	if freshRate == 0 {
-		return false
-	}
+// secondsFor is how long new requests would take to bring some bytes. It is infinite if the rate is unknown.
+func (h *host) secondsFor(bytes, rate float64) float64 {
 	const roundTripsToRestart = 3
-	fresh := roundTripsToRestart*on.controller.Latency().Seconds() + left/freshRate
-	present := math.Inf(1)
-	if rate > 0 {
-		present = left / rate
+	return roundTripsToRestart*h.controller.Latency().Seconds() + bytes/rate
+}
+
+// lags says whether a download that needs some seconds more should give way to a fresh one.
+func (l *Lease) lags(present, fresh float64, hurried bool) bool {
+	if hurried {
+		return present > math.Ldexp(hurriedLagFactor, l.claim.lags)*fresh
 	}
-	// A silence that is shorter than TCP's own retry is no reason to act.
-	if rate == 0 && time.Since(l.heardAt) < minLagSaving<<min(l.claim.lags, 10) {
-		return false
-	}
-	worthIt := l.isUrgent() || present-fresh > minLagSaving.Seconds()
-	return worthIt && present > math.Ldexp(factor, l.claim.lags)*fresh
+	return present > math.Ldexp(lagFactor, l.claim.lags)*fresh && present > fresh+minLagSaving.Seconds()
 }
 
 func (l *Lease) interrupt(why error) {
@@ -200,7 +217,7 @@ func (h *host) usualRate(except *Lease) float64 {
 func (h *host) watchUnanswered(l *Lease, now time.Time) {
 	for _, mirror := range l.lag.download.Mirrors {
 		other := mirror.host
-		patience := max(minMirrorPatience, 8*other.controller.Latency()) << min(l.claim.lags, 10)
+		patience := max(minMirrorPatience, 8*other.controller.Latency()) << min(l.claim.lags, maxLags)
 		if other.inGoodOrder(now) && now.Sub(l.began) > patience {
 			h.passOver(now)
 			l.interrupt(ErrOutpaced)

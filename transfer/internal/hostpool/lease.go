@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer/remote"
 )
 
@@ -113,7 +114,8 @@ func (l *Lease) noteAnswer(now time.Time) {
 	h := l.claim.host
 	if l.answeredAt.IsZero() {
 		l.answeredAt = now
-		h.controller.Answered(now.Sub(l.began))
+		h.controller.Answered(now.Sub(l.began), !l.connection.used)
+		l.connection.used = true
 	}
 	l.heardAt = now
 	h.path.heardAt = now
@@ -134,6 +136,7 @@ func (l *Lease) Release(reusable bool) {
 	h.leases = slices.Delete(h.leases, i, i+1)
 	if !l.answeredAt.IsZero() {
 		h.requests++
+		h.fileBytes += max(c.size, model.Bytes(l.bytes.Load()))
 		l.notePace(now)
 	}
 	c.held--
@@ -159,6 +162,9 @@ func (h *host) watchProgress(now time.Time) {
 			l.heardAt = now
 		}
 		l.seenBytes, l.seenPauses = bytes, pauses
+		if bytes == 0 && pauses == 0 {
+			h.controller.Waited(now.Sub(l.began))
+		}
 
 		if hasPaused || bytes-l.fedBytes >= leastProgress(stall) {
 			l.fedBytes = bytes
@@ -168,7 +174,7 @@ func (h *host) watchProgress(now time.Time) {
 			l.cancel(fmt.Errorf("%w: the server sent next to nothing for %v", errStalled, stall))
 		}
 	}
-	h.expireDials(now)
+	h.watchDials(now)
 }
 
 // leastProgress is how many bytes must move within the stall timeout.
