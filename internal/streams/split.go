@@ -23,8 +23,8 @@ const (
 
 	// Where each range takes a new connection, that spends several round trips getting up to speed.
 	minCostlyPiece = 4 << 20
-	// But that is a small price for a file that would be late while streams stand idle.
-	minHurriedPiece = 1 << 20
+	// MinCostlySplit is what such ranges come down to, for a file that would be late while streams stand idle.
+	MinCostlySplit = 1 << 20
 
 	// However near the server is, a request costs both ends some CPU.
 	minLatency = 10 * time.Millisecond
@@ -108,9 +108,9 @@ func (c *Controller) CostlyPiece(n Need) model.Bytes {
 		streams = c.server.cap(min(c.max, max(streams, 2*n.Files)))
 	}
 	const slowStartMargin = 0.7
-	inTime := slowStartMargin * rate * n.Due.Seconds()
+	inTime := slowStartMargin * cmp.Or(c.perStream, rate) * n.Due.Seconds()
 	share := float64(n.Bytes) / float64(streams)
-	hurried := max(minHurriedPiece, 5*cost, inTime, share)
+	hurried := max(MinCostlySplit, 5*cost, inTime, share)
 
 	unhurried := min(max(float64(n.Size)/float64(c.Limit()), 12*cost), max(90*cost, rate*longRequest.Seconds()))
 	return model.Bytes(min(hurried, max(minCostlyPiece, unhurried)))

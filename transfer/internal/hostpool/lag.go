@@ -166,8 +166,12 @@ func (h *host) judgeSpeed(l *Lease, now time.Time) {
 	late := !d.Due.IsZero() && present > d.Due.Sub(now).Seconds()
 	hurried := l.isUrgent() && !h.controller.Queueing() || late && len(h.idle) > 0
 	freshRate := h.usualRate(l)
-	if hurried && !h.capabilities.CostlyRanges { // What is left would be shared with the idle streams.
-		freshRate *= float64(1 + len(h.idle))
+	if hurried { // What is left would be shared with the idle streams.
+		smallest := float64(streams.MinSplit)
+		if h.capabilities.CostlyRanges {
+			smallest = streams.MinCostlySplit
+		}
+		freshRate *= min(float64(1+len(h.idle)), max(1, left/smallest))
 	}
 	if l.lags(present, h.secondsFor(left, freshRate), hurried) {
 		l.interrupt(errLagging)
