@@ -49,7 +49,7 @@ func (r *Run) summarizePlan(ctx context.Context, block model.Bytes) (*Plan, erro
 			return nil, err
 		}
 		plan.With.add(shared)
-		b.sharedFootprint = policy.TaskFootprint(shared, 0, block)
+		b.sharedFootprint = policy.TaskFootprint(nil, shared, 0, block)
 	}
 	var after int64
 	for more := true; more; {
@@ -142,7 +142,7 @@ func (b *planBuilder) addTask(task model.Task) {
 			b.firstOnServer[origin] = file
 		}
 	}
-	footprint := policy.TaskFootprint(task.Files, b.job.Scratch, b.block) + b.sharedFootprint
+	footprint := policy.TaskFootprint(task.Files, nil, b.job.Scratch, b.block) + b.sharedFootprint
 	fails := policy.CheckFit(footprint, plan.Budget) != nil
 	if fails {
 		plan.TooLarge++

@@ -1,10 +1,11 @@
-// Package cleanup owns the staging area. It creates copies and scratch
-// folders, deletes them, and sweeps up after a crash; nothing else in the
-// engine removes a file.
+// Package cleanup owns the staging area. It creates copies and the folders that
+// tasks work in, measures what tasks write there, deletes all of that, and sweeps
+// up after a crash. Nothing else in the engine removes a file.
 //
 //	DIR/staging-SITE/FILE/name       a copy, alone in its folder
-//	DIR/staging-SITE/withSET/path    copies that tasks need side by side
+//	DIR/staging-SITE/withSET/path    copies that every task of a job needs, side by side
 //	DIR/staging-SITE/part-FILE       a copy that is hidden until it is whole
+//	DIR/staging-SITE/task-TOKEN/path hard links to the copies of one attempt that has several
 //	DIR/staging-SITE/scratch-TOKEN/  one attempt's scratch
 //	DIR/kept/                        what jobs left beside their inputs
 //	DIR/sluice.jobs/JOB/             an executor's bookkeeping
@@ -17,8 +18,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/model"
 )
@@ -26,84 +27,102 @@ import (
 const (
 	scratchPrefix = "scratch-"
 	sharedPrefix  = "with"
+	taskPrefix    = "task-"
 )
+
+// ErrVanished says that something else has removed a copy, or the whole staging folder. The file can be fetched again.
+var ErrVanished = errors.New("removed from the staging area")
 
 // An Area is a site's staging area. It is safe for concurrent use.
 type Area struct {
-	site, staging *os.Root
-	name          string // of the staging folder
+	site *os.Root
+	name string // of the staging folder
+	dir  string // its absolute path
 
-	mu     sync.Mutex
-	shared map[string]int // how many copies each shared folder holds
+	root       atomic.Pointer[os.Root] // the staging folder
+	recreating sync.Mutex
+	oldRoots   []*os.Root // of staging folders that have been removed. Other goroutines may still be using them.
 
-	keeping sync.Mutex // held while outputs move, or two could take the same name
+	sharedNames sharedNames
+	// sharing is held while a shared folder changes, or one copy could remove the directory that another is entering.
+	sharing sync.Mutex
+	// keeping is held while outputs move, or two could take the same name.
+	keeping sync.Mutex
 }
 
 // Open creates the staging folder in dir, which is absolute. Its name has the
 // site's ID in it, so that no folder of the user's can be taken for it.
 func Open(dir, siteID string) (*Area, error) {
-	a := &Area{name: model.StagingPrefix + siteID, shared: map[string]int{}}
-	var err error
-	if a.site, err = os.OpenRoot(dir); err != nil {
+	site, err := os.OpenRoot(dir)
+	if err != nil {
 		return nil, err
 	}
-	if err = a.site.MkdirAll(a.name, 0o755); err == nil {
-		a.staging, err = a.site.OpenRoot(a.name)
-	}
-	if err != nil {
-		return nil, errors.Join(err, a.site.Close())
+	name := model.StagingPrefix + siteID
+	a := &Area{site: site, name: name, dir: filepath.Join(dir, name)}
+	if err := a.openStaging(); err != nil {
+		return nil, errors.Join(err, site.Close())
 	}
 	return a, nil
+}
+
+func (a *Area) openStaging() error {
+	if err := a.site.MkdirAll(a.name, 0o755); err != nil {
+		return err
+	}
+	root, err := a.site.OpenRoot(a.name)
+	if err != nil {
+		return err
+	}
+	if old := a.root.Swap(root); old != nil {
+		a.oldRoots = append(a.oldRoots, old)
+	}
+	return nil
+}
+
+func (a *Area) staging() *os.Root { return a.root.Load() }
+
+// makeDir creates a directory in the staging folder, and that folder too if something has removed it.
+func (a *Area) makeDir(name string) error {
+	root := a.staging()
+	err := root.MkdirAll(name, 0o755)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	a.recreating.Lock()
+	defer a.recreating.Unlock()
+	if a.staging() == root {
+		if err := a.openStaging(); err != nil {
+			return err
+		}
+	}
+	return markVanished(a.staging().MkdirAll(name, 0o755))
+}
+
+// markVanished is for errors about something that Sluice has just made.
+func markVanished(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return model.Mark(ErrVanished, err)
+	}
+	return err
 }
 
 // Close removes the staging folder if it is empty.
 func (a *Area) Close() error {
 	_ = a.site.Remove(a.name)
-	return errors.Join(a.staging.Close(), a.site.Close())
+	err := errors.Join(a.staging().Close(), a.site.Close())
+	for _, root := range a.oldRoots {
+		err = errors.Join(err, root.Close())
+	}
+	return err
 }
 
-// A Place is where one file is staged.
-type Place struct {
-	file         model.FileID
-	folder, name string
-	keptIn       string
-	shared       bool
-}
-
-// Alone places a file in a folder of its own, so that equal names cannot clash.
-func Alone(f model.File) Place {
-	return Place{file: f.ID, folder: strconv.FormatInt(int64(f.ID), 10), name: f.Name(), keptIn: path.Dir(f.Path)}
-}
-
-// Together places a file among the others of its dataset, as they are at the source.
-func Together(f model.File) Place {
-	return Place{file: f.ID, folder: fmt.Sprint(sharedPrefix, f.Dataset), name: f.Path, shared: true}
-}
-
-func (p Place) path() string  { return p.folder + "/" + p.name }
-func (p Place) draft() string { return fmt.Sprint("part-", int64(p.file)) }
-
-// Path is the absolute path of the copy at p.
-func (a *Area) Path(p Place) string { return a.absolute(p.path()) }
-
-// Folder is the absolute path of the folder that p is under.
-func (a *Area) Folder(p Place) string { return a.absolute(p.folder) }
-
-func (a *Area) absolute(name string) string { return filepath.Join(a.site.Name(), a.name, name) }
+func (a *Area) absolute(name string) string { return a.dir + "/" + name }
 
 // Dir is the absolute path of the staging folder.
-func (a *Area) Dir() string { return a.absolute(".") }
+func (a *Area) Dir() string { return a.dir }
 
 // Kept is the absolute path of the kept folder.
 func (a *Area) Kept() string { return filepath.Join(a.site.Name(), model.KeptFolder) }
-
-// Scratch creates an attempt's scratch folder if need be, and returns its absolute path.
-func (a *Area) Scratch(token string) (string, error) {
-	return a.absolute(scratchPrefix + token), a.staging.MkdirAll(scratchPrefix+token, 0o755)
-}
-
-// RemoveScratch deletes an attempt's scratch folder, whatever is in it.
-func (a *Area) RemoveScratch(token string) error { return removeAll(a.staging, scratchPrefix+token) }
 
 // JobFolder is the absolute path that a job's executor may keep its records under.
 func (a *Area) JobFolder(id model.JobID) string { return JobFolder(a.site.Name(), id) }
@@ -118,23 +137,24 @@ func (a *Area) RemoveJobFolder(id model.JobID) error {
 	return removeAll(a.site, path.Join(model.JobsFolder, fmt.Sprint(id)))
 }
 
-// removeAll also removes read-only folders, which unpacked archives often have.
-func removeAll(root *os.Root, name string) error {
-	if root.RemoveAll(name) == nil {
-		return nil
+// list is fs.ReadDir for names that need not be UTF-8.
+func (a *Area) list(folder string) ([]os.DirEntry, error) {
+	dir, err := a.staging().Open(folder)
+	if err != nil {
+		return nil, err
 	}
-	_ = fs.WalkDir(root.FS(), name, func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = root.Chmod(name, 0o700)
-		}
-		return nil
-	})
-	return root.RemoveAll(name)
+	defer dir.Close()
+	return dir.ReadDir(-1)
 }
 
-func unlessMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+// walk visits all that is under a folder, as far as it can be read, and follows no link.
+func (a *Area) walk(folder string, visit func(name string, entry fs.DirEntry)) {
+	entries, _ := a.list(folder) // a task may be changing it
+	for _, entry := range entries {
+		name := folder + "/" + entry.Name()
+		visit(name, entry)
+		if entry.IsDir() {
+			a.walk(name, visit)
+		}
 	}
-	return err
 }

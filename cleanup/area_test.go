@@ -101,10 +101,13 @@ func TestLinksThatAJobLeavesAreNotFollowed(t *testing.T) {
 	must(t, os.RemoveAll(filepath.Dir(c.Path())))
 	must(t, os.Symlink(outside, filepath.Dir(c.Path())))
 	_, _ = c.Remove()
-	scratch, err := a.Scratch("token")
+	w := a.Workspace("token", []model.File{{ID: 1, Path: "a"}}, []*Copy{c})
+	_, err := w.Open(false)
+	must(t, err)
+	scratch, err := w.Scratch()
 	must(t, err)
 	must(t, os.Symlink(outside, filepath.Join(scratch, "link")))
-	must(t, a.RemoveScratch("token"))
+	_, _ = w.Close(false) // it reports the link that stands in for the copy's folder
 	if got := contents(t, outside); got["a"] != "theirs" {
 		t.Errorf("the other folder now holds %v", got)
 	}
@@ -120,7 +123,8 @@ func TestOneLockAtATime(t *testing.T) {
 	for _, orderly := range []bool{true, false} {
 		must(t, first.Release(orderly))
 		first, err = TakeLock(dir)
-		if must(t, err); first.WasClosed != orderly {
+		must(t, err)
+		if first.WasClosed != orderly {
 			t.Errorf("WasClosed is %t after Release(%t)", first.WasClosed, orderly)
 		}
 	}
@@ -136,7 +140,8 @@ func TestACopyThatTurnsOutSmallerGivesBackItsBlocks(t *testing.T) {
 	_, err = c.Seal(5)
 	must(t, err)
 	info, err := os.Stat(c.Path())
-	if must(t, err); info.Sys().(*syscall.Stat_t).Blocks*512 > 1<<20 {
+	must(t, err)
+	if info.Sys().(*syscall.Stat_t).Blocks*512 > 1<<20 {
 		t.Errorf("it holds %d sectors", info.Sys().(*syscall.Stat_t).Blocks)
 	}
 }

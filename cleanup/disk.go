@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -15,7 +14,8 @@ import (
 type Disk struct {
 	Block, Free, Size model.Bytes
 	// Network says that other machines share it, so that Free ignores quotas.
-	Network bool
+	Network  bool
+	ReadOnly bool
 }
 
 // DiskAt describes the filesystem that holds dir.
@@ -25,7 +25,13 @@ func DiskAt(dir string) (Disk, error) {
 		return Disk{}, fmt.Errorf("look at the disk under %s: %w", dir, err)
 	}
 	unit := model.Bytes(stat.Bsize)
-	d := Disk{Block: unit, Free: model.Bytes(stat.Bavail) * unit, Size: model.Bytes(stat.Blocks) * unit, Network: networked(&stat)}
+	d := Disk{
+		Block:    unit,
+		Free:     model.Bytes(stat.Bavail) * unit,
+		Size:     model.Bytes(stat.Blocks) * unit,
+		Network:  isNetworked(&stat),
+		ReadOnly: isReadOnly(&stat),
+	}
 	if d.Network { // its unit is the size of a request, not of an allocation
 		d.Block = min(unit, 4096)
 	}
@@ -49,12 +55,12 @@ func (d Disk) DefaultBudget(dir string) (model.Bytes, error) {
 // Margin is the space to leave free, so that the journal can always be written.
 func (d Disk) Margin() model.Bytes { return min(32<<20, d.Size/16) }
 
-// NoSpace says whether err comes of a full disk or quota.
-func NoSpace(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+// LooksFull says that a disk which can be written has next to no free space.
+func (d Disk) LooksFull() bool { return !d.ReadOnly && d.Free < d.Margin()/8 }
 
 // Full says whether dir is out of space. Only a write can tell that of a quota.
 func Full(dir string) bool {
-	if disk, err := DiskAt(dir); err == nil && disk.Free < disk.Margin()/8 {
+	if disk, err := DiskAt(dir); err == nil && disk.LooksFull() {
 		return true
 	}
 	probe, err := os.CreateTemp(dir, ".sluice-probe-")

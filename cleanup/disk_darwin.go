@@ -8,6 +8,8 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-func networked(stat *unix.Statfs_t) bool { return stat.Flags&unix.MNT_LOCAL == 0 }
+func isReadOnly(stat *unix.Statfs_t) bool { return stat.Flags&unix.MNT_RDONLY != 0 }
+
+func isNetworked(stat *unix.Statfs_t) bool { return stat.Flags&unix.MNT_LOCAL == 0 }
 
 func allocate(*os.File, model.Bytes) {}

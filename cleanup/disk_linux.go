@@ -8,12 +8,26 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// networked counts FUSE in, since it could be anything: sshfs, Gluster or a bucket.
-func networked(stat *unix.Statfs_t) bool {
-	const lustre, gpfs, beegfs, panfs, afs = 0x0bd00bd0, 0x47504653, 0x19830326, 0xaad7aaea, 0x6b414653
+// These are the magic numbers of shared filesystems for which package unix has no name.
+const (
+	beegfs    = 0x19830326
+	gfs2      = 0x01161970
+	gpfs      = 0x47504653
+	kernelAFS = 0x6b414653
+	lustre    = 0x0bd00bd0
+	orangefs  = 0x20030528
+	panfs     = 0xaad7aaea
+	wekafs    = 0x18031977
+)
+
+func isReadOnly(stat *unix.Statfs_t) bool { return stat.Flags&unix.ST_RDONLY != 0 }
+
+// isNetworked counts FUSE in, since it could be anything: sshfs, Gluster or a bucket.
+func isNetworked(stat *unix.Statfs_t) bool {
 	switch uint32(stat.Type) {
 	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC,
-		unix.AFS_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC, lustre, gpfs, beegfs, panfs, afs:
+		unix.AFS_SUPER_MAGIC, unix.OCFS2_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC,
+		beegfs, gfs2, gpfs, kernelAFS, lustre, orangefs, panfs, wekafs:
 		return true
 	}
 	return false

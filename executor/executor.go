@@ -45,6 +45,10 @@ type Traits struct {
 // stopping and the attempt is to be left running.
 var ErrDetach = errors.New("detached")
 
+// ErrNoSpace is the cause of an attempt's context when the budget has no room for what it writes.
+// It should be ended at once, with no time to tidy up, since it may go on writing until then.
+var ErrNoSpace = errors.New("no room in the budget")
+
 // A Site is what the scheduler gives to a new Executor.
 type Site struct {
 	// ID tells this site from all others, for marking processes and batch jobs.

@@ -19,3 +19,7 @@ const (
 func IsSiteEntry(name string) bool {
 	return name == KeptFolder || strings.HasPrefix(name, BookkeepingPrefix) || strings.HasPrefix(name, StagingPrefix)
 }
+
+// NeedFolder says whether a task with these files is given a folder that holds them all, each at its path.
+// A task of one plain file is given that file where it was staged.
+func NeedFolder(files []File) bool { return len(files) > 1 || len(files) == 1 && files[0].Dir != "" }

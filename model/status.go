@@ -72,6 +72,8 @@ type JobStatus struct {
 	Running  int `json:"running"`
 	Ready    int `json:"ready"`    // staged, and waiting for a slot
 	Fetching int `json:"fetching"` // admitted, and waiting for files
+	// Parked counts the tasks near the front that are set aside because their host is slow or in trouble.
+	Parked int `json:"parked,omitempty"`
 
 	// Consumed and BusySeconds are the input and the slot time of the attempts
 	// that have ended so far. Their ratio is the rate of one busy slot.

@@ -2,10 +2,8 @@ package scheduler
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/cleanup"
@@ -17,15 +15,16 @@ import (
 // An attempt is one try at a task, from the policy's Start to its Finished or Returned.
 type attempt struct {
 	executor.Attempt
-	run         *jobRun
-	inputs      []input // the shared files too
-	isRetry     bool
-	usedScratch atomic.Bool
-	ctx         context.Context
-	cancel      context.CancelFunc
+	run       *jobRun
+	inputs    []input // the shared files last
+	workspace *cleanup.Workspace
+	isRetry   bool
+	began     time.Time
+	ctx       context.Context
+	cancel    context.CancelCauseFunc
+	look      look
 
 	// The rest belongs to the loop.
-	began       time.Time
 	vacated     time.Time // when it left its slot
 	queueReason string    // why it waits in a batch system's queue, if it does
 	queuedAt    time.Time
@@ -34,14 +33,6 @@ type attempt struct {
 type input struct {
 	*stagedFile
 	stamp cleanup.Stamp // as it was when the attempt began
-}
-
-// An attemptEnd is what an attempt's goroutine reports.
-type attemptEnd struct {
-	executor.Outcome
-	changedInputs []model.FileID
-	noSpace       noSpaceCause
-	detached      bool // it goes on in a batch system
 }
 
 // startAttempt runs a task that has ended in success or failure that many times.
@@ -55,25 +46,32 @@ func (r *jobRun) startAttempt(task model.Task, tries int) {
 
 func (r *jobRun) newAttempt(task model.Task, token string, resumed bool) *attempt {
 	a := &attempt{run: r, began: time.Now()}
-	a.ctx, a.cancel = context.WithCancel(r.ctx)
+	a.ctx, a.cancel = context.WithCancelCause(r.ctx)
+	copies := make([]*cleanup.Copy, len(task.Files))
+	for i, file := range task.Files {
+		copies[i] = a.addInput(file.ID)
+	}
+	for _, file := range r.shared.listing.files {
+		a.addInput(file.ID)
+	}
+	a.workspace = r.site.area.Workspace(token, task.Files, copies)
 	a.Attempt = executor.Attempt{
 		Token:   token,
 		Resumed: resumed,
-		Task:    r.shared.removeFrom(task),
+		Task:    task,
 		Slot:    r.takeSlot(),
 		With:    r.shared.listing.paths,
-		Scratch: a.scratch,
+		Scratch: a.workspace.Scratch,
 		Waiting: func(reason string) { r.site.loop.post(func() { a.setQueued(reason) }) },
 		Vacate:  func() { r.site.loop.post(a.vacate) },
 	}
-	for i, file := range task.Files {
-		f := r.site.stager.files[file.ID]
-		a.inputs = append(a.inputs, input{f, f.stamp})
-		if i < len(a.Task.Files) {
-			a.Inputs = append(a.Inputs, f.Path())
-		}
-	}
 	return a
+}
+
+func (a *attempt) addInput(id model.FileID) *cleanup.Copy {
+	f := a.run.site.stager.files[id]
+	a.inputs = append(a.inputs, input{f, f.stamp})
+	return f.Copy
 }
 
 func (r *jobRun) takeSlot() int {
@@ -88,7 +86,7 @@ func (r *jobRun) takeSlot() int {
 
 // launch starts an attempt's goroutine. An attempt that could outlive the process is first committed.
 func (r *jobRun) launch(a *attempt) {
-	r.attempts[a] = true
+	r.attempts[a.Task.Number] = a
 	var recorded <-chan error
 	if r.traits.Durable && !a.Resumed {
 		recorded = r.site.committer.beginAttempt(store.Attempt{Token: a.Token, Task: a.Task.TaskID})
@@ -97,7 +95,7 @@ func (r *jobRun) launch(a *attempt) {
 		}
 	}
 	go func() {
-		defer a.cancel()
+		defer a.cancel(nil)
 		end := attemptEnd{Outcome: executor.Outcome{Result: executor.Returned}}
 		if recorded == nil || <-recorded == nil {
 			end = a.execute()
@@ -106,46 +104,7 @@ func (r *jobRun) launch(a *attempt) {
 	}()
 }
 
-// execute sees the attempt through, on its own goroutine.
-func (a *attempt) execute() (end attemptEnd) {
-	r := a.run
-	if !a.Resumed {
-		end.changedInputs = a.findChangedInputs()
-		if len(end.changedInputs) > 0 || a.ctx.Err() != nil {
-			end.Result = executor.Returned
-			return end
-		}
-	}
-	end.Outcome = r.executor.Run(a.ctx, a.Attempt)
-	if end.Result == executor.Returned && errors.Is(context.Cause(a.ctx), executor.ErrDetach) {
-		end.detached = true
-		return end
-	}
-	if a.usedScratch.Load() || a.Resumed {
-		if err := r.site.area.RemoveScratch(a.Token); err != nil {
-			r.site.config.Log.Warn("could not remove a task's scratch", "job", r.Name, "error", err)
-		}
-	}
-	if end.Result == executor.Failed { // only now, since its own scratch may be what filled the disk
-		end.noSpace = r.diagnoseNoSpace(end.Outcome)
-	}
-	return end
-}
-
-// findChangedInputs returns the copies that something has written to or removed since they were fetched.
-func (a *attempt) findChangedInputs() (changed []model.FileID) {
-	for _, in := range a.inputs {
-		if now, _ := in.Look(); now != in.stamp || now == "" {
-			changed = append(changed, in.file.ID)
-		}
-	}
-	return changed
-}
-
-func (a *attempt) scratch() (string, error) {
-	a.usedScratch.Store(true)
-	return a.run.site.area.Scratch(a.Token)
-}
+func (a *attempt) hasEnded() bool { return a.run.attempts[a.Task.Number] != a }
 
 // setQueued notes why the attempt is not running yet. An empty reason says that it runs.
 func (a *attempt) setQueued(reason string) {
@@ -156,15 +115,15 @@ func (a *attempt) setQueued(reason string) {
 	a.queueReason = reason
 	a.queuedAt = now
 	if reason != "" && a.run.site.withdrawing {
-		a.cancel()
+		a.cancel(nil)
 	}
 }
 
 // withdrawQueued takes back the attempts that wait in a batch system's queue.
 func (r *jobRun) withdrawQueued() {
-	for a := range r.attempts {
+	for _, a := range r.attempts {
 		if a.queueReason != "" {
-			a.cancel()
+			a.cancel(nil)
 		}
 	}
 }
@@ -172,9 +131,26 @@ func (r *jobRun) withdrawQueued() {
 // vacate frees the attempt's slot, if it still has one.
 func (a *attempt) vacate() {
 	r := a.run
-	if a.vacated.IsZero() && r.attempts[a] {
+	if a.vacated.IsZero() && !a.hasEnded() {
 		a.vacated = time.Now()
 		r.slotTaken[a.Slot-1] = false
 		r.site.policy.Vacated(a.Task.TaskID)
+	}
+}
+
+// wrote takes a measurement of the attempt's workspace.
+func (a *attempt) wrote(bytes model.Bytes) {
+	if !a.hasEnded() {
+		a.run.site.policy.Wrote(a.Task.TaskID, bytes)
+	}
+}
+
+// preempt ends an attempt because the budget has no room for what it and others have written.
+func (r *jobRun) preempt(task model.TaskID) {
+	r.attempts[task.Number].cancel(executor.ErrNoSpace)
+	if !r.hasPreempted {
+		r.hasPreempted = true
+		r.site.config.Log.Warn("tasks write more under {scratch} or beside their inputs than the budget has room for, "+
+			"so some are stopped and fewer will run at once; a larger budget avoids that", "job", r.Name)
 	}
 }

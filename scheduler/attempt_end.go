@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"github.com/sluice/sluice/executor"
@@ -20,29 +19,41 @@ const (
 	shortAttempt, plentyStaged = 5 * time.Millisecond, 100
 )
 
-// attemptEnded tells the policy how an attempt has gone.
+// attemptEnded takes the report of an attempt's goroutine.
 func (r *jobRun) attemptEnded(a *attempt, end attemptEnd) {
 	a.vacate()
 	a.setQueued("")
-	delete(r.attempts, a)
+	if end.written > 0 {
+		a.wrote(end.written)
+	}
+	delete(r.attempts, a.Task.Number)
 	if end.detached {
 		return // to the policy it is still running, so its files stay
 	}
 	if r.traits.Durable {
 		r.site.committer.endAttempt(a.Token)
 	}
-	id, now := a.Task.TaskID, time.Now()
-	if r.noteChangedInputs(id.Number, end.changedInputs) > maxInputChanges {
-		end.Result = executor.Failed
-		end.Cause = fmt.Sprintf("its input keeps being changed or removed before it can start: see what else writes to %s",
-			r.site.area.Dir())
-	}
+	r.kept += int64(end.kept)
 	if end.Execution != nil {
-		r.executions[id.Number] = end.Execution
+		r.executions[a.Task.Number] = end.Execution
 	}
+	if r.noteChangedInputs(a.Task.Number, end.changedInputs) > maxInputChanges {
+		end.Result = executor.Failed
+		end.Cause = "its input keeps being changed or removed: see what else writes to " + r.site.area.Dir()
+	}
+	r.reportResult(a, &end)
+	if end.written > 0 && !model.NeedFolder(a.Task.Files) {
+		r.site.policy.LeftBeside(a.Task.Files[0].ID, end.beside)
+	}
+}
+
+// reportResult tells the policy how an attempt has gone.
+func (r *jobRun) reportResult(a *attempt, end *attemptEnd) {
+	id, now := a.Task.TaskID, time.Now()
+	notBefore, free := r.retryWithoutPenalty(id.Number, end, now)
 	switch {
-	case r.retryWithoutPenalty(id.Number, end.noSpace, now):
-		r.site.policy.Returned(id, now.Add(noSpaceDelay))
+	case free:
+		r.site.policy.Returned(id, notBefore)
 	case end.Result == executor.Succeeded:
 		r.measure(a, now)
 		wanted := len(end.Log) > 0 && (r.site.config.KeepAllLogs || r.Remote())
@@ -126,8 +137,5 @@ func (r *jobRun) taskCommitted(task *model.Task, end store.TaskEnd) {
 	if end.Counted {
 		r.Tasks = r.Tasks.Plus(count)
 	}
-	if r.site.config.Observe != nil {
-		own := r.shared.removeFrom(*task)
-		r.site.announce(Event{Kind: kind, Owner: r.Owner, Name: r.Name, Task: &own, Cause: end.Cause})
-	}
+	r.site.announce(Event{Kind: kind, Owner: r.Owner, Name: r.Name, Task: task, Cause: end.Cause})
 }

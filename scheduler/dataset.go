@@ -11,14 +11,16 @@ import (
 	"github.com/sluice/sluice/transfer"
 )
 
-// A dataset is the engine's record of one. Its ID, name, owner and client never change.
-// The rest belongs to the loop.
+// A dataset is the engine's record of one. It belongs to the loop, but its
+// ID, name, owner, sources and client do not change while a job uses it.
 type dataset struct {
 	model.Dataset
 	client *transfer.Client
 	// shared says that every task of a job needs these files. Users do not see such a dataset.
 	shared bool
-	users  map[model.JobID]*datasetUser
+	// retained says that its files have stayed staged after a trial, so they must be listed again before they are used.
+	retained bool
+	users    map[model.JobID]*datasetUser
 
 	lister    *lister // set while files are being found
 	listed    bool    // this process has listed it to the end
@@ -31,6 +33,7 @@ type dataset struct {
 	kept              int64 // outputs that tasks have left beside its files
 	limitsReason      string
 	demandPublishedAt time.Time
+	look              look // at its folder, if it is shared
 }
 
 // A datasetUser is one job's use of a dataset.
@@ -103,6 +106,7 @@ type lister struct {
 // list makes sure that a dataset is listed: all over again, or else from where the last listing stopped.
 // It returns the lister that is at work, or nil if there is nothing to do.
 func (s *services) list(d *dataset, again bool) *lister {
+	again = again || d.retained
 	if d.lister != nil || d.listed && (!again || len(d.users) > 1) {
 		return d.lister // other jobs may be reading this listing
 	}

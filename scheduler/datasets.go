@@ -143,7 +143,7 @@ func (e *Engine) RemoveDataset(ctx context.Context, name string) error {
 		return err
 	}
 	defer release()
-	left, err := e.recovery.acquire(ctx)
+	left, err := e.acquireLeftovers(ctx)
 	if err != nil {
 		return err
 	}

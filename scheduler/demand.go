@@ -9,8 +9,12 @@ import (
 	"github.com/sluice/sluice/scheduler/policy"
 )
 
-// demandInterval is how often the hosts are told what the jobs need, while files are on order.
-const demandInterval = 50 * time.Millisecond
+const (
+	// demandInterval is how often the hosts are told what the jobs need, while files are on order.
+	demandInterval = 50 * time.Millisecond
+	// demandGapPerJob keeps a dataset that very many jobs use from being summed up for each of their tasks.
+	demandGapPerJob = 20 * time.Microsecond
+)
 
 // A demandPublisher tells the transfer pool how fast each dataset's files are needed.
 type demandPublisher struct {
@@ -54,7 +58,7 @@ func (p *demandPublisher) publish(now time.Time, plan []policy.Decision) {
 }
 
 func (p *demandPublisher) publishOne(d *dataset, now time.Time) {
-	if d.demandPublishedAt.Equal(now) {
+	if now.Sub(d.demandPublishedAt) < time.Duration(len(d.users))*demandGapPerJob {
 		return
 	}
 	d.demandPublishedAt = now

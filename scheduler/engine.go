@@ -7,6 +7,7 @@
 //	stager        fetches and deletes the staged copies of files
 //	jobRun        runs one job's attempts on its executor, and has the job's phase
 //	committer     writes results to the journal, in groups
+//	writeMeter    measures what running tasks write in the staging area
 //	diskPressure  holds reservations to what the disk can really take
 //	recovery      finds what an earlier process left behind
 //
@@ -58,14 +59,15 @@ type Engine struct {
 // services are what the engine shares with each of its running jobs.
 type services struct {
 	*directory
-	config  Config
-	ctx     context.Context // ends when Close begins
-	helpers sync.WaitGroup  // goroutines that end with ctx
-	loop    *eventLoop
-	catalog *catalog.Catalog
-	pool    *transfer.Pool
-	clients *clients
-	broken  chan struct{} // closed once fault is set
+	config     Config
+	ctx        context.Context // ends when Close begins
+	helpers    sync.WaitGroup  // goroutines that end with ctx
+	loop       *eventLoop
+	catalog    *catalog.Catalog
+	pool       *transfer.Pool
+	writeMeter *writeMeter
+	clients    *clients
+	broken     chan struct{} // closed once fault is set
 
 	// The rest belongs to the loop.
 	policy      *policy.Site
@@ -100,6 +102,7 @@ func Open(ctx context.Context, c Config) (*Engine, error) {
 	e.configure(c.Capacity)
 	go e.runLoop()
 	e.helpers.Go(e.steer)
+	e.helpers.Go(func() { e.writeMeter.run(e.ctx) })
 	e.helpers.Go(func() { e.pressure.watch(e.ctx) })
 	return e, nil
 }
@@ -145,6 +148,7 @@ func newEngine(ctx context.Context, c Config, dir *directory, knownHosts []model
 	s.pressure = newDiskPressure(c.Dir, dir.disk, s.policy, s.loop.post)
 	s.demand = newDemandPublisher(s.policy, s.datasets)
 	s.stager = newStager(s)
+	s.writeMeter = newWriteMeter(dir.area, s.loop.post)
 	return e
 }
 

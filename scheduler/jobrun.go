@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/executor"
@@ -55,6 +56,8 @@ type jobRun struct {
 	ctx       context.Context
 	interrupt context.CancelCauseFunc
 	done      chan struct{} // closed when it has ended
+	// writes says that its tasks have been seen to write in the staging area, so they are watched closely.
+	writes atomic.Bool
 
 	// The rest belongs to the loop.
 	phase   phase
@@ -62,17 +65,18 @@ type jobRun struct {
 	loader  *taskLoader
 	shared  sharedInputs
 
-	attempts       map[*attempt]bool
-	slotTaken      []bool // by the value of {%}, from 1
-	offeredSlots   int
-	logsSaved      int
-	keptAtStart    int64
-	lastFailure    Failure
-	lastWasShort   bool                       // its last attempt took less than shortAttempt
-	executions     map[int64]*model.Execution // by task: that of its last attempt, until the task is committed
-	inputChanges   map[int64]int              // by task: how often in a row its inputs were found changed
-	noSpaceRetries map[int64]int              // by task: failures that were put down to a disk that was not seen full
-	diskFullUntil  time.Time                  // it counts as waiting for the disk until then
+	attempts     map[int64]*attempt // by task
+	slotTaken    []bool             // by the value of {%}, from 1
+	offeredSlots int
+	logsSaved    int
+	keptAtStart  int64
+	lastFailure  Failure
+	lastWasShort bool                       // its last attempt took less than shortAttempt
+	executions   map[int64]*model.Execution // by task: that of its last attempt, until the task is committed
+	inputChanges map[int64]int              // by task: how often in a row its inputs were found changed
+	diskWait     diskWait
+	hasPreempted bool
+	slowHosts    map[string]bool // those that have been logged
 }
 
 func (r *jobRun) allDatasets() []*dataset {

@@ -25,6 +25,9 @@ type conclusion struct {
 func (r *jobRun) finalize() {
 	r.enter(finalizing)
 	r.starved += r.site.policy.ViewJob(r.ID).Starved
+	for _, d := range r.shared.datasets {
+		r.site.setRetained(d, isTrial(r.JobSpec) && r.verdict != model.JobCancelled)
+	}
 	r.site.policy.RemoveJob(r.ID)
 	verdict, fault := r.verdict, r.fault
 	// The policy's next step queues the deletions that follow from RemoveJob, and this runs after that step.

@@ -34,19 +34,20 @@ func (s *services) newRun(request runRequest) (*jobRun, error) {
 		return nil, err
 	}
 	r := &jobRun{
-		job:            request.job,
-		site:           s,
-		datasets:       datasets,
-		relist:         request.relist,
-		retried:        request.retried,
-		resumed:        request.resumed,
-		prepared:       make(chan struct{}),
-		done:           make(chan struct{}),
-		shared:         sharedInputs{datasets: request.shared},
-		attempts:       map[*attempt]bool{},
-		executions:     map[int64]*model.Execution{},
-		inputChanges:   map[int64]int{},
-		noSpaceRetries: map[int64]int{},
+		job:          request.job,
+		site:         s,
+		datasets:     datasets,
+		relist:       request.relist,
+		retried:      request.retried,
+		resumed:      request.resumed,
+		prepared:     make(chan struct{}),
+		done:         make(chan struct{}),
+		shared:       sharedInputs{datasets: request.shared},
+		attempts:     map[int64]*attempt{},
+		executions:   map[int64]*model.Execution{},
+		slowHosts:    map[string]bool{},
+		inputChanges: map[int64]int{},
+		diskWait:     diskWait{retries: map[int64]int{}},
 	}
 	if r.loader, err = newTaskLoader(r); err != nil {
 		return nil, err
@@ -221,6 +222,7 @@ func (r *jobRun) begin(copies []recoveredCopy) {
 		d.publishAtomically = d.publishAtomically || r.traits.OnDemand || r.traits.Durable
 	}
 	r.site.policy.AddJob(r.policyJob())
+	r.site.policy.Share(r.ID, r.shared.listing.files)
 	r.site.policy.Offer(r.ID, r.offeredSlots)
 	r.site.policy.Pause(r.ID, r.State == model.JobPaused)
 	r.reattach(copies)
@@ -261,13 +263,12 @@ func (r *jobRun) reattach(copies []recoveredCopy) {
 		stager.adopt(c)
 	}
 	for _, a := range r.resumed {
-		task := r.shared.addTo(a.task)
-		for _, f := range task.Files {
+		for _, f := range r.shared.allFilesOf(a.task) {
 			if stager.files[f.ID] == nil { // it has gone from the disk
 				stager.adopt(recoveredCopy{Copy: r.site.area.Copy(r.site.datasets.byID[f.Dataset].place(f)), file: f})
 			}
 		}
-		r.site.policy.Resume(task)
-		r.launch(r.newAttempt(task, a.token, true))
+		r.site.policy.Resume(a.task)
+		r.launch(r.newAttempt(a.task, a.token, true))
 	}
 }

@@ -163,7 +163,7 @@ func (e *Engine) cancelRun(ctx context.Context, name string) (*jobRun, error) {
 
 // cancelStored ends a job that has no run, and whatever it has left in a batch system.
 func (e *Engine) cancelStored(ctx context.Context, name string) error {
-	left, err := e.recovery.acquire(ctx)
+	left, err := e.acquireLeftovers(ctx)
 	if err != nil {
 		return err
 	}
@@ -210,7 +210,7 @@ func (e *Engine) RemoveJob(ctx context.Context, name string) error {
 	}); err != nil {
 		return err
 	}
-	left, err := e.recovery.acquire(ctx)
+	left, err := e.acquireLeftovers(ctx)
 	if err != nil {
 		return err
 	}

@@ -3,17 +3,20 @@ package scheduler
 import (
 	"slices"
 
+	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer"
 )
 
 // leftovers are what an earlier process has left, and nothing has yet taken or deleted. The zero value is none.
 type leftovers struct {
-	recovery  *recovery
-	attempts  map[model.JobID][]resumedAttempt
-	copies    map[model.DatasetID][]recoveredCopy
-	scratch   []string       // by the token of its attempt
-	staleRows []model.FileID // rows in the journal that have no copy
+	recovery   *recovery
+	attempts   map[model.JobID][]resumedAttempt
+	copies     map[model.DatasetID][]recoveredCopy
+	allCopies  []*cleanup.Copy     // whether or not they have been taken
+	workspaces map[string][]string // the folders of each attempt, by its token
+	retained   []model.Dataset     // the hidden datasets of trials
+	staleRows  []model.FileID      // rows in the journal that have no copy
 }
 
 // release lets the next request have the leftovers.
@@ -44,19 +47,17 @@ func (e *Engine) beginRuns(runs []*jobRun, left *leftovers) error {
 // takeFor removes from the leftovers what the runs can use, and returns the copies for each.
 func (l *leftovers) takeFor(runs []*jobRun) [][]recoveredCopy {
 	filesInUse := map[model.FileID]bool{}
-	tokensInUse := map[string]bool{}
 	for _, r := range runs {
 		if r.prepareErr != nil {
 			continue
 		}
 		for _, a := range r.resumed {
-			tokensInUse[a.token] = true
-			for _, f := range r.shared.addTo(a.task).Files {
+			delete(l.workspaces, a.token)
+			for _, f := range r.shared.allFilesOf(a.task) {
 				filesInUse[f.ID] = true
 			}
 		}
 	}
-	l.scratch = slices.DeleteFunc(l.scratch, func(token string) bool { return tokensInUse[token] })
 
 	taken := make([][]recoveredCopy, len(runs))
 	for i, r := range runs {
@@ -90,18 +91,27 @@ func (l *leftovers) takeCopiesOf(id model.DatasetID, inUse map[model.FileID]bool
 	return taken
 }
 
+func (l *leftovers) takeWholeCopiesOf(id model.DatasetID) (taken []recoveredCopy) {
+	l.copies[id] = slices.DeleteFunc(l.copies[id], func(c recoveredCopy) bool {
+		if c.stamp != "" {
+			taken = append(taken, c)
+		}
+		return c.stamp != ""
+	})
+	return taken
+}
+
 // sweep deletes all that is left, and returns the rows that the journal should forget.
 func (l *leftovers) sweep() (staleRows []model.FileID, err error) {
 	if l.recovery == nil {
 		return nil, nil
 	}
+	clear(l.attempts) // those that a run has not taken over are given up
+	if err := l.sweepWorkspaces(); err != nil {
+		return nil, err
+	}
 	for id := range l.copies {
 		if err := l.deleteCopiesOf(id); err != nil {
-			return nil, err
-		}
-	}
-	for _, token := range l.scratch {
-		if err := l.recovery.area.RemoveScratch(token); err != nil {
 			return nil, err
 		}
 	}
@@ -113,6 +123,12 @@ func (l *leftovers) sweep() (staleRows []model.FileID, err error) {
 
 // deleteCopiesOf fails if a copy stays, since that would take space that nobody counts.
 func (l *leftovers) deleteCopiesOf(id model.DatasetID) error {
+	if len(l.copies[id]) == 0 {
+		return nil
+	}
+	if err := l.sweepWorkspaces(); err != nil {
+		return err
+	}
 	kept := 0
 	for _, c := range l.copies[id] {
 		n, err := removeCopy(c.Copy, l.recovery.log)
@@ -125,8 +141,36 @@ func (l *leftovers) deleteCopiesOf(id model.DatasetID) error {
 		}
 	}
 	delete(l.copies, id)
-	if kept > 0 {
-		l.recovery.log.Warn("moved what earlier tasks had left beside their inputs", "files", kept, "to", l.recovery.area.Kept())
-	}
+	l.reportKept(kept)
 	return nil
+}
+
+// sweepWorkspaces removes the folders of attempts that are over. It comes before any copy is deleted.
+func (l *leftovers) sweepWorkspaces() error {
+	running := map[string]bool{}
+	for _, attempts := range l.attempts {
+		for _, a := range attempts {
+			running[a.token] = true
+		}
+	}
+	var folders []string
+	for token := range l.workspaces {
+		if !running[token] {
+			folders = append(folders, l.workspaces[token]...)
+			delete(l.workspaces, token)
+		}
+	}
+	if len(folders) == 0 {
+		return nil
+	}
+	kept, err := l.recovery.area.SweepWorkspaces(folders, l.allCopies)
+	l.reportKept(kept)
+	return err
+}
+
+func (l *leftovers) reportKept(files int) {
+	if files > 0 {
+		to := l.recovery.area.Kept()
+		l.recovery.log.Warn("moved what earlier tasks had left beside their inputs", "files", files, "to", to)
+	}
 }

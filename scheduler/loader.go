@@ -144,7 +144,7 @@ func (l *taskLoader) loaded(tasks []model.Task, more bool, err error) {
 		}
 		l.cursor = task.Position
 		if !load.ended[task.Position] {
-			l.site.policy.Enqueue(l.run.shared.addTo(task))
+			l.site.policy.Enqueue(task)
 		}
 	}
 	l.checkFinished()
@@ -170,7 +170,7 @@ func (l *taskLoader) plan() {
 		defer cancel()
 		var err error
 		if !sharedListed {
-			err = l.run.shared.await(ctx, l.site, request.Job)
+			err = l.run.awaitShared(ctx)
 		}
 		if err == nil {
 			err = l.site.catalog.Plan(ctx, request)

@@ -46,6 +46,9 @@ func (e *Engine) runLoop() {
 func (e *Engine) tick(now time.Time) {
 	e.stager.saveProgress(now)
 	e.committer.updateDurability()
+	for _, r := range e.runs {
+		r.logSlowHosts()
+	}
 }
 
 // step acts on all that has happened since the last step.
@@ -55,14 +58,22 @@ func (e *Engine) step(now time.Time) {
 		e.demand.publish(now, plan)
 		e.carryOut(plan)
 		again = false
-		for _, r := range e.runs {
-			again = r.advance() || again
+		for id := range e.policy.Visited() {
+			again = e.advanceRun(id) || again
 		}
 	}
+	view := e.policy.View()
+	e.writeMeter.slack.Store(int64(view.Budget - view.Used))
 	e.committer.flush()
 	if e.Draining() && !isClosed(e.drained) && e.isQuiet() {
 		close(e.drained)
 	}
+}
+
+// advanceRun allows for a job that the policy still has after its run has been suspended.
+func (e *Engine) advanceRun(id model.JobID) (again bool) {
+	r := e.runs[id]
+	return r != nil && r.advance()
 }
 
 func (e *Engine) carryOut(plan []policy.Decision) {
@@ -81,6 +92,12 @@ func (e *Engine) carryOut(plan []policy.Decision) {
 			e.runs[d.Task.Job].startAttempt(*d.Task, d.Tries)
 		case policy.Commit:
 			e.runs[d.Task.Job].commit(d)
+		case policy.Preempt:
+			e.runs[d.Task.Job].preempt(d.Task.TaskID)
+		case policy.Reload:
+			if r := e.runs[d.Job]; r != nil {
+				r.loader.rewind()
+			}
 		case policy.Halt:
 			r := e.runs[d.Task.Job]
 			r.stop(model.JobFailed, &Halt{Why: string(d.Why), Last: r.lastFailure})

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -89,14 +90,42 @@ func (r *recovery) survey(ctx context.Context) (*leftovers, error) {
 		}
 		left.attempts[a.Task.Job] = append(left.attempts[a.Task.Job], resumedAttempt{a.Token, record.Task})
 	}
-	left.scratch = onDisk.Scratch
+	left.workspaces = onDisk.Workspaces
 	if err := r.surveyCopies(ctx, onDisk, left); err != nil {
+		return nil, err
+	}
+	if left.retained, err = r.findRetained(ctx, onDisk.Datasets); err != nil {
 		return nil, err
 	}
 	return left, nil
 }
 
-func (r *recovery) surveyCopies(ctx context.Context, onDisk cleanup.Remains, left *leftovers) error {
+// findRetained returns those of some hidden datasets that belong to trials.
+func (r *recovery) findRetained(ctx context.Context, ids []model.DatasetID) (retained []model.Dataset, err error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	datasets, err := r.store.Datasets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range datasets {
+		if !slices.Contains(ids, d.ID) {
+			continue
+		}
+		name, _, _ := splitSharedName(d.Name)
+		job, err := r.store.Job(ctx, name)
+		if err != nil && !errors.Is(err, model.ErrNotFound) {
+			return nil, err
+		}
+		if isTrial(job.JobSpec) && job.State.Ended() {
+			retained = append(retained, d)
+		}
+	}
+	return retained, nil
+}
+
+func (r *recovery) surveyCopies(ctx context.Context, onDisk cleanup.Survey, left *leftovers) error {
 	rows, err := r.store.Copies(ctx)
 	if err != nil {
 		return err
@@ -106,7 +135,9 @@ func (r *recovery) surveyCopies(ctx context.Context, onDisk cleanup.Remains, lef
 		saved[rows[i].File] = &rows[i]
 	}
 	add := func(f model.File, place cleanup.Place) {
-		left.copies[f.Dataset] = append(left.copies[f.Dataset], inspectCopy(r.area.Find(place), f, saved[f.ID]))
+		c := r.area.Find(place)
+		left.allCopies = append(left.allCopies, c)
+		left.copies[f.Dataset] = append(left.copies[f.Dataset], inspectCopy(c, f, saved[f.ID]))
 		delete(saved, f.ID)
 	}
 

@@ -44,6 +44,15 @@ func (r *reservations) reserve(ctx context.Context, names ...reservedName) (rele
 	}
 }
 
+// reserveIfFree is reserve for a request that holds other names already, and so must not wait.
+func (r *reservations) reserveIfFree(names ...reservedName) (release func(), reserved bool) {
+	released := make(chan struct{})
+	if busy, err := r.tryReserve(names, released); busy != nil || err != nil {
+		return nil, false
+	}
+	return func() { r.release(names, released) }, true
+}
+
 // tryReserve takes the names, or else returns a channel that is closed when it is worth trying again.
 func (r *reservations) tryReserve(names []reservedName, released chan struct{}) (busy <-chan struct{}, err error) {
 	r.mu.Lock()

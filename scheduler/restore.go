@@ -20,7 +20,7 @@ func (e *Engine) Restore(ctx context.Context) error {
 		return err
 	}
 	defer release()
-	left, err := e.recovery.acquire(ctx)
+	left, err := e.acquireLeftovers(ctx)
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (e *Engine) restore(ctx context.Context, left *leftovers) error {
 	}
 	var runs []*jobRun
 	for _, record := range records {
-		r, err := e.restoreJob(ctx, record, left.attempts[record.ID])
+		r, err := e.restoreJob(ctx, record, left)
 		if err != nil {
 			abandonAll(runs)
 			return err
@@ -69,10 +69,11 @@ func (e *Engine) restoreDatasets(ctx context.Context) error {
 }
 
 // restoreJob returns the job's run, or nil if it has ended or cannot be carried on.
-func (e *Engine) restoreJob(ctx context.Context, record store.JobRecord, resumed []resumedAttempt) (*jobRun, error) {
+func (e *Engine) restoreJob(ctx context.Context, record store.JobRecord, left *leftovers) (*jobRun, error) {
+	resumed := left.attempts[record.ID]
 	j := &job{JobRecord: record}
 	if !record.State.Ended() || len(resumed) > 0 {
-		r, err := e.startRun(ctx, runRequest{job: j, resumed: resumed})
+		r, err := e.startRun(ctx, runRequest{job: j, resumed: resumed}, left)
 		if !errors.Is(err, model.ErrInvalid) {
 			return r, err
 		}

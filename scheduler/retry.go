@@ -59,7 +59,7 @@ func (e *Engine) restart(ctx context.Context, j *job) error {
 	if err := e.checkPlan(ctx, j); err != nil {
 		return err
 	}
-	left, err := e.recovery.acquire(ctx)
+	left, err := e.acquireLeftovers(ctx)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // sharedInputs are the files of a job's With, which every task needs. Each name
-// there has a hidden dataset, whose files join every task on its way into the policy.
+// there has a hidden dataset, whose files the policy adds to every task.
 type sharedInputs struct {
 	datasets []*dataset
 	listing  sharedListing
@@ -33,11 +33,16 @@ func splitSharedName(dataset string) (job, placeholder string, shared bool) {
 }
 
 // saveSharedDatasets makes the hidden datasets of a job. The caller has reserved the job's name.
-func (e *Engine) saveSharedDatasets(ctx context.Context, j model.Job) ([]*dataset, error) {
+func (e *Engine) saveSharedDatasets(ctx context.Context, j model.Job, left *leftovers) ([]*dataset, error) {
 	var datasets []*dataset
 	for _, placeholder := range slices.Sorted(maps.Keys(j.With)) {
-		spec := model.DatasetSpec{Name: sharedName(j.Name, placeholder), Sources: []string{j.With[placeholder]}}
-		d, err := e.saveDataset(ctx, model.Dataset{Owner: j.Owner, DatasetSpec: spec})
+		spec := model.Dataset{Owner: j.Owner}
+		spec.Name = sharedName(j.Name, placeholder)
+		spec.Sources = []string{j.With[placeholder]}
+		if err := e.takeOverRetained(ctx, spec, left); err != nil {
+			return nil, err
+		}
+		d, err := e.saveDataset(ctx, spec)
 		if err != nil {
 			return nil, err
 		}
@@ -46,25 +51,22 @@ func (e *Engine) saveSharedDatasets(ctx context.Context, j model.Job) ([]*datase
 	return datasets, nil
 }
 
-func (s *sharedInputs) addTo(t model.Task) model.Task {
-	if len(s.listing.files) > 0 {
-		t.Files = append(slices.Clip(t.Files), s.listing.files...)
-	}
-	return t
+// allFilesOf returns a task's own files and then the shared ones.
+func (s *sharedInputs) allFilesOf(t model.Task) []model.File {
+	return slices.Concat(t.Files, s.listing.files)
 }
 
-func (s *sharedInputs) removeFrom(t model.Task) model.Task {
-	isShared := func(f model.File) bool {
-		return slices.ContainsFunc(s.datasets, func(d *dataset) bool { return d.ID == f.Dataset })
+// wroteAmongShared charges what tasks have written in a shared folder to the first file there.
+func (r *jobRun) wroteAmongShared(d *dataset, bytes model.Bytes) {
+	files := r.shared.listing.files
+	if i := slices.IndexFunc(files, func(f model.File) bool { return f.Dataset == d.ID }); i >= 0 {
+		r.site.policy.LeftBeside(files[i].ID, bytes)
 	}
-	if i := slices.IndexFunc(t.Files, isShared); i >= 0 {
-		t.Files = t.Files[:i]
-	}
-	return t
 }
 
-// await takes the files once they have been listed. It runs beside the loop.
-func (s *sharedInputs) await(ctx context.Context, site *services, job model.Job) error {
+// awaitShared takes the shared files once they have been listed. It runs beside the loop.
+func (r *jobRun) awaitShared(ctx context.Context) error {
+	s, site := &r.shared, r.site
 	for _, d := range s.datasets {
 		l, err := ask(site.loop, func() (*lister, error) { return d.lister, d.listError })
 		if err == nil {
@@ -76,7 +78,7 @@ func (s *sharedInputs) await(ctx context.Context, site *services, job model.Job)
 	}
 	listing, err := s.read(ctx, site)
 	if err == nil && site.config.CheckWith != nil {
-		err = site.config.CheckWith(ctx, job, listing.byPlaceholder)
+		err = site.config.CheckWith(ctx, r.Job, listing.byPlaceholder)
 	}
 	if err != nil {
 		return err
@@ -84,6 +86,7 @@ func (s *sharedInputs) await(ctx context.Context, site *services, job model.Job)
 	site.loop.post(func() {
 		s.listing = listing
 		s.listed = true
+		site.policy.Share(r.ID, listing.files) // the policy has the job for as long as its planner runs
 	})
 	return nil
 }

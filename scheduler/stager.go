@@ -15,8 +15,12 @@ import (
 	"github.com/sluice/sluice/transfer"
 )
 
-// smallCopy is the size up to which fetching a file again costs less than recording it.
-const smallCopy = 256 << 10
+const (
+	// smallCopy is the size up to which fetching a file again costs less than recording it.
+	smallCopy = 256 << 10
+	// refetchDelay is how long a file waits after a local shortage has kept it from being staged.
+	refetchDelay = 200 * time.Millisecond
+)
 
 // A stager carries out the policy's decisions about files: it fetches them,
 // records what a restart could use, and deletes them.
@@ -37,6 +41,7 @@ type stager struct {
 	fetches     int              // under way
 	deletions   int              // under way
 	hostReturns int              // how often a host has come back
+	warnedAt    time.Time
 }
 
 func newStager(s *services) *stager {
@@ -99,7 +104,7 @@ func (s *stager) order(d policy.Decision) {
 	f := s.track(*d.File)
 	f.Expect(min(d.File.Size, d.Bytes))
 	f.granted = make(chan model.Bytes, 1)
-	hostReturns := s.hostReturns
+	urls, hostReturns := d.File.URLs, s.hostReturns
 	s.fetches++
 	s.orders = append(s.orders, transfer.Order{
 		Client:  f.dataset.client,
@@ -109,7 +114,7 @@ func (s *stager) order(d policy.Decision) {
 		Allowed: d.Bytes,
 		Resume:  f.progress,
 		Done: func(size model.Bytes, err error) {
-			end := fetchEnd{size: size, err: err, hostReturns: hostReturns}
+			end := fetchEnd{size: size, err: err, urls: urls, hostReturns: hostReturns}
 			if err == nil {
 				end.stamp, end.err = f.Seal(size)
 			} else {
@@ -138,6 +143,7 @@ type fetchEnd struct {
 	size        model.Bytes
 	stamp       cleanup.Stamp
 	err         error
+	urls        []model.URL
 	hostReturns int // as the stager had counted them when the fetch began
 }
 
@@ -157,13 +163,17 @@ func (s *stager) fetchEnded(f *stagedFile, end fetchEnd) {
 		s.policy.Fetched(id, end.size)
 	case s.ctx.Err() != nil:
 		f.noteProgress(fetch)
-	case hostDown && end.hostReturns == s.hostReturns:
-		s.policy.Unreachable(id)
-	case hostDown: // the news of the host's return may have overtaken this, so the file is ordered again
-		s.policy.Spoiled(id)
+	case hostDown:
+		f.noteProgress(fetch)
+		s.policy.Unreachable(id, len(f.progress.Parts) > 0)
+		if end.hostReturns != s.hostReturns { // the news of the host's return may have overtaken this
+			s.policy.Reachable(model.OriginsOf(end.urls))
+		}
 	case cleanup.NoSpace(end.err):
 		s.pressure.onNoSpace(time.Now())
 		s.policy.Spoiled(id)
+	case cleanup.NoDescriptors(end.err) || errors.Is(end.err, cleanup.ErrVanished):
+		s.orderAgainSoon(f, end.err)
 	case f.dataset.shared:
 		for _, u := range f.dataset.users {
 			u.run.stop(model.JobFailed, fmt.Errorf("every task needs a file that cannot be had: %w", end.err))
@@ -175,9 +185,24 @@ func (s *stager) fetchEnded(f *stagedFile, end fetchEnd) {
 	}
 }
 
-func (s *stager) hostIsBack(origin string) {
+// orderAgainSoon answers a fetch that failed for a local reason which should pass. The file keeps its space meanwhile.
+func (s *stager) orderAgainSoon(f *stagedFile, cause error) {
+	if time.Since(s.warnedAt) > time.Minute {
+		s.warnedAt = time.Now()
+		s.log.Warn("a file could not be staged, and will be fetched again", "error", cause)
+	}
+	time.AfterFunc(refetchDelay, func() {
+		s.post(func() {
+			if !f.discarded {
+				s.policy.Spoiled(f.file.ID)
+			}
+		})
+	})
+}
+
+func (s *stager) hostIsBack(origins string) {
 	s.hostReturns++
-	s.policy.Reachable(origin)
+	s.policy.Reachable(origins)
 }
 
 // saveProgress records what a restart could use. A small file that is soon gone is not worth a row.

@@ -73,6 +73,11 @@ func (s *stager) deleted(f *stagedFile, kept int, err error) {
 	id := f.file.ID
 	s.deletions--
 	f.dataset.kept += int64(kept)
+	if kept > 0 {
+		for _, u := range f.dataset.users {
+			u.run.writes.Store(true)
+		}
+	}
 	if err != nil {
 		time.AfterFunc(deletionRetry, func() { s.post(func() { s.discard(id) }) })
 		return

@@ -2,7 +2,9 @@ package scheduler
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/model"
@@ -125,19 +127,55 @@ func (r *jobRun) addStatus(s *model.JobStatus) {
 	s.Running = view.Running
 	s.Ready = view.Ready
 	s.Fetching = view.Fetching
+	s.Parked = view.Parked
 	s.StarvedSeconds += view.Starved.Seconds()
 	switch {
+	case r.diskWait.outputDir != "":
+		s.Reason = fmt.Sprintf("%s, under %s", policy.NoDisk, r.diskWait.outputDir)
 	case r.waitsForDisk():
 		s.Reason = string(policy.NoDisk)
 	case r.verdict != "":
 		s.Reason = "stopping"
 	default:
-		s.Reason = cmp.Or(r.queueReason(), string(view.Waits))
+		s.Reason = cmp.Or(r.queueReason(), r.policyReason(view))
+	}
+}
+
+// policyReason says why the policy runs fewer of the job's tasks than it might, and names the hosts that are to blame.
+func (r *jobRun) policyReason(view policy.JobView) string {
+	if view.Parked == 0 {
+		return string(view.Waits)
+	}
+	waits := r.site.policy.HostWaits(r.ID)
+	first := waits[0]
+	hosts := strings.ReplaceAll(first.Origins, " ", " or ")
+	if len(waits) > 1 {
+		hosts += fmt.Sprintf(" (and %d more)", len(waits)-1)
+	}
+	switch {
+	case view.Waits == policy.NoHost:
+		return fmt.Sprintf("%s: %s", view.Waits, hosts)
+	case first.Slow:
+		return fmt.Sprintf("%s is slow, so tasks on other hosts go first", hosts)
+	}
+	return fmt.Sprintf("%s is in trouble, so tasks on other hosts go first", hosts)
+}
+
+// logSlowHosts names each host that the job has found slow, once. The pool logs those that are in trouble.
+func (r *jobRun) logSlowHosts() {
+	if !r.phase.scheduled() {
+		return
+	}
+	for _, wait := range r.site.policy.HostWaits(r.ID) {
+		if wait.Slow && !r.slowHosts[wait.Origins] {
+			r.slowHosts[wait.Origins] = true
+			r.site.config.Log.Warn("a host is slow, so tasks on other hosts go first", "job", r.Name, "host", wait.Origins)
+		}
 	}
 }
 
 func (r *jobRun) waitsForDisk() bool {
-	return time.Now().Before(r.diskFullUntil) ||
+	return time.Now().Before(r.diskWait.stagingUntil) ||
 		r.phase.scheduled() && r.site.policy.ViewJob(r.ID).Waits == policy.NoDisk
 }
 
@@ -145,7 +183,7 @@ func (r *jobRun) waitsForDisk() bool {
 // The rarest reason is the news, as when one job is held while the rest only wait their turn.
 func (r *jobRun) queueReason() (rarest string) {
 	counts := map[string]int{}
-	for a := range r.attempts {
+	for _, a := range r.attempts {
 		if a.queueReason != "" {
 			counts[a.queueReason]++
 		}

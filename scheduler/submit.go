@@ -47,7 +47,7 @@ func (e *Engine) Submit(ctx context.Context, spec model.Job, o SubmitOptions) (c
 	if err := e.validate(spec, o.Datasets); err != nil {
 		return false, err
 	}
-	left, err := e.recovery.acquire(ctx)
+	left, err := e.acquireLeftovers(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -194,9 +194,9 @@ func (e *Engine) replaceDataset(ctx context.Context, spec model.Dataset) error {
 }
 
 // startRun gives a job that the journal has a run that is starting.
-func (e *Engine) startRun(ctx context.Context, request runRequest) (r *jobRun, err error) {
+func (e *Engine) startRun(ctx context.Context, request runRequest, left *leftovers) (r *jobRun, err error) {
 	j := request.job
-	if request.shared, err = e.saveSharedDatasets(ctx, j.Job); err != nil {
+	if request.shared, err = e.saveSharedDatasets(ctx, j.Job, left); err != nil {
 		return nil, err
 	}
 	return ask(e.loop, func() (*jobRun, error) {
@@ -214,7 +214,7 @@ func (e *Engine) startRun(ctx context.Context, request runRequest) (r *jobRun, e
 
 // start runs a job that the journal has. If it fails, the job has no run, and the leftovers are untouched.
 func (e *Engine) start(ctx context.Context, request runRequest, left *leftovers) error {
-	r, err := e.startRun(ctx, request)
+	r, err := e.startRun(ctx, request, left)
 	if err != nil {
 		return err
 	}

@@ -21,6 +21,11 @@ func (s *Store) SaveDataset(ctx context.Context, d model.Dataset) (id model.Data
 	return id, err
 }
 
+// RenameDataset gives a dataset a name that is free. Its files stand.
+func (s *Store) RenameDataset(ctx context.Context, id model.DatasetID, name string) error {
+	return s.exec(ctx, `UPDATE datasets SET name = ?1, spec = json_set(spec, '$.name', ?1) WHERE id = ?2`, name, id)
+}
+
 // Datasets returns every dataset, oldest first.
 func (s *Store) Datasets(ctx context.Context) ([]model.Dataset, error) {
 	return s.datasets(ctx, `ORDER BY id`)

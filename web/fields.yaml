@@ -134,6 +134,7 @@ JobStatus:
   running: The tasks that run now.
   ready: The tasks that are staged, and wait for a slot.
   fetching: The tasks that have been given space, and wait for their files.
+  parked: The tasks near the front that are set aside because their host is slow or in trouble.
   consumed: The input of the attempts that have ended.
   busy_seconds: The slot time of the attempts that have ended.
   queued_seconds: The part of busy_seconds that was spent in a batch system's queue.

@@ -49,7 +49,7 @@ func (e *Estimator) Observe(status model.SiteStatus) {
 			p.averageSlots(job, elapsed)
 			p.sampleTasks(job, elapsed)
 		}
-		p.stalled = job.Running == 0 && job.Ready == 0 && slices.ContainsFunc(job.Datasets, inTrouble)
+		p.stalled = job.Parked > 0 || job.Running == 0 && job.Ready == 0 && slices.ContainsFunc(job.Datasets, inTrouble)
 		p.latest = job
 		p.latestAt = status.Time
 		running[job.ID] = p
@@ -95,7 +95,7 @@ type progress struct {
 	latestAt     time.Time
 	atLastEnd    model.JobStatus // the last snapshot in which a task had ended
 	sinceLastEnd float64
-	stalled      bool // it has nothing to run, and a host of its data is in trouble
+	stalled      bool // some of its tasks wait for a host that is slow or in trouble
 
 	// A task's slot time is forecast in two parts, because a batch queue varies independently of the work.
 	work, queue *predictor.Forecaster

@@ -8,15 +8,6 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-const (
-	// coldRounds is how many rounds of tasks a job holds before any rate is known: those that run, and the next.
-	coldRounds = 2
-	// The further its server is, the more a hungry job would use while files travel. So it may hold another
-	// round, or a task for each of a host's first streams, in bytes that grow with its wait for the listing.
-	coldTasks, coldRate = 16, 40e6
-	leastCold, mostCold = 4 << 20, 32 << 20
-)
-
 // A bid is a job's request to admit the head of its queue.
 type bid struct {
 	*task
@@ -24,84 +15,83 @@ type bid struct {
 	pressing bool
 }
 
-// before puts pressing tasks first, oldest first, and then the jobs that hold the least.
-func (a bid) before(b bid) int {
+// compare puts pressing tasks first, oldest first, and then the jobs that hold the least.
+func (a bid) compare(b bid) int {
 	switch {
 	case a.pressing && b.pressing:
-		return cmp.Compare(a.ticket, b.ticket)
+		return cmp.Compare(a.queuedAt, b.queuedAt)
 	case a.pressing:
 		return -1
 	case b.pressing:
 		return 1
 	}
-	return cmp.Or(cmp.Compare(a.job.share(0), b.job.share(0)), cmp.Compare(a.ticket, b.ticket))
+	return cmp.Or(cmp.Compare(a.job.share(0), b.job.share(0)), cmp.Compare(a.queuedAt, b.queuedAt))
 }
 
 // admit reserves space for whole tasks, and orders their files, until every job is held up.
 func (s *Site) admit() {
+	if !s.agenda.full && s.agenda.contended {
+		return
+	}
+	s.agenda.contended = false
 	s.blocker = nil
 	var bids []bid
-	offer := func(j *job) {
-		if t := s.head(j); t != nil && (s.due(t) || s.refilling(t)) {
-			b := bid{t, s.pressing(t)}
-			i, _ := slices.BinarySearchFunc(bids, b, bid.before)
-			bids = slices.Insert(bids, i, b)
+	for _, j := range s.jobsToVisit() {
+		j.waits = ""
+		if b, ok := s.bidOf(j); ok {
+			bids = append(bids, b)
 		}
 	}
-	for _, j := range s.jobs {
-		j.waits = ""
-		offer(j)
-	}
+	slices.SortFunc(bids, bid.compare)
 	for len(bids) > 0 {
 		b := bids[0]
 		bids = bids[1:]
-		if b.job.queue.first() != b.task { // an eviction has put an older task ahead
-			offer(b.job)
-			continue
+		if b.job.queue.first() == b.task { // or else an eviction has put an older task ahead
+			result := s.tryAdmit(b)
+			if result == fitsSoon || b.job.waits == NoSpace {
+				s.agenda.contended = true
+			}
+			if result == fitsSoon {
+				return // or a later bid would take the space that is being freed
+			}
+			if result == noRoom {
+				continue
+			}
 		}
-		switch s.tryAdmit(b) {
-		case fits, askAgain:
-			offer(b.job)
-		case fitsSoon:
-			return // or a later bid would take the space that is being freed
-		case noRoom:
+		if next, ok := s.bidOf(b.job); ok {
+			i, _ := slices.BinarySearchFunc(bids, next, bid.compare)
+			bids = slices.Insert(bids, i, next)
 		}
 	}
+}
+
+func (s *Site) bidOf(j *job) (bid, bool) {
+	t := s.head(j)
+	if t == nil || !s.due(t) && !s.refilling(t) {
+		return bid{}, false
+	}
+	return bid{t, s.pressing(t)}, true
 }
 
 // head returns the job's next task to admit, after failing or parking any that cannot be.
 func (s *Site) head(j *job) *task {
-	for !j.paused && len(j.queue) > 0 && (!j.Ordered || len(j.parked) == 0) {
-		t := j.queue[0]
+	for !j.paused && (!j.Ordered || j.parking.tasks == 0) {
+		if j.parking.tasks > 0 {
+			s.unparkInTurn(j)
+		}
+		t := j.queue.first()
+		if t == nil {
+			break
+		}
 		if s.failIfTooLarge(t) || s.park(t) {
 			continue
 		}
-		if t.ticket == 0 {
-			t.ticket = s.ticket()
+		if t.queuedAt == 0 {
+			t.queuedAt = s.nextSequence()
 		}
 		return t
 	}
 	return nil
-}
-
-func (s *Site) park(t *task) bool {
-	if len(s.down) == 0 {
-		return false
-	}
-	i := slices.IndexFunc(t.files, func(f *file) bool {
-		return f.state != present && f.state != fetching && s.down[f.origin()]
-	})
-	if i < 0 {
-		return false
-	}
-	j, origin := t.job, t.files[i].origin()
-	if j.parked[origin] == nil {
-		j.parked[origin] = new(line)
-	}
-	j.queue.remove(t)
-	j.parked[origin].add(t)
-	t.phase = parked
-	return true
 }
 
 // due says whether an idle slot waits for this very task, so that limits do not apply.
@@ -110,69 +100,11 @@ func (s *Site) due(t *task) bool {
 	return ahead < s.openSlots(t.job)
 }
 
-// refilling says whether the limits call for another task now. They apply to
-// each job's own stock, so that one job on a dataset never takes it from another.
-func (s *Site) refilling(t *task) bool {
-	j := t.job
-	round := max(1, s.width(j))
-	if j.inHand >= s.window() && len(j.unstarted) >= round {
-		return false
-	}
-	wanted := false
-	for _, feed := range j.feeds {
-		d := feed.dataset
-		over := feed.claimed + s.unclaimed(t, d) - d.limits().Upper
-		switch {
-		case d.Resident:
-		case d.cold():
-			small := d.sized > 0 && j.admitted() < max(coldTasks, (coldRounds+1)*round) && feed.claimed+s.unclaimed(t, d) <= feed.coldAllowance()
-			if j.admitted() >= coldRounds*round && !small {
-				return false
-			}
-			wanted = true
-		case over > 0:
-			j.stopFilling()
-			return false
-		case over+d.freeing > 0: // until those deletions end
-			return false
-		default:
-			feed.filling = feed.filling || feed.claimed < d.limits().Lower
-			// One dataset of a join that runs low draws the others along, up to their upper limits.
-			wanted = wanted || feed.filling
-		}
-	}
-	return wanted
-}
-
-func (f *feed) coldAllowance() model.Bytes {
-	far := model.Bytes(coldRate * f.job.setup.Seconds())
-	return min(max(leastCold, far), mostCold, cmp.Or(f.dataset.pinned.Upper, unlimited))
-}
-
-// unclaimed is about what t would add to its job's stock of a dataset.
-func (s *Site) unclaimed(t *task, d *dataset) (total model.Bytes) {
-	for _, f := range t.files {
-		switch {
-		case f.dataset != d || f.claimOf(t.job) >= 0:
-		case f.exact:
-			total += s.Footprint(f.size)
-		default:
-			total += s.Footprint(max(f.size, d.meanSize()))
-		}
-	}
-	return total
-}
-
-func (j *job) stopFilling() {
-	for _, feed := range j.feeds {
-		feed.filling = false
-	}
-}
-
 func (s *Site) pressing(t *task) bool { return t == t.job.front() && s.dueASlot(t.job) }
 
-func (s *Site) tryAdmit(b bid) verdict {
+func (s *Site) tryAdmit(b bid) fit {
 	t, j := b.task, b.job
+	s.clearOutputsInTheWay(t)
 	if slices.ContainsFunc(t.files, func(f *file) bool { return f.state == spoiled || f.state == leaving }) {
 		j.waits = NoData
 		return noRoom
@@ -182,34 +114,55 @@ func (s *Site) tryAdmit(b bid) verdict {
 		j.waits = NoSpace
 		return noRoom
 	}
-	sizes, pads := s.sizesFor(t), s.nextPads(t)
-	n := need{bid: b, due: due, total: j.Scratch*model.Bytes(min(pads, j.admitted()+1)) - j.scratchFor(0)}
+	sizes := s.chooseSizes(t)
+	scratchSlots := s.nextScratchSlots(t)
+	n := need{bid: b, due: due, total: s.scratchToAdmit(t, scratchSlots)}
 	for i, f := range t.files {
-		if f.state == absent || f.state == partial {
+		if f.mustBeOrdered() {
 			n.add(f.dataset, s.Footprint(sizes[i])-f.held)
 		}
 	}
-	if v := s.makeRoom(n); v != fits {
-		return v
+	if result := s.makeRoom(n); result != fits {
+		return result
 	}
+
+	if j.nextRank == 0 {
+		j.listingWait = j.starved / time.Duration(max(1, s.width(j)))
+	}
+	j.scratch.slots = scratchSlots
+	s.claim(t)
 	why := Refilling
 	if due {
 		why = IdleSlot
 	}
-	s.rescratch(j, func() { j.pads = pads })
-	if j.nextRank == 0 {
-		j.setup = j.starved / time.Duration(max(1, s.width(j)))
-	}
-	s.claim(t)
 	for i, f := range t.files {
-		if f.state == absent || f.state == partial {
+		if f.mustBeOrdered() {
 			s.reserve(f, fetching, sizes[i])
 			f.rank = s.rank(t, f)
+			f.orderedAt = s.now
 			s.decide(Decision{Action: Fetch, File: f.spec, Bytes: f.allowed, Rank: f.rank, Why: why})
 		}
 	}
 	s.checkReady(t)
 	return fits
+}
+
+// clearOutputsInTheWay has a task's files fetched afresh, if it could not fit with what was left beside them.
+func (s *Site) clearOutputsInTheWay(t *task) {
+	movable := func(f *file) bool { return f.outputs > 0 && !f.dataset.Resident }
+	if !slices.ContainsFunc(t.files, movable) {
+		return
+	}
+	files := slices.DeleteFunc(slices.Clone(t.files), func(f *file) bool { return !movable(f) })
+	total := s.minFileSpace(t) + max(t.job.Scratch, t.scratch.peak)
+	for _, f := range files {
+		total += f.outputs
+	}
+	if total > s.roomFor(t.job) {
+		for _, f := range files {
+			s.spoil(f)
+		}
+	}
 }
 
 // rank places a task's fetches by fair queueing: jobs share a host's bytes by
@@ -218,41 +171,24 @@ func (s *Site) tryAdmit(b bid) verdict {
 func (s *Site) rank(t *task, f *file) uint64 {
 	j := t.job
 	if t.rank == 0 {
-		t.rank = max(j.nextRank, s.arrived[f.origin()]) + 1
-		j.nextRank = t.rank + uint64((s.least(t)-j.Scratch)/model.Bytes(j.Weight))
+		t.rank = max(j.nextRank, f.host.arrived) + 1
+		var size model.Bytes
+		for _, f := range t.files {
+			if !f.dataset.Resident || f.state != present {
+				size += s.Footprint(f.size)
+			}
+		}
+		j.nextRank = t.rank + uint64(size/model.Bytes(j.Weight))
 	}
 	return t.rank
 }
 
-// nextPads is the job's pads once t is admitted. They follow the size of its
-// tasks, the budget and the slots, but cost at most one more scratch at a time.
-func (s *Site) nextPads(t *task) int {
-	j, pads := t.job, s.padsFor(t)
-	if j.admitted() > j.pads {
-		pads = min(pads, j.pads+1)
-	}
-	return max(pads, min(j.pads, j.admitted()))
-}
-
-// padsFor is how many tasks like t can have their scratch at once.
-func (s *Site) padsFor(t *task) int {
-	j := t.job
-	pads := s.slotCap(j)
-	if j.Lingers {
-		pads *= 2
-	}
-	if j.Scratch == 0 {
-		return int(unlimited)
-	}
-	return max(1, min(pads, int(min(s.budget, j.account.cap)/s.least(t))))
-}
-
-// sizesFor says how much to reserve for each file of a task. Unknown sizes are
-// guessed, but never so high that a task which might fit cannot be admitted.
-func (s *Site) sizesFor(t *task) []model.Bytes {
+// chooseSizes says how much to reserve for each file of a task, and sets the task's size to match.
+// Unknown sizes are guessed, but never so high that a task which might fit cannot be admitted.
+func (s *Site) chooseSizes(t *task) []model.Bytes {
 	sizes := make([]model.Bytes, len(t.files))
 	for halvings := 0; ; halvings++ {
-		total, guessed := t.job.Scratch, false
+		total, guessed := t.folder, false
 		for i, f := range t.files {
 			sizes[i] = f.size
 			if margin := max(f.size, f.dataset.meanSize()-f.size) >> halvings; !f.exact && margin > 0 {
@@ -261,7 +197,8 @@ func (s *Site) sizesFor(t *task) []model.Bytes {
 			}
 			total += max(f.held, s.Footprint(sizes[i]))
 		}
-		if !guessed || total <= min(s.disk.cap, t.job.account.cap) {
+		if !guessed || total+t.job.Scratch <= s.roomFor(t.job) {
+			s.setSize(t, total)
 			return sizes
 		}
 	}

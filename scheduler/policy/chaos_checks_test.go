@@ -10,17 +10,13 @@ import (
 
 // held says whether a task is running on a file, or has succeeded and is not in the journal yet.
 func (w *world) held(f *mockFile) bool {
-	return slices.ContainsFunc(w.jobs, func(j *mockJob) bool {
-		return slices.ContainsFunc(j.tasks, func(t *mockTask) bool {
-			return (t.running || t.succeeded) && slices.Contains(t.files, f)
-		})
-	})
+	return w.anyTaskOf(f, func(t *mockTask) bool { return t.running || t.succeeded })
 }
 
 func (w *world) checkStart(t *mockTask) {
 	j := t.job
 	w.require(t.state == model.TaskPending && !t.running && !t.succeeded && !t.settling, "task %v is doubled", t.TaskID)
-	w.require(!j.paused && !j.stopped, "task %v starts in a job that is held", t.TaskID)
+	w.require(!j.paused && !j.stopped && !j.diskFull, "task %v starts in a job that is held", t.TaskID)
 	for _, f := range t.files {
 		c := f.copy
 		w.require(c != nil && c.whole && !c.deleting && !c.reportedSpoiled, "task %v starts without file %d", t.TaskID, f.ID)
@@ -45,7 +41,9 @@ func (w *world) checkStart(t *mockTask) {
 	}
 }
 
-func (w *world) checkCommit(t *mockTask, cause string) {
+func (w *world) checkCommit(t *mockTask, d Decision) {
+	cause := d.Cause
+	w.require(d.Tries == t.tries || cause == "missing", "task %v is charged %d tries for %d", t.TaskID, d.Tries, t.tries)
 	w.require(t.state == model.TaskPending && !t.settling && !t.running, "task %v ends twice", t.TaskID)
 	earned := false
 	switch {
@@ -56,7 +54,7 @@ func (w *world) checkCommit(t *mockTask, cause string) {
 	case cause == "missing":
 		earned = slices.ContainsFunc(t.files, func(f *mockFile) bool { return f.missing })
 	case strings.Contains(cause, "needs at least"):
-		need := t.job.Scratch.RoundUp(testBlock)
+		need := max(t.job.Scratch.RoundUp(testBlock), t.writes) + folderFootprint(t.spec().Files, testBlock)
 		for i, f := range t.files {
 			if slices.Index(t.files, f) == i {
 				need += w.site.Footprint(f.size)
@@ -70,7 +68,7 @@ func (w *world) checkCommit(t *mockTask, cause string) {
 
 // holdings is what the site has reserved for each account, and under "site" in all.
 func (w *world) holdings() map[string]model.Bytes {
-	held := map[string]model.Bytes{"site": w.site.View().Used}
+	held := map[string]model.Bytes{"site": w.site.disk.held}
 	for name, account := range w.site.accounts {
 		held[name] = account.held
 	}
@@ -88,25 +86,72 @@ func (w *world) checkSpace(before map[string]model.Bytes) {
 	for _, j := range w.jobs {
 		for _, t := range j.tasks {
 			if t.running {
-				disk += j.Scratch
+				disk += max(j.Scratch, t.written)
 			}
 		}
 	}
 	held := w.holdings()
 	w.require(disk <= held["site"], "%d bytes may be written, and %d are reserved", disk, held["site"])
+	if w.writers {
+		w.checkOverrun(held)
+		return
+	}
 	w.require(held["site"] <= max(before["site"], min(w.budget, w.room)), "%d bytes overrun the budget", held["site"])
 	for account, quota := range w.quotas {
 		w.require(held[account] <= max(before[account], quota), "%d bytes overrun the quota of %s", held[account], account)
 	}
 }
 
+// checkOverrun sees that whatever tasks have written, the site gives up all that it can to keep to its budget.
+func (w *world) checkOverrun(held map[string]model.Bytes) {
+	var staying, onDisk model.Bytes // once deletions and preemptions have ended, and now
+	overrun := false
+	for _, j := range w.jobs {
+		for _, t := range j.tasks {
+			onDisk += t.written
+			if t.running && !t.preempted {
+				staying += t.written
+				overrun = overrun || t.inSlot && w.site.tasks[t.TaskID].overran()
+			}
+		}
+	}
+	for _, f := range w.files {
+		if c := f.copy; c != nil {
+			onDisk += c.written
+			if !c.deleting && !w.heldByPreempted(f) {
+				staying += c.written + c.outputs
+			}
+		}
+	}
+	w.require(w.site.View().Peak >= onDisk, "%d bytes are on the disk, and the peak is given as %d", onDisk, w.site.View().Peak)
+	if staying > w.budget {
+		w.require(!overrun, "%d bytes overrun the budget (%d are reserved), and a task goes on writing", staying, held["site"])
+		w.require(!slices.ContainsFunc(w.files, func(f *mockFile) bool { return f.copy != nil && !f.copy.deleting && !w.held(f) && !w.settling(f) }),
+			"%d bytes overrun the budget, and stock is kept", staying)
+	}
+}
+
+func (w *world) heldByPreempted(f *mockFile) bool {
+	return w.anyTaskOf(f, func(t *mockTask) bool { return t.preempted })
+}
+
+func (w *world) settling(f *mockFile) bool {
+	return w.anyTaskOf(f, func(t *mockTask) bool { return t.settling })
+}
+
+func (w *world) anyTaskOf(f *mockFile, matches func(*mockTask) bool) bool {
+	return slices.ContainsFunc(w.jobs, func(j *mockJob) bool {
+		return slices.ContainsFunc(j.tasks, func(t *mockTask) bool { return matches(t) && slices.Contains(t.files, f) })
+	})
+}
+
 // checkOnlyTheHeldWait is called when the site has come to rest: a job that nothing holds up must have ended.
 func (w *world) checkOnlyTheHeldWait() {
 	for _, j := range w.jobs {
-		excused := j.removed || j.paused || j.OnDemand && j.offered == 0 || w.room != unlimited
+		excused := j.removed || j.paused || j.diskFull || j.OnDemand && j.offered == 0 || w.room != unlimited
 		for _, t := range j.tasks {
 			excused = excused || t.state == model.TaskPending && slices.ContainsFunc(t.files, func(f *mockFile) bool {
-				return w.site.down[f.URLs[0].Origin()]
+				return w.down[f.URLs[0].Origin()]
 			})
 		}
 		w.require(excused, "job %d is frozen by another's trouble: %s", j.ID, w.describe())
@@ -123,7 +168,8 @@ func (w *world) checkEnd() {
 		w.require(f.copy == nil, "file %d is left on the disk", f.ID)
 	}
 	s := w.site
-	w.require(s.disk.held == 0 && s.busy == 0 && s.weights == 0 && len(s.files)+len(s.tasks)+len(s.growing) == 0,
+	w.require(s.disk.held == 0 && s.busy == 0 && s.weights == 0 && s.unwritten == 0 &&
+		len(s.files)+len(s.tasks)+len(s.growing)+len(s.hosts)+len(s.started)+len(s.readyJobs) == 0,
 		"the site still holds %d bytes, %d slots, %d files and %d tasks", s.disk.held, s.busy, len(s.files), len(s.tasks))
 }
 
@@ -142,20 +188,27 @@ func (s *Site) audit() error {
 			spares++
 		}
 		for _, c := range f.claims {
-			claimed[c.feed.job] += f.held
+			claimed[c.use.job] += f.held
 		}
 	}
 	for _, j := range s.jobs {
-		disk.held += j.scratchFor(0)
+		scratch := s.scratchFor(j, j.unstarted, j.scratch.slots)
+		for _, t := range slices.Concat(j.unstarted, j.started) {
+			scratch += t.folder
+			if missing := len(slices.DeleteFunc(slices.Clone(t.files), func(f *file) bool { return f.state == present })); missing != t.missing {
+				return fmt.Errorf("task %v counts %d missing files, and has %d", t.TaskID, t.missing, missing)
+			}
+		}
+		disk.held += scratch
 		if j.Pooled {
 			busy += j.running
 		}
-		inHand := 0
+		files := 0
 		for _, t := range j.unstarted {
-			inHand += len(t.files)
+			files += t.memoryCost()
 		}
-		if want := claimed[j] + j.scratchFor(0); j.claimed != want || j.inHand != inHand {
-			return fmt.Errorf("job %d counts %d bytes and %d files, and has %d and %d", j.ID, j.claimed, j.inHand, want, inHand)
+		if want := claimed[j] + scratch; j.claimed != want || j.admittedFiles != files {
+			return fmt.Errorf("job %d counts %d bytes and %d files, and has %d and %d", j.ID, j.claimed, j.admittedFiles, want, files)
 		}
 	}
 	if disk != s.disk || spares != s.spares || busy != s.busy {

@@ -13,8 +13,11 @@ func (w *world) load(j *mockJob) {
 		return
 	}
 	j.loading = true
+	reloads := j.reloads
 	w.later(listing, func() {
-		if j.loading = false; j.removed || j.stopped {
+		j.loading = false
+		j.changed = true
+		if j.removed || j.stopped || j.reloads != reloads {
 			return
 		}
 		for n := pick(w, 1, 5, 100); n > 0 && j.next < len(j.tasks); j.next++ {
@@ -35,6 +38,14 @@ func (w *world) carryOut(d Decision) {
 		w.carryOutOnFile(d, w.files[d.File.ID-1])
 		return
 	}
+	if d.Action == Reload {
+		w.log("> reload job %d", d.Job)
+		j := w.jobs[d.Job-1]
+		j.next = 0
+		j.allLoaded = false
+		j.reloads++
+		return
+	}
 	t := w.jobs[d.Task.Job-1].tasks[d.Task.Number-1]
 	w.log("> %v task %v: %s %s", d.Action, t.TaskID, d.Why, d.Cause)
 	switch d.Action {
@@ -42,8 +53,11 @@ func (w *world) carryOut(d Decision) {
 		w.checkStart(t)
 		t.running, t.inSlot = true, true
 		w.later(process, func() { w.finish(t) })
+	case Preempt:
+		w.require(t.inSlot && !t.preempted && t.job.writes, "task %v is preempted for nothing", t.TaskID)
+		t.preempted = true
 	case Commit:
-		w.checkCommit(t, d.Cause)
+		w.checkCommit(t, d)
 		t.settling = true
 		w.later(journal, func() {
 			w.log("task %v is committed", t.TaskID)
@@ -62,14 +76,15 @@ func (w *world) carryOutOnFile(d Decision, f *mockFile) {
 	switch d.Action {
 	case Fetch:
 		w.require(c == nil || !c.whole && !c.fetching && !c.deleting, "file %d is fetched over its own copy", f.ID)
+		w.require(c == nil || d.Bytes >= c.written, "file %d is resumed with less space than it takes", f.ID)
 		c = &mockCopy{allowed: d.Bytes, fetching: true}
 		f.copy = c
 		f.fetches++
-		w.later(network, func() { w.receive(f, c) })
+		w.later(f.network(), func() { w.receive(f, c) })
 	case Grant:
 		w.require(c != nil && c.stalled && d.Bytes > c.allowed, "file %d was granted %d bytes, to no purpose", f.ID, d.Bytes)
 		c.allowed, c.stalled = d.Bytes, false
-		w.later(network, func() { w.receive(f, c) })
+		w.later(f.network(), func() { w.receive(f, c) })
 	default:
 		w.require(c != nil && !c.deleting, "file %d is discarded, and has no copy", f.ID)
 		w.require(!w.held(f), "file %d is discarded while a task needs it", f.ID)
@@ -82,6 +97,14 @@ func (w *world) carryOutOnFile(d Decision, f *mockFile) {
 	}
 }
 
+// network is the kind of event by which the file arrives. One of the hosts has a pace of its own.
+func (f *mockFile) network() kind {
+	if f.URLs[0].Origin() == "ftp://c" {
+		return slowNetwork
+	}
+	return network
+}
+
 // receive takes a fetch one stage on. A Discard does not stop it until the copy is gone.
 func (w *world) receive(f *mockFile, c *mockCopy) {
 	switch {
@@ -89,7 +112,7 @@ func (w *world) receive(f *mockFile, c *mockCopy) {
 	case w.down[f.URLs[0].Origin()]:
 		w.log("file %d is unreachable", f.ID)
 		c.fetching = false
-		w.site.Unreachable(f.ID)
+		w.site.Unreachable(f.ID, w.oneIn(2))
 	case f.missing:
 		w.log("file %d is missing", f.ID)
 		c.fetching = false
@@ -110,7 +133,21 @@ func (w *world) receive(f *mockFile, c *mockCopy) {
 	}
 }
 
+// finish takes an attempt one stage on.
 func (w *world) finish(t *mockTask) {
+	if t.preempted && !w.oneIn(5) {
+		w.log("task %v is stopped", t.TaskID)
+		t.endAttempt()
+		w.site.Returned(t.TaskID, time.Time{})
+		return
+	}
+	if t.written < t.writes {
+		t.written = min(t.writes, t.written+1+t.writes/3)
+		w.log("task %v has written %d", t.TaskID, t.written)
+		w.site.Wrote(t.TaskID, t.written)
+		w.later(process, func() { w.finish(t) })
+		return
+	}
 	w.log("task %v leaves its slot", t.TaskID)
 	if t.job.Lingers && t.inSlot {
 		t.inSlot = false
@@ -118,26 +155,38 @@ func (w *world) finish(t *mockTask) {
 		w.later(process, func() { w.finish(t) })
 		return
 	}
-	t.running, t.inSlot, t.failedLast = false, false, false
+	t.endAttempt()
 	switch {
 	case w.faults > 0 && w.oneIn(20):
 		w.faults--
 		w.site.Returned(t.TaskID, pick(w, time.Time{}, w.now.Add(time.Second)))
 	case t.failures > 0:
 		t.failures--
+		t.tries++
 		t.failedLast = true
 		w.site.Finished(t.TaskID, "exit 1", w.now)
 	default:
 		t.succeeded = true
+		t.tries++
 		w.site.Finished(t.TaskID, "", w.now)
+		if f := t.files[0]; t.writes > 0 && w.oneIn(3) {
+			w.log("task %v leaves its output beside file %d", t.TaskID, f.ID)
+			f.copy.outputs = t.writes
+			w.site.LeftBeside(f.ID, t.writes)
+		}
 	}
+}
+
+func (t *mockTask) endAttempt() {
+	t.running, t.inSlot, t.failedLast, t.preempted = false, false, false, false
+	t.written = 0
 }
 
 // strike does one thing that an operator, a stranger or bad luck might.
 func (w *world) strike() {
 	j, d, f := pick(w, w.jobs...), pick(w, w.datasets...), pick(w, w.files...)
 	mend := pick(w, repair, lateRepair)
-	switch fault := w.IntN(13); {
+	switch fault := w.IntN(14); {
 	case fault == 0:
 		w.log("crash")
 		w.pending = slices.DeleteFunc(w.pending, func(e event) bool { return e.kind < repair })
@@ -180,19 +229,32 @@ func (w *world) strike() {
 	case fault == 12:
 		w.log("file %d is revised", f.ID)
 		f.Revision++
+	case fault == 13 && !j.diskFull:
+		w.setDiskFull(j, true)
+		w.later(mend, func() { w.setDiskFull(j, false) })
 	}
 }
 
 func (w *world) pause(j *mockJob, paused bool) {
 	w.log("job %d paused: %t", j.ID, paused)
-	if j.paused = paused; !j.removed {
+	j.paused = paused
+	if !j.removed {
 		w.site.Pause(j.ID, paused)
+	}
+}
+
+func (w *world) setDiskFull(j *mockJob, full bool) {
+	w.log("job %d has a full disk: %t", j.ID, full)
+	j.diskFull = full
+	if !j.removed {
+		w.site.SetDiskFull(j.ID, full)
 	}
 }
 
 func (w *world) offer(j *mockJob, slots int) {
 	w.log("job %d has %d workers", j.ID, slots)
-	if j.offered = slots; !j.removed {
+	j.offered = slots
+	if !j.removed {
 		w.site.Offer(j.ID, slots)
 	}
 }

@@ -29,6 +29,7 @@ type mockFile struct {
 
 type mockCopy struct {
 	allowed, written          model.Bytes
+	outputs                   model.Bytes // what tasks have left beside it
 	whole, fetching, stalled  bool
 	reportedSpoiled, deleting bool
 }
@@ -36,6 +37,10 @@ type mockCopy struct {
 type mockJob struct {
 	Job
 	tasks                                []*mockTask
+	shared                               []*mockFile
+	writes, diskFull                     bool
+	changed                              bool // in a way that the site does not know of
+	reloads                              int
 	next, offered                        int
 	loading, allLoaded                   bool
 	paused, stopped, removed, endedEarly bool
@@ -44,7 +49,10 @@ type mockJob struct {
 type mockTask struct {
 	model.Task
 	job                 *mockJob
-	files               []*mockFile
+	files               []*mockFile // the job's shared ones last
+	writes, written     model.Bytes // what an attempt writes in all, and has so far
+	preempted           bool
+	tries               int
 	failures            int  // how many more attempts will fail
 	running, inSlot     bool // an attempt is under way
 	succeeded, settling bool
@@ -61,6 +69,11 @@ func newWorld(seed int, verbose bool) *world {
 		w.pace[k] = pick(w, 0.05, 1, 1, 20)
 	}
 	w.faults = pick(w, 0, 3, 10, 30)
+	w.writers = w.oneIn(2)
+	w.bounds = defaultBounds
+	if w.oneIn(2) {
+		w.bounds = bounds{queuedTasks: 8, parkedTasks: 4, admittedFiles: 12, minPerJob: 2, spareFiles: 5, jobsPerStep: w.IntN(2)}
+	}
 	w.slots = pick(w, 1, 2, 3, 8)
 	w.budget = w.between(250, 6000)
 	w.leastBudget = w.budget
@@ -83,8 +96,8 @@ func newWorld(seed int, verbose bool) *world {
 }
 
 // between draws evenly on a logarithmic scale.
-func (w *world) between(least, most float64) model.Bytes {
-	return model.Bytes(least * math.Pow(most/least, w.Float64()))
+func (w *world) between(low, high float64) model.Bytes {
+	return model.Bytes(low * math.Pow(high/low, w.Float64()))
 }
 
 func (w *world) randomLimits() model.Limits {
@@ -106,6 +119,7 @@ func (w *world) addDataset(account string, resident bool) *mockDataset {
 		f := &mockFile{size: w.between(5, largest) - 5, headers: w.oneIn(2), missing: w.oneIn(80)}
 		f.File = model.File{
 			ID: model.FileID(len(w.files) + 1), Dataset: d.ID, Position: int64(i + 1), Size: f.size,
+			Path: fmt.Sprint(pick(w, "", "", "sub/"), i),
 			URLs: []model.URL{model.URL(fmt.Sprintf("ftp://%s/%d", pick(w, origin, origin, origin, "c"), i))},
 		}
 		if w.oneIn(unknown) {
@@ -128,26 +142,33 @@ func (w *world) addJob(account string, datasets []*mockDataset) {
 	if !j.Pooled {
 		j.Slots, j.OnDemand, j.offered = max(1, j.Slots), w.oneIn(2), 1+w.IntN(3)
 	}
-	var shared []*mockFile
+	j.writes = w.writers && !w.oneIn(3)
+	mostWritten := pick(w, 50.0, 500, 3000)
 	if w.oneIn(6) {
 		d := w.addDataset(account, true)
-		shared, j.Datasets = d.files, append(j.Datasets, d.ID)
+		j.shared = d.files
+		j.Datasets = append(j.Datasets, d.ID)
 	}
 	count := math.MaxInt
 	for _, d := range datasets {
-		j.Datasets, count = append(j.Datasets, d.ID), min(count, len(d.files))
+		j.Datasets = append(j.Datasets, d.ID)
+		count = min(count, len(d.files))
 	}
 	width, flaky := pick(w, 1, 1, 2, 3), pick(w, 1, 8, 8, 1000, 1000)
 	stride, apart := pick(w, 1, width), pick(w, 1, 1, count/2)
 	for epoch := range j.Epochs {
 		for first := 0; first < count; first += stride {
 			n := int64(len(j.tasks) + 1)
-			t := &mockTask{job: j, files: slices.Clone(shared), state: model.TaskPending}
+			t := &mockTask{job: j, state: model.TaskPending}
 			t.Task = model.Task{TaskID: model.TaskID{Job: j.ID, Number: n}, Position: n, Epoch: epoch}
 			for _, d := range datasets {
 				for i := range width {
 					t.files = append(t.files, d.files[(first+i*apart)%count])
 				}
+			}
+			t.files = append(t.files, j.shared...)
+			if j.writes && !w.oneIn(4) {
+				t.writes = w.between(10, mostWritten)
 			}
 			if w.oneIn(flaky) {
 				t.failures = 1 + w.IntN(3)
@@ -161,15 +182,23 @@ func (w *world) addJob(account string, datasets []*mockDataset) {
 
 func (t *mockTask) spec() model.Task {
 	spec := t.Task
-	for _, f := range t.files {
+	for _, f := range t.files[:len(t.files)-len(t.job.shared)] {
 		spec.Files = append(spec.Files, f.File)
 	}
 	return spec
 }
 
+func (j *mockJob) sharedSpecs() (specs []model.File) {
+	for _, f := range j.shared {
+		specs = append(specs, f.File)
+	}
+	return specs
+}
+
 // open starts a site on whatever the disk, the journal and the batch queue hold.
 func (w *world) open() {
 	w.site = New(w.budget, testBlock, w.slots)
+	w.site.bounds = w.bounds
 	w.site.SetRoom(w.room)
 	for account, quota := range w.quotas {
 		w.site.SetQuota(account, quota)
@@ -182,8 +211,11 @@ func (w *world) open() {
 		}
 	}
 	for _, j := range w.jobs {
-		if j.removed = j.removed || j.stopped; !j.removed {
+		j.removed = j.removed || j.stopped
+		if !j.removed {
 			w.site.AddJob(j.Job)
+			w.site.Share(j.ID, j.sharedSpecs())
+			w.site.SetDiskFull(j.ID, j.diskFull)
 			w.site.Offer(j.ID, j.offered)
 			w.site.Pause(j.ID, j.paused)
 			j.next, j.loading, j.allLoaded = 0, false, false
@@ -197,7 +229,10 @@ func (w *world) recoverWork() {
 	for _, j := range w.jobs {
 		for _, t := range j.tasks {
 			t.running = t.running && !j.removed && !j.Pooled && w.oneIn(2)
-			t.inSlot, t.succeeded, t.settling = t.running, false, false
+			t.inSlot = t.running
+			t.succeeded, t.settling, t.preempted = false, false, false
+			t.written = 0
+			t.tries = 0
 		}
 	}
 	for _, f := range w.files {

@@ -36,7 +36,8 @@ func TestChaos(t *testing.T) {
 func TestChaosReplays(t *testing.T) {
 	for seed := range 20 {
 		a, b := newWorld(seed, true), newWorld(seed, true)
-		if _, _ = a.run(), b.run(); a.history.String() != b.history.String() {
+		_, _ = a.run(), b.run()
+		if a.history.String() != b.history.String() {
 			t.Errorf("two runs of seed %d differ", seed)
 		}
 	}
@@ -53,6 +54,8 @@ type world struct {
 
 	budget, room, leastBudget model.Bytes
 	slots                     int
+	bounds                    bounds
+	writers                   bool // some tasks write more than their jobs have declared
 	quotas                    map[string]model.Bytes
 	down                      map[string]bool
 	datasets                  []*mockDataset
@@ -67,6 +70,7 @@ type kind int
 
 const (
 	network kind = iota
+	slowNetwork
 	deletion
 	process
 	journal
@@ -138,6 +142,9 @@ func (w *world) run() (err error) {
 // happen lets the next thing happen, if anything can.
 func (w *world) happen() bool {
 	w.now = w.now.Add(time.Duration(w.IntN(50)) * time.Millisecond)
+	if w.oneIn(30) {
+		w.now = w.now.Add(slowAfter)
+	}
 	if w.fireOne() {
 		return true
 	}
@@ -156,7 +163,8 @@ func (w *world) happen() bool {
 func (w *world) fireOne() bool {
 	chosen, total := -1, 0.0
 	for i, e := range w.pending {
-		if total += w.pace[e.kind]; w.Float64()*total < w.pace[e.kind] {
+		total += w.pace[e.kind]
+		if w.Float64()*total < w.pace[e.kind] {
 			chosen = i
 		}
 	}
@@ -183,9 +191,10 @@ func (w *world) step() (again bool) {
 	if err := w.site.audit(); err != nil {
 		panic(violation{err})
 	}
+	visited := slices.Collect(w.site.Visited())
 	for _, j := range w.jobs {
 		switch {
-		case j.removed:
+		case j.removed || !slices.Contains(visited, j.ID) && !j.changed:
 		case (j.stopped || j.allLoaded) && w.site.Idle(j.ID):
 			w.log("remove job %d", j.ID)
 			w.site.RemoveJob(j.ID)
@@ -193,6 +202,7 @@ func (w *world) step() (again bool) {
 		default:
 			w.load(j)
 		}
+		j.changed = false
 	}
 	return again
 }

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"container/list"
-	"slices"
 
 	"github.com/sluice/sluice/model"
 )
@@ -21,8 +20,9 @@ type dataset struct {
 	space
 	account       *space
 	tuned, pinned model.Limits
-	feeds         []*feed
-	waiting       model.Bytes
+	users         []*jobDataset
+	retained      bool
+	waiting       model.Bytes // staged, for admitted tasks that have not started
 	// Spare files are staged, and wanted later, but claimed by no admitted
 	// task. Anyone may evict them, from the back.
 	spares list.List
@@ -31,8 +31,8 @@ type dataset struct {
 	sized   int64
 }
 
-// A feed is one job's use of one dataset.
-type feed struct {
+// A jobDataset is one job's use of one dataset.
+type jobDataset struct {
 	job     *job
 	dataset *dataset
 	claimed model.Bytes
@@ -41,17 +41,24 @@ type feed struct {
 }
 
 // AddDataset introduces a dataset, ahead of any job on it.
-func (s *Site) AddDataset(d Dataset) {
-	s.datasetByID[d.ID] = &dataset{Dataset: d, account: s.account(d.Account)}
-	s.datasets = append(s.datasets, s.dataset(d.ID))
+func (s *Site) AddDataset(spec Dataset) {
+	d := &dataset{Dataset: spec, account: s.account(spec.Account)}
+	s.datasetByID[d.ID] = d
+	s.datasets = append(s.datasets, d)
 }
 
 // RemoveDataset forgets a dataset that no job uses.
 func (s *Site) RemoveDataset(id model.DatasetID) {
-	d := s.dataset(id)
-	s.dropUnwanted(d)
+	s.Retain(id, false)
+	s.datasets = without(s.datasets, s.dataset(id))
 	delete(s.datasetByID, id)
-	s.datasets = slices.DeleteFunc(s.datasets, func(other *dataset) bool { return other == d })
+}
+
+// Retain keeps a dataset's staged files even when no job wants them, until their space is needed.
+func (s *Site) Retain(id model.DatasetID, retained bool) {
+	d := s.dataset(id)
+	d.retained = retained
+	s.dropUnwanted(d)
 }
 
 // Tune sets the limits that apply where none is pinned.
@@ -70,8 +77,9 @@ func (d *dataset) cold() bool { return d.limits().Lower == 0 || d.sized == 0 }
 func (d *dataset) noteSize(size model.Bytes) {
 	d.sizeSum += size
 	d.sized++
-	if d.sized == 1024 { // so that the mean follows the files near the front
-		d.sizeSum, d.sized = d.sizeSum/2, d.sized/2
+	if d.sized == 1024 { // halving both makes the mean follow the files near the front
+		d.sizeSum /= 2
+		d.sized /= 2
 	}
 }
 

@@ -18,10 +18,14 @@ const (
 	Commit
 	// Halt says that the job of Task has stopped itself after too many failures.
 	Halt
+	// Preempt ends the attempt at Task at once, and deletes what it has written. Returned answers it, unless it has ended anyway.
+	Preempt
+	// Reload asks for the pending tasks of Job again, from the first.
+	Reload
 )
 
 func (a Action) String() string {
-	return [...]string{"none", "fetch", "grant", "discard", "start", "commit", "halt"}[a]
+	return [...]string{"none", "fetch", "grant", "discard", "start", "commit", "halt", "preempt", "reload"}[a]
 }
 
 // A Decision is an Action, the fields that it names, and why.
@@ -29,6 +33,7 @@ type Decision struct {
 	Action Action
 	File   *model.File
 	Task   *model.Task
+	Job    model.JobID // set only for Reload
 	Bytes  model.Bytes
 	// Rank orders fetches: the lowest goes first.
 	Rank uint64
@@ -50,6 +55,8 @@ const (
 	Broken      Reason = "the copy cannot be used"
 	SlotFree    Reason = "its files are staged and a slot is free"
 	Ended       Reason = "the task has ended"
+	Outgrown    Reason = "the running tasks have written more than there is room for"
+	HostIsBack  Reason = "tasks that were passed over can be fetched now"
 	FirstFailed Reason = "the first five tasks all failed"
 	ManyFailed  Reason = "twenty tasks in a row failed"
 )
@@ -62,6 +69,7 @@ const (
 	NoSpace     Reason = "waiting for space in the budget"
 	NoQuota     Reason = "waiting for space within its owner's cap"
 	NoDisk      Reason = "waiting for free space: the disk or its quota is full"
+	NoScratch   Reason = "running fewer tasks, so that what they write fits in the budget"
 	NoHost      Reason = "waiting for a server to come back"
 	NoTasks     Reason = "waiting for files to be listed"
 	RetryLater  Reason = "waiting to try a task again"

@@ -3,17 +3,26 @@ package policy
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/sluice/sluice/model"
 )
 
-type verdict int
+// A fit says whether there is room for a need.
+type fit int
 
 const (
-	fits     verdict = iota
-	fitsSoon         // once deletions that are under way have ended
-	askAgain         // scratch was taken back, which needs no deleting
+	fits     fit = iota
+	fitsSoon     // once deletions that are under way have ended
+	askAgain     // scratch was taken back, which needs no deleting
 	noRoom
+)
+
+const (
+	// maxFailedSearches bounds the cost of a step in which many jobs lack space. The most deserving search first.
+	maxFailedSearches = 8
+	// A job that has started a task within this time is taken to be working through its stock.
+	activeWithin = time.Minute
 )
 
 // A need is the bytes that a task lacks.
@@ -51,14 +60,15 @@ type eviction struct {
 
 // makeRoom checks a need against the limits, the account and the budget, and
 // evicts for it only if that will be enough in all three.
-func (s *Site) makeRoom(n need) verdict {
+func (s *Site) makeRoom(n need) fit {
 	var first *eviction
 	clears := func(sp *space, limit, extra model.Bytes, n need) bool {
 		e, possible := s.planEviction(sp, limit, extra, n)
 		first = cmp.Or(first, e)
 		return possible
 	}
-	j, polite := n.job, n
+	j := n.job
+	polite := n // a limit is no reason to take from others
 	polite.pressing = false
 	for _, p := range n.parts {
 		if n.boundBy(p.dataset) && !clears(&p.dataset.space, p.dataset.pinned.Upper, p.bytes, polite) {
@@ -79,7 +89,7 @@ func (s *Site) makeRoom(n need) verdict {
 	if first == nil {
 		return fits
 	}
-	s.carryOut(first, n.task)
+	s.evict(first, n.task)
 	switch {
 	case first.from.freeing == 0:
 		return askAgain
@@ -92,10 +102,10 @@ func (s *Site) makeRoom(n need) verdict {
 
 // noteBlocker makes the first pressing task that lacks space the one that others must leave room for.
 func (s *Site) noteBlocker(n need) {
-	if n.pressing && n.phase == queued && s.blocker == nil && s.least(n.task) <= s.disk.cap {
+	if n.pressing && n.phase == queued && s.blocker == nil && s.minSpace(n.task) <= s.disk.cap {
 		s.blocker = n.task
 		if n.blockedAt == 0 {
-			n.blockedAt = s.ticket()
+			n.blockedAt = s.nextSequence()
 		}
 	}
 }
@@ -110,21 +120,31 @@ func (s *Site) planEviction(sp *space, limit, extra model.Bytes, n need) (e *evi
 	case sp.inUse+extra > limit:
 		return nil, false
 	}
+	if short > sp.freeing && s.searchesLeft <= 0 {
+		return nil, false
+	}
 	chosen, enough := s.chooseEviction(sp, short-sp.freeing, n)
 	if !enough {
+		if sp == &s.disk {
+			s.searchesLeft--
+		}
 		return nil, false
 	}
 	return &chosen, true
 }
 
 func (s *Site) chooseEviction(sp *space, short model.Bytes, n need) (e eviction, enough bool) {
+	if short <= 0 {
+		return eviction{from: sp}, true
+	}
+	n.markFiles()
 	spares, gain := s.sparesIn(sp, short, n.task)
 	victims, more := s.victimsIn(sp, short-gain, n)
 	return eviction{sp, spares, victims}, gain+more >= short
 }
 
-// carryOut puts the victims back in their queues, and discards the files that no one else holds.
-func (s *Site) carryOut(e *eviction, keep *task) {
+// evict puts the victims back in their queues, and discards the files that no one else holds.
+func (s *Site) evict(e *eviction, keep *task) {
 	for _, f := range e.spares {
 		s.discard(f, Evicted)
 	}
@@ -161,8 +181,6 @@ func (s *Site) sparesIn(sp *space, short model.Bytes, keep *task) (chosen []*fil
 	return chosen, gain
 }
 
-func (t *task) needs(f *file) bool { return t != nil && slices.Contains(t.files, f) }
-
 // A donor is a job as it would be if its youngest tasks were evicted.
 type donor struct {
 	*job
@@ -172,10 +190,14 @@ type donor struct {
 
 // victimsIn chooses tasks to evict, youngest first from the job that holds the most.
 func (s *Site) victimsIn(sp *space, short model.Bytes, n need) (chosen []*task, gain model.Bytes) {
+	if short <= 0 {
+		return nil, 0
+	}
 	var donors []donor
+	drawsOnSpace := func(use *jobDataset) bool { return s.within(use.dataset, sp) }
 	for _, j := range s.jobs {
 		d := donor{job: j, left: len(j.unstarted)}
-		if s.yields(d, n) && slices.ContainsFunc(j.feeds, func(f *feed) bool { return s.within(f.dataset, sp) }) {
+		if s.yields(d, n) && slices.ContainsFunc(j.datasets, drawsOnSpace) {
 			donors = append(donors, d)
 		}
 	}
@@ -196,12 +218,16 @@ func (s *Site) victimsIn(sp *space, short model.Bytes, n need) (chosen []*task, 
 		}
 		for _, f := range t.files {
 			d.lost += f.held
-			if dropped[f]++; dropped[f] == len(f.claimants) && s.within(f.dataset, sp) && !n.needs(f) {
+			dropped[f]++
+			if dropped[f] == len(f.claimants) && s.within(f.dataset, sp) && !n.needs(f) {
 				gain += f.held
 			}
 		}
-		if gone := d.left - len(d.unstarted); sp == &s.disk || sp == d.account {
-			gain += d.scratchFor(gone+1) - d.scratchFor(gone)
+		if sp == &s.disk || sp == d.account {
+			gain += t.folder
+			if d.left < d.scratch.slots-len(d.started) {
+				gain += s.expectedScratch(t)
+			}
 		}
 		if !s.yields(*d, n) {
 			donors = slices.Delete(donors, richest, richest+1)
@@ -220,28 +246,31 @@ func (s *Site) yields(d donor, n need) bool {
 	case n.task == nil: // the space itself has shrunk
 		return true
 	case d.job == n.job:
-		return t.Position > n.Position
+		// A task that is ready will soon give up its space anyway, if it need not wait its turn.
+		canWait := t.phase == ready && n.phase == queued && !n.pressing && !d.Ordered
+		return t.Position > n.Position && !canWait
 	case n.pressing:
-		return t.ticket > n.ticket || !s.pressing(t)
-	case !n.due && s.due(t):
+		return t.queuedAt > n.queuedAt || !s.pressing(t)
+	case !n.due && (s.due(t) || n.phase == queued && s.isUsingItsStock(d.job)):
 		return false
 	}
 	// The donor must stay the richer of the two, or they would evict each other in turn.
 	after := n.job.share(n.total)
-	return d.share(-d.lost) > after && d.share(-d.lost-t.held()-d.Scratch) >= after && !s.pressing(t)
+	return d.share(-d.lost) > after && d.share(-d.lost-t.held()-s.expectedScratch(t)) >= after && !s.pressing(t)
 }
 
-func (t *task) held() (total model.Bytes) {
+// isUsingItsStock says that a job is at work and has limits that are tuned. It then frees space by itself,
+// and that goes to the poorest job first, so to wait is better than to throw away what has been fetched.
+func (s *Site) isUsingItsStock(j *job) bool {
+	return s.now.Sub(j.lastStart) < activeWithin && slices.ContainsFunc(j.datasets, func(use *jobDataset) bool {
+		return !use.dataset.cold() && use.dataset.pinned.Upper == 0
+	})
+}
+
+func (t *task) held() model.Bytes {
+	total := t.folder
 	for _, f := range t.files {
 		total += f.held
 	}
 	return total
-}
-
-// shed evicts what it can of whatever is over a budget that has shrunk.
-func (s *Site) shed() {
-	if over := s.disk.held - s.disk.freeing - s.disk.cap; over > 0 {
-		e, _ := s.chooseEviction(&s.disk, over, need{})
-		s.carryOut(&e, nil)
-	}
 }

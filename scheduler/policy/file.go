@@ -3,6 +3,7 @@ package policy
 import (
 	"container/list"
 	"slices"
+	"time"
 
 	"github.com/sluice/sluice/model"
 )
@@ -11,7 +12,7 @@ type fileState int
 
 const (
 	absent  fileState = iota
-	partial           // found after a restart, and not being fetched
+	partial           // some of it is on disk, and it is not being fetched
 	fetching
 	present
 	spoiled // unusable, and still held by a started task
@@ -21,27 +22,30 @@ const (
 type file struct {
 	spec    *model.File
 	dataset *dataset
+	host    *host
 	state   fileState
 
 	size    model.Bytes // exactly, or at least
 	exact   bool
 	allowed model.Bytes // what may be written
-	held    model.Bytes // what is reserved for that
+	outputs model.Bytes // what tasks have left beside it
+	held    model.Bytes // what is reserved for those two
 
-	rank uint64 // of its latest fetch
+	rank      uint64 // of its latest fetch
+	orderedAt time.Time
 
-	users     int // tasks in any phase
-	lastUser  *task
-	claimants []*task // admitted or later, oldest first
-	claims    []claim
-	inUse     int  // claimants that have started
-	again     bool // a task that is not loaded yet may need it
-	spare     *list.Element
+	users       int     // tasks in any phase
+	claimants   []*task // admitted or later, oldest first
+	claims      []claim
+	inUse       int  // claimants that have started
+	neededAgain bool // a task that is not loaded yet may need it
+	spare       *list.Element
+	markedBy    *task // see markFiles
 }
 
 // A claim counts one job's claimants, so that a file they share is charged to it once.
 type claim struct {
-	feed  *feed
+	use   *jobDataset
 	tasks int
 }
 
@@ -52,27 +56,39 @@ func (s *Site) know(spec *model.File, d *dataset) *file {
 	case f == nil:
 		f = &file{dataset: d}
 		s.files[spec.ID] = f
-	case f.spec.Revision >= spec.Revision:
-		if f.spec.Revision == spec.Revision {
-			f.spec = spec
-		}
+	case f.spec == spec || f.spec.Revision > spec.Revision:
+		return f
+	case f.spec.Revision == spec.Revision:
+		s.setSpec(f, spec) // its URLs may have been signed again
 		return f
 	default:
 		f.users++ // keeps the record while its copy goes
 		s.spoil(f)
 		f.users--
 	}
-	f.spec, f.size, f.exact = spec, max(0, spec.Size), spec.Size >= 0
+	s.setSpec(f, spec)
+	f.size = max(0, spec.Size)
+	f.exact = spec.Size >= 0
 	if f.exact {
 		d.noteSize(f.size)
 	}
 	return f
 }
 
+func (s *Site) setSpec(f *file, spec *model.File) {
+	if f.state == fetching && !slices.Equal(f.spec.URLs, spec.URLs) {
+		return // news of the fetch must be put down to the host that it was ordered from
+	}
+	if f.spec == nil || !slices.Equal(f.spec.URLs, spec.URLs) {
+		s.setHost(f, s.host(model.OriginsOf(spec.URLs)))
+	}
+	f.spec = spec
+}
+
 // Adopt records a copy that was found on disk, and the size of its file.
 func (s *Site) Adopt(spec model.File, whole bool) {
 	f := s.know(&spec, s.dataset(spec.Dataset))
-	f.again = true
+	f.neededAgain = true
 	state := partial
 	if whole {
 		state = present
@@ -96,11 +112,10 @@ func (s *Site) Fetched(id model.FileID, size model.Bytes) {
 		return
 	}
 	f.learnSize(size)
-	origin := f.origin()
-	s.arrived[origin] = max(s.arrived[origin], f.rank)
 	s.reserve(f, present, size)
+	s.hostAnswered(f)
 	for _, t := range f.claimants {
-		t.job.failures.fetched = true
+		t.job.failures.fetchedAny = true
 		s.checkReady(t)
 	}
 }
@@ -109,7 +124,8 @@ func (f *file) learnSize(size model.Bytes) {
 	if !f.exact {
 		f.dataset.noteSize(size)
 	}
-	f.size, f.exact = size, true
+	f.size = size
+	f.exact = true
 }
 
 // FetchFailed fails the tasks that were waiting for a file. Answered says that
@@ -121,32 +137,16 @@ func (s *Site) FetchFailed(id model.FileID, cause string, answered bool) {
 	}
 	waiting := f.waiters()
 	s.spoil(f)
+	s.hostAnswered(f)
 	for _, t := range waiting {
-		if t.phase != settling { // as it is if an earlier one halted the job
-			s.end(t, cause)
-			if answered && !t.job.failures.fetched {
-				s.countFailure(t)
-			}
+		if t.phase == settling {
+			continue // the failure of an earlier one has halted the job
 		}
-	}
-}
-
-// Unreachable says that a fetch gave up because a host that used to work is
-// down. Its tasks hold no space until Reachable is called for the file's origin.
-func (s *Site) Unreachable(id model.FileID) {
-	f := s.inFlight(id)
-	if f == nil {
-		return
-	}
-	s.down[f.origin()] = true
-	s.spoil(f)
-}
-
-// Reachable says that files from an origin can be fetched again.
-func (s *Site) Reachable(origin string) {
-	delete(s.down, origin)
-	for _, j := range s.jobs {
-		j.unpark(origin)
+		t.tries++
+		s.end(t, cause)
+		if answered && !t.job.failures.fetchedAny {
+			s.countFailure(t)
+		}
 	}
 }
 
@@ -159,10 +159,14 @@ func (s *Site) Spoiled(id model.FileID) {
 }
 
 func (s *Site) spoil(f *file) {
-	if f.state == absent || f.state == leaving {
-		return
+	if f.state != absent && f.state != leaving {
+		s.giveUp(f, spoiled)
 	}
-	s.alter(f, func() { f.state = spoiled })
+}
+
+// giveUp leaves a file in a state that is of no use to the tasks that wait for it, and queues those again.
+func (s *Site) giveUp(f *file, state fileState) {
+	s.setState(f, state)
 	for _, t := range f.waiters() {
 		s.requeue(t)
 	}
@@ -172,7 +176,15 @@ func (s *Site) spoil(f *file) {
 // Removed says that a discarded copy is off the disk.
 func (s *Site) Removed(id model.FileID) {
 	f := s.files[id]
-	s.alter(f, func() { f.state, f.allowed, f.held = absent, 0, 0 })
+	f.allowed = 0
+	f.outputs = 0
+	s.setHeld(f, 0)
+	s.setState(f, absent)
+	if users := f.dataset.users; len(users) <= s.bounds.jobsPerStep {
+		for _, use := range users {
+			s.touch(use.job) // its refill may have waited for this
+		}
+	}
 	s.review(f)
 }
 
@@ -183,20 +195,25 @@ func (s *Site) review(f *file) {
 	case f.state == absent:
 		if f.users == 0 {
 			delete(s.files, f.spec.ID)
+			s.setHost(f, nil)
 		}
 	case f.state == spoiled:
 		s.discard(f, Broken)
 	case !f.wanted():
 		s.discard(f, Processed)
-	case s.spares > maxSpares && f.users == 0:
+	case s.spares > s.bounds.spareFiles && f.users == 0:
 		s.discard(f, Evicted)
 	}
 }
 
 // wanted says whether a task, loaded or still to come, may need the file.
 func (f *file) wanted() bool {
-	return f.users > 0 || slices.ContainsFunc(f.dataset.feeds, func(feed *feed) bool {
-		return f.dataset.Resident || !feed.job.allLoaded && (f.again || feed.reached < f.spec.Position)
+	d := f.dataset
+	if f.users > 0 || d.retained && f.state == present {
+		return true
+	}
+	return slices.ContainsFunc(d.users, func(use *jobDataset) bool {
+		return d.Resident || !use.job.allLoaded && (f.neededAgain || use.reached < f.spec.Position)
 	})
 }
 
@@ -209,39 +226,19 @@ func (s *Site) dropUnwanted(d *dataset) {
 }
 
 func (s *Site) discard(f *file, why Reason) {
-	s.alter(f, func() { f.state = leaving })
-	s.growing = slices.DeleteFunc(s.growing, func(other *file) bool { return other == f })
+	s.setState(f, leaving)
+	s.growing = without(s.growing, f)
 	s.decide(Decision{Action: Discard, File: f.spec, Why: why})
 }
-
-func (f *file) origin() string { return f.spec.URLs[0].Origin() }
 
 // waiters returns the claimants that have not started.
 func (f *file) waiters() []*task {
 	return slices.DeleteFunc(slices.Clone(f.claimants), func(t *task) bool { return t.phase > ready })
 }
 
+// mustBeOrdered says that a task which needs the file cannot be admitted without a new fetch.
+func (f *file) mustBeOrdered() bool { return f.state == absent || f.state == partial }
+
 func (f *file) claimOf(j *job) int {
-	return slices.IndexFunc(f.claims, func(c claim) bool { return c.feed.job == j })
-}
-
-func (f *file) addClaim(t *task) {
-	f.claimants = append(f.claimants, t)
-	if i := f.claimOf(t.job); i >= 0 {
-		f.claims[i].tasks++
-	} else {
-		f.claims = append(f.claims, claim{t.job.feed(f.dataset.ID), 1})
-	}
-}
-
-func (f *file) dropClaim(t *task) {
-	i := slices.Index(f.claimants, t)
-	f.claimants = slices.Delete(f.claimants, i, i+1)
-	if t.startedAt != 0 {
-		f.inUse--
-	}
-	i = f.claimOf(t.job)
-	if f.claims[i].tasks--; f.claims[i].tasks == 0 {
-		f.claims = slices.Delete(f.claims, i, i+1)
-	}
+	return slices.IndexFunc(f.claims, func(c claim) bool { return c.use.job == j })
 }

@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	firstFailures = 5
-	manyFailures  = 20
-	firstRest     = 250 * time.Millisecond
-	longestRest   = 30 * time.Second
+	// A job halts if its first few tasks all fail, or many in a row.
+	firstFailures, manyFailures = 5, 20
+	// A task rests before each retry, for twice as long each time.
+	minRest, maxRest = 250 * time.Millisecond, 30 * time.Second
 )
 
 // Finished says that an attempt has ended: in success if cause is empty.
@@ -18,12 +18,14 @@ func (s *Site) Finished(id model.TaskID, cause string, now time.Time) {
 	t := s.tasks[id]
 	j := t.job
 	t.tries++
+	j.scratch.maxStarted = 0
 	if cause != "" && t.tries <= j.Retries {
-		s.Returned(id, now.Add(min(longestRest, firstRest<<min(t.tries-1, 10))))
+		s.Returned(id, now.Add(min(maxRest, minRest<<min(t.tries-1, 10))))
 		return
 	}
-	s.Vacated(id)
-	s.rescratch(j, func() { j.started.remove(t) })
+	s.leaveStarted(t)
+	j.scratch.folders -= t.folder
+	s.learnScratch(t)
 	s.end(t, cause)
 	if cause == "" {
 		j.failures.inARow = 0
@@ -37,34 +39,46 @@ func (s *Site) Finished(id model.TaskID, cause string, now time.Time) {
 func (s *Site) Returned(id model.TaskID, notBefore time.Time) {
 	t := s.tasks[id]
 	j := t.job
-	s.Vacated(id)
-	j.started.remove(t)
-	j.unstarted.add(t)
-	j.inHand += len(t.files)
-	t.phase, t.startedAt, t.notBefore = admitted, 0, notBefore
-	usable := !j.paused
+	needsMoreSpace := t.scratch.preempted || t.overran()
+	s.leaveStarted(t)
 	for _, f := range t.files {
-		s.alter(f, func() { f.inUse-- })
-		usable = usable && f.state == present
+		s.addInUse(f, -1)
 	}
+	j.unstarted.add(t)
+	j.admittedFiles += t.memoryCost()
+	t.phase = admitted
+	t.startedAt = 0
+	if t.scratch.preempted && len(j.started) == 0 {
+		// It has lost to other jobs, and not to its own, so next time it takes more space from the start.
+		t.scratch.retryWith = 2 * max(t.scratch.peak, t.scratch.retryWith)
+	}
+	t.scratch.preempted = false
+	s.learnScratch(t)
 	if !notBefore.IsZero() {
+		t.notBefore = notBefore
 		s.resting = append(s.resting, t)
 	}
 	switch {
 	case j.stopped:
 		s.forget(t)
-	case usable:
-		s.checkReady(t)
-	default:
+	case j.paused || t.missing > 0 || needsMoreSpace:
 		s.requeue(t)
+		s.failIfTooLarge(t)
+	default:
+		s.checkReady(t)
 	}
+}
+
+func (s *Site) leaveStarted(t *task) {
+	s.Vacated(t.TaskID)
+	t.job.started.remove(t)
+	s.started = without(s.started, t)
 }
 
 // end asks for a task's end to be committed. Only one that ran keeps its files until then.
 func (s *Site) end(t *task, cause string) {
 	if t.phase <= ready {
-		s.leaveLine(t)
-		s.unclaim(t)
+		s.withdraw(t)
 	}
 	t.phase = settling
 	s.decide(Decision{Action: Commit, Task: &t.Task, Tries: t.tries, Cause: cause, Why: Ended})
@@ -73,34 +87,43 @@ func (s *Site) end(t *task, cause string) {
 // Committed says that a task's end is in the journal, so that its files may go.
 func (s *Site) Committed(id model.TaskID) { s.forget(s.tasks[id]) }
 
-// A streak notices a job that is failing for a reason common to all its tasks.
-type streak struct {
+// A failureCount notices a job that is failing for a reason common to all its tasks.
+type failureCount struct {
 	starts, earlyFailures, inARow int
-	fetched                       bool // some file has arrived
+	fetchedAny                    bool
 }
 
-// countStart reports whether this is one of the first tasks to start.
-func (k *streak) countStart() bool {
-	k.starts++
-	return k.starts <= firstFailures
+// triedBefore says that the task ended in an earlier run. A repeated run meets
+// its old failures first, and those say nothing about the rest of its tasks.
+func (t *task) triedBefore() bool { return t.Tries > 0 }
+
+// countStart reports whether t is one of the first new tasks to start.
+func (c *failureCount) countStart(t *task) bool {
+	if t.triedBefore() {
+		return false
+	}
+	c.starts++
+	return c.starts <= firstFailures
 }
 
 func (s *Site) countFailure(t *task) {
 	j := t.job
-	// A resumed run meets its earlier failures first, and they say nothing of the rest.
-	if j.KeepGoing || j.stopped || j.HasSucceeded && t.Tries > 0 {
+	if j.KeepGoing || j.stopped || t.triedBefore() {
 		return
 	}
 	j.failures.inARow++
 	if t.early && !j.HasSucceeded {
 		j.failures.earlyFailures++
 	}
-	why := FirstFailed
-	if j.failures.earlyFailures < firstFailures {
-		if why = ManyFailed; j.failures.inARow < manyFailures {
-			return
-		}
+	switch {
+	case j.failures.earlyFailures >= firstFailures:
+		s.halt(t, FirstFailed)
+	case j.failures.inARow >= manyFailures:
+		s.halt(t, ManyFailed)
 	}
-	s.decide(Decision{Action: Halt, Task: &t.Task, Why: why})
-	s.stop(j)
+}
+
+func (s *Site) halt(last *task, why Reason) {
+	s.decide(Decision{Action: Halt, Task: &last.Task, Why: why})
+	s.stop(last.job)
 }

@@ -20,7 +20,8 @@ func (s *Site) Grow(id model.FileID, size model.Bytes, exact bool) {
 	if exact {
 		f.learnSize(size)
 	} else {
-		f.size, f.exact = size, false
+		f.size = size
+		f.exact = false
 	}
 	if !slices.Contains(s.growing, f) {
 		s.growing = append(s.growing, f)
@@ -31,14 +32,15 @@ func (s *Site) Grow(id model.FileID, size model.Bytes, exact bool) {
 func (s *Site) answerGrowth() bool {
 	for len(s.growing) > 0 {
 		f := s.growing[0]
-		v, n := noRoom, need{}
+		result, n := noRoom, need{}
 		if waiters := f.waiters(); len(waiters) > 0 && f.state == fetching {
 			t := waiters[0]
 			n = need{bid: bid{t, s.pressing(t)}, due: s.due(t)}
 			n.add(f.dataset, s.Footprint(f.size)-f.held)
-			v = s.makeRoom(n)
+			s.searchesLeft = max(1, s.searchesLeft) // a refusal here would throw bytes away
+			result = s.makeRoom(n)
 		}
-		switch v {
+		switch result {
 		case fitsSoon:
 			return false
 		case askAgain:
@@ -49,7 +51,7 @@ func (s *Site) answerGrowth() bool {
 			s.reserve(f, fetching, s.allowance(f, n))
 			s.decide(Decision{Action: Grant, File: f.spec, Bytes: f.allowed, Why: Refilling})
 		}
-		s.growing = slices.DeleteFunc(s.growing, func(other *file) bool { return other == f })
+		s.growing = without(s.growing, f)
 	}
 	return true
 }
@@ -60,7 +62,7 @@ func (s *Site) allowance(f *file, n need) model.Bytes {
 		return f.size
 	}
 	d := f.dataset
-	free := min(s.disk.cap-s.disk.held, d.account.cap-d.account.held)
+	free := min(s.disk.free(), d.account.free())
 	if n.boundBy(d) {
 		free = min(free, d.pinned.Upper-d.held)
 	}

@@ -1,19 +1,10 @@
 package policy
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/sluice/sluice/model"
-)
-
-// Memory holds only the tasks near the front. These bounds are shared among the jobs.
-const (
-	maxQueued   = 8192 // tasks that wait to be admitted
-	maxAdmitted = 8192 // files of tasks that are admitted; as many again may wait for a host
-	maxSpares   = 20000
 )
 
 // A Job is what the policy must know of one.
@@ -30,6 +21,7 @@ type Job struct {
 	// Lingers says that tasks may vacate their slots and keep their scratch.
 	Lingers bool
 	Weight  int
+	// Scratch is the least that is reserved for what each running task writes.
 	Scratch model.Bytes
 	Epochs  int
 	// Ordered tasks start in order of position, not as their files arrive.
@@ -58,53 +50,76 @@ func JobFor(j model.Job) Job {
 
 type job struct {
 	Job
-	account *space
-	feeds   []*feed
+	added    uint64 // its place in the sequence of events, which decides ties
+	account  *space
+	datasets []*jobDataset
+	shared   []model.File // that every task needs
+	changed  bool         // it is on the agenda
 
-	queue     line             // not admitted
-	parked    map[string]*line // not admitted, by the origin that they wait for
-	unstarted line             // admitted
-	ready     line             // those of unstarted that have their files
-	started   line             // running, or lingering after it
-	loaded    int              // tasks in any phase
-	inHand    int              // files of unstarted tasks
+	queue     taskQueue // not admitted
+	unstarted taskQueue // admitted
+	ready     taskQueue // those of unstarted that have their files
+	started   taskQueue // running, or lingering after it
+	parking   parking
+	loaded    int // tasks in any phase
 	allLoaded bool
+	// admittedFiles is the sum of the unstarted tasks' memoryCost.
+	admittedFiles int
 
 	running, offered int
-	stepped          int     // running, as of the last Step
-	served           float64 // the slot seconds that it has had, for its weight
+	claimed          model.Bytes // its tasks' files and scratch
+	scratch          jobScratch
 	nextRank         uint64
-	pads             int // scratch reservations that it holds when it has that many tasks admitted
-	claimed          model.Bytes
-	paused, stopped  bool
-	failures         streak
+	failures         failureCount
 
-	waits    Reason // why its next task was not admitted
-	starving int
-	starved  time.Duration
-	setup    time.Duration // how long a slot waited for the first task to be listed
+	paused, stopped bool
+	diskFull        bool // the disk of its outputs has no room
+
+	accruedAt     time.Time
+	runningAtStep int     // running, as of the last step that looked at it
+	served        float64 // the slot seconds that it has had, for its weight
+	starving      int     // its slots that stood idle for want of data, as of that step
+	starved       time.Duration
+	lastStart     time.Time
+	listingWait   time.Duration // how long a slot waited for the first task to be listed
+	waits         Reason        // why its next task was not admitted
 }
 
 // AddJob introduces a job on datasets that the site knows.
 func (s *Site) AddJob(spec Job) {
 	spec.Weight = max(1, spec.Weight)
 	spec.Scratch = spec.Scratch.RoundUp(s.block)
-	j := &job{Job: spec, account: s.account(spec.Account), parked: map[string]*line{}}
+	j := &job{Job: spec, added: s.nextSequence(), account: s.account(spec.Account)}
 	for _, id := range spec.Datasets {
-		f := &feed{job: j, dataset: s.dataset(id)}
-		j.feeds = append(j.feeds, f)
-		f.dataset.feeds = append(f.dataset.feeds, f)
+		use := &jobDataset{job: j, dataset: s.dataset(id)}
+		j.datasets = append(j.datasets, use)
+		use.dataset.users = append(use.dataset.users, use)
 	}
-	s.jobs, s.jobByID[j.ID] = append(s.jobs, j), j
-	s.weights += j.pull()
+	s.jobs = append(s.jobs, j)
+	s.jobByID[j.ID] = j
+	s.weights += j.activeWeight()
+	s.touch(j)
 }
 
-// pull is the weight with which the job competes for the site's slots.
-func (j *job) pull() int {
+// Share names files of the job's resident datasets that each task needs, from the next one that it is given.
+func (s *Site) Share(id model.JobID, files []model.File) { s.job(id).shared = files }
+
+// activeWeight is the weight with which the job competes for the site's slots.
+func (j *job) activeWeight() int {
 	if !j.Pooled || j.paused || j.stopped {
 		return 0
 	}
 	return j.Weight
+}
+
+// accrue accounts for the time since the job was last looked at.
+func (j *job) accrue(now time.Time) {
+	if !j.accruedAt.IsZero() && now.After(j.accruedAt) {
+		elapsed := now.Sub(j.accruedAt)
+		j.starved += elapsed * time.Duration(j.starving)
+		j.served += elapsed.Seconds() * float64(j.runningAtStep) / float64(j.Weight)
+	}
+	j.accruedAt = now
 }
 
 // rejoin keeps a job that wanted no slots from making up for the time that it did not use.
@@ -112,37 +127,49 @@ func (j *job) pull() int {
 func (s *Site) rejoin(j *job) { j.served = max(j.served, s.served+1/float64(j.Weight)) }
 
 // Offer sets how many tasks of an OnDemand job may be running.
-func (s *Site) Offer(id model.JobID, slots int) { s.job(id).offered = slots }
+func (s *Site) Offer(id model.JobID, slots int) {
+	j := s.job(id)
+	j.offered = slots
+	s.touch(j)
+}
 
 // Pause holds or releases a job. What it had staged stays until someone needs the space.
 func (s *Site) Pause(id model.JobID, paused bool) {
 	j := s.job(id)
-	s.weights -= j.pull()
 	if j.paused && !paused {
 		s.rejoin(j)
 	}
+	s.weights -= j.activeWeight()
 	j.paused = paused
-	s.weights += j.pull()
+	s.weights += j.activeWeight()
 	for paused && len(j.unstarted) > 0 {
 		s.requeue(j.unstarted[0])
 	}
+	s.touch(j)
+}
+
+// SetDiskFull starts no task of a job while the disk that takes its outputs is full.
+func (s *Site) SetDiskFull(id model.JobID, full bool) {
+	j := s.job(id)
+	j.diskFull = full
+	s.touch(j)
 }
 
 // Stop forgets a job's tasks that have not started. Those that have must still be finished.
 func (s *Site) Stop(id model.JobID) { s.stop(s.job(id)) }
 
 func (s *Site) stop(j *job) {
-	s.weights -= j.pull()
+	s.weights -= j.activeWeight()
 	j.stopped = true
-	for _, origin := range slices.Sorted(maps.Keys(j.parked)) {
-		j.unpark(origin)
+	s.clearParking(j)
+	for len(j.unstarted) > 0 {
+		s.forget(j.unstarted[0])
 	}
-	for _, tasks := range []*line{&j.unstarted, &j.queue} {
-		for len(*tasks) > 0 {
-			s.forget((*tasks)[0])
-		}
+	for len(j.queue) > 0 {
+		s.forget(j.queue[0])
 	}
 	s.setAllLoaded(j, true)
+	s.touch(j)
 }
 
 // Idle says whether the site holds no task of the job, so that it can be removed.
@@ -151,28 +178,30 @@ func (s *Site) Idle(id model.JobID) bool { return s.job(id).loaded == 0 }
 // RemoveJob forgets an idle job, and discards what was kept for it alone.
 func (s *Site) RemoveJob(id model.JobID) {
 	j := s.job(id)
-	s.weights -= j.pull()
+	s.weights -= j.activeWeight()
+	s.clearParking(j)
 	delete(s.jobByID, id)
-	s.jobs = slices.DeleteFunc(s.jobs, func(other *job) bool { return other == j })
-	for _, f := range j.feeds {
-		f.dataset.feeds = slices.DeleteFunc(f.dataset.feeds, func(other *feed) bool { return other == f })
-		s.dropUnwanted(f.dataset)
+	s.jobs = without(s.jobs, j)
+	s.agenda.changed = without(s.agenda.changed, j)
+	for _, use := range j.datasets {
+		use.dataset.users = without(use.dataset.users, use)
+		s.dropUnwanted(use.dataset)
 	}
 }
 
 // Wants says how many more tasks the job should be given now.
 func (s *Site) Wants(id model.JobID) int {
 	j := s.job(id)
-	parked := 0
-	for _, tasks := range j.parked {
-		parked += len(*tasks)
-	}
-	batch := min(256, max(8, maxQueued/len(s.jobs)/2))
-	if j.stopped || len(j.queue) >= batch || parked >= s.window() {
+	if j.stopped || !s.mayLookPastParked(j) {
 		return 0
 	}
+	batch := min(256, max(8, s.bounds.queuedTasks/len(s.jobs)/2))
+	depth := batch
+	if j.parking.searching {
+		depth = s.perJob(s.bounds.queuedTasks)
+	}
 	// Tasks of many files wait in smaller numbers.
-	if len(j.queue) > 1 && len(j.queue)*len(j.queue[0].files) >= 8*batch {
+	if len(j.queue) >= depth || len(j.queue) > 1 && len(j.queue)*j.queue[0].memoryCost() >= 8*depth {
 		return 0
 	}
 	return batch
@@ -186,8 +215,11 @@ func (s *Site) setAllLoaded(j *job, all bool) {
 		return
 	}
 	j.allLoaded = all
-	for _, f := range j.feeds {
-		s.dropUnwanted(f.dataset)
+	s.touch(j)
+	if all {
+		for _, use := range j.datasets {
+			s.dropUnwanted(use.dataset)
+		}
 	}
 }
 
@@ -195,20 +227,8 @@ func (s *Site) job(id model.JobID) *job { return s.jobByID[id] }
 
 func (j *job) admitted() int { return len(j.unstarted) + len(j.started) }
 
-func (s *Site) window() int { return max(maxAdmitted/len(s.jobs), 64) }
-
-func (j *job) feed(id model.DatasetID) *feed {
-	return j.feeds[slices.IndexFunc(j.feeds, func(f *feed) bool { return f.dataset.ID == id })]
-}
-
-func (j *job) unpark(origin string) {
-	if tasks := j.parked[origin]; tasks != nil {
-		delete(j.parked, origin)
-		for _, t := range *tasks {
-			t.phase = queued
-			j.queue.add(t)
-		}
-	}
+func (j *job) useOf(id model.DatasetID) *jobDataset {
+	return j.datasets[slices.IndexFunc(j.datasets, func(use *jobDataset) bool { return use.dataset.ID == id })]
 }
 
 // front is the job's oldest task that could be next to start, if it has one.
@@ -223,36 +243,4 @@ func (j *job) front() *task {
 // share is the space that the job would hold with extra bytes more, for its weight.
 func (j *job) share(extra model.Bytes) model.Bytes {
 	return (j.claimed + extra) / model.Bytes(j.Weight)
-}
-
-// A line is tasks of one job, in order of position.
-type line []*task
-
-func (l line) first() *task {
-	if len(l) == 0 {
-		return nil
-	}
-	return l[0]
-}
-
-func (l line) find(t *task) (int, bool) {
-	return slices.BinarySearchFunc(l, t, func(a, b *task) int {
-		return cmp.Or(cmp.Compare(a.Position, b.Position), cmp.Compare(a.Number, b.Number))
-	})
-}
-
-func (l *line) add(t *task) {
-	i, _ := l.find(t)
-	*l = slices.Insert(*l, i, t)
-}
-
-func (l *line) remove(t *task) {
-	switch i, found := l.find(t); {
-	case !found:
-	case i == 0: // the usual case, which must not move the rest
-		(*l)[0] = nil
-		*l = (*l)[1:]
-	default:
-		*l = slices.Delete(*l, i, i+1)
-	}
 }

@@ -294,7 +294,7 @@ func TestNewsOfAFetchThatCrossesItsDiscardIsIgnored(t *testing.T) {
 	for name, news := range map[string]func(*rig){
 		"fetched":     func(r *rig) { r.Fetched(1000, 99) },
 		"failed":      func(r *rig) { r.FetchFailed(1000, "reset", true) },
-		"unreachable": func(r *rig) { r.Unreachable(1000) },
+		"unreachable": func(r *rig) { r.Unreachable(1000, true) },
 		"grow":        func(r *rig) { r.Grow(1000, 5000, true) },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -4,14 +4,14 @@
 // methods tell it what has happened, and Step answers with what to do next, so
 // the engine and the simulator get the same decisions from the same history.
 //
-// Every Fetch is answered by Fetched, FetchFailed, Unreachable or, after a
-// Discard, by nothing; every Discard by Removed; every Start by Finished; and
-// every Commit by Committed.
+// Every Fetch is answered by Fetched, FetchFailed, Unreachable or Spoiled or,
+// after a Discard, by nothing; every Discard by Removed; every Start by
+// Finished or Returned; and every Commit by Committed.
 package policy
 
 import (
-	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/model"
@@ -21,47 +21,87 @@ const unlimited = model.Bytes(math.MaxInt64 / 2)
 
 // A Site is the state of one budget and one set of slots. It is not safe for concurrent use.
 type Site struct {
+	bounds bounds
 	block  model.Bytes
 	budget model.Bytes
 	disk   space // its cap is the budget, or less while the disk is full
-	peak   model.Bytes
+	// unwritten is the part of the disk's reservations that running tasks are expected to write, and have not yet.
+	unwritten model.Bytes
+	peak      model.Bytes
+	overQuota []*space // the accounts that hold more than their caps
 
 	slots, busy int
 	weights     int // of the jobs that compete for those slots
 	draining    bool
 
-	datasets    []*dataset // in the order of their coming, which decides ties
-	jobs        []*job
+	datasets    []*dataset // in the order in which they were added, which decides ties
+	jobs        []*job     // likewise
 	datasetByID map[model.DatasetID]*dataset
 	jobByID     map[model.JobID]*job
 	accounts    map[string]*space
+	hosts       map[string]*host
 	files       map[model.FileID]*file
 	tasks       map[model.TaskID]*task
 	spares      int
-	down        map[string]bool   // origins that are being waited for
-	arrived     map[string]uint64 // the highest rank that has come from each origin
 
-	growing []*file // asked for more space, and not answered yet
-	resting []*task // waiting to be tried again
-	blocker *task   // the oldest task that could run but for space
-	tickets uint64
-	served  float64 // that of the job that last started a task
-	now     time.Time
-	plan    []Decision
+	readyJobs []*job  // the pooled jobs that have a ready task, in no order
+	started   []*task // in the order in which they started
+	resting   []*task // waiting to be tried again
+	growing   []*file // asked for more space, and not answered yet
+	blocker   *task   // the oldest task that could run but for space
+
+	sequence     uint64
+	latestRank   uint64  // the highest among the files that have arrived
+	served       float64 // that of the job that last started a task
+	now          time.Time
+	hostsDueAt   time.Time // when hosts are next checked for being slow
+	agenda       agenda
+	searchesLeft int // how many more searches for something to evict may fail in this step
+	plan         []Decision
+}
+
+// bounds keep a site's memory and the cost of a step in check. Tests make them small.
+type bounds struct {
+	// These are shared among the jobs, each of which may have at least minPerJob.
+	queuedTasks, parkedTasks, admittedFiles int
+	minPerJob                               int
+
+	spareFiles int
+	// jobsPerStep is how many jobs a step looks at, on average, besides those that have changed.
+	jobsPerStep int
+}
+
+var defaultBounds = bounds{
+	queuedTasks:   8192,
+	parkedTasks:   8192,
+	admittedFiles: 32768,
+	minPerJob:     64,
+	spareFiles:    20000,
+	jobsPerStep:   32,
 }
 
 // New returns a site with no work. Space is reserved in whole blocks.
 func New(budget, block model.Bytes, slots int) *Site {
 	return &Site{
-		block: block, budget: budget, disk: space{cap: budget}, slots: slots,
-		datasetByID: map[model.DatasetID]*dataset{}, jobByID: map[model.JobID]*job{},
-		accounts: map[string]*space{}, files: map[model.FileID]*file{},
-		tasks: map[model.TaskID]*task{}, down: map[string]bool{}, arrived: map[string]uint64{},
+		bounds:      defaultBounds,
+		block:       block,
+		budget:      budget,
+		disk:        space{cap: budget},
+		slots:       slots,
+		datasetByID: map[model.DatasetID]*dataset{},
+		jobByID:     map[model.JobID]*job{},
+		accounts:    map[string]*space{},
+		hosts:       map[string]*host{},
+		files:       map[model.FileID]*file{},
+		tasks:       map[model.TaskID]*task{},
 	}
 }
 
 // SetBudget changes the budget. Bytes that no started task holds are evicted to meet it.
-func (s *Site) SetBudget(budget model.Bytes) { s.budget, s.disk.cap = budget, budget }
+func (s *Site) SetBudget(budget model.Bytes) {
+	s.budget = budget
+	s.disk.cap = budget
+}
 
 // SetRoom keeps reservations within what the disk can take just now. Unlike a
 // small budget it fails no task: those that do not fit wait.
@@ -90,23 +130,33 @@ func (s *Site) account(name string) *space {
 
 // Step returns what must be done, in order, given all that the site has been told.
 func (s *Site) Step(now time.Time) []Decision {
-	s.advance(now)
+	s.now = now
+	s.wakeRested()
+	s.openAgenda()
+	for _, j := range s.jobsToVisit() {
+		j.accrue(now)
+	}
+	s.checkHosts()
 	s.shed()
-	for again := true; again && !s.draining; again = s.start() {
+	for again := !s.draining; again; again = s.start() {
 		if s.answerGrowth() {
 			s.admit()
 		}
 	}
-	for _, j := range s.jobs {
-		j.starving, j.stepped = s.starving(j), j.running
+	for _, j := range s.jobsToVisit() {
+		j.accrue(now)
+		j.starving = s.starving(j)
+		j.runningAtStep = j.running
 	}
+	s.closeAgenda()
 	plan := s.plan
 	s.plan = nil
 	return plan
 }
 
-// Wake says when Step must next be called even if nothing happens; zero means never.
-func (s *Site) Wake() (at time.Time) {
+// Wake says when Step must next be called even if nothing happens. Zero means never.
+func (s *Site) Wake() time.Time {
+	at := s.agenda.owedAt
 	for _, t := range s.resting {
 		if at.IsZero() || t.notBefore.Before(at) {
 			at = t.notBefore
@@ -115,29 +165,22 @@ func (s *Site) Wake() (at time.Time) {
 	return at
 }
 
-// advance accounts for the time since the last step, and wakes tasks whose rest is over.
-func (s *Site) advance(now time.Time) {
-	elapsed := max(0, now.Sub(cmp.Or(s.now, now)))
-	s.now = now
-	for _, j := range s.jobs {
-		if j.starving > 0 {
-			j.starved += elapsed * time.Duration(j.starving)
-		}
-		j.served += elapsed.Seconds() * float64(j.stepped) / float64(j.Weight)
-	}
-	resting := s.resting[:0]
-	for _, t := range s.resting {
-		if t.notBefore.After(now) {
-			resting = append(resting, t)
-			continue
+func (s *Site) wakeRested() {
+	s.resting = slices.DeleteFunc(s.resting, func(t *task) bool {
+		if t.notBefore.After(s.now) {
+			return false
 		}
 		t.notBefore = time.Time{}
 		s.checkReady(t)
-	}
-	s.resting = resting
+		return true
+	})
 }
 
-func (s *Site) ticket() uint64 {
-	s.tickets++
-	return s.tickets
+// nextSequence numbers an event, so that events of different jobs can be put in order.
+func (s *Site) nextSequence() uint64 {
+	s.sequence++
+	return s.sequence
 }
+
+// perJob is one job's share of a bound.
+func (s *Site) perJob(bound int) int { return max(bound/len(s.jobs), s.bounds.minPerJob) }

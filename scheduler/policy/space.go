@@ -1,12 +1,13 @@
 package policy
 
 import (
-	"fmt"
+	"slices"
 
 	"github.com/sluice/sluice/model"
 )
 
 // A space is an amount of disk that bytes are charged to: the site's, an account's or a dataset's.
+// Only the functions in this file change a file's state, size or claims, and they keep every total in step.
 type space struct {
 	cap     model.Bytes // a dataset has its pinned upper limit instead
 	held    model.Bytes
@@ -14,26 +15,91 @@ type space struct {
 	inUse   model.Bytes // of held, the files of started tasks
 }
 
-// Footprint is the disk that a file takes: its blocks, the folder that holds
-// it, and the index of its extents, which only large files need.
-func Footprint(size, block model.Bytes) model.Bytes {
-	index := size / (1 << 20) * 256
-	return size.RoundUp(block) + block + index.RoundUp(block)
-}
+func (sp *space) free() model.Bytes { return sp.cap - sp.held }
 
-// Footprint is that of a file on the site's disk.
-func (s *Site) Footprint(size model.Bytes) model.Bytes { return Footprint(size, s.block) }
-
+// reserve lets a file be that large.
 func (s *Site) reserve(f *file, state fileState, size model.Bytes) {
-	s.alter(f, func() { f.state, f.allowed, f.held = state, size, s.Footprint(size) })
+	f.allowed = size
+	s.setHeld(f, s.Footprint(size)+f.outputs)
+	s.setState(f, state)
 }
 
-// alter changes a file and keeps every total that it counts toward in step.
-func (s *Site) alter(f *file, change func()) {
+func (s *Site) setHeld(f *file, held model.Bytes) {
+	more := held - f.held
+	if more == 0 {
+		return
+	}
+	f.held = held
+	s.charge(f, more)
+	for _, c := range f.claims {
+		c.use.claimed += more
+		c.use.job.claimed += more
+	}
+	s.notePeak()
+}
+
+func (s *Site) setState(f *file, state fileState) {
+	old := f.state
+	if old == state {
+		return
+	}
+	s.recharge(f, func() { f.state = state })
+	for _, t := range f.claimants {
+		if old == present {
+			t.missing++
+		} else if state == present {
+			t.missing--
+		}
+	}
+	if state == fetching {
+		f.host.fetching++
+	} else if old == fetching {
+		s.fetchEnded(f.host)
+	}
+}
+
+func (s *Site) addClaim(f *file, t *task) {
+	s.recharge(f, func() { f.claimants = append(f.claimants, t) })
+	if f.state != present {
+		t.missing++
+	}
+	if i := f.claimOf(t.job); i >= 0 {
+		f.claims[i].tasks++
+		return
+	}
+	use := t.job.useOf(f.dataset.ID)
+	f.claims = append(f.claims, claim{use, 1})
+	use.claimed += f.held
+	use.job.claimed += f.held
+}
+
+func (s *Site) dropClaim(f *file, t *task) {
+	s.recharge(f, func() {
+		f.claimants = without(f.claimants, t)
+		if t.startedAt != 0 {
+			f.inUse--
+		}
+	})
+	i := f.claimOf(t.job)
+	c := &f.claims[i]
+	c.tasks--
+	if c.tasks == 0 {
+		c.use.claimed -= f.held
+		c.use.job.claimed -= f.held
+		f.claims = slices.Delete(f.claims, i, i+1)
+	}
+}
+
+// addInUse counts a claimant that has started, or with -1 one that has been put back.
+func (s *Site) addInUse(f *file, n int) { s.recharge(f, func() { f.inUse += n }) }
+
+// recharge makes a change that may move a file's bytes from one total to another.
+func (s *Site) recharge(f *file, change func()) {
 	s.charge(f, -f.held)
 	change()
 	s.charge(f, f.held)
-	switch spare := f.isSpare(); {
+	spare := f.isSpare()
+	switch {
 	case spare && f.spare == nil:
 		f.spare = f.dataset.spares.PushBack(f)
 		s.spares++
@@ -61,82 +127,12 @@ func (s *Site) charge(f *file, bytes model.Bytes) {
 	if f.state == present && f.inUse == 0 && len(f.claimants) > 0 {
 		d.waiting += bytes
 	}
-	for _, c := range f.claims {
-		c.feed.claimed += bytes
-		c.feed.job.claimed += bytes
-	}
-	s.peak = max(s.peak, s.disk.held)
 }
 
-// scratchFor is what the job holds with that many more tasks admitted. Tasks
-// that wait their turn share the scratch of those that run before them.
-func (j *job) scratchFor(more int) model.Bytes {
-	return j.Scratch * model.Bytes(min(j.pads, j.admitted()+more))
+// used is the space that is reserved. It passes the budget only by what has really been written,
+// since a mere estimate that does not fit is cut back by the next step.
+func (s *Site) used() model.Bytes {
+	return min(s.disk.held, max(s.budget, s.disk.held-s.unwritten))
 }
 
-// rescratch changes which of a job's tasks are admitted, and its scratch to match.
-func (s *Site) rescratch(j *job, change func()) {
-	before := j.scratchFor(0)
-	change()
-	more := j.scratchFor(0) - before
-	s.disk.held += more
-	j.account.held += more
-	j.claimed += more
-	s.peak = max(s.peak, s.disk.held)
-}
-
-// least is the smallest space in which a task could run.
-func (s *Site) least(t *task) model.Bytes {
-	total := t.job.Scratch
-	for _, f := range t.files {
-		total += s.Footprint(f.size)
-	}
-	return total
-}
-
-// TaskFootprint is the least space in which a task with these files and that much scratch could run.
-func TaskFootprint(files []model.File, scratch, block model.Bytes) model.Bytes {
-	total := scratch.RoundUp(block)
-	counted := make(map[model.FileID]bool, len(files))
-	for _, f := range files {
-		if !counted[f.ID] {
-			counted[f.ID] = true
-			total += Footprint(max(0, f.Size), block)
-		}
-	}
-	return total
-}
-
-// A TooLargeError says that a task could not run even if it had the site to itself.
-type TooLargeError struct {
-	Need, Limit model.Bytes
-	// Quota says that Limit is the cap on its owner's space, and not the budget.
-	Quota bool
-}
-
-func (e *TooLargeError) Error() string {
-	limit := "the budget"
-	if e.Quota {
-		limit = "its owner's cap on space"
-	}
-	return fmt.Sprintf("the task needs at least %v of disk (%d bytes), and %s is %v (%d bytes): raise it",
-		e.Need, e.Need, limit, e.Limit, e.Limit)
-}
-
-// CheckFit returns a *TooLargeError if a task that needs that much can never run within a budget.
-func CheckFit(need, budget model.Bytes) error { return checkFit(need, budget, unlimited) }
-
-func checkFit(need, budget, quota model.Bytes) error {
-	if need <= min(budget, quota) {
-		return nil
-	}
-	return &TooLargeError{Need: need, Limit: min(budget, quota), Quota: quota < budget}
-}
-
-func (s *Site) failIfTooLarge(t *task) bool {
-	err := checkFit(s.least(t), s.budget, t.job.account.cap)
-	if err != nil {
-		s.end(t, err.Error())
-	}
-	return err != nil
-}
+func (s *Site) notePeak() { s.peak = max(s.peak, s.used()) }

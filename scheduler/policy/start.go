@@ -1,80 +1,92 @@
 package policy
 
 import (
-	"cmp"
-
 	"github.com/sluice/sluice/model"
 )
 
 // start fills free slots with ready tasks, and reports whether it started any.
 func (s *Site) start() (started bool) {
 	for {
-		var next *task
-		for _, j := range s.jobs {
-			if t := j.ready.first(); t != nil && s.mayStart(t) && (next == nil || startsBefore(t, next)) {
-				next = t
-			}
-		}
-		if next == nil {
+		t := s.nextToStart()
+		if t == nil {
 			return started
 		}
 		started = true
-		next.early = next.early || next.tries == 0 && next.job.failures.countStart()
-		s.occupy(next)
-		s.decide(Decision{Action: Start, Task: &next.Task, Tries: next.tries, Why: SlotFree})
+		t.early = t.early || t.tries == 0 && t.job.failures.countStart(t)
+		s.occupy(t)
+		s.decide(Decision{Action: Start, Task: &t.Task, Tries: t.tries, Why: SlotFree})
 	}
 }
 
+func (s *Site) nextToStart() (next *task) {
+	consider := func(j *job) {
+		if next != nil && !startsBefore(j, next.job) {
+			return
+		}
+		if t := j.ready.first(); t != nil && s.mayStart(t) {
+			next = t
+		}
+	}
+	if s.busy < s.slots {
+		for _, j := range s.readyJobs {
+			consider(j)
+		}
+	}
+	for _, j := range s.jobsToVisit() {
+		if !j.Pooled {
+			consider(j)
+		}
+	}
+	return next
+}
+
 // startsBefore favours the job with the fewest running for its weight, and then the one that has had the least time.
-func startsBefore(a, b *task) bool {
-	return cmp.Or(
-		cmp.Compare(a.job.running*b.job.Weight, b.job.running*a.job.Weight),
-		cmp.Compare(a.job.served, b.job.served),
-	) < 0
+func startsBefore(a, b *job) bool {
+	if busyA, busyB := a.running*b.Weight, b.running*a.Weight; busyA != busyB {
+		return busyA < busyB
+	}
+	return a.served < b.served || a.served == b.served && a.added < b.added
 }
 
 func (s *Site) mayStart(t *task) bool {
 	j := t.job
-	if s.openSlots(j) <= 0 || j.Ordered && (t != j.front() || len(j.parked) > 0 && j.parkedBefore(t)) {
+	if s.openSlots(j) <= 0 || !s.hasScratchToStart(t) {
+		return false
+	}
+	if j.Ordered && (t != j.front() || j.parkedBefore(t)) {
 		return false
 	}
 	b := s.blocker
-	if b == nil || j != b.job && t.ticket < b.ticket {
+	if b == nil || j != b.job && t.queuedAt < b.queuedAt {
 		return true
 	}
 	// Others may pass a task that waits for space only while they leave it enough.
-	passing := s.least(b) + s.least(t)
-	for _, other := range s.jobs {
-		for _, u := range other.started {
-			if u.startedAt > b.blockedAt {
-				passing += s.least(u)
-			}
+	passing := s.spaceToRun(b) + s.spaceToRun(t)
+	for _, other := range s.started {
+		if other.startedAt > b.blockedAt {
+			passing += s.spaceToRun(other)
 		}
 	}
 	return passing <= s.disk.cap
 }
 
-func (j *job) parkedBefore(t *task) bool {
-	for _, tasks := range j.parked {
-		if tasks.first().Position < t.Position {
-			return true
-		}
-	}
-	return false
-}
+func (s *Site) spaceToRun(t *task) model.Bytes { return s.minFileSpace(t) + s.expectedScratch(t) }
 
 func (s *Site) occupy(t *task) {
 	j := t.job
-	j.ready.remove(t)
-	j.unstarted.remove(t)
-	j.inHand -= len(t.files)
+	s.leaveUnstarted(t)
 	j.started.add(t)
-	t.phase, t.startedAt = running, s.ticket()
+	s.started = append(s.started, t)
+	t.phase = running
+	t.startedAt = s.nextSequence()
+	t.scratch.granted = s.expectedScratch(t)
+	j.lastStart = s.now
 	s.served = j.served
 	s.takeSlot(j, 1)
 	for _, f := range t.files {
-		s.alter(f, func() { f.inUse++ })
+		s.addInUse(f, 1)
 	}
+	s.updateScratch(j)
 }
 
 func (s *Site) takeSlot(j *job, n int) {
@@ -82,6 +94,7 @@ func (s *Site) takeSlot(j *job, n int) {
 	if j.Pooled {
 		s.busy += n
 	}
+	s.touch(j)
 }
 
 // Vacated frees the slot of a task that goes on holding its files and scratch.
@@ -102,12 +115,15 @@ func (s *Site) slotCap(j *job) int {
 
 // width is the most tasks that a job could run at once just now.
 func (s *Site) width(j *job) int {
+	if j.diskFull {
+		return 0
+	}
 	width := s.slotCap(j)
 	if j.OnDemand {
 		width = min(width, j.offered)
 	}
 	if j.admitted() > 0 {
-		width = min(width, j.pads)
+		width = min(width, j.scratch.slots)
 	}
 	return width
 }
@@ -116,7 +132,7 @@ func (s *Site) width(j *job) int {
 func (s *Site) openSlots(j *job) int {
 	open := s.width(j) - j.running
 	if len(j.started) > 0 {
-		open = min(open, j.pads-len(j.started))
+		open = min(open, j.scratch.slots-len(j.started))
 	}
 	if j.Pooled {
 		open = min(open, s.slots-s.busy)
@@ -136,7 +152,7 @@ func (s *Site) starving(j *job) int {
 		return 0
 	}
 	open := s.openSlots(j)
-	if j.allLoaded && len(j.parked) == 0 {
+	if j.allLoaded && j.parking.tasks == 0 {
 		return min(open, len(j.queue)+len(j.unstarted))
 	}
 	return open

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"slices"
 	"time"
 
 	"github.com/sluice/sluice/model"
@@ -11,7 +10,7 @@ type phase int
 
 const (
 	queued    phase = iota // known, and holding nothing
-	parked                 // the same, while a host is down
+	parked                 // the same, and set aside because of a host
 	admitted               // holding space for all its files
 	ready                  // and they have all arrived
 	running                // holding a slot and scratch too
@@ -19,19 +18,28 @@ const (
 	settling               // ended, and holding its files until that is committed
 )
 
+// sharedFilesPerOwn is how many of a job's shared files cost a task as much memory as one file of its own.
+const sharedFilesPerOwn = 64
+
 type task struct {
 	model.Task
-	job    *job
-	files  []*file // without repeats
+	job   *job
+	files []*file // its own and then the job's shared ones, without repeats
+	// folder is the space of the directories that show its files together.
+	folder model.Bytes
 	phase  phase
-	claims bool // on its files
 
-	// Tickets order events across jobs: when it came to the head of its queue,
-	// when it first blocked for space, and when it started.
-	ticket, blockedAt, startedAt uint64
+	claims  bool        // it has a claim on each of its files
+	missing int         // how many of the files that it claims have not arrived
+	size    model.Bytes // of its files and folder, as reserved when it was admitted
+	scratch taskScratch
+
+	// These are places in the site's sequence of events: when it came to the head
+	// of its queue, when it was first blocked for space, and when it started.
+	queuedAt, blockedAt, startedAt uint64
 
 	rank      uint64 // of its fetches, once it has had any
-	early     bool   // among the first of its job to start
+	early     bool   // it is among the first of its job to start
 	tries     int
 	notBefore time.Time
 }
@@ -49,81 +57,123 @@ func (s *Site) Enqueue(spec model.Task) {
 
 // Resume records that a task is running already. Adopt its files first.
 func (s *Site) Resume(spec model.Task) {
-	t := s.load(s.job(spec.Job), spec)
-	t.ticket = s.ticket()
-	s.rescratch(t.job, func() { t.job.pads = max(s.padsFor(t), len(t.job.started)+1) })
+	j := s.job(spec.Job)
+	t := s.load(j, spec)
+	t.queuedAt = s.nextSequence()
+	s.setSize(t, s.minFileSpace(t))
+	j.scratch.slots = max(s.scratchSlotsFor(t), len(j.started)+1)
 	s.claim(t)
 	s.occupy(t)
 }
 
 func (s *Site) load(j *job, spec model.Task) *task {
-	t := &task{Task: spec, job: j, files: make([]*file, 0, len(spec.Files))}
+	t := &task{
+		Task:   spec,
+		job:    j,
+		files:  make([]*file, 0, len(spec.Files)+len(j.shared)),
+		folder: folderFootprint(spec.Files, s.block),
+	}
 	for i := range spec.Files {
-		feed := j.feed(spec.Files[i].Dataset)
-		feed.reached = max(feed.reached, spec.Files[i].Position)
-		f := s.know(&spec.Files[i], feed.dataset)
-		if f.lastUser != t {
-			f.lastUser = t
-			f.users++
-			f.again = spec.Epoch < j.Epochs-1
-			t.files = append(t.files, f)
-		}
+		s.addFile(t, &spec.Files[i])
+	}
+	for i := range j.shared {
+		s.addFile(t, &j.shared[i])
 	}
 	s.tasks[spec.TaskID] = t
-	if j.loaded++; j.loaded == 1 {
+	j.loaded++
+	if j.loaded == 1 {
 		s.rejoin(j)
 	}
+	s.touch(j)
 	return t
+}
+
+func (s *Site) addFile(t *task, spec *model.File) {
+	use := t.job.useOf(spec.Dataset)
+	use.reached = max(use.reached, spec.Position)
+	f := s.know(spec, use.dataset)
+	if f.markedBy == t {
+		return
+	}
+	f.markedBy = t
+	f.users++
+	f.neededAgain = t.Epoch < t.job.Epochs-1
+	t.files = append(t.files, f)
+}
+
+// memoryCost counts a task's files toward the bounds on memory. Shared files are held once, so they count for little.
+func (t *task) memoryCost() int {
+	return len(t.Files) + max(0, len(t.files)-len(t.Files))/sharedFilesPerOwn
 }
 
 // claim admits a task whose files have their space.
 func (s *Site) claim(t *task) {
 	j := t.job
 	j.queue.remove(t)
-	s.rescratch(j, func() { j.unstarted.add(t) })
-	j.inHand += len(t.files)
-	t.phase, t.claims = admitted, true
+	j.unstarted.add(t)
+	j.admittedFiles += t.memoryCost()
+	j.scratch.folders += t.folder
+	t.phase = admitted
+	t.claims = true
+	t.missing = 0
 	for _, f := range t.files {
-		s.alter(f, func() { f.addClaim(t) })
+		s.addClaim(f, t)
 	}
+	s.updateScratch(j)
 }
 
 func (s *Site) checkReady(t *task) {
-	if t.phase == admitted && t.notBefore.IsZero() &&
-		!slices.ContainsFunc(t.files, func(f *file) bool { return f.state != present }) {
-		t.phase = ready
-		t.job.ready.add(t)
+	if t.phase != admitted || t.missing > 0 || !t.notBefore.IsZero() {
+		return
+	}
+	j := t.job
+	t.phase = ready
+	j.ready.add(t)
+	if j.Pooled && len(j.ready) == 1 {
+		s.readyJobs = append(s.readyJobs, j)
+	}
+	s.touch(j)
+}
+
+// leaveUnstarted takes an admitted task out of the queues of those that wait to start.
+func (s *Site) leaveUnstarted(t *task) {
+	j := t.job
+	j.unstarted.remove(t)
+	j.admittedFiles -= t.memoryCost()
+	if t.phase != ready {
+		return
+	}
+	j.ready.remove(t)
+	if j.Pooled && len(j.ready) == 0 {
+		s.readyJobs = without(s.readyJobs, j)
 	}
 }
 
-// leaveLine takes a task that has not started out of its job's lines.
-func (s *Site) leaveLine(t *task) {
+// withdraw takes a task that is not running out of its job's queues, and lets go of its files.
+// Those that are still wanted become spare.
+func (s *Site) withdraw(t *task) {
 	j := t.job
 	switch t.phase {
 	case queued:
 		j.queue.remove(t)
 	case admitted, ready:
-		j.ready.remove(t)
-		s.rescratch(j, func() { j.unstarted.remove(t) })
-		j.inHand -= len(t.files)
-	default:
+		s.leaveUnstarted(t)
+		j.scratch.folders -= t.folder
+		s.updateScratch(j)
+	case parked, running, lingering, settling:
 	}
-}
-
-// unclaim lets go of a task's files, which become spare if they are still wanted.
-func (s *Site) unclaim(t *task) {
 	if t.claims {
 		t.claims = false
 		for _, f := range t.files {
-			s.alter(f, func() { f.dropClaim(t) })
+			s.dropClaim(f, t)
 		}
 	}
+	s.touch(j)
 }
 
 // requeue takes back the admission of a task that has not started.
 func (s *Site) requeue(t *task) {
-	s.leaveLine(t)
-	s.unclaim(t)
+	s.withdraw(t)
 	t.phase = queued
 	t.job.queue.add(t)
 	for _, f := range t.files {
@@ -133,14 +183,28 @@ func (s *Site) requeue(t *task) {
 
 // forget drops a task that is not running.
 func (s *Site) forget(t *task) {
-	s.leaveLine(t)
-	s.unclaim(t)
+	s.withdraw(t)
 	t.phase = settling // so that the end of a rest does not revive it
 	delete(s.tasks, t.TaskID)
-	t.job.loaded--
 	for _, f := range t.files {
 		f.users--
-		f.lastUser = nil
+		f.markedBy = nil
 		s.review(f)
 	}
+	j := t.job
+	j.loaded--
+	if j.loaded == 0 {
+		s.reloadSkipped(j)
+	}
 }
+
+// markFiles lets needs answer at once, until another task's files are marked.
+func (t *task) markFiles() {
+	if t != nil {
+		for _, f := range t.files {
+			f.markedBy = t
+		}
+	}
+}
+
+func (t *task) needs(f *file) bool { return t != nil && f.markedBy == t }

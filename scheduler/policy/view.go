@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/model"
@@ -14,7 +16,7 @@ type SiteView struct {
 
 // View returns the site's totals.
 func (s *Site) View() SiteView {
-	return SiteView{Budget: s.budget, Used: s.disk.held, Peak: s.peak, Slots: s.slots, Busy: s.busy}
+	return SiteView{Budget: s.budget, Used: s.used(), Peak: s.peak, Slots: s.slots, Busy: s.busy}
 }
 
 // StagedWhole is the space of the copies that have arrived whole and that admitted tasks hold.
@@ -37,11 +39,16 @@ type DatasetView struct {
 // ViewDataset returns one dataset's stock.
 func (s *Site) ViewDataset(id model.DatasetID) DatasetView {
 	d := s.dataset(id)
-	v := DatasetView{Stock: d.held, Waiting: d.waiting, InUse: d.inUse, Limits: d.limits(), FileSize: s.Footprint(d.meanSize())}
-	for _, f := range d.feeds {
-		v.Filling = v.Filling || f.filling && len(f.job.queue) > 0 && !f.job.paused
+	return DatasetView{
+		Stock:    d.held,
+		Waiting:  d.waiting,
+		InUse:    d.inUse,
+		Limits:   d.limits(),
+		FileSize: s.Footprint(d.meanSize()),
+		Filling: slices.ContainsFunc(d.users, func(use *jobDataset) bool {
+			return use.filling && len(use.job.queue) > 0 && !use.job.paused
+		}),
 	}
-	return v
 }
 
 // A JobView is where one job's tasks are.
@@ -49,6 +56,7 @@ type JobView struct {
 	Slots                    int     // how many it could run at once just now
 	Share                    float64 // how many of those it can expect to, beside the other jobs
 	Running, Ready, Fetching int
+	Parked                   int           // set aside because of their hosts
 	Starved                  time.Duration // slot time that stood idle for want of data
 	Waits                    Reason        // empty if all its slots are busy
 }
@@ -57,9 +65,35 @@ type JobView struct {
 func (s *Site) ViewJob(id model.JobID) JobView {
 	j := s.job(id)
 	return JobView{
-		Slots: s.width(j), Share: s.slotShare(j), Running: len(j.started), Ready: len(j.ready), Fetching: len(j.unstarted) - len(j.ready),
-		Starved: j.starved, Waits: s.waits(j),
+		Slots:    s.width(j),
+		Share:    s.slotShare(j),
+		Running:  len(j.started),
+		Ready:    len(j.ready),
+		Fetching: len(j.unstarted) - len(j.ready),
+		Parked:   j.parking.tasks,
+		Starved:  j.starved,
+		Waits:    s.waits(j),
 	}
+}
+
+// A HostWait is a host for which a job has set tasks aside.
+type HostWait struct {
+	// Origins names it, as model.OriginsOf does.
+	Origins string
+	// Slow says that it still sends files. Otherwise it is in trouble.
+	Slow bool
+}
+
+// HostWaits returns the hosts for which a job has set tasks aside, in order of name.
+func (s *Site) HostWaits(id model.JobID) (waits []HostWait) {
+	for h, wait := range s.job(id).parking.waits {
+		if len(wait.parked) > 0 {
+			slow := wait.maxFetches > 0 && !wait.onTrial && len(h.downFor) == 0
+			waits = append(waits, HostWait{Origins: h.name, Slow: slow})
+		}
+	}
+	slices.SortFunc(waits, func(a, b HostWait) int { return cmp.Compare(a.Origins, b.Origins) })
+	return waits
 }
 
 // slotShare is a job's due by weight, or more while others leave theirs unused.
@@ -68,7 +102,7 @@ func (s *Site) slotShare(j *job) float64 {
 	if !j.Pooled {
 		return width
 	}
-	return min(width, max(float64(j.running), float64(s.slots*j.pull())/float64(max(1, s.weights))))
+	return min(width, max(float64(j.running), float64(s.slots*j.activeWeight())/float64(max(1, s.weights))))
 }
 
 func (s *Site) waits(j *job) Reason {
@@ -76,8 +110,12 @@ func (s *Site) waits(j *job) Reason {
 	switch {
 	case j.paused || j.stopped || s.draining:
 		return ""
-	case front == nil && len(j.parked) == 0 && j.allLoaded:
+	case front == nil && j.parking.tasks == 0 && j.allLoaded:
 		return LastRunning
+	case j.diskFull:
+		return NoDisk
+	case j.scratch.slots < s.slotCap(j) && len(j.started) >= max(1, j.scratch.slots):
+		return NoScratch
 	case j.OnDemand && s.openSlots(j) == 0:
 		return NoWorker
 	case j.running >= s.width(j):
@@ -92,7 +130,7 @@ func (s *Site) waits(j *job) Reason {
 		return NoData
 	case j.waits != "":
 		return j.waits
-	case len(j.parked) > 0:
+	case j.parking.tasks > 0:
 		return NoHost
 	case front != nil:
 		return NoSpace

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/model"
 )
 
@@ -60,7 +61,13 @@ func (p *process) supervise(ctx context.Context, timeout model.Duration, log *ta
 	finished := make(chan struct{})
 	stopped := make(chan struct{})
 	cancelStop := context.AfterFunc(running, func() {
-		p.stop(finished)
+		if errors.Is(context.Cause(running), executor.ErrNoSpace) {
+			// Every moment that it is given lets it write further past the budget.
+			_ = syscall.Kill(-p.pid, syscall.SIGSTOP)
+			p.kill(map[int]bool{})
+		} else {
+			p.stop(finished)
+		}
 		close(stopped)
 	})
 	err := p.wait(ctx, log)

@@ -1,0 +1,85 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/sluice/sluice/model"
+)
+
+const (
+	// coldRounds is how many rounds of tasks a job holds before any rate is known: those that run, and the next.
+	coldRounds = 2
+	// The further away its server is, the more a hungry job would use while files travel. So it may also
+	// hold a third round, or coldTasks to keep a host's first streams busy, if they are small. What counts as
+	// small grows at coldRate with the time that the listing took, between minColdStock and maxColdStock.
+	coldTasks, coldRate        = 16, 40e6
+	minColdStock, maxColdStock = 4 << 20, 32 << 20
+)
+
+// refilling says whether the limits call for another task now. They apply to
+// each job's own stock, so that one job on a dataset never takes it from another.
+func (s *Site) refilling(t *task) bool {
+	j := t.job
+	round := max(1, s.width(j))
+	if j.admittedFiles >= s.perJob(s.bounds.admittedFiles) && len(j.unstarted) >= round {
+		return false
+	}
+	wanted := false
+	for _, use := range j.datasets {
+		d := use.dataset
+		if d.Resident || !slices.ContainsFunc(t.files, func(f *file) bool { return f.dataset == d }) {
+			continue
+		}
+		stock := use.claimed + s.unclaimed(t, d)
+		limits := d.limits()
+		switch {
+		case d.cold():
+			if !use.coldAllows(stock, round) {
+				return false
+			}
+			wanted = true
+		case stock > limits.Upper:
+			j.stopFilling()
+			return false
+		case stock+d.freeing > limits.Upper: // until those deletions end
+			return false
+		default:
+			use.filling = use.filling || use.claimed < limits.Lower
+			// One dataset of a join that runs low draws the others along, up to their upper limits.
+			wanted = wanted || use.filling
+		}
+	}
+	return wanted
+}
+
+// coldAllows says whether a job whose rate is not known yet may admit a task that brings it to that stock.
+func (use *jobDataset) coldAllows(stock model.Bytes, round int) bool {
+	j, d := use.job, use.dataset
+	if j.admitted() < coldRounds*round {
+		return true
+	}
+	forDistance := model.Bytes(coldRate * j.listingWait.Seconds())
+	allowance := min(max(minColdStock, forDistance), maxColdStock, cmp.Or(d.pinned.Upper, unlimited))
+	return d.sized > 0 && j.admitted() < max(coldTasks, (coldRounds+1)*round) && stock <= allowance
+}
+
+// unclaimed is about what t would add to its job's stock of a dataset.
+func (s *Site) unclaimed(t *task, d *dataset) (total model.Bytes) {
+	for _, f := range t.files {
+		switch {
+		case f.dataset != d || f.claimOf(t.job) >= 0:
+		case f.exact:
+			total += s.Footprint(f.size)
+		default:
+			total += s.Footprint(max(f.size, d.meanSize()))
+		}
+	}
+	return total
+}
+
+func (j *job) stopFilling() {
+	for _, use := range j.datasets {
+		use.filling = false
+	}
+}
