@@ -16,8 +16,6 @@ type Planning struct {
 	Datasets []model.Dataset
 	// Again starts a new pass: counts restart at zero, and failed tasks become pending.
 	Again bool
-	// Output is not used: the planner finds the templates in the job.
-	Output func(model.Task) (string, error)
 	// Wanted, unless it is nil, says for each of some files whether it needs a task.
 	Wanted func(context.Context, []model.File) ([]bool, error)
 	// Progress is called at the start, with the counts that the plan already has, and after each commit.

@@ -252,8 +252,9 @@ func (e *Engine) shutDown() error {
 	e.names.close()
 	e.pool.Close()
 	e.helpers.Wait()
-	tunerErr := errors.Join(e.tuner.Close(), e.history.Close())
+	e.tuner.Close()
+	historyErr := e.history.Close()
 	e.loop.post(func() { e.closing = true })
 	<-e.loop.stopped
-	return errors.Join(e.fault, tunerErr, e.close(e.fault == nil))
+	return errors.Join(e.fault, historyErr, e.close(e.fault == nil))
 }

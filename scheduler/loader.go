@@ -25,12 +25,19 @@ type taskLoader struct {
 
 	needsPlan    bool               // the datasets have files that no planner has seen
 	stopPlanning context.CancelFunc // set while a planner is at work
-	planned      chan struct{}      // closed once a planner has reached the end of the datasets
+	backlog      *backlogWait       // set while the planner waits before its next epoch
+	planned      chan struct{}      // closed once a planner has gone as far as it can for now
 
 	cursor    int64 // the position of the last task that was loaded
 	mayBeMore bool  // the journal may have pending tasks past the cursor
 	load      *load // set while tasks are being read
 	requeuing bool  // a request is making failed tasks pending again
+}
+
+// A backlogWait holds a planner back until the job has no more than limit tasks left.
+type backlogWait struct {
+	limit int64
+	over  chan struct{}
 }
 
 // A load is one read of pending tasks from the journal.
@@ -58,9 +65,6 @@ func newTaskLoader(r *jobRun) (*taskLoader, error) {
 	var err error
 	if l.template, err = command.Parse(r.JobSpec); err != nil {
 		return nil, err
-	}
-	if r.Stdout != "" {
-		l.request.Output = l.template.Output
 	}
 	return l, nil
 }
@@ -106,6 +110,7 @@ func (l *taskLoader) advance() {
 	if l.needsPlan && !l.planning() {
 		l.plan()
 	}
+	l.checkBacklog()
 	canLoad := l.mayBeMore && l.load == nil && l.run.shared.listed && l.run.State != model.JobPaused
 	if canLoad && l.site.stager.deletions <= maxDeletions {
 		if wanted := l.site.policy.Wants(l.run.ID); wanted > 0 {
@@ -164,6 +169,7 @@ func (l *taskLoader) plan() {
 	l.site.policy.AllLoaded(l.run.ID, false)
 	request := l.request
 	request.Progress = l.progressHandler(ctx, cancel)
+	request.AwaitBacklog = l.awaitBacklog
 	l.request.Again = false
 	sharedListed := l.run.shared.listed
 	go func() {
@@ -206,6 +212,7 @@ func (l *taskLoader) progressHandler(ctx context.Context, cancel context.CancelF
 
 func (l *taskLoader) planEnded(err error, interrupted bool) {
 	l.stopPlanning = nil
+	l.backlog = nil
 	switch {
 	case interrupted:
 		l.stop()
@@ -213,8 +220,35 @@ func (l *taskLoader) planEnded(err error, interrupted bool) {
 		l.run.stop(model.JobFailed, l.site.store.Explain(err))
 	default:
 		l.checkFinished()
-		if !isClosed(l.planned) {
-			close(l.planned)
-		}
+		l.notePlanned()
+	}
+}
+
+func (l *taskLoader) notePlanned() {
+	if !isClosed(l.planned) {
+		close(l.planned)
+	}
+}
+
+// awaitBacklog runs on the planner's goroutine, so that a job of many epochs is planned only a little ahead.
+func (l *taskLoader) awaitBacklog(ctx context.Context, limit int64) error {
+	wait := &backlogWait{limit: limit, over: make(chan struct{})}
+	l.site.loop.post(func() { l.backlog = wait })
+	select {
+	case <-wait.over:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (l *taskLoader) checkBacklog() {
+	switch {
+	case l.backlog == nil:
+	case l.run.Tasks.Left() <= l.backlog.limit:
+		close(l.backlog.over)
+		l.backlog = nil
+	default:
+		l.notePlanned()
 	}
 }

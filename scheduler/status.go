@@ -122,7 +122,7 @@ func (r *jobRun) addStatus(s *model.JobStatus) {
 	case running, stopping, suspending:
 	}
 	view := r.site.policy.ViewJob(r.ID)
-	s.Planning = r.loader.planning() || r.loader.needsPlan && !r.loader.stopped
+	s.Planning = r.loader.planning() && r.loader.backlog == nil || r.loader.needsPlan && !r.loader.stopped
 	s.Slots = view.Slots
 	s.Running = view.Running
 	s.Ready = view.Ready
