@@ -48,8 +48,8 @@ func TestBeforeARateIsKnownStockGrowsWithDistanceButNotPastAPin(t *testing.T) {
 		upper model.Bytes
 		files int
 	}{
-		"near":           {time.Millisecond, 0, 4},
-		"far":            {400 * time.Millisecond, 0, 15},
+		"near":           {time.Millisecond, 0, 5},
+		"far":            {400 * time.Millisecond, 0, 16},
 		"far and pinned": {400 * time.Millisecond, 11e6, 5},
 	} {
 		t.Run(name, func(t *testing.T) {

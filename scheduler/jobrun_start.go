@@ -214,6 +214,9 @@ func (r *jobRun) begin(copies []recoveredCopy) {
 	}
 	r.enter(running)
 	r.job.executor = r.executor
+	if filter, filters := r.executor.(executor.Filter); filters {
+		r.loader.request.Wanted = filter.Wanted
+	}
 	r.doneAlready = r.everDone
 	if !r.relist { // a new plan counts its tasks afresh
 		r.Tasks = r.tasksAtStart

@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/sluice/sluice/model"
 )
@@ -126,9 +125,6 @@ func (s *Site) tryAdmit(b bid) fit {
 		return result
 	}
 
-	if j.nextRank == 0 {
-		j.listingWait = j.starved / time.Duration(max(1, s.width(j)))
-	}
 	j.scratch.slots = scratchSlots
 	s.claim(t)
 	why := Refilling

@@ -81,7 +81,7 @@ type job struct {
 	starving      int     // its slots that stood idle for want of data, as of that step
 	starved       time.Duration
 	lastStart     time.Time
-	listingWait   time.Duration // how long a slot waited for the first task to be listed
+	firstWait     time.Duration // how long a slot has waited for the first task to start
 	waits         Reason        // why its next task was not admitted
 }
 
@@ -117,6 +117,9 @@ func (j *job) accrue(now time.Time) {
 	if !j.accruedAt.IsZero() && now.After(j.accruedAt) {
 		elapsed := now.Sub(j.accruedAt)
 		j.starved += elapsed * time.Duration(j.starving)
+		if j.starving > 0 && j.lastStart.IsZero() {
+			j.firstWait += elapsed
+		}
 		j.served += elapsed.Seconds() * float64(j.runningAtStep) / float64(j.Weight)
 	}
 	j.accruedAt = now

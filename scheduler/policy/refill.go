@@ -12,9 +12,9 @@ const (
 	coldRounds = 2
 	// The further away its server is, the more a hungry job would use while files travel. So it may also
 	// hold a third round, or coldTasks to keep a host's first streams busy, if they are small. What counts as
-	// small grows at coldRate with the time that the listing took, between minColdStock and maxColdStock.
+	// small grows at coldRate with the wait for the first task, between minColdStock and maxColdStock.
 	coldTasks, coldRate        = 16, 40e6
-	minColdStock, maxColdStock = 4 << 20, 32 << 20
+	minColdStock, maxColdStock = 4 << 20, 48 << 20
 )
 
 // refilling says whether the limits call for another task now. They apply to
@@ -59,7 +59,7 @@ func (use *jobDataset) coldAllows(stock model.Bytes, round int) bool {
 	if j.admitted() < coldRounds*round {
 		return true
 	}
-	forDistance := model.Bytes(coldRate * j.listingWait.Seconds())
+	forDistance := model.Bytes(coldRate * j.firstWait.Seconds())
 	allowance := min(max(minColdStock, forDistance), maxColdStock, cmp.Or(d.pinned.Upper, unlimited))
 	return d.sized > 0 && j.admitted() < max(coldTasks, (coldRounds+1)*round) && stock <= allowance
 }
