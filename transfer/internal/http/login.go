@@ -79,8 +79,8 @@ func (c *conn) roundTrip(ctx context.Context, h hop) (*http.Response, error) {
 	}
 	out := h.request.build(ctx, h.target)
 	switch {
-	case h.bearer.token != "":
-		out.Header.Set("Authorization", "Bearer "+h.bearer.token)
+	case h.bearer.token.Text != "":
+		out.Header.Set("Authorization", "Bearer "+h.bearer.token.Text)
 	case h.credential.User != "":
 		out.Header.Set("Authorization", remote.Basic(h.credential.User, h.credential.Password))
 	}
@@ -161,7 +161,7 @@ func (c *conn) credentialAt(first, target *url.URL) (remote.Credential, error) {
 func (c *conn) explain(refusal *remote.Error, response *http.Response, h hop) error {
 	status := response.StatusCode
 	denied := status == http.StatusUnauthorized || status == http.StatusForbidden
-	anonymous := h.bearer.token == "" && h.credential.User == ""
+	anonymous := h.bearer.token.Text == "" && h.credential.User == ""
 	// nginx answers 400 when a client certificate is missing.
 	if anonymous && (denied || status == http.StatusBadRequest) {
 		if err := c.withheldFrom(h.target); err != nil {
@@ -169,12 +169,12 @@ func (c *conn) explain(refusal *remote.Error, response *http.Response, h hop) er
 		}
 	}
 	maybeSigned := h.redirected && h.target.RawQuery != "" && response.Header.Get("WWW-Authenticate") == ""
-	withheld := cmp.Or(h.bearer.withheld, h.credential.Withheld())
+	withheld := cmp.Or(h.bearer.token.Withheld, h.credential.Withheld())
 	switch {
 	case refusal.Kind == remote.Busy:
 	case maybeSigned && (status == http.StatusBadRequest || status == http.StatusUnauthorized || status == http.StatusGone):
 		refusal.Kind = remote.Faulty // The signature may have run out on the way.
-	case denied && h.bearer.token != "":
+	case denied && h.bearer.token.Text != "":
 		return h.bearer.refused(refusal)
 	case status == http.StatusUnauthorized && h.credential.Password != "":
 		refusal.Err = fmt.Errorf("%w: the login of %q was refused; check the password", refusal.Err, h.credential.User)

@@ -191,9 +191,9 @@ func TestWhoVouchesForAServer(t *testing.T) {
 		sent                     bool
 	}{
 		{`null`, "", "", false},
-		{`"` + anyAudience + `"`, "", "", false},
+		{`"` + "https://wlcg.cern.ch/jwt/v1/any" + `"`, "", "", false},
 		{`"ANY"`, "", "", false},
-		{`"` + anyAudience + `"`, s.URL + "set/*.dat", "", true},
+		{`"` + "https://wlcg.cern.ch/jwt/v1/any" + `"`, s.URL + "set/*.dat", "", true},
 		{`"ANY"`, "davs://" + s.Address, "", true},
 		{`[]`, "https://127.0.0.1:1/", "", false},
 		{`["other", "` + s.URL + `"]`, "", "", true},
