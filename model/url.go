@@ -86,6 +86,7 @@ func WireScheme(scheme string) string {
 
 var defaultPorts = map[string]string{
 	"ftp": "21", "ftpes": "21", "ftps": "990", "gsiftp": "2811", "sftp": "22", "http": "80", "https": "443",
+	"root": "1094", "roots": "1094",
 }
 
 // DefaultPort is the port of a URL that names none. It is empty for a scheme that has no ports.

@@ -66,10 +66,11 @@ func XRootD(t testing.TB, directives ...string) Server {
 }
 
 // XRootDCluster starts a redirector before two servers with disks of their own, and returns its URL.
-func XRootDCluster(t testing.TB) (redirector string, servers [2]Server) {
+func XRootDCluster(t testing.TB, directives ...string) (redirector string, servers [2]Server) {
 	t.Helper()
 	port := FreePort(t)
 	cluster := fmt.Sprintf("all.manager localhost:%d\ncms.delay startup 1 servers 1 lookup 1\ncms.space min 1m 2m", port)
+	cluster = strings.Join(append(directives, cluster), "\n")
 	redirector = "http://" + xrootd(t, []string{cluster, fmt.Sprintf("all.role manager\nif exec cmsd\nxrd.port %d\nfi", port)}) + "/data/"
 	for i := range servers {
 		servers[i] = XRootD(t, cluster, "all.role server")
@@ -104,4 +105,10 @@ func xrootd(t testing.TB, directives []string) (address string) {
 		}
 		return daemon("xrootd")
 	})
+}
+
+// GiveToServers makes a file the property of the account that XRootD runs as, which it requires of its key.
+func GiveToServers(t testing.TB, path string) {
+	t.Helper()
+	must(t, os.Chown(path, serverUID(), -1))
 }

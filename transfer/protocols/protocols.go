@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/transfer/internal/local"
 	"github.com/sluice/sluice/transfer/internal/s3"
 	"github.com/sluice/sluice/transfer/internal/sftp"
+	"github.com/sluice/sluice/transfer/internal/xrootd"
 	"github.com/sluice/sluice/transfer/remote"
 )
 
@@ -25,6 +26,8 @@ var schemes = map[string]func(*remote.Access) remote.Dialer{
 	"http":   http.New,
 	"https":  http.New,
 	"dav":    http.New,
+	"root":   xrootd.New,
+	"roots":  xrootd.New,
 	"sftp":   sftp.New,
 	"s3":     s3.New,
 	"davs":   http.New,

@@ -14,7 +14,7 @@ import (
 const TrustVariable = "SLUICE_TRUSTED_HOSTS"
 
 // Trusts says whether TrustVariable lists u's server. An entry is the URL of one
-// server, or a pattern of host names, which stands for HTTPS on any of their ports.
+// server, or a pattern of host names, which stands for any of their ports that a token reaches over TLS.
 func (a *Access) Trusts(u *url.URL) bool {
 	entries := strings.Fields(strings.ReplaceAll(strings.ToLower(a.Getenv(TrustVariable)), ",", " "))
 	return slices.ContainsFunc(entries, func(entry string) bool {
@@ -23,7 +23,8 @@ func (a *Access) Trusts(u *url.URL) bool {
 		}
 		byName, _ := path.Match(entry, strings.ToLower(u.Hostname()))
 		byPort, _ := path.Match(entry, Address(u))
-		return wireScheme(u) == "https" && (byName || byPort)
+		// XRootD's client sends a token only over TLS, whichever of its schemes is used.
+		return slices.Contains([]string{"https", "root", "roots"}, wireScheme(u)) && (byName || byPort)
 	})
 }
 
