@@ -20,7 +20,7 @@ type address struct {
 func split(u model.URL) address {
 	a := address{server: string(u)}
 	scheme, rest, _ := strings.Cut(string(u), "://")
-	if i := strings.IndexByte(rest, '?'); i >= 0 && a.isWeb() {
+	if i := strings.IndexByte(rest, '?'); i >= 0 && a.takesQuery() {
 		rest, a.query = rest[:i], rest[i:]
 	}
 	if i := strings.IndexByte(rest, '/'); i >= 0 {
@@ -33,9 +33,9 @@ func split(u model.URL) address {
 func (a address) url() model.URL { return model.URL(a.server + a.path + a.query) }
 func (a address) isLocal() bool  { return strings.HasPrefix(a.server, "file:") }
 
-// isWeb says whether a is of a protocol that has queries.
-func (a address) isWeb() bool {
-	return strings.HasPrefix(a.server, "http") || strings.HasPrefix(a.server, "dav")
+// takesQuery says whether a is of a protocol that has queries.
+func (a address) takesQuery() bool {
+	return strings.HasPrefix(a.server, "http") || strings.HasPrefix(a.server, "dav") || strings.HasPrefix(a.server, "root")
 }
 
 // below is the address of a relative path, which is not encoded, under directory a.

@@ -13,7 +13,7 @@ import (
 const wildcards = "*?[]{}"
 
 // Locate turns a source as a user types it into a URL. In a URL, "#" and a
-// stray "%" are part of a name, and so is "?" outside HTTP. A local path,
+// stray "%" are part of a name, and so is "?" outside HTTP and XRootD. A local path,
 // which is relative to workDir, becomes a file URL. Wildcards are left as
 // they are, and locating the result again changes nothing.
 func Locate(text, workDir string) (model.URL, error) {

@@ -48,7 +48,7 @@ func namingOf(u model.URL, forms urlForms) (naming, string) {
 	at := split(u)
 	dir, name := path.Split(at.path)
 	switch {
-	case !at.isWeb() || queryOf(forms.unsigned) == "" && !isAction(name):
+	case !at.takesQuery() || queryOf(forms.unsigned) == "" && !isAction(name):
 		return namedPlainly, ""
 	case isFileName(name):
 		return namedByPath, ""

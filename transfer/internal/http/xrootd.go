@@ -32,5 +32,5 @@ func refusePartialListing(response *http.Response, next *url.URL) error {
 	}
 	return remote.Errorf(remote.Unusable,
 		"this redirector hands the listing to one of its servers, %s, which may hold only some of the files: "+
-			"name them in `lists`, as `xrdfs ls` prints them, or use that server's URL if it holds them all", next.Host)
+			"use root:// or roots://, which ask every server, or that server's URL if it holds them all", next.Host)
 }
