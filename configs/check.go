@@ -58,7 +58,8 @@ func (s *Site) checkValues(file *yamlfile.File) error {
 		faults = append(faults, file.Fault("templates."+name, s.Templates[name].Check()))
 	}
 	if len(s.Templates) > 0 && s.Outputs == "" {
-		faults = append(faults, file.Fault("templates", errors.New("templates need a folder for what they write: set `outputs`")))
+		err := errors.New("templates need a folder for what they write: set `outputs`")
+		faults = append(faults, file.Fault("templates", err))
 	}
 	return errors.Join(faults...)
 }

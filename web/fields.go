@@ -26,7 +26,9 @@ var fieldDescriptions = sync.OnceValue(func() (descriptions map[string]map[strin
 
 // enums lists the values of the named strings that replies hold.
 var enums = map[reflect.Type][]any{
-	reflect.TypeFor[model.JobState]():  {model.JobRunning, model.JobPaused, model.JobDone, model.JobFailed, model.JobCancelled},
+	reflect.TypeFor[model.JobState](): {
+		model.JobRunning, model.JobPaused, model.JobDone, model.JobFailed, model.JobCancelled,
+	},
 	reflect.TypeFor[model.TaskState](): {model.TaskPending, model.TaskDone, model.TaskFailed},
 	reflect.TypeFor[model.Scope]():     {model.OfSite, model.OfHost, model.OfDataset, model.OfJob},
 	reflect.TypeFor[model.Unit]():      {model.UnitBytes, model.UnitRate, model.UnitPercent, model.UnitCount},

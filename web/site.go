@@ -23,7 +23,7 @@ func (s *server) registerSite() {
 }
 
 // canSee says whether a key may read what an account owns. Names, causes and
-// logs all tell of the data, so an author sees only the own account's.
+// logs all tell of the data, so an author sees only those of their own account.
 func canSee(key auth.Key, owner string) bool { return key.Role != api.Author || key.Account == owner }
 
 // visibleStatus returns the status of the site, without what the key may not see.

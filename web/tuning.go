@@ -75,7 +75,8 @@ func (s *server) getHistory(ctx context.Context, key auth.Key, in *historyParams
 	return replyWith(history, err)
 }
 
-// isActive is false for the series of a job or a dataset on which no task can run. Its past then says nothing of its future.
+// isActive is false for the series of a job or a dataset on which no task can run.
+// Its past then says nothing of its future.
 func (s *server) isActive(id model.SeriesID) bool {
 	switch id.Scope {
 	case model.OfJob:

@@ -27,15 +27,21 @@ func newDaemonCommand() *cobra.Command {
 	var program string
 	var sizes []int
 	cmd := &cobra.Command{
-		Use: "daemon", Short: "Time the daemon's restart, REST calls and dashboard, on a small site and a large one", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			for i := 0; i < len(sizes) && err == nil; i++ {
-				err = withDaemon(cmd.Context(), program, func(d *daemon) error {
-					b.daemon, b.datasets = d, sizes[i]
+		Use:   "daemon",
+		Short: "Time the daemon's restart, REST calls and dashboard, on a small site and a large one",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			for _, size := range sizes {
+				err := withDaemon(cmd.Context(), program, func(d *daemon) error {
+					b.daemon = d
+					b.datasets = size
 					return b.run(cmd.Context())
 				})
+				if err != nil {
+					return err
+				}
 			}
-			return err
+			return nil
 		},
 	}
 	flags := cmd.Flags()
@@ -48,7 +54,7 @@ func newDaemonCommand() *cobra.Command {
 
 func datasetName(i int) string { return fmt.Sprintf("d%04d", i) }
 
-// serveFiles uses HTTP. An FTP server this busy spends a core on finding free ports, and the clock would show that.
+// serveFiles uses HTTP, because an FTP server this busy would spend a core on finding free ports.
 func serveFiles(spec dataset.Spec) *httptest.Server {
 	return httptest.NewServer(http.FileServerFS(dataset.New(spec)))
 }
@@ -75,7 +81,7 @@ func (b *siteBench) fill(ctx context.Context, source string) error {
 			return err
 		}
 	}
-	site, settled, err := b.settle(ctx)
+	site, settled, err := b.awaitIdle(ctx)
 	var tasks int64
 	for _, job := range site.Jobs {
 		tasks += job.Tasks.Total
@@ -94,7 +100,7 @@ func (b *siteBench) restart(ctx context.Context) error {
 }
 
 func (b *siteBench) idle(ctx context.Context) error {
-	if _, _, err := b.settle(ctx); err != nil {
+	if _, _, err := b.awaitIdle(ctx); err != nil {
 		return err
 	}
 	percent, err := b.process.PercentWithContext(ctx, b.span/2)

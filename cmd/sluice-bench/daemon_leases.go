@@ -25,17 +25,25 @@ func newLeasesCommand() *cobra.Command {
 	var tasks int
 	var sizes []int
 	cmd := &cobra.Command{
-		Use: "leases", Short: "Time leases on staged files, and the daemon's cost for each file as datasets grow in number", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			cases := []leaseCase{{1, stagedFiles, max(1, tasks/stagedFiles/10), 1}, {1, stagedFiles, max(1, tasks/stagedFiles), 64}}
+		Use:   "leases",
+		Short: "Time leases on staged files, and the daemon's cost for each file as datasets grow in number",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cases := []leaseCase{
+				{datasets: 1, files: stagedFiles, epochs: max(1, tasks/stagedFiles/10), workers: 1},
+				{datasets: 1, files: stagedFiles, epochs: max(1, tasks/stagedFiles), workers: 64},
+			}
 			for _, n := range sizes {
-				cases = append(cases, leaseCase{n, max(1, tasks/n), 1, 200})
+				cases = append(cases, leaseCase{datasets: n, files: max(1, tasks/n), epochs: 1, workers: 200})
 			}
 			fmt.Println("datasets  files each  epochs  workers  tasks a second  CPU a task  memory")
-			for i := 0; i < len(cases) && err == nil; i++ {
-				err = withDaemon(cmd.Context(), program, func(d *daemon) error { return cases[i].run(cmd.Context(), d) })
+			for _, c := range cases {
+				err := withDaemon(cmd.Context(), program, func(d *daemon) error { return c.run(cmd.Context(), d) })
+				if err != nil {
+					return err
+				}
 			}
-			return err
+			return nil
 		},
 	}
 	flags := cmd.Flags()
@@ -45,7 +53,7 @@ func newLeasesCommand() *cobra.Command {
 	return cmd
 }
 
-// run times all from the first request to the end of the last job.
+// run measures the time from the first request to the end of the last job.
 func (c leaseCase) run(ctx context.Context, d *daemon) error {
 	server := serveFiles(dataset.Spec{Files: c.files, Size: 1000, Seed: 2})
 	defer server.Close()
@@ -66,7 +74,7 @@ func (c leaseCase) run(ctx context.Context, d *daemon) error {
 	}
 	var workers errgroup.Group
 	for i := range max(c.workers, c.datasets) {
-		workers.Go(func() error { return d.finish(ctx, datasetName(i%c.datasets)) })
+		workers.Go(func() error { return d.workUntilDone(ctx, datasetName(i%c.datasets)) })
 	}
 	failed := workers.Wait()
 	took := time.Since(began)
@@ -80,8 +88,9 @@ func (c leaseCase) run(ctx context.Context, d *daemon) error {
 	return nil
 }
 
-func (d *daemon) finish(ctx context.Context, job string) error {
-	state, err := d.Work(ctx, job, api.LeaseRequest{}, func(context.Context, api.Lease) api.Report { return api.Report{Result: api.Succeeded} })
+func (d *daemon) workUntilDone(ctx context.Context, job string) error {
+	succeed := func(context.Context, api.Lease) api.Report { return api.Report{Result: api.Succeeded} }
+	state, err := d.Work(ctx, job, api.LeaseRequest{}, succeed)
 	if err == nil && state != model.JobDone {
 		err = fmt.Errorf("job %s ended as %s", job, state)
 	}

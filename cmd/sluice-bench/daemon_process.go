@@ -26,7 +26,7 @@ type daemon struct {
 	peak                atomic.Uint64 // of its resident memory, across restarts
 }
 
-// withDaemon lends use a daemon in a new directory.
+// withDaemon starts a daemon in a new directory, calls use, and removes both.
 func withDaemon(ctx context.Context, program string, use func(*daemon) error) error {
 	dir, err := os.MkdirTemp("", "sluice-bench-")
 	if err != nil {
@@ -67,7 +67,7 @@ func (d *daemon) start(ctx context.Context) error {
 	}
 }
 
-// watchMemory ends with the process.
+// watchMemory records the peak of resident memory until the process ends.
 func (d *daemon) watchMemory(pid int32) {
 	p := &process.Process{Pid: pid}
 	for memory, err := p.MemoryInfo(); err == nil; memory, err = p.MemoryInfo() {
@@ -78,7 +78,7 @@ func (d *daemon) watchMemory(pid int32) {
 
 func (d *daemon) memory() model.Bytes { return model.Bytes(d.peak.Load()) }
 
-// cpu leaves out the daemon's children.
+// cpu returns the CPU time that the daemon has used, without that of its children.
 func (d *daemon) cpu() (time.Duration, error) {
 	times, err := d.process.Times()
 	if err != nil {
@@ -89,7 +89,8 @@ func (d *daemon) cpu() (time.Duration, error) {
 
 func (d *daemon) kill() {
 	if d.cmd != nil && d.cmd.Process != nil {
-		_, _ = d.cmd.Process.Kill(), d.cmd.Wait()
+		_ = d.cmd.Process.Kill()
+		_ = d.cmd.Wait()
 	}
 }
 
@@ -98,18 +99,20 @@ func (d *daemon) add(ctx context.Context, dataset model.DatasetSpec, epochs int)
 	if _, err := d.AddDataset(ctx, dataset); err != nil {
 		return err
 	}
-	job := model.JobSpec{Name: dataset.Name, Datasets: []string{dataset.Name}, Lease: true, Grouping: model.Grouping{Epochs: epochs}}
+	job := model.JobSpec{Name: dataset.Name, Datasets: []string{dataset.Name}, Lease: true}
+	job.Epochs = epochs
 	_, err := d.Submit(ctx, api.JobRequest{JobSpec: job})
 	return err
 }
 
-// settle returns when the site last listed, planned or fetched, once it has not for a while.
-func (d *daemon) settle(ctx context.Context) (site api.Site, since time.Time, err error) {
+// awaitIdle waits until the site has stopped listing, planning and fetching, and returns when it last did.
+func (d *daemon) awaitIdle(ctx context.Context) (site api.Site, since time.Time, err error) {
 	since = time.Now()
 	for before := model.Bytes(-1); err == nil && time.Since(since) < time.Second/2; before = received(site) {
 		time.Sleep(100 * time.Millisecond)
 		site, err = d.Site(ctx)
-		if received(site) != before || slices.ContainsFunc(site.Jobs, func(j model.JobStatus) bool { return j.Planning || j.Fetching > 0 }) {
+		isBusy := func(j model.JobStatus) bool { return j.Planning || j.Fetching > 0 }
+		if received(site) != before || slices.ContainsFunc(site.Jobs, isBusy) {
 			since = time.Now()
 		}
 	}

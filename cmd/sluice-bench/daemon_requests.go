@@ -37,7 +37,8 @@ func (b *siteBench) status(ctx context.Context) error {
 	for ; err == nil && working.Err() == nil; time.Sleep(10 * time.Millisecond) {
 		began := time.Now()
 		if last, err = b.Site(ctx); err == nil {
-			sites, began = append(sites, time.Since(began)), time.Now()
+			sites = append(sites, time.Since(began))
+			began = time.Now()
 			_, err = b.Job(ctx, datasetName(0))
 			jobs = append(jobs, time.Since(began))
 		}
@@ -56,7 +57,7 @@ func percentile(all []time.Duration, percent int) string {
 	return fmt.Sprintf("%.1f ms", all[len(all)*percent/100].Seconds()*1000)
 }
 
-// printMedian numbers the calls from zero.
+// printMedian times some calls, which it numbers from zero.
 func printMedian(what string, calls int, call func(int) error) error {
 	took := make([]time.Duration, calls)
 	for i := range took {
@@ -76,7 +77,11 @@ func (b *siteBench) requests(ctx context.Context) error {
 	appendFiles := func(n int) func(int) error {
 		files := make([]api.NewFile, n)
 		for i := range files {
-			files[i] = api.NewFile{URL: fmt.Sprintf("http://127.0.0.1/%d/%d.dat", n, i), Size: new(model.Bytes(i)), Digest: fmt.Sprintf("md5:%032x", i)}
+			files[i] = api.NewFile{
+				URL:    fmt.Sprintf("http://127.0.0.1/%d/%d.dat", n, i),
+				Size:   new(model.Bytes(i)),
+				Digest: fmt.Sprintf("md5:%032x", i),
+			}
 		}
 		return func(i int) error { _, err := b.Append(ctx, own(i), files...); return err }
 	}
@@ -100,8 +105,11 @@ func (b *siteBench) requests(ctx context.Context) error {
 func (b *siteBench) pages(ctx context.Context) error {
 	drawn := func(id model.SeriesID) bool { return id.Subject < datasetName(6) }
 	err := history.Invent(ctx, filepath.Join(b.dir, model.JournalFile), drawn)
-	for _, page := range []string{"/", "/jobs", "/datasets", "/jobs/" + datasetName(0), "/datasets/" + datasetName(0), "/sensors", "/tuner",
-		"/?range=30d", "/datasets/" + datasetName(0) + "?range=30d", "/sensors?range=30d"} {
+	first := datasetName(0)
+	for _, page := range []string{
+		"/", "/jobs", "/datasets", "/jobs/" + first, "/datasets/" + first, "/sensors", "/tuner",
+		"/?range=30d", "/datasets/" + first + "?range=30d", "/sensors?range=30d",
+	} {
 		if err == nil {
 			err = printMedian("serve the page "+page, 15, func(int) error { return b.get(ctx, page) })
 		}

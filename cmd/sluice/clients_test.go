@@ -20,7 +20,8 @@ func TestTheClientCommands(t *testing.T) {
 	events := s.start("events", "scan", "--json")
 	events.awaitSaying("following")
 	s.run(2, "submit", "--name", "scan", source+"typo/", "--", "no-such-program").says("was not found")
-	submit := []string{"submit", "--name", "scan", "--paused", source, "--shell", `printf '\033[2Jseen {/}\n'; [ {/} != 01 -o -e mended ]`}
+	submit := []string{"submit", "--name", "scan", "--paused", source,
+		"--shell", `printf '\033[2Jseen {/}\n'; [ {/} != 01 -o -e mended ]`}
 	s.run(0, submit...).shows("job scan is paused")
 	s.run(0, submit...)
 	s.run(0, "status").shows("JOB", "scan", "paused", "DATASET")
@@ -29,7 +30,8 @@ func TestTheClientCommands(t *testing.T) {
 	s.run(0, "resume", "scan")
 	s.run(1, "wait", "scan").shows("2/3 done, 1 failed").says("sluice retry scan")
 	s.run(0, "tasks", "scan", "--state", "failed").shows(source+"01", "exit status 1")
-	if logs := s.run(0, "logs", "scan").shows("seen 01").stdout.String(); strings.Contains(logs, "\033") || strings.Contains(logs, "seen 00") {
+	logs := s.run(0, "logs", "scan").shows("seen 01").stdout.String()
+	if strings.Contains(logs, "\033") || strings.Contains(logs, "seen 00") {
 		t.Errorf("logs printed %q", logs)
 	}
 	s.run(0, "logs", "scan", "1", "--json").shows(`"state":"done"`, "seen 00")
@@ -41,7 +43,8 @@ func TestTheClientCommands(t *testing.T) {
 	testbed.Await(t, "the end is an event", func() bool {
 		return strings.Contains(events.stdout.String(), `"kind":"job","job":"scan","state":"done"`)
 	})
-	s.run(0, "submit", "--name", "again", "--dataset", "scan", "--wait", "--workdir", ".sluice", "--stdout", "{/}", "--", "cat").shows("3/3 done")
+	s.run(0, "submit", "--name", "again", "--dataset", "scan", "--wait", "--workdir", ".sluice", "--stdout", "{/}", "--", "cat").
+		shows("3/3 done")
 	if got := s.read(".sluice/02"); got != "02" {
 		t.Errorf("the job's working directory has %q", got)
 	}
@@ -67,7 +70,8 @@ func TestARunIsInspectedAndCancelledThroughItsDirectory(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.run(2, "status").says("--dir")
-	args := []string{"run", "--dir", "d", "--name", "j", "-j", "1", apitest.Source(t, 3, 2), "--shell", `if mkdir first; then echo bad file; exit 3; fi; ` + apitest.UntilOpen}
+	args := []string{"run", "--dir", "d", "--name", "j", "-j", "1", apitest.Source(t, 3, 2),
+		"--shell", `if mkdir first; then echo bad file; exit 3; fi; ` + apitest.UntilOpen}
 	run := u.start(args...)
 	testbed.Await(t, "a task starts", func() bool { return u.read("started") != "" })
 	testbed.Await(t, "status shows the run at work", func() bool {

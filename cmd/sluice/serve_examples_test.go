@@ -51,7 +51,8 @@ func leaseByTheManual(t *testing.T, u *user, examples []example) {
 	worker := examples[1].at(server.URL).with("python3", testbed.Program(t, "python3"))
 	u.env = append(u.env, "PYTHONPATH="+checkout(t)+"/python", "SLUICE_BINARY="+u.sluice())
 	u.env = append(u.env, "SLUICE_SERVER="+s.url, "SLUICE_TOKEN="+s.admin.Token)
-	if sums := u.follow(worker).wait(0).stdout.String(); strings.Count(sums, "b855  a.tar\n") != 3 || strings.Contains(sums, "index") {
+	sums := u.follow(worker).wait(0).stdout.String()
+	if strings.Count(sums, "b855  a.tar\n") != 3 || strings.Contains(sums, "index") {
 		t.Errorf("the worker printed:\n%s", sums)
 	}
 

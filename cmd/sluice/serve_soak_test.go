@@ -28,7 +28,8 @@ const soakFiles, soakSize = 12, 20_000
 // leaseAll checks every file that it leases, and returns the job's last state and how often it saw each.
 func leaseAll(t *testing.T, c *client.Client, job string) (model.JobState, map[string]int) {
 	seen := map[string]int{}
-	state, err := c.Work(t.Context(), job, api.LeaseRequest{TTL: model.Duration(2 * time.Second)}, func(_ context.Context, l api.Lease) api.Report {
+	request := api.LeaseRequest{TTL: model.Duration(2 * time.Second)}
+	state, err := c.Work(t.Context(), job, request, func(_ context.Context, l api.Lease) api.Report {
 		name := l.Task.Files[0].Path
 		time.Sleep(10 * time.Millisecond)
 		if text, err := os.ReadFile(l.Paths[0]); string(text) != strings.Repeat(name, soakSize/2) {
@@ -174,7 +175,8 @@ func TestSoakTheDaemon(t *testing.T) {
 		}
 	}
 	churnFor := func(soakMinutes int) {
-		for began, first := time.Now(), rounds; time.Since(began) < time.Duration(testbed.Rounds(0, soakMinutes))*time.Minute || rounds < first+5; {
+		end := time.Now().Add(time.Duration(testbed.Rounds(0, soakMinutes)) * time.Minute)
+		for minRounds := rounds + 5; time.Now().Before(end) || rounds < minRounds; {
 			round()
 		}
 	}
@@ -182,7 +184,11 @@ func TestSoakTheDaemon(t *testing.T) {
 	early := maps.Clone(gauges)
 	churnFor(9)
 	// A passing peak comes down in some later round, and a leak never does.
-	slack := map[string]float64{"go_goroutines": 25, "process_open_fds": 12, "go_memstats_next_gc_bytes": float64(testbed.Rounds(15e6, 2e6))}
+	slack := map[string]float64{
+		"go_goroutines":             25,
+		"process_open_fds":          12,
+		"go_memstats_next_gc_bytes": float64(testbed.Rounds(15e6, 2e6)),
+	}
 	defer func() { t.Logf("after %d rounds: %v, then %v", rounds, early, gauges) }()
 	testbed.Await(t, "each gauge is back where it was", func() bool {
 		round()

@@ -41,7 +41,8 @@ func newTokenCreate() *cobra.Command {
   sluice token create worker train --lifetime 7d`
 	c.Flags().Var(durationFlag{&request.Lifetime}, "lifetime", "how long it lasts (default: until it is revoked)")
 	c.Flags().BoolVar(&link, "link", false, "print it as a link that signs in to the dashboard")
-	c.Flags().BoolVar(&request.NewAccount, "new-account", false, "make a new account although its name is much like another's")
+	c.Flags().BoolVar(&request.NewAccount, "new-account", false,
+		"make a new account although its name is much like another's")
 	return c.runs(func(daemon *client.Client, args []string) error {
 		request.Role = api.Role(args[0])
 		if request.Role == api.Worker {

@@ -34,7 +34,8 @@ func MistypedAccount(name string, known []string) (meant string, isTypo bool) {
 	}
 	words := func(account string) []string { return nameSeparators.Split(strings.ToLower(account), -1) }
 	alike := func(typed, word string) bool {
-		return typed == word || longWord.MatchString(word) && !strings.ContainsAny(typed, "0123456789") && typo.OneApart(typed, word)
+		isNumbered := strings.ContainsAny(typed, "0123456789")
+		return typed == word || longWord.MatchString(word) && !isNumbered && typo.OneApart(typed, word)
 	}
 	for _, account := range known {
 		if slices.EqualFunc(words(name), words(account), alike) {

@@ -33,10 +33,13 @@ func TestShapes(t *testing.T) {
 		want        []string
 	}{
 		{"a line joins its points", "stroke", []Series{{Points: rising}}, []string{"M0 2000L0 2000L1000 1000L2000 0"}},
-		{"a step holds each value", "stroke", []Series{{Kind: Step, Points: rising}}, []string{"M0 2000L0 2000L1000 2000L1000 1000L2000 1000L2000 0"}},
-		{"points between gaps are dots", "stroke dots", []Series{{Points: Sampled(1, []float64{0, math.NaN(), 10})}}, []string{"M0 2000L0 2000M2000 0L2000 0"}},
+		{"a step holds each value", "stroke", []Series{{Kind: Step, Points: rising}},
+			[]string{"M0 2000L0 2000L1000 2000L1000 1000L2000 1000L2000 0"}},
+		{"points between gaps are dots", "stroke dots", []Series{{Points: Sampled(1, []float64{0, math.NaN(), 10})}},
+			[]string{"M0 2000L0 2000M2000 0L2000 0"}},
 		{"a level spans the plot", "stroke", []Series{{Kind: Level, Points: []Point{{X: 99, Y: 10}}}}, []string{"M0 0L0 0L2000 0"}},
-		{"a band covers its range", "fill", []Series{{Kind: Band, Points: []Point{{0, 5, 0, 10}, {1, 6, 5, 8}}}}, []string{"M0 2000L0 0L2000 400L2000 1000L0 2000"}},
+		{"a band covers its range", "fill", []Series{{Kind: Band, Points: []Point{{0, 5, 0, 10}, {1, 6, 5, 8}}}},
+			[]string{"M0 2000L0 0L2000 400L2000 1000L0 2000"}},
 		{
 			"stacks add up where their X is the same", "stroke",
 			[]Series{{Kind: Stack, Points: []Point{{X: 1, Y: 5}, {X: 2, Y: 5}}}, {Kind: Stack, Points: Sampled(1, []float64{5, 5})}},

@@ -59,10 +59,10 @@ func shade(kind Kind, p Point, stacked map[float64]float64) Point {
 		return Point{p.X, floor + p.Y, floor, floor + p.Y}
 	case kind == Band && finite(p.Low) && finite(p.High):
 		return p
-	case kind == Band:
-		return Point{p.X, p.Y, p.Y, p.Y}
-	default:
+	case kind == Area:
 		return Point{p.X, p.Y, 0, p.Y}
+	default:
+		return Point{p.X, p.Y, p.Y, p.Y}
 	}
 }
 

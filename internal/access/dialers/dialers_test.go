@@ -65,7 +65,9 @@ func TestLocalPathsStayInsideTheirFolders(t *testing.T) {
 		t.Error("an author reached the local disk under the default rules")
 	}
 	rules.Set(access.Rules{Authors: access.Allowance{Paths: []access.Path{access.Path(open)}}})
-	for rest, want := range map[string]bool{"/a": true, "-not": false, "/link": false, "/../open-not": false, "/up/open-not": false} {
+	for rest, want := range map[string]bool{
+		"/a": true, "-not": false, "/link": false, "/../open-not": false, "/up/open-not": false,
+	} {
 		u := &url.URL{Scheme: "file", Path: open + rest}
 		conn, err := cache.For("ann").Dial(t.Context(), u)
 		if err != nil {
@@ -82,7 +84,7 @@ func TestLocalPathsStayInsideTheirFolders(t *testing.T) {
 	}
 }
 
-func TestAnAuthorConnectsWithOnlyTheOwnCredentials(t *testing.T) {
+func TestAnAuthorConnectsWithOnlyTheAccountsCredentials(t *testing.T) {
 	rules := &access.Rules{Credentials: []access.Credential{
 		{Credential: remote.Credential{Origin: "https://private.test"}, Accounts: []access.Glob{"ann"}},
 	}}

@@ -48,7 +48,8 @@ func TestPagesShowOnlyWhatATokenMaySee(t *testing.T) {
 			if status != http.StatusUnauthorized || strings.Contains(body, "private") {
 				t.Errorf("%s with token %q: status %d\n%s", path, token, status, body)
 			}
-			if policy := header.Get("Content-Security-Policy"); !strings.Contains(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+			policy := header.Get("Content-Security-Policy")
+			if !strings.Contains(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
 				t.Errorf("%s has the policy %q", path, policy)
 			}
 		}

@@ -30,7 +30,12 @@ func TestControlsFollowTheRole(t *testing.T) {
 	for _, step := range []struct {
 		action api.Action
 		state  model.JobState
-	}{{api.Pause, model.JobPaused}, {api.Resume, model.JobRunning}, {api.Cancel, model.JobCancelled}, {api.Retry, model.JobRunning}} {
+	}{
+		{api.Pause, model.JobPaused},
+		{api.Resume, model.JobRunning},
+		{api.Cancel, model.JobCancelled},
+		{api.Retry, model.JobRunning},
+	} {
 		b.click("#actions [value=" + string(step.action) + "]")
 		b.sees("#state", string(step.state))
 		if got := s.job("held").State; got != step.state {
@@ -201,7 +206,10 @@ func TestNamesAndLogsStayText(t *testing.T) {
 		t.Errorf("the log reads %q", got)
 	}
 	b.inspect("task-hostile")
-	for _, path := range []string{"/", "/jobs", "/jobs/odd/tasks/1", "/jobs?filter=%22%3E%3Cimg+src%3Dz%3E", "/sensors?of=%3Cimg+src%3Dz%3E", "/jobs/%3Cimg%20src=z%3E", "/jobs/odd"} {
+	for _, path := range []string{
+		"/", "/jobs", "/jobs/odd/tasks", "/jobs/odd/tasks/1", "/jobs?filter=%22%3E%3Cimg+src%3Dz%3E",
+		"/sensors?of=%3Cimg+src%3Dz%3E", "/jobs/%3Cimg%20src=z%3E", "/jobs/odd",
+	} {
 		b.open(s.url + path)
 		if n := b.count("main :is(img, script)"); n > 0 {
 			t.Errorf("text became %d elements at %s", n, path)

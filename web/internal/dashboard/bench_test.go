@@ -23,7 +23,10 @@ import (
 
 const largeDatasets, filesEach = 200, 5000
 
-var largePages = []string{"/", "/jobs", "/datasets", "/jobs/j7", "/datasets/d7", "/sensors", "/tuner", "/new", "/?range=30d", "/sensors?range=30d"}
+var largePages = []string{
+	"/", "/jobs", "/datasets", "/jobs/j7", "/datasets/d7", "/sensors", "/tuner", "/new",
+	"/?range=30d", "/sensors?range=30d",
+}
 
 // largeSite has a million files, and a job at work on each of its datasets.
 func largeSite(b *testing.B) *site {

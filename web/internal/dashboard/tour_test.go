@@ -76,7 +76,7 @@ func TestABusySiteThatThenFails(t *testing.T) {
 		{"datasets", "/datasets", "table", "sky-survey"},
 		{"dataset", "/datasets/sky-survey", ".scroll td", "MB"},
 		{"sensors", "/sensors", ".scores", "Inside the band"},
-		{"tuner", "/tuner", ".legend", "Closed form"},
+		{"tuner", "/tuner", ".list", "sky-survey"},
 	})
 
 	s.growOld(func(id model.SeriesID) bool {
