@@ -123,7 +123,8 @@ func TestAuthorsRunTemplatesUnchanged(t *testing.T) {
 func TestMistypedAccounts(t *testing.T) {
 	known := []string{"imaging", "ann", "lab-a", "group1", "cosmology-north", "groups"}
 	for name, want := range map[string]string{
-		"imagnig": "imaging", "Imaging": "imaging", "imagin": "imaging", "cosmolgy-north": "cosmology-north", "lab_a": "lab-a",
+		"imagnig": "imaging", "Imaging": "imaging", "imging": "imaging",
+		"cosmolgy-north": "cosmology-north", "lab_a": "lab-a",
 		"imaging": "", "imaging2": "", "anna": "", "lab-b": "", "group2": "", "cosmology-south": "", "genomics": "",
 	} {
 		if got, isTypo := MistypedAccount(name, known); got != want || isTypo != (want != "") {
