@@ -16,7 +16,8 @@ type Execution struct {
 	ExitCode int `json:"exit_code" required:"false"`
 	// Signal is the number of the signal that ended the command, if one did.
 	Signal int `json:"signal,omitempty"`
-	// PeakMemory is the most resident memory of any one of its processes.
+	// PeakMemory is the most resident memory of any one of its processes. Linux counts in
+	// what Sluice had when it started the command, so for a small one this is only an upper bound.
 	PeakMemory Bytes `json:"peak_memory" required:"false"`
 	// Inputs describes the task's files as they were staged, if that adds to what was listed.
 	Inputs []StagedInput `json:"inputs,omitempty"`

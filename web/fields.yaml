@@ -201,7 +201,7 @@ Execution:
   host: The machine that ran it.
   exit_code: Its exit code, or -1 if a signal ended it.
   signal: The number of the signal that ended it.
-  peak_memory: The most resident memory of any one of its processes.
+  peak_memory: The most resident memory of any one of its processes. Linux counts in what Sluice had when it started the task, so for a small task this is only an upper bound.
   inputs: The task's files as they were staged, if that adds to what was listed.
   outputs: The declared outputs, and the files that were written beside them.
 StagedInput:

@@ -75,6 +75,14 @@ var clusterScenarios = map[string]func(clusterUser){
 		p.says("exit status 7")
 		u.wantEachOnce("the outputs and the failure", append(u.readAll("out"), "f3\n")...)
 	},
+	"results":             func(u clusterUser) { u.keepResults() },
+	"results from pilots": func(u clusterUser) { u.keepResults("--pilots", "2") },
+	"results by file transfer": func(u clusterUser) {
+		if u.cluster.Name != "htcondor" {
+			u.t.Skip("only HTCondor transfers files")
+		}
+		u.keepResults("--transfer")
+	},
 	"a kill":    func(u clusterUser) { u.survive(syscall.SIGKILL, -1, "--jobs", "3") },
 	"a hang-up": func(u clusterUser) { u.survive(syscall.SIGHUP, exitInterrupted, "--jobs", "3") },
 	"file transfer": func(u clusterUser) {

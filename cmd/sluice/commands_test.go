@@ -195,3 +195,31 @@ func TestTasksWaitForDescriptors(t *testing.T) {
 	u.numbered(60, 1)
 	u.inShell(`ulimit -n 100 && exec "$0" run src --jobs 60 -- sh -c 'sleep 0.1' {}`).wait(0).says("60 done, 0 failed")
 }
+
+// keepResults checks declared outputs, order and records on a batch system, in a first run and a repeated one.
+func (u clusterUser) keepResults(flags ...string) {
+	args := u.on(append([]string{
+		"run", "data", "--first", "3", "-k", "--output", "out/{/}", "--stderr", "logs/{/}", "--joblog", "joblog",
+		"--shell", "tee {output} {output}.idx <{}; echo log >&2",
+	}, flags...)...)
+	outputs := map[string]string{}
+	for _, name := range []string{"f0", "f1", "f2"} {
+		outputs["out/"+name] = name + "\n"
+		outputs["out/"+name+".idx"] = name + "\n"
+	}
+	for _, doneAlready := range []string{"0 tasks done already", "2 tasks done already"} {
+		if printed := u.run(0, args...).says(doneAlready).stdout.String(); printed != "f0\nf1\nf2\n" {
+			u.t.Errorf("with %s it printed %q", doneAlready, printed)
+		}
+		u.wantFiles("out/*", outputs)
+		u.wantFiles("logs/f1", map[string]string{"logs/f1": "log\n"})
+		if err := os.Truncate(u.path("out/f1.idx"), 0); err != nil {
+			u.t.Fatal(err)
+		}
+	}
+	if lines := strings.Count(u.read("joblog"), "\n"); lines != 5 {
+		u.t.Errorf("the job log has %d lines", lines)
+	}
+	host, _ := os.Hostname()
+	u.run(0, "tasks", "--json").shows(fmt.Sprintf(`"host":%q`, host), `"path":"out/f2.idx"`)
+}

@@ -9,10 +9,12 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
+const outputUsage = "a file that the command writes as {output} or {NAME}, and that appears only on success: " +
+	"`[NAME=]TEMPLATE` (repeatable)"
+
 // addOutputFlags adds the flags that say where results go, and when they count as current.
 func addOutputFlags(flags *pflag.FlagSet, j *model.JobSpec) {
-	flags.StringArrayVar(&j.Output, "output", nil,
-		"a file that the command writes as {output} or {NAME}, and that appears only on success: `[NAME=]TEMPLATE` (repeatable)")
+	flags.StringArrayVar(&j.Output, "output", nil, outputUsage)
 	flags.StringVar(&j.Stdout, "stdout", "", "a `TEMPLATE` for the file that takes what each task prints, such as 'out/{/.}.txt'")
 	flags.StringVar(&j.Stderr, "stderr", "", "a `TEMPLATE` for the file that takes each task's error output")
 	flags.BoolVarP(&j.KeepOrder, "keep-order", "k", false, "print the tasks' output in the order of their files")

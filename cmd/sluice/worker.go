@@ -32,6 +32,8 @@ type workerPool struct {
 	command   []string
 	shell     string
 	stdout    string
+	stderr    string
+	outputs   []string
 }
 
 func newWorkerCommand() *cobra.Command {
@@ -69,6 +71,8 @@ This machine must see the daemon's directory at the same path. Placeholders are 
 	flags.VarP(countFlag{&w.size}, "jobs", "j", "how many tasks run at once")
 	flags.StringVar(&w.shell, "shell", "", "a `SCRIPT` to run in place of a command")
 	flags.StringVar(&w.stdout, "stdout", "", "a `TEMPLATE` for the file that takes each task's output")
+	flags.StringVar(&w.stderr, "stderr", "", "a `TEMPLATE` for the file that takes each task's error output")
+	flags.StringArrayVar(&w.outputs, "output", nil, outputUsage)
 	flags.Var(durationFlag{&w.idle}, "idle", "leave after this long without a task (default never)")
 	flags.Var(durationFlag{&w.timeLimit}, "time", "take no task that is unlikely to end within this time from now")
 	daemon.addFlags(cmd)
@@ -91,6 +95,8 @@ func (w workerPool) work(ctx context.Context, c *client.Client, name string) (er
 	spec.Command = w.command
 	spec.Shell = w.shell
 	spec.Stdout = w.stdout
+	spec.Stderr = w.stderr
+	spec.Output = w.outputs
 	spec.WorkDir = ""
 
 	group, ctx := errgroup.WithContext(ctx)
