@@ -1,7 +1,9 @@
 package main
 
 import (
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -107,4 +109,38 @@ func TestTheClustersPage(t *testing.T) {
 			s.admin.AwaitEnd("scan", model.JobDone)
 		},
 	})
+}
+
+func TestTheCopyingPage(t *testing.T) {
+	t.Parallel()
+	testExamples(t, "docs/copying.md", exampleTests{
+		"See what a server has": func(t *testing.T, u *user, examples []example) {
+			web := testbed.Nginx(t)
+			web.Write(t, "survey/2024/a.fits", nil)
+			u.follow(examples[0].at(web.URL)).wait(0).shows(" 2024/\n")
+			u.wantFiles("urls.txt", map[string]string{"urls.txt": web.URL + "survey/2024/a.fits\n"})
+		},
+		"Mirror a dataset": func(t *testing.T, u *user, examples []example) {
+			web := testbed.Nginx(t)
+			web.Write(t, "survey/2024/a.fits", []byte("a"))
+			u.follow(examples[0].at(web.URL)).wait(0)
+			u.wantFiles("mirror/*/*", map[string]string{"mirror/2024/a.fits": "a"})
+		},
+	})
+}
+
+func TestTheLibraryPage(t *testing.T) {
+	testbed.Slow(t)
+	t.Parallel()
+	testExamples(t, "docs/library.md", exampleTests{"Using Sluice from Go": func(t *testing.T, u *user, examples []example) {
+		web := testbed.Nginx(t)
+		web.Write(t, "survey/a.fits", nil)
+		u.write("main.go", examples[0].at(web.URL).text)
+		// It is built from this directory, so that it finds this module.
+		build := exec.CommandContext(t.Context(), "go", "build", fmt.Sprint("-race=", testbed.Racing()), "-o", u.path("loop"), u.path("main.go"))
+		if output, err := build.CombinedOutput(); err != nil {
+			t.Fatalf("%v:\n%s", err, output)
+		}
+		u.startProgram(u.path("loop"), nil, nil).wait(0).shows("a.fits is at /")
+	}})
 }
