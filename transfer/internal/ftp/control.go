@@ -26,6 +26,8 @@ type control struct {
 	in         *textproto.Reader
 	out        *bufio.Writer
 	unanswered []*exchange
+	// abortsWith150 says that a second 150 is how the server ends a transfer that was cut off.
+	abortsWith150 bool
 	// failure is where the first error is put. After one, every reply is the zero reply.
 	failure *error
 }
@@ -94,7 +96,10 @@ func (c *control) receive() {
 		return
 	}
 	oldest, r := c.unanswered[0], reply{code, text}
-	if code < 200 {
+	if c.abortsWith150 && code == 150 && oldest.opening.code != 0 {
+		r.code = 426
+	}
+	if r.code < 200 {
 		if oldest.opening.code == 0 {
 			oldest.opening = r
 		}

@@ -139,6 +139,7 @@ func (s *session) finishSetup(batch *setup) error {
 	}
 	s.queuesCommands = s.queuesCommands || batch.binary.final.text == vsftpdBinary
 	s.features = parseFeatures(batch.features.final)
+	s.abortsWith150 = s.supports("ESTA") // Only Pure-FTPd announces that, and its greeting can be changed.
 
 	// Grid tools write whole paths.
 	isGrid := s.security == gsi || strings.Contains(s.greeting.text, "GridFTP")
