@@ -54,7 +54,8 @@ func (conn) List(ctx context.Context, dir *url.URL, each func(remote.Entry) erro
 		names, err := d.Readdirnames(entriesAtOnce)
 		if err == io.EOF {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return classify(err)
 		}
 		slices.Sort(names)

@@ -2,10 +2,13 @@ package sftp
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"net/url"
 	"path"
 	"sync"
+
+	"golang.org/x/crypto/ssh"
 
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer/remote"
@@ -14,50 +17,79 @@ import (
 // linksAtOnce is how many links are followed together.
 const linksAtOnce = 64
 
+// List implements remote.Conn.
 func (c *conn) List(ctx context.Context, dir *url.URL, each func(remote.Entry) error) error {
 	name, err := pathOf(dir)
 	if err != nil {
 		return err
 	}
 	defer c.watch(ctx)()
-	if c.lister == nil {
-		if c.lister, err = newLister(c.ssh); err != nil {
-			return err
-		}
-	}
 	var links []string
-	err = c.lister.list(name, func(entry remote.Entry, kind fs.FileMode) error {
+	err = c.readDir(name, func(entry remote.Entry, kind fs.FileMode) error {
 		switch {
 		case !remote.IsName(entry.Name):
 		case kind.IsRegular() || kind.IsDir():
 			return each(entry)
 		case kind == fs.ModeSymlink:
-			if links = append(links, entry.Name); len(links) == linksAtOnce {
-				defer func() { links = nil }()
-				return c.follow(name, links, each)
-			}
+			links = append(links, entry.Name)
 		}
-		return nil
+		if len(links) < linksAtOnce {
+			return nil
+		}
+		err := c.followLinks(name, links, each)
+		links = nil
+		return err
 	})
 	if err != nil {
-		c.lister.channel.Close() // answers may still be on their way
-		c.lister = nil
 		return err
 	}
-	return c.follow(name, links, each)
+	return c.followLinks(name, links, each)
 }
 
-// follow lists links as what they point to.
-func (c *conn) follow(dir string, links []string, each func(remote.Entry) error) error {
-	targets, errs := make([]fs.FileInfo, len(links)), make([]error, len(links))
+func (c *conn) readDir(dir string, each func(remote.Entry, fs.FileMode) error) (err error) {
+	if c.lister == nil && !c.oneChannel {
+		c.lister, err = newLister(c.ssh)
+		_, c.oneChannel = errors.AsType[*ssh.OpenChannelError](err)
+	}
+	if c.oneChannel {
+		return c.readDirSlowly(dir, each)
+	}
+	if err != nil {
+		return err
+	}
+	if err = c.lister.list(dir, each); err != nil {
+		c.lister.channel.Close() // Answers may still be on their way.
+		c.lister = nil
+	}
+	return err
+}
+
+// readDirSlowly lists on the channel that files use.
+func (c *conn) readDirSlowly(dir string, each func(remote.Entry, fs.FileMode) error) error {
+	children, err := c.files.ReadDir(dir)
+	if err != nil {
+		return classify(err)
+	}
+	for _, child := range children {
+		if err := each(entryOf(child.Name(), child), child.Mode().Type()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// followLinks lists links as what they point to.
+func (c *conn) followLinks(dir string, links []string, each func(remote.Entry) error) error {
+	targets := make([]fs.FileInfo, len(links))
+	errs := make([]error, len(links))
 	var asking sync.WaitGroup
 	for i, link := range links {
 		asking.Go(func() { targets[i], errs[i] = c.files.Stat(path.Join(dir, link)) })
 	}
 	asking.Wait()
 	for i, target := range targets {
-		var err error
-		switch err = classify(errs[i]); {
+		err := classify(errs[i])
+		switch {
 		case remote.IsError(err):
 			// Fetching it will fail, and say why.
 			err = each(remote.Entry{Name: links[i], Size: model.UnknownSize})

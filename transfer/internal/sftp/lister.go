@@ -47,7 +47,8 @@ func newLister(client *ssh.Client) (*lister, error) {
 	}
 	go ssh.DiscardRequests(requests)
 	l := &lister{channel: channel}
-	if _, l.err = channel.SendRequest("subsystem", false, ssh.Marshal(struct{ Name string }{"sftp"})); l.err == nil {
+	_, l.err = channel.SendRequest("subsystem", false, ssh.Marshal(struct{ Name string }{"sftp"}))
+	if l.err == nil {
 		_, l.err = channel.Write([]byte{0, 0, 0, 5, packetInit, 0, 0, 0, 3})
 	}
 	return l, l.err
@@ -79,7 +80,8 @@ func (l *lister) receive(first uint32) (kind byte, rest packet, err error) {
 		if _, err := io.ReadFull(l.channel, content); err != nil {
 			return 0, packet{}, fmt.Errorf("read the listing: %w", err)
 		}
-		if rest = (packet{String: content[1:]}); content[0] != packetVersion && rest.number() >= first {
+		rest = packet{String: content[1:]}
+		if content[0] != packetVersion && rest.number() >= first {
 			return content[0], rest, nil
 		}
 	}
@@ -94,35 +96,39 @@ func (l *lister) list(dir string, each func(remote.Entry, fs.FileMode) error) er
 		return err
 	}
 	if kind != packetHandle {
-		return refusal(answer.number())
+		return statusError(answer.number())
 	}
 	handle := answer.text()
 	defer l.send(packetClose, handle)
 
 	// Each page of names is met with two more requests, up to a limit.
-	const mostFlying = 32
-	for flying, wanted, ended := 0, 4, false; flying > 0 || !ended; flying-- {
-		for ; flying < wanted && !ended; flying++ {
+	const maxInFlight = 32
+	inFlight, wanted := 0, 4
+	for ended := false; inFlight > 0 || !ended; {
+		for ; inFlight < wanted && !ended; inFlight++ {
 			l.send(packetReadDir, handle)
 		}
-		if kind, answer, err = l.receive(first); err != nil {
-			return err
-		}
-		if kind == packetName {
-			wanted, err = min(wanted+1, mostFlying), answer.names(each)
-		} else if status := answer.number(); status != statusEOF {
-			err = refusal(status)
-		} else {
-			ended = true
-		}
+		kind, answer, err := l.receive(first)
 		if err != nil {
 			return err
 		}
+		inFlight--
+		if kind == packetName {
+			wanted = min(wanted+1, maxInFlight)
+			if err := answer.names(each); err != nil {
+				return err
+			}
+			continue
+		}
+		if status := answer.number(); status != statusEOF {
+			return statusError(status)
+		}
+		ended = true
 	}
 	return nil
 }
 
-func refusal(status uint32) error {
+func statusError(status uint32) error {
 	switch status {
 	case statusMissing:
 		return classify(fs.ErrNotExist)
@@ -152,8 +158,9 @@ func (p *packet) text() string {
 func (p *packet) names(each func(remote.Entry, fs.FileMode) error) error {
 	for range p.number() {
 		entry := remote.Entry{Name: p.text(), Size: model.UnknownSize}
-		p.text()                                // as ls would print it
-		has, kind := p.number(), fs.ModeSymlink // if it does not say, ask
+		p.text() // This is the line that ls would print.
+		has := p.number()
+		kind := fs.ModeSymlink // If the server does not say what it is, it is asked about as a link would be.
 		if has&hasSize != 0 {
 			entry.Size = max(model.UnknownSize, model.Bytes(p.number())<<32|model.Bytes(p.number()))
 		}
@@ -172,7 +179,8 @@ func (p *packet) names(each func(remote.Entry, fs.FileMode) error) error {
 				_, _ = p.text(), p.text()
 			}
 		}
-		if entry.Dir = kind.IsDir(); p.short {
+		entry.Dir = kind.IsDir()
+		if p.short {
 			break
 		}
 		if err := each(entry, kind); err != nil {

@@ -16,6 +16,8 @@ import (
 )
 
 const (
+	// Every server takes requests for minChunk bytes, and OpenSSH for maxChunk.
+	minChunk = 32 << 10
 	maxChunk = 64 << 10
 	// SSH lets no more than this be on its way over one channel.
 	maxWindow = 2 << 20
@@ -37,16 +39,16 @@ func (c *conn) Open(ctx context.Context, r remote.Request) (*remote.Body, error)
 	if err != nil {
 		return nil, err
 	}
-	stop := c.watch(ctx)
+	unwatch := c.watch(ctx)
 	b := c.reread(name, r)
 	if b == nil {
 		if err := c.open(name); err != nil {
-			stop()
+			unwatch()
 			return nil, err
 		}
 		b = c.read(r)
 	}
-	b.stop = stop
+	b.unwatch = unwatch
 	size := model.Bytes(b.file.info.Size())
 	if r.Offset > size {
 		b.Close()
@@ -63,7 +65,7 @@ func (c *conn) reread(name string, r remote.Request) *body {
 	}
 	b := c.read(r)
 	if now, err := c.files.Stat(name); err != nil || version(now) != version(b.file.info) {
-		c.reading.Add(-1)
+		c.openBodies.Add(-1)
 		return nil
 	}
 	return b
@@ -76,7 +78,8 @@ func (c *conn) open(name string) error {
 	opening.Go(func() { c.last.File, openErr = c.files.Open(name) })
 	c.last.info, err = c.files.Stat(name)
 	opening.Wait()
-	if err = classify(cmp.Or(err, openErr)); err == nil && !c.last.info.Mode().IsRegular() {
+	err = classify(cmp.Or(err, openErr))
+	if err == nil && !c.last.info.Mode().IsRegular() {
 		err = remote.Errorf(remote.Unusable, "this is not a plain file")
 	}
 	if err != nil {
@@ -98,8 +101,8 @@ func (c *conn) read(r remote.Request) *body {
 	if r.Length > 0 {
 		b.end = min(b.end, int64(r.Offset+r.Length))
 	}
-	c.reading.Add(1)
-	b.ask()
+	c.openBodies.Add(1)
+	b.fillWindow()
 	return b
 }
 
@@ -109,12 +112,13 @@ func version(info fs.FileInfo) string { return fmt.Sprint(info.ModTime().Unix(),
 type body struct {
 	conn      *conn
 	file      handle
-	stop      func() bool
+	unwatch   func() bool
 	next, end int64 // what has yet to be asked for
-	flying    []*read
+	inFlight  []*chunkRead
 }
 
-type read struct {
+// A chunkRead is one request for part of a file.
+type chunkRead struct {
 	done   sync.WaitGroup
 	buffer *[maxChunk]byte
 	data   []byte
@@ -122,38 +126,43 @@ type read struct {
 }
 
 func (b *body) Read(p []byte) (int, error) {
-	b.ask()
-	if len(b.flying) == 0 {
+	b.fillWindow()
+	if len(b.inFlight) == 0 {
 		return 0, io.EOF
 	}
-	first := b.flying[0]
-	if first.done.Wait(); first.err != nil {
+	first := b.inFlight[0]
+	first.done.Wait()
+	if first.err != nil {
 		return 0, first.err
 	}
 	n := copy(p, first.data)
-	if first.data = first.data[n:]; len(first.data) == 0 {
+	first.data = first.data[n:]
+	if len(first.data) == 0 {
 		chunks.Put(first.buffer)
-		b.flying = b.flying[1:]
+		b.inFlight = b.inFlight[1:]
 	}
 	return n, nil
 }
 
-func (b *body) ask() {
+// fillWindow sends as many requests as may be in flight.
+func (b *body) fillWindow() {
 	chunk := int64(b.conn.chunk)
-	window := max(2*chunk, min(maxWindow, allWindows/max(1, b.conn.reading.Load())))
-	for b.next < b.end && int64(len(b.flying))*chunk < window {
-		r, offset := &read{buffer: chunks.Get().(*[maxChunk]byte)}, b.next
+	window := max(2*chunk, min(maxWindow, allWindows/max(1, b.conn.openBodies.Load())))
+	for b.next < b.end && int64(len(b.inFlight))*chunk < window {
+		offset := b.next
+		r := &chunkRead{buffer: chunks.Get().(*[maxChunk]byte)}
 		r.data = r.buffer[:min(chunk, b.end-offset)]
 		b.next += int64(len(r.data))
-		b.flying = append(b.flying, r)
+		b.inFlight = append(b.inFlight, r)
 		var changed error
 		var checking sync.WaitGroup
 		if b.next == b.end {
-			checking.Go(func() { changed = b.check() })
+			checking.Go(func() { changed = b.checkUnchanged() })
 		}
 		r.done.Go(func() {
 			_, err := b.file.ReadAt(r.data, offset)
-			if checking.Wait(); errors.Is(err, io.EOF) {
+			checking.Wait()
+			if errors.Is(err, io.EOF) {
 				err = io.ErrUnexpectedEOF
 			}
 			r.err = cmp.Or(changed, classify(err))
@@ -161,28 +170,30 @@ func (b *body) ask() {
 	}
 }
 
-// check holds back the last bytes of a file that has changed since it was opened.
-func (b *body) check() error {
+// checkUnchanged holds back the last bytes of a file that has changed since it was opened.
+func (b *body) checkUnchanged() error {
 	info, err := b.file.Stat()
 	if err == nil && version(info) != version(b.file.info) {
 		return remote.Errorf(remote.Faulty, "the file changed while it was being read")
 	}
 	if err = classify(err); remote.IsError(err) {
-		return nil // not every server can describe an open file
+		return nil // Not every server can describe an open file.
 	}
 	return err
 }
 
 // Close leaves the file open only if its end has not been reached.
 func (b *body) Close() error {
-	if b.stop == nil {
+	if b.unwatch == nil {
 		return nil
 	}
-	if b.conn.reading.Add(-1); b.end == b.file.info.Size() {
+	b.conn.openBodies.Add(-1)
+	if b.end == b.file.info.Size() {
 		b.conn.closeLast()
 	}
-	intact := b.stop()
-	if b.stop = nil; !intact {
+	intact := b.unwatch()
+	b.unwatch = nil
+	if !intact {
 		return context.Canceled
 	}
 	return nil

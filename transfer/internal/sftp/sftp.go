@@ -27,7 +27,8 @@ const maxStartups = 10
 type dialer struct {
 	access   *remote.Access
 	startups sync.Map // address → a semaphore of maxStartups
-	reading  atomic.Int64
+	// openBodies counts the files that are being read, which share allWindows.
+	openBodies atomic.Int64
 }
 
 // New serves the scheme sftp.
@@ -40,7 +41,8 @@ func (d *dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 	}
 	defer c.watch(ctx)()
 	var err error
-	if c.files, err = sftp.NewClient(c.ssh, sftp.MaxPacketUnchecked(c.chunk), sftp.UseConcurrentWrites(true)); err != nil {
+	c.files, err = sftp.NewClient(c.ssh, sftp.MaxPacketUnchecked(c.chunk), sftp.UseConcurrentWrites(true))
+	if err != nil {
 		c.tcp.Close()
 		if strings.Contains(err.Error(), "subsystem request failed") {
 			return nil, remote.Errorf(remote.Unusable, "the server offers SSH, but not SFTP")
@@ -50,21 +52,24 @@ func (d *dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 	return c, nil
 }
 
+// A conn is one SSH connection.
 type conn struct {
 	*dialer
 	tcp    net.Conn
 	ssh    *ssh.Client
 	files  *sftp.Client
 	lister *lister // made on first use
-	last   handle  // kept open for its next range
-	chunk  int     // the most to read or write in one request
+	// oneChannel says that the server refuses the second channel that a lister needs, as with MaxSessions 1.
+	oneChannel bool
+	last       handle // kept open for its next range
+	chunk      int    // the most to read or write in one request
 	// pending counts requests whose answers nobody waits for.
 	pending sync.WaitGroup
 }
 
 // watch ends every wait once ctx is done, since the library's calls take no context.
 func (c *conn) watch(ctx context.Context) (stop func() bool) {
-	return context.AfterFunc(ctx, func() { c.tcp.Close() })
+	return context.AfterFunc(ctx, func() { remote.Abort(c.tcp) })
 }
 
 func (c *conn) Close() error {

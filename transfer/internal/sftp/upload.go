@@ -13,17 +13,17 @@ import (
 	"github.com/sluice/sluice/transfer/remote"
 )
 
-const anew = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
+const createFlags = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
 
 func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _ remote.WriteOptions) error {
-	return c.write(ctx, u, anew, remote.Part{Content: content})
+	return c.write(ctx, u, createFlags, remote.Part{Content: content})
 }
 
 // Splits is false for other servers, some of which pass a file on to a store that cannot seek.
-func (c *conn) Splits() bool { return c.openSSH() }
+func (c *conn) Splits() bool { return c.isOpenSSH() }
 
 func (c *conn) Begin(ctx context.Context, u *url.URL, _ remote.WriteOptions) (string, error) {
-	return "", c.write(ctx, u, anew, remote.Part{Content: io.NewSectionReader(nil, 0, 0)})
+	return "", c.write(ctx, u, createFlags, remote.Part{Content: io.NewSectionReader(nil, 0, 0)})
 }
 
 func (c *conn) PutPart(ctx context.Context, u *url.URL, part remote.Part) (string, error) {
@@ -37,7 +37,7 @@ func (c *conn) write(ctx context.Context, u *url.URL, flags int, part remote.Par
 	}
 	defer c.watch(ctx)()
 	file, err := c.files.OpenFile(name, flags)
-	if errors.Is(err, fs.ErrNotExist) && flags == anew {
+	if errors.Is(err, fs.ErrNotExist) && flags == createFlags {
 		if err = c.files.MkdirAll(path.Dir(name)); err == nil {
 			file, err = c.files.OpenFile(name, flags)
 		}
@@ -52,9 +52,9 @@ func (c *conn) write(ctx context.Context, u *url.URL, flags int, part remote.Par
 }
 
 func (c *conn) Rename(ctx context.Context, from, to *url.URL, options remote.WriteOptions) error {
-	source, err := pathOf(from)
+	source, sourceErr := pathOf(from)
 	target, targetErr := pathOf(to)
-	if err := cmp.Or(err, targetErr); err != nil {
+	if err := cmp.Or(sourceErr, targetErr); err != nil {
 		return err
 	}
 	defer c.watch(ctx)()
@@ -67,7 +67,8 @@ func (c *conn) Rename(ctx context.Context, from, to *url.URL, options remote.Wri
 		return classify(c.files.PosixRename(source, target))
 	}
 	// The protocol's own rename never replaces, and does not say why it failed.
-	if err = classify(c.files.Rename(source, target)); !remote.Is(err, remote.Faulty) {
+	err := classify(c.files.Rename(source, target))
+	if !remote.Is(err, remote.Faulty) {
 		return err
 	}
 	if _, statErr := c.files.Lstat(target); statErr != nil {
