@@ -50,6 +50,7 @@ var contests = map[string]func(t testing.TB, names []string, l *link.Link) conte
 const filesInBatch = 20
 
 var protocolWorkloads = map[string]dataset.Spec{
+	"tiny":  {Files: 4000, Size: 4000, Spread: 0.7},
 	"small": {Files: 1500, Size: 64_000, Spread: 0.7},
 	"large": {Files: 4, Size: 80_000_000, Spread: 0.1},
 }
@@ -75,8 +76,8 @@ func newProtocolsCommand() *cobra.Command {
 		Long: `Time each protocol against its usual tools, over an emulated link to a real server.
 Every tool copies the same files, and each copy is checked. Sluice is not tuned. It has
 no plain copy, so its tasks link the files into place, a batch at a time; on small files
-it is also timed with a command for each. "make servers" installs the servers; rclone
-and curl must be on the PATH.`,
+it is also timed with a command for each. "make servers" installs the servers; rclone,
+s5cmd and curl must be on the PATH.`,
 		ValidArgs: names, Args: cobra.OnlyValidArgs,
 		RunE: func(cmd *cobra.Command, chosen []string) error {
 			if r.out = cmd.OutOrStdout(); len(chosen) == 0 {
@@ -94,7 +95,7 @@ and curl must be on the PATH.`,
 	}
 	flags := cmd.Flags()
 	addProgramFlag(flags, &r.sluice)
-	flags.StringSliceVar(&r.workloads, "files", []string{"small", "large"}, "many small files, a few large ones, or both")
+	flags.StringSliceVar(&r.workloads, "files", []string{"small", "large"}, "tiny, small or large files")
 	flags.BoolVar(&r.upload, "upload", false, "send the files to the server")
 	flags.StringVar(&r.only, "rivals", "", "time only the rivals whose names match this regular expression")
 	flags.IntVar(&r.runs, "runs", 1, "report the median of this many runs")
@@ -109,7 +110,7 @@ and curl must be on the PATH.`,
 func (r *protocolsRun) hold(ctx context.Context, t testing.TB, protocol, workload string) {
 	spec, known := protocolWorkloads[workload]
 	if !known {
-		t.Fatal("--files takes small or large")
+		t.Fatal("--files takes tiny, small or large")
 	}
 	spec.Seed = r.seed
 	files, l := dataset.New(spec), link.New(r.shape)

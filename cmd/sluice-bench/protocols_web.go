@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/sluice/sluice/internal/demo/link"
@@ -8,16 +9,24 @@ import (
 )
 
 func init() {
-	contests["https"], contests["dav"], contests["s3"] = httpsContest, davContest, s3Contest
+	contests["https"] = httpsContest(testbed.NginxTLS)
+	contests["http2"] = httpsContest(testbed.NginxHTTP2)
+	contests["dav"] = davContest
+	contests["s3"] = s3Contest
 }
 
-func httpsContest(t testing.TB, names []string, l *link.Link) contest {
-	ca := testbed.NewCA(t)
-	s := testbed.NginxTLS(t, ca).Over(t, l)
-	c := onDisk(s.URL, s, "X509_CERT_DIR="+ca.CertFile).withRclone(":http:", []string{"--http-url", s.URL, "--ca-cert", ca.CertFile})
-	c.fetchers = append(c.fetchers, curlFetcher(s.URL, names, "--cacert", ca.CertFile))
-	c.senders = nil // rclone uploads only by WebDAV
-	return c
+type nginxStarter func(t testing.TB, ca testbed.Identity, directives ...string) testbed.Server
+
+func httpsContest(start nginxStarter) func(testing.TB, []string, *link.Link) contest {
+	return func(t testing.TB, names []string, l *link.Link) contest {
+		ca := testbed.NewCA(t)
+		s := start(t, ca).Over(t, l)
+		c := onDisk(s.URL, s, "X509_CERT_DIR="+ca.CertFile)
+		c = c.withRclone(":http:", []string{"--http-url", s.URL, "--ca-cert", ca.CertFile})
+		c.fetchers = append(c.fetchers, curlFetcher(s.URL, names, "--cacert", ca.CertFile))
+		c.senders = nil // rclone uploads only by WebDAV.
+		return c
+	}
 }
 
 func davContest(t testing.TB, _ []string, l *link.Link) contest {
@@ -28,8 +37,18 @@ func davContest(t testing.TB, _ []string, l *link.Link) contest {
 func s3Contest(t testing.TB, _ []string, l *link.Link) contest {
 	s := testbed.MinIO(t)
 	address := s.Over(t, l)
-	c := contest{url: s.URL, env: testbed.S3Env(address), write: s.Write, read: s.Read}
-	return c.withRclone(":s3:"+testbed.S3Bucket+"/",
-		[]string{"--s3-provider", "Minio", "--s3-endpoint", "http://" + address, "--s3-access-key-id", testbed.S3Key, "--s3-secret-access-key", testbed.S3Secret},
+	env := append(testbed.S3Env(address), "AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true")
+	c := contest{url: s.URL, env: env, write: s.Write, read: s.Read}
+	reach := []string{
+		"--s3-provider", "Minio", "--s3-endpoint", "http://" + address,
+		"--s3-access-key-id", testbed.S3Key, "--s3-secret-access-key", testbed.S3Secret,
+	}
+	c = c.withRclone(":s3:"+testbed.S3Bucket+"/", reach,
 		"--use-server-modtime", "--s3-no-check-bucket", "--s3-no-head", "--s3-upload-cutoff", "8M", "--s3-upload-concurrency", "16")
+
+	const name = "s5cmd, tuned: 256 workers, 16 parts"
+	s5cmd := []string{"s5cmd", "--endpoint-url", "http://" + address, "--log", "error", "cp", "--concurrency", "16", "--part-size", "5"}
+	c.fetchers = append(c.fetchers, rival{name, slices.Concat(s5cmd, []string{s.URL + "*", "{dir}/"})})
+	c.senders = append(c.senders, rival{name, slices.Concat(s5cmd, []string{"{from}/", s.URL + "{to}/"})})
+	return c
 }
