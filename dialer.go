@@ -11,6 +11,8 @@ import (
 // A userDialer reaches servers as the user of this process would. It offers the
 // user's tokens only to the hosts that the user has named in a request.
 type userDialer struct {
+	requesterPays bool
+
 	mu      sync.Mutex
 	trusted []string
 	// dialer is kept between calls, since it holds cookies and TLS sessions.
@@ -34,7 +36,7 @@ func (d *userDialer) forAccount(string) remote.Dialer {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.dialer == nil {
-		d.dialer = protocols.New(remote.Options{Named: slices.Clone(d.trusted)})
+		d.dialer = protocols.New(remote.Options{Named: slices.Clone(d.trusted), RequesterPays: d.requesterPays})
 	}
 	return d.dialer
 }

@@ -37,6 +37,8 @@ type Options struct {
 	// GiveUp is how long a host that has worked may fail before its files do.
 	// The default is DefaultGiveUp, or no limit for a daemon.
 	GiveUp time.Duration
+	// RequesterPays is consent to being charged by S3 buckets that charge their readers.
+	RequesterPays bool
 	// Tuner says how the limits on stock are chosen.
 	Tuner tune.Method
 

@@ -6,6 +6,8 @@ type Listing struct {
 	Lists []string `json:"lists,omitempty" yaml:"lists"`
 	// Base is the URL that relative paths in a list start from.
 	Base string `json:"base,omitempty" yaml:"base"`
+	// Headers, each "Name: value", go with requests to the servers of the sources and the base. They are secrets.
+	Headers []string `json:"headers,omitempty" yaml:"headers"`
 	// Columns maps a meaning, such as url or md5, to a list's own column name.
 	Columns map[string]string `json:"columns,omitempty" yaml:"columns"`
 	// Checksums locates a list of digests for the files of the sources.

@@ -38,7 +38,10 @@ func (d DatasetSpec) Locations() []string { return collectLocations(d.MapLocatio
 func (j JobSpec) Locations() []string { return collectLocations(j.MapLocations) }
 
 // Redacted returns a copy of d that is safe to show.
-func (d DatasetSpec) Redacted() DatasetSpec { return d.MapLocations(Redact) }
+func (d DatasetSpec) Redacted() DatasetSpec {
+	d.Headers = mapSlice(d.Headers, redactHeader)
+	return d.MapLocations(Redact)
+}
 
 // Redacted returns a copy of j that is safe to show.
 func (j JobSpec) Redacted() JobSpec {

@@ -53,13 +53,24 @@ func (c *clients) takePasswords(job model.Job, brought []model.Dataset) (model.J
 	job.JobSpec = job.MapLocations(passwordKeeper(client))
 	stripped := make([]model.Dataset, len(brought))
 	for i, d := range brought {
-		d.DatasetSpec = d.MapLocations(passwordKeeper(client))
+		d.DatasetSpec = takeSecrets(d.DatasetSpec, client)
 		stripped[i] = d
 	}
 	for _, d := range brought {
 		c.ofDataset(d).CopySecrets(client)
 	}
 	return job, stripped
+}
+
+// takeSecrets hands a dataset's passwords and headers to a client, and returns the dataset without them.
+func takeSecrets(d model.DatasetSpec, client *transfer.Client) model.DatasetSpec {
+	for _, location := range d.HeaderLocations() {
+		if u, err := catalog.Locate(location, ""); err == nil && len(d.Headers) > 0 {
+			client.KeepHeaders(u, d.Headers)
+		}
+	}
+	d.Headers = nil
+	return d.MapLocations(passwordKeeper(client))
 }
 
 // passwordKeeper returns a function that takes the password out of a location

@@ -120,7 +120,7 @@ func (s *services) list(d *dataset, again bool) *lister {
 	spec := d.Dataset
 	s.helpers.Go(func() {
 		defer cancel()
-		spec.DatasetSpec = spec.MapLocations(passwordKeeper(d.client))
+		spec.DatasetSpec = takeSecrets(spec.DatasetSpec, d.client)
 		l.beginErr = s.catalog.Begin(ctx, spec, again)
 		close(l.begun)
 		l.err = l.beginErr

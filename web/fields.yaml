@@ -8,6 +8,7 @@ DatasetSpec:
 Listing:
   lists: URLs or absolute paths of lists of files.
   base: The URL that relative paths in a list start from.
+  headers: 'HTTP headers, each "Name: value", for the servers of the sources and the base. Their values are never shown.'
   columns: Maps a meaning, such as url or md5, to the name of a list's column.
   checksums: The URL or absolute path of a list of digests for the files of the sources.
   include: Keeps only the files whose paths match one of these globs.

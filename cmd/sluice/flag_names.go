@@ -18,6 +18,7 @@ var keyMention = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|` + "`([a-z][a-z0-9_]*)
 var irregularFlags = map[string]string{
 	"slots":       "jobs",
 	"lists":       "list",
+	"headers":     "header",
 	"columns":     "column",
 	"submit_args": "submit-arg",
 }

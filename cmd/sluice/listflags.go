@@ -23,6 +23,7 @@ func addListingFlags(flags *pflag.FlagSet, l *model.Listing) {
 	flags.StringArrayVar(&l.Lists, "list", nil,
 		"a `FILE`, URL or - that lists files: URLs, paths, checksums, a table, a sample sheet or a download script")
 	flags.StringVar(&l.Base, "base", "", "the `URL` that a list's paths start from")
+	addHeaderFlag(flags, &l.Headers)
 	flags.Var(distinctPairsFlag{pairsFlag{&l.Columns}}, "column",
 		"a table's own name for url, size, md5, sha1, sha256, adler32 or mirror, as in url=link")
 	flags.StringVar(&l.Checksums, "checksums", "",

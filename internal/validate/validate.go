@@ -39,6 +39,9 @@ func Dataset(d model.DatasetSpec, budget model.Bytes) error {
 	if err := catalog.Check(d.Listing, model.Grouping{}); err != nil {
 		return err
 	}
+	if err := headers(d); err != nil {
+		return err
+	}
 	return Limits(d.Limits, budget)
 }
 
