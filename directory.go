@@ -26,7 +26,7 @@ type Directory struct {
 	store *store.Store
 }
 
-// OpenDirectory opens a site's journal. The error matches fs.ErrNotExist if there is none.
+// OpenDirectory opens a site's journal, only to read it. The error matches fs.ErrNotExist if there is none.
 // The caller must Close the directory.
 func OpenDirectory(ctx context.Context, path string) (*Directory, error) {
 	path, err := filepath.Abs(path)
@@ -37,11 +37,7 @@ func OpenDirectory(ctx context.Context, path string) (*Directory, error) {
 	if _, err := os.Stat(journal); err != nil {
 		return nil, err
 	}
-	disk, err := cleanup.DiskAt(path)
-	if err != nil {
-		return nil, err
-	}
-	s, err := store.Open(ctx, journal, store.Options{Shared: disk.Network})
+	s, err := store.OpenReadOnly(ctx, journal)
 	if err != nil {
 		return nil, err
 	}

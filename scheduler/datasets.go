@@ -196,6 +196,7 @@ func (e *Engine) forgetDataset(ctx context.Context, spec model.Dataset, left *le
 	if err == nil {
 		err = e.store.DeleteDataset(context.WithoutCancel(ctx), spec.ID)
 	}
+	defer e.purge()
 	if d == nil {
 		return err
 	}

@@ -102,6 +102,7 @@ func Open(ctx context.Context, c Config) (*Engine, error) {
 	e.configure(c.Capacity)
 	go e.runLoop()
 	e.helpers.Go(e.steer)
+	e.helpers.Go(e.purge) // the last process may have been stopped in the middle of one
 	e.helpers.Go(func() { e.writeMeter.run(e.ctx) })
 	e.helpers.Go(func() { e.pressure.watch(e.ctx) })
 	return e, nil
@@ -159,6 +160,13 @@ func (s *services) rememberHosts(hosts []model.HostMemory) {
 	defer cancel()
 	if err := s.store.SaveHosts(ctx, hosts); err != nil {
 		s.config.Log.Warn("what is known of the hosts could not be saved", "error", err)
+	}
+}
+
+// purge deletes the rows of what has been removed. Nothing depends on it, and the next one makes up for a failure.
+func (e *Engine) purge() {
+	if err := e.store.Purge(e.ctx); err != nil && e.ctx.Err() == nil {
+		e.config.Log.Warn("the records of what was removed still take space", "error", e.store.Explain(err))
 	}
 }
 

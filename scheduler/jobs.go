@@ -243,5 +243,6 @@ func (e *Engine) forgetJob(ctx context.Context, record store.JobRecord, left *le
 		return err
 	}
 	e.clients.forget(jobName(record.Name))
+	defer e.purge()
 	return errors.Join(e.area.RemoveJobFolder(record.ID), e.loop.do(func() { delete(e.jobs, record.Name) }))
 }

@@ -33,7 +33,7 @@ func (s *Store) Datasets(ctx context.Context) ([]model.Dataset, error) {
 
 // DatasetsUnder returns the datasets whose names begin with prefix.
 func (s *Store) DatasetsUnder(ctx context.Context, prefix string) ([]model.Dataset, error) {
-	return s.datasets(ctx, `WHERE name >= ? AND name < ? ORDER BY name`, prefix, prefix+"\U0010FFFF")
+	return s.datasets(ctx, `AND name >= ? AND name < ? ORDER BY name`, prefix, prefix+"\U0010FFFF")
 }
 
 func (s *Store) datasets(ctx context.Context, where string, args ...any) ([]model.Dataset, error) {
@@ -43,10 +43,5 @@ func (s *Store) datasets(ctx context.Context, where string, args ...any) ([]mode
 			return err
 		}
 		return json.Unmarshal(spec, &d.DatasetSpec)
-	}, `SELECT id, owner, spec FROM datasets `+where, args...)
-}
-
-// DeleteDataset forgets a dataset and its files.
-func (s *Store) DeleteDataset(ctx context.Context, id model.DatasetID) error {
-	return s.exec(ctx, `DELETE FROM datasets WHERE id = ?`, id)
+	}, `SELECT id, owner, spec FROM datasets WHERE NOT removed `+where, args...)
 }

@@ -45,7 +45,7 @@ func (s *Store) Jobs(ctx context.Context) ([]JobRecord, error) { return s.jobs(c
 
 // Job returns the job with a name, or an error that matches model.ErrNotFound.
 func (s *Store) Job(ctx context.Context, name string) (JobRecord, error) {
-	jobs, err := s.jobs(ctx, `WHERE name = ?`, name)
+	jobs, err := s.jobs(ctx, `AND name = ?`, name)
 	if err == nil && len(jobs) == 0 {
 		err = model.Mark(model.ErrNotFound, fmt.Errorf("there is no job %q", name))
 	}
@@ -63,24 +63,15 @@ func (s *Store) jobs(ctx context.Context, where string, args ...any) ([]JobRecor
 			&j.Tasks.Total, &j.Tasks.Done, &j.Tasks.Failed); err != nil {
 			return err
 		}
-		j.Started, j.Finished = fromMillis(started), fromMillis(finished)
+		j.Started = fromMillis(started)
+		j.Finished = fromMillis(finished)
 		return json.Unmarshal(spec, &j.JobSpec)
-	}, `SELECT id, owner, spec, state, reason, started, finished, total, done, failed FROM jobs `+where, args...)
-}
-
-// DeleteJob forgets a job, its tasks and their logs.
-func (s *Store) DeleteJob(ctx context.Context, id model.JobID) error {
-	return s.exec(ctx, `DELETE FROM jobs WHERE id = ?`, id)
+	}, `SELECT id, owner, spec, state, reason, started, finished, total, done, failed FROM jobs WHERE NOT removed `+where, args...)
 }
 
 // EverDone counts the tasks of a job that have succeeded, in any pass.
 func (s *Store) EverDone(ctx context.Context, id model.JobID) (int64, error) {
-	counts, err := collect(ctx, s, func(rows *sql.Rows, n *int64) error { return rows.Scan(n) },
-		`SELECT count(*) FROM tasks WHERE job = ? AND state = 'done'`, id)
-	if err != nil {
-		return 0, err
-	}
-	return counts[0], nil
+	return queryOne[int64](ctx, s, `SELECT count(*) FROM tasks WHERE job = ? AND state = 'done'`, id)
 }
 
 // RetryFailed makes pending the tasks of the current plan that failed when they
@@ -119,7 +110,8 @@ func (s *Store) Rewind(ctx context.Context, id model.JobID, keep func(number int
 			return err
 		}
 		for _, m := range marks {
-			if after = m.number; keep(m.number) != m.done {
+			after = m.number
+			if keep(m.number) != m.done {
 				changed = append(changed, m.number)
 			}
 		}

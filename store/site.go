@@ -24,8 +24,10 @@ func (s *Store) OpenSite(ctx context.Context, boot string, wasClosed bool) (site
 	err = s.write(ctx, func(tx *sql.Tx) error {
 		var lastBoot string
 		var unsafe int64
-		if err := tx.QueryRow(`INSERT INTO site VALUES (1, ?, ?, 1, 0) ON CONFLICT DO UPDATE SET opening = opening + 1
-			RETURNING id, boot, opening, unsafe`, strings.ToLower(rand.Text()[:8]), boot).Scan(&site.ID, &lastBoot, &site.Opening, &unsafe); err != nil {
+		newID := strings.ToLower(rand.Text()[:8])
+		row := tx.QueryRow(`INSERT INTO site VALUES (1, ?, ?, 1, 0) ON CONFLICT DO UPDATE SET opening = opening + 1
+			RETURNING id, boot, opening, unsafe`, newID, boot)
+		if err := row.Scan(&site.ID, &lastBoot, &site.Opening, &unsafe); err != nil {
 			return err
 		}
 		if lastBoot == boot {

@@ -24,6 +24,8 @@ type Store struct {
 	writer *sql.DB // one connection, so writes take turns without polling for a lock
 	reader *sql.DB
 	path   string
+	// temporaryDir holds the file if that is a copy, which Close deletes.
+	temporaryDir string
 	// liveSeries is as TrimHistory last counted them.
 	liveSeries atomic.Int64
 }
@@ -34,7 +36,13 @@ type Options struct {
 	Shared bool
 }
 
-// Open opens the journal at path, creating or migrating it as needed.
+const (
+	maxReaders = 4
+	// maxLogSize is what SQLite's write-ahead log is cut back to, after a large transaction has made it grow.
+	maxLogSize = 8 << 20
+)
+
+// Open opens the journal at path, creating or migrating it as needed. The caller has locked its site.
 func Open(ctx context.Context, path string, o Options) (*Store, error) {
 	// SQLite would make the file readable by all, and lists may hold signed URLs.
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDONLY, 0o600)
@@ -50,15 +58,13 @@ func Open(ctx context.Context, path string, o Options) (*Store, error) {
 	}
 	s := &Store{
 		path:   path,
-		writer: pool(path, journal+"&_txlock=immediate&_foreign_keys=on&_cache_size=-16000", 1),
-		reader: pool(path, journal+"&_query_only=on", 4),
+		writer: pool(path, journal+"&_auto_vacuum=incremental&_txlock=immediate&_foreign_keys=on&_cache_size=-16000", 1),
+		reader: pool(path, journal+"&_query_only=on", maxReaders),
 	}
 	if err := s.migrate(ctx); err != nil {
-		if !Damaged(err) {
-			err = fmt.Errorf("open %s: %w", path, err)
-		}
-		return nil, errors.Join(s.Explain(err), s.Close())
+		return nil, errors.Join(s.explainOpening(err), s.Close())
 	}
+	s.allowShrinking(ctx)
 	return s, nil
 }
 
@@ -70,32 +76,66 @@ func pool(path, options string, size int) *sql.DB {
 	return db
 }
 
-func (s *Store) migrate(ctx context.Context) error {
+func (s *Store) migrator() (*goose.Provider, error) {
 	steps, err := fs.Sub(migrations, "migrations")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, s.writer, steps)
+	return goose.NewProvider(goose.DialectSQLite3, s.writer, steps)
+}
+
+func (s *Store) migrate(ctx context.Context) error {
+	migrator, err := s.migrator()
 	if err != nil {
 		return err
 	}
-	have, want, err := provider.GetVersions(ctx)
-	if err != nil || have == want {
+	return retryWhile(ctx, isBusy, func() error {
+		have, want, err := migrator.GetVersions(ctx)
+		if err != nil || have == want {
+			return err
+		}
+		if err := checkNotNewer(have, want); err != nil {
+			return err
+		}
+		_, err = migrator.Up(ctx)
 		return err
-	}
+	})
+}
+
+// ErrNewerFormat says that a later release has written the journal.
+var ErrNewerFormat = errors.New("a newer Sluice wrote it")
+
+func checkNotNewer(have, want int64) error {
 	if have > want {
-		return fmt.Errorf("a newer Sluice wrote it (format %d, and this one reads up to %d): upgrade Sluice", have, want)
+		return fmt.Errorf("%w (format %d, and this one reads up to %d): upgrade Sluice", ErrNewerFormat, have, want)
 	}
-	_, err = provider.Up(ctx)
-	return err
+	return nil
+}
+
+// allowShrinking lets the file and its log give space back. A journal that was made without that ability is
+// rewritten to gain it. If there is no room for that, the journal works as it is, and the next Open tries again.
+func (s *Store) allowShrinking(ctx context.Context) {
+	_, _ = s.writer.ExecContext(ctx, fmt.Sprintf(`PRAGMA journal_size_limit = %d`, maxLogSize))
+	var mode int
+	if err := s.writer.QueryRowContext(ctx, `PRAGMA auto_vacuum`).Scan(&mode); err == nil && mode == 0 {
+		_, _ = s.writer.ExecContext(ctx, `PRAGMA auto_vacuum = incremental; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)`)
+	}
+}
+
+func (s *Store) explainOpening(err error) error {
+	if !Damaged(err) {
+		err = fmt.Errorf("open %s: %w", s.path, err)
+	}
+	return s.Explain(err)
 }
 
 // Explain adds the remedy to an error that comes of a damaged file or a full disk.
 func (s *Store) Explain(err error) error {
 	switch {
 	case Damaged(err):
-		return fmt.Errorf("%s is damaged (%w); nothing was deleted: restore it from a backup, or use another --dir to start again", s.path, err)
-	case full(err):
+		return fmt.Errorf("%s is damaged (%w); nothing was deleted: "+
+			"restore it from a backup, or use another `dir` to start again", s.path, err)
+	case isFull(err):
 		return fmt.Errorf("%s cannot be written (%w): free some space on its disk, and start again", s.path, err)
 	}
 	return err
@@ -108,4 +148,10 @@ func Damaged(err error) bool {
 }
 
 // Close releases the file.
-func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.writer.Close()) }
+func (s *Store) Close() error {
+	err := errors.Join(s.reader.Close(), s.writer.Close())
+	if s.temporaryDir != "" {
+		err = errors.Join(err, os.RemoveAll(s.temporaryDir))
+	}
+	return err
+}
