@@ -52,28 +52,27 @@ func (p *piece) wrongSizeLocked(sent model.Bytes, body *remote.Body) error {
 
 // explainSize asks the server what size the file has now, and returns the error that the round should end with.
 func (f *Fetch) explainSize(wrong *wrongSizeError) error {
-	m := wrong.mirror
 	current := f.order.Client.currentSize(f.ctx, wrong)
+	if f.order.File.Size < wrong.sent && wrong.sent < current {
+		current = model.UnknownSize // The file is growing, so no listing will ever agree with it.
+	}
 	if current == wrong.listed {
-		m.wrongSizes++
-		if m.wrongSizes < maxWrongSizes && delay.For(f.ctx, wrongSizeDelay) {
-			return errStartAfresh
-		}
+		delay.For(f.ctx, wrongSizeDelay)
 	}
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if current == wrong.listed {
+	if current != wrong.listed {
+		f.sizeDoubted = true
+		f.statedSize = current
+		return errRestart
+	}
+	m := wrong.mirror
+	m.wrongSizes++
+	if m.wrongSizes == maxWrongSizes {
 		m.err = wrong
-		return errStartAfresh
 	}
-	f.sizeDoubted = true
-	f.statedSize = current
-	if wrong.listed < wrong.sent && wrong.sent < current {
-		// The file is growing, so no listing will ever agree with it.
-		f.statedSize = model.UnknownSize
-	}
-	return errRestart
+	return errStartAfresh
 }
 
 // currentSize is the size that a server now gives for a file, apart from sending

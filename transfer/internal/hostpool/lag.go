@@ -150,13 +150,9 @@ func (h *host) judgeSpeed(l *Lease, now time.Time) {
 	if !d.Resumable {
 		again = float64(d.Bytes)
 	}
-	for _, mirror := range d.Mirrors {
-		other := mirror.host
-		if other.inGoodOrder(now) && l.lags(present, other.secondsFor(again, other.pace.typical), false) {
-			h.passOver(now)
-			l.interrupt(ErrOutpaced)
-			return
-		}
+	if h.yieldsToMirror(l, present, again, now) {
+		l.interrupt(ErrOutpaced)
+		return
 	}
 
 	// When the whole host is silent, no one stream is to blame.
@@ -176,6 +172,29 @@ func (h *host) judgeSpeed(l *Lease, now time.Time) {
 	if l.lags(present, h.secondsFor(left, freshRate), hurried) {
 		l.interrupt(errLagging)
 	}
+}
+
+// yieldsToMirror says whether a download that needs some seconds more should
+// be moved to a mirror, which would have to bring some bytes.
+func (h *host) yieldsToMirror(l *Lease, present, bytes float64, now time.Time) bool {
+	for _, mirror := range l.lag.download.Mirrors {
+		other := mirror.host
+		if !other.inGoodOrder(now) {
+			continue
+		}
+		if l.lags(present, other.secondsFor(bytes, other.pace.typical), false) {
+			h.passOver(now)
+			return true
+		}
+		// A mirror that has run out of work has more of its link for each stream.
+		const maxSpeedUp = 4
+		speedUp := min(maxSpeedUp, float64(other.controller.Limit())/float64(len(other.leases)+1))
+		if other.unserved == 0 && l.lags(present, other.secondsFor(bytes, speedUp*other.pace.typical), true) {
+			h.pace.passedOverUntil = now.Add(time.Second) // which is time enough for the mirror to take it
+			return true
+		}
+	}
+	return false
 }
 
 // secondsFor is how long new requests would take to bring some bytes. It is infinite if the rate is unknown.

@@ -10,17 +10,20 @@ import (
 // A password that used to work is tried again after minLoginDelay, and then after three times as long each time.
 const minLoginDelay, maxLoginDelay = 5 * time.Second, 15 * time.Minute
 
+// A gate closes again when no login has succeeded for this long, since the password may have been changed.
+const gateOpenFor = 30 * time.Second
+
 // A loginGate keeps a wrong password from being tried again and again, which
 // can lock an account or get an address banned. It lets logins to one server
 // through one at a time until one succeeds, and none for a while after a refusal.
 type loginGate struct {
 	turn chan struct{} // is held by the one login that may run while the gate is not open
 
-	open    bool // the last login succeeded
-	proven  bool // some login has
-	refusal error
-	retryAt time.Time
-	delay   time.Duration
+	openUntil time.Time
+	proven    bool // some login has succeeded
+	refusal   error
+	retryAt   time.Time
+	delay     time.Duration
 }
 
 // passLoginGate implements remote.Login. It takes the pool's lock.
@@ -32,7 +35,7 @@ func (h *host) passLoginGate(ctx context.Context, origin string, login func() er
 		g = &loginGate{turn: make(chan struct{}, 1)}
 		h.gates[origin] = g
 	}
-	open := g.open
+	open := time.Now().Before(g.openUntil)
 	mu.Unlock()
 
 	if !open {
@@ -42,7 +45,7 @@ func (h *host) passLoginGate(ctx context.Context, origin string, login func() er
 			return context.Cause(ctx)
 		}
 		mu.Lock()
-		open = g.open
+		open = time.Now().Before(g.openUntil)
 		refusal := g.standingRefusal(time.Now())
 		mu.Unlock()
 		if open {
@@ -73,11 +76,13 @@ func (g *loginGate) standingRefusal(now time.Time) error {
 func (g *loginGate) note(err error, alone bool, now time.Time) {
 	switch {
 	case err == nil && alone:
-		*g = loginGate{turn: g.turn, open: true, proven: true}
+		*g = loginGate{turn: g.turn, openUntil: now.Add(gateOpenFor), proven: true}
+	case err == nil && g.refusal == nil:
+		g.openUntil = now.Add(gateOpenFor)
 	case !remote.Is(err, remote.Unauthorized):
 	case !alone:
 		// It may be only this file that is refused, so the next login may try at once.
-		g.open = false
+		g.openUntil = time.Time{}
 		g.refusal = err
 	case !g.proven:
 		g.refusal = err
