@@ -34,12 +34,13 @@ func TestMirrorsShareTheWorkByTheirSpeed(t *testing.T) {
 		"many files":             {filesOn(160, len(small), "http://a", "http://b"), small},
 		"one file with a digest": {withDigest(filesOn(1, len(large), "http://a", "http://b"), large), large},
 	} {
-		for _, second := range []float64{1e6, 300e3} {
+		// A slow mirror is the later to finish its last files.
+		for second, share := range map[float64]float64{1e6: 0.9, 300e3: 0.85} {
 			synctest.Test(t, func(t *testing.T) {
 				a := &server{content: c.content, streamRate: 500e3, linkRate: 1e6}
 				b := &server{content: c.content, streamRate: 500e3, linkRate: second}
 				took := newSite(t, network{"a": a, "b": b}, transfer.Config{}).mustGet(c.files, c.content)
-				if needed := timeFor(16e6, 1e6+second); took > needed*10/9 {
+				if needed := timeFor(16e6, 1e6+second); share*took.Seconds() > needed.Seconds() {
 					t.Errorf("%s: it took %v, and both links together need %v", name, took, needed)
 				}
 			})
