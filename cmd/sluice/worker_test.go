@@ -33,6 +33,13 @@ func TestAWorkerSeesAJobThrough(t *testing.T) {
 	s.admin.AwaitEnd("j", model.JobDone)
 }
 
+func TestAWorkerWritesDeclaredOutputs(t *testing.T) {
+	t.Parallel()
+	_, u := hireWorker(t, "")
+	u.run(0, "worker", "j", "--output", "out/{/}", "--stderr", "logs/{/}", "--shell", `cp {} {output}; echo {/} >&2`)
+	u.wantFiles("*/03", map[string]string{"out/03": "03", "logs/03": "03\n"})
+}
+
 func TestAWorkerReportsFailure(t *testing.T) {
 	t.Parallel()
 	s, u := hireWorker(t, "")

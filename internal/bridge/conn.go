@@ -74,7 +74,7 @@ func readRequest[Request any](c *conn) (request Request, err error) {
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		key := wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:]
-		return request, model.FieldErrorf(key, "`%s` has a %s where a %s belongs", key, wrong.Value, wrong.Type.Kind())
+		return request, model.FieldErrorf(key, "`%s` has a value of the wrong type (%s)", key, wrong.Value)
 	}
 	if key, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
 		return request, model.Invalidf("there is no option %s", key)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -64,6 +65,9 @@ type loop struct {
 
 // serve returns nil only if Python has been through every task.
 func (l *loop) serve(ctx context.Context, site *sluice.Site) error {
+	if len(l.request.Sources)+len(l.request.Lists) == 0 {
+		return model.FieldErrorf("sources", "there is nothing to loop over: give a source, or `lists`")
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	var warning sync.WaitGroup
 	defer warning.Wait()
@@ -105,13 +109,21 @@ func (l *loop) firstFailure(ctx context.Context) error {
 				return nil
 			}
 			for task, err := range run.Tasks(ctx, model.TaskFailed) {
-				return cmp.Or(err, fmt.Errorf("%s; to go past files that fail, add `keep_going`", task.Cause))
+				return cmp.Or(err, describeFailure(task))
 			}
 		}
 		if !delay.For(ctx, time.Millisecond) {
 			return ctx.Err()
 		}
 	}
+}
+
+func describeFailure(task model.TaskRecord) error {
+	what := fmt.Sprint("task ", task.Number)
+	if len(task.Files) > 0 {
+		what = strconv.Quote(task.Files[0].Path)
+	}
+	return fmt.Errorf("%s failed: %s; to go past files that fail, add `keep_going`", what, task.Cause)
 }
 
 // A loop that has waited for firstWaitWarning is told why, and again each time that the wait has doubled.

@@ -194,14 +194,15 @@ def test_a_file_that_cannot_be_fetched(archive: Archive) -> None:
     [
         ({"budget": "lots"}, '"lots" is not a size'),
         ({"bugdet": "1GB"}, 'no option "bugdet"'),
-        ({"epochs": "two"}, "`epochs` has a string"),
+        ({"epochs": "two"}, "`epochs` has a value of the wrong type"),
+        ({"sources": []}, "nothing to loop over"),
         ({"rank": 2, "world": 2}, "`rank`"),
     ],
 )
 def test_a_wrong_request(archive: Archive, options: dict[str, object], message: str) -> None:
     archive.fill(1)
     with pytest.raises(sluice.InvalidError, match=message):
-        names(archive.url, **options)
+        list(sluice.files(**{"sources": archive.url, **options}))
     assert running() == []
 
 

@@ -28,7 +28,7 @@ type Config struct {
 	Connect func(ctx context.Context, stream int) (io.ReadWriter, error)
 	// Handled is called on the launcher's node once every stage has handled all the records of a task.
 	Handled func(task int64)
-	// Fail is told of each fault. The node's other stages wait until its context is done.
+	// Fail is told of each error. The node's other stages wait until its context is done.
 	Fail func(error)
 }
 

@@ -117,7 +117,8 @@ func (f *filter) Finish() error {
 
 func (f *filter) Close() error {
 	err := f.process.Close()
-	for range f.blocks { //nolint:revive // Draining the channel lets the reading goroutine end.
+	// Draining the channel lets the reading goroutine end.
+	for range f.blocks {
 	}
 	return err
 }

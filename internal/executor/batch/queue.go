@@ -97,9 +97,10 @@ func environmentFor(cluster model.Cluster, env []string) []string {
 	if cluster.Transfer || choosesExports {
 		return nil
 	}
-	// Slurm's variables describe the allocation that Sluice runs in, if any, and not the job's own.
+	// Slurm sets or unsets these for each job. Ours describe the allocation that Sluice runs in, if any.
 	return slices.DeleteFunc((&exec.Cmd{Env: env}).Environ(), func(variable string) bool {
-		return cluster.On == model.Slurm && strings.HasPrefix(variable, "SLURM_")
+		name, _, _ := strings.Cut(variable, "=")
+		return cluster.On == model.Slurm && (strings.HasPrefix(name, "SLURM_") || strings.HasSuffix(name, "_VISIBLE_DEVICES"))
 	})
 }
 
