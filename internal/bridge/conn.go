@@ -126,6 +126,7 @@ func (c *conn) finish(result json.RawMessage, err error) {
 
 // lend gives Python a task, and waits for its report. If ctx ends first, the task is returned.
 func (c *conn) lend(ctx context.Context, task api.Lease) api.Report {
+	task = withOperands(task)
 	task.Escape()
 	c.send(message{Task: &task})
 	select {
@@ -140,4 +141,18 @@ func (c *conn) lend(ctx context.Context, task api.Lease) api.Report {
 	default:
 		return api.Report{Result: api.Returned}
 	}
+}
+
+// withOperands makes a task's files those that a command would be given:
+// a directory in place of its files, and no sidecars.
+func withOperands(lease api.Lease) api.Lease {
+	var files []model.File
+	var paths []string
+	for _, operand := range lease.Task.Operands() {
+		files = append(files, model.File{Path: operand.Path, URLs: []model.URL{operand.URL}})
+		paths = append(paths, operand.Staged(lease.Paths))
+	}
+	lease.Task.Files = files
+	lease.Paths = paths
+	return lease
 }

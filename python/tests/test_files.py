@@ -43,6 +43,18 @@ def test_a_task_has_its_files_and_columns(archive: Archive) -> None:
     assert batches == [(["00", "01"], "02"), (["02"], "02")]
 
 
+def test_directories_and_sidecars() -> None:
+    for name in ["data/a.zarr/v/0", "data/a.zarr/meta", "data/x.bam", "data/x.bam.bai"]:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(name)
+    stores = [(task.name, (task.path / "v/0").read_text()) for task in sluice.files("data/*.zarr", dirs=True)]
+    assert stores == [("a.zarr", "data/a.zarr/v/0")]
+    indexes = [
+        (len(task.files), Path(f"{task}.bai").read_text()) for task in sluice.files("data/*.bam", sidecar=".bai")
+    ]
+    assert indexes == [(1, "data/x.bam.bai")]
+
+
 def test_a_name_that_is_not_utf8() -> None:
     name = os.fsdecode(b"caf\xe9 100%.txt")
     Path("data").mkdir()
