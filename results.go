@@ -34,7 +34,9 @@ func (s *Site) resultsOptions(job model.Job, at executor.Site) results.Options {
 
 // withResults reviews what a command's done tasks have left. It then
 // makes the job's executor, wrapped so as to look after the results of the rest.
-func (s *Site) withResults(ctx context.Context, job model.Job, at executor.Site, makeInner executorMaker) (executor.Executor, error) {
+func (s *Site) withResults(
+	ctx context.Context, job model.Job, at executor.Site, makeInner executorMaker,
+) (executor.Executor, error) {
 	findings, err := results.Review(ctx, job, s.resultsOptions(job, at))
 	if err != nil {
 		return nil, err

@@ -188,7 +188,7 @@ func compareWithStore(r row, known knownFiles) (unchanged, inThisPass bool) {
 	inThisPass = true
 	for i := range r.files {
 		stored := known.match(&r.files[i]).stored
-		if stored == nil || differ(stored, &r.files[i].FileRecord) {
+		if stored == nil || Differ(stored, &r.files[i].FileRecord) {
 			return false, false
 		}
 		inThisPass = inThisPass && known.inThisPass(stored)

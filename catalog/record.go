@@ -131,7 +131,7 @@ func (r *recording) rejectConflict(listed row) row {
 	for i := range listed.files {
 		f := &listed.files[i]
 		m := r.known.match(f)
-		if m.stored != nil && listed.Line > 0 && r.known.inThisPass(m.stored) && differ(m.stored, &f.FileRecord) {
+		if m.stored != nil && listed.Line > 0 && r.known.inThisPass(m.stored) && Differ(m.stored, &f.FileRecord) {
 			return listed.rejected("%s is listed earlier with another size or digest: remove the wrong one", f.URLs[0])
 		}
 		if m.twin != nil && (m.twin.Token == store.TokenRenewed || m.twin.Token == store.TokenUnchecked) {
@@ -160,7 +160,7 @@ func (r *recording) addFile(f *listedFile) (*store.FileRecord, bool) {
 		r.markTokenSelects(m.twin)
 	}
 	isRepeat := old != nil && r.known.inThisPass(old)
-	if isRepeat && !differ(old, &f.FileRecord) {
+	if isRepeat && !Differ(old, &f.FileRecord) {
 		if addDetails(old, &f.FileRecord) {
 			r.changed = append(r.changed, old)
 		}
@@ -197,7 +197,7 @@ func (f *listedFile) succeed(old *store.FileRecord, renewed bool) {
 	f.ID, f.Revision = old.ID, old.Revision
 	f.Token = old.Token
 	merged := mayHaveBeenMerged(old)
-	if merged || differ(old, &f.FileRecord) {
+	if merged || Differ(old, &f.FileRecord) {
 		f.Revision++
 	}
 	if merged {
@@ -226,8 +226,8 @@ func addDetails(f, repeat *store.FileRecord) (added bool) {
 	return added
 }
 
-// differ says whether two records of a file disagree on something that both state.
-func differ(a, b *store.FileRecord) bool {
+// Differ says whether two records of a file disagree on something that both state.
+func Differ(a, b *store.FileRecord) bool {
 	return a.Size >= 0 && b.Size >= 0 && a.Size != b.Size ||
 		a.Digest != b.Digest && a.Digest.Algorithm() == b.Digest.Algorithm() ||
 		a.Tag != "" && b.Tag != "" && a.Tag != b.Tag ||

@@ -70,7 +70,7 @@ type Dependency struct {
 	Name string `json:"name"`
 	// Location is the path or URL that the name led to.
 	Location string `json:"location,omitempty"`
-	// Version changes whenever the content does. For most code it is a digest.
+	// Version describes the content. For most code it is a digest.
 	Version string `json:"version"`
 }
 

@@ -157,6 +157,22 @@ func (r Results) ForgetDependencies(ctx context.Context) error {
 	return r.store.exec(ctx, `DELETE FROM dependencies WHERE job = ?`, r.job)
 }
 
+// Tags returns what the listings of some files have given as their tags, such as an ETag.
+func (r Results) Tags(ctx context.Context, files []model.File) (map[model.FileID]string, error) {
+	ids := make([]model.FileID, len(files))
+	for i, f := range files {
+		ids[i] = f.ID
+	}
+	tags := map[model.FileID]string{}
+	_, err := collectAll(ctx, r.store, func(rows *sql.Rows, id *model.FileID) error {
+		var tag string
+		err := rows.Scan((*int64)(id), &tag)
+		tags[*id] = tag
+		return err
+	}, `SELECT id, tag FROM files WHERE id IN (?...)`, ids)
+	return tags, err
+}
+
 // A StdoutFile is a file that holds all that a job's done tasks have printed. The zero value is none.
 type StdoutFile struct {
 	Inode uint64

@@ -21,7 +21,9 @@ const filesAtOnce = 2048
 
 // PendingTasks returns up to limit of the next pending tasks of the job's
 // current plan, in order of position, and whether there may be more.
-func (s *Store) PendingTasks(ctx context.Context, job model.JobID, afterPosition int64, limit int) (tasks []model.Task, more bool, err error) {
+func (s *Store) PendingTasks(
+	ctx context.Context, job model.JobID, afterPosition int64, limit int,
+) (tasks []model.Task, more bool, err error) {
 	records, files, err := s.someTasks(ctx, filesAtOnce, `INDEXED BY tasks_pending
 		WHERE job = ?1 AND state = 'pending' AND position > max(?2, `+planStart+`) ORDER BY position LIMIT ?3`,
 		job, afterPosition, limit)
@@ -45,7 +47,9 @@ func (s *Store) Task(ctx context.Context, id model.TaskID) (model.TaskRecord, er
 }
 
 // Tasks pages through the job's current plan by number. The empty state selects every task.
-func (s *Store) Tasks(ctx context.Context, job model.JobID, state model.TaskState, afterNumber int64, limit int) ([]model.TaskRecord, error) {
+func (s *Store) Tasks(
+	ctx context.Context, job model.JobID, state model.TaskState, afterNumber int64, limit int,
+) ([]model.TaskRecord, error) {
 	const page = `job = ?1 AND number > ?2 AND +position > ` + planStart + ` ORDER BY number LIMIT ?3`
 	if state == "" {
 		return s.tasks(ctx, `WHERE `+page, job, afterNumber, limit)

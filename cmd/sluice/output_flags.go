@@ -15,13 +15,16 @@ const outputUsage = "a file that the command writes as {output} or {NAME}, and t
 // addOutputFlags adds the flags that say where results go, and when they count as current.
 func addOutputFlags(flags *pflag.FlagSet, j *model.JobSpec) {
 	flags.StringArrayVar(&j.Output, "output", nil, outputUsage)
-	flags.StringVar(&j.Stdout, "stdout", "", "a `TEMPLATE` for the file that takes what each task prints, such as 'out/{/.}.txt'")
+	flags.StringVar(&j.Stdout, "stdout", "",
+		"a `TEMPLATE` for the file that takes what each task prints, such as 'out/{/.}.txt'")
 	flags.StringVar(&j.Stderr, "stderr", "", "a `TEMPLATE` for the file that takes each task's error output")
 	flags.BoolVarP(&j.KeepOrder, "keep-order", "k", false, "print the tasks' output in the order of their files")
 	flags.StringVar(&j.JobLog, "joblog", "", "write a line for each task to this `FILE`, in the columns of GNU parallel")
-	flags.BoolVar(&j.HashInputs, "hash-inputs", false, "record the SHA-256 of each input that has no listed digest, for sluice report")
+	flags.BoolVar(&j.HashInputs, "hash-inputs", false,
+		"record the SHA-256 of each input that has no listed digest, for sluice report")
 	flags.StringArrayVar(&j.Depends, "depends", nil, "one more `FILE` or folder that counts as the run's code (repeatable)")
-	flags.BoolVar(&j.KeepDone, "keep-done", false, "take done tasks as they are, though their code has changed or their outputs are gone")
+	flags.BoolVar(&j.KeepDone, "keep-done", false,
+		"take done tasks as they are, though their code has changed or their outputs are gone")
 }
 
 // expandHomeInOutputs makes "~/" mean the user's home in those flags, even inside quotes or after "NAME=".

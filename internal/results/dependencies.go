@@ -3,17 +3,19 @@ package results
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/sluice/sluice/catalog"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/store"
 )
 
 // ErrOutdated says that a job's done tasks were run with other code or shared files than it has now,
@@ -35,7 +37,7 @@ func changedSince(recorded, current []model.Dependency) string {
 	var names []string
 	for _, now := range current {
 		differs := func(was model.Dependency) bool {
-			return was.Kind == now.Kind && was.Name == now.Name && was.Version != now.Version
+			return was.Kind == now.Kind && was.Name == now.Name && !sameVersion(was, now)
 		}
 		if !slices.ContainsFunc(recorded, differs) {
 			continue
@@ -60,7 +62,8 @@ func (o Options) checkDependencies(ctx context.Context, current []model.Dependen
 		return err
 	}
 	if change := changedSince(recorded, current); change != "" && done > 0 {
-		return o.outdated(fmt.Sprintf("%s since %s %s done", change, count(done, "task"), english.PluralWord(int(done), "was", "were")))
+		were := english.PluralWord(int(done), "was", "were")
+		return o.outdated(fmt.Sprintf("%s since %s %s done", change, count(done, "task"), were))
 	}
 	isNew := func(d model.Dependency) bool { return !slices.Contains(recorded, d) }
 	if !slices.ContainsFunc(current, isNew) {
@@ -76,11 +79,15 @@ func CheckWith(ctx context.Context, job model.Job, files map[string][]model.File
 	}
 	var current []model.Dependency
 	for _, name := range slices.Sorted(maps.Keys(files)) {
+		version, err := versionOfListed(ctx, o.Record, files[name])
+		if err != nil {
+			return err
+		}
 		current = append(current, model.Dependency{
 			Kind:     model.WithDependency,
 			Name:     name,
 			Location: model.Redact(job.With[name]),
-			Version:  versionOfListed(files[name]),
+			Version:  version,
 		})
 	}
 	summary, err := o.Record.Summary(ctx)
@@ -93,14 +100,45 @@ func CheckWith(ctx context.Context, job model.Job, files map[string][]model.File
 	return o.checkDependencies(ctx, current, summary.Tasks)
 }
 
-// versionOfListed goes by the files' revisions, which rise when a listing shows another size, time or digest.
-func versionOfListed(files []model.File) string {
-	files = slices.SortedFunc(slices.Values(files), func(a, b model.File) int { return cmp.Compare(a.ID, b.ID) })
-	var text strings.Builder
-	for _, f := range files {
-		fmt.Fprintln(&text, f.ID, f.Revision)
+// A listedFile is what a listing says of a shared file. The version of a placeholder is a JSON array of them.
+type listedFile struct {
+	Path     string       `json:"path"`
+	Size     int64        `json:"size"`
+	Digest   model.Digest `json:"digest,omitempty"`
+	Tag      string       `json:"tag,omitempty"`
+	Modified time.Time    `json:"modified,omitzero"`
+}
+
+func (f listedFile) record() *store.FileRecord {
+	return &store.FileRecord{File: model.File{Size: model.Bytes(f.Size), Digest: f.Digest, Modified: f.Modified}, Tag: f.Tag}
+}
+
+func versionOfListed(ctx context.Context, record store.Results, files []model.File) (string, error) {
+	tags, err := record.Tags(ctx, files)
+	if err != nil {
+		return "", err
 	}
-	return fmt.Sprintf("listing:%.8x", sha256.Sum256([]byte(text.String())))
+	listed := make([]listedFile, len(files))
+	for i, f := range files {
+		listed[i] = listedFile{Path: f.Path, Size: int64(f.Size), Digest: f.Digest, Tag: tags[f.ID], Modified: f.Modified}
+	}
+	slices.SortFunc(listed, func(a, b listedFile) int { return cmp.Compare(a.Path, b.Path) })
+	version, err := json.Marshal(listed)
+	return string(version), err
+}
+
+// sameVersion judges shared files as the catalog does inputs, since two listings of one file may be more or less precise.
+func sameVersion(a, b model.Dependency) bool {
+	if a.Version == b.Version || a.Kind != model.WithDependency {
+		return a.Version == b.Version
+	}
+	var filesA, filesB []listedFile
+	if json.Unmarshal([]byte(a.Version), &filesA) != nil || json.Unmarshal([]byte(b.Version), &filesB) != nil {
+		return false
+	}
+	return slices.EqualFunc(filesA, filesB, func(a, b listedFile) bool {
+		return a.Path == b.Path && !catalog.Differ(a.record(), b.record())
+	})
 }
 
 func count(n int64, noun string) string {

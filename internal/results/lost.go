@@ -74,13 +74,15 @@ func (f *Findings) findLostOutputs(ctx context.Context) ([]int64, error) {
 	}
 
 	if firstRewritten.task != 0 && !f.options.Retried {
-		return nil, f.options.outdated(fmt.Sprintf("%q has been changed since task %d wrote it", firstRewritten.path, firstRewritten.task))
+		change := fmt.Sprintf("%q has been changed since task %d wrote it", firstRewritten.path, firstRewritten.task)
+		return nil, f.options.outdated(change)
 	}
 	if err := c.uploadErr.Load(); err != nil {
 		f.notice("could not check that what done tasks uploaded is still there: %v", *err)
 	}
 	if len(lost) > 0 {
-		f.notice("running %s again whose output is gone or cut short, such as %q", count(int64(len(lost)), "done task"), firstLost.path)
+		f.notice("running %s again whose output is gone or cut short, such as %q",
+			count(int64(len(lost)), "done task"), firstLost.path)
 	}
 	return lost, nil
 }

@@ -94,6 +94,16 @@ func TestChangedCodeStopsARunThatHasResults(t *testing.T) {
 	}
 }
 
+func TestSharedFilesThatPassBetweenRunsHaveNotChanged(t *testing.T) {
+	p := newProject(t, 2, sluice.Job{Shell: "cat {ref}", With: map[string]string{"ref": "ref"}})
+	p.write("ref", "reference")
+	another := func(r *sluice.Request) { r.Job.Shell += "; true" }
+	p.run("1", first(1))
+	p.run("1", first(1), another)
+	p.run("2")
+	p.run("2", another)
+}
+
 func TestCodeMayChangeWhileThereAreNoResults(t *testing.T) {
 	p := newProject(t, 2, sluice.Job{Shell: "./tool {}", Stdout: "out/{/}"})
 	p.write("tool", "#!/bin/sh\nfalse\n")

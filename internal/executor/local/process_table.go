@@ -123,9 +123,12 @@ func (t *processTable) expand(groups map[int]bool, chosen []processInfo) (member
 	for _, p := range chosen {
 		addGroupOf(p)
 	}
-	for i := 0; i < len(members); i++ { // members grows on the way
-		for _, child := range t.byParent[members[i].pid] {
-			if child.session == members[i].session {
+	// Members grows on the way, which a range over it would miss.
+	for visited := 0; visited < len(members); {
+		parent := members[visited]
+		visited++
+		for _, child := range t.byParent[parent.pid] {
+			if child.session == parent.session {
 				addGroupOf(child)
 			}
 		}
