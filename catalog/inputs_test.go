@@ -175,7 +175,8 @@ func TestSidecars(t *testing.T) {
 }
 
 func TestDirectoriesAsInputs(t *testing.T) {
-	files := []string{"z/a.zarr/zarr.json", "z/a.zarr/v/0", "z/a.zarr/v/1", "z/b.zarr/zarr.json", "z/c.zarr.txt", "z/more/d.zarr/x"}
+	files := []string{"z/a.zarr/.zgroup", "z/a.zarr/v/.zarray", "z/a.zarr/v/.zattrs", "z/b.zarr/zarr.json",
+		"z/c.zarr.txt", "z/more/d.zarr/x"}
 	onEachServer(t, files, func(t *testing.T, url, dir string) {
 		withDirs := func(sources ...string) *site {
 			s := newSite(t).sources(sources...)

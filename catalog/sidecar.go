@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/transfer/remote"
 )
 
 // suffixes are the endings of sidecars' names.
@@ -166,8 +165,7 @@ func (j *sidecarJoiner) find(ctx context.Context, r *row, f *listedFile, suffix 
 	for _, p := range paths {
 		beside := at.sibling(path.Base(p))
 		e, err := j.remote.Stat(ctx, beside.url())
-		// A store that may not be listed refuses a missing name as it would a private one.
-		if remote.Is(err, remote.Missing) || remote.Is(err, remote.Forbidden) || err == nil && e.Dir {
+		if isAbsent(e, err) {
 			continue
 		}
 		if err != nil {

@@ -103,6 +103,8 @@ type walkNode struct {
 	expanded bool
 	// listAsGiven says that the server gave this URL, so that it needs no final slash.
 	listAsGiven bool
+	// isZarrGroup is settled before entries is closed, and inZarrGroup is that of the parent.
+	isZarrGroup, inZarrGroup bool
 
 	// candidate is the source as one name, if it has yet to be told from a directory or a pattern.
 	candidate model.URL
@@ -202,6 +204,9 @@ func (w *walker) request(ctx context.Context, n *walkNode) error {
 	if n.listAsGiven {
 		dir = n.at
 	}
+	if n.mayHideZarrFiles() {
+		return w.listWithZarrFiles(ctx, n, dir)
+	}
 	return w.remote.List(ctx, dir.url(), n.entries.put)
 }
 
@@ -298,7 +303,7 @@ func (w *walker) subdirectories(n *walkNode, dirs []remote.Entry, ancestors []ui
 		sub := &walkNode{
 			source: n.source, at: n.child(e), listAsGiven: e.URL != "",
 			prefix: n.prefix, path: path.Join(n.path, e.Name),
-			pattern: n.pattern, wholeDir: n.wholeDir, ancestors: ancestors,
+			pattern: n.pattern, wholeDir: n.wholeDir, inZarrGroup: n.isZarrGroup, ancestors: ancestors,
 		}
 		fullPath := path.Join(sub.prefix, sub.path)
 		if n.pattern.matches(sub.path, true) {
