@@ -26,8 +26,8 @@ type Task struct {
 	Scratch func() (string, error)
 }
 
-// Path is the staged copy of the task's first file.
-func (t Task) Path() string { return t.Paths[0] }
+// Path is the staged copy of the task's first input, which is a file or, with Dirs, a directory.
+func (t Task) Path() string { return t.Operands()[0].Staged(t.Paths) }
 
 // Each calls process for every task of a request, on as many goroutines as the job or the site has slots.
 // An error fails that task, at the cost of one of the job's retries. The result is as for Run.

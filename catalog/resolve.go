@@ -104,6 +104,11 @@ func (s *resolver) file(ctx context.Context, written lists.File) (listedFile, er
 		f = newListedFile(split(urls[0]).name(), written.Size, urls...)
 		f.nameAfterURL()
 	}
+	// A list of failed tasks hides secrets. Where one selects the file, every such row would be the same.
+	if strings.Contains(f.forms.lasting, "=REDACTED") {
+		return listedFile{}, fmt.Errorf("%s lacks the value that selects its file: take the URL from the first list",
+			lists.Quote(written.Locations[0]))
+	}
 	f.Declared, f.Digest = written.Exact, written.Digest
 	f.Role = written.Role
 	// A table may give a directory a size, but only a file has a digest or needs a query.

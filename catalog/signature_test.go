@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 )
 
@@ -145,4 +147,35 @@ func TestFilesGetTheNamesThatTheirURLsHold(t *testing.T) {
 		"b/s1/reads.fq?X-Amz-Signature=1", "b/s2/reads.fq?X-Amz-Signature=1",
 	)...).plan().wantPending("obs1/x01.fits", "data/y.nc4", "mast:TESS/z.fits", "d/w.h5", "records/77/files/x04.fits",
 		"up.nc", "a.nc", "search", "b/s1/reads.fq", "b/s2/reads.fq")
+}
+
+func TestServersAreAskedForNamesOnceAndOnlyIfTheyGiveThem(t *testing.T) {
+	server := testbed.Nginx(t, `location = /get { add_header Content-Disposition 'attachment; filename="$arg_id.fits"'; return 200 x; }`,
+		`location ~ /download$ { add_header Content-Disposition 'attachment; filename="data.tar.gz"'; return 200 x; }`)
+	s := newSite(t)
+	counter := &statCounter{Remote: s.remote}
+	s.remote = counter
+	s.dataset.Exclude = []string{"c.fits"}
+	s.list(server.URL+"get?id=a", server.URL+"plain.txt", server.URL+"get?id=b", server.URL+"get?id=c",
+		server.URL+"files/1/download", server.URL+"files/2/download")
+	names := each(s.plan().pending(), paths)
+	if len(names) != 5 || !slices.Equal(names[:4], []string{"a.fits", "plain.txt", "b.fits", "files/1/data.tar.gz"}) ||
+		!strings.HasPrefix(names[4], "files/2/data-") || !strings.HasSuffix(names[4], ".tar.gz") {
+		t.Errorf("the files are called %q", names)
+	}
+	s.restart(nil)
+	if asked := counter.during(func() { s.plan().wantPending(names...) }); asked != 1 {
+		t.Errorf("the next run asked about %d files, want only the one that was left out", asked)
+	}
+
+	if asked := counter.during(func() { s.list(numbered("http://h/get?id=%d", 50)...).plan() }); asked != 1 {
+		t.Errorf("a server that gives no names was asked %d times", asked)
+	}
+	s.dataset.Lists, s.dataset.Sources = nil, []string{server.URL + "get?id={8..9}"}
+	s.plan().wantPending("8.fits", "9.fits")
+}
+
+func TestAHiddenKeyIsNotTakenForAFile(t *testing.T) {
+	hidden := model.Redact("http://h/download?key=a.nc")
+	newSite(t).list(hidden, hidden).plan().wantPending().wantFailed("line 1: ", "line 2: ")
 }
