@@ -254,3 +254,13 @@ func TestALongShuffleHasEachFileOnceInTheOrderOfItsKey(t *testing.T) {
 	})
 	s.plan().wantPending(names...)
 }
+
+// BenchmarkListAndPlan is for profiling. The figures in the manual come from sluice-bench.
+func BenchmarkListAndPlan(b *testing.B) {
+	urls := numbered("http://h/survey/frame-%08d.fits", 200_000)
+	for b.Loop() {
+		s := newSite(b).list(urls...)
+		_, err := s.try(b.Context(), true, nil)
+		s.must(err)
+	}
+}

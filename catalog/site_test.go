@@ -46,19 +46,29 @@ func (r loopbackOnly) Stat(ctx context.Context, u model.URL) (remote.Entry, erro
 
 func newSite(t testing.TB) *site {
 	t.Helper()
-	journal, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "sluice.db"), store.Options{})
+	s := openSite(t, filepath.Join(t.TempDir(), model.JournalFile))
+	s.job.Command = []string{"cat"}
+	var err error
+	s.dataset.ID, err = s.store.SaveDataset(t.Context(), s.dataset)
+	s.must(err)
+	s.job.ID, err = s.store.SaveJob(t.Context(), store.JobRecord{Job: s.job, State: model.JobRunning})
+	s.must(err)
+	return s
+}
+
+// openSite leaves the dataset and the job to the caller.
+func openSite(t testing.TB, journalPath string) *site {
+	t.Helper()
+	journal, err := store.Open(t.Context(), journalPath, store.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	pool := transfer.NewPool(transfer.Config{Dialer: func(string) remote.Dialer { return protocols.New(remote.Options{}) }})
-	t.Cleanup(func() { pool.Close(); _ = journal.Close() })
-	s := &site{t: t, dir: t.TempDir(), store: journal, catalog: New(journal, nil), remote: loopbackOnly{pool.Client("")}}
-	s.job.Command = []string{"cat"}
-	s.dataset.ID, err = journal.SaveDataset(t.Context(), s.dataset)
-	s.must(err)
-	s.job.ID, err = journal.SaveJob(t.Context(), store.JobRecord{Job: s.job, State: model.JobRunning})
-	s.must(err)
-	return s
+	t.Cleanup(func() {
+		pool.Close()
+		_ = journal.Close()
+	})
+	return &site{t: t, dir: t.TempDir(), store: journal, catalog: New(journal, nil), remote: loopbackOnly{pool.Client("")}}
 }
 
 func (s *site) must(err error) {

@@ -81,10 +81,12 @@ func TestCapsEndARun(t *testing.T) {
 	}
 }
 
+// Every file is listed and remembered, and a hundredth of them are processed, which keeps the test short.
 func TestFollowingStaysUnderTheMemoryCap(t *testing.T) {
 	t.Parallel()
+	testbed.Slow(t)
 	u := newUser(t)
-	u.write("in/a", "")
-	u.start("run", "in", "--follow", "--settle", "10ms", "--", "touch", "done", "{scratch}/x").capMemory()
-	u.awaitFile("done")
+	u.write("in/.keep", "")
+	p := u.start("run", "in", "--follow", "--settle", "100ms", "--shard", "1/100", "--", "true").capMemory()
+	passWaves(u, p, 3, 10_000, func(_ int, done func() bool) { testbed.Await(t, "the wave has been processed", done) })
 }

@@ -10,6 +10,7 @@ import (
 
 	processes "github.com/shirou/gopsutil/v3/process"
 
+	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/store"
@@ -33,46 +34,50 @@ func (p *process) peakWhile(done func() bool) (peak float64) {
 // files that pass through a directory. Every file is listed and remembered,
 // and a fiftieth are processed, which keeps the benchmark short.
 func BenchmarkFollow(b *testing.B) {
-	const waves, wave = 50, 10_000
+	const waves, filesPerWave = 50, 10_000
 	for b.Loop() {
 		u := newUser(b)
 		u.write("in/.keep", "")
 		p := u.start("run", "in", "--follow", "--settle", "100ms", "--shard", "1/50", "--batch", "10", "--", "true")
-		testbed.Await(b, "the run has begun", func() bool { return strings.Contains(p.stderr.String(), "done already") })
-		journal := openJournal(b, u.path(".sluice"))
 		var peak float64
-		for n := 1; n <= waves; n++ {
-			dir := u.path(fmt.Sprint("in/", n))
-			u.write(fmt.Sprintf("in/%d/0", n), "")
-			for i := 1; i < wave; i++ {
-				if err := os.Link(dir+"/0", fmt.Sprint(dir, "/", i)); err != nil {
-					b.Fatal(err)
-				}
-			}
-			peak = max(peak, p.peakWhile(func() bool {
-				listing, err := journal.Listing(b.Context(), 1)
-				jobs, _ := journal.Jobs(b.Context())
-				return err == nil && listing.Files == int64(n*wave) && len(jobs) == 1 && jobs[0].Tasks.Left() == 0
-			}))
-			if err := os.RemoveAll(u.path(fmt.Sprint("in/", n-2))); err != nil {
-				b.Fatal(err)
-			}
-			if n%(waves/5) == 0 {
-				b.ReportMetric(peak, fmt.Sprintf("MB-by-%dk-files", n*wave/1000))
+		passWaves(u, p, waves, filesPerWave, func(wave int, done func() bool) {
+			peak = max(peak, p.peakWhile(done))
+			if wave%(waves/5) == 0 {
+				b.ReportMetric(peak, fmt.Sprintf("MB-by-%dk-files", wave*filesPerWave/1000))
 				peak = 0
 			}
-		}
+		})
 		p.signal(syscall.SIGTERM)
 		p.wait(exitInterrupted)
 	}
 }
 
-// openJournal looks into the journal of a run that is under way.
-func openJournal(b *testing.B, dir string) *store.Store {
-	journal, err := store.Open(b.Context(), dir+"/"+model.JournalFile, store.Options{})
+// passWaves puts waves of files into the directory "in", which p follows, and removes each two waves later.
+// After adding each it calls await, which returns once done does. That is when all are listed and no task is left.
+func passWaves(u *user, p *process, waves, filesPerWave int, await func(wave int, done func() bool)) {
+	t := u.t
+	testbed.Await(t, "the run has begun", func() bool { return strings.Contains(p.stderr.String(), "done already") })
+	journal, err := store.Open(t.Context(), u.path(sluice.DefaultDir+"/"+model.JournalFile), store.Options{})
 	if err != nil {
-		b.Fatal(err)
+		t.Fatal(err)
 	}
-	b.Cleanup(func() { _ = journal.Close() })
-	return journal
+	defer journal.Close()
+	for wave := 1; wave <= waves; wave++ {
+		dir := u.path(fmt.Sprint("in/", wave))
+		u.write(fmt.Sprintf("in/%d/0", wave), "")
+		for i := 1; i < filesPerWave; i++ {
+			if err := os.Link(dir+"/0", fmt.Sprint(dir, "/", i)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		await(wave, func() bool {
+			listing, err := journal.Listing(t.Context(), 1)
+			jobs, _ := journal.Jobs(t.Context())
+			allListed := err == nil && listing.Files == int64(wave*filesPerWave)
+			return allListed && len(jobs) == 1 && jobs[0].Tasks.Done > 0 && jobs[0].Tasks.Left() == 0
+		})
+		if err := os.RemoveAll(u.path(fmt.Sprint("in/", wave-2))); err != nil {
+			t.Fatal(err)
+		}
+	}
 }

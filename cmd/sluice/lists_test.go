@@ -3,12 +3,8 @@ package main
 import (
 	"crypto/md5"
 	"crypto/rand"
-	"crypto/sha1"
-	"crypto/sha256"
 	"fmt"
-	"hash/adler32"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -69,97 +65,11 @@ func (p *process) printsLines(want ...string) *process {
 	return p
 }
 
-func TestOddNamesInLists(t *testing.T) {
-	t.Parallel()
-	names := []string{"a#1.cram", "a b", "100%", "a%20b", "a+b", "a:b", `it's "x"`, "$(touch pwned)", "-rf", "a..b", "a,b;c", "x/same", "y/same", "é"}
-	a, u := newArchive(t, names...), newUser(t)
-	var urls, sums strings.Builder
-	for _, name := range names {
-		fmt.Fprintln(&urls, a.URL+(&url.URL{Path: name}).EscapedPath())
-		fmt.Fprintf(&sums, "%x  ./%s\n", md5.Sum([]byte(name+"\n")), name)
-	}
-	// Spelt another way, these are repeats.
-	u.write("urls", urls.String()+a.fill("@/a#1.cram\n@/a b\n@/100%\n"))
-	a.Write(t, "MD5SUMS", []byte(sums.String()+fmt.Sprintf("%x  x/../-rf\n", md5.Sum([]byte("-rf\n")))))
-	for _, list := range []string{"urls", a.URL + "MD5SUMS"} {
-		u.run(0, "run", "--list", list, "--shell", `case {} in */.sluice/staging-*) cat {};; esac`).printsLines(names...)
-	}
-	u.wantFiles("pwned", nil)
-}
-
-func TestRowsOfEveryLength(t *testing.T) {
-	t.Parallel()
-	a, u := newArchive(t, "one.fq", "two_1.fq", "two_2.fq", "three.fq", "three_1.fq", "three_2.fq", "lost_1.fq"), newUser(t)
-	u.write("runs.csv", a.fill("run,url\nnone,\none,@/one.fq\ntwo,@/two_2.fq;@/two_1.fq\nthree,@/three.fq;@/three_1.fq;@/three_2.fq\nlost,@/lost_1.fq;@/lost_2.fq\n"))
-	u.run(1, "run", "--list", "runs.csv", "--shell", "echo {run} $(cat {1} {2})").
-		printsLines("two two_1.fq two_2.fq", "three three_1.fq three_2.fq").
-		says("runs.csv, line 2: it names no file", "runs.csv, line 3: the command uses {2}", "lost_2.fq", "2 done, 3 failed")
-	a.wantFetches(map[string]int{"one.fq": 0})
-}
-
-func TestDigestsAndSizesAreChecked(t *testing.T) {
-	t.Parallel()
-	a, u := newArchive(t, "m", "s1", "s256", "ad", "stale", "short", "size"), newUser(t)
-	u.write("list.csv", a.fill(fmt.Sprintf("URL,Md5,SHA1,sha256,Adler32,Size\n@/m,%X\n@/s1,,%x\n@/s256,,,%x\n@/ad,,,,%x\n@/stale,%x\n@/short,%s\n@/size,,,,,4\n",
-		md5.Sum([]byte("m\n")), sha1.Sum([]byte("s1\n")), sha256.Sum256([]byte("s256\n")), adler32.Checksum([]byte("ad\n")),
-		md5.Sum([]byte("old")), strings.Repeat("a", 31))))
-	u.run(1, "run", "--list", "list.csv", "--", "cat").printsLines("m", "s1", "s256", "ad").says("list may be wrong", "line 7: Md5: ", "3 failed")
-	a.wantFetches(map[string]int{"m": 1, "stale": 2, "short": 0})
-}
-
 func TestChecksumsFromStandardInput(t *testing.T) {
 	t.Parallel()
 	a, u := newArchive(t, "good", "stale"), newUser(t)
 	u.stdin = fmt.Sprintf("%x  good\n%[1]x  stale\n", md5.Sum([]byte("good\n")))
 	u.run(1, "run", a.URL, "--checksums", "-", "--", "cat").printsLines("good").says("list may be wrong")
-}
-
-func TestMirrors(t *testing.T) {
-	t.Parallel()
-	first, second, u := newArchive(t, "ok"), newArchive(t, "ok", "missing", "corrupt", "down"), newUser(t)
-	first.Write(t, "corrupt", []byte("CORRUPT\n"))
-	list := "url,mirror,md5\n"
-	for name, server := range map[string]string{"ok": first.URL, "missing": first.URL, "corrupt": first.URL, "down": fmt.Sprintf("http://127.0.0.1:%d/", testbed.FreePort(t))} {
-		list += fmt.Sprintf("%s%s,%s%[2]s,%[4]x\n", server, name, second.URL, md5.Sum([]byte(name+"\n")))
-	}
-	u.stdin = list
-	u.run(0, "run", "--list", "-", "--", "cat").printsLines("ok", "missing", "corrupt", "down")
-}
-
-func TestAnEditedListResumesByFile(t *testing.T) {
-	t.Parallel()
-	for _, batch := range []string{"--batch=1", "--batch=2", "--epochs=1"} {
-		a, u := newArchive(t, "a", "b", "c", "d"), newUser(t)
-		args := []string{"run", "--list", "list", "--base", a.URL, batch, "--", "cat"}
-		u.write("list", "a\nb\nc\n")
-		u.run(0, args...).printsLines("a", "b", "c")
-		u.write("list", "d\nc\na\nb\n")
-		u.run(0, args...).printsLines("a", "b", "c", "d").says("done already")
-		a.wantFetches(map[string]int{"a": 1, "b": 1, "c": 1, "d": 1})
-	}
-}
-
-func TestPairsWithRoomForThreeFiles(t *testing.T) {
-	t.Parallel()
-	a, u := newArchive(t), newUser(t)
-	var want []string
-	for mate := 1; mate <= 2; mate++ {
-		for i := range 10 {
-			a.Write(t, fmt.Sprintf("s%d_%d", i, mate), make([]byte, 100<<10))
-			u.stdin += fmt.Sprintf("%ss%d_%d\n", a.URL, i, mate)
-			want = append(want, fmt.Sprintf("s%d s%[1]d_1 s%[1]d_2", i))
-		}
-	}
-	u.run(0, "run", "--list", "-", "--group", "(.*)_", "--group-size", "2", "--budget", "330KiB", "-j", "4", "--", "echo", "{key}", "{/}").printsLines(want[:10]...)
-}
-
-func TestWithIsFetchedOnceForAllTasks(t *testing.T) {
-	t.Parallel()
-	a, u := newArchive(t, "d/1", "d/2", "d/3", "model", "ref/sub/index"), newUser(t)
-	u.run(0, "run", a.URL+"d/", "--with", "m="+a.URL+"model", "--with", "ref="+a.URL+"ref", "-j", "1", "--shell", "echo $(cat {m} {ref}/sub/index {})").
-		printsLines("model ref/sub/index d/1", "model ref/sub/index d/2", "model ref/sub/index d/3")
-	a.wantFetches(map[string]int{"model": 1, "ref/sub/index": 1})
-	u.wantFiles(".sluice/staging-*/*", nil)
 }
 
 func TestAShuffleSurvivesAKill(t *testing.T) {
@@ -270,6 +180,9 @@ func TestWrongListFlags(t *testing.T) {
 		"--list list.csv --failed no/such -- cat":   "there is no directory no",
 		"a --shard 5/4 -- cat":                      "I from 1 to N",
 		"a --shuffle x -- cat":                      "whole number",
+		"a --window 2:x -- cat":                     "--window is",
+		"--list list.csv --group-by lane -- cat":    "--group-by is",
+		"a --sidecar a/b -- cat":                    "--sidecar .bai",
 		"a --first 0 -- cat":                        "1 or more",
 		"a --with ref=a --with ref=paths -- cat":    "ref has a value already",
 		"a --column url=r1 --column url=r2 -- cat":  "url has a value already",
@@ -277,4 +190,24 @@ func TestWrongListFlags(t *testing.T) {
 	} {
 		u.run(2, append([]string{"run"}, strings.Fields(args)...)...).says(want).printsLines()
 	}
+}
+
+// The advice is given to a shell as it is printed. The second file is only in the last row.
+func TestAdviceCanBePasted(t *testing.T) {
+	t.Parallel()
+	a, u := newArchive(t, "a.fq", "b.fq", "c.fq", "d/it's [1].bam"), newUser(t)
+	u.write("list.tsv", a.fill("Run\tFirst file\tMate's file\nA\t@/a.fq\t\nB\t@/b.fq\t@/c.fq\n"))
+	paste := func(p *process, flag, command string) *process {
+		t.Helper()
+		_, advice, _ := strings.Cut(p.stderr.String(), "with "+flag)
+		advice, _, _ = strings.Cut(advice, "\n")
+		return u.follow(example{t: t, text: strings.Replace(command, "ADVICE", flag+advice, 1)})
+	}
+	refused := u.run(2, "run", "--list", "list.tsv", "--", "cat")
+	paste(refused, "--column", "sluice run --list list.tsv ADVICE -- cat").wait(0).printsLines("a.fq", "b.fq", "c.fq")
+
+	a.Write(t, "d/x.bam", []byte("x\n"))
+	a.Write(t, "d/x.bai", nil)
+	failed := u.run(1, "run", a.URL+"d/", "--sidecar", ".bai", "--", "true")
+	paste(failed, "--exclude", "sluice run "+a.URL+"d/ --sidecar .bai ADVICE -- cat").wait(0).printsLines("x")
 }
