@@ -7,6 +7,9 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -22,6 +25,11 @@ func TestRecipes(t *testing.T) {
 		"Climate model output from ESGF":   cookESGF,
 		"Two gravitational-wave detectors": cookDetectors,
 		"A mirror with a checksum file":    cookMirror,
+		"A BAM file with its index":        cookBAM,
+		"A Zarr store":                     cookZarr,
+		"A moving window":                  cookWindow,
+		"A sample sheet":                   cookSampleSheet,
+		"A download script":                cookScript,
 		"An instrument's directory":        cookInstrument,
 	})
 }
@@ -155,4 +163,99 @@ func cookInstrument(t *testing.T, u *user, recipe []example) {
 		p.wait(130)
 	}
 	u.wantFiles("calls", map[string]string{"calls": "f1.fits\nf2.fits\n"})
+}
+
+// runTool runs a real program in the user's directory.
+func (u *user) runTool(program string, args ...string) {
+	u.t.Helper()
+	u.startProgram(testbed.Program(u.t, program), args, func(*exec.Cmd) {}).wait(0)
+}
+
+// A query by region fails unless samtools finds the index beside the file.
+func cookBAM(t *testing.T, u *user, recipe []example) {
+	web := testbed.Nginx(t)
+	for sample, tc := range map[string]struct {
+		reads int
+		index string
+	}{"a": {1, "a.bam.bai"}, "b": {3, "b.bai"}} {
+		sam := "@SQ\tSN:chr20\tLN:9000000\n"
+		for i := range tc.reads {
+			sam += fmt.Sprintf("in%d\t0\tchr20\t%d\t60\t4M\t*\t0\t0\tACGT\t*\n", i, 1_500_000+i)
+		}
+		u.write(sample+".sam", sam+"out\t0\tchr20\t5000000\t60\t4M\t*\t0\t0\tACGT\t*\n")
+		u.runTool("samtools", "view", "-o", sample+".bam", sample+".sam")
+		u.runTool("samtools", "index", sample+".bam", tc.index)
+		for _, name := range []string{sample + ".bam", tc.index} {
+			web.Write(t, "alignments/"+name, []byte(u.read(name)))
+		}
+	}
+	u.follow(recipe[0].at(web.URL)).wait(0)
+	u.wantFiles("counts/*", map[string]string{"counts/a.txt": "1\n", "counts/b.txt": "3\n"})
+}
+
+// Zarr reads a chunk that is missing as zeros, so the means are right only if every file is in its place.
+func cookZarr(t *testing.T, u *user, recipe []example) {
+	const python = "/usr/bin/python3" // the one that the system's packages are for
+	if exec.Command(python, "-c", "import importlib.util as u; assert u.find_spec('zarr')").Run() != nil {
+		testbed.Unavailable(t, "zarr")
+	}
+	web := testbed.Nginx(t) // whose index pages leave out .zgroup and .zarray
+	u.runTool(python, "-c", `import zarr
+for year in (2020, 2021):
+    group = zarr.open_group(f"made/{year}.zarr", mode="w")
+    group.create_dataset("tas", shape=(4, 4), chunks=(2, 2), dtype="i4", fill_value=0)[:] = year`)
+	made := os.DirFS(u.path("made"))
+	err := fs.WalkDir(made, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			web.Write(t, "era5/"+name, []byte(u.read("made/"+name)))
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	u.write("mean.py", recipe[1].text)
+	u.follow(recipe[0].at(web.URL).with("python3", python)).wait(0)
+	u.wantFiles("means/*", map[string]string{"means/2020.txt": "2020.0\n", "means/2021.txt": "2021.0\n"})
+}
+
+func cookWindow(t *testing.T, u *user, recipe []example) {
+	a := newArchive(t)
+	fetches := map[string]int{}
+	for day := 1; day <= 31; day++ {
+		name := fmt.Sprintf("sst/2026-01-%02d.nc", day)
+		a.Write(t, name, fmt.Append(nil, day, " "))
+		fetches[name] = 1
+	}
+	want := map[string]string{}
+	for day := 2; day <= 30; day++ {
+		want[fmt.Sprintf("smooth/2026-01-%02d.nc", day)] = fmt.Sprint(day-1, day, day+1, " ")
+	}
+	u.program("ncra", `cat "$1" "$2" "$3" > "$4"`)
+	u.follow(recipe[0].at(a.URL)).wait(0)
+	u.wantFiles("smooth/*", want)
+	a.wantFetches(fetches)
+}
+
+func cookSampleSheet(t *testing.T, u *user, recipe []example) {
+	a := newArchive(t, "A_L1_R1.fq.gz", "A_L1_R2.fq.gz", "A_L2_R1.fq.gz", "A_L2_R2.fq.gz", "B_L1_R1.fq.gz", "B_L1_R2.fq.gz")
+	u.write("samplesheet.csv", recipe[0].at(a.URL).text)
+	// It writes its arguments to the last, with each file's contents in place of its path.
+	u.program("salmon", `for last; do :; done
+words=$(for word; do if [ -f "$word" ]; then cat "$word"; elif [ "$word" != "$last" ]; then printf '%s\n' "$word"; fi; done)
+echo $words > "$last"`)
+	u.follow(recipe[1]).wait(0)
+	u.wantFiles("quant/*", map[string]string{
+		"quant/A": "quant -i index -l A -1 A_L1_R1.fq.gz A_L2_R1.fq.gz -2 A_L1_R2.fq.gz A_L2_R2.fq.gz -o\n",
+		"quant/B": "quant -i index -l A -1 B_L1_R1.fq.gz -2 B_L1_R2.fq.gz -o\n",
+	})
+}
+
+func cookScript(t *testing.T, u *user, recipe []example) {
+	web := testbed.Nginx(t, `location /file { return 200 $arg_id; }`)
+	u.write("download.sh", recipe[0].at(web.URL).text+"touch was-run\n")
+	u.program("reduce", `cat "$1"`)
+	u.follow(recipe[1]).wait(0)
+	u.wantFiles("curves/*", map[string]string{"curves/star-101.csv": "101", "curves/star-102.csv": "102"})
+	u.wantFiles("was-run", nil)
 }
