@@ -21,6 +21,13 @@ var errEnough = errors.New("the listing was stopped")
 
 // StatObject implements remote.ObjectStore.
 func (c *conn) StatObject(ctx context.Context, u *url.URL) (remote.Entry, error) {
+	if c.isKnownFree(ctx, key(u)) {
+		return remote.Entry{}, remote.Errorf(remote.Missing, "no such key")
+	}
+	return c.statKey(ctx, u)
+}
+
+func (c *conn) statKey(ctx context.Context, u *url.URL) (remote.Entry, error) {
 	object, err := c.head(ctx, u, 0)
 	return fileEntry(baseName(u), object), err
 }
@@ -34,7 +41,7 @@ func baseName(u *url.URL) string {
 func (c *conn) Stat(ctx context.Context, u *url.URL) (remote.Entry, error) {
 	var objectErr error
 	if key(u) != "" && !strings.HasSuffix(u.Path, "/") {
-		entry, err := c.StatObject(ctx, u)
+		entry, err := c.statKey(ctx, u)
 		if !remote.Is(err, remote.Missing) && !remote.Is(err, remote.Unauthorized) && !remote.Is(err, remote.Unusable) {
 			return entry, err
 		}

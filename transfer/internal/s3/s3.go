@@ -43,6 +43,12 @@ type bucket struct {
 	extras remote.Extras
 	// lacksChecksums says that a small object was found to have no digest of any kind.
 	lacksChecksums atomic.Bool
+
+	// smallPuts counts the small objects that have been created under a condition.
+	smallPuts atomic.Int64
+	// enforcesConditions says that it has refused to replace an object. Some stores ignore the condition.
+	enforcesConditions atomic.Bool
+	names              takenNames
 }
 
 // New serves the scheme s3.

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -60,6 +61,7 @@ func TestAgainstMinIO(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, testbed.S3Server){
 		"every object comes with its digest":         everyObjectComesWithItsDigest,
 		"a store without conditions takes uploads":   aStoreWithoutConditionsTakesUploads,
+		"many uploads need no lookup each":           manyUploadsNeedNoLookupEach,
 		"a requester pays only by consent":           aRequesterPaysOnlyByConsent,
 		"expired keys are awaited, even on HEAD":     expiredKeysAreAwaitedEvenOnHEAD,
 		"a source of keys that fails is awaited":     aSourceOfKeysThatFailsIsAwaited,
@@ -167,5 +169,39 @@ func anUploadKeepsItsTime(t *testing.T, s testbed.S3Server) {
 	stored, err := s.Client.StatObject(t.Context(), testbed.S3Bucket, "dated", minio.StatObjectOptions{})
 	if got := stored.Metadata.Get("X-Amz-Meta-Mtime"); got != "1000000000" {
 		t.Errorf("its time is %q, %v", got, err)
+	}
+}
+
+func manyUploadsNeedNoLookupEach(t *testing.T, s testbed.S3Server) {
+	const uploads = 60
+	for dir, enforces := range map[string]bool{"strict/": true, "lax/": false} {
+		var lookups atomic.Int32
+		environment(t, behind(t, s, func(r *http.Request) (int, string) {
+			if r.Method == http.MethodHead {
+				lookups.Add(1)
+			}
+			if r.Header.Get("If-None-Match") != "" && !enforces {
+				return http.StatusOK, ""
+			}
+			return 0, ""
+		})...)
+		s.Write(t, dir+"old", nil)
+		c := dial(t, remote.Options{})
+		isFree := func(name string) bool {
+			_, err := c.StatObject(t.Context(), object(dir+name))
+			return remote.Is(err, remote.Missing)
+		}
+		for i := range uploads {
+			if !isFree(fmt.Sprint(i)) {
+				t.Fatalf("%s%d is said to be taken", dir, i)
+			}
+			must(t, c.Put(t.Context(), object(fmt.Sprint(dir, i)), text("data"), remote.WriteOptions{}))
+		}
+		if n := lookups.Load(); enforces != (n < uploads/2) {
+			t.Errorf("%s took %d lookups", dir, n)
+		}
+		if isFree("old") || enforces && (isFree("0") || isFree(fmt.Sprint(uploads-1))) {
+			t.Errorf("a name in %s is said to be free", dir)
+		}
 	}
 }

@@ -17,6 +17,12 @@ import (
 // seconds since 1970, since S3 sets Last-Modified itself. rclone and s3fs read it too.
 const modTimeKey = "Mtime"
 
+// After putsBeforeTest objects below smallObject, a bucket is tested for whether it enforces conditions.
+const (
+	smallObject    = 1 << 20
+	putsBeforeTest = 8
+)
+
 // write makes a request that creates an object.
 func (c *conn) write(ctx context.Context, options remote.WriteOptions, request func(minio.PutObjectOptions) error) error {
 	var wanted remote.Extra
@@ -41,10 +47,18 @@ func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, o
 	if err != nil {
 		return err
 	}
-	return c.write(ctx, options, func(put minio.PutObjectOptions) error {
+	put := func(put minio.PutObjectOptions) error {
 		_, err := c.client.PutObject(ctx, c.bucket.name, key(u), fromStart(content), content.Size(), sum, "", put)
 		return err
-	})
+	}
+	if err := c.write(ctx, options, put); err != nil {
+		return err
+	}
+	if !options.Replace && content.Size() < smallObject && c.bucket.smallPuts.Add(1) == putsBeforeTest {
+		// This is likely one of many, so takenNames is worth having. At worst, the same bytes are stored again.
+		c.bucket.enforcesConditions.Store(remote.Is(c.write(ctx, options, put), remote.Exists))
+	}
+	return nil
 }
 
 // contentMD5 returns the digest that is sent with content, and that the server holds it to.
