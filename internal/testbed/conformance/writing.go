@@ -54,18 +54,30 @@ func replace(t *trial) {
 		return
 	}
 	t.must(t.put(conn, "part", first, true))
+	t.expectSize(conn, "part", len(first))
 	t.must(renamer.Rename(t.ctx, t.url("part"), t.url("file"), keep))
+	t.expectSize(conn, "file", len(first))
 	t.expect(conn, "file", first)
 	t.must(t.put(conn, "part", first, true))
-	t.must(t.put(conn, "part", second, true)) // a shorter file leaves nothing of a longer one
+	t.must(t.put(conn, "part", second, true)) // A shorter file leaves nothing of a longer one.
+	t.expectSize(conn, "part", len(second))
 	t.refuses("renaming over a file", renamer.Rename(t.ctx, t.url("part"), t.url("file"), keep), remote.Exists)
 	t.expect(conn, "file", first)
 	t.must(renamer.Rename(t.ctx, t.url("part"), t.url("file"), overwrite))
 	t.must(t.put(conn, "abandoned", first, true))
 	t.must(renamer.Remove(t.ctx, t.url("abandoned")))
+	_, err := conn.Stat(t.ctx, t.url("abandoned"))
+	t.refuses("a Stat of what was removed", err, remote.Missing)
 	t.refuses("renaming nothing", renamer.Rename(t.ctx, t.url("abandoned"), t.url("file"), overwrite), remote.Missing)
 	t.expect(conn, "file", second)
 	t.expectListing(conn, "", map[string]int{"file": len(second)})
+}
+
+func (t *trial) expectSize(conn remote.Conn, name string, want int) {
+	t.Helper()
+	if entry, err := conn.Stat(t.ctx, t.url(name)); err != nil || int(entry.Size) != want {
+		t.Errorf("%q is %+v, %v; want %d bytes", name, entry, err, want)
+	}
 }
 
 func times(t *trial) {

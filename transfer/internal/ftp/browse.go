@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/url"
 	"path"
+	"time"
 
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer/remote"
@@ -61,14 +62,34 @@ func (s *session) List(ctx context.Context, dir *url.URL, each func(remote.Entry
 	return s.list(ctx, s, dir, each)
 }
 
+// An inquiry is the commands that describe a path.
+type inquiry struct {
+	path                  string
+	size, modified, enter *exchange
+	sentAt                time.Time
+}
+
+func (s *session) inquire(name string) inquiry {
+	return inquiry{name, s.send("SIZE " + name), s.send("MDTM " + name), s.send("CWD " + name), time.Now()}
+}
+
+// expectStat asks about a file that is being written or renamed, in the same round
+// trip, since the caller will check it next.
+func (s *session) expectStat(name string) { s.expected = s.inquire(name) }
+
 func (s *session) describe(paths []string) []description {
-	batch := make([][3]*exchange, len(paths))
+	batch := make([]inquiry, len(paths))
 	for i, name := range paths {
-		batch[i] = [3]*exchange{s.send("SIZE " + name), s.send("MDTM " + name), s.send("CWD " + name)}
+		batch[i] = s.expected
+		// The answer holds only if nothing has been done since.
+		if s.expected.path != name || s.expected.enter != s.lastSent || time.Since(s.expected.sentAt) > s.grace {
+			batch[i] = s.inquire(name)
+		}
 	}
+	s.expected = inquiry{}
 	found := make([]description, len(paths))
 	for i, asked := range batch {
-		found[i] = description{size: s.await(asked[0]), modified: s.await(asked[1]), enter: s.await(asked[2])}
+		found[i] = description{size: s.await(asked.size), modified: s.await(asked.modified), enter: s.await(asked.enter)}
 	}
 	return found
 }

@@ -26,6 +26,7 @@ type control struct {
 	in         *textproto.Reader
 	out        *bufio.Writer
 	unanswered []*exchange
+	lastSent   *exchange
 	// abortsWith150 says that a second 150 is how the server ends a transfer that was cut off.
 	abortsWith150 bool
 	// failure is where the first error is put. After one, every reply is the zero reply.
@@ -59,7 +60,8 @@ func (c *control) send(command string) *exchange {
 		c.flush() // GSI needs each command in one write.
 	}
 	_, _ = c.out.Write(line)
-	return c.expect(command)
+	c.lastSent = c.expect(command)
+	return c.lastSent
 }
 
 // flush leaves a failure for the next read to find, after whatever the server said to explain it.

@@ -39,6 +39,8 @@ type session struct {
 	nextPort   *exchange
 	nextData   *dataConn
 	preparedAt time.Time
+	// expected is an inquiry that was sent before it was asked for.
+	expected inquiry
 }
 
 func newSession(l *link) *session { return &session{link: l, control: newControl(l.socket, &l.err)} }

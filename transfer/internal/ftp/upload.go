@@ -92,16 +92,17 @@ func (s *session) PutPart(ctx context.Context, u *url.URL, part remote.Part) (st
 		return "", err
 	}
 	defer s.watch(ctx)()
-	_, err = s.upload(fmt.Sprintf("ESTO A %d %s", part.Offset, name), io.NewSectionReader(part.Content, 0, part.Content.Size()))
+	content := io.NewSectionReader(part.Content, 0, part.Content.Size())
+	_, err = s.upload(fmt.Sprintf("ESTO A %d ", part.Offset), name, content)
 	return "", err
 }
 
 func (s *session) store(name string, content io.Reader) (began bool, err error) {
-	return s.upload("STOR "+name, content)
+	return s.upload("STOR ", name, content)
 }
 
-func (s *session) upload(command string, content io.Reader) (began bool, err error) {
-	t, err := s.startTransfer(command, 0, "")
+func (s *session) upload(verb, name string, content io.Reader) (began bool, err error) {
+	t, err := s.startTransfer(verb+name, 0, "")
 	if err != nil {
 		return false, err
 	}
@@ -112,6 +113,9 @@ func (s *session) upload(command string, content io.Reader) (began bool, err err
 	if err != nil {
 		t.data.close()
 		defer s.limitWaits()() // The reply may say why, such as that the disk is full.
+	}
+	if s.queuesCommands && verb == "STOR " { // Other sessions may yet add to a file in parts.
+		s.expectStat(name)
 	}
 	last := s.await(t.command)
 	if t.nextPort != nil {
@@ -140,6 +144,7 @@ func (s *session) rename(from, to string, options remote.WriteOptions) error {
 		s.send(verb + " " + options.ModTime.UTC().Format(timeLayout) + " " + from)
 	}
 	source, target := s.send("RNFR "+from), s.send("RNTO "+to)
+	s.expectStat(to)
 	s.await(target)
 	if source.final.code != 350 {
 		return s.errorOf(source.final)
