@@ -21,6 +21,13 @@ func (p *piece) accept(body *remote.Body) error {
 	if p.span.End == endless {
 		download.Bytes = p.bytesIn(body)
 	}
+	if r := p.round; !r.shared {
+		// Another mirror would begin the file again. That is a small price while most of it is still to come.
+		download.Redo = download.Bytes
+		if r.have.total() > r.size/2 {
+			download.Redo = r.size
+		}
+	}
 	f.mu.Unlock()
 	p.lease.Downloading(download)
 	if err != nil || !newSize {

@@ -124,12 +124,8 @@ func (f *Fetch) chooseMirrorsLocked() []*mirror {
 	return slices.DeleteFunc(slices.Clone(usable), func(m *mirror) bool { return !slices.Contains(chosen, m.claim) })
 }
 
-// rivalsLocked returns the claims on the other mirrors, if they could take over from m at small cost.
+// rivalsLocked returns the claims on the other mirrors, which could take over from m.
 func (f *Fetch) rivalsLocked(m *mirror) (claims []*hostpool.Claim) {
-	r := f.round
-	if !r.shared && r.size > 0 && r.have.total() > r.size/2 {
-		return nil
-	}
 	for _, other := range f.mirrors {
 		if other != m && !other.failed() {
 			claims = append(claims, other.claim)

@@ -59,7 +59,8 @@ func (f *Fetch) takePiece(m *mirror, lease *hostpool.Lease) *piece {
 	if f.began.IsZero() {
 		f.began = time.Now()
 	}
-	if rivals := f.rivalsLocked(m); len(rivals) > 0 {
+	// A late answer is no reason to give up most of a file.
+	if rivals := f.rivalsLocked(m); len(rivals) > 0 && (r.shared || r.have.total() <= max(0, r.size/2)) {
 		lease.Expect(hostpool.Download{Mirrors: rivals})
 	}
 	return p
@@ -136,7 +137,7 @@ func (p *piece) failLocked(err error) {
 	if final != nil {
 		m.err = final
 	}
-	// The round is the mirror's own, but another could have it for little loss.
+	// The round is the mirror's own, but another should have it.
 	movable := r.isBoundTo(m) && len(f.rivalsLocked(m)) > 0 && (len(r.have) == 0 || errors.Is(err, hostpool.ErrOutpaced))
 	if movable || !r.resumable && len(r.have) > 0 {
 		r.stop(errStartAfresh)

@@ -42,6 +42,8 @@ type Download struct {
 	Due time.Time
 	// Mirrors are the claims on other hosts that could take the work over.
 	Mirrors []*Claim
+	// Redo, unless it is zero, is how many bytes a mirror would have to bring, since it could not carry on.
+	Redo model.Bytes
 }
 
 // A lagWatch measures a download's speed, in windows.
@@ -146,11 +148,7 @@ func (h *host) judgeSpeed(l *Lease, now time.Time) {
 	}
 	present := left / rate // the seconds that it still needs, which may be infinite
 
-	again := left
-	if !d.Resumable {
-		again = float64(d.Bytes)
-	}
-	if h.yieldsToMirror(l, present, again, now) {
+	if h.yieldsToMirror(l, present, max(left, float64(d.Redo)), now) {
 		l.interrupt(ErrOutpaced)
 		return
 	}

@@ -18,7 +18,11 @@ const gateOpenFor = 30 * time.Second
 // through one at a time until one succeeds, and none for a while after a refusal.
 type loginGate struct {
 	turn chan struct{} // is held by the one login that may run while the gate is not open
+	loginState
+}
 
+// loginState is the part of a gate that the pool's lock guards.
+type loginState struct {
 	openUntil time.Time
 	proven    bool // some login has succeeded
 	refusal   error
@@ -76,7 +80,7 @@ func (g *loginGate) standingRefusal(now time.Time) error {
 func (g *loginGate) note(err error, alone bool, now time.Time) {
 	switch {
 	case err == nil && alone:
-		*g = loginGate{turn: g.turn, openUntil: now.Add(gateOpenFor), proven: true}
+		g.loginState = loginState{openUntil: now.Add(gateOpenFor), proven: true}
 	case err == nil && g.refusal == nil:
 		g.openUntil = now.Add(gateOpenFor)
 	case !remote.Is(err, remote.Unauthorized):
