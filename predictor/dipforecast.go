@@ -56,10 +56,10 @@ type DipForecast struct {
 // dipOdds is the part of a forecast that does not depend on the moment.
 type dipOdds struct {
 	model.DipHistory
-	cumulative []float64 // the rate of each dip's like, summed up to it
-	spread     float64   // between a dip and its like, as a deviation of logarithms
-	surprises  float64   // the rate of outages unlike any of those
-	deeper     [len(coverGrid)]float64
+	cumulative []float64               // the running sum of the rates at which each dip is expected to recur
+	spread     float64                 // how much a recurrence differs from its dip, as a deviation of logarithms
+	surprises  float64                 // the rate of outages unlike any of those
+	deeper     [len(coverGrid)]float64 // the rate of dips that outlast each cover in coverGrid
 }
 
 func recency(age float64) float64 { return 1 / (1 + age/recencyScale) }
@@ -69,7 +69,8 @@ func newDipOdds(h model.DipHistory) *dipOdds {
 	exposure := priorTime + recencyScale*math.Log1p(min(h.Watched, DipMemory)/recencyScale)
 	o := &dipOdds{DipHistory: h, spread: spreadOf(h.Dips), surprises: surpriseWeight / exposure}
 	for i, cover := range coverGrid {
-		o.deeper[i] = o.surprises / math.Pow(1+cover/surpriseLength, 2)
+		share := surpriseLength / (surpriseLength + cover)
+		o.deeper[i] = o.surprises * share * share
 	}
 	var total float64
 	for _, dip := range h.Dips {

@@ -17,10 +17,11 @@ const (
 	bandwidthMemory = 300
 	// A dip is over when the host has caught up, or has fallen no further behind for settleTime.
 	settleTime = 10
-	// DipMemory is how much of a host's time in use a dip is remembered for.
-	DipMemory = 2 * 86400
-	maxDips   = 128
+	maxDips    = 128
 )
+
+// DipMemory is how many seconds of a host's time in use a dip is remembered for.
+const DipMemory = 2 * 86400
 
 // A Delivery is what a host did since the last one.
 type Delivery struct {

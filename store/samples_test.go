@@ -30,15 +30,17 @@ func TestOldSamplesLiveOnRolledUp(t *testing.T) {
 	s := openForSamples(t)
 	var samples []model.Sample
 	for second := range 2 * hour {
-		samples = append(samples, model.Sample{SeriesID: cpuUse, Time: midnight.Add(time.Duration(second) * time.Second), Value: float64(second % 61)})
+		at := midnight.Add(time.Duration(second) * time.Second)
+		samples = append(samples, model.Sample{SeriesID: cpuUse, Time: at, Value: float64(second % 61)})
 	}
 	for batch := range slices.Chunk(samples[:2*61*59], 97) {
 		if err := s.AddSamples(t.Context(), batch); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if got, err := s.LatestSamples(t.Context(), cpuUse, midnight.Add(3*time.Hour), 3); err != nil || !slices.Equal(got, []float64{58, 59, 60}) {
-		t.Errorf("the latest samples are %v: %v", got, err)
+	latest, err := s.LatestSamples(t.Context(), cpuUse, midnight.Add(3*time.Hour), 3)
+	if err != nil || !slices.Equal(latest, []float64{58, 59, 60}) {
+		t.Errorf("the latest samples are %v: %v", latest, err)
 	}
 	now := midnight.AddDate(0, 0, 300)
 	runUntil(t, s, now)
@@ -75,7 +77,9 @@ func record(t *testing.T, s *Store, from time.Time, value float64) (now time.Tim
 	var samples []model.Sample
 	for second := range minute {
 		now = from.Add(time.Duration(second) * time.Second)
-		samples = append(samples, model.Sample{SeriesID: heartbeat, Time: now}, model.Sample{SeriesID: cpuUse, Time: now, Value: value})
+		samples = append(samples,
+			model.Sample{SeriesID: heartbeat, Time: now},
+			model.Sample{SeriesID: cpuUse, Time: now, Value: value})
 	}
 	if err := errors.Join(s.AddSamples(t.Context(), samples), s.TrimHistory(t.Context(), now)); err != nil {
 		t.Fatal(err)

@@ -83,7 +83,7 @@ func (l *link) hasUseForStream() bool {
 	bandwidth := float64(l.Bandwidth)
 	linkIsFull := l.busyStreams >= streams.Initial && float64(l.busyStreams)*float64(l.Stream) >= 2*bandwidth
 	latencyIsHidden := l.requestedFiles >= 4 && l.requestedBytes >= 8*bandwidth*l.Latency.Std().Seconds()
-	return l.busyStreams < l.Streams && !(linkIsFull && latencyIsHidden)
+	return l.busyStreams < l.Streams && (!linkIsFull || !latencyIsHidden)
 }
 
 // status returns the host's counters, as the engine's pool would.

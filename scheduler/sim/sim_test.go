@@ -16,8 +16,8 @@ import (
 
 func seconds(s float64) model.Duration { return model.Duration(duration(s)) }
 
-// survey would take 1000 s on local files: 4 slots, each at 5 MB/s, on 20 GB.
-func survey() Scenario {
+// steadySite would take 1000 s on local files: 4 slots, each at 5 MB/s, on 20 GB.
+func steadySite() Scenario {
 	return Scenario{
 		Slots:    4,
 		Hosts:    []Host{{Bandwidth: 100e6, Stream: 10e6, Latency: seconds(0.05)}},
@@ -40,16 +40,21 @@ func TestTheSlowestPartSetsTheTime(t *testing.T) {
 		change func(*Scenario)
 		want   float64
 	}{
-		"the jobs":          {func(*Scenario) {}, 1000},
-		"a fixed time":      {func(s *Scenario) { s.Jobs[0].Time = seconds(1) }, 1500},
-		"the link":          {func(s *Scenario) { s.Hosts[0].Bandwidth = 10e6 }, 2000},
-		"the streams":       {func(s *Scenario) { s.Hosts[0].Streams, s.Hosts[0].Stream = 5, 1e6 }, 4100},
-		"the latency":       {func(s *Scenario) { s.Hosts[0].Streams, s.Hosts[0].Latency = 1, seconds(2) }, 6000},
-		"a second epoch":    {func(s *Scenario) { s.Jobs[0].Epochs = 2 }, 2000},
-		"a long outage":     {func(s *Scenario) { s.Hosts[0].Outages = []Outage{{For: seconds(500)}} }, 1500},
-		"room for one file": {func(s *Scenario) { s.Budget, s.Datasets[0].Spread, s.Hosts[0].Stream = 15e6, 0, 0 }, 2000 * (0.05 + 0.1 + 2)},
+		"the jobs":       {func(*Scenario) {}, 1000},
+		"a fixed time":   {func(s *Scenario) { s.Jobs[0].Time = seconds(1) }, 1500},
+		"the link":       {func(s *Scenario) { s.Hosts[0].Bandwidth = 10e6 }, 2000},
+		"the streams":    {func(s *Scenario) { s.Hosts[0].Streams, s.Hosts[0].Stream = 5, 1e6 }, 4100},
+		"the latency":    {func(s *Scenario) { s.Hosts[0].Streams, s.Hosts[0].Latency = 1, seconds(2) }, 6000},
+		"a second epoch": {func(s *Scenario) { s.Jobs[0].Epochs = 2 }, 2000},
+		"a long outage":  {func(s *Scenario) { s.Hosts[0].Outages = []Outage{{For: seconds(500)}} }, 1500},
+		"a profile":      {func(s *Scenario) { s.Hosts[0].Profile = []float64{0.15, 0.05} }, 2000},
+		"room for one file": {func(s *Scenario) {
+			s.Budget = 15e6
+			s.Datasets[0].Spread = 0
+			s.Hosts[0].Stream = 0
+		}, 2000 * (0.05 + 0.1 + 2)},
 	} {
-		s := survey()
+		s := steadySite()
 		tc.change(&s)
 		if got := run(t, s); math.Abs(got.Seconds/tc.want-1) > 0.02 || got.Failed() > 0 {
 			t.Errorf("%s: took %.0f s with %d failures, want %.0f", name, got.Seconds, got.Failed(), tc.want)
@@ -58,13 +63,13 @@ func TestTheSlowestPartSetsTheTime(t *testing.T) {
 }
 
 func TestTheSameScenarioGivesTheSameOutcome(t *testing.T) {
-	if a, b := run(t, survey()), run(t, survey()); !reflect.DeepEqual(a, b) {
+	if a, b := run(t, steadySite()), run(t, steadySite()); !reflect.DeepEqual(a, b) {
 		t.Errorf("%+v\n%+v", a, b)
 	}
 }
 
 func TestJobsThatShareADatasetFetchItOnce(t *testing.T) {
-	s := survey()
+	s := steadySite()
 	alone := run(t, s)
 	s.Jobs = append(s.Jobs, Job{Rate: 20e6, Group: 2})
 	if both := run(t, s); both.Fetched != alone.Fetched || both.Jobs[1].Tasks.Done != 1000 {
@@ -73,7 +78,7 @@ func TestJobsThatShareADatasetFetchItOnce(t *testing.T) {
 }
 
 func TestAHeavyJobOfShortTasksGetsItsShareOfSlotTime(t *testing.T) {
-	s := survey()
+	s := steadySite()
 	s.Tuner, s.Hosts[0].Latency = tune.Formula, 0
 	s.Datasets = []Dataset{{Name: "tiny", Files: 2000, Size: 1000}, {Name: "other", Files: 20, Size: 1000}}
 	s.Jobs = []Job{{Datasets: []string{"tiny"}, Time: seconds(0.01), Slots: 1, Weight: 20}}
@@ -89,7 +94,9 @@ func TestAHeavyJobOfShortTasksGetsItsShareOfSlotTime(t *testing.T) {
 func randomSite(seed uint64) (s Scenario, need float64) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	between := func(least, most float64) float64 { return least * math.Pow(most/least, random.Float64()) }
-	slots, size, task := 1+random.IntN(8), between(1e6, 1e9), between(0.5, 600)
+	slots := 1 + random.IntN(8)
+	size := between(1e6, 1e9)
+	task := between(0.5, 600)
 	demand := float64(slots) * size / task
 	return Scenario{
 		Slots: slots, Seed: seed, Tuner: []tune.Method{tune.GA, tune.Formula}[seed%2],
@@ -116,7 +123,7 @@ func TestStockStaysWithinTwiceTheNeedAndOutlastsAnOutage(t *testing.T) {
 }
 
 func TestAdviceIsTheLeastBudgetThatKeepsThePace(t *testing.T) {
-	s := survey()
+	s := steadySite()
 	s.Hosts[0].Outages = []Outage{{At: seconds(100), For: seconds(30), Every: seconds(100)}}
 	a, err := Advise(t.Context(), s)
 	if err != nil {
@@ -144,13 +151,18 @@ func TestAWrongScenarioIsRefusedWithTheCause(t *testing.T) {
 		"at most 2000000":        func(s *Scenario) { s.Datasets[0].Files = MaxReads + 1 },
 		"more than ten years":    func(s *Scenario) { s.Jobs[0].Time = model.Duration(1000 * time.Hour) },
 	} {
-		s := survey()
+		s := steadySite()
 		change(&s)
 		if _, err := Run(t.Context(), s); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	for text, want := range map[string]model.WrittenRate{"80MB/s": 80e6, "80 mb": 80e6, "1GiB/s": 1 << 30, "100Mb/s": 0, "1Gbit/s": 0, "1Gbps": 0} {
+}
+
+func TestRatesAreInBytesAndNeverInBits(t *testing.T) {
+	for text, want := range map[string]model.WrittenRate{
+		"80MB/s": 80e6, "80 mb": 80e6, "1GiB/s": 1 << 30, "100Mb/s": 0, "1Gbit/s": 0, "1Gbps": 0,
+	} {
 		var got model.WrittenRate
 		if err := got.UnmarshalText([]byte(text)); got != want || (err == nil) != (want > 0) {
 			t.Errorf("the rate %q: got %d, %v", text, got, err)
@@ -161,14 +173,16 @@ func TestAWrongScenarioIsRefusedWithTheCause(t *testing.T) {
 func TestARunCanBeCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Run(ctx, survey()); !errors.Is(err, context.Canceled) {
+	if _, err := Run(ctx, steadySite()); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func BenchmarkHundredThousandFiles(b *testing.B) {
-	s := survey()
-	s.Slots, s.Hosts[0].Bandwidth, s.Datasets[0].Files = 64, 1e9, 100_000
+	s := steadySite()
+	s.Slots = 64
+	s.Hosts[0].Bandwidth = 1e9
+	s.Datasets[0].Files = 100_000
 	for b.Loop() {
 		run(b, s)
 	}

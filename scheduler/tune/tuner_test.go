@@ -178,7 +178,8 @@ func TestOutagesMoveShortSpaceAndTheReasonSaysSo(t *testing.T) {
 			s.Budget = 450e6 // so that the limits change, and the reasons are fresh
 			s.play(1)
 			unsteady, steady := s.Datasets[0], s.Datasets[1]
-			if unsteady.Lower < 400e6 || !strings.HasSuffix(unsteady.LimitsReason, "ftp://a was down for up to 40 s twice in 5 minutes of use") {
+			const history = "ftp://a was down for up to 40 s twice in 5 minutes of use"
+			if unsteady.Lower < 400e6 || !strings.HasSuffix(unsteady.LimitsReason, history) {
 				t.Errorf("%s: the unsteady host gets %v, because %q", name, unsteady.Limits, unsteady.LimitsReason)
 			}
 			if !strings.HasSuffix(steady.LimitsReason, "ftp://b has no outage or dip on record") {
@@ -186,6 +187,30 @@ func TestOutagesMoveShortSpaceAndTheReasonSaysSo(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestALimitRisesOnlyAsTheSpaceComesFree(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newFakeSite(t, Options{Method: Formula}, 10e6, 10e6)
+		s.Budget = 500e6
+		s.play(30)
+		gainer, loser := &s.Datasets[0], &s.Datasets[1]
+		loser.Stock = loser.Upper
+		loser.Waiting = loser.Upper
+		s.outage(40)
+		for second := 0; loser.Stock > loser.Upper; second++ {
+			if gainer.Upper+loser.Stock > s.Budget {
+				t.Fatalf("after %d s one may hold %v while the other holds %v", second, gainer.Upper, loser.Stock)
+			}
+			loser.Stock -= 10e6
+			loser.Waiting -= 10e6
+			s.play(1)
+		}
+		rising := func(p model.Proposal) bool { return strings.HasPrefix(p.Reason, "rising to") }
+		if gainer.Upper < 400e6 || !slices.ContainsFunc(s.proposals, rising) || len(s.proposals) > 12 {
+			t.Errorf("the limit rose to %v by way of %v", gainer.Upper, s.proposals)
+		}
+	})
 }
 
 func TestAMirrorThatDeliversHidesAnOutage(t *testing.T) {
