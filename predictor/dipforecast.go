@@ -32,7 +32,7 @@ const (
 	scheduleOdds = 0.25
 	// The deviation of a schedule lies between these shares of its period.
 	minJitter = 0.02
-	maxJitter = 0.25
+	maxJitter = 0.1
 )
 
 // coverGrid holds the covers at which rates are tabulated. It runs from zero to over an hour.
@@ -49,8 +49,7 @@ type DipForecast struct {
 	History  model.DipHistory
 	Schedule Schedule
 
-	odds    *dipOdds
-	ongoing float64 // the shortfall so far of a dip that is under way
+	odds *dipOdds
 }
 
 // dipOdds is the part of a forecast that does not depend on the moment.
@@ -137,17 +136,13 @@ func (s Surprises) Idle(cover float64) float64 {
 // Draw returns one possible future, up to a horizon: dips like those in the
 // history, with starts counted from now. The quantile, between 0 and 1, sets
 // how soon the first comes, so that a caller can spread a few futures evenly.
+//
+// A dip that is under way is taken to end now. Were it drawn to last, the search
+// would lend the host's space to others, and they would be slow to give it back.
 func (f DipForecast) Draw(random *rand.Rand, quantile, horizon float64) (dips []model.Dip) {
 	if len(f.odds.Dips) == 0 {
 		return nil
 	}
-	outage := func(start, length float64) model.Dip {
-		return model.Dip{Start: start, Length: length, Shortfall: length}
-	}
-	if f.ongoing > 0 {
-		dips = append(dips, outage(0, max(f.ongoing/4, f.odds.draw(random)-f.ongoing)))
-	}
-
 	rate := f.odds.cumulative[len(f.odds.cumulative)-1]
 	start := -math.Log(quantile) / rate
 	gap := func() float64 { return random.ExpFloat64() / rate }
@@ -156,7 +151,8 @@ func (f DipForecast) Draw(random *rand.Rand, quantile, horizon float64) (dips []
 		gap = func() float64 { return math.Abs(s.Period + s.Jitter*random.NormFloat64()) }
 	}
 	for ; start < horizon; start += gap() {
-		dips = append(dips, outage(start, f.odds.draw(random)))
+		length := f.odds.draw(random)
+		dips = append(dips, model.Dip{Start: start, Length: length, Shortfall: length})
 	}
 	return dips
 }

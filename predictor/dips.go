@@ -100,7 +100,8 @@ func (t *DipTracker) Observe(d Delivery) (dipEnded bool) {
 		t.current.Length = now - t.current.Start
 		t.serious = t.serious || t.behind > d.Tolerance
 	}
-	if t.behind > 0 && t.sinceDeepest() < settleTime {
+	sinceDeepest := now - t.current.Start - t.current.Length
+	if t.behind > 0 && sinceDeepest < settleTime {
 		return false
 	}
 
@@ -112,10 +113,6 @@ func (t *DipTracker) Observe(d Delivery) (dipEnded bool) {
 	t.current = model.Dip{}
 	t.serious = false
 	return dipEnded
-}
-
-func (t *DipTracker) sinceDeepest() float64 {
-	return t.history.Watched - t.current.Start - t.current.Length
 }
 
 // remember adds a dip. If there are then too many, it drops the one that matters least to a forecast.
@@ -150,9 +147,6 @@ func (t *DipTracker) Forecast() DipForecast {
 	}
 	if t.serious {
 		starts = append(starts, t.current.Start)
-		if t.sinceDeepest() < 1 {
-			f.ongoing = t.behind
-		}
 	}
 	f.Schedule = findSchedule(starts, now)
 	return f

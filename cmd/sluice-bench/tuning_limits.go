@@ -64,7 +64,7 @@ The judge is the simulator, which runs the real policy and tuner. The ways are:
 		},
 	}
 	flags := cmd.Flags()
-	flags.Uint64Var(&e.firstSeed, "seed", 101, "of the first site")
+	flags.Uint64Var(&e.firstSeed, "seed", 201, "of the first site")
 	flags.IntVar(&e.sites, "sites", 16, "how many sites")
 	flags.StringSliceVar(&e.ways, "ways", []string{"ga", "formula", "equal"}, "the first is compared with the rest")
 	flags.StringVar(&e.other, "other", "", "the `PATH` of another sluice binary, such as an earlier release")

@@ -161,7 +161,4 @@ func (t *Tuner) Status() model.TunerStatus {
 }
 
 // Close ends any search.
-func (t *Tuner) Close() error {
-	t.searcher.stop()
-	return nil
-}
+func (t *Tuner) Close() { t.searcher.stop() }
