@@ -2,6 +2,7 @@ package local
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"os/exec"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 )
 
@@ -37,6 +39,19 @@ func BenchmarkTrivialTask(b *testing.B) {
 			})
 		})
 	}
+	// This is the part of a task's cost that os/exec could take the place of.
+	b.Run("launcher", func(b *testing.B) {
+		l := newFixture(b, model.JobSpec{Command: []string{"true"}}, Options{}).launcher
+		inSlots(b, func() {
+			p, err := l.start([]string{"true", "/stage/in.dat"}, nil, make([]executor.LineWriter, 2))
+			if err == nil {
+				err = p.wait(b.Context(), &tail{})
+			}
+			if err != nil {
+				b.Error(err)
+			}
+		})
+	})
 	b.Run("os-exec", func(b *testing.B) {
 		program, err := exec.LookPath("true")
 		if err != nil {
@@ -60,6 +75,29 @@ func BenchmarkTrivialTask(b *testing.B) {
 			b.Fatal(err)
 		}
 	})
+}
+
+// BenchmarkStop reports the CPU time that it takes to stop many running tasks at once.
+func BenchmarkStop(b *testing.B) {
+	for _, tasks := range []int64{60, 600} {
+		b.Run(fmt.Sprint(tasks), func(b *testing.B) {
+			f := newFixture(b, model.JobSpec{Command: []string{"sleep", "60{#}"}}, Options{})
+			var spent time.Duration
+			for b.Loop() {
+				ctx, stop := context.WithCancel(b.Context())
+				var running sync.WaitGroup
+				for number := range tasks {
+					running.Go(func() { f.Run(ctx, attempt(number)) })
+				}
+				testbed.Await(b, "all have started", func() bool { return f.launcher.running.Load() == tasks })
+				before := ownCPU()
+				stop()
+				running.Wait()
+				spent += ownCPU() - before
+			}
+			b.ReportMetric(spent.Seconds()*1000/float64(b.N), "stop-cpu-ms/op")
+		})
+	}
 }
 
 // inSlots runs b.N tasks, a few at once, and reports the CPU time that this process spent on each.

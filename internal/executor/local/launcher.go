@@ -18,7 +18,7 @@ import (
 // A launcher holds what is the same for every process of a job, so that a start costs little more than the fork.
 //
 // It does without os/exec, whose goroutines and runtime poller make the briefest
-// tasks a fifth slower. BenchmarkTrivialTask compares the two.
+// tasks about a tenth slower. BenchmarkTrivialTask compares the two.
 type launcher struct {
 	program    string
 	dir        string
