@@ -23,6 +23,7 @@ class DatasetOptions(TypedDict, total=False):
 
     lists: Locations
     base: Location
+    headers: str | Sequence[str]
     columns: Mapping[str, str]
     checksums: Location
     include: str | Sequence[str]
@@ -111,7 +112,7 @@ class JobOptions(GroupingOptions, total=False):
     pilots: int
 
 
-_LIST_KEYS = ("sources", "lists", "include", "exclude", "sidecar", "datasets", "output", "submit_args")
+_LIST_KEYS = ("sources", "lists", "headers", "include", "exclude", "sidecar", "datasets", "output", "submit_args")
 
 
 def to_request(options: Mapping[str, object]) -> dict[str, object]:
