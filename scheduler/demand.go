@@ -12,8 +12,8 @@ import (
 const (
 	// demandInterval is how often the hosts are told what the jobs need, while files are on order.
 	demandInterval = 50 * time.Millisecond
-	// demandGapPerJob keeps a dataset that very many jobs use from being summed up for each of their tasks.
-	demandGapPerJob = 20 * time.Microsecond
+	// These space the work out on a site with very many datasets, or with very many jobs on one.
+	demandGapPerDataset, demandGapPerJob = 500 * time.Microsecond, 20 * time.Microsecond
 )
 
 // A demandPublisher tells the transfer pool how fast each dataset's files are needed.
@@ -46,7 +46,7 @@ func (p *demandPublisher) publish(now time.Time, plan []policy.Decision) {
 			p.publishOne(p.datasets.byID[decision.File.Dataset], now)
 		}
 	}
-	if now.Sub(p.publishedAt) < demandInterval {
+	if now.Sub(p.publishedAt) < max(demandInterval, time.Duration(len(p.datasets.byID))*demandGapPerDataset) {
 		return
 	}
 	p.publishedAt = now

@@ -87,7 +87,7 @@ func openEmptySite(t *testing.T, dir string, capacity scheduler.Capacity, n *net
 	return site{e, t}
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

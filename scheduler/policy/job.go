@@ -198,7 +198,7 @@ func (s *Site) Wants(id model.JobID) int {
 	if j.stopped || !s.mayLookPastParked(j) {
 		return 0
 	}
-	batch := min(256, max(8, s.bounds.queuedTasks/len(s.jobs)/2))
+	batch := min(256, max(16, s.bounds.queuedTasks/len(s.jobs)/2))
 	depth := batch
 	if j.parking.searching {
 		depth = s.perJob(s.bounds.queuedTasks)
