@@ -19,6 +19,8 @@ const (
 	fastestWriter = 2e9
 	// The meter rests for restFactor times as long as it works.
 	restFactor = 25
+	// minLookCost is about what it takes to list a small directory.
+	minLookCost = 20 * time.Microsecond
 	// maxRoundCost bounds the work that it rests for, so that a crowd of attempts is still measured now and then.
 	maxRoundCost = 200 * time.Millisecond
 )
@@ -142,10 +144,9 @@ func (m *writeMeter) interval(a *attempt) time.Duration {
 func (l *look) take(interval time.Duration, count int, measure func() model.Bytes) (changed bool) {
 	began := time.Now()
 	bytes := measure()
-	took := time.Since(began)
-	cost := min(took, l.cost) // one slow look says only that the machine was busy
-	l.cost = took
-	rest := restFactor * max(cost, min(cost*time.Duration(count), maxRoundCost))
+	// The cost rises only step by step, since a few slow looks may say no more than that the machine was busy.
+	l.cost = min(time.Since(began), max(minLookCost, 3*l.cost))
+	rest := restFactor * max(l.cost, min(l.cost*time.Duration(count), maxRoundCost))
 	l.dueAt = began.Add(max(interval, rest))
 	changed = bytes != l.bytes
 	l.bytes = bytes
