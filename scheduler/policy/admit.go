@@ -99,7 +99,12 @@ func (s *Site) due(t *task) bool {
 	return ahead < s.openSlots(t.job)
 }
 
-func (s *Site) pressing(t *task) bool { return t == t.job.front() && s.dueASlot(t.job) }
+// pressing says that a task may evict any bytes that no started task holds.
+// One from a doubtful host has no such right while its job has others to run.
+func (s *Site) pressing(t *task) bool {
+	j := t.job
+	return t == j.front() && s.dueASlot(j) && (len(j.ready) == 0 || !t.waitsForLimitedHost())
+}
 
 func (s *Site) tryAdmit(b bid) fit {
 	t, j := b.task, b.job

@@ -19,6 +19,7 @@ func (s *Site) Finished(id model.TaskID, cause string, now time.Time) {
 	j := t.job
 	t.tries++
 	j.scratch.maxStarted = 0
+	j.scratch.crowdsOutStock = false
 	if cause != "" && t.tries <= j.Retries {
 		s.Returned(id, now.Add(min(maxRest, minRest<<min(t.tries-1, 10))))
 		return

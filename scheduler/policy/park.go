@@ -40,6 +40,11 @@ func (j *job) limits(h *host) bool {
 	return wait != nil && wait.maxFetches > 0
 }
 
+func (t *task) waitsForLimitedHost() bool {
+	limited := func(f *file) bool { return f.state != present && t.job.limits(f.host) }
+	return len(t.job.parking.waits) > 0 && slices.ContainsFunc(t.files, limited)
+}
+
 // obstacle returns the host, if any, because of which a task should not be admitted now.
 func (t *task) obstacle() *host {
 	for _, f := range t.files {

@@ -21,6 +21,9 @@ const (
 // each job's own stock, so that one job on a dataset never takes it from another.
 func (s *Site) refilling(t *task) bool {
 	j := t.job
+	if j.scratch.crowdsOutStock {
+		return false
+	}
 	round := max(1, s.width(j))
 	if j.admittedFiles >= s.perJob(s.bounds.admittedFiles) && len(j.unstarted) >= round {
 		return false

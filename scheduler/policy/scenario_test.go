@@ -329,3 +329,104 @@ func TestANewcomersFetchesDoNotQueueBehindABacklog(t *testing.T) {
 		t.Errorf("a job with three times the weight has %d of the next 40 fetches", n)
 	}
 }
+
+func TestTasksBehindAnyNumberOnAHostThatIsDownAreReached(t *testing.T) {
+	const behind, total = 20000, 20005
+	s, now := policy.New(1000, 1, 1), time.Unix(1e9, 0)
+	s.AddDataset(policy.Dataset{ID: 1})
+	s.AddJob(policy.Job{ID: 1, Datasets: []model.DatasetID{1}, Pooled: true})
+	next, down, done, mostParked := int64(1), true, map[int64]bool{}, 0
+	run := func() {
+		for busy := true; busy; {
+			plan := s.Step(now)
+			for _, d := range plan {
+				switch {
+				case d.Action == policy.Fetch && down && d.File.ID <= behind:
+					s.Unreachable(d.File.ID, false)
+				case d.Action == policy.Fetch:
+					s.Fetched(d.File.ID, d.File.Size)
+				case d.Action == policy.Discard:
+					s.Removed(d.File.ID)
+				case d.Action == policy.Start:
+					s.Finished(d.Task.TaskID, "", now)
+				case d.Action == policy.Commit:
+					done[d.Task.Number] = true
+					s.Committed(d.Task.TaskID)
+				case d.Action == policy.Reload:
+					next = 1
+				}
+			}
+			busy = len(plan) > 0
+			for wanted := s.Wants(1); wanted > 0 && next <= total; next++ {
+				if !done[next] {
+					s.Enqueue(taskOn(next, map[bool]model.URL{true: "ftp://a", false: "ftp://b"}[next <= behind]))
+					wanted--
+					busy = true
+				}
+			}
+			mostParked = max(mostParked, s.ViewJob(1).Parked)
+		}
+	}
+	run()
+	want(t, "tasks done while the host is down", len(done), total-behind)
+	down = false
+	s.Reachable("ftp://a")
+	run()
+	want(t, "tasks done in the end", len(done), total)
+	if mostParked > behind/2 {
+		t.Errorf("%d tasks were held in memory", mostParked)
+	}
+}
+
+func taskOn(n int64, host model.URL) model.Task {
+	file := model.File{ID: model.FileID(n), Dataset: 1, Size: 99, URLs: []model.URL{host}}
+	return model.Task{TaskID: model.TaskID{Job: 1, Number: n}, Position: n, Files: []model.File{file}}
+}
+
+func TestOldFailuresDoNotHaltARepeatedRunAndNewOnesDo(t *testing.T) {
+	const old = 30
+	s, now := policy.New(1000, 1, 1), time.Unix(1e9, 0)
+	s.AddDataset(policy.Dataset{ID: 1})
+	s.AddJob(policy.Job{ID: 1, Datasets: []model.DatasetID{1}, Pooled: true})
+	for n := range int64(100) {
+		task := taskOn(n+1, "ftp://a")
+		if n < old {
+			task.Tries = 1
+		}
+		s.Enqueue(task)
+	}
+	failed := 0
+	for plan := s.Step(now); len(plan) > 0; plan = s.Step(now) {
+		for _, d := range plan {
+			switch d.Action {
+			case policy.Fetch:
+				s.FetchFailed(d.File.ID, "404", true)
+			case policy.Discard:
+				s.Removed(d.File.ID)
+			case policy.Commit:
+				failed++
+				want(t, "a failed fetch counts as a try", d.Tries, 1)
+				s.Committed(d.Task.TaskID)
+			default:
+			}
+		}
+	}
+	want(t, "tasks tried", failed, old+20)
+}
+
+func TestSharedFilesDoNotShrinkTheStock(t *testing.T) {
+	r := newRig(t, 1e6, 1)
+	r.AddDataset(policy.Dataset{ID: 2, Resident: true})
+	shared := make([]model.File, 1000)
+	for i := range shared {
+		shared[i] = model.File{ID: model.FileID(2000 + i), Dataset: 2, Size: 1, URLs: []model.URL{"ftp://b"}}
+	}
+	groups := r.dataset(1, times(200, 99)...)
+	r.AddJob(policy.Job{ID: 1, Datasets: []model.DatasetID{1, 2}, Pooled: true})
+	r.Share(1, shared)
+	for i, files := range groups {
+		r.Enqueue(model.Task{TaskID: model.TaskID{Job: 1, Number: int64(i + 1)}, Position: int64(i), Files: files})
+	}
+	r.settle()
+	want(t, "files staged", len(r.staged), 1000+200)
+}

@@ -19,6 +19,8 @@ type jobScratch struct {
 	slots int // how many tasks may have scratch at once
 	// maxStarted, unless it is zero, keeps a preempted task from starting again before another has finished.
 	maxStarted int
+	// crowdsOutStock stops refills until a task has finished, since a task that is still growing would evict them.
+	crowdsOutStock bool
 
 	expected          writeSize // of its next task
 	current, previous writeSize // the most that attempts have written, in two generations

@@ -29,6 +29,11 @@ func (s *Site) shedSpace(sp *space, limit model.Bytes) {
 	if over := sp.held - sp.freeing - sp.cap; over > 0 {
 		e, _ := s.chooseEviction(sp, over, need{})
 		s.evict(&e, nil)
+		for _, t := range s.started {
+			if t.overran() && len(e.victims) > 0 {
+				t.job.scratch.crowdsOutStock = true
+			}
+		}
 	}
 	if sp.held > limit {
 		s.preemptOverruns(sp, limit)
