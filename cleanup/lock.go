@@ -44,7 +44,8 @@ func TakeLock(dir string) (*Lock, error) {
 	if err != nil {
 		_ = file.Close()
 		if !errors.Is(err, unix.EWOULDBLOCK) {
-			return nil, model.FieldErrorf("dir", "the filesystem under %s cannot lock files (%w): choose a `dir` on another", dir, err)
+			return nil, model.FieldErrorf("dir",
+				"the filesystem under %s cannot lock files (%w): choose a `dir` on another", dir, err)
 		}
 		return nil, model.Mark(model.ErrConflict,
 			fmt.Errorf("%s is %w by another sluice (%s): wait for it to end, or choose another `dir`", dir, ErrLocked, last))

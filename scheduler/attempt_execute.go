@@ -47,7 +47,8 @@ func (a *attempt) execute() (end attemptEnd) {
 	if end.Result != executor.Failed {
 		return end
 	}
-	if end.changedInputs = a.findInputs(input.FolderIsGone); len(end.changedInputs) > 0 {
+	end.changedInputs = a.findInputs(input.FolderIsGone)
+	if len(end.changedInputs) > 0 {
 		end.Result = executor.Returned // something has removed the staging folder from under it
 		return end
 	}

@@ -70,7 +70,8 @@ func TestJobsThatSetThePaceAreKeptBusyOnFewStreams(t *testing.T) {
 					time.Sleep(time.Second)
 				}
 				job := s.finish("j", model.JobDone)
-				if slices.Sort(held); held[len(held)/2] > 2*c.fewest {
+				slices.Sort(held)
+				if held[len(held)/2] > 2*c.fewest {
 					t.Errorf("held %v streams, and %d would do", held, c.fewest)
 				}
 				if job.StarvedSeconds > job.BusySeconds/10 {
@@ -259,7 +260,8 @@ func TestRestartsKeepWhatIsStaged(t *testing.T) {
 			time.Sleep(3100 * time.Millisecond)
 			job, _ := s.JobStatus("j")
 			must(t, s.Close())
-			if fetched += s.Status().Datasets[0].Fetched; job.State == model.JobDone {
+			fetched += s.Status().Datasets[0].Fetched
+			if job.State == model.JobDone {
 				break
 			} else if round == 30 {
 				t.Fatalf("it is stuck at %+v", job)

@@ -268,7 +268,8 @@ func (r *jobRun) reattach(copies []recoveredCopy) {
 	for _, a := range r.resumed {
 		for _, f := range r.shared.allFilesOf(a.task) {
 			if stager.files[f.ID] == nil { // it has gone from the disk
-				stager.adopt(recoveredCopy{Copy: r.site.area.Copy(r.site.datasets.byID[f.Dataset].place(f)), file: f})
+				place := r.site.datasets.byID[f.Dataset].place(f)
+				stager.adopt(recoveredCopy{Copy: r.site.area.Copy(place), file: f})
 			}
 		}
 		r.site.policy.Resume(a.task)

@@ -17,7 +17,7 @@ type Records interface {
 	Jobs(ctx context.Context) ([]store.JobRecord, error)
 	Task(ctx context.Context, id model.TaskID) (model.TaskRecord, error)
 	Tasks(ctx context.Context, job model.JobID, state model.TaskState, afterNumber int64, limit int) ([]model.TaskRecord, error)
-	PendingTasks(ctx context.Context, job model.JobID, afterPosition int64, limit int) (tasks []model.Task, more bool, err error)
+	PendingTasks(ctx context.Context, job model.JobID, afterPosition int64, limit int) ([]model.Task, bool, error)
 	Results(job model.JobID) store.Results
 	TaskLog(ctx context.Context, id model.TaskID) (store.TaskLog, error)
 	ExpireLogs(ctx context.Context, before time.Time) error
@@ -42,7 +42,9 @@ func (e *Engine) Tokens() Tokens { return e.store }
 
 // Uploads is the part of the journal that says which task has written each remote name.
 type Uploads interface {
-	ClaimUpload(ctx context.Context, job model.JobID, name string, decide func(model.UploadClaim) (model.UploadClaim, error)) error
+	ClaimUpload(
+		ctx context.Context, job model.JobID, name string, decide func(model.UploadClaim) (model.UploadClaim, error),
+	) error
 }
 
 // Uploads returns the site's record of uploads.
@@ -87,7 +89,8 @@ func (e *Engine) SharedFiles(name string) ([]model.File, error) {
 func ExecutorAs[T any](e *Engine, name string) (found T, ok bool) {
 	x, _ := readJob(e, name, func(j *job) executor.Executor { return j.executor }) // nil if there is no such job
 	for x != nil {
-		if found, ok = x.(T); ok {
+		found, ok = x.(T)
+		if ok {
 			break
 		}
 		wrapper, wraps := x.(interface{ Unwrap() executor.Executor })

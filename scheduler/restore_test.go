@@ -83,7 +83,8 @@ func TestAJobThatCannotBeReattachedKeepsItsInputs(t *testing.T) {
 				t.Errorf("the job was cancelled: %v, and its tasks withdrawn: %v", cancelled, withdrawn)
 			}
 			x := &batchSystem{}
-			if s = openSite(t, dir, smallSite, n, x); cancelled {
+			s = openSite(t, dir, smallSite, n, x)
+			if cancelled {
 				must(t, s.Retry(t.Context(), "j"))
 			}
 			s.finish("j", model.JobDone)

@@ -35,8 +35,11 @@ func (s *Store) SaveJob(ctx context.Context, j JobRecord) (id model.JobID, err e
 }
 
 // SetJobState moves a job that has not ended to another state. Finished is zero unless that is an end.
-func (s *Store) SetJobState(ctx context.Context, id model.JobID, state model.JobState, reason string, finished time.Time) error {
-	return s.exec(ctx, `UPDATE jobs SET state = ?, reason = ?, finished = ? WHERE id = ? AND state IN ('running', 'paused')`,
+func (s *Store) SetJobState(
+	ctx context.Context, id model.JobID, state model.JobState, reason string, finished time.Time,
+) error {
+	return s.exec(ctx, `UPDATE jobs SET state = ?, reason = ?, finished = ?
+		WHERE id = ? AND state IN ('running', 'paused')`,
 		state, reason, millis(finished), id)
 }
 

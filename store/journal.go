@@ -67,7 +67,8 @@ func (s *Store) Commit(ctx context.Context, b *Batch) error {
 		forEach(unsafe, `UPDATE site SET unsafe = ?`, func(since time.Time) []any { return []any{millis(since)} }),
 		func(tx *sql.Tx) error { return endTasks(tx, b.Ends, now) },
 		// A job can be removed while the log of its last attempt is on its way here.
-		forEach(b.Logs, `REPLACE INTO logs SELECT id, ?2, ?3, ?4, ?5, coalesce(?6, x'') FROM jobs WHERE id = ?1`, func(l TaskLog) []any {
+		forEach(b.Logs, `REPLACE INTO logs SELECT id, ?2, ?3, ?4, ?5, coalesce(?6, x'')
+			FROM jobs WHERE id = ?1`, func(l TaskLog) []any {
 			return []any{l.Task.Job, l.Task.Number, now, l.Failed, l.Command, l.Output}
 		}),
 		forEach(b.Begun, `INSERT INTO attempts VALUES (?, ?, ?)`, func(a Attempt) []any {
@@ -102,8 +103,8 @@ func forEach[T any](rows []T, query string, args func(T) []any) func(*sql.Tx) er
 
 // Attempts returns the attempts that have begun and are not known to be over.
 func (s *Store) Attempts(ctx context.Context) ([]Attempt, error) {
-	return collect(ctx, s, func(rows *sql.Rows, a *Attempt) error { return rows.Scan(&a.Token, &a.Task.Job, &a.Task.Number) },
-		`SELECT token, job, number FROM attempts ORDER BY job, number`)
+	scan := func(rows *sql.Rows, a *Attempt) error { return rows.Scan(&a.Token, &a.Task.Job, &a.Task.Number) }
+	return collect(ctx, s, scan, `SELECT token, job, number FROM attempts ORDER BY job, number`)
 }
 
 // ForgetAttempts gives up a job's attempts.
@@ -113,6 +114,6 @@ func (s *Store) ForgetAttempts(ctx context.Context, job model.JobID) error {
 
 // Copies returns what was last saved of every staged file.
 func (s *Store) Copies(ctx context.Context) ([]Copy, error) {
-	return collect(ctx, s, func(rows *sql.Rows, c *Copy) error { return rows.Scan(&c.File, &c.Revision, &c.Stamp, &c.Progress) },
-		`SELECT file, revision, stamp, progress FROM copies ORDER BY file`)
+	scan := func(rows *sql.Rows, c *Copy) error { return rows.Scan(&c.File, &c.Revision, &c.Stamp, &c.Progress) }
+	return collect(ctx, s, scan, `SELECT file, revision, stamp, progress FROM copies ORDER BY file`)
 }

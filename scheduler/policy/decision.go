@@ -18,7 +18,8 @@ const (
 	Commit
 	// Halt says that the job of Task has stopped itself after too many failures.
 	Halt
-	// Preempt ends the attempt at Task at once, and deletes what it has written. Returned answers it, unless it has ended anyway.
+	// Preempt ends the attempt at Task at once, and deletes what it has written.
+	// Returned answers it, unless it has ended anyway.
 	Preempt
 	// Reload asks for the pending tasks of Job again, from the first.
 	Reload

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/sluice/sluice/model"
@@ -64,7 +65,10 @@ func (s *Site) Returned(id model.TaskID, notBefore time.Time) {
 		s.forget(t)
 	case j.paused || t.missing > 0 || needsMoreSpace:
 		s.requeue(t)
-		s.failIfTooLarge(t)
+		if s.failIfTooLarge(t) && j.admitted() > 0 { // the others need not make way for it any more
+			j.scratch.crowdsOutStock = false
+			s.estimateScratch(cmp.Or(j.started.first(), j.unstarted.first()))
+		}
 	default:
 		s.checkReady(t)
 	}

@@ -166,7 +166,8 @@ func (s *Site) slowHostOf(j *job) (slow *host, waited time.Duration) {
 			continue
 		}
 		f := t.files[i]
-		if waited = s.now.Sub(f.orderedAt); waited >= slowAfter {
+		waited = s.now.Sub(f.orderedAt)
+		if waited >= slowAfter {
 			return f.host, waited
 		}
 		break

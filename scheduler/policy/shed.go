@@ -30,7 +30,7 @@ func (s *Site) shedSpace(sp *space, limit model.Bytes) {
 		e, _ := s.chooseEviction(sp, over, need{})
 		s.evict(&e, nil)
 		for _, t := range s.started {
-			if t.overran() && len(e.victims) > 0 {
+			if t.overran() && len(e.victims) > 0 && s.tooLarge(t) == nil {
 				t.job.scratch.crowdsOutStock = true
 			}
 		}
