@@ -34,17 +34,21 @@ type costing struct {
 	server testbed.Server
 }
 
-var costings = map[string]func(costing){"raw": costing.raw, "start": costing.start, "many": costing.many, "huge": costing.huge}
+var costings = map[string]func(costing){
+	"raw": costing.raw, "start": costing.start, "many": costing.many, "huge": costing.huge,
+	"hosts": costing.hosts, "mirrors": costing.mirrors,
+}
 
 func newCostsCommand() *cobra.Command {
 	var program string
 	names := slices.Sorted(maps.Keys(costings))
 	cmd := &cobra.Command{
 		Use:       "costs [" + strings.Join(names, "|") + "]...",
-		Short:     "Measure Sluice's own time, CPU and memory: by the gigabyte, to start, by the file, and on one huge file",
+		Short:     "Measure Sluice's own time, CPU and memory: by the gigabyte, the file and the host, and to start",
 		ValidArgs: names, Args: cobra.OnlyValidArgs,
 		RunE: func(cmd *cobra.Command, chosen []string) (err error) {
-			if program, err = filepath.Abs(program); len(chosen) == 0 {
+			program, err = filepath.Abs(program)
+			if len(chosen) == 0 {
 				chosen = names
 			}
 			for _, name := range chosen {
@@ -68,18 +72,6 @@ func (c costing) once(command ...string) usage {
 	return u
 }
 
-// median measures several times, and returns the middle time and the middle CPU.
-func median(times int, take func() usage) usage {
-	took, cpu := make([]time.Duration, times), make([]time.Duration, times)
-	for i := range times {
-		u := take()
-		took[i], cpu[i] = u.took, u.cpu
-	}
-	slices.Sort(took)
-	slices.Sort(cpu)
-	return usage{took: took[times/2], cpu: cpu[times/2]}
-}
-
 func (c costing) run(args ...string) []string {
 	return slices.Concat([]string{c.sluice, "run"}, args, []string{"--", "true"})
 }
@@ -100,10 +92,13 @@ func (c costing) raw() {
 	}, func(tool rival) bool { return !strings.HasPrefix(tool.name, "sluice") && !installed(tool.name) })
 	fmt.Fprintf(c.out, "raw: one file of %v, fetched and deleted; median of 9\n", files.Total())
 	for _, tool := range tools {
-		u := median(9, func() usage { return c.once(tool.command...) })
+		u := repeat(9, func() usage { return c.once(tool.command...) }).median()
 		fmt.Fprintf(c.out, "  %-22s %5.2f s  %.2f CPU seconds a GB\n", tool.name, u.took.Seconds(), u.cpu.Seconds()/float64(files.Total())*1e9)
 	}
-	alone := median(9, func() usage { _, took := c.hash(name); return usage{took: took} })
+	alone := repeat(9, func() usage {
+		_, took := c.hash(name)
+		return usage{took: took}
+	}).median()
 	fmt.Fprintf(c.out, "  %-22s %5.2f s\n", "sha256 alone", alone.took.Seconds())
 }
 
@@ -123,7 +118,7 @@ func (c costing) hash(name string) (digest []byte, took time.Duration) {
 
 func (c costing) start() {
 	c.server.Write(c.t, "small", make([]byte, 4000))
-	u := median(21, func() usage { return c.once(c.run(c.server.URL + "small")...) })
+	u := repeat(21, func() usage { return c.once(c.run(c.server.URL + "small")...) }).median()
 	fmt.Fprintf(c.out, "start: one small file in a new directory takes %v; median of 21\n", u.took.Round(time.Millisecond))
 }
 

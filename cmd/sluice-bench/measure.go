@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,38 @@ type usage struct {
 	memory, disk model.Bytes // the most that was seen
 }
 
+// usages are several measurements of one thing.
+type usages []usage
+
+func repeat(times int, take func() usage) (all usages) {
+	for range times {
+		all = append(all, take())
+	}
+	return all
+}
+
+func (all usages) byTime() usages {
+	return slices.SortedFunc(slices.Values(all), func(a, b usage) int { return cmp.Compare(a.took, b.took) })
+}
+
+// median is the run with the middle time.
+func (all usages) median() usage { return all.byTime()[len(all)/2] }
+
+// spread gives the median time, the least and the greatest, in some unit.
+func (all usages) spread(unit time.Duration) string {
+	sorted := all.byTime()
+	in := func(u usage) float64 { return float64(u.took) / float64(unit) }
+	return fmt.Sprintf("%.2f (%.2f to %.2f)", in(all.median()), in(sorted[0]), in(sorted[len(sorted)-1]))
+}
+
+func (all usages) seconds() string { return all.spread(time.Second) + " s" }
+
+// over compares the runs with the same work on local files.
+func (all usages) over(local usage) string {
+	middle := all.median()
+	return fmt.Sprintf("%5.1f s  %s of local  peak disk %v", middle.took.Seconds(), all.spread(local.took), middle.disk)
+}
+
 // measure runs a command in a new directory, which "{dir}" in its arguments
 // stands for. If it succeeds, check may look at what it has left there.
 func measure(ctx context.Context, t testing.TB, env []string, check func(dir string) error, command ...string) (u usage, err error) {
@@ -43,10 +76,13 @@ func measure(ctx context.Context, t testing.TB, env []string, check func(dir str
 		cmd.Args = append(cmd.Args, strings.ReplaceAll(argument, "{dir}", dir))
 	}
 	var said strings.Builder
-	cmd.Dir, cmd.Env = dir, slices.Concat([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()}, env)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = &said, &said, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Dir = dir
+	cmd.Env = slices.Concat([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()}, env)
+	cmd.Stdout, cmd.Stderr = &said, &said
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	// GNU parallel's jobs have groups of their own, so it must live to end them.
-	cmd.Cancel, cmd.WaitDelay = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }, 5*time.Second
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
+	cmd.WaitDelay = 5 * time.Second
 	began := time.Now()
 	if err := cmd.Start(); err != nil {
 		return u, err
@@ -57,7 +93,8 @@ func measure(ctx context.Context, t testing.TB, env []string, check func(dir str
 	took := time.Since(began)
 	close(exited)
 	u = <-peaks
-	u.took, u.cpu = took, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
+	u.took = took
+	u.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	if err != nil {
 		return u, errors.Join(ctx.Err(), fmt.Errorf("%w %.1000s", err, &said))
 	}

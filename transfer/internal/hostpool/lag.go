@@ -19,11 +19,6 @@ const (
 	minLagSaving = time.Second
 	// Patience is doubled at most this often.
 	maxLags = 10
-	// A mirror may take this long to answer while another is to be had.
-	minMirrorPatience = 1500 * time.Millisecond
-	// A mirror that is this many times slower than another is passed over, for passOverFor.
-	outclassedFactor = 8
-	passOverFor      = 30 * time.Second
 )
 
 var (
@@ -59,6 +54,7 @@ type lagWatch struct {
 type pace struct {
 	// typical is the rate of the requests that have lately finished, or zero.
 	typical         float64
+	measuredAt      time.Time
 	passedOverUntil time.Time
 }
 
@@ -105,6 +101,7 @@ func (l *Lease) notePace(now time.Time) {
 		pace.typical = rate
 	}
 	pace.typical += (rate - pace.typical) / 4
+	pace.measuredAt = now
 }
 
 // watchLag interrupts the downloads that a new request would finish much sooner.
@@ -172,29 +169,6 @@ func (h *host) judgeSpeed(l *Lease, now time.Time) {
 	}
 }
 
-// yieldsToMirror says whether a download that needs some seconds more should
-// be moved to a mirror, which would have to bring some bytes.
-func (h *host) yieldsToMirror(l *Lease, present, bytes float64, now time.Time) bool {
-	for _, mirror := range l.lag.download.Mirrors {
-		other := mirror.host
-		if !other.inGoodOrder(now) {
-			continue
-		}
-		if l.lags(present, other.secondsFor(bytes, other.pace.typical), false) {
-			h.passOver(now)
-			return true
-		}
-		// A mirror that has run out of work has more of its link for each stream.
-		const maxSpeedUp = 4
-		speedUp := min(maxSpeedUp, float64(other.controller.Limit())/float64(len(other.leases)+1))
-		if other.unserved == 0 && l.lags(present, other.secondsFor(bytes, speedUp*other.pace.typical), true) {
-			h.pace.passedOverUntil = now.Add(time.Second) // which is time enough for the mirror to take it
-			return true
-		}
-	}
-	return false
-}
-
 // secondsFor is how long new requests would take to bring some bytes. It is infinite if the rate is unknown.
 func (h *host) secondsFor(bytes, rate float64) float64 {
 	const roundTripsToRestart = 3
@@ -232,56 +206,4 @@ func (h *host) usualRate(except *Lease) float64 {
 	}
 	slices.Sort(rates)
 	return rates[len(rates)/2]
-}
-
-// watchUnanswered moves a request that has had no answer to a mirror.
-func (h *host) watchUnanswered(l *Lease, now time.Time) {
-	for _, mirror := range l.lag.download.Mirrors {
-		other := mirror.host
-		patience := max(minMirrorPatience, 8*other.controller.Latency()) << min(l.claim.lags, maxLags)
-		if other.inGoodOrder(now) && now.Sub(l.began) > patience {
-			h.passOver(now)
-			l.interrupt(ErrOutpaced)
-			return
-		}
-	}
-}
-
-func (h *host) inGoodOrder(now time.Time) bool {
-	s := &h.health
-	return s.failures == 0 && s.fatal == nil && !h.paused(now) && now.After(h.pace.passedOverUntil)
-}
-
-// passOver has the host's mirrors used in its place for a while, after which it is measured afresh.
-func (h *host) passOver(now time.Time) { h.pace = pace{passedOverUntil: now.Add(passOverFor)} }
-
-// Choose returns those of a file's claims on its mirrors that are worth using
-// now. They then share the work by their speed, since each takes more as it finishes.
-func (p *Pool) Choose(mirrors []*Claim) []*Claim {
-	if len(mirrors) == 1 {
-		return mirrors
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	now := time.Now()
-	var fastest float64
-	for _, c := range mirrors {
-		if c.host.inGoodOrder(now) {
-			fastest = max(fastest, c.host.pace.typical)
-		}
-	}
-	var chosen []*Claim
-	for _, c := range mirrors {
-		h := c.host
-		if typical := h.pace.typical; typical > 0 && outclassedFactor*typical < fastest {
-			h.passOver(now)
-		}
-		if h.inGoodOrder(now) && !c.retrier.waiting() {
-			chosen = append(chosen, c)
-		}
-	}
-	if len(chosen) == 0 {
-		return mirrors
-	}
-	return chosen
 }
