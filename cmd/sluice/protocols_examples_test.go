@@ -19,6 +19,13 @@ func TestProtocolsExamples(t *testing.T) {
 			u.write("scan", "#!/bin/sh\ncat \"$1\"\n")
 			u.follow(examples[0].with("*.example.org", "*.0.0.1")).wait(0).shows("data")
 		},
+		"Headers": func(t *testing.T, u *user, examples []example) {
+			s := testbed.Nginx(t, `if ($http_x_auth_token != hush) { return 403; }`)
+			s.Write(t, "cohort/a", []byte("reads"))
+			u.write("token.txt", "X-Auth-Token: hush\n")
+			u.write("scan", "#!/bin/sh\ncat \"$1\"\n")
+			u.follow(examples[0].with("https://data.example.org/", s.URL)).wait(0).shows("reads")
+		},
 		"S3": func(t *testing.T, u *user, examples []example) {
 			s, ca := testbed.MinIO(t), testbed.NewCA(t)
 			front := testbed.NginxTLS(t, ca, "location / { proxy_set_header Host $http_host; proxy_pass http://"+s.Address+"; }")
