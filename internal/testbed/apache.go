@@ -39,20 +39,23 @@ func Apache(t testing.TB, directives ...string) Server {
 func ApacheTLS(t testing.TB, ca Identity) Server {
 	t.Helper()
 	host := ca.Issue(t, "localhost")
-	return apache(t, "https", fmt.Sprintf("LoadModule ssl_module /usr/lib/apache2/modules/mod_ssl.so\nSSLEngine on\nSSLCertificateFile %q\nSSLCertificateKeyFile %q",
-		host.CertFile, host.KeyFile), nil)
+	const tls = "LoadModule ssl_module /usr/lib/apache2/modules/mod_ssl.so\n" +
+		"SSLEngine on\nSSLCertificateFile %q\nSSLCertificateKeyFile %q"
+	return apache(t, "https", fmt.Sprintf(tls, host.CertFile, host.KeyFile), nil)
 }
 
 func apache(t testing.TB, scheme, tls string, directives []string) Server {
 	t.Helper()
 	program, root, dir := Program(t, "apache2"), PublicDir(t), PublicDir(t)
 	var modules strings.Builder
-	for name := range strings.FieldsSeq("mpm_event authz_core dir autoindex dav dav_fs auth_basic authn_core authn_file authz_user filter deflate") {
+	for name := range strings.FieldsSeq("mpm_event authz_core dir autoindex dav dav_fs " +
+		"auth_basic authn_core authn_file authz_user filter deflate") {
 		fmt.Fprintf(&modules, "LoadModule %s_module /usr/lib/apache2/modules/mod_%[1]s.so\n", name)
 	}
 	address := Serve(t, func(port int) *exec.Cmd {
 		config := fmt.Appendf(nil, apacheConfig, port, modules.String()+tls, dir, strings.Join(directives, "\n"))
-		server := exec.Command(program, "-DFOREGROUND", "-d", root, "-f", WriteFile(t, filepath.Join(root, "httpd.conf"), config, 0o644))
+		server := exec.Command(program, "-DFOREGROUND", "-d", root, "-f",
+			WriteFile(t, filepath.Join(root, "httpd.conf"), config, 0o644))
 		server.Env = []string{"TZ=UTC", "PATH=" + os.Getenv("PATH")}
 		return server
 	})

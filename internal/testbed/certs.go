@@ -62,8 +62,10 @@ func (i Identity) Sign(t testing.TB, template *x509.Certificate) Identity {
 	must(t, err)
 	return Identity{
 		Cert: cert, Key: key,
-		CertFile: WriteFile(t, filepath.Join(PublicDir(t), "cert.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o644),
-		KeyFile:  WriteFile(t, filepath.Join(t.TempDir(), "key.pem"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600),
+		CertFile: WriteFile(t, filepath.Join(PublicDir(t), "cert.pem"),
+			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o644),
+		KeyFile: WriteFile(t, filepath.Join(t.TempDir(), "key.pem"),
+			pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600),
 	}
 }
 

@@ -120,5 +120,6 @@ func (i Identity) GridProxy(t testing.TB, name string, expires time.Time) string
 		ExtraExtensions: []pkix.Extension{{Id: asn1.ObjectIdentifier{1, 3, 6, 1, 5, 5, 7, 1, 14}, Critical: true, Value: inheritAll}},
 	}
 	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
-	return WriteFile(t, filepath.Join(t.TempDir(), "proxy"), slices.Concat(sign(proxy, owner, key), keyPEM, sign(owner, i.Cert, i.Key)), 0o600)
+	return WriteFile(t, filepath.Join(t.TempDir(), "proxy"),
+		slices.Concat(sign(proxy, owner, key), keyPEM, sign(owner, i.Cert, i.Key)), 0o600)
 }

@@ -57,7 +57,8 @@ func MinIO(t testing.TB, variables ...string) S3Server {
 // Write stores an object.
 func (s S3Server) Write(t testing.TB, name string, content []byte) {
 	t.Helper()
-	_, err := s.Client.PutObject(t.Context(), S3Bucket, name, bytes.NewReader(content), int64(len(content)), minio.PutObjectOptions{DisableContentSha256: true})
+	_, err := s.Client.PutObject(t.Context(), S3Bucket, name, bytes.NewReader(content), int64(len(content)),
+		minio.PutObjectOptions{DisableContentSha256: true})
 	must(t, err)
 }
 

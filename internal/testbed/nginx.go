@@ -69,7 +69,8 @@ func nginx(t testing.TB, scheme, listen string, directives []string) Server {
 	program, prefix, dir := Program(t, "nginx"), t.TempDir(), PublicDir(t)
 	address := Serve(t, func(port int) *exec.Cmd {
 		config := fmt.Appendf(nil, nginxConfig, port, listen, dir, strings.Join(directives, "\n"))
-		return exec.Command(program, "-e", "stderr", "-p", prefix, "-c", WriteFile(t, filepath.Join(prefix, "nginx.conf"), config, 0o600))
+		return exec.Command(program, "-e", "stderr", "-p", prefix, "-c",
+			WriteFile(t, filepath.Join(prefix, "nginx.conf"), config, 0o600))
 	})
 	return Server{URL: scheme + "://" + address + "/", Address: address, Dir: dir}
 }

@@ -130,7 +130,8 @@ func listens(t testing.TB, address string, exited <-chan struct{}) (ok bool) {
 		default:
 		}
 		probe, err := net.Dial("tcp", address)
-		if ok = err == nil; ok {
+		ok = err == nil
+		if ok {
 			probe.Close()
 		}
 		return ok

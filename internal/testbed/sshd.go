@@ -103,7 +103,8 @@ func (s SSHServer) trust(t testing.TB) {
 	t.Helper()
 	known, _ := os.ReadFile(s.KnownHosts)
 	proxied := strings.Replace(s.Address, "127.0.0.1", ProxiedHost, 1)
-	WriteFile(t, s.KnownHosts, fmt.Appendf(known, "%s,%s %s", knownhosts.Normalize(s.Address), knownhosts.Normalize(proxied), s.hostKey), 0o600)
+	known = fmt.Appendf(known, "%s,%s %s", knownhosts.Normalize(s.Address), knownhosts.Normalize(proxied), s.hostKey)
+	WriteFile(t, s.KnownHosts, known, 0o600)
 }
 
 // NewSSHKey writes a private key to a file, and returns the public one as authorized_keys has it.

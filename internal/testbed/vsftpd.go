@@ -34,20 +34,24 @@ func Vsftpd(t testing.TB, o VsftpdOptions) *FTPServer {
 	t.Helper()
 	program, s, scheme := Program(t, "vsftpd"), newFTPServer(t), "ftp"
 	settings := []string{
-		"listen=YES", "listen_address=127.0.0.1", "background=NO", "run_as_launching_user=YES", "seccomp_sandbox=NO", "isolate=NO", "isolate_network=NO",
+		"listen=YES", "listen_address=127.0.0.1", "background=NO", "run_as_launching_user=YES",
+		"seccomp_sandbox=NO", "isolate=NO", "isolate_network=NO",
 		"anonymous_enable=YES", "anon_root=" + s.Dir, "anon_world_readable_only=NO", "anon_umask=022",
 		"delay_failed_login=0", "max_per_ip=0", fmt.Sprint("max_clients=", o.MaxLogins),
 	}
 	if o.Password != "" {
-		settings = append(settings, "secure_email_list_enable=YES", "email_password_file="+s.private("passwords", []byte(o.Password+"\n")))
+		settings = append(settings,
+			"secure_email_list_enable=YES", "email_password_file="+s.private("passwords", []byte(o.Password+"\n")))
 	}
 	if o.Writable {
-		settings = append(settings, "write_enable=YES", "anon_upload_enable=YES", "anon_mkdir_write_enable=YES", "anon_other_write_enable=YES")
+		settings = append(settings,
+			"write_enable=YES", "anon_upload_enable=YES", "anon_mkdir_write_enable=YES", "anon_other_write_enable=YES")
 	}
 	if o.TLS != NoTLS {
 		scheme = "ftps"
 		certFile, keyFile := s.certify(passivePorts)
-		settings = append(settings, "ssl_enable=YES", "allow_anon_ssl=YES", "force_anon_logins_ssl=YES", "force_anon_data_ssl=YES",
+		settings = append(settings,
+			"ssl_enable=YES", "allow_anon_ssl=YES", "force_anon_logins_ssl=YES", "force_anon_data_ssl=YES",
 			"require_ssl_reuse=YES", "ssl_ciphers=HIGH", "rsa_cert_file="+certFile, "rsa_private_key_file="+keyFile,
 			fmt.Sprint("pasv_min_port=", s.firstPassive), fmt.Sprint("pasv_max_port=", s.lastPassive))
 	}

@@ -27,7 +27,7 @@ type authorities struct {
 
 // A revocationList is of crypto/x509's older kind, since the newer refuses the
 // version 1 lists that OpenSSL writes by default.
-type revocationList = pkix.CertificateList //nolint:staticcheck // See above.
+type revocationList = pkix.CertificateList
 
 // An authoritiesCache holds what was last read from one path.
 type authoritiesCache struct {
@@ -120,7 +120,8 @@ func (a *authorities) addRevocations(der []byte) {
 func (a *authorities) checkRevocation(chains [][]*x509.Certificate) error {
 	var revoked *x509.Certificate
 	for _, chain := range chains {
-		if revoked = a.firstRevoked(chain); revoked == nil {
+		revoked = a.firstRevoked(chain)
+		if revoked == nil {
 			break
 		}
 	}

@@ -61,8 +61,9 @@ func (a *Access) Credential(u *url.URL) (Credential, error) {
 		c.User, c.Password = u.User.Username(), password
 	}
 	if c.CA == "" {
-		// Whom to trust is no secret, so every account shares it.
-		c.CA = cmp.Or(os.Getenv("X509_CERT_DIR"), existing(homePath(".globus/certificates")), existing("/etc/grid-security/certificates"))
+		// The authorities are no secret, so every account shares them.
+		c.CA = cmp.Or(os.Getenv("X509_CERT_DIR"),
+			existing(homePath(".globus/certificates")), existing("/etc/grid-security/certificates"))
 	}
 	if a.NoAmbient {
 		return c, nil
@@ -70,12 +71,13 @@ func (a *Access) Credential(u *url.URL) (Credential, error) {
 	if c.CertFile == "" && u.Scheme != "sftp" {
 		c.CertFile, c.KeyFile = ambientCertificate()
 	}
-	if c.Password != "" || u.Scheme == "s3" { // a bucket is no machine
+	if c.Password != "" || u.Scheme == "s3" { // A bucket is no machine.
 		return c, nil
 	}
 	login, err := netrcLogin(cmp.Or(os.Getenv("NETRC"), homePath(".netrc")), u.Hostname(), c.User)
 	if login.password != "" && exposes(u) && !a.WasNamed(u) && !a.Trusts(u) {
-		c.withheld = fmt.Errorf("your password for %s would travel in the clear to a server that you did not name: to allow that, add %s://%s to %s",
+		c.withheld = fmt.Errorf("your password for %s would travel in the clear to a server that you did not name: "+
+			"to allow that, add %s://%s to %s",
 			u.Hostname(), u.Scheme, u.Host, TrustVariable)
 		return c, nil
 	}

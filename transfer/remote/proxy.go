@@ -111,11 +111,14 @@ func socks(ctx context.Context, via *url.URL, address string) (net.Conn, error) 
 }
 
 func connect(conn net.Conn, via *url.URL, address string) error {
-	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: ProxyLogin(via)}
+	request := &http.Request{
+		Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: ProxyLogin(via),
+	}
 	if err := request.Write(conn); err != nil {
 		return err
 	}
-	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(bytewise{conn}, 64<<10)), request) //nolint:bodyclose // the body is the tunnel
+	answer := bufio.NewReader(io.LimitReader(oneByteReader{conn}, 64<<10))
+	response, err := http.ReadResponse(answer, request) //nolint:bodyclose // The body is the tunnel.
 	switch {
 	case err != nil:
 		return ClassifyTLSError(err)
@@ -127,7 +130,7 @@ func connect(conn net.Conn, via *url.URL, address string) error {
 	return Errorf(Unauthorized, "HTTP %d: check the proxy's login and rules, or add the host to no_proxy", response.StatusCode)
 }
 
-// bytewise keeps a buffer from taking the greeting of a server that speaks first.
-type bytewise struct{ io.Reader }
+// A oneByteReader keeps a buffer from taking the greeting of a server that speaks first.
+type oneByteReader struct{ io.Reader }
 
-func (b bytewise) Read(p []byte) (int, error) { return b.Reader.Read(p[:min(1, len(p))]) }
+func (b oneByteReader) Read(p []byte) (int, error) { return b.Reader.Read(p[:min(1, len(p))]) }

@@ -50,12 +50,14 @@ func (s *Session) serve(intercept func(*Session, string, string) bool) {
 	s.Reply("220 Ready.")
 	for commands := bufio.NewScanner(s.control); commands.Scan(); {
 		verb, argument, _ := strings.Cut(commands.Text(), " ")
-		if verb = strings.ToUpper(verb); intercept == nil || !intercept(s, verb, argument) {
+		verb = strings.ToUpper(verb)
+		if intercept == nil || !intercept(s, verb, argument) {
 			s.Reply(s.answer(verb, argument))
 		}
 		if verb == "QUIT" {
 			return
-		} else if verb != "REST" {
+		}
+		if verb != "REST" {
 			s.Offset = 0
 		}
 	}

@@ -22,7 +22,8 @@ func (t *trial) put(conn remote.Conn, name string, content []byte, replace bool)
 		t.Fatalf("%T cannot upload", conn)
 	}
 	_, renames := conn.(remote.Renamer)
-	return uploader.Put(t.ctx, t.url(name), io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), remote.WriteOptions{Replace: replace || renames})
+	section := io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content)))
+	return uploader.Put(t.ctx, t.url(name), section, remote.WriteOptions{Replace: replace || renames})
 }
 
 func upload(t *trial) {
@@ -106,7 +107,8 @@ func parts(t *trial) {
 	for _, i := range []int{2, 1, 0, 1} {
 		offset := int64(i) * remote.SmallestPart
 		part := io.NewSectionReader(bytes.NewReader(content), offset, min(remote.SmallestPart, int64(len(content))-offset))
-		receipts[i], err = t.dial().(remote.Splitter).PutPart(t.ctx, u, remote.Part{Upload: upload, Index: i, Offset: offset, Content: part})
+		receipts[i], err = t.dial().(remote.Splitter).PutPart(t.ctx, u,
+			remote.Part{Upload: upload, Index: i, Offset: offset, Content: part})
 		t.must(err)
 	}
 	if store, ok := conn.(remote.ObjectStore); ok {

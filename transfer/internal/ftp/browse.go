@@ -2,6 +2,7 @@ package ftp
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"path"
 	"time"
@@ -106,7 +107,8 @@ func (s *session) readListing(verb, option string, each func(line string) error)
 	if err != nil {
 		return reply{}, err
 	}
-	if err = eachLine(t.data.stream, each); err != nil {
+	err = eachLine(t.data.stream, each)
+	if err != nil && !errors.Is(err, errYearNeeded) {
 		s.abort() // This spares the wait for the server's last word.
 	}
 	return t.finish(), err

@@ -113,7 +113,8 @@ func (l *link) dataTLS() *tls.Config {
 // name a separate data node.
 func (l *link) dialData(ctx context.Context, named netip.Addr, port string) (net.Conn, error) {
 	peer, _ := netip.ParseAddr(l.peer)
-	plausible := named.IsGlobalUnicast() && (!named.IsPrivate() || peer.IsPrivate()) || named.IsLoopback() && peer.IsLoopback()
+	routable := named.IsGlobalUnicast() && (!named.IsPrivate() || peer.IsPrivate())
+	plausible := routable || named.IsLoopback() && peer.IsLoopback()
 	if l.security == gsi && plausible && named != peer {
 		return l.access.Tunnel(ctx, l.proxy, net.JoinHostPort(named.String(), port))
 	}
@@ -135,7 +136,8 @@ func (l *link) pathOf(u *url.URL) (string, error) {
 	}
 	// Without GSI, Globus drops other bytes from a command, and so would act on another name.
 	if l.isGlobus && l.security != gsi && strings.ContainsFunc(u.Path, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return "", remote.Errorf(remote.Unusable, "anonymous GridFTP cannot name %q, which is not ASCII: use gsiftp://", u.Path)
+		return "", remote.Errorf(remote.Unusable,
+			"anonymous GridFTP cannot name %q, which is not ASCII: use gsiftp://", u.Path)
 	}
 	if strings.HasPrefix(u.Path, "//") {
 		return path.Clean(u.Path), nil

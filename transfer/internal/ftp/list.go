@@ -33,6 +33,8 @@ type lister struct {
 	nameOnly []remote.Entry
 	// yearless holds the files whose year the server must be asked for.
 	yearless []remote.Entry
+	// restarted says that the listing has been stopped once already, to ask for a year.
+	restarted bool
 	// Of the latest command: how many lines it gave, and one that could not be read.
 	lines      int
 	unreadable string
@@ -115,6 +117,11 @@ func (l *lister) read(verb, option string, parse func(string, time.Time) (remote
 		return l.add(line, entry, kind)
 	})
 	switch {
+	case errors.Is(err, errYearNeeded):
+		if err := l.resolveYears(); err != nil {
+			return err
+		}
+		return l.read(verb, option, parse) // It passes over the names that it has seen.
 	case err != nil:
 		return err
 	case !closing.ok():
@@ -138,8 +145,7 @@ func (l *lister) add(line string, entry remote.Entry, kind lineKind) error {
 		return nil
 	}
 	if kind == yearless && !entry.Dir && !l.link.server.calendar.correct(&entry.ModTime) {
-		l.yearless = append(l.yearless, entry)
-		return nil
+		return l.holdForYear(entry)
 	}
 	return l.each(entry)
 }

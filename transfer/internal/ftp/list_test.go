@@ -140,3 +140,17 @@ func TestAFilesYearIsTheServersWhateverOurClockSays(t *testing.T) {
 		}
 	}
 }
+
+func TestALongListingThatIsStoppedToAskForAYearIsWhole(t *testing.T) {
+	const files = 6000
+	server := testbed.Vsftpd(t, testbed.VsftpdOptions{})
+	server.Write(t, "f0", nil)
+	for i := 1; i < files; i++ {
+		must(t, os.Link(filepath.Join(server.Dir, "f0"), filepath.Join(server.Dir, fmt.Sprint("f", i))))
+	}
+	for _, d := range []conformance.Door{door(server.URL), sequential(t, door(server.URL))} {
+		if entries, err := list(t, d, ""); len(entries) != files || err != nil {
+			t.Errorf("got %d entries, %v", len(entries), err)
+		}
+	}
+}

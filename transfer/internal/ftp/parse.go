@@ -25,9 +25,10 @@ const (
 )
 
 var (
-	unixLine = regexp.MustCompile(`(?s)^([-dlbcps])[-a-zA-Z]{9}[.+@]? .*? (\d+) ([A-Za-z]{3} +\d{1,2} +(?:\d{4}|\d{1,2}:\d\d)) (.+)$`)
-	dosLine  = regexp.MustCompile(`(?s)^(\d\d-\d\d-\d{2,4} +\d\d:\d\d(?:[AP]M)?) +(?:<DIR> {1,10}|(\d+) )(.+)$`)
-	total    = regexp.MustCompile(`^(?i:total \S+)?$`)
+	unixLine = regexp.MustCompile(`(?s)^([-dlbcps])[-a-zA-Z]{9}[.+@]? .*? (\d+) ` +
+		`([A-Za-z]{3} +\d{1,2} +(?:\d{4}|\d{1,2}:\d\d)) (.+)$`)
+	dosLine = regexp.MustCompile(`(?s)^(\d\d-\d\d-\d{2,4} +\d\d:\d\d(?:[AP]M)?) +(?:<DIR> {1,10}|(\d+) )(.+)$`)
+	total   = regexp.MustCompile(`^(?i:total \S+)?$`)
 )
 
 // parseFacts reads a line of MLSD, as in RFC 3659.

@@ -32,9 +32,10 @@ type replyError struct{ reply }
 func (e replyError) Error() string { return e.String() }
 
 var (
-	absentText   = regexp.MustCompile(`(?i)no such file|not found|not exist`)
-	deniedText   = regexp.MustCompile(`(?i)denied|not permitted|not allowed`)
-	crowdedText  = regexp.MustCompile(`(?i)(too many|maximum|limit).*(user|client|connection|session)s|(user|client|connection|session) limit`)
+	absentText  = regexp.MustCompile(`(?i)no such file|not found|not exist`)
+	deniedText  = regexp.MustCompile(`(?i)denied|not permitted|not allowed`)
+	crowdedText = regexp.MustCompile(`(?i)(too many|maximum|limit).*(user|client|connection|session)s|` +
+		`(user|client|connection|session) limit`)
 	wantsTLSText = regexp.MustCompile(`(?i)encrypt|TLS|SSL`)
 )
 

@@ -137,7 +137,8 @@ func (s *session) finishSetup(batch *setup) error {
 		return s.errorOf(batch.binary.final)
 	}
 	if p := batch.protection; p != nil && !p.final.ok() {
-		return remote.Errorf(remote.Unusable, "the server refuses %s, which data connections need: %s", p.command, p.final)
+		return remote.Errorf(remote.Unusable,
+			"the server refuses %s, which data connections need: %s", p.command, p.final)
 	}
 	s.queuesCommands = s.queuesCommands || batch.binary.final.text == vsftpdBinary
 	s.features = parseFeatures(batch.features.final)

@@ -69,7 +69,8 @@ func (l *link) noTLSError(r reply) error {
 	if l.err != nil {
 		return l.err
 	}
-	return remote.Errorf(remote.Unusable, "the server offers no TLS (%s): use ftp:// if the data may travel in the clear", r)
+	return remote.Errorf(remote.Unusable,
+		"the server offers no TLS (%s): use ftp:// if the data may travel in the clear", r)
 }
 
 func (s *session) startTLS() error {

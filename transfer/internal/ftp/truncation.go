@@ -11,7 +11,8 @@ import (
 
 // Servers end a listing that they have cut short, or could not read at all, with a reply of success.
 var (
-	truncatedText  = regexp.MustCompile(`(?i)trun[ck]|tron[cq]|beschränkt|gekürzt|abgeschnitten|incomplete|partial|limited to|too many`)
+	truncatedText = regexp.MustCompile(`(?i)trun[ck]|tron[cq]|beschränkt|gekürzt|abgeschnitten|` +
+		`incomplete|partial|limited to|too many`)
 	unreadableText = regexp.MustCompile(`(?i)failed to open directory|unable to read`)
 	number         = regexp.MustCompile(`\d+`)
 )

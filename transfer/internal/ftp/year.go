@@ -1,6 +1,7 @@
 package ftp
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"sync"
@@ -17,7 +18,10 @@ const (
 	day = 24 * time.Hour
 	// recheckCalendar is how long one check is relied on.
 	recheckCalendar = day
+	maxHeldForYear  = 5000
 )
+
+var errYearNeeded = errors.New("the listing was stopped to ask for a year")
 
 // A calendar knows by how many years the guesses for one server's recent files are out.
 type calendar struct {
@@ -61,6 +65,17 @@ func yearsOut(guess time.Time, found description) int {
 	return int(math.Round(actual.Sub(guess).Hours() / 24 / 365.25))
 }
 
+// holdForYear keeps a file until the listing is over, since no command can be answered before that.
+// A long listing is stopped and begun again, so that fetching need not wait for all of it.
+func (l *lister) holdForYear(entry remote.Entry) error {
+	l.yearless = append(l.yearless, entry)
+	if len(l.yearless) < maxHeldForYear || l.restarted {
+		return nil
+	}
+	l.restarted = true
+	return errYearNeeded
+}
+
 // resolveYears passes on the files that were held back for want of a year.
 func (l *lister) resolveYears() error {
 	calendar := &l.link.server.calendar
@@ -80,6 +95,7 @@ func (l *lister) resolveYears() error {
 			return err
 		}
 	}
+	l.yearless = nil
 	return l.describeEach(odd, func(entry remote.Entry, found description) error {
 		entry.ModTime = entry.ModTime.AddDate(yearsOut(entry.ModTime, found), 0, 0)
 		return l.each(entry)

@@ -61,11 +61,13 @@ func (c davConn) List(ctx context.Context, dir *url.URL, each func(remote.Entry)
 			// It may be a broken link. Asking for it will fail, in plain view.
 			return each(remote.Entry{Name: name, Dir: hasSlash, Size: model.UnknownSize})
 		case status != 0:
-			return remote.Errorf(kindOf(status), "the listing is not whole: it has %w for %q", statusError(status), target.Path)
+			return remote.Errorf(kindOf(status),
+				"the listing is not whole: it has %w for %q", statusError(status), target.Path)
 		case isChild:
 			return each(r.entry(name))
 		case asDirectory(target).Path != listed.Path:
-			return remote.Errorf(remote.Unusable, "the server lists %q, which is not in this directory", model.Redact(r.Href))
+			return remote.Errorf(remote.Unusable,
+				"the server lists %q, which is not in this directory", model.Redact(r.Href))
 		case !r.entry("").Dir:
 			return remote.Errorf(remote.Unusable, "this is a file, not a directory")
 		}

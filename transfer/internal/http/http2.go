@@ -151,7 +151,8 @@ func (t *Transport) share(ctx context.Context, u *url.URL) error {
 	}
 	var err error
 	if mustDial {
-		if err = t.dialShared(ctx, u, c); c.client == nil {
+		err = t.dialShared(ctx, u, c)
+		if c.client == nil {
 			t.group.retire(c)
 		}
 		close(c.ready)
@@ -211,7 +212,8 @@ func (t *Transport) attemptShared(request *http.Request) (response *http.Respons
 		if err := t.share(request.Context(), request.URL); err != nil {
 			return nil, false, err
 		}
-		if c = t.shared; c == nil || c.client.Reserve() != nil {
+		c = t.shared
+		if c == nil || c.client.Reserve() != nil {
 			t.stopSharing()
 			return t.attempt(request)
 		}

@@ -122,7 +122,8 @@ func (l *indexListing) readPage(ctx context.Context, u *url.URL) (*indexPage, er
 	}
 	isFirst := l.dir == nil
 	if isFirst {
-		if l.dir = directoryShown(onWire(l.asked), final); l.dir == nil {
+		l.dir = directoryShown(onWire(l.asked), final)
+		if l.dir == nil {
 			return nil, otherPage(final)
 		}
 	}
@@ -146,12 +147,14 @@ func (l *indexListing) readPage(ctx context.Context, u *url.URL) (*indexPage, er
 	}
 	l.styles.note(l.dir.Path, indexStyle{identifiesItself: page.identifiesItself(), closed: page.closed})
 	l.statedTotal = max(l.statedTotal, page.statedTotal)
-	l.marksDirectories = l.marksDirectories || page.standardHeading && marksDirectories.MatchString(response.Header.Get("Server"))
+	if page.standardHeading && slashingServers.MatchString(response.Header.Get("Server")) {
+		l.marksDirectories = true
+	}
 	return page, nil
 }
 
 // These servers' own indexes give every directory a final slash.
-var marksDirectories = regexp.MustCompile(`^(?:Apache|nginx|openresty|lighttpd|SimpleHTTP)`)
+var slashingServers = regexp.MustCompile(`^(?:Apache|nginx|openresty|lighttpd|SimpleHTTP)`)
 
 // indexText returns the text of an answer, if it is HTML.
 func indexText(response *http.Response) (io.Reader, error) {

@@ -62,7 +62,8 @@ func (r *indexRow) entry() indexEntry {
 	return entry
 }
 
-// readTimeAndSize reads the usual words after a link. The size is kept only if it is exact, which "1.2M" and "12 kB" are not.
+// readTimeAndSize reads the usual words after a link.
+// The size is kept only if it is exact, which "1.2M" and "12 kB" are not.
 func (e *indexEntry) readTimeAndSize(words []string) {
 	if len(words) < 3 {
 		return

@@ -40,7 +40,7 @@ func (c *conn) send(ctx context.Context, r request, first, target *url.URL) (*ht
 	}
 	var response *http.Response
 	gateErr := remote.Login(ctx, target, func() error {
-		response, err = c.answerChallenge(ctx, h)
+		response, err = c.answerChallenge(ctx, h) //nolint:bodyclose // It is returned below.
 		if remote.IsError(err) && !remote.Is(err, remote.Unauthorized) {
 			return nil // The password was not what the server objected to.
 		}

@@ -28,11 +28,12 @@ func (c *conn) Open(ctx context.Context, r remote.Request) (*remote.Body, error)
 	return body, err
 }
 
-// open also returns the answer that the body came with.
-func (c *conn) open(ctx context.Context, r remote.Request) (body *remote.Body, response *http.Response, err error) {
+// open also returns the headers that the body came with.
+func (c *conn) open(ctx context.Context, r remote.Request) (body *remote.Body, _ http.Header, err error) {
 	c.Expect(r)
+	var response *http.Response
 	err = c.server(r.URL).extras.Try(extrasFor(r), suspectExtras, func(extras remote.Extra) (err error) {
-		body, response, err = c.get(ctx, r, extras)
+		body, response, err = c.get(ctx, r, extras) //nolint:bodyclose // The body holds it.
 		return err
 	})
 	if err != nil {
@@ -44,7 +45,7 @@ func (c *conn) open(ctx context.Context, r remote.Request) (body *remote.Body, r
 			return nil, nil, err
 		}
 	}
-	return body, response, nil
+	return body, response.Header, nil
 }
 
 func extrasFor(r remote.Request) (extras remote.Extra) {
@@ -156,7 +157,7 @@ func (c *conn) stat(ctx context.Context, u *url.URL) (entry remote.Entry, isPage
 
 func (c *conn) statByGet(ctx context.Context, u *url.URL) (entry remote.Entry, isPage bool, err error) {
 	entry = remote.Entry{Name: baseName(u), Size: model.UnknownSize}
-	body, response, err := c.open(ctx, remote.Request{URL: u, Length: pageSample})
+	body, header, err := c.open(ctx, remote.Request{URL: u, Length: pageSample})
 	if errors.Is(err, errIndexPage) {
 		entry.Dir = true
 		return entry, true, nil
@@ -166,8 +167,8 @@ func (c *conn) statByGet(ctx context.Context, u *url.URL) (entry remote.Entry, i
 	}
 	entry.Size = body.Size
 	entry.Tag = body.Version
-	entry.Filename = filename(response.Header)
-	return entry, labelledHTML(response.Header), body.Close()
+	entry.Filename = filename(header)
+	return entry, labelledHTML(header), body.Close()
 }
 
 // Many servers do not quote a name that needs it, which mime.ParseMediaType refuses.

@@ -36,8 +36,9 @@ const markupPrologue = `(?is)^\x{feff}?(?:\s|<!--.*?-->|<\?.*?\?>)*`
 
 // What an answer holds.
 var (
-	htmlDocument  = regexp.MustCompile(markupPrologue + `<(?:!doctype\s+html|html|head|body|title)[\s>]`)
-	htmlFragment  = regexp.MustCompile(markupPrologue + `<(?:form|script|style|meta|link|h[1-4]|p|a|div|span|br|b|center|font|pre)[\s>/]`)
+	htmlDocument = regexp.MustCompile(markupPrologue + `<(?:!doctype\s+html|html|head|body|title)[\s>]`)
+	htmlFragment = regexp.MustCompile(markupPrologue +
+		`<(?:form|script|style|meta|link|h[1-4]|p|a|div|span|br|b|center|font|pre)[\s>/]`)
 	xmlError      = regexp.MustCompile(markupPrologue + `<(?:\w+:)?(?:errors?|(?:service)?exception(?:report)?)[\s>]`)
 	passwordField = regexp.MustCompile(`(?i)<input[^>]*type\s*=\s*["']?password`)
 	headingTag    = regexp.MustCompile(`(?is)<(?:title|h1)(?:\s[^>]*)?>(.*?)</(?:title|h1)>`)
@@ -47,10 +48,13 @@ var (
 // What a heading or a message says.
 var (
 	indexHeading = regexp.MustCompile(`(?i)^(?:index|(?:directory )?listing|contents) (?:of|for):? /`)
-	busyNotice   = regexp.MustCompile(`(?i)too many (?:requests|connections)|rate.?limit|slow down|server (?:is )?(?:too )?busy`)
-	errorNotice  = regexp.MustCompile(`(?i)^\W*(?:(?:an? )?(?:\w+ )?error|warning|fatal|exception|oops|sorry)(?:\s*[:!.-]|\s+\d|\s+occurred|\W*$)|` +
+	busyNotice   = regexp.MustCompile(`(?i)too many (?:requests|connections)|rate.?limit|slow down|` +
+		`server (?:is )?(?:too )?busy`)
+	errorNotice = regexp.MustCompile(`(?i)^\W*(?:(?:an? )?(?:\w+ )?error|warning|fatal|exception|oops|sorry)` +
+		`(?:\s*[:!.-]|\s+\d|\s+occurred|\W*$)|` +
 		`\b[45]\d\d\b\W+(?:error|forbidden|unauthorized|bad |internal|service|gateway)|not found\W*$|` +
-		`(?:under|for|scheduled|site|system|server|service) maintenance|^maintenance\W*$|maintenance (?:mode|page|in progress)|` +
+		`(?:under|for|scheduled|site|system|server|service) maintenance|` +
+		`^maintenance\W*$|maintenance (?:mode|page|in progress)|` +
 		`(?:service|temporarily|currently) (?:unavailable|down|offline)|access denied|internal server error|` +
 		`connection (?:failed|refused)|session (?:has )?expired|quota exceeded|virus scan warning|` +
 		`^just a moment|^(?:please )?(?:log|sign).?in\b|try again later`)
@@ -61,9 +65,11 @@ var (
 	pageName   = regexp.MustCompile(`(?i)\.[sx]?html?$`)
 	scriptName = regexp.MustCompile(`(?i)\.(?:php|aspx?|jsp|cgi)$`)
 	// Files of these kinds may begin like a page, or hold an error as their data.
-	markupName = regexp.MustCompile(`(?i)\.(?:md|markdown|xml|xslt?|xls|doc|json|log|err|out|te?mpl(?:ate)?|tpl|j2|jinja2?|erb|ejs|hbs|vue|svelte)$`)
-	binaryName = regexp.MustCompile(`(?i)\.(?:nc4?|h5|hdf5?|fits?|gri?b2?|root|bam|cram|parquet|np[yz]|tiff?|png|jpe?g|pdf|t?gz|bz2|xz|zst|zip|tar)$`)
-	extension  = regexp.MustCompile(`\.\d*[A-Za-z]\w*$`)
+	markupName = regexp.MustCompile(`(?i)\.(?:md|markdown|xml|xslt?|xls|doc|json|log|err|out|` +
+		`te?mpl(?:ate)?|tpl|j2|jinja2?|erb|ejs|hbs|vue|svelte)$`)
+	binaryName = regexp.MustCompile(`(?i)\.(?:nc4?|h5|hdf5?|fits?|gri?b2?|root|bam|cram|parquet|np[yz]|` +
+		`tiff?|png|jpe?g|pdf|t?gz|bz2|xz|zst|zip|tar)$`)
+	extension = regexp.MustCompile(`\.\d*[A-Za-z]\w*$`)
 )
 
 func labelledHTML(header http.Header) bool {
@@ -189,8 +195,9 @@ func (a textAnswer) judgeMessage() error {
 	}
 	text := plainText(a.text)
 	structured := xmlError.Match(a.text) || isJSONError(a.text)
+	mayBeARecord := a.stored() && (markupName.MatchString(a.name) || !extension.MatchString(a.name))
 	switch {
-	case structured && !(a.stored() && (markupName.MatchString(a.name) || !extension.MatchString(a.name))):
+	case structured && !mayBeARecord:
 		return a.notice(text)
 	case a.stored() && !binaryName.MatchString(a.name), bytes.ContainsAny(a.text[:min(1, len(a.text))], "<{["):
 		return nil
@@ -235,7 +242,8 @@ func (a textAnswer) notice(text string) error {
 // noticeError quotes only the words that were recognised, since the rest could repeat a secret.
 func noticeError(page *url.URL, text string) error {
 	words := cmp.Or(busyNotice.FindString(text), errorNotice.FindString(text), "error")
-	return remote.Errorf(remote.Unusable, "the server sent a notice (%q) from %s in place of the data: look at it in a browser",
+	return remote.Errorf(remote.Unusable,
+		"the server sent a notice (%q) from %s in place of the data: look at it in a browser",
 		words, withoutSecrets(page))
 }
 
@@ -258,6 +266,7 @@ func otherPage(u *url.URL) error {
 }
 
 func loginPage(u *url.URL) error {
-	return remote.Errorf(remote.Unusable, "the server sent the login page %s: add a login for %s to ~/.netrc, or use a token",
+	return remote.Errorf(remote.Unusable,
+		"the server sent the login page %s: add a login for %s to ~/.netrc, or use a token",
 		withoutSecrets(u), u.Hostname())
 }

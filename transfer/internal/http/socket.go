@@ -108,7 +108,7 @@ func (s *socket) roundTrip(request *http.Request) (response *http.Response, err 
 	ctx := request.Context()
 	unwatch := context.AfterFunc(ctx, func() { remote.Abort(s.tcp) })
 	exchange := func() error {
-		response, err = s.exchange(request)
+		response, err = s.exchange(request) //nolint:bodyclose // It is returned below, or the socket is closed.
 		if err == nil && response.StatusCode == http.StatusProxyAuthRequired {
 			return remote.Errorf(remote.Unauthorized, "%w: check the proxy's login", statusError(response.StatusCode))
 		}

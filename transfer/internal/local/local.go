@@ -98,7 +98,8 @@ func (conn) Open(ctx context.Context, r remote.Request) (*remote.Body, error) {
 	if r.Length > 0 {
 		b.end = min(b.end, int64(r.Offset+r.Length))
 	}
-	return &remote.Body{ReadCloser: b, Offset: r.Offset, Size: model.Bytes(info.Size()), Version: b.version, Ranges: true}, nil
+	size := model.Bytes(info.Size())
+	return &remote.Body{ReadCloser: b, Offset: r.Offset, Size: size, Version: b.version, Ranges: true}, nil
 }
 
 type body struct {

@@ -87,7 +87,8 @@ func (c *conn) get(ctx context.Context, r remote.Request) (*remote.Body, error) 
 
 func (c *conn) head(ctx context.Context, u *url.URL, wanted remote.Extra) (object minio.ObjectInfo, err error) {
 	err = c.try(ctx, wanted|extraSignature, func(extras remote.Extra) (err error) {
-		object, err = c.client.StatObject(ctx, c.bucket.name, key(u), minio.StatObjectOptions{Checksum: extras&extraChecksum != 0})
+		options := minio.StatObjectOptions{Checksum: extras&extraChecksum != 0}
+		object, err = c.client.StatObject(ctx, c.bucket.name, key(u), options)
 		return err
 	})
 	if cause, ok := errors.AsType[*storeError](err); !ok || cause.status != http.StatusBadRequest {

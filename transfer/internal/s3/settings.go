@@ -60,7 +60,8 @@ func (d *dialer) settings(ctx context.Context, u *url.URL) (settings, error) {
 			strings.EqualFold(d.access.Getenv("AWS_REQUEST_PAYER"), "requester"),
 	}
 	s.endpoint, err = url.Parse(cmp.Or(credential.Endpoint, user.endpoint, defaultEndpoint))
-	if err != nil || s.endpoint.Scheme != "http" && s.endpoint.Scheme != "https" || strings.Trim(s.endpoint.Path, "/") != "" {
+	isHTTP := err == nil && (s.endpoint.Scheme == "http" || s.endpoint.Scheme == "https")
+	if !isHTTP || strings.Trim(s.endpoint.Path, "/") != "" {
 		return s, remote.Errorf(remote.Unusable,
 			"the S3 endpoint is not of the form https://host:port: check AWS_ENDPOINT_URL or the profile")
 	}
@@ -156,7 +157,8 @@ func loadAWSConfig(ctx context.Context) (*awsConfig, error) {
 		config.WithLogger(logging.Nop{}),
 		config.WithCredentialsCacheOptions(func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = renewEarly }))
 	if _, ok := errors.AsType[config.SharedConfigProfileNotExistError](err); ok {
-		return nil, fmt.Errorf("AWS_PROFILE names %q, which is in neither ~/.aws/config nor ~/.aws/credentials", env.SharedConfigProfile)
+		return nil, fmt.Errorf("AWS_PROFILE names %q, which is in neither ~/.aws/config nor ~/.aws/credentials",
+			env.SharedConfigProfile)
 	}
 	if err != nil {
 		return nil, err

@@ -92,8 +92,9 @@ func (c *conn) PutPart(ctx context.Context, u *url.URL, part remote.Part) (recei
 		return "", err
 	}
 	err = c.call(ctx, true, func() error {
+		options := minio.PutObjectPartOptions{Md5Base64: sum, DisableContentSha256: true}
 		sent, err := c.client.PutObjectPart(ctx, c.bucket.name, key(u), part.Upload, part.Index+1,
-			fromStart(part.Content), part.Content.Size(), minio.PutObjectPartOptions{Md5Base64: sum, DisableContentSha256: true})
+			fromStart(part.Content), part.Content.Size(), options)
 		receipt = sent.ETag
 		return err
 	})

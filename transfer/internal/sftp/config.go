@@ -126,7 +126,8 @@ func (d *dialer) resolveJump(jumps string, config sshConfig, depth int) (*host, 
 	comma := strings.LastIndexByte(jumps, ',')
 	last, err := url.Parse("sftp://" + strings.TrimPrefix(strings.TrimSpace(jumps[comma+1:]), "ssh://"))
 	if err != nil || depth == maxJumps {
-		return nil, remote.Errorf(remote.Unusable, "the ProxyJump %q in ~/.ssh/config is malformed, or leads in a circle", jumps)
+		return nil, remote.Errorf(remote.Unusable,
+			"the ProxyJump %q in ~/.ssh/config is malformed, or leads in a circle", jumps)
 	}
 	return d.resolveHop(last, config, jumps[:max(0, comma)], depth+1)
 }

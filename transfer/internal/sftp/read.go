@@ -176,7 +176,7 @@ func (b *body) checkUnchanged() error {
 	if err == nil && version(info) != version(b.file.info) {
 		return remote.Errorf(remote.Faulty, "the file changed while it was being read")
 	}
-	if err = classify(err); remote.IsError(err) {
+	if remote.IsError(classify(err)) {
 		return nil // Not every server can describe an open file.
 	}
 	return err
