@@ -92,7 +92,8 @@ func timeList(ctx context.Context, program string, shape listShape, server strin
 	}
 	syscall.Sync()
 	flags := strings.Fields(strings.ReplaceAll(shape.flags, "SERVER", server))
-	run := exec.CommandContext(ctx, program, slices.Concat([]string{"run", "--list", "list", "--dir", "site", "--shell", "echo {#} >&2; sleep 0.1"}, flags)...)
+	args := []string{"run", "--list", "list", "--dir", "site", "--shell", "echo {#} >&2; sleep 0.1"}
+	run := exec.CommandContext(ctx, program, append(args, flags...)...)
 	run.Dir = dir
 	output, err := run.StderrPipe()
 	if err != nil {
@@ -108,7 +109,10 @@ func timeList(ctx context.Context, program string, shape listShape, server strin
 
 	var said strings.Builder
 	begun := make(chan struct{})
-	go func() { defer ended(); listen(output, &said, sync.OnceFunc(func() { close(begun) })) }()
+	go func() {
+		defer ended()
+		splitOutput(output, &said, sync.OnceFunc(func() { close(begun) }))
+	}()
 	select {
 	case <-begun:
 		took.first = time.Since(began)
@@ -119,14 +123,15 @@ func timeList(ctx context.Context, program string, shape listShape, server strin
 	took.planned = time.Since(began)
 	_ = run.Process.Signal(syscall.SIGTERM) // it may have ended
 	took.memory = (<-peaks).memory
-	if _ = run.Wait(); err != nil {
+	_ = run.Wait() // it was stopped on purpose
+	if err != nil {
 		err = fmt.Errorf("%w\n%.1000s", err, &said)
 	}
 	return took, err
 }
 
-// listen tells Sluice's own words from the lines of tasks.
-func listen(output io.Reader, said io.Writer, taskBegins func()) {
+// splitOutput tells Sluice's own words from the lines of tasks.
+func splitOutput(output io.Reader, said io.Writer, taskBegins func()) {
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		if _, err := strconv.Atoi(lines.Text()); err == nil {
 			taskBegins()

@@ -62,6 +62,14 @@ func listEdges(host string) map[string]edge {
 			u.write("list", series(host+"f%d", "\n", n))
 			return []string{"--list", "list", "--group", "f", "--group-size", fmt.Sprint(n)}
 		}, exitWrong, "from 1 to 10000"},
+		"a range beside a wildcard": {10_000, func(u *user, n int) []string {
+			u.write("in/1.nc", "")
+			return []string{fmt.Sprintf("in/{1..%d}*", n)}
+		}, exitWrong, "more than the limit of 10000"},
+		"--window": {10_000, func(u *user, n int) []string {
+			u.write("list", series(host+"f%d", "\n", n))
+			return []string{"--list", "list", "--window", fmt.Sprint(n)}
+		}, exitWrong, "from 1 to 10000"},
 		"--batch":  {10_000, flag("--batch"), exitWrong, "from 1 to 10000"},
 		"--epochs": {100_000, flag("--epochs"), exitWrong, "from 1 to 100000"},
 		"--with": {1000, func(u *user, n int) []string {

@@ -38,6 +38,9 @@ var columnSamples = []sample{
 		"P,A,1000,5,,,/d/a.bam,/d/a.bai,{a}\nP,B,12,6,/d/b_1.fq,/d/b_2.fq,,,\n"), nil, SampleSheet,
 		[]string{"/d/a.bam md5:aa + /d/a.bai", "/d/b_1.fq + /d/b_2.fq"}},
 	{"sample sheet with its header in a comment", "#sample,fastq_1\nA,a.fq\n", nil, SampleSheet, []string{"a.fq"}},
+	{"sample sheet with its mates swapped", "fastq_2,sample,fastq_1\nb.fq,A,a.fq\n", nil, SampleSheet, []string{"a.fq + b.fq"}},
+	{"sample sheet with no rows", "sample,fastq_1,fastq_2\n", nil, SampleSheet, nil},
+	{"a damaged md5sum", "url,md5sum,sha1_file\nhttp://h/a,see notes,\nhttp://h/b,,b.sha1\n", nil, Table, []string{"line 2: md5sum: ", "http://h/b"}},
 	{"a comment with a comma", "# from the survey, by hand\nhttp://h/a,b\n", nil, URLs, []string{"http://h/a,b"}},
 }
 

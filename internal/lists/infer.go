@@ -169,7 +169,7 @@ func without(words, unwanted []string) []string {
 }
 
 // describe adds to f what a cell of the column says, unless f has that already.
-// Nobody asked for the column to be read, so a cell that holds something else is passed over.
+// Nobody asked for the column to be read, so a cell that plainly holds something else is passed over.
 func (c inferredColumn) describe(f *File, text string) error {
 	if c.meaning == "size" {
 		if size, exact, err := parseSize(text); err == nil {
@@ -185,7 +185,8 @@ func (c inferredColumn) describe(f *File, text string) error {
 		return nil
 	}
 	digest, err := parseDigest(algorithm, text)
-	if err != nil && looksLikeDigest(text) {
+	// A column such as md5_file may hold the place of a digest, and not a digest.
+	if err != nil && !IsURL(text) && !HasExtension(text) {
 		return err
 	}
 	f.Digest = digest

@@ -78,6 +78,8 @@ func (s *script) read(in *lines) {
 		if err != nil {
 			return l, err
 		}
+		// Spaces that an editor has left would keep a here-document from ending, or a line from continuing.
+		l.text = strings.TrimRight(l.text, " \t")
 		statementSize += model.Bytes(len(l.text) + 1)
 		if statementSize > maxStatement {
 			return l, l.errorf("one statement is longer than the limit of %s: put its URLs in a list, one a line", maxStatement)

@@ -73,6 +73,7 @@ cat <<END
 See http://h/help
 END
 `, "http://h/a", "http://h/b as c"),
+	scriptSample("spaces at the ends of lines", "wget -O a \\ \n http://h/1 \nwget -i - <<END \nhttp://h/2 \nEND \n", "http://h/1 as a", "http://h/2"),
 	scriptSample("an array that no loop reads", "files=(\n'http://h/a'\n'http://h/b'\n)\nprintf '%s\\n' \"${files[@]}\" | xargs -n1 wget\n",
 		"http://h/a", "http://h/b"),
 	scriptSample("a string of URLs", "urls=$(cat <<END\nhttp://h/a\nhttp://h/b\nEND\n)\necho \"$urls\" | while read u; do wget $u; done\n",

@@ -1,6 +1,7 @@
 package lists
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,7 +27,8 @@ func findSampleSheet(l line, in *lines, mapping map[string]string) *header {
 		}
 		first, err := in.nextContent()
 		if err != nil {
-			return nil
+			h.sheetFiles = []int{0} // it has no rows, so any column will do
+			return h
 		}
 		in.unread(first)
 		h.sheetFiles = sheetFileColumns(h.cells, splitLine(first.text, delimiter))
@@ -65,5 +67,21 @@ func sheetFileColumns(names, firstRow []string) []int {
 	if !anyFile {
 		return nil
 	}
+	return matesInOrder(names, columns)
+}
+
+// matesInOrder puts the columns of a series, such as fastq_1 and fastq_2, together and in the order of their numbers.
+func matesInOrder(names []string, columns []int) []int {
+	series := func(column int) string { return strings.TrimRight(normalName(names[column]), "0123456789") }
+	firstOfSeries := map[string]int{}
+	for _, column := range slices.Backward(columns) {
+		firstOfSeries[series(column)] = column
+	}
+	slices.SortStableFunc(columns, func(a, b int) int {
+		return cmp.Or(
+			cmp.Compare(firstOfSeries[series(a)], firstOfSeries[series(b)]),
+			cmp.Compare(len(names[a]), len(names[b])),
+			cmp.Compare(normalName(names[a]), normalName(names[b])))
+	})
 	return columns
 }
