@@ -66,7 +66,10 @@ func (a address) sibling(name string) address {
 func (a address) name() string { return safePath(unescape(a.path)) }
 
 func safePath(name string) string {
-	name = path.Clean("/" + name)[1:]
+	if !strings.HasPrefix(name, "/") {
+		name = "/" + name
+	}
+	name = path.Clean(name)[1:]
 	if name == "" {
 		return "index"
 	}

@@ -25,12 +25,12 @@ func (p *planner) commit(ctx context.Context, drafts []*store.PlannedTask) error
 		return err
 	}
 	tasks := make([]*store.PlannedTask, 0, len(drafts))
-	unsaved := make(map[store.Identity]*store.PlannedTask, len(drafts))
+	lastSaved := p.plan.End
 	for _, t := range drafts {
-		if earlier := unsaved[t.Identity]; earlier != nil {
-			amend(earlier, t)
-		} else if !p.isFull() && p.place(t, known[t.Identity]) {
-			unsaved[t.Identity] = t
+		if old := known[t.Identity]; old != nil && old.Position > lastSaved {
+			amend(old, t)
+		} else if !p.isFull() && p.place(t, old) {
+			known[t.Identity] = t
 			tasks = append(tasks, t)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/lists"
 	"github.com/sluice/sluice/model"
@@ -62,6 +63,9 @@ func locateExactly(text string) (model.URL, error) {
 	return parseURL(string(u), "")
 }
 
+// lastValidServer spares the rows of a list, which are mostly of one server, from having it parsed again.
+var lastValidServer atomic.Pointer[string]
+
 // parseURL encodes what people leave unencoded, apart from the characters in keep.
 func parseURL(text, keep string) (model.URL, error) {
 	scheme, _, _ := strings.Cut(text, "://")
@@ -77,6 +81,9 @@ func parseURL(text, keep string) (model.URL, error) {
 	if a.path == "" {
 		a.path = "/"
 	}
+	if last := lastValidServer.Load(); last != nil && *last == a.server {
+		return a.url(), nil
+	}
 	// The whole text decides how much an error may show, as a password can look like a path.
 	parsed, err := url.Parse(a.server)
 	if err != nil || strings.ContainsAny(a.server, "?#") {
@@ -91,5 +98,6 @@ func parseURL(text, keep string) (model.URL, error) {
 	case !a.isLocal() && parsed.Hostname() == "":
 		return "", model.Invalidf("%q names no host", a.url())
 	}
+	lastValidServer.Store(new(a.server))
 	return a.url(), nil
 }

@@ -9,12 +9,12 @@ import (
 )
 
 // rowsPerStatement spreads the driver's cost for a statement over many rows.
-const rowsPerStatement = 64
+const rowsPerStatement = 256
 
-// inBulk calls run for every few items. It uses only two lengths,
-// so that the statements for both stay in the driver's cache.
+// inBulk calls run for every few items. It uses only three lengths,
+// so that their statements stay in the driver's cache.
 func inBulk[T any](items []T, run func(some []T) error) error {
-	for _, size := range []int{rowsPerStatement, 1} {
+	for _, size := range []int{rowsPerStatement, 16, 1} {
 		for ; len(items) >= size; items = items[size:] {
 			if err := run(items[:size]); err != nil {
 				return err

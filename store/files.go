@@ -194,14 +194,14 @@ func saveFiles(tx *sql.Tx, files []*FileRecord) error {
 }
 
 func appendFileRow(args []any, f *FileRecord) []any {
-	urls := string(f.URLs[0])
-	for _, mirror := range f.URLs[1:] {
-		urls += "\n" + string(mirror)
+	urls := make([]string, len(f.URLs))
+	for i, u := range f.URLs {
+		urls[i] = string(u)
 	}
 	var modified int64
 	if !f.Modified.IsZero() {
 		modified = f.Modified.UnixNano()
 	}
-	return append(args, int64(f.ID), int64(f.Dataset), f.Position, f.Revision, urls, f.Path,
+	return append(args, int64(f.ID), int64(f.Dataset), f.Position, f.Revision, strings.Join(urls, "\n"), f.Path,
 		int64(f.Size), sizeOrigin(&f.File), string(f.Digest), modified, f.Identity[:], f.Tag, int64(f.Token))
 }

@@ -195,10 +195,10 @@ func TestHeldFragmentsComeBackInOrderUntilTheNextPass(t *testing.T) {
 	}
 }
 
-// There are more files than one statement takes, so both of its lengths are used.
+// There are more files than one statement takes, so all of its lengths are used.
 func TestFilesAreFoundBeforeAndAfterTheyAreIndexed(t *testing.T) {
 	f := newPlanFixture(t)
-	const count = 70
+	const count = 280
 	first, err := f.ReserveFileIDs(t.Context(), count)
 	f.must(err)
 	var files []*store.FileRecord

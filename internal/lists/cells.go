@@ -77,16 +77,20 @@ const maxRowLines = 1000
 // is never taken for the rest of a cell, so that a stray quote swallows no rows.
 func readCells(in *lines, first line, delimiter byte, isRow func(cells []string) bool) ([]string, error) {
 	cells, open := splitCells(first.text, delimiter)
-	text := first.text
+	if !open {
+		return cells, nil
+	}
+	var text strings.Builder
+	text.WriteString(first.text)
 	for count := 1; open; count++ {
 		l, err := in.next()
 		if err != nil && !errors.Is(err, ErrEnd) {
 			return nil, err
 		}
-		text += "\n" + l.text
+		text.WriteString("\n" + l.text)
 		// The line that closes a first cell has all the other cells, as a row does.
 		mayLookWhole := len(cells) == 0 && closingQuote(l.text) >= 0 && strings.Count(first.text, string(delimiter)) == 0
-		if count == maxRowLines || len(text) > int(maxLine) {
+		if count == maxRowLines || text.Len() > int(maxLine) {
 			return nil, first.errorf("a quoted cell runs past the limit of %d lines or %s for a row: "+
 				"close its quote, or shorten it", maxRowLines, maxLine)
 		}
@@ -94,7 +98,7 @@ func readCells(in *lines, first line, delimiter byte, isRow func(cells []string)
 			return nil, first.errorf("a quote opens a cell and is not closed: close it, or remove it")
 		}
 		if closingQuote(l.text) >= 0 {
-			cells, open = splitCells(text, delimiter)
+			cells, open = splitCells(text.String(), delimiter)
 		}
 	}
 	return cells, nil

@@ -48,7 +48,7 @@ func newLines(in io.Reader) (*lines, error) {
 	packed := &countingReader{Reader: in}
 	buffered := bufio.NewReaderSize(packed, 64<<10)
 	magic, err := buffered.Peek(2)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // a lost connection may wrap io.EOF
 		return nil, err
 	}
 	isGzip := string(magic) == "\x1f\x8b"

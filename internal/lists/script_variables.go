@@ -224,10 +224,11 @@ func (v *variables) assign(a *syntax.Assign) {
 				words = append(words, v.fields(element.Value)...)
 			}
 		}
-		all := words
+		var all []string
 		if a.Append {
-			all = append(v.values[name].List, words...)
+			all = v.values[name].List
 		}
+		all = append(all, words...)
 		v.values[name] = arrayVariable(all)
 		// The keys of an associative array are not followed, so it is taken only as a list of URLs.
 		if len(a.Array.Elems) > 0 && a.Array.Elems[0].Index != nil || len(all) > maxStatementFiles {
