@@ -83,22 +83,30 @@ func (r *wholeRun) list(text string) *wholeRun {
 	return r
 }
 
-// wantLines runs the request, checks the lines that it adds in any order, and returns the causes of its failures.
-func (r *wholeRun) wantLines(want ...string) (causes []string) {
+// finish runs the request to its end, on a site that the caller closes. Tasks may fail.
+func (r *wholeRun) finish() (*sluice.Site, *sluice.Run) {
 	t := r.t
 	t.Helper()
 	site, err := sluice.Open(t.Context(), r.options)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer site.Close()
 	run, err := site.Start(t.Context(), r.Request)
-	if err != nil {
-		t.Fatal(err)
+	if err == nil {
+		err = run.Wait(t.Context())
 	}
-	if err := run.Wait(t.Context()); err != nil && !errors.Is(err, sluice.ErrTasksFailed) {
-		t.Fatal(err)
+	if err != nil && !errors.Is(err, sluice.ErrTasksFailed) {
+		t.Fatal(errors.Join(err, site.Close()))
 	}
+	return site, run
+}
+
+// wantLines runs the request, checks the lines that it adds in any order, and returns the causes of its failures.
+func (r *wholeRun) wantLines(want ...string) (causes []string) {
+	t := r.t
+	t.Helper()
+	site, run := r.finish()
+	defer site.Close()
 	for task, err := range run.Tasks(t.Context(), model.TaskFailed) {
 		if err != nil {
 			t.Fatal(err)
@@ -231,18 +239,11 @@ func TestFailedTasksKeepTheirSidecarsDirectoriesAndColumns(t *testing.T) {
 	const script = "echo {sample} $(cat {bam} {bam}.bai {store}/v/*) {bam.url}"
 	r := newRun(t, script+"; false").list(a.fill("sample,bam,store\nS,@/x.bam,@/t.zarr\n"))
 	r.Dataset.Columns, r.Dataset.Sidecar = map[string]string{"url": "bam,store"}, []string{".bai"}
-	site, err := sluice.Open(t.Context(), r.options)
-	if err != nil {
-		t.Fatal(err)
-	}
+	site, run := r.finish()
 	defer site.Close()
-	run, err := site.Start(t.Context(), r.Request)
-	if err != nil {
-		t.Fatal(err)
-	}
 	var failed strings.Builder
-	if err := run.Wait(t.Context()); !errors.Is(err, sluice.ErrTasksFailed) || run.WriteFailed(t.Context(), &failed) != nil {
-		t.Fatalf("the run ended with %v", err)
+	if err := run.WriteFailed(t.Context(), &failed); err != nil {
+		t.Fatal(err)
 	}
 	newRun(t, script).list(failed.String()).wantLines("S x.bam x.bam.bai t.zarr/v/0 t.zarr/v/1 " + a.URL + "x.bam")
 }

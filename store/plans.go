@@ -115,7 +115,8 @@ func (s *Store) SavePlan(ctx context.Context, p Plan, tasks []*PlannedTask) (add
 	}
 	err = s.write(ctx, func(tx *sql.Tx) error {
 		var projected int64
-		err := tx.QueryRow(`SELECT projected FROM plans JOIN jobs ON id = job WHERE job = ?`, p.Job).Scan(&projected)
+		err := tx.QueryRow(`SELECT projected FROM plans JOIN jobs ON id = job WHERE job = ? AND NOT removed`,
+			p.Job).Scan(&projected)
 		if errors.Is(err, sql.ErrNoRows) {
 			return model.ErrNotFound // the job has been removed
 		}
