@@ -94,3 +94,22 @@ func TestADryRunTriesTheServersOfAList(t *testing.T) {
 		}
 	}
 }
+
+func TestADryRunCountsWhatWouldBeFetched(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct {
+		grouping     model.Grouping
+		tasks, files int64
+	}{
+		"a window fetches each file once": {model.Grouping{Window: "3"}, 8, 10},
+		"each epoch fetches all again":    {model.Grouping{Epochs: 50_000}, 500_000, 500_000},
+	} {
+		plan, err := sluice.DryRun(t.Context(), sluice.Options{Dir: t.TempDir(), Budget: 10e6}, sluice.Request{
+			Dataset: numberedFiles(t, 10),
+			Job:     sluice.Job{Command: []string{"true"}, Grouping: tc.grouping},
+		})
+		if err != nil || plan.Tasks.Total != tc.tasks || plan.ToFetch.Files != tc.files {
+			t.Errorf("%s: got %+v, %v", name, plan, err)
+		}
+	}
+}

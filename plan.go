@@ -1,6 +1,8 @@
 package sluice
 
 import (
+	"math"
+
 	"github.com/sluice/sluice/catalog"
 	"github.com/sluice/sluice/model"
 )
@@ -57,4 +59,10 @@ func (a *Amount) add(files []model.File) {
 			a.Bytes += f.Size
 		}
 	}
+}
+
+func (a *Amount) scale(factor float64) {
+	a.Bytes = model.Bytes(math.Round(float64(a.Bytes) * factor))
+	a.Files = int64(math.Round(float64(a.Files) * factor))
+	a.Unknown = int64(math.Round(float64(a.Unknown) * factor))
 }

@@ -62,6 +62,10 @@ func (r *Run) summarizePlan(ctx context.Context, block model.Bytes) (*Plan, erro
 			after = task.Position
 		}
 	}
+	if left := plan.Tasks.Left(); b.tasks > 0 && left > b.tasks {
+		// Later epochs have not been planned yet, and will be like the first.
+		plan.ToFetch.scale(float64(left) / float64(b.tasks))
+	}
 	plan.Unreachable = tryFiles(ctx, engine.Client(job), slices.Collect(maps.Values(b.firstOnServer)))
 	plan.WouldFail += plan.Tasks.Failed + int64(len(plan.Unreachable))
 	plan.WouldFail = min(plan.WouldFail, plan.Tasks.Total-plan.Tasks.Done)
@@ -122,13 +126,17 @@ type planBuilder struct {
 	block   model.Bytes
 	// sharedFootprint is the disk taken by the files that every task needs.
 	sharedFootprint model.Bytes
+	// tasks counts those that have been added, and last is the latest of them.
+	tasks int64
+	last  model.Task
 	// firstOnServer has a file for each origin.
 	firstOnServer map[string]model.File
 }
 
 func (b *planBuilder) addTask(task model.Task) {
 	plan := b.plan
-	plan.ToFetch.add(task.Files)
+	b.tasks++
+	plan.ToFetch.add(b.notInLastTask(task))
 	var own Amount
 	own.add(task.Files)
 	needs := own.Bytes + plan.With.Bytes + b.job.Scratch
@@ -158,6 +166,16 @@ func (b *planBuilder) addTask(task model.Task) {
 	if fails {
 		plan.WouldFail++
 	}
+}
+
+// notInLastTask leaves out the files that a task shares with the one before, as in a moving window. Those are fetched once.
+func (b *planBuilder) notInLastTask(task model.Task) []model.File {
+	staged := map[model.FileID]bool{}
+	for _, file := range b.last.Files {
+		staged[file.ID] = true
+	}
+	b.last = task
+	return slices.DeleteFunc(slices.Clone(task.Files), func(file model.File) bool { return staged[file.ID] })
 }
 
 func (b *planBuilder) showCommand(task model.Task) (string, error) {

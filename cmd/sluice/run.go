@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/configs"
@@ -36,6 +37,9 @@ type runner struct {
 	site *sluice.Site
 	// endpoint serves the site's API. It is nil unless that is needed.
 	endpoint *daemon.Endpoint
+	// copyRequest is set if the job is that of `sluice copy`, and copy once that has been started.
+	copyRequest *sluice.CopyRequest
+	copy        *sluice.Copy
 	// started is set once the job has been started.
 	started *sluice.Run
 }
@@ -52,7 +56,7 @@ file, a directory or a glob, as a URL or a local path. The same command resumes.
 Placeholders: {} the staged file, {/} its name, {.} and {/.} the same without the
 extension, {#} the task's number, {%} its slot, {1} {2} the files of a group,
 {url}, {path}, {key}, {scratch}, {output}, {out} and the columns of a list.`,
-		Example: `  sluice run ftp://ftp.example.org/survey/'*.fits' --budget 50GB --jobs 16 -- ./reduce {} out/{/.}.csv
+		Example: `  sluice run ftp://ftp.example.org/survey/'*.fits' --budget 50GB --jobs 16 --output 'out/{/.}.csv' -- ./reduce {} {output}
   sluice run --list urls.txt --shell 'zcat {} | wc -l' --stdout 'counts/{/.}.txt'`,
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -66,7 +70,11 @@ extension, {#} the task's number, {%} its slot, {1} {2} the files of a group,
 		},
 	}
 	cmd.SetFlagErrorFunc(explainFlagError)
-	flags := cmd.Flags()
+	r.addFlags(cmd.Flags())
+	return cmd
+}
+
+func (r *runner) addFlags(flags *pflag.FlagSet) {
 	addSiteFlags(flags, &r.options)
 	r.request.addFlags(flags)
 	flags.BoolVar(&r.fresh, "fresh", false, "forget what this run has done, and start over")
@@ -74,7 +82,6 @@ extension, {#} the task's number, {%} its slot, {1} {2} the files of a group,
 	flags.BoolVarP(&r.quiet, "quiet", "q", false, "print no progress or summary, only warnings and errors")
 	r.addFailedFlag(flags)
 	r.addListenFlag(flags)
-	return cmd
 }
 
 func (r *runner) libraryRequest() sluice.Request {
@@ -133,7 +140,7 @@ func (r *runner) start(ctx context.Context, signals <-chan os.Signal) error {
 	started := make(chan error, 1)
 	go func() {
 		var err error
-		r.started, err = r.site.Start(ctx, r.libraryRequest())
+		r.started, err = r.startJob(ctx)
 		started <- err
 	}()
 	select {
@@ -144,6 +151,16 @@ func (r *runner) start(ctx context.Context, signals <-chan os.Signal) error {
 		<-started
 		return errInterrupted
 	}
+}
+
+func (r *runner) startJob(ctx context.Context) (run *sluice.Run, err error) {
+	if r.copyRequest == nil {
+		return r.site.Start(ctx, r.libraryRequest())
+	}
+	if r.copy, err = r.site.StartCopy(ctx, *r.copyRequest); err != nil {
+		return nil, err
+	}
+	return r.copy.Run, nil
 }
 
 // await returns the job's own error, or errInterrupted.
@@ -181,7 +198,9 @@ func (r *runner) introduce(typing bool) {
 	if r.options.Budget == 0 {
 		budget += " (half the free space)"
 	}
-	r.screen.say("%s in %s; %s done already", budget, r.options.Dir, plural(r.started.DoneAlready, "task"))
+	if r.copy == nil {
+		r.screen.say("%s in %s; %s done already", budget, r.options.Dir, plural(r.started.DoneAlready, "task"))
+	}
 	for _, notice := range r.started.Notices() {
 		r.screen.warn("%s", notice)
 	}

@@ -282,3 +282,21 @@ func TestCommandsTakeTheLastRunOfADirectory(t *testing.T) {
 	u.run(0, "remove")
 	u.run(0, "logs").shows("\nfrom the second")
 }
+
+func TestCopyAndLs(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("src/a", "one")
+	u.write("src/sub/b", "two")
+	u.run(exitWrong, "copy", "missing", "mirror")
+	u.run(0, "copy", "src", "mirror").says("2 done, 0 failed, 0 there already")
+	u.run(0, "copy", "src", "mirror").says("0 done, 0 failed, 2 there already")
+	// The hidden directory of each copy has gone.
+	if got := u.run(0, "ls", "-R", "--urls", "mirror").stdout.String(); strings.Count(got, "\n") != 2 || !strings.Contains(got, "/mirror/sub/b\n") {
+		t.Errorf("the mirror has:\n%s", got)
+	}
+	if left, _ := filepath.Glob(u.path("mirror/.*")); len(left) > 0 {
+		t.Errorf("the copies left %q", left)
+	}
+	u.run(0, "ls", "mirror").shows("3 B", " a\n", " sub/\n")
+}

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -118,4 +119,25 @@ func TestWhatSetThePace(t *testing.T) {
 			t.Errorf("%+v gives %q", tc, got)
 		}
 	}
+}
+
+func TestSIGTERMEndsARunWhoseOutputNobodyReads(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.numbered(1, 1)
+	unread, output, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unread.Close()
+	defer output.Close()
+	// By the time that the task has printed this much, the pipe is full.
+	script := `: {}; seq 20000; echo > full; seq 10000000`
+	p := u.startProgram(u.sluice(), []string{"run", "src", "--shell", script}, func(cmd *exec.Cmd) {
+		cmd.Stdout = output
+		cmd.Stderr = output
+	})
+	u.awaitLines("full", 1)
+	p.signal(syscall.SIGTERM)
+	p.wait(exitInterrupted)
 }

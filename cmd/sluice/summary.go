@@ -63,6 +63,8 @@ func (r *runner) summarize(ctx context.Context, err error) error {
 		return explainHalt(halt)
 	case errors.Is(err, errInterrupted), errors.Is(err, sluice.ErrCancelled):
 		return fmt.Errorf("%w; the same command carries on from here", err)
+	case errors.Is(err, sluice.ErrTasksFailed) && r.copy != nil:
+		return fmt.Errorf("%w; the same command tries them again", err)
 	case errors.Is(err, sluice.ErrTasksFailed):
 		return fmt.Errorf("%w; `%s` shows their output, and the same command tries them again", err, r.logsCommand())
 	default:
@@ -144,6 +146,9 @@ func (r *runner) sayTotals(site model.SiteStatus, job model.JobStatus) {
 		fetched += host.Received
 		fetchSeconds += host.BusySeconds
 	}
+	if r.copy != nil {
+		counts += fmt.Sprintf(", %s there already", humanize.Comma(r.copy.Skipped()))
+	}
 	if job.State == model.JobDone && job.Tasks.Done > 0 && job.BusySeconds == 0 {
 		r.screen.say("nothing to run (%s, all in earlier runs); fetched %v", counts, fetched)
 		return
@@ -151,7 +156,7 @@ func (r *runner) sayTotals(site model.SiteStatus, job model.JobStatus) {
 	took := cmp.Or(job.Finished, site.Time).Sub(job.Started)
 	r.screen.say("%s in %v; fetched %v at %v; peak disk %v of %v",
 		counts, roundTime(took), fetched, model.Rate(float64(fetched)/took.Seconds()), site.Peak, site.Budget)
-	if job.State == model.JobDone {
+	if job.State == model.JobDone && r.copy == nil {
 		if pace := describePace(job, fetchSeconds, cmp.Or(r.job.Slots, site.Slots)); pace != "" {
 			r.screen.say("%s", pace)
 		}

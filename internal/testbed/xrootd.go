@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -18,20 +19,10 @@ const isolatedVariable = "SLUICE_TEST_ISOLATED"
 // It returns true in that process. In the first, it returns false once the other has passed.
 func Isolate(t *testing.T) bool {
 	t.Helper()
-	if os.Getenv(isolatedVariable) != "" {
+	if IsIsolated() {
 		return true
 	}
-	namespaces := []string{"--net", "--uts"}
-	if os.Getuid() != 0 {
-		namespaces = append(namespaces, "--map-current-user", "--keep-caps")
-	}
-	if exec.Command(Program(t, "unshare"), append(namespaces, "true")...).Run() != nil {
-		Unavailable(t, "a network namespace")
-	}
-	const setUp = `"$0" link set lo up && "$0" address add 127.0.0.2/8 dev lo && hostname localhost && exec "$@"`
-	again := exec.CommandContext(t.Context(), Program(t, "unshare"), append(namespaces,
-		"sh", "-c", setUp, Program(t, "ip"), os.Args[0], "-test.v", "-test.run=^"+regexp.QuoteMeta(t.Name())+"$")...)
-	again.Env = append(os.Environ(), isolatedVariable+"=1")
+	again := IsolatedCommand(t, os.Args[0], "-test.v", "-test.run=^"+regexp.QuoteMeta(t.Name())+"$")
 	output, err := again.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v:\n%s", err, output)
@@ -40,6 +31,25 @@ func Isolate(t *testing.T) bool {
 		t.Skipf("%s", output)
 	}
 	return false
+}
+
+// IsIsolated says whether this process was started by IsolatedCommand.
+func IsIsolated() bool { return os.Getenv(isolatedVariable) != "" }
+
+// IsolatedCommand runs a program in a network that has only loopback.
+func IsolatedCommand(t testing.TB, args ...string) *exec.Cmd {
+	t.Helper()
+	namespaces := []string{"--net", "--uts"}
+	if os.Getuid() != 0 {
+		namespaces = append(namespaces, "--map-current-user", "--keep-caps")
+	}
+	if exec.Command(Program(t, "unshare"), append(namespaces, "true")...).Run() != nil {
+		Unavailable(t, "a network namespace")
+	}
+	const setUp = `"$0" link set lo up && "$0" address add 127.0.0.2/8 dev lo && hostname localhost && exec "$@"`
+	cmd := exec.Command(Program(t, "unshare"), slices.Concat(namespaces, []string{"sh", "-c", setUp, Program(t, "ip")}, args)...)
+	cmd.Env = append(os.Environ(), isolatedVariable+"=1")
+	return cmd
 }
 
 const xrootdConfig = `all.export /data
@@ -89,7 +99,7 @@ func XRootDCluster(t testing.TB, directives ...string) (redirector string, serve
 
 func xrootd(t testing.TB, directives []string) (address string) {
 	t.Helper()
-	if os.Getenv(isolatedVariable) == "" {
+	if !IsIsolated() {
 		t.Fatal("XRootD listens on every address, so the test must call Isolate")
 	}
 	dir, lines := PublicDir(t), strings.Join(directives, "\n")
