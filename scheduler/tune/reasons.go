@@ -44,7 +44,7 @@ func (e *explainer) describeTarget(i int, limits model.Limits) string {
 		return fmt.Sprintf("%s, and is too low for %s of cover at %v", describePins(d.Pinned), wanted, rate)
 	case e.formula.Regime == inventory.Scarce:
 		return fmt.Sprintf("the %v of space is too little to keep every slot busy at %v", model.Bytes(e.site.Space), rate)
-	case len(e.site.Datasets) == 1:
+	case len(e.site.Datasets) == 1 && e.site.newcomers == 0:
 		reason = fmt.Sprintf("all the space, which is %s of cover at %v where %s is wanted",
 			inWords(d.CoverUnder(limits.Lower)), rate, wanted)
 	default:

@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -14,23 +15,29 @@ const (
 	unmeasuredLink = 4
 	// maxOverForecast is how far the forecast of demand may stay above the latest measurement.
 	maxOverForecast = 1.25
+	// newcomerWait is how long an equal share of the space is kept for a dataset that has no rate yet. Jobs often
+	// start together, and the first with a rate would otherwise fill the space that the rest are about to need.
+	newcomerWait = 15 * time.Second
 )
 
 // A survey is a site as an inventory problem. It leaves out the datasets that
 // no job is reading, and those whose rate is not known yet.
 type survey struct {
 	inventory.Problem
-	statuses []*model.DatasetStatus // one for each of Problem.Datasets
+	statuses  []*model.DatasetStatus // one for each of Problem.Datasets
+	newcomers int                    // datasets that space is being kept for
 }
 
 // A surveyor puts a snapshot of the site together with the forecasts.
 type surveyor struct {
-	series *seriesSet
-	links  *linkSet
+	series           *seriesSet
+	links            *linkSet
+	withoutRateSince map[model.DatasetID]time.Time
 }
 
-func (v surveyor) survey(ctx context.Context, status model.SiteStatus) (s survey) {
+func (v *surveyor) survey(ctx context.Context, status model.SiteStatus) (s survey) {
 	weights := weightsOf(status.Jobs)
+	withoutRateSince := map[model.DatasetID]time.Time{}
 	linkIndex := map[sensors.Host]int{}
 	// What remains of this is the space that limits do not govern: scratch, and datasets with no rate yet.
 	ungoverned := status.Used
@@ -42,6 +49,10 @@ func (v surveyor) survey(ctx context.Context, status model.SiteStatus) (s survey
 		}
 		demand := v.demandOf(ctx, d, status.Time)
 		if demand.Level == 0 {
+			withoutRateSince[d.ID] = cmp.Or(v.withoutRateSince[d.ID], status.Time)
+			if status.Time.Sub(withoutRateSince[d.ID]) < newcomerWait {
+				s.newcomers++
+			}
 			continue
 		}
 		ungoverned -= d.Stock
@@ -65,6 +76,7 @@ func (v surveyor) survey(ctx context.Context, status model.SiteStatus) (s survey
 			CoverGiven: d.CoverGiven,
 		})
 	}
+	v.withoutRateSince = withoutRateSince
 	s.assumeUnmeasuredLinks()
 	s.markJoins(status.Jobs)
 
@@ -72,12 +84,15 @@ func (v surveyor) survey(ctx context.Context, status model.SiteStatus) (s survey
 	if len(s.Datasets) > 1 { // One alone may as well ask for it all.
 		s.Space -= float64(max(0, ungoverned))
 	}
+	if s.newcomers > 0 {
+		s.Space *= float64(len(s.Datasets)) / float64(len(s.Datasets)+s.newcomers)
+	}
 	s.Space = max(1, s.Space)
 	return s
 }
 
 // demandOf follows a rise at once, and most of a fall, because the forecast takes a horizon to learn of either.
-func (v surveyor) demandOf(ctx context.Context, d *model.DatasetStatus, now time.Time) inventory.Signal {
+func (v *surveyor) demandOf(ctx context.Context, d *model.DatasetStatus, now time.Time) inventory.Signal {
 	demand := v.series.get(ctx, sensors.OfDataset(*d, model.MetricDemand), now).signal()
 	if measured := float64(d.Demand); measured > 0 {
 		demand.Level = min(max(demand.Level, measured), maxOverForecast*measured)
@@ -86,7 +101,7 @@ func (v surveyor) demandOf(ctx context.Context, d *model.DatasetStatus, now time
 }
 
 // linkOf adds up the bandwidth of a dataset's hosts, and takes it to vary as that of the fastest does.
-func (v surveyor) linkOf(ctx context.Context, d *model.DatasetStatus, now time.Time) inventory.Link {
+func (v *surveyor) linkOf(ctx context.Context, d *model.DatasetStatus, now time.Time) inventory.Link {
 	var fastest inventory.Signal
 	var total float64
 	for _, origin := range d.Hosts[max(0, len(d.Hosts)-maxHosts):] {
@@ -117,7 +132,7 @@ func (s *survey) assumeUnmeasuredLinks() {
 }
 
 // space is the budget, or the room on the disk if that is less. A fall in the room counts at once.
-func (v surveyor) space(budget model.Bytes) float64 {
+func (v *surveyor) space(budget model.Bytes) float64 {
 	// This does not load stored samples, which may be stale, before a fresh one has been taken.
 	room := v.series.byID[sensors.OfSite(model.MetricDiskRoom)]
 	if room == nil {

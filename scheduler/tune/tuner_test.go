@@ -213,6 +213,16 @@ func TestALimitRisesOnlyAsTheSpaceComesFree(t *testing.T) {
 	})
 }
 
+func TestSpaceIsKeptAWhileForADatasetWithNoRateYet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newFakeSite(t, Options{}, 10e6, 0)
+		s.Budget = 400e6
+		if first, later := s.play(1), s.play(20); first.Upper != 200e6 || later.Upper != 400e6 {
+			t.Errorf("the limits are %v at first, and %v later", first, later)
+		}
+	})
+}
+
 func TestAMirrorThatDeliversHidesAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newFakeSite(t, Options{}, 10e6, 10e6)
