@@ -18,6 +18,7 @@ type SiteStatus struct {
 	Datasets []DatasetStatus `json:"datasets"`
 	Jobs     []JobStatus     `json:"jobs"`
 	Hosts    []HostStatus    `json:"hosts"`
+	Nodes    []NodeStatus    `json:"nodes,omitempty"`
 }
 
 // DatasetStatus is a snapshot of one dataset.

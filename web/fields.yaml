@@ -94,6 +94,7 @@ SiteStatus:
   datasets: The datasets that the caller may see.
   jobs: The jobs that the caller may see.
   hosts: The servers in use that the caller may see.
+  nodes: The workers that stage files on disks of their own.
 Site:
   bottleneck: One sentence on what limits the site.
 DatasetStatus:
@@ -217,6 +218,22 @@ Log:
   command: What ran, quoted for a person to read.
   output: The last 16 KiB of the last attempt's output.
 
+NodeStatus:
+  id: What tells apart the nodes of one machine.
+  name: The name of its machine.
+  job: The job that it works on.
+  owner: The account that owns that job.
+  slots: How many tasks it can run at once.
+  running: The tasks that it runs now.
+  waiting: The tasks that it has leased and not started.
+  done: The tasks that it has finished so far.
+  budget: The most of its own disk that it may use.
+  stock: What is reserved against its budget now.
+  streams: The connections that it has open.
+  rate: The bytes that it fetched in the last second.
+  fetched: The bytes that it has fetched so far.
+  trouble: What holds it up, or why it has left.
+  left: Whether it has left, and is shown only because of its trouble.
 LeaseRequest:
   wait: How long to wait for a task. The default is 30s, and the most is 5m.
   ttl: How long the lease lasts without being renewed, from 100ms to 24h. The default is 1m.

@@ -30,6 +30,7 @@ func canSee(key auth.Key, owner string) bool { return key.Role != api.Author || 
 func (s *server) visibleStatus(key auth.Key) model.SiteStatus {
 	site := s.engine.Status()
 	site.Jobs = slices.DeleteFunc(site.Jobs, func(j model.JobStatus) bool { return !canSee(key, j.Owner) })
+	site.Nodes = slices.DeleteFunc(site.Nodes, func(n model.NodeStatus) bool { return !canSee(key, n.Owner) })
 	site.Hosts = slices.DeleteFunc(site.Hosts, func(h model.HostStatus) bool { return !canSee(key, h.Owner) })
 	site.Datasets = slices.DeleteFunc(site.Datasets, func(d model.DatasetStatus) bool {
 		return !s.canSeeDataset(key, d.Owner, d.Name)
