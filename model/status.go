@@ -75,6 +75,8 @@ type JobStatus struct {
 	Fetching int `json:"fetching"` // admitted, and waiting for files
 	// Parked counts the tasks near the front that are set aside because their host is slow or in trouble.
 	Parked int `json:"parked,omitempty"`
+	// Recall is the zero value unless the job has met files on tape.
+	Recall RecallStatus `json:"recall,omitzero"`
 
 	// Consumed and BusySeconds are the input and the slot time of the attempts
 	// that have ended so far. Their ratio is the rate of one busy slot.

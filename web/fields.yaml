@@ -137,6 +137,7 @@ JobStatus:
   ready: The tasks that are staged, and wait for a slot.
   fetching: The tasks that have been given space, and wait for their files.
   parked: The tasks near the front that are set aside because their host is slow or in trouble.
+  recall: Its recall window, if it has met files on tape.
   consumed: The input of the attempts that have ended.
   busy_seconds: The slot time of the attempts that have ended.
   queued_seconds: The part of busy_seconds that was spent in a batch system's queue.
@@ -144,6 +145,14 @@ JobStatus:
   kept: How many files its tasks have left beside their inputs.
   started: When it was started.
   finished: When it ended, if it has.
+RecallStatus:
+  window: How many files may be recalling or online at once.
+  recalling: The files that have been asked for, and are still on tape.
+  recalling_bytes: Their size, as far as it is known.
+  online: The files that have come from tape, and wait on the server's disk to be fetched.
+  online_bytes: Their size, as far as it is known.
+  recalled: How many files have come from tape so far.
+  recall_time: The mean time that recent recalls took, or zero until one has ended.
 Job:
   spec: What was asked for, without its secrets.
   time_left: How much longer it will run, once that can be estimated.
