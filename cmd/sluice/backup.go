@@ -6,8 +6,6 @@ import (
 	"github.com/sluice/sluice/daemon"
 )
 
-func init() { commands = append(commands, newBackupCommand) }
-
 func newBackupCommand() *cobra.Command {
 	var site connection
 	cmd := &cobra.Command{

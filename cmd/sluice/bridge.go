@@ -14,8 +14,6 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-func init() { commands = append(commands, newBridgeCommand) }
-
 func newBridgeCommand() *cobra.Command {
 	var daemon connection
 	cmd := &cobra.Command{

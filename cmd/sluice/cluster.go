@@ -11,8 +11,6 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-func init() { commands = append(commands, newBatchJobCommand) }
-
 func addClusterFlags(flags *pflag.FlagSet, c *model.Cluster) {
 	flags.StringVar((*string)(&c.On), "on", "", "run on `PLACE`: local (the default), htcondor or slurm")
 	flags.IntVar(&c.CPUs, "cpus", 0, "ask for `N` CPUs for each batch job")

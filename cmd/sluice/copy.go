@@ -14,12 +14,10 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-func init() { commands = append(commands, newCopyCommand) }
-
 // copyFlags are those of run's flags that mean something for a copy.
 var copyFlags = []string{
 	"list", "base", "column", "checksums", "include", "exclude", "header",
-	"dir", "budget", "max-streams", "max-rate", "stall", "give-up", "quiet", "failed",
+	"dir", "budget", "max-streams", "max-rate", "stall", "give-up", "requester-pays", "quiet", "failed",
 }
 
 func newCopyCommand() *cobra.Command {
@@ -58,12 +56,10 @@ so the same command resumes a copy or brings a mirror up to date. Nothing is del
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	for _, name := range copyFlags {
-		if flag := all.Lookup(name); flag != nil {
-			flags.AddFlag(flag)
-		}
+		flags.AddFlag(all.Lookup(name))
 	}
 	dir := flags.Lookup("dir")
-	dir.Usage = "directory for files on their way (default a hidden one, which is removed at the end)"
+	dir.Usage = "the `DIR` for files on their way (default a hidden one, which is removed at the end)"
 	dir.DefValue = ""
 	flags.BoolVar(&overwrite, "overwrite", false, "replace a different file even if it is not older than the source's")
 	return cmd

@@ -13,10 +13,9 @@ import (
 	"github.com/sluice/sluice/web/client"
 )
 
-func init() {
-	commands = append(commands, func() *cobra.Command {
-		return commandGroup("dataset", "Inspect and change a daemon's datasets", newDatasetShow(), newDatasetLimits(), newDatasetAppend(), newDatasetRemove())
-	})
+func newDatasetCommand() *cobra.Command {
+	return commandGroup("dataset", "Inspect and change a daemon's datasets",
+		newDatasetShow(), newDatasetLimits(), newDatasetAppend(), newDatasetRemove())
 }
 
 func newDatasetShow() *cobra.Command {

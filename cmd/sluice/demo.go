@@ -17,8 +17,6 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-func init() { commands = append(commands, newDemoCommand, newDemoTaskCommand) }
-
 const (
 	demoSlots    = 4
 	demoFileSize = 1e6

@@ -14,15 +14,13 @@ import (
 	"github.com/sluice/sluice/predictor"
 )
 
-func init() { commands = append(commands, newForecast) }
-
 type forecastOptions struct {
 	horizon int
 	score   bool
 	column  string
 }
 
-func newForecast() *cobra.Command {
+func newForecastCommand() *cobra.Command {
 	var o forecastOptions
 	cmd := &cobra.Command{
 		Use:   "forecast TRACE.csv",

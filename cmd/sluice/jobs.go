@@ -12,14 +12,6 @@ import (
 	"github.com/sluice/sluice/web/client"
 )
 
-func init() {
-	commands = append(commands, newStatusCommand, newTasksCommand, newLogsCommand, newWaitCommand, newRemoveCommand, newEventsCommand,
-		actionCommand(api.Pause, "Let a job's running tasks finish, and start no others"),
-		actionCommand(api.Resume, "Let a paused job go on"),
-		actionCommand(api.Cancel, "Stop a job and its running tasks"),
-		actionCommand(api.Retry, "Queue a job's failed tasks again, and carry on"))
-}
-
 func newTasksCommand() *cobra.Command {
 	var state string
 	c := newClientCommand("tasks [JOB]", "List a job's tasks", cobra.MaximumNArgs(1))
@@ -42,18 +34,16 @@ func newTasksCommand() *cobra.Command {
 	})
 }
 
-func actionCommand(action api.Action, short string) func() *cobra.Command {
-	return func() *cobra.Command {
-		c := newClientCommand(string(action)+" [JOB]", short, cobra.MaximumNArgs(1))
-		return c.runsAnywhere(func(site siteClient, args []string) error {
-			name, err := chooseJob(c.Context(), site, args)
-			if err != nil {
-				return err
-			}
-			job, err := site.Act(c.Context(), name, action)
-			return show(c, job, err, printJobLine)
-		})
-	}
+func newActionCommand(action api.Action, short string) *cobra.Command {
+	c := newClientCommand(string(action)+" [JOB]", short, cobra.MaximumNArgs(1))
+	return c.runsAnywhere(func(site siteClient, args []string) error {
+		name, err := chooseJob(c.Context(), site, args)
+		if err != nil {
+			return err
+		}
+		job, err := site.Act(c.Context(), name, action)
+		return show(c, job, err, printJobLine)
+	})
 }
 
 func newWaitCommand() *cobra.Command {

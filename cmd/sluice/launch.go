@@ -17,8 +17,6 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-func init() { commands = append(commands, newLaunchCommand, newNodeCommand) }
-
 // A launcher runs an application: as a job of its own site if it reads a dataset, and otherwise by itself.
 type launcher struct {
 	runner

@@ -13,8 +13,6 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-func init() { commands = append(commands, newLsCommand) }
-
 func newLsCommand() *cobra.Command {
 	var recursive, asJSON, urls bool
 	cmd := &cobra.Command{

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/api"
 )
@@ -23,11 +24,10 @@ const (
 // errInterrupted ends a command that was stopped by a signal.
 var errInterrupted = errors.New("interrupted")
 
-// commands holds a constructor from the file of each subcommand.
-var commands []func() *cobra.Command
-
 func main() {
-	err := newRoot().ExecuteContext(context.Background())
+	root := newRoot()
+	groupHelp(root)
+	err := root.ExecuteContext(context.Background())
 	if err == nil {
 		return
 	}
@@ -59,7 +59,7 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "sluice",
 		Short:         "Process remote datasets far larger than the disk, as fast as if they were local",
-		Version:       version(),
+		Version:       sluice.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		Args:          cobra.ArbitraryArgs,
@@ -76,9 +76,7 @@ func newRoot() *cobra.Command {
 	}
 	root.SetVersionTemplate("sluice {{.Version}}\n")
 	root.SetFlagErrorFunc(usageError)
-	for _, newCommand := range commands {
-		root.AddCommand(newCommand())
-	}
+	addCommands(root)
 	markUsageErrors(root)
 	return root
 }

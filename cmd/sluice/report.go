@@ -19,8 +19,6 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-func init() { commands = append(commands, newReportCommand) }
-
 func newReportCommand() *cobra.Command {
 	var site connection
 	var asJSON bool

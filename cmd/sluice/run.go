@@ -18,8 +18,6 @@ import (
 	"github.com/sluice/sluice/daemon"
 )
 
-func init() { commands = append(commands, newRunCommand) }
-
 // A runner sees one job through on a site of its own.
 type runner struct {
 	request

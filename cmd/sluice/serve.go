@@ -17,8 +17,6 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-func init() { commands = append(commands, newServeCommand) }
-
 // gcPercent trades a little CPU for a fifth of a busy site's memory, which at Go's 100 passes 200 MB.
 const gcPercent = 50
 

@@ -13,9 +13,7 @@ import (
 	"github.com/sluice/sluice/scheduler/sim"
 )
 
-func init() { commands = append(commands, newSimulate) }
-
-func newSimulate() *cobra.Command {
+func newSimulateCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "simulate SCENARIO.yaml",

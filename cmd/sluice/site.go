@@ -10,7 +10,7 @@ import (
 
 // addSiteFlags adds the flags of a site that runs one job.
 func addSiteFlags(flags *pflag.FlagSet, o *sluice.Options) {
-	flags.StringVar(&o.Dir, "dir", sluice.DefaultDir, "directory for staged files and the record of what is done")
+	flags.StringVar(&o.Dir, "dir", sluice.DefaultDir, "the `DIR` that holds staged files and the record of what is done")
 	flags.Var(sizeFlag{&o.Budget}, "budget", "the most disk to use (default half the free space)")
 	flags.Var(countFlag{&o.MaxStreams}, "max-streams", "the most connections to one host (default 64)")
 	flags.Var(rateFlag{&o.MaxRate}, "max-rate", "the most bytes a second to fetch and upload")

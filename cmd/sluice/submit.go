@@ -18,8 +18,6 @@ import (
 	"github.com/sluice/sluice/web/client"
 )
 
-func init() { commands = append(commands, newSubmitCommand) }
-
 // A submission is work for a daemon, as a command line gives it.
 type submission struct {
 	request

@@ -13,11 +13,9 @@ import (
 	"github.com/sluice/sluice/web/client"
 )
 
-func init() {
-	commands = append(commands, func() *cobra.Command {
-		return commandGroup("token", "Make, list and revoke a daemon's tokens",
-			newTokenCreate(), newTokenList(), newTokenRevoke())
-	})
+func newTokenCommand() *cobra.Command {
+	return commandGroup("token", "Make, list and revoke a daemon's tokens",
+		newTokenCreate(), newTokenList(), newTokenRevoke())
 }
 
 // commandGroup returns a command that refuses a word which is none of its subcommands.

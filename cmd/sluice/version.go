@@ -9,16 +9,12 @@ import (
 	"github.com/sluice/sluice"
 )
 
-func init() { commands = append(commands, newVersionCommand, newManualCommand) }
-
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version, and the commit that it was built from", Args: cobra.NoArgs,
-		Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "sluice", version()) },
+		Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "sluice", sluice.Version()) },
 	}
 }
-
-func version() string { return sluice.Version() }
 
 // Packages make their manual pages from the same text as --help.
 func newManualCommand() *cobra.Command {

@@ -22,8 +22,6 @@ import (
 	"github.com/sluice/sluice/web/client"
 )
 
-func init() { commands = append(commands, newWorkerCommand) }
-
 // A workerPool is the workers of one `sluice worker`.
 type workerPool struct {
 	size      int
