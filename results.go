@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/internal/executor/local"
+	"github.com/sluice/sluice/internal/outputs"
 	"github.com/sluice/sluice/internal/results"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
@@ -29,6 +30,8 @@ func (s *Site) resultsOptions(job model.Job, at executor.Site) results.Options {
 		Retried: at.Retried,
 		Closing: s.closing,
 		Version: Version(),
+
+		OutputsDeleted: at.Dir != "" && outputs.WereDeleted(at.Dir),
 	}
 }
 

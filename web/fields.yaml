@@ -24,6 +24,16 @@ LimitsUpdate:
   lower: The lower limit to pin, or 0 to have it tuned. Leave it out to keep it as it is.
   upper: The upper limit to pin, or 0 to have it tuned. Leave it out to keep it as it is.
 
+Output:
+  path: The file's path in the job's folder.
+  escaped_path: The path as it goes in a URL. Unlike path, it is exact for a name that is not UTF-8.
+  size: The file's size.
+  modified: When the file was last written.
+  version: Changes whenever the file does. In quotes, it is the ETag of a download.
+OutputPage:
+  items: The files, folder by folder in the order of their names.
+  next: If there are more files, the value to give as after.
+
 JobSpec:
   name: Up to 100 letters, digits, dots, dashes and underscores.
   datasets: The names of the datasets to read. Several are joined on the key that group matches.

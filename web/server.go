@@ -75,7 +75,7 @@ func NewHandler(o Options) http.Handler {
 
 func (s *server) restAPI() http.Handler {
 	router := chi.NewRouter()
-	router.Use(s.authenticate)
+	router.Use(s.authenticate, joinOutputPath)
 	router.NotFound(noSuchOperation(http.StatusNotFound))
 	router.MethodNotAllowed(noSuchOperation(http.StatusMethodNotAllowed))
 	s.api = newAPI(router)
@@ -84,6 +84,7 @@ func (s *server) restAPI() http.Handler {
 	s.registerFiles()
 	s.registerJobs()
 	s.registerTasks()
+	s.registerOutputs()
 	s.registerLeases()
 	s.registerEvents()
 	s.registerTuning()

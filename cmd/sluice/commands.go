@@ -29,6 +29,8 @@ func addCommands(root *cobra.Command) {
 	addGroup(root, "Work with a daemon:",
 		newSubmitCommand(),
 		newWaitCommand(),
+		newGetCommand(),
+		newOutputsCommand(),
 		newEventsCommand(),
 		newDatasetCommand(),
 		newWorkerCommand(),

@@ -14,6 +14,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Write replaces the file at path with what write produces, unless write fails.
@@ -87,6 +88,11 @@ var crcTable = crc64.MakeTable(crc64.ECMA)
 func TemporaryPath(path string) string {
 	dir, name := filepath.Split(path)
 	return filepath.Join(dir, fmt.Sprintf(".sluice-%016x.part", crc64.Checksum([]byte(name), crcTable)))
+}
+
+// IsTemporary says whether a file's name is one that TemporaryPath gives.
+func IsTemporary(name string) bool {
+	return strings.HasPrefix(name, ".sluice-") && strings.HasSuffix(name, ".part")
 }
 
 // Commit closes the file and gives it its name. If that fails, it removes the file.

@@ -20,6 +20,9 @@ type daemonRequest struct {
 
 	Job   string           `json:"job"`
 	Lease api.LeaseRequest `json:"lease"`
+
+	Dest   string `json:"dest"`
+	Delete bool   `json:"delete"`
 }
 
 type daemonOp string
@@ -29,6 +32,7 @@ const (
 	opWait   daemonOp = "wait"   // Return Job once it has ended.
 	opWork   daemonOp = "work"   // Lend Job's tasks until it has ended, and then return it.
 	opEvents daemonOp = "events" // Send the events of Job, or of all jobs.
+	opGet    daemonOp = "get"    // Download the outputs of Job to Dest.
 )
 
 // ServeDaemon answers one request with the Go client, which finds the daemon, renews
@@ -60,6 +64,12 @@ func (r daemonRequest) do(ctx context.Context, daemon *client.Client, c *conn) (
 		return daemon.Call(ctx, r.Method, r.Path, r.Body)
 	case opEvents:
 		return nil, sendEvents(ctx, daemon, r.Job, c)
+	case opGet:
+		totals, err := daemon.Download(ctx, r.Job, r.Dest, client.DownloadOptions{Delete: r.Delete})
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(totals)
 	case opWait, opWork:
 		job, err := r.follow(ctx, daemon, c)
 		if err != nil {

@@ -64,6 +64,9 @@ func (f *Findings) findLostOutputs(ctx context.Context) ([]int64, error) {
 			_ = f.owners.claimRecorded(page[i].Outputs) // a clash fails the later of two tasks, and these are done
 			switch found.condition {
 			case outputs.Lost:
+				if f.options.OutputsDeleted {
+					continue
+				}
 				lost = append(lost, found.task)
 				firstLost = cmp.Or(firstLost, found)
 			case outputs.Rewritten:

@@ -30,6 +30,8 @@ type Options struct {
 	// Retried says that the job is carrying on at someone's request to retry its failures.
 	// That is consent to keep what is done, and whatever done tasks printed has been passed on.
 	Retried bool
+	// OutputsDeleted says that the job's owner has deleted outputs on purpose, so their tasks stay done.
+	OutputsDeleted bool
 	// Closing ends when the site begins to close. Nothing waits for a blocked Stdout after that.
 	Closing context.Context
 	// Version is Sluice's own.

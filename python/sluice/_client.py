@@ -92,6 +92,24 @@ class Client:
         output: str = self.request("GET", _path("jobs", job, "tasks", str(task), "log"))["output"]
         return output
 
+    def outputs(self, job: str) -> Iterator[Record]:
+        """Yields the files that a job has written on the daemon's machine."""
+        return self._pages(_path("jobs", job, "outputs"))
+
+    def get(self, job: str, dest: Location | None = None, *, delete: bool = False) -> Record:
+        """Downloads a job's outputs to `dest`, or to a folder with the job's name, as `sluice get` does.
+
+        A second call fetches only what is missing. With `delete`, each file is deleted from the daemon once it is here.
+        """
+        request = {"op": "get", "job": job, "dest": os.path.abspath(dest or job), "delete": delete}
+        with self._open(request) as bridge:
+            totals: Record = bridge.receive()["result"]
+            return totals
+
+    def delete_outputs(self, job: str, path: str = "") -> None:
+        """Deletes one file or folder of a job's outputs, or all of them. Their tasks stay done."""
+        self.request("DELETE", _path("jobs", job, "outputs", *([path] if path else [])))
+
     def wait(self, job: str) -> Record:
         """Returns the job once it is done, waiting out any restarts. It raises if the job ends otherwise."""
         with self._open({"op": "wait", "job": job}) as bridge:

@@ -16,7 +16,10 @@ from sluice._options import DatasetOptions, JobOptions
 @pytest.fixture
 def admin(binary: str) -> Iterator[sluice.Client]:
     """Starts a daemon, and returns a client that finds it by its directory."""
-    with subprocess.Popen([binary, "serve", "--dir", "site", "--listen", "127.0.0.1:0"]) as daemon:
+    template = '{command: [cat], stdout: "copies/{path}"}'
+    Path("site.yaml").write_text(f"outputs: {os.getcwd()}/outputs\ntemplates:\n  copy: {template}\n")
+    command = [binary, "serve", "--config", "site.yaml", "--dir", "site", "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command) as daemon:
         client = sluice.Client(dir="site")
 
         def answers() -> bool:
@@ -56,6 +59,19 @@ def test_a_job_from_submission_to_removal(admin: sluice.Client, archive: Archive
     admin.remove("j")
     admin.remove_dataset("d")
     assert list(admin.datasets()) == []
+
+
+def test_outputs(admin: sluice.Client, archive: Archive) -> None:
+    archive.fill(3)
+    admin.add_dataset("d", archive.url)
+    admin.submit("j", "d", template="copy")
+    admin.wait("j")
+    admin.delete_outputs("j", "copies/00")
+    assert [output["path"] for output in admin.outputs("j")] == ["copies/01", "copies/02"]
+    assert admin.get("j")["files"] == 2
+    assert Path("j/copies/02").read_text().strip() == "02"
+    assert admin.get("j", Path("j"), delete=True)["fetched"] == 0
+    assert list(admin.outputs("j")) == []
 
 
 def test_a_worker(admin: sluice.Client) -> None:

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"net/url"
 	"slices"
-	"strings"
 	"unicode/utf8"
 )
 
@@ -16,7 +15,7 @@ func (l *Lease) Escape() {
 		return name
 	})
 	if l.Escaped {
-		l.mapNames(func(name string) string { return strings.ReplaceAll(url.PathEscape(name), "%2F", "/") })
+		l.mapNames(EscapePath)
 	}
 }
 

@@ -93,8 +93,14 @@ func (c *Client) send(ctx context.Context, method, path string, body any) (*http
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Authorization", "Bearer "+c.token)
 	request.Header.Set("Content-Type", "application/json")
+	return c.roundTrip(request)
+}
+
+// roundTrip adds the token to a request, and turns a refusal into an error. The caller closes the reply.
+func (c *Client) roundTrip(request *http.Request) (*http.Response, error) {
+	ctx := request.Context()
+	request.Header.Set("Authorization", "Bearer "+c.token)
 	reply, err := c.http.Do(request)
 	if err != nil {
 		return nil, c.unreachable(ctx, errors.Unwrap(err))
