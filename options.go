@@ -64,8 +64,8 @@ type ServerOptions struct {
 	// Dialer returns the protocols with the credentials and rules of an account.
 	// The default reaches servers as the user of this process would.
 	Dialer func(account string) remote.Dialer
-	// Quota returns the cap on an account's space, or zero for none. It must not block.
-	Quota func(account string) model.Bytes
+	// Limits returns what an account may use. It must not block. The default is no limits.
+	Limits func(account string) model.AccountLimits
 	// Observe is told of every event. It must neither block nor call the site.
 	Observe func(scheduler.Event)
 	// WorkerAccess says how a job's pilots reach the server. Without it, a job cannot have pilots.

@@ -73,7 +73,7 @@ func (s *Site) engineConfig() scheduler.Config {
 	o := s.options
 	return scheduler.Config{
 		Dir:        o.Dir,
-		Capacity:   scheduler.Capacity{Budget: o.Budget, Slots: o.Slots, MaxRate: o.MaxRate, Quota: o.Server.Quota},
+		Capacity:   scheduler.Capacity{Budget: o.Budget, Slots: o.Slots, MaxRate: o.MaxRate, Limits: o.Server.Limits},
 		MaxStreams: o.MaxStreams,
 		Stall:      o.Stall,
 		GiveUp:     o.GiveUp,

@@ -69,6 +69,10 @@ func credentialPath(index int) string { return fmt.Sprintf("credentials[%d]", in
 func checkAllowance(file *yamlfile.File, path string, a access.Allowance) error {
 	return errors.Join(
 		checkPositive(file, path+".quota", int64(a.Quota)),
+		checkPositive(file, path+".share", int64(a.Share)),
+		checkPositive(file, path+".slots", int64(a.Slots)),
+		checkPositive(file, path+".max_rate", int64(a.MaxRate)),
+		checkPositive(file, path+".max_lease", int64(a.MaxLease)),
 		checkPositive(file, path+".max_weight", int64(a.MaxWeight)))
 }
 

@@ -33,7 +33,7 @@ func TestTheExamplesWorkTogether(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if site.Budget != 500e9 || site.MaxRate != 1e9 || site.Retention.Logs.Std() != 7*24*time.Hour || site.For("imaging").Quota != 200e9 {
+	if site.Budget != 500e9 || site.MaxRate != 1e9 || site.Retention.Logs.Std() != 7*24*time.Hour || site.Limits("imaging", site.Budget).Quota != 200e9 {
 		t.Errorf("read %+v", site)
 	}
 	file, err := os.Open("jobs.yaml")

@@ -39,7 +39,7 @@ func (d *daemon) start(ctx context.Context) error {
 		Tuner:      c.Tuner,
 		Env:        c.JobEnvironment(),
 		Log:        d.log,
-		Server:     sluice.ServerOptions{Daemon: true, Dialer: dialers.NewCache(&d.rules).For, Quota: capacity.Quota},
+		Server:     sluice.ServerOptions{Daemon: true, Dialer: dialers.NewCache(&d.rules).For, Limits: capacity.Limits},
 	}
 	d.endpoint, err = openEndpoint(ctx, options, endpointOptions{
 		address:     c.Listen,
@@ -85,6 +85,6 @@ func (d *daemon) applyConfig() scheduler.Capacity {
 		Budget:  c.Budget,
 		Slots:   c.Slots,
 		MaxRate: model.Rate(c.MaxRate),
-		Quota:   func(account string) model.Bytes { return c.Quota(account, budget) },
+		Limits:  func(account string) model.AccountLimits { return c.Limits(account, budget) },
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler/policy"
 	"github.com/sluice/sluice/store"
 )
 
@@ -145,8 +146,14 @@ func (a *attempt) wrote(bytes model.Bytes) {
 	}
 }
 
-// preempt ends an attempt because the budget has no room for what it and others have written.
-func (r *jobRun) preempt(task model.TaskID) {
+// preempt ends an attempt because the budget has no room for what it and others have written,
+// or because another account needs its slot.
+func (r *jobRun) preempt(task model.TaskID, why policy.Reason) {
+	if why == policy.Reclaimed {
+		r.attempts[task.Number].cancel(nil)
+		r.site.config.Log.Info("a task is stopped, and will run again", "job", r.Name, "task", task.Number, "reason", why)
+		return
+	}
 	r.attempts[task.Number].cancel(executor.ErrNoSpace)
 	if !r.hasPreempted {
 		r.hasPreempted = true

@@ -57,6 +57,6 @@ type Capacity struct {
 	Budget  model.Bytes // zero means half the space that was free at the start
 	Slots   int         // zero means the CPUs that this process may use
 	MaxRate model.Rate
-	// Quota returns the cap on an account's space, or zero for none. It runs on the loop, and may be nil.
-	Quota func(account string) model.Bytes
+	// Limits returns what an account may use. It must not block, and may be nil.
+	Limits func(account string) model.AccountLimits
 }

@@ -52,7 +52,7 @@ func (e *Engine) register(spec model.Dataset) *dataset {
 		_, _, shared := splitSharedName(spec.Name)
 		d = &dataset{Dataset: spec, client: e.clients.ofDataset(spec), shared: shared, users: map[model.JobID]*datasetUser{}}
 		e.datasets.add(d)
-		e.applyQuota(d.Owner)
+		e.account(d.Owner)
 		e.policy.AddDataset(policy.Dataset{ID: d.ID, Account: d.Owner, Resident: shared})
 	} else {
 		d.DatasetSpec = spec.DatasetSpec

@@ -52,6 +52,7 @@ type Engine struct {
 
 	// The rest belongs to the loop.
 	capacity Capacity
+	accounts map[string]*account
 	jobs     map[string]*job
 	closing  bool
 }
@@ -143,6 +144,7 @@ func newEngine(ctx context.Context, c Config, dir *directory, knownHosts []model
 		names:    newReservations(),
 		cancel:   cancel,
 		drained:  make(chan struct{}),
+		accounts: map[string]*account{},
 		jobs:     map[string]*job{},
 	}
 	s.committer = newCommitter(ctx, dir.store, dir.identity.Unsafe, s.loop.post, e.committed)
@@ -187,18 +189,10 @@ func (e *Engine) configure(c Capacity) {
 	e.policy.SetBudget(c.Budget)
 	e.policy.SetSlots(c.Slots)
 	e.pool.SetMaxRate(c.MaxRate)
-	for _, d := range e.datasets.byID {
-		e.applyQuota(d.Owner)
+	for name := range e.accounts {
+		e.applyLimits(name)
 	}
 	e.pressure.apply()
-}
-
-func (e *Engine) applyQuota(account string) {
-	var quota model.Bytes
-	if e.capacity.Quota != nil && account != "" {
-		quota = e.capacity.Quota(account)
-	}
-	e.policy.SetQuota(account, quota)
 }
 
 // Budget is the most disk that the site may use just now.

@@ -37,6 +37,8 @@ func (j *job) setState(site *services, state model.JobState, reason string) {
 type jobRun struct {
 	*job
 	site     *services
+	owner    *account
+	limited  model.Job // the job within its owner's limits
 	datasets []*dataset
 	relist   bool
 	retried  bool

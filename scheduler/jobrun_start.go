@@ -28,7 +28,7 @@ type runRequest struct {
 
 // newRun gives a job a run that is starting, and has its executor made beside the loop.
 // The caller must see that begin or abandon is called.
-func (s *services) newRun(request runRequest) (*jobRun, error) {
+func (s *services) newRun(request runRequest, owner *account) (*jobRun, error) {
 	datasets, err := s.datasets.findAll(request.job.Datasets)
 	if err != nil {
 		return nil, err
@@ -36,6 +36,8 @@ func (s *services) newRun(request runRequest) (*jobRun, error) {
 	r := &jobRun{
 		job:          request.job,
 		site:         s,
+		owner:        owner,
+		limited:      owner.limit(request.job.Job),
 		datasets:     datasets,
 		relist:       request.relist,
 		retried:      request.retried,
@@ -101,7 +103,7 @@ func (r *jobRun) prepare(ctx context.Context) error {
 func (r *jobRun) makeExecutor(ctx context.Context) (executor.Executor, error) {
 	config := &r.site.config
 	at := r.executorSite()
-	x, err := config.Executor(ctx, r.Job, at)
+	x, err := config.Executor(ctx, r.limited, at)
 	if err == nil || len(r.resumed) == 0 || !config.HoldUnattached || r.site.ctx.Err() != nil {
 		return x, err
 	}

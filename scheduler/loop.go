@@ -93,7 +93,7 @@ func (e *Engine) carryOut(plan []policy.Decision) {
 		case policy.Commit:
 			e.runs[d.Task.Job].commit(d)
 		case policy.Preempt:
-			e.runs[d.Task.Job].preempt(d.Task.TaskID)
+			e.runs[d.Task.Job].preempt(d.Task.TaskID, d.Why)
 		case policy.Reload:
 			if r := e.runs[d.Job]; r != nil {
 				r.loader.rewind()

@@ -203,10 +203,9 @@ func (e *Engine) startRun(ctx context.Context, request runRequest, left *leftove
 		if e.ctx.Err() != nil {
 			return nil, ErrClosed
 		}
-		r, err := e.newRun(request)
+		r, err := e.newRun(request, e.account(j.Owner))
 		if err == nil {
 			e.jobs[j.Name] = j
-			e.applyQuota(j.Owner)
 		}
 		return r, err
 	})

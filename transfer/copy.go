@@ -25,7 +25,7 @@ func (p *piece) copy(body *remote.Body) error {
 	// The last piece reads on, to see that the file really ends where it should.
 	last := p.request.Length == 0
 	for last || p.span.Len() > 0 {
-		most, capped := p.fetch.pool.hosts.MaxRead(bufferSize)
+		most, capped := p.lease.MaxRead(bufferSize)
 		if !capped {
 			moved, err := p.splice(body)
 			if err != nil {

@@ -95,6 +95,12 @@ func NewPool(c Config) *Pool {
 // SetMaxRate caps the rate of all transfers together. Zero lifts the cap.
 func (p *Pool) SetMaxRate(limit model.Rate) { p.hosts.SetMaxRate(limit) }
 
+// SetAccountRate caps the rate of one account's transfers, and sets its share of the cap on all.
+// A limit of zero lifts the cap, and a share of zero is 1.
+func (p *Pool) SetAccountRate(account string, limit model.Rate, share int) {
+	p.hosts.SetAccountRate(account, limit, share)
+}
+
 // Reconnect makes every later request use a new connection, and so the
 // credentials as they are now. Logins that were refused may be tried again.
 func (p *Pool) Reconnect() { p.hosts.Reconnect() }

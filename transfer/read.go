@@ -65,7 +65,7 @@ func (s *stream) copy(lease *hostpool.Lease) error {
 	defer buffers.Put(buffer)
 	at := body.Offset
 	for {
-		most, _ := s.pool.hosts.MaxRead(bufferSize)
+		most, _ := lease.MaxRead(bufferSize)
 		n, readErr := body.Read(buffer[:most])
 		at += model.Bytes(n)
 		if at > s.sent { // The server may have begun before what is wanted.

@@ -56,7 +56,7 @@ func (s *server) getCaller(_ context.Context, key auth.Key, _ *empty) (*reply[ap
 	rules := s.rules.Get()
 	caller := api.Caller{Grant: key.Grant, Templates: describeTemplates(rules), Fixed: s.singleRun}
 	if key.Role == api.Author {
-		caller.Quota = rules.Quota(key.Account, s.engine.Budget())
+		caller.Quota = rules.Limits(key.Account, s.engine.Budget()).Quota
 	}
 	return replyWith(caller, nil)
 }

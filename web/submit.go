@@ -54,7 +54,7 @@ func (s *server) admitJob(account string, request api.JobRequest) (model.JobSpec
 			"the directory %q is relative: give `workdir` an absolute path on the daemon's machine", spec.WorkDir)
 	}
 	if account != "" && spec.Scratch > 0 {
-		if quota := rules.Quota(account, s.engine.Budget()); spec.Scratch >= quota {
+		if quota := rules.Limits(account, s.engine.Budget()).Quota; spec.Scratch >= quota {
 			return spec, model.FieldErrorf("scratch",
 				"a scratch of %v leaves nothing of this account's quota (%v) for a task's files: "+
 					"ask for less, or ask an admin for a larger quota", spec.Scratch, quota)

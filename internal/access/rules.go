@@ -37,9 +37,9 @@ type Rules struct {
 
 // An Allowance is what an account may use.
 type Allowance struct {
-	// Quota caps the stock of the account's datasets. Zero means half the budget.
-	Quota     model.Bytes `yaml:"quota"`
-	MaxWeight int         `yaml:"max_weight"`
+	// AccountLimits are as the admin has written them. Rules.Limits adds the defaults.
+	model.AccountLimits `yaml:",inline"`
+	MaxWeight           int `yaml:"max_weight"`
 	// Hosts lists the only servers to connect to. If it is empty, any server will do.
 	Hosts []Glob `yaml:"hosts"`
 	// Networks lists the addresses that are allowed although they are not public.
@@ -50,25 +50,16 @@ type Allowance struct {
 	Datasets []DatasetPattern `yaml:"datasets"`
 }
 
-// For returns everything that an account is allowed.
+// For returns everything that an account is allowed, apart from its Limits.
 func (r *Rules) For(account string) Allowance {
 	all, own := r.Authors, r.Accounts[account]
 	return Allowance{
-		Quota:     cmp.Or(own.Quota, all.Quota),
 		MaxWeight: cmp.Or(own.MaxWeight, all.MaxWeight, 1),
 		Hosts:     slices.Concat(all.Hosts, own.Hosts),
 		Networks:  slices.Concat(all.Networks, own.Networks),
 		Paths:     slices.Concat(all.Paths, own.Paths),
 		Datasets:  slices.Concat(all.Datasets, own.Datasets),
 	}
-}
-
-// Quota returns the most that an account may hold of a budget, or zero if it has no cap.
-func (r *Rules) Quota(account string, budget model.Bytes) model.Bytes {
-	if account == "" {
-		return 0
-	}
-	return cmp.Or(r.Accounts[account].Quota, r.Authors.Quota, budget/2)
 }
 
 // A RuleStore holds the current rules, which a reload may replace. Its zero

@@ -1,31 +1,10 @@
 package policy
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/sluice/sluice/model"
 )
-
-// A bid is a job's request to admit the head of its queue.
-type bid struct {
-	*task
-	// A pressing task is its job's oldest, and the job is due a slot.
-	pressing bool
-}
-
-// compare puts pressing tasks first, oldest first, and then the jobs that hold the least.
-func (a bid) compare(b bid) int {
-	switch {
-	case a.pressing && b.pressing:
-		return cmp.Compare(a.queuedAt, b.queuedAt)
-	case a.pressing:
-		return -1
-	case b.pressing:
-		return 1
-	}
-	return cmp.Or(cmp.Compare(a.job.share(0), b.job.share(0)), cmp.Compare(a.queuedAt, b.queuedAt))
-}
 
 // admit reserves space for whole tasks, and orders their files, until every job is held up.
 func (s *Site) admit() {
@@ -34,18 +13,18 @@ func (s *Site) admit() {
 	}
 	s.agenda.contended = false
 	s.blocker = nil
-	var bids []bid
+	var bids bidQueue
+	defer bids.clear()
 	for _, j := range s.jobsToVisit() {
 		j.waits = ""
 		if b, ok := s.bidOf(j); ok {
-			bids = append(bids, b)
+			bids.push(b)
 		}
 	}
-	slices.SortFunc(bids, bid.compare)
 	for len(bids) > 0 {
-		b := bids[0]
-		bids = bids[1:]
-		if b.job.queue.first() == b.task { // or else an eviction has put an older task ahead
+		b := bids.pop()
+		// Since the bid was made, an eviction may have put an older task ahead, or its account may have had its share.
+		if b.job.queue.first() == b.task && (!b.pressing || !s.mustWaitItsTurn(b.job)) {
 			result := s.tryAdmit(b)
 			if result == fitsSoon || b.job.waits == NoSpace {
 				s.agenda.contended = true
@@ -58,8 +37,7 @@ func (s *Site) admit() {
 			}
 		}
 		if next, ok := s.bidOf(b.job); ok {
-			i, _ := slices.BinarySearchFunc(bids, next, bid.compare)
-			bids = slices.Insert(bids, i, next)
+			bids.push(next)
 		}
 	}
 }
@@ -103,7 +81,10 @@ func (s *Site) due(t *task) bool {
 // One from a doubtful host has no such right while its job has others to run.
 func (s *Site) pressing(t *task) bool {
 	j := t.job
-	return t == j.front() && s.dueASlot(j) && (len(j.ready) == 0 || !t.waitsForLimitedHost())
+	if t != j.front() || !s.dueASlot(j) || len(j.ready) > 0 && t.waitsForLimitedHost() {
+		return false
+	}
+	return t.phase != queued || !s.mustWaitItsTurn(j)
 }
 
 func (s *Site) tryAdmit(b bid) fit {
@@ -124,6 +105,9 @@ func (s *Site) tryAdmit(b bid) fit {
 	for i, f := range t.files {
 		if f.mustBeOrdered() {
 			n.add(f.dataset, s.Footprint(sizes[i])-f.held)
+		}
+		if !f.isPaidBy(j.account) {
+			n.borrowed += f.held
 		}
 	}
 	if result := s.makeRoom(n); result != fits {
@@ -166,7 +150,7 @@ func (s *Site) clearOutputsInTheWay(t *task) {
 	}
 }
 
-// rank places a task's fetches by fair queueing: jobs share a host's bytes by
+// rank places a task's fetches by fair queueing: accounts, and then their jobs, share a host's bytes by
 // weight, so that one with a deep backlog does not keep a newcomer waiting.
 // A task that is admitted again keeps its place ahead of its job's later ones.
 func (s *Site) rank(t *task, f *file) uint64 {
@@ -178,6 +162,9 @@ func (s *Site) rank(t *task, f *file) uint64 {
 			if !f.dataset.Resident || f.state != present {
 				size += s.Footprint(f.size)
 			}
+		}
+		if a := j.account; s.hasRivals(a) {
+			size = model.Bytes(float64(size) * float64(a.jobWeights) / float64(max(1, a.weight)))
 		}
 		j.nextRank = t.rank + uint64(size/model.Bytes(j.Weight))
 	}

@@ -168,7 +168,7 @@ func (w *world) checkEnd() {
 		w.require(f.copy == nil, "file %d is left on the disk", f.ID)
 	}
 	s := w.site
-	w.require(s.disk.held == 0 && s.busy == 0 && s.weights == 0 && s.unwritten == 0 &&
+	w.require(s.disk.held == 0 && s.busy == 0 && s.slotWeights+s.spaceWeights == 0 && s.unwritten == 0 &&
 		len(s.files)+len(s.tasks)+len(s.growing)+len(s.hosts)+len(s.started)+len(s.readyJobs) == 0,
 		"the site still holds %d bytes, %d slots, %d files and %d tasks", s.disk.held, s.busy, len(s.files), len(s.tasks))
 }
@@ -177,6 +177,7 @@ func (w *world) checkEnd() {
 func (s *Site) audit() error {
 	disk, spares, busy := space{cap: s.disk.cap}, 0, 0
 	claimed := map[*job]model.Bytes{}
+	claimedByAccount := map[*account]model.Bytes{}
 	for _, f := range s.files {
 		disk.held += f.held
 		if f.state == leaving {
@@ -187,8 +188,13 @@ func (s *Site) audit() error {
 		if f.isSpare() {
 			spares++
 		}
+		charged := map[*account]bool{}
 		for _, c := range f.claims {
 			claimed[c.use.job] += f.held
+			if a := c.use.job.account; !charged[a] {
+				charged[a] = true
+				claimedByAccount[a] += f.held
+			}
 		}
 	}
 	for _, j := range s.jobs {
@@ -200,6 +206,7 @@ func (s *Site) audit() error {
 			}
 		}
 		disk.held += scratch
+		claimedByAccount[j.account] += scratch
 		if j.Pooled {
 			busy += j.running
 		}
@@ -209,6 +216,11 @@ func (s *Site) audit() error {
 		}
 		if want := claimed[j] + scratch; j.claimed != want || j.admittedFiles != files {
 			return fmt.Errorf("job %d counts %d bytes and %d files, and has %d and %d", j.ID, j.claimed, j.admittedFiles, want, files)
+		}
+	}
+	for name, a := range s.accounts {
+		if want := claimedByAccount[a]; a.claimed != want || a.held < want {
+			return fmt.Errorf("account %q counts %d bytes and is charged %d, and claims %d", name, a.claimed, a.held, want)
 		}
 	}
 	if disk != s.disk || spares != s.spares || busy != s.busy {

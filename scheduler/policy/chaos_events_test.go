@@ -54,7 +54,7 @@ func (w *world) carryOut(d Decision) {
 		t.running, t.inSlot = true, true
 		w.later(process, func() { w.finish(t) })
 	case Preempt:
-		w.require(t.inSlot && !t.preempted && t.job.writes, "task %v is preempted for nothing", t.TaskID)
+		w.require(t.inSlot && !t.preempted && (t.job.writes || d.Why == Reclaimed), "task %v is preempted for nothing", t.TaskID)
 		t.preempted = true
 	case Commit:
 		w.checkCommit(t, d)

@@ -87,6 +87,9 @@ func newWorld(seed int, verbose bool) *world {
 			w.addDataset(account, false)
 		}
 		own := w.datasets[first:]
+		if w.oneIn(3) {
+			own = w.datasets[:1] // It may be another account's.
+		}
 		for range pick(w, 1, 1, 2, 3) {
 			w.addJob(account, own[w.IntN(len(own)):])
 		}
@@ -201,7 +204,7 @@ func (w *world) open() {
 	w.site.bounds = w.bounds
 	w.site.SetRoom(w.room)
 	for account, quota := range w.quotas {
-		w.site.SetQuota(account, quota)
+		w.site.SetLimits(account, model.AccountLimits{Quota: quota, Slots: pick(w, 0, 0, 1, 2), Share: w.IntN(3)})
 	}
 	for _, d := range w.datasets {
 		w.site.AddDataset(d.Dataset)

@@ -18,7 +18,7 @@ type Dataset struct {
 type dataset struct {
 	Dataset
 	space
-	account       *space
+	account       *account
 	tuned, pinned model.Limits
 	users         []*jobDataset
 	retained      bool

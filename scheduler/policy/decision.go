@@ -57,6 +57,7 @@ const (
 	SlotFree    Reason = "its files are staged and a slot is free"
 	Ended       Reason = "the task has ended"
 	Outgrown    Reason = "the running tasks have written more than there is room for"
+	Reclaimed   Reason = "another account has no slot, and none has come free"
 	HostIsBack  Reason = "tasks that were passed over can be fetched now"
 	FirstFailed Reason = "the first five tasks all failed"
 	ManyFailed  Reason = "twenty tasks in a row failed"
@@ -65,6 +66,7 @@ const (
 // Reasons why a job runs fewer tasks than it might.
 const (
 	NoSlot      Reason = "waiting for a free slot"
+	NoOwnSlot   Reason = "waiting for a slot within its owner's cap"
 	NoWorker    Reason = "waiting for a worker to ask for a task"
 	NoData      Reason = "waiting for files to arrive"
 	NoSpace     Reason = "waiting for space in the budget"

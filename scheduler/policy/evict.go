@@ -31,6 +31,8 @@ type need struct {
 	due   bool // limits do not apply
 	total model.Bytes
 	parts []part
+	// borrowed is staged already, at the cost of other accounts, and would count against this one too.
+	borrowed model.Bytes
 }
 
 type part struct {
@@ -77,7 +79,7 @@ func (s *Site) makeRoom(n need) fit {
 		}
 	}
 	atLimit := first != nil
-	if !clears(j.account, j.account.cap, n.total, n) {
+	if !clears(&j.account.space, j.account.cap, n.total+n.borrowed, n) {
 		j.waits = NoQuota
 		return noRoom
 	}
@@ -158,8 +160,29 @@ func (s *Site) evict(e *eviction, keep *task) {
 	}
 }
 
-func (s *Site) within(d *dataset, sp *space) bool {
-	return sp == &s.disk || sp == d.account || sp == &d.space
+// within says whether a file is charged to a space.
+func (s *Site) within(f *file, sp *space) bool {
+	return sp == &s.disk || sp == &f.dataset.space ||
+		slices.ContainsFunc(f.payers, func(p payer) bool { return sp == &p.account.space })
+}
+
+// drawsOn says whether a job's tasks are charged to a space.
+func (s *Site) drawsOn(j *job, sp *space) bool {
+	return sp == &s.disk || sp == &j.account.space ||
+		slices.ContainsFunc(j.datasets, func(use *jobDataset) bool { return sp == &use.dataset.space })
+}
+
+// holders is how many of a file's claimants must go before it stops counting against a space of theirs, such as j's account.
+func (f *file) holders(sp *space, j *job) (tasks int) {
+	if sp != &j.account.space || len(f.payers) == 1 {
+		return len(f.claimants)
+	}
+	for _, c := range f.claims {
+		if c.use.job.account == j.account {
+			tasks += c.tasks
+		}
+	}
+	return tasks
 }
 
 // sparesIn chooses spare files, the latest first, until they come to short.
@@ -168,11 +191,13 @@ func (s *Site) sparesIn(sp *space, short model.Bytes, keep *task) (chosen []*fil
 		return nil, 0
 	}
 	for _, d := range s.datasets {
-		if !s.within(d, sp) {
+		mayPay := sp == &s.disk || sp == &d.space || sp == &d.account.space ||
+			slices.ContainsFunc(d.users, func(use *jobDataset) bool { return sp == &use.job.account.space })
+		if !mayPay {
 			continue
 		}
 		for e := d.spares.Back(); e != nil && gain < short; e = e.Prev() {
-			if f := e.Value.(*file); !keep.needs(f) {
+			if f := e.Value.(*file); !keep.needs(f) && s.within(f, sp) {
 				chosen = append(chosen, f)
 				gain += f.held
 			}
@@ -188,16 +213,24 @@ type donor struct {
 	lost model.Bytes
 }
 
-// victimsIn chooses tasks to evict, youngest first from the job that holds the most.
+// isRicherThan compares accounts, and then the jobs of one account.
+func (d donor) isRicherThan(other donor) bool {
+	if a, b := d.account, other.account; a != b {
+		return a.share(-a.lost) > b.share(-b.lost)
+	}
+	return d.share(-d.lost) > other.share(-other.lost)
+}
+
+// victimsIn chooses tasks to evict, youngest first from the richest donor.
 func (s *Site) victimsIn(sp *space, short model.Bytes, n need) (chosen []*task, gain model.Bytes) {
 	if short <= 0 {
 		return nil, 0
 	}
 	var donors []donor
-	drawsOnSpace := func(use *jobDataset) bool { return s.within(use.dataset, sp) }
 	for _, j := range s.jobs {
 		d := donor{job: j, left: len(j.unstarted)}
-		if s.yields(d, n) && slices.ContainsFunc(j.datasets, drawsOnSpace) {
+		j.account.lost = 0
+		if s.yields(d, n) && s.drawsOn(j, sp) {
 			donors = append(donors, d)
 		}
 	}
@@ -205,11 +238,15 @@ func (s *Site) victimsIn(sp *space, short model.Bytes, n need) (chosen []*task, 
 	for gain < short && len(donors) > 0 {
 		richest := 0
 		for i, d := range donors {
-			if d.share(-d.lost) > donors[richest].share(-donors[richest].lost) {
+			if d.isRicherThan(donors[richest]) {
 				richest = i
 			}
 		}
 		d := &donors[richest]
+		if !s.yields(*d, n) {
+			donors = slices.Delete(donors, richest, richest+1)
+			continue
+		}
 		d.left--
 		t := d.unstarted[d.left]
 		chosen = append(chosen, t)
@@ -218,19 +255,17 @@ func (s *Site) victimsIn(sp *space, short model.Bytes, n need) (chosen []*task, 
 		}
 		for _, f := range t.files {
 			d.lost += f.held
+			d.account.lost += f.held
 			dropped[f]++
-			if dropped[f] == len(f.claimants) && s.within(f.dataset, sp) && !n.needs(f) {
+			if dropped[f] == f.holders(sp, d.job) && s.within(f, sp) && !n.needs(f) {
 				gain += f.held
 			}
 		}
-		if sp == &s.disk || sp == d.account {
+		if sp == &s.disk || sp == &d.account.space {
 			gain += t.folder
 			if d.left < d.scratch.slots-len(d.started) {
 				gain += s.expectedScratch(t)
 			}
-		}
-		if !s.yields(*d, n) {
-			donors = slices.Delete(donors, richest, richest+1)
 		}
 	}
 	return chosen, gain
@@ -255,8 +290,12 @@ func (s *Site) yields(d donor, n need) bool {
 		return false
 	}
 	// The donor must stay the richer of the two, or they would evict each other in turn.
-	after := n.job.share(n.total)
-	return d.share(-d.lost) > after && d.share(-d.lost-t.held()-s.expectedScratch(t)) >= after && !s.pressing(t)
+	loss := t.held() + s.expectedScratch(t)
+	donorNow, donorAfter, takerAfter := d.share(-d.lost), d.share(-d.lost-loss), n.job.share(n.total)
+	if a := d.account; a != n.job.account {
+		donorNow, donorAfter, takerAfter = a.share(-a.lost), a.share(-a.lost-loss), n.job.account.share(n.total+n.borrowed)
+	}
+	return donorNow > takerAfter && donorAfter >= takerAfter && !s.pressing(t)
 }
 
 // isUsingItsStock says that a job is at work and has limits that are tuned. It then frees space by itself,

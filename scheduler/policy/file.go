@@ -37,8 +37,9 @@ type file struct {
 	users       int     // tasks in any phase
 	claimants   []*task // admitted or later, oldest first
 	claims      []claim
-	inUse       int  // claimants that have started
-	neededAgain bool // a task that is not loaded yet may need it
+	payers      []payer // never empty
+	inUse       int     // claimants that have started
+	neededAgain bool    // a task that is not loaded yet may need it
 	spare       *list.Element
 	markedBy    *task // see markFiles
 }
@@ -49,12 +50,19 @@ type claim struct {
 	tasks int
 }
 
+// A payer is an account that a file is charged to. Each account that has a claim on the file pays for all of it.
+// When the last claim goes, that payer stays, with no jobs.
+type payer struct {
+	account *account
+	jobs    int
+}
+
 // know returns the site's record of a file, updated to spec.
 func (s *Site) know(spec *model.File, d *dataset) *file {
 	f := s.files[spec.ID]
 	switch {
 	case f == nil:
-		f = &file{dataset: d}
+		f = &file{dataset: d, payers: []payer{{account: d.account}}}
 		s.files[spec.ID] = f
 	case f.spec == spec || f.spec.Revision > spec.Revision:
 		return f
@@ -241,4 +249,31 @@ func (f *file) mustBeOrdered() bool { return f.state == absent || f.state == par
 
 func (f *file) claimOf(j *job) int {
 	return slices.IndexFunc(f.claims, func(c claim) bool { return c.use.job == j })
+}
+
+func (f *file) payerIndex(a *account) int {
+	return slices.IndexFunc(f.payers, func(p payer) bool { return p.account == a })
+}
+
+func (f *file) isPaidBy(a *account) bool { return f.payerIndex(a) >= 0 }
+
+// addPayer counts a job that has come to claim the file.
+func (f *file) addPayer(a *account) {
+	switch i := f.payerIndex(a); {
+	case i >= 0:
+		f.payers[i].jobs++
+	case f.payers[0].jobs == 0:
+		f.payers[0] = payer{a, 1}
+	default:
+		f.payers = append(f.payers, payer{a, 1})
+	}
+}
+
+// dropPayer undoes addPayer.
+func (f *file) dropPayer(a *account) {
+	i := f.payerIndex(a)
+	f.payers[i].jobs--
+	if f.payers[i].jobs == 0 && len(f.payers) > 1 {
+		f.payers = slices.Delete(f.payers, i, i+1)
+	}
 }

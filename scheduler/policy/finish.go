@@ -76,6 +76,7 @@ func (s *Site) Returned(id model.TaskID, notBefore time.Time) {
 
 func (s *Site) leaveStarted(t *task) {
 	s.Vacated(t.TaskID)
+	t.reclaimed = false
 	t.job.started.remove(t)
 	s.started = without(s.started, t)
 }

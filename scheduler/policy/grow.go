@@ -62,7 +62,7 @@ func (s *Site) allowance(f *file, n need) model.Bytes {
 		return f.size
 	}
 	d := f.dataset
-	free := min(s.disk.free(), d.account.free())
+	free := min(s.disk.free(), n.job.account.free())
 	if n.boundBy(d) {
 		free = min(free, d.pinned.Upper-d.held)
 	}

@@ -51,7 +51,7 @@ func JobFor(j model.Job) Job {
 type job struct {
 	Job
 	added    uint64 // its place in the sequence of events, which decides ties
-	account  *space
+	account  *account
 	datasets []*jobDataset
 	shared   []model.File // that every task needs
 	changed  bool         // it is on the agenda
@@ -97,20 +97,13 @@ func (s *Site) AddJob(spec Job) {
 	}
 	s.jobs = append(s.jobs, j)
 	s.jobByID[j.ID] = j
-	s.weights += j.activeWeight()
+	j.account.jobs = append(j.account.jobs, j)
+	s.reweigh(j.account)
 	s.touch(j)
 }
 
 // Share names files of the job's resident datasets that each task needs, from the next one that it is given.
 func (s *Site) Share(id model.JobID, files []model.File) { s.job(id).shared = files }
-
-// activeWeight is the weight with which the job competes for the site's slots.
-func (j *job) activeWeight() int {
-	if !j.Pooled || j.paused || j.stopped {
-		return 0
-	}
-	return j.Weight
-}
 
 // accrue accounts for the time since the job was last looked at.
 func (j *job) accrue(now time.Time) {
@@ -120,14 +113,24 @@ func (j *job) accrue(now time.Time) {
 		if j.starving > 0 && j.lastStart.IsZero() {
 			j.firstWait += elapsed
 		}
-		j.served += elapsed.Seconds() * float64(j.runningAtStep) / float64(j.Weight)
+		slotSeconds := elapsed.Seconds() * float64(j.runningAtStep)
+		j.served += slotSeconds / float64(j.Weight)
+		if j.Pooled {
+			j.account.served += slotSeconds / float64(max(1, j.account.weight))
+		}
 	}
 	j.accruedAt = now
 }
 
-// rejoin keeps a job that wanted no slots from making up for the time that it did not use.
-// It is charged a second in advance, so that the heavier of two newcomers goes first.
-func (s *Site) rejoin(j *job) { j.served = max(j.served, s.served+1/float64(j.Weight)) }
+// rejoin keeps a job or an account that wanted no slots from making up for the time that it did not use.
+// A job is charged a second in advance, so that the heavier of two newcomers goes first.
+func (s *Site) rejoin(j *job) {
+	a := j.account
+	j.served = max(j.served, a.jobServed+1/float64(j.Weight))
+	if a.running == 0 && a.readyJobs == 0 {
+		a.served = max(a.served, s.served)
+	}
+}
 
 // Offer sets how many tasks of an OnDemand job may be running.
 func (s *Site) Offer(id model.JobID, slots int) {
@@ -142,9 +145,8 @@ func (s *Site) Pause(id model.JobID, paused bool) {
 	if j.paused && !paused {
 		s.rejoin(j)
 	}
-	s.weights -= j.activeWeight()
 	j.paused = paused
-	s.weights += j.activeWeight()
+	s.reweigh(j.account)
 	for paused && len(j.unstarted) > 0 {
 		s.requeue(j.unstarted[0])
 	}
@@ -162,8 +164,8 @@ func (s *Site) SetDiskFull(id model.JobID, full bool) {
 func (s *Site) Stop(id model.JobID) { s.stop(s.job(id)) }
 
 func (s *Site) stop(j *job) {
-	s.weights -= j.activeWeight()
 	j.stopped = true
+	s.reweigh(j.account)
 	s.clearParking(j)
 	for len(j.unstarted) > 0 {
 		s.forget(j.unstarted[0])
@@ -181,7 +183,8 @@ func (s *Site) Idle(id model.JobID) bool { return s.job(id).loaded == 0 }
 // RemoveJob forgets an idle job, and discards what was kept for it alone.
 func (s *Site) RemoveJob(id model.JobID) {
 	j := s.job(id)
-	s.weights -= j.activeWeight()
+	j.account.jobs = without(j.account.jobs, j)
+	s.reweigh(j.account)
 	s.clearParking(j)
 	delete(s.jobByID, id)
 	s.jobs = without(s.jobs, j)

@@ -89,7 +89,6 @@ func (s *Site) LeftBeside(id model.FileID, bytes model.Bytes) {
 	}
 	f.outputs = bytes
 	s.reserve(f, f.state, f.allowed)
-	s.checkQuota(f.dataset.account)
 }
 
 // learnScratch takes in what an attempt that has ended wrote. One that can never fit teaches nothing.
@@ -185,9 +184,10 @@ func (s *Site) updateScratch(j *job) {
 	j.scratch.held += more
 	j.claimed += more
 	j.account.held += more
+	j.account.claimed += more
 	s.disk.held += more
 	if more > 0 {
-		s.checkQuota(j.account)
+		s.checkQuota(&j.account.space)
 	}
 	s.notePeak()
 	s.touch(j)

@@ -43,7 +43,7 @@ func (s *Site) shedSpace(sp *space, limit model.Bytes) {
 // preemptOverruns stops the youngest tasks of the jobs that have written more than they
 // reserved, until the started tasks fit in limit with what they are about to write.
 func (s *Site) preemptOverruns(sp *space, limit model.Bytes) {
-	tasks := slices.DeleteFunc(slices.Clone(s.started), func(t *task) bool { return sp != &s.disk && sp != t.job.account })
+	tasks := slices.DeleteFunc(slices.Clone(s.started), func(t *task) bool { return sp != &s.disk && sp != &t.job.account.space })
 	overrun := map[*job]bool{}
 	for _, t := range tasks {
 		if t.phase != running || t.scratch.preempted || !t.overran() {

@@ -31,14 +31,16 @@ type Site struct {
 	overQuota []*space // the accounts that hold more than their caps
 
 	slots, busy int
-	weights     int // of the jobs that compete for those slots
 	draining    bool
+	// These sum the weights of the accounts that compete for those slots, and for space.
+	slotWeights, spaceWeights int
+	reclaimAt                 time.Time // when a slot will be taken back, unless one comes free first
 
 	datasets    []*dataset // in the order in which they were added, which decides ties
 	jobs        []*job     // likewise
 	datasetByID map[model.DatasetID]*dataset
 	jobByID     map[model.JobID]*job
-	accounts    map[string]*space
+	accounts    map[string]*account
 	hosts       map[string]*host
 	files       map[model.FileID]*file
 	tasks       map[model.TaskID]*task
@@ -52,7 +54,7 @@ type Site struct {
 
 	sequence     uint64
 	latestRank   uint64  // the highest among the files that have arrived
-	served       float64 // that of the job that last started a task
+	served       float64 // that of the account that last started a task
 	now          time.Time
 	hostsDueAt   time.Time // when hosts are next checked for being slow
 	agenda       agenda
@@ -90,7 +92,7 @@ func New(budget, block model.Bytes, slots int) *Site {
 		slots:       slots,
 		datasetByID: map[model.DatasetID]*dataset{},
 		jobByID:     map[model.JobID]*job{},
-		accounts:    map[string]*space{},
+		accounts:    map[string]*account{},
 		hosts:       map[string]*host{},
 		files:       map[model.FileID]*file{},
 		tasks:       map[model.TaskID]*task{},
@@ -110,23 +112,8 @@ func (s *Site) SetRoom(room model.Bytes) { s.disk.cap = min(s.budget, room) }
 // SetSlots changes how many pooled tasks may run at once.
 func (s *Site) SetSlots(slots int) { s.slots = slots }
 
-// SetQuota caps the space that an account's datasets and jobs hold. Zero lifts the cap.
-func (s *Site) SetQuota(account string, quota model.Bytes) {
-	if quota == 0 {
-		quota = unlimited
-	}
-	s.account(account).cap = quota
-}
-
 // Drain lets running tasks finish, and admits and starts no others.
 func (s *Site) Drain() { s.draining = true }
-
-func (s *Site) account(name string) *space {
-	if s.accounts[name] == nil {
-		s.accounts[name] = &space{cap: unlimited}
-	}
-	return s.accounts[name]
-}
 
 // Step returns what must be done, in order, given all that the site has been told.
 func (s *Site) Step(now time.Time) []Decision {
@@ -143,6 +130,7 @@ func (s *Site) Step(now time.Time) []Decision {
 			s.admit()
 		}
 	}
+	s.reclaim()
 	for _, j := range s.jobsToVisit() {
 		j.accrue(now)
 		j.starving = s.starving(j)
@@ -157,6 +145,9 @@ func (s *Site) Step(now time.Time) []Decision {
 // Wake says when Step must next be called even if nothing happens. Zero means never.
 func (s *Site) Wake() time.Time {
 	at := s.agenda.owedAt
+	if at.IsZero() { // A visit that is owed comes within milliseconds, and sets this again.
+		at = s.reclaimAt
+	}
 	for _, t := range s.resting {
 		if at.IsZero() || t.notBefore.Before(at) {
 			at = t.notBefore

@@ -17,6 +17,15 @@ type space struct {
 
 func (sp *space) free() model.Bytes { return sp.cap - sp.held }
 
+func (sp *space) charge(f *file, bytes model.Bytes) {
+	sp.held += bytes
+	if f.state == leaving {
+		sp.freeing += bytes
+	} else if f.inUse > 0 {
+		sp.inUse += bytes
+	}
+}
+
 // reserve lets a file be that large.
 func (s *Site) reserve(f *file, state fileState, size model.Bytes) {
 	f.allowed = size
@@ -34,6 +43,9 @@ func (s *Site) setHeld(f *file, held model.Bytes) {
 	for _, c := range f.claims {
 		c.use.claimed += more
 		c.use.job.claimed += more
+	}
+	for _, p := range f.payers {
+		s.checkQuota(&p.account.space)
 	}
 	s.notePeak()
 }
@@ -59,11 +71,17 @@ func (s *Site) setState(f *file, state fileState) {
 }
 
 func (s *Site) addClaim(f *file, t *task) {
-	s.recharge(f, func() { f.claimants = append(f.claimants, t) })
+	i := f.claimOf(t.job)
+	s.recharge(f, func() {
+		f.claimants = append(f.claimants, t)
+		if i < 0 {
+			f.addPayer(t.job.account)
+		}
+	})
 	if f.state != present {
 		t.missing++
 	}
-	if i := f.claimOf(t.job); i >= 0 {
+	if i >= 0 {
 		f.claims[i].tasks++
 		return
 	}
@@ -74,15 +92,18 @@ func (s *Site) addClaim(f *file, t *task) {
 }
 
 func (s *Site) dropClaim(f *file, t *task) {
+	i := f.claimOf(t.job)
+	c := &f.claims[i]
+	c.tasks--
 	s.recharge(f, func() {
 		f.claimants = without(f.claimants, t)
 		if t.startedAt != 0 {
 			f.inUse--
 		}
+		if c.tasks == 0 {
+			f.dropPayer(t.job.account)
+		}
 	})
-	i := f.claimOf(t.job)
-	c := &f.claims[i]
-	c.tasks--
 	if c.tasks == 0 {
 		c.use.claimed -= f.held
 		c.use.job.claimed -= f.held
@@ -116,12 +137,12 @@ func (f *file) isSpare() bool {
 
 func (s *Site) charge(f *file, bytes model.Bytes) {
 	d := f.dataset
-	for _, sp := range [...]*space{&s.disk, d.account, &d.space} {
-		sp.held += bytes
-		if f.state == leaving {
-			sp.freeing += bytes
-		} else if f.inUse > 0 {
-			sp.inUse += bytes
+	s.disk.charge(f, bytes)
+	d.charge(f, bytes)
+	for _, p := range f.payers {
+		p.account.charge(f, bytes)
+		if p.jobs > 0 {
+			p.account.claimed += bytes
 		}
 	}
 	if f.state == present && f.inUse == 0 && len(f.claimants) > 0 {

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"time"
+
 	"github.com/sluice/sluice/model"
 )
 
@@ -41,7 +43,11 @@ func (s *Site) nextToStart() (next *task) {
 }
 
 // startsBefore favours the job with the fewest running for its weight, and then the one that has had the least time.
+// Jobs of different accounts go in the order of their accounts.
 func startsBefore(a, b *job) bool {
+	if a.account != b.account {
+		return a.account.startsBefore(b.account)
+	}
 	if busyA, busyB := a.running*b.Weight, b.running*a.Weight; busyA != busyB {
 		return busyA < busyB
 	}
@@ -81,7 +87,11 @@ func (s *Site) occupy(t *task) {
 	t.startedAt = s.nextSequence()
 	t.scratch.granted = s.expectedScratch(t)
 	j.lastStart = s.now
-	s.served = j.served
+	j.account.jobServed = j.served
+	if j.Pooled {
+		s.served = j.account.served
+		s.reclaimAt = time.Time{}
+	}
 	s.takeSlot(j, 1)
 	for _, f := range t.files {
 		s.addInUse(f, 1)
@@ -93,6 +103,7 @@ func (s *Site) takeSlot(j *job, n int) {
 	j.running += n
 	if j.Pooled {
 		s.busy += n
+		j.account.running += n
 	}
 	s.touch(j)
 }
@@ -107,8 +118,8 @@ func (s *Site) Vacated(id model.TaskID) {
 
 // slotCap is the most tasks that a job could ever run at once.
 func (s *Site) slotCap(j *job) int {
-	if j.Pooled && (j.Slots == 0 || j.Slots > s.slots) {
-		return s.slots
+	if limit := s.slotsFor(j.account); j.Pooled && (j.Slots == 0 || j.Slots > limit) {
+		return limit
 	}
 	return j.Slots
 }
@@ -135,7 +146,7 @@ func (s *Site) openSlots(j *job) int {
 		open = min(open, j.scratch.slots-len(j.started))
 	}
 	if j.Pooled {
-		open = min(open, s.slots-s.busy)
+		open = min(open, s.slots-s.busy, s.slotsFor(j.account)-j.account.running)
 	}
 	return max(0, open)
 }

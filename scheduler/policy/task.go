@@ -40,6 +40,7 @@ type task struct {
 
 	rank      uint64 // of its fetches, once it has had any
 	early     bool   // it is among the first of its job to start
+	reclaimed bool   // its attempt is being stopped, so that another account can have the slot
 	tries     int
 	notBefore time.Time
 }
@@ -131,6 +132,7 @@ func (s *Site) checkReady(t *task) {
 	j.ready.add(t)
 	if j.Pooled && len(j.ready) == 1 {
 		s.readyJobs = append(s.readyJobs, j)
+		j.account.readyJobs++
 	}
 	s.touch(j)
 }
@@ -146,6 +148,7 @@ func (s *Site) leaveUnstarted(t *task) {
 	j.ready.remove(t)
 	if j.Pooled && len(j.ready) == 0 {
 		s.readyJobs = without(s.readyJobs, j)
+		j.account.readyJobs--
 	}
 }
 

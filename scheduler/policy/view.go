@@ -96,13 +96,18 @@ func (s *Site) HostWaits(id model.JobID) (waits []HostWait) {
 	return waits
 }
 
-// slotShare is a job's due by weight, or more while others leave theirs unused.
+// slotShare is a job's part of its account's due, or more while others leave theirs unused.
 func (s *Site) slotShare(j *job) float64 {
 	width := float64(s.width(j))
 	if !j.Pooled {
 		return width
 	}
-	return min(width, max(float64(j.running), float64(s.slots*j.activeWeight())/float64(max(1, s.weights))))
+	var due float64
+	if a := j.account; !j.paused && !j.stopped {
+		accountsDue := min(float64(s.slots*a.weight)/float64(s.slotWeights), float64(s.slotsFor(a)))
+		due = accountsDue * float64(j.Weight) / float64(a.pooledWeights)
+	}
+	return min(width, max(float64(j.running), due))
 }
 
 func (s *Site) waits(j *job) Reason {
@@ -117,7 +122,9 @@ func (s *Site) waits(j *job) Reason {
 	case j.scratch.slots < s.slotCap(j) && len(j.started) >= max(1, j.scratch.slots):
 		return NoScratch
 	case j.OnDemand && s.openSlots(j) == 0:
-		return NoWorker
+		return s.waitsWithNoOffer(j)
+	case j.Pooled && j.account.running >= s.slotsFor(j.account) && s.busy < s.slots:
+		return NoOwnSlot
 	case j.running >= s.width(j):
 		return ""
 	case s.openSlots(j) == 0:
@@ -136,4 +143,26 @@ func (s *Site) waits(j *job) Reason {
 		return NoSpace
 	}
 	return NoTasks
+}
+
+// waitsWithNoOffer says why an OnDemand job starts nothing while no worker is asking.
+// A worker that has just given up its wait must not be told that workers are what is lacking.
+func (s *Site) waitsWithNoOffer(j *job) Reason {
+	next := j.queue.first()
+	if next == nil || len(j.unstarted) > 0 {
+		return NoWorker
+	}
+	var more model.Bytes
+	for _, f := range next.files {
+		if f.inUse == 0 || !f.isPaidBy(j.account) {
+			more += s.Footprint(f.size)
+		}
+	}
+	switch {
+	case j.account.inUse+more > j.account.cap:
+		return NoQuota
+	case s.disk.inUse+more > s.budget:
+		return NoSpace
+	}
+	return NoWorker
 }

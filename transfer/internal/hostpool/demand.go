@@ -72,7 +72,7 @@ func (s *supply) updateShare(c *Consumer) {
 
 // sample gathers what the controller needs to know.
 func (h *host) sample(now time.Time) streams.Sample {
-	waits := h.pool.throttle.waits.Load()
+	waits := h.pool.throttle.waits.Load() + h.accountRate.waits.Load()
 	sample := streams.Sample{
 		Time:          now,
 		Bytes:         model.Bytes(h.received.Load() + h.sent.Load()),

@@ -28,11 +28,12 @@ type host struct {
 	target Target // any one on the host, for dialling
 	hooks  remote.Hooks
 
-	controller *streams.Controller
-	health     health
-	path       path
-	quota      quota
-	gates      map[string]*loginGate // by origin: the host's own, a proxy's or a login service's
+	controller  *streams.Controller
+	health      health
+	path        path
+	quota       quota
+	accountRate *accountRate
+	gates       map[string]*loginGate // by origin: the host's own, a proxy's or a login service's
 
 	claims    int      // that clients hold
 	queue     []*Claim // those that want another connection, by rank
@@ -58,7 +59,7 @@ type host struct {
 	fileBytes                  model.Bytes // the sizes of the files that those were for
 	streamSeconds, busySeconds float64
 	clocked                    time.Time
-	throttleWaits              int64 // the pool's count, at the last sample
+	throttleWaits              int64 // the pool's and the account's count, at the last sample
 	remembered                 model.HostMemory
 
 	timer       *time.Timer

@@ -73,7 +73,7 @@ func (l *Lease) Sent(n int) error {
 
 func (l *Lease) moved(n int) error {
 	l.bytes.Add(int64(n))
-	return l.claim.host.pool.throttle.wait(l, n)
+	return l.pace(n)
 }
 
 // Pause runs a wait that is our own doing, and so is no stall.

@@ -47,7 +47,7 @@ func (h *host) recall() {
 	known := h.pool.memory.known[h.key.origin]
 	h.health.worked = known.awaited
 	h.controller.Recall(time.Now(), known.Needed, known.Allowed)
-	h.controller.SetMaxRate(model.Rate(h.pool.throttle.limit.Load()))
+	h.controller.SetMaxRate(h.maxRate())
 }
 
 // remember records what the host has shown, if that is news.

@@ -58,10 +58,11 @@ type Pool struct {
 	closed bool
 	hosts  map[hostKey]*host
 	// unused holds the hosts that no client is using or awaiting, oldest first.
-	unused   list.List
-	capacity capacity
-	memory   memory
-	claims   uint64 // how many have been made, which orders those of equal rank
+	unused       list.List
+	accountRates map[string]*accountRate
+	capacity     capacity
+	memory       memory
+	claims       uint64 // how many have been made, which orders those of equal rank
 }
 
 // A Target is a URL, and as whom it is asked for.
@@ -100,11 +101,12 @@ func New(config Config) *Pool {
 	}
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	p := &Pool{
-		config:   config,
-		throttle: newThrottle(),
-		hosts:    map[hostKey]*host{},
-		capacity: newCapacity(config.MaxStreams),
-		memory:   newMemory(config.Known, config.AwaitKnown),
+		config:       config,
+		throttle:     newThrottle(),
+		accountRates: map[string]*accountRate{},
+		hosts:        map[hostKey]*host{},
+		capacity:     newCapacity(config.MaxStreams),
+		memory:       newMemory(config.Known, config.AwaitKnown),
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	return p
@@ -117,12 +119,13 @@ func (p *Pool) hostFor(t Target) *host {
 		return h
 	}
 	h := &host{
-		pool:       p,
-		key:        key,
-		target:     t,
-		controller: streams.NewController(p.config.MaxStreams),
-		consumers:  map[*Consumer]*supply{},
-		gates:      map[string]*loginGate{},
+		pool:        p,
+		key:         key,
+		target:      t,
+		accountRate: p.rateOf(t.Account),
+		controller:  streams.NewController(p.config.MaxStreams),
+		consumers:   map[*Consumer]*supply{},
+		gates:       map[string]*loginGate{},
 	}
 	h.hooks = remote.Hooks{Login: h.passLoginGate, RateLimit: h.noteRateLimit, Headers: t.Headers}
 	h.recall()
