@@ -52,6 +52,9 @@ func (d *dataset) place(f model.File) cleanup.Place {
 // checkUnused refuses a change to a dataset that a job is running on.
 func (d *dataset) checkUnused() error {
 	for _, u := range d.users {
+		if d.Owner != "" && u.run.Owner != d.Owner { // Its name is not for this dataset's owner to see.
+			return conflictf("another account's job uses dataset %q: wait for it to end, or ask an admin", d.Name)
+		}
 		return conflictf("job %q uses dataset %q: cancel it first", u.run.Name, d.Name)
 	}
 	return nil
@@ -61,15 +64,19 @@ func (d *dataset) checkUnused() error {
 type datasetRegistry struct {
 	byID   map[model.DatasetID]*dataset
 	byName map[string]*dataset
+	owners *ownerIndex
 }
 
 func newDatasetRegistry() *datasetRegistry {
-	return &datasetRegistry{byID: map[model.DatasetID]*dataset{}, byName: map[string]*dataset{}}
+	return &datasetRegistry{byID: map[model.DatasetID]*dataset{}, byName: map[string]*dataset{}, owners: newOwnerIndex()}
 }
 
 func (r *datasetRegistry) add(d *dataset) {
 	r.byID[d.ID] = d
 	r.byName[d.Name] = d
+	if !d.shared {
+		r.owners.add(d.Name)
+	}
 }
 
 // find returns a dataset that users may name.

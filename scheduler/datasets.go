@@ -20,7 +20,9 @@ func (e *Engine) AddDataset(ctx context.Context, spec model.Dataset) (created bo
 	if old, err := e.Dataset(spec.Name); err == nil {
 		return false, checkSameRequest("dataset", spec.Name, old.Owner == spec.Owner, old.DatasetSpec, spec.DatasetSpec)
 	}
-	if err := validate.Dataset(spec.DatasetSpec, e.Budget()); err != nil {
+	written := spec.DatasetSpec
+	written.Name = withoutOwner(spec.Owner, spec.Name)
+	if err := validate.Dataset(written, e.Budget()); err != nil {
 		return false, err
 	}
 	d, err := e.saveDataset(ctx, spec)
@@ -208,6 +210,7 @@ func (e *Engine) forgetDataset(ctx context.Context, spec model.Dataset, left *le
 		e.policy.RemoveDataset(d.ID)
 		e.clients.forget(datasetName(d.Name))
 		delete(e.datasets.byID, d.ID)
+		e.datasets.owners.remove(d.Name)
 		if !d.shared {
 			e.announce(Event{Kind: DatasetRemoved, Owner: d.Owner, Name: d.Name})
 		}

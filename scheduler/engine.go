@@ -38,11 +38,12 @@ import (
 // An Engine runs a site. It is safe for concurrent use.
 type Engine struct {
 	*services
-	tuner    *tune.Tuner
-	history  *history.History
-	eta      *eta.Estimator
-	recovery *recovery
-	names    *reservations
+	tuner     *tune.Tuner
+	history   *history.History
+	eta       *eta.Estimator
+	recovery  *recovery
+	names     *reservations
+	jobOwners *ownerIndex
 
 	cancel    context.CancelFunc
 	closeOnce sync.Once
@@ -136,16 +137,17 @@ func newEngine(ctx context.Context, c Config, dir *directory, knownHosts []model
 	s.clients = newClients(s.pool)
 	measurements := history.New(dir.store)
 	e := &Engine{
-		services: s,
-		tuner:    tune.New(tune.Options{Method: c.Tuner, History: measurements, Dir: c.Dir, Log: c.Log}),
-		history:  measurements,
-		eta:      eta.New(),
-		recovery: newRecovery(dir, c.Log),
-		names:    newReservations(),
-		cancel:   cancel,
-		drained:  make(chan struct{}),
-		accounts: map[string]*account{},
-		jobs:     map[string]*job{},
+		services:  s,
+		tuner:     tune.New(tune.Options{Method: c.Tuner, History: measurements, Dir: c.Dir, Log: c.Log}),
+		history:   measurements,
+		eta:       eta.New(),
+		recovery:  newRecovery(dir, c.Log),
+		names:     newReservations(),
+		jobOwners: newOwnerIndex(),
+		cancel:    cancel,
+		drained:   make(chan struct{}),
+		accounts:  map[string]*account{},
+		jobs:      map[string]*job{},
 	}
 	s.committer = newCommitter(ctx, dir.store, dir.identity.Unsafe, s.loop.post, e.committed)
 	s.pressure = newDiskPressure(c.Dir, dir.disk, s.policy, s.loop.post)

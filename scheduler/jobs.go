@@ -244,5 +244,5 @@ func (e *Engine) forgetJob(ctx context.Context, record store.JobRecord, left *le
 	}
 	e.clients.forget(jobName(record.Name))
 	defer e.purge()
-	return errors.Join(e.area.RemoveJobFolder(record.ID), e.loop.do(func() { delete(e.jobs, record.Name) }))
+	return errors.Join(e.area.RemoveJobFolder(record.ID), e.loop.do(func() { e.dropJob(record.Name) }))
 }

@@ -84,5 +84,5 @@ func (e *Engine) restoreJob(ctx context.Context, record store.JobRecord, left *l
 			return nil, err
 		}
 	}
-	return nil, e.loop.do(func() { e.jobs[j.Name] = j })
+	return nil, e.loop.do(func() { e.addJob(j) })
 }

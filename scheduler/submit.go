@@ -98,6 +98,7 @@ func (e *Engine) validate(spec model.Job, brought []model.Dataset) error {
 	if err != nil {
 		return err
 	}
+	spec.Name = withoutOwner(spec.Owner, spec.Name)
 	return validate.Job(spec.JobSpec, specs, budget)
 }
 
@@ -205,7 +206,7 @@ func (e *Engine) startRun(ctx context.Context, request runRequest, left *leftove
 		}
 		r, err := e.newRun(request, e.account(j.Owner))
 		if err == nil {
-			e.jobs[j.Name] = j
+			e.addJob(j)
 		}
 		return r, err
 	})
@@ -245,7 +246,7 @@ func (e *Engine) failToStart(ctx context.Context, j *job, cause error) error {
 		return errors.Join(cause, err)
 	}
 	return errors.Join(cause, e.loop.do(func() {
-		e.jobs[j.Name] = j
+		e.addJob(j)
 		j.fault = cause
 		j.Finished = now
 		j.setState(e.services, model.JobFailed, cause.Error())

@@ -74,6 +74,8 @@ func (s *server) describeDataset(key auth.Key, name string) (api.Dataset, error)
 		return api.Dataset{}, err
 	}
 	status, err := s.engine.DatasetStatus(name)
+	status.Name = s.shownName(key, datasetName, name)
+	d.Name = model.ShortName(name)
 	return api.Dataset{DatasetStatus: status, Spec: new(d.Redacted())}, err
 }
 
@@ -93,6 +95,7 @@ func (s *server) addDataset(
 	if err := s.rules.Get().CheckDataset(key.Owner(), in.Body); err != nil {
 		return nil, err
 	}
+	in.Body.Name = model.FullName(key.Owner(), in.Body.Name)
 	isNew, err := s.engine.AddDataset(ctx, model.Dataset{Owner: key.Owner(), DatasetSpec: in.Body})
 	if err != nil {
 		return nil, err

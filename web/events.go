@@ -42,20 +42,33 @@ func (p *eventsParams) wants(kind api.EventKind) bool {
 	return len(p.Kinds) == 0 || slices.Contains(p.Kinds, string(kind))
 }
 
-// filter returns what to send of a batch: the events that were asked for and may be seen, or a gap.
-func (p *eventsParams) filter(key auth.Key, batch eventBatch) (events []api.Event) {
+// filterEvents returns what to send of a batch: the events that were asked for and may be seen, or a gap.
+func (s *server) filterEvents(key auth.Key, p *eventsParams, batch eventBatch) (events []api.Event) {
 	if batch.gap {
 		return []api.Event{{ID: batch.lastID, Time: time.Now(), Kind: api.Gap}}
 	}
 	for _, e := range batch.events {
-		if p.wants(e.Kind) && (p.Job == "" || p.Job == e.Job) && canSee(key, e.owner) {
-			events = append(events, e.Event)
+		if !p.wants(e.Kind) || !canSee(key, e.owner) {
+			continue
+		}
+		shown := e.Event
+		if e.Kind == api.DatasetChanged {
+			shown.Dataset = s.shownName(key, datasetName, e.Dataset)
+		} else {
+			shown.Job = s.shownName(key, jobName, e.Job)
+		}
+		if p.Job == "" || p.Job == e.Job || p.Job == shown.Job {
+			events = append(events, shown)
 		}
 	}
 	return events
 }
 
 func (s *server) streamEvents(ctx context.Context, key auth.Key, in *eventsParams) (*huma.StreamResponse, error) {
+	// The stream stays with the job that the name means now. One that does not exist yet is matched as it is written.
+	if full, err := s.fullName(key, jobName, in.Job); err == nil {
+		in.Job = full
+	}
 	return &huma.StreamResponse{Body: func(stream huma.Context) {
 		stream.SetHeader("Content-Type", eventStreamType)
 		stream.SetStatus(http.StatusOK)
@@ -75,7 +88,7 @@ func (s *server) sendEvents(ctx context.Context, w http.ResponseWriter, key auth
 		}
 		// If the connection is broken, the write fails too.
 		_ = controller.SetWriteDeadline(time.Now().Add(heartbeatInterval + replyTimeout))
-		if writeEvents(w, in.filter(key, batch)) != nil || controller.Flush() != nil {
+		if writeEvents(w, s.filterEvents(key, in, batch)) != nil || controller.Flush() != nil {
 			return
 		}
 		after = batch.lastID

@@ -157,7 +157,7 @@ func logEvent(ctx context.Context, log *slog.Logger, e ownedEvent) {
 		level = slog.LevelWarn
 	}
 	attrs := []slog.Attr{
-		slog.String("name", cmp.Or(e.Dataset, e.Job)),
+		slog.String("name", model.ShortName(cmp.Or(e.Dataset, e.Job))),
 		slog.String("owner", e.owner),
 		slog.String("reason", e.Reason),
 	}

@@ -51,7 +51,7 @@ func (s *server) visibleJob(key auth.Key, name string) (model.Job, error) {
 func checkJobVisible(key auth.Key, job model.Job) error {
 	switch {
 	case key.Role == api.Worker && job.ID != key.JobID:
-		return access.Denyf("this token is good only for the job %q that it was made for", key.Job)
+		return errOtherJob(key)
 	case !canSee(key, job.Owner):
 		return access.Denyf("job %q is not %s's", job.Name, key.Account)
 	}
@@ -67,6 +67,8 @@ func (s *server) describeJob(key auth.Key, name string) (api.Job, error) {
 	if err != nil {
 		return api.Job{}, err
 	}
+	status = s.withShownNames(key, status)
+	job.Name, job.Datasets = model.ShortName(name), status.Datasets
 	shown := api.Job{JobStatus: status, Spec: new(job.Redacted())}
 	if status.State == model.JobRunning {
 		if left, known := s.engine.TimeLeft(job.ID); known {
@@ -95,7 +97,7 @@ func (s *server) registerAction(action api.Action, act func(ctx context.Context,
 			return nil, err
 		}
 		if action == api.Resume || action == api.Retry {
-			// By now the rules may have changed, or another account may have taken a dataset's name.
+			// By now the rules may have changed, or a dataset may have been replaced.
 			if err := s.checkDatasetsUsable(job.Owner, job.Datasets); err != nil {
 				return nil, err
 			}

@@ -60,7 +60,17 @@ func register[In, Out any](s *server, handle func(context.Context, auth.Key, *In
 		// The role is checked before the body is read, so that the wrong role costs nothing.
 		Middlewares: huma.Middlewares{s.recordRequest(op), s.checkRole(op)},
 	}, func(ctx context.Context, in *In) (*Out, error) {
-		out, err := handle(ctx, callerOf(ctx).key, in)
+		key := callerOf(ctx).key
+		if named, hasName := any(in).(namedInput); hasName {
+			// Handlers are given the name that the engine knows.
+			param := named.nameParam()
+			full, err := s.fullName(key, nameKindOf(path), param.Name)
+			if err != nil {
+				return nil, problemFor(err)
+			}
+			param.Name = full
+		}
+		out, err := handle(ctx, key, in)
 		if err == nil {
 			return out, nil
 		}

@@ -37,7 +37,7 @@ func TestEachRoleKeepsToItsOwn(t *testing.T) {
 	for _, route := range reads {
 		ann.Send(200, route, "")
 		viewer.Send(200, route, "")
-		bob.Send(403, route, "")
+		bob.Send(404, route, "")
 		worker.Send(403, route, "")
 	}
 	for route, body := range map[string]string{
@@ -53,13 +53,13 @@ func TestEachRoleKeepsToItsOwn(t *testing.T) {
 		"POST /jobs/other/leases":          "{}",
 		"POST /jobs/other/leases/x/renew":  "",
 		"POST /jobs/other/leases/x/report": `{"result": "failed"}`,
-		"POST /jobs":                       `{"name": "x", "datasets": ["anns"], "lease": true}`,
 		"POST /tokens":                     `{"role": "worker", "job": "annj"}`,
 	} {
-		for _, stranger := range []*apitest.Caller{bob, viewer, worker} {
-			stranger.Send(403, route, body)
-		}
+		bob.Send(404, route, body)
+		viewer.Send(403, route, body)
+		worker.Send(403, route, body)
 	}
+	bob.Send(422, "POST /jobs", `{"name": "x", "datasets": ["ann:anns"], "lease": true}`, "there is no dataset")
 	ann.Send(403, "POST /tokens", `{"role": "admin", "account": "ann"}`)
 	ann.Refused(403, "command", "POST /jobs", `{"name": "x", "datasets": ["anns"], "command": ["id"]}`)
 	bob.Send(404, "DELETE /tokens/1", "")
@@ -112,7 +112,7 @@ func TestANameDoesNotCarryRightsToItsNextHolder(t *testing.T) {
 	s.Admin.NewDataset("d", source)
 	s.Admin.NewJob("gone", "d", `"lease": true`)
 	worker.Send(401, "POST /jobs/gone/leases", "")
-	ann.Refused(403, "datasets", "POST /jobs/kept/retry", "")
+	ann.Refused(422, "datasets", "POST /jobs/kept/retry", "")
 }
 
 func TestTokensExpire(t *testing.T) {
@@ -173,7 +173,7 @@ func TestMeasurementsAreServedToThoseWhoMaySeeThem(t *testing.T) {
 	ann.Send(200, stock, "", `"unit":"bytes"`)
 	ann.Send(422, stock+"&span=soon", "", "span")
 	bob.Send(403, stock, "")
-	bob.Send(403, "GET /datasets/d/limit-changes", "")
+	bob.Send(404, "GET /datasets/d/limit-changes", "")
 	if series := bob.Send(200, "GET /series", "", `"scope":"site"`); strings.Contains(series, "subject") {
 		t.Errorf("bob sees %s", series)
 	}

@@ -16,7 +16,7 @@ type empty struct{}
 
 // NameParam is the name of a dataset or a job in a path.
 type NameParam struct {
-	Name string `path:"name" doc:"The name of the dataset or job."`
+	Name string `path:"name" doc:"The name of the dataset or job, or ACCOUNT:NAME."`
 }
 
 // PageParams asks for a page of a list that may be very long.

@@ -35,6 +35,12 @@ func (s *server) visibleStatus(key auth.Key) model.SiteStatus {
 	site.Datasets = slices.DeleteFunc(site.Datasets, func(d model.DatasetStatus) bool {
 		return !s.canSeeDataset(key, d.Owner, d.Name)
 	})
+	for i, job := range site.Jobs {
+		site.Jobs[i] = s.withShownNames(key, job)
+	}
+	for i, d := range site.Datasets {
+		site.Datasets[i].Name = s.shownName(key, datasetName, d.Name)
+	}
 	return site
 }
 
@@ -54,7 +60,7 @@ func bottleneckFor(key auth.Key, visible model.SiteStatus) string {
 
 func (s *server) getCaller(_ context.Context, key auth.Key, _ *empty) (*reply[api.Caller], error) {
 	rules := s.rules.Get()
-	caller := api.Caller{Grant: key.Grant, Templates: describeTemplates(rules), Fixed: s.singleRun}
+	caller := api.Caller{Grant: s.shownGrant(key, key.Grant), Templates: describeTemplates(rules), Fixed: s.singleRun}
 	if key.Role == api.Author {
 		caller.Quota = rules.Limits(key.Account, s.engine.Budget()).Quota
 	}

@@ -16,10 +16,11 @@ import (
 func (s *server) submitJob(
 	ctx context.Context, key auth.Key, in *request[api.JobRequest],
 ) (*createdReply[api.Job], error) {
-	spec, err := s.admitJob(key.Owner(), in.Body)
+	spec, err := s.admitJob(key, in.Body)
 	if err != nil {
 		return nil, err
 	}
+	spec.Name = model.FullName(key.Owner(), spec.Name)
 	madeWorkDir := false
 	if in.Body.Template != "" {
 		if err := os.MkdirAll(filepath.Dir(spec.WorkDir), 0o750); err != nil {
@@ -39,8 +40,10 @@ func (s *server) submitJob(
 	return replyCreated(isNew, shown), err
 }
 
-// admitJob holds a request to the site's rules, and returns the job to run. The engine then validates it.
-func (s *server) admitJob(account string, request api.JobRequest) (model.JobSpec, error) {
+// admitJob holds a request to the site's rules, and returns the job to run, with the full names of
+// its datasets. The engine then validates it.
+func (s *server) admitJob(key auth.Key, request api.JobRequest) (model.JobSpec, error) {
+	account := key.Owner()
 	if err := s.checkAcceptsWork(); err != nil {
 		return model.JobSpec{}, err
 	}
@@ -60,7 +63,26 @@ func (s *server) admitJob(account string, request api.JobRequest) (model.JobSpec
 					"ask for less, or ask an admin for a larger quota", spec.Scratch, quota)
 		}
 	}
+	if spec.Datasets, err = s.fullDatasetNames(key, spec.Datasets); err != nil {
+		return spec, err
+	}
 	return spec, s.checkDatasetsUsable(account, spec.Datasets)
+}
+
+// fullDatasetNames finds the datasets that a request for a job names.
+func (s *server) fullDatasetNames(key auth.Key, names []string) ([]string, error) {
+	found := make([]string, len(names))
+	for i, name := range names {
+		var err error
+		found[i], err = s.fullName(key, datasetName, name)
+		if errors.Is(err, model.ErrNotFound) {
+			return nil, model.FieldErrorf("datasets", "there is no dataset %q: register it first", name)
+		}
+		if err != nil {
+			return nil, &model.FieldError{Field: "datasets", Err: err}
+		}
+	}
+	return found, nil
 }
 
 // checkDatasetsUsable refuses the datasets that an account's jobs may not read.

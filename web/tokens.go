@@ -33,6 +33,7 @@ func (s *server) visibleTokens(key auth.Key) (tokens []api.Token) {
 	for _, k := range s.keys.Keys() {
 		own := k.Account == key.Account && (k.Role == api.Author || k.Role == api.Worker)
 		if !k.Session && (own || key.Role == api.Admin) {
+			k.Grant = s.shownGrant(key, k.Grant)
 			tokens = append(tokens, k.Token)
 		}
 	}
@@ -53,6 +54,7 @@ func (s *server) createToken(ctx context.Context, key auth.Key, in *request[api.
 		return nil, err
 	}
 	made, err = s.keys.Add(ctx, made)
+	made.Grant = s.shownGrant(key, made.Grant)
 	return replyWith(made.Token, err)
 }
 
@@ -60,11 +62,15 @@ func (s *server) newWorkerKey(by auth.Key, r api.TokenRequest) (auth.Key, error)
 	if r.Job == "" || r.Account != "" {
 		return auth.Key{}, model.FieldErrorf("job", "a worker's token names a job, and no account")
 	}
-	job, err := s.visibleJob(by, r.Job)
+	name, err := s.fullName(by, jobName, r.Job)
 	if err != nil {
 		return auth.Key{}, err
 	}
-	r.Account = job.Owner
+	job, err := s.visibleJob(by, name)
+	if err != nil {
+		return auth.Key{}, err
+	}
+	r.Account, r.Job = job.Owner, job.Name
 	var made auth.Key
 	if by.Role == api.Author {
 		made = by.NewChild(r)

@@ -43,8 +43,16 @@ func (s *server) canSeeSeries(key auth.Key, id model.SeriesID) bool {
 func (s *server) listSeries(ctx context.Context, key auth.Key, _ *empty) (*pageReply[model.Series], error) {
 	all, err := s.engine.History().Series(ctx)
 	visible := slices.DeleteFunc(all, func(series model.Series) bool { return !s.canSeeSeries(key, series.SeriesID) })
+	for i, series := range visible {
+		if kind, isNamed := seriesKinds[series.Scope]; isNamed {
+			visible[i].Subject = s.shownName(key, kind, series.Subject)
+		}
+	}
 	return wholeList(visible), err
 }
+
+// seriesKinds has the scopes whose subjects are names.
+var seriesKinds = map[model.Scope]nameKind{model.OfDataset: datasetName, model.OfJob: jobName}
 
 type historyParams struct {
 	Scope    model.Scope  `query:"scope" required:"true" enum:"site,host,dataset,job" doc:"What kind of thing is measured."`
@@ -65,10 +73,14 @@ func (s *server) getHistory(ctx context.Context, key auth.Key, in *historyParams
 	if err := query.Span.UnmarshalText([]byte(in.Span)); err != nil {
 		return nil, model.FieldErrorf("span", "span: %w", err)
 	}
+	if _, isNamed := seriesKinds[in.Scope]; isNamed {
+		query.Subject = model.FullName(in.Owner, model.ShortName(in.Subject))
+	}
 	if !s.canSeeSeries(key, query.SeriesID) {
 		return nil, access.Denyf("that series is not %s's", key.Account)
 	}
 	history, err := s.engine.History().Query(ctx, query)
+	history.Subject = in.Subject
 	if len(history.Future) > 0 && !s.isActive(query.SeriesID) {
 		history.Future = nil
 	}

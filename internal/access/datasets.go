@@ -21,7 +21,7 @@ func (r *Rules) CheckDataset(account string, d model.DatasetSpec) error {
 // Shares says whether the admin has listed another owner's dataset for an
 // account. That is needed for using it, but CheckUse may still refuse.
 func (r *Rules) Shares(account, owner, dataset string) bool {
-	matches := func(p DatasetPattern) bool { return p.matches(owner, dataset) }
+	matches := func(p DatasetPattern) bool { return p.matches(owner, model.ShortName(dataset)) }
 	return slices.ContainsFunc(r.Authors.Datasets, matches) || slices.ContainsFunc(r.Accounts[account].Datasets, matches)
 }
 
