@@ -52,7 +52,7 @@ func (status statusCollector) Collect(to chan<- prometheus.Metric) {
 	m.gauge("busy_slots", "Tasks that run in the site's slots.", float64(site.BusySlots))
 	m.gauge("disk_full", "1 while work waits for room on the disk.", oneIf(site.DiskFull))
 	for _, d := range site.Datasets {
-		m.labels = prometheus.Labels{"dataset": model.ShortName(d.Name), "account": d.Owner}
+		m.labels = withAccount(d.Owner, prometheus.Labels{"dataset": model.ShortName(d.Name)})
 		m.gauge("dataset_files", "Files listed so far.", float64(d.Files))
 		m.gauge("dataset_stock_bytes", "Bytes in flight, waiting or in use.", float64(d.Stock))
 		m.gauge("dataset_lower_bytes", "The stock below which fetching starts.", float64(d.Lower))
@@ -63,14 +63,14 @@ func (status statusCollector) Collect(to chan<- prometheus.Metric) {
 	for _, j := range site.Jobs {
 		name := model.ShortName(j.Name)
 		// Prometheus keeps the label "job" for itself.
-		m.labels = prometheus.Labels{"name": name, "account": j.Owner, "state": string(j.State)}
+		m.labels = withAccount(j.Owner, prometheus.Labels{"name": name, "state": string(j.State)})
 		m.gauge("job_state", "1 for the state that the job is in.", 1)
 		counts := map[string]int64{"left": j.Tasks.Left(), "done": j.Tasks.Done, "failed": j.Tasks.Failed}
 		for state, n := range counts {
-			m.labels = prometheus.Labels{"name": name, "account": j.Owner, "state": state}
+			m.labels = withAccount(j.Owner, prometheus.Labels{"name": name, "state": state})
 			m.gauge("job_tasks", "Tasks, by state.", float64(n))
 		}
-		m.labels = prometheus.Labels{"name": name, "account": j.Owner}
+		m.labels = withAccount(j.Owner, prometheus.Labels{"name": name})
 		m.gauge("job_running_tasks", "Tasks that run now.", float64(j.Running))
 		m.counter("job_busy_seconds_total", "Slot time of the attempts that have ended.", j.BusySeconds)
 		m.counter("job_starved_seconds_total", "Slot time that stood idle for want of data.", j.StarvedSeconds)
@@ -81,6 +81,14 @@ func (status statusCollector) Collect(to chan<- prometheus.Metric) {
 		m.gauge("host_trouble", "1 while the server is being waited for.", oneIf(h.Trouble != ""))
 		m.counter("host_received_bytes_total", "Bytes received.", float64(h.Received))
 	}
+}
+
+// withAccount adds the label of an author's dataset or job. Those of the site have none.
+func withAccount(owner string, labels prometheus.Labels) prometheus.Labels {
+	if owner != "" {
+		labels["account"] = owner
+	}
+	return labels
 }
 
 // A metricWriter sends samples that all have the same labels.

@@ -48,12 +48,26 @@ func (s *Site) answerGrowth() bool {
 		case noRoom:
 			s.spoil(f) // its tasks queue again, now with a better idea of their size
 		case fits:
-			s.reserve(f, fetching, s.allowance(f, n))
+			allowed := s.allowance(f, n)
+			s.dropPayersWithoutRoom(f, s.Footprint(allowed)-f.held)
+			s.reserve(f, fetching, allowed)
 			s.decide(Decision{Action: Grant, File: f.spec, Bytes: f.allowed, Why: Refilling})
 		}
 		s.growing = without(s.growing, f)
 	}
 	return true
+}
+
+// dropPayersWithoutRoom queues again the tasks of the accounts whose quotas cannot take a shared file's growth.
+func (s *Site) dropPayersWithoutRoom(f *file, more model.Bytes) {
+	if len(f.payers) == 1 || more <= 0 {
+		return
+	}
+	for _, t := range f.waiters() {
+		if t.job.account.free() < more {
+			s.requeue(t)
+		}
+	}
 }
 
 // allowance gives a file of unknown size more than it asked for, so that it asks less often.
