@@ -146,6 +146,46 @@ func TestReconnectingClosesConnectionsAndForgetsRefusals(t *testing.T) {
 	})
 }
 
+func TestALoginFromBeforeReconnectingDoesNotVouchForTheNextPassword(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, host := &account{}, &server{content: noise(1000, 1)}
+		a.password.Store("right")
+		var withdrawnAt atomic.Int64
+		host.greet = func(ctx context.Context, u *url.URL) error {
+			// Each dial has taken the password that was in force when it began.
+			if began := time.Now().Add(-rtt).UnixNano(); began >= withdrawnAt.Load() {
+				u = &url.URL{Scheme: u.Scheme, Host: u.Host}
+			}
+			return a.login(ctx, u)
+		}
+		s := newSite(t, network{"a": host}, transfer.Config{GiveUp: time.Hour})
+		withdrawnAt.Store(time.Now().Add(rtt / 2).UnixNano())
+		time.AfterFunc(rtt/2, s.Reconnect)
+		began := time.Now()
+		_, err := s.get(filesOn(1, 1000, "http://ann:right@a")[0])
+		if took := time.Since(began); !remote.Is(err, remote.Unauthorized) || took > time.Minute {
+			t.Errorf("without the password, the file ended with %v after %v", err, took)
+		}
+	})
+}
+
+func TestAHostThatWaitsForAPasswordTriesEachNewOneAtOnce(t *testing.T) {
+	withLogins(t, func(t *testing.T, s *site, host *server, a *account) {
+		files := filesOn(5, 1000, "http://ann:right@a")
+		s.mustGet(files, host.content)
+		time.Sleep(time.Minute) // The connections are closed.
+		a.password.Store("changed")
+		time.AfterFunc(time.Hour, s.Reconnect) // The password is still wrong.
+		time.AfterFunc(2*time.Hour, func() {
+			a.password.Store("right")
+			s.Reconnect()
+		})
+		if took := s.mustGet(files, host.content); took > 2*time.Hour+10*time.Second {
+			t.Errorf("the files came after %v", took)
+		}
+	})
+}
+
 func TestFirstDialsGoTogetherAndFailAsOne(t *testing.T) {
 	refused, silent := remote.Errorf(remote.Unauthorized, "530 login incorrect"), errors.New("the name server does not answer")
 	for name, c := range map[string]struct {

@@ -105,6 +105,9 @@ func (p *Pool) SetAccountRate(account string, limit model.Rate, share int) {
 // credentials as they are now. Logins that were refused may be tried again.
 func (p *Pool) Reconnect() { p.hosts.Reconnect() }
 
+// ReconnectAccount is Reconnect for one account's requests.
+func (p *Pool) ReconnectAccount(account string) { p.hosts.ReconnectAccount(account) }
+
 // Hosts returns the state of the servers that have been used lately, in order of origin.
 func (p *Pool) Hosts() []model.HostStatus { return p.hosts.Hosts() }
 

@@ -37,6 +37,7 @@ func (c *Client) Upload(ctx context.Context, up Upload) error {
 		return err
 	}
 	request.Upload = true
+	request.Writes = c.account != ""
 	for starts := 1; ; starts++ {
 		u := &uploader{pool: c.pool, file: up, request: request, to: request.URL}
 		err := u.do(ctx, u.start)

@@ -14,6 +14,7 @@ type Hooks struct {
 	Connected func(took time.Duration)
 	RateLimit func(RateLimit)
 	Headers   []string
+	Writes    bool
 }
 
 type hooksKey struct{}
@@ -69,3 +70,6 @@ func ReportRateLimit(ctx context.Context, limit RateLimit) {
 // Headers returns what the user has asked to be sent with each request, as
 // "Name: value". They are for the origin of the call's own URL, and no other.
 func Headers(ctx context.Context) []string { return hooksOf(ctx).Headers }
+
+// Writes says whether a dial is for an account's uploads. The connections of the site's own account are for anything.
+func Writes(ctx context.Context) bool { return hooksOf(ctx).Writes }

@@ -28,7 +28,7 @@ type dial struct {
 func (h *host) dial(now time.Time) {
 	p := h.pool
 	d := &dial{began: now}
-	hooks := h.hooks
+	hooks := *h.hooks
 	hooks.Connected = func(took time.Duration) { h.connected(d, took) }
 	ctx, cancel := context.WithCancelCause(remote.WithHooks(p.ctx, &hooks))
 	d.cancel = cancel

@@ -25,8 +25,8 @@ const (
 type host struct {
 	pool   *Pool
 	key    hostKey
-	target Target // any one on the host, for dialling
-	hooks  remote.Hooks
+	target Target        // any one on the host, for dialling
+	hooks  *remote.Hooks // replaced, and never changed
 
 	controller  *streams.Controller
 	health      health

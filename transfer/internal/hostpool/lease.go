@@ -44,7 +44,7 @@ type Lease struct {
 
 func newLease(c *Claim, connection *connection, now time.Time) *Lease {
 	l := &Lease{Conn: connection.conn, claim: c, connection: connection, began: now, heardAt: now, fedAt: now}
-	l.ctx, l.cancel = context.WithCancelCause(remote.WithHooks(c.ctx, &c.host.hooks))
+	l.ctx, l.cancel = context.WithCancelCause(remote.WithHooks(c.ctx, c.host.hooks))
 	return l
 }
 

@@ -30,14 +30,38 @@ type loginState struct {
 	delay     time.Duration
 }
 
+// loginGates holds a host's gates by origin.
+type loginGates = map[string]*loginGate
+
+func newLoginGate() *loginGate { return &loginGate{turn: make(chan struct{}, 1)} }
+
+// renewGates lets the next login try at once, since the password may have changed. Logins that
+// are under way keep the old gates, because their outcome says nothing of the new password.
+func (h *host) renewGates() {
+	gates := loginGates{}
+	for origin, old := range h.gates {
+		if old.proven && old.refusal != nil {
+			// The host is waiting for a password. If this one is wrong too, it must go on waiting.
+			gates[origin] = newLoginGate()
+			gates[origin].proven = true
+			h.health.pausedUntil = time.Time{}
+		}
+	}
+	h.gates = gates
+	login := func(ctx context.Context, origin string, login func() error) error {
+		return h.passLoginGate(ctx, gates, origin, login)
+	}
+	h.hooks = &remote.Hooks{Login: login, RateLimit: h.noteRateLimit, Headers: h.target.Headers, Writes: h.target.Writes}
+}
+
 // passLoginGate implements remote.Login. It takes the pool's lock.
-func (h *host) passLoginGate(ctx context.Context, origin string, login func() error) error {
+func (h *host) passLoginGate(ctx context.Context, gates loginGates, origin string, login func() error) error {
 	mu := &h.pool.mu
 	mu.Lock()
-	g := h.gates[origin]
+	g := gates[origin]
 	if g == nil {
-		g = &loginGate{turn: make(chan struct{}, 1)}
-		h.gates[origin] = g
+		g = newLoginGate()
+		gates[origin] = g
 	}
 	open := time.Now().Before(g.openUntil)
 	mu.Unlock()

@@ -136,7 +136,7 @@ func (h *host) testPath(testing context.Context, timeout time.Duration) {
 		ctx, cancel := context.WithTimeout(testing, timeout)
 		defer cancel()
 		connected := make(chan struct{}, 1)
-		hooks := h.hooks
+		hooks := *h.hooks
 		hooks.Connected = func(time.Duration) {
 			cancel()
 			select {

@@ -71,6 +71,8 @@ type Target struct {
 	URL     *url.URL
 	// Headers go with each request, as "Name: value".
 	Headers []string
+	// Writes keeps the connections apart from those that only read, so that they can have other credentials.
+	Writes bool
 }
 
 // A hostKey separates the targets that may not share a connection.
@@ -79,6 +81,7 @@ type hostKey struct {
 	// The scheme tells WebDAV from plain HTTP, which have one origin.
 	scheme         string
 	login, headers string
+	writes         bool
 }
 
 func (t Target) key() hostKey {
@@ -87,6 +90,7 @@ func (t Target) key() hostKey {
 		origin:  remote.Origin(t.URL),
 		scheme:  t.URL.Scheme,
 		login:   t.URL.User.String(),
+		writes:  t.Writes,
 		headers: strings.Join(t.Headers, "\n"),
 	}
 }
@@ -125,9 +129,8 @@ func (p *Pool) hostFor(t Target) *host {
 		accountRate: p.rateOf(t.Account),
 		controller:  streams.NewController(p.config.MaxStreams),
 		consumers:   map[*Consumer]*supply{},
-		gates:       map[string]*loginGate{},
 	}
-	h.hooks = remote.Hooks{Login: h.passLoginGate, RateLimit: h.noteRateLimit, Headers: t.Headers}
+	h.renewGates()
 	h.recall()
 	p.hosts[key] = h
 	return h
@@ -165,13 +168,24 @@ func (p *Pool) forget(h *host) {
 }
 
 // Reconnect makes every later request use a new connection, and lets refused logins be tried again.
-func (p *Pool) Reconnect() {
+func (p *Pool) Reconnect() { p.reconnect(func(*host) bool { return true }) }
+
+// ReconnectAccount is Reconnect for one account's hosts.
+func (p *Pool) ReconnectAccount(account string) {
+	p.reconnect(func(h *host) bool { return h.key.account == account })
+}
+
+// reconnect takes the pool's lock.
+func (p *Pool) reconnect(selects func(*host) bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, h := range p.hosts {
+		if !selects(h) {
+			continue
+		}
 		h.generation++
 		h.closeIdle(0)
-		clear(h.gates)
+		h.renewGates()
 		h.health.forgive()
 		h.dispatch()
 	}
@@ -179,7 +193,7 @@ func (p *Pool) Reconnect() {
 
 // DoOnce makes a call on a connection that is not the pool's, for tidying up while the pool may be closing.
 func (p *Pool) DoOnce(ctx context.Context, t Target, call func(context.Context, remote.Conn) error) error {
-	ctx = remote.WithHooks(ctx, &remote.Hooks{Headers: t.Headers})
+	ctx = remote.WithHooks(ctx, &remote.Hooks{Headers: t.Headers, Writes: t.Writes})
 	conn, err := p.config.Dialer(t.Account).Dial(ctx, t.URL)
 	if err != nil {
 		return err
