@@ -19,11 +19,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 ROOT = Path(__file__).absolute().parent.parent
+VERSION = (ROOT / "VERSION").read_text().strip()
 
-METADATA = """\
+METADATA = f"""\
 Metadata-Version: 2.1
 Name: sluice
-Version: {version}
+Version: {VERSION}
 Summary: Process remote datasets far larger than the local disk
 Requires-Python: >=3.9
 Description-Content-Type: text/markdown
@@ -45,41 +46,28 @@ def build_wheel(
 
 def build_sdist(sdist_directory: str, config_settings: Mapping[str, str] | None = None) -> str:
     """Archives the last commit, and returns the archive's name."""
-    name = f"sluice-{find_version()}"
+    name = f"sluice-{VERSION}"
     archive = Path(sdist_directory, f"{name}.tar.gz").absolute()
-    info = f"--add-virtual-file={name}/PKG-INFO:{METADATA.format(version=find_version())}"
-    _git("archive", f"--prefix={name}/", info, f"--output={archive}", "HEAD")
+    info = f"--add-virtual-file={name}/PKG-INFO:{METADATA}"
+    subprocess.run(["git", "archive", f"--prefix={name}/", info, f"--output={archive}", "HEAD"], cwd=ROOT, check=True)
     return archive.name
-
-
-def find_version() -> str:
-    """Returns the last release's tag, and the commit if that is a later one."""
-    if (ROOT / "PKG-INFO").exists():
-        return str(re.findall(r"^Version: (.+)", (ROOT / "PKG-INFO").read_text(), re.MULTILINE)[0])
-    if not (ROOT / ".git").exists():
-        return "0"
-    described = _git("describe", "--tags", "--match=v*", "--always")
-    if not described.startswith("v"):
-        return f"0+g{described}"
-    return re.sub(r"-(\d+)-(g\w+)$", r"+\1.\2", described[1:])
 
 
 def pack(binary: Path, platform: str, directory: Path) -> str:
     """Writes the wheel, and returns its name. Platform is a tag, or several joined by dots."""
-    version = find_version()
-    info = f"sluice-{version}.dist-info"
-    script = f"sluice-{version}.data/scripts/sluice"
+    info = f"sluice-{VERSION}.dist-info"
+    script = f"sluice-{VERSION}.data/scripts/sluice"
     tags = "".join(f"Tag: py3-none-{tag}\n" for tag in platform.split("."))
     package = ROOT / "python"
     sources = [*sorted(package.glob("sluice/**/*.py")), package / "sluice/py.typed"]
     contents = {path.relative_to(package).as_posix(): path.read_bytes() for path in sources}
     contents[script] = binary.read_bytes()
-    contents[f"{info}/METADATA"] = METADATA.format(version=version).encode() + (ROOT / "README.md").read_bytes()
+    contents[f"{info}/METADATA"] = METADATA.encode() + (ROOT / "README.md").read_bytes()
     contents[f"{info}/WHEEL"] = f"Wheel-Version: 1.0\nGenerator: sluice\nRoot-Is-Purelib: false\n{tags}".encode()
     record = "".join(f"{path},sha256={_digest(data)},{len(data)}\n" for path, data in contents.items())
     contents[f"{info}/RECORD"] = f"{record}{info}/RECORD,,\n".encode()
 
-    name = f"sluice-{version}-py3-none-{platform}.whl"
+    name = f"sluice-{VERSION}-py3-none-{platform}.whl"
     with zipfile.ZipFile(directory / name, "w") as wheel:
         for path, data in contents.items():
             member = zipfile.ZipInfo(path)
@@ -90,10 +78,6 @@ def pack(binary: Path, platform: str, directory: Path) -> str:
 
 def _digest(data: bytes) -> str:
     return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
-
-
-def _git(*arguments: str) -> str:
-    return subprocess.run(["git", *arguments], cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 
 if __name__ == "__main__":

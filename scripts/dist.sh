@@ -3,8 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 out=${1:-dist}
-version=$(git describe --tags --match 'v*' 2>/dev/null | sed 's/^v//; s/-/+/; s/-/./') ||
-  version=0~$(TZ=UTC git log -1 --format=%cd.%h --date=format-local:%Y%m%d%H%M%S)
+version=$(cat VERSION)
 name=sluice-$version-$(go env GOOS)-$(go env GOARCH)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
