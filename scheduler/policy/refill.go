@@ -15,6 +15,11 @@ const (
 	// small grows at coldRate with the wait for the first task, between minColdStock and maxColdStock.
 	coldTasks, coldRate        = 16, 40e6
 	minColdStock, maxColdStock = 4 << 20, 48 << 20
+
+	// maxFetchingFiles bounds a job's files on order, each of which takes several times the memory of a staged one.
+	maxFetchingFiles = 8192
+	// A job may hold coverFactor times the usual number of files, if its cover takes that many.
+	coverFactor = 32
 )
 
 // refilling says whether the limits call for another task now. They apply to
@@ -25,7 +30,7 @@ func (s *Site) refilling(t *task) bool {
 		return false
 	}
 	round := max(1, s.width(j))
-	if j.admittedFiles >= s.perJob(s.bounds.admittedFiles) && len(j.unstarted) >= round {
+	if len(j.unstarted) >= round && !s.memoryAllowsMore(j) {
 		return false
 	}
 	wanted := false
@@ -54,6 +59,23 @@ func (s *Site) refilling(t *task) bool {
 		}
 	}
 	return wanted
+}
+
+// memoryAllowsMore says whether a job that has unstarted tasks holds few enough files to admit another.
+func (s *Site) memoryAllowsMore(j *job) bool {
+	usual := s.perJob(s.bounds.admittedFiles)
+	fetchingTasks := len(j.unstarted) - len(j.ready)
+	fetchingFiles := j.admittedFiles * fetchingTasks / len(j.unstarted)
+	switch {
+	case fetchingFiles >= min(usual, maxFetchingFiles):
+		return false
+	case j.admittedFiles < usual:
+		return true
+	}
+	lacksCover := slices.ContainsFunc(j.datasets, func(use *jobDataset) bool {
+		return !use.dataset.Resident && use.claimed < use.dataset.limits().Lower
+	})
+	return lacksCover && j.admittedFiles < coverFactor*usual
 }
 
 // coldAllows says whether a job whose rate is not known yet may admit a task that brings it to that stock.

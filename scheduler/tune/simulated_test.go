@@ -110,3 +110,19 @@ func TestTheFluidModelAgreesWithTheSimulator(t *testing.T) {
 		}
 	}
 }
+
+func TestTheCoverHoldsForJobsThatTakeThousandsOfFilesASecond(t *testing.T) {
+	t.Parallel()
+	// A minute of cover is 60,000 files, which is more than a job would otherwise keep in memory.
+	host := sim.Host{Name: "h", Bandwidth: 100e6, Latency: second / 200}
+	host.Outages = []sim.Outage{{At: 30 * second, For: 50 * second}}
+	o := simulate(t, sim.Scenario{
+		Slots:    10,
+		Hosts:    []sim.Host{host},
+		Datasets: []sim.Dataset{{Name: "d", Files: 100_000, Size: 4096}},
+		Jobs:     []sim.Job{{Group: 100, Time: second}},
+	})
+	if o.Idle > 0.02 {
+		t.Errorf("the slots idled %.1f%% of the time", 100*o.Idle)
+	}
+}
