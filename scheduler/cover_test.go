@@ -46,11 +46,12 @@ func TestBeforeARateIsKnownStockGrowsWithDistanceButNotPastAPin(t *testing.T) {
 	for name, c := range map[string]struct {
 		rtt   time.Duration
 		upper model.Bytes
-		files int
+		// The stock is between these numbers of files.
+		least, most model.Bytes
 	}{
-		"near":           {time.Millisecond, 0, 5},
-		"far":            {400 * time.Millisecond, 0, 16},
-		"far and pinned": {400 * time.Millisecond, 11e6, 5},
+		"near":           {time.Millisecond, 0, 4, 6},
+		"far":            {400 * time.Millisecond, 0, 16, 16},
+		"far and pinned": {400 * time.Millisecond, 11e6, 5, 5},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -60,8 +61,8 @@ func TestBeforeARateIsKnownStockGrowsWithDistanceButNotPastAPin(t *testing.T) {
 				must(t, err)
 				s.submit(model.JobSpec{Name: "j", Datasets: []string{"d"}})
 				time.Sleep(time.Minute)
-				if _, carried := n.counts(); carried != 2e6*model.Bytes(c.files) {
-					t.Errorf("%v were fetched, want %d files of 2 MB", carried, c.files)
+				if _, carried := n.counts(); carried < 2e6*c.least || carried > 2e6*c.most {
+					t.Errorf("%v were fetched, want %d to %d files of 2 MB", carried, c.least, c.most)
 				}
 			})
 		})

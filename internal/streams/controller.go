@@ -20,6 +20,8 @@ const (
 	distant = 20 * time.Millisecond
 	// The streams aim for this multiple of the jobs' rate, so that a burst of orders does not queue.
 	headroom = 1.35
+	// They aim for this multiple while some slot has nothing to run next.
+	catchUp = 1.7
 	// A stock that is below its lower limit is made up in about this time.
 	refillSeconds = 2
 	// A stock that would last less than this is thin.
@@ -176,13 +178,17 @@ func (c *Controller) need(s Sample) int {
 	if s.Throttled {
 		return min(c.target, c.withinMaxRate(c.max))
 	}
-	if s.Unbounded || s.Short {
+	if s.Unbounded {
 		return c.max
 	}
 	streamsFor := func(rate float64) int {
 		return int(min(float64(c.max), max(1, math.Ceil(rate/c.perStream))))
 	}
 	steady := headroom * s.sustained()
+	if s.Short {
+		// Any more would spread the link over files that are wanted later, and the first would arrive no sooner.
+		return max(min(c.target, c.max), streamsFor(catchUp*s.sustained()))
+	}
 	// Refilling keeps the streams that it has, but adds to them only while the stock is thin.
 	forRefill := max(Initial, min(c.target, Modest))
 	if s.cover() < thinSeconds {

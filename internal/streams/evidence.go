@@ -19,6 +19,12 @@ func (c *Controller) justified(s Sample) int {
 		return 0
 	case !c.heldBack(s) || c.linkSeemsFull(s) || !c.backlogLasts(s):
 		return 0
+	case s.CostlyRanges && c.peak > s.sustained() && !s.Unbounded:
+		// Each stream has a whole file here, so a surplus of them delays the files that are wanted first.
+		return c.target + c.target/3
+	case s.Starved && !s.CostlyRanges:
+		// New streams take several round trips to get up to speed, and idle slots cannot wait for two trials.
+		return c.target + 2*Modest
 	}
 	return c.target + max(Modest, c.target/2)
 }
@@ -79,6 +85,10 @@ func (c *Controller) heldBack(s Sample) bool {
 		return false
 	}
 	wait := min(maxWaitSeconds, s.cover()/4)
+	if s.Time.Sub(c.slowedAt) < steadyFor {
+		// A queue may be forming. More streams would overflow it, and then all would lose packets at once.
+		wait = max(wait, steadyFor.Seconds())
+	}
 	if c.answeredAt.Before(c.behindSince) { // No answer has shown yet that there is no queue.
 		wait = maxWaitSeconds
 	}

@@ -71,6 +71,8 @@ type meter struct {
 	answeredAt          time.Time // the end of that epoch
 	// queueingSince is when Queueing became true.
 	queueingSince time.Time
+	// slowedAt is the end of the last epoch whose answers came a little late, as when a link has only just filled.
+	slowedAt time.Time
 	// serverDelay is a wait beyond baseLatency that has proved not to be our own doing.
 	serverDelay time.Duration
 }
@@ -156,14 +158,23 @@ func (m *meter) summariseWaits(now time.Time) {
 	if !wasQueueing {
 		m.queueingSince = now
 	}
+	if usual := m.usualWait(); m.medianWait > usual+usual/16+jitter {
+		m.slowedAt = now
+	}
 }
 
-// delayed says whether a wait for an answer is long enough to have been spent in a queue.
-func (m *meter) delayed(wait time.Duration) bool {
+// usualWait is how long an answer takes when there is no queue on the path.
+func (m *meter) usualWait() time.Duration {
 	usual := m.baseLatency + m.serverDelay
 	if m.start.CostlyRanges { // The new connection may or may not be ready in time.
 		usual += m.baseLatency
 	}
+	return usual
+}
+
+// delayed says whether a wait for an answer is long enough to have been spent in a queue.
+func (m *meter) delayed(wait time.Duration) bool {
+	usual := m.usualWait()
 	return wait > usual+usual/4+jitter
 }
 

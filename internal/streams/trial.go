@@ -66,7 +66,7 @@ func (c *Controller) tryFewer(s Sample) {
 	case ahead && s.cover() > thinSeconds/2 && (linkFull || s.Refill == 0):
 		c.beginTrial(s, fewer)
 	case limit <= Initial:
-	case linkFull, c.level.epochs >= longLevel && s.Backlog && s.Short:
+	case linkFull && !s.Short, c.level.epochs >= longLevel && s.Backlog && s.Short:
 		c.beginTrial(s, max(Initial, fewer))
 	}
 }

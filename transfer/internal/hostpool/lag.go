@@ -108,14 +108,28 @@ func (l *Lease) notePace(now time.Time) {
 func (h *host) watchLag(now time.Time) {
 	window := max(minLagWindow, 4*h.controller.Latency())
 	for _, l := range h.leases {
+		measured := now.Sub(l.lag.since)
 		switch {
 		case l.ctx.Err() != nil:
 		case l.answeredAt.IsZero():
 			h.watchUnanswered(l, now)
-		case !l.lag.since.IsZero() && now.Sub(l.lag.since) >= window && l.measure(now):
-			h.judgeSpeed(l, now)
+		case l.lag.since.IsZero():
+		case measured >= window, measured >= window/2 && l.holdsUpTask(now):
+			if l.measure(now) {
+				h.judgeSpeed(l, now)
+			}
 		}
 	}
+}
+
+// holdsUpTask says whether the lease has one of the last few ranges of a file that the jobs need about now.
+func (l *Lease) holdsUpTask(now time.Time) bool {
+	c := l.claim
+	d := l.lag.download
+	isPart := d.Bytes >= 0 && d.Bytes < c.size/2
+	isLast := c.counted == 0 && 4*c.held <= c.host.controller.Limit()
+	due := l.isUrgent() || !d.Due.IsZero() && d.Due.Sub(now) < minLagSaving
+	return isPart && isLast && due
 }
 
 // measure ends a window, and says whether the download's speed can be judged by it.
@@ -138,8 +152,9 @@ func (h *host) judgeSpeed(l *Lease, now time.Time) {
 	d := l.lag.download
 	left := float64(d.Bytes) - float64(l.seenBytes)
 	rate := (l.lag.rate + l.lag.previous) / 2
-	// A silence that is shorter than TCP's own retry is no reason to act.
-	brieflySilent := rate == 0 && now.Sub(l.heardAt) < time.Second<<min(l.claim.lags, maxLags)
+	// A silence that is shorter than TCP's own retry is no reason to act, unless a task is waiting.
+	holdsUpTask := l.holdsUpTask(now)
+	brieflySilent := rate == 0 && !holdsUpTask && now.Sub(l.heardAt) < time.Second<<min(l.claim.lags, maxLags)
 	if d.Bytes < 0 || left <= 0 || brieflySilent {
 		return
 	}
@@ -155,7 +170,7 @@ func (h *host) judgeSpeed(l *Lease, now time.Time) {
 		return
 	}
 	late := !d.Due.IsZero() && present > d.Due.Sub(now).Seconds()
-	hurried := l.isUrgent() && !h.controller.Queueing() || late && len(h.idle) > 0
+	hurried := holdsUpTask || l.isUrgent() && !h.controller.Queueing() || late && len(h.idle) > 0
 	freshRate := h.usualRate(l)
 	if hurried { // What is left would be shared with the idle streams.
 		smallest := float64(streams.MinSplit)
