@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -46,9 +45,6 @@ type rival struct {
 // contests holds a constructor from the file of each family of protocols. Some rivals must be told the files' names.
 var contests = map[string]func(t testing.TB, names []string, l *link.Link) contest{}
 
-// filesInBatch makes the cost of starting commands, which the rivals do not have, small.
-const filesInBatch = 20
-
 var protocolWorkloads = map[string]dataset.Spec{
 	"tiny":  {Files: 4000, Size: 4000, Spread: 0.7},
 	"small": {Files: 1500, Size: 64_000, Spread: 0.7},
@@ -74,10 +70,8 @@ func newProtocolsCommand() *cobra.Command {
 		Use:   "protocols [" + strings.Join(names, "|") + "]...",
 		Short: "Time each protocol against its usual tools, over an emulated link",
 		Long: `Time each protocol against its usual tools, over an emulated link to a real server.
-Every tool copies the same files, and each copy is checked. Sluice is not tuned. It has
-no plain copy, so its tasks link the files into place, a batch at a time; on small files
-it is also timed with a command for each. "make servers" installs the servers; rclone,
-s5cmd and curl must be on the PATH.`,
+Every tool copies the same files, and each copy is checked. Sluice runs "sluice copy", with
+no flags. "make servers" installs the servers; rclone, s5cmd and curl must be on the PATH.`,
 		ValidArgs: names, Args: cobra.OnlyValidArgs,
 		RunE: func(cmd *cobra.Command, chosen []string) error {
 			if r.out = cmd.OutOrStdout(); len(chosen) == 0 {
@@ -126,17 +120,14 @@ func (r *protocolsRun) hold(ctx context.Context, t testing.TB, protocol, workloa
 	if err := cmp.Or(err, badPattern); err != nil {
 		t.Fatal(err)
 	}
-	run, link, rivals := []string{program, "run", h.url}, []string{"--", "ln", "{}", "."}, h.fetchers
+	ours := rival{"sluice copy", []string{program, "copy", h.url, "{dir}"}}
+	rivals := h.fetchers
 	if r.upload {
 		h.from = t.TempDir()
-		run, link, rivals = []string{program, "run", "{from}", "--upload-to", h.url + "{to}"}, []string{"--", "ln", "{}", "{out}"}, h.senders
+		ours.command = []string{program, "copy", "{from}", h.url + "{to}"}
+		rivals = h.senders
 	}
 	h.lay()
-	ours := rival{"sluice", slices.Concat(run, link)}
-	if len(names) > filesInBatch {
-		rivals = slices.Insert(rivals, 0, rival{"sluice, a command for each file", ours.command})
-		ours.command = slices.Concat(run, []string{"--batch", strconv.Itoa(filesInBatch)}, link)
-	}
 	rivals = slices.DeleteFunc(rivals, func(other rival) bool { return !only.MatchString(other.name) })
 	var pace time.Duration
 	for i, tool := range slices.Insert(rivals, 0, ours) {
