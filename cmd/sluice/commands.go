@@ -20,10 +20,7 @@ func addCommands(root *cobra.Command) {
 		newTasksCommand(),
 		newLogsCommand(),
 		newReportCommand(),
-		newActionCommand(api.Pause, "Let a job's running tasks finish, and start no others"),
-		newActionCommand(api.Resume, "Let a paused job go on"),
 		newActionCommand(api.Cancel, "Stop a job and its running tasks"),
-		newActionCommand(api.Retry, "Queue a job's failed tasks again, and carry on"),
 		newRemoveCommand(),
 	)
 	addGroup(root, "Work with a daemon:",
@@ -32,6 +29,9 @@ func addCommands(root *cobra.Command) {
 		newGetCommand(),
 		newOutputsCommand(),
 		newEventsCommand(),
+		newActionCommand(api.Pause, "Let a job's running tasks finish, and start no others"),
+		newActionCommand(api.Resume, "Let a paused job go on"),
+		newActionCommand(api.Retry, "Queue a job's failed tasks again, and carry on"),
 		newDatasetCommand(),
 		newWorkerCommand(),
 	)

@@ -5,8 +5,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,29 +31,62 @@ var demoLink = link.Shape{RTT: 80 * time.Millisecond, Window: 160e3, Rate: 30e6}
 
 func newDemoCommand() *cobra.Command {
 	files := 300
+	var serve bool
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Process a generated dataset ten times the budget, from an embedded server behind a slow link",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return demo(cmd.Context(), files) },
+		RunE:  func(cmd *cobra.Command, _ []string) error {
+			if serve {
+				return serveTutorial(cmd.Context(), cmd.OutOrStdout())
+			}
+			return demo(cmd.Context(), files)
+		},
 	}
+	cmd.Flags().BoolVar(&serve, "serve", false, "run nothing, and serve the tutorial's data until Ctrl-C")
 	cmd.Flags().Var(countFlag{&files}, "files", "how many files to generate; more make it last longer")
 	return cmd
 }
 
-func demo(ctx context.Context, files int) error {
-	data := dataset.New(dataset.Spec{Files: files, Size: demoFileSize, Spread: 0.3, Seed: 1})
-	server, err := ftpd.Start(data, ftpd.Options{})
+// serveBehindLink serves files by FTP on loopback, as if from far away, until stop is called.
+func serveBehindLink(files fs.FS) (url string, stop func(), err error) {
+	server, err := ftpd.Start(files, ftpd.Options{})
 	if err != nil {
-		return err
+		return "", nil, err
 	}
-	defer server.Close()
 	wan := link.New(demoLink)
-	defer wan.Close()
+	stop = func() {
+		wan.Close()
+		server.Close()
+	}
 	address, err := wan.ForwardFTP(server.Address)
 	if err != nil {
+		stop()
+		return "", nil, err
+	}
+	return "ftp://" + address + "/", stop, nil
+}
+
+func serveTutorial(ctx context.Context, out io.Writer) error {
+	ctx, stopSignals := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stopSignals()
+	url, stop, err := serveBehindLink(dataset.Weather())
+	if err != nil {
 		return err
 	}
+	defer stop()
+	fmt.Fprintf(out, "The tutorial's data is served until you press Ctrl-C. In another terminal, enter:\n\n  export DATA=%s\n", url)
+	<-ctx.Done()
+	return nil
+}
+
+func demo(ctx context.Context, files int) error {
+	data := dataset.New(dataset.Spec{Files: files, Size: demoFileSize, Spread: 0.3, Seed: 1})
+	url, stop, err := serveBehindLink(data)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -63,7 +99,7 @@ func demo(ctx context.Context, files int) error {
 
 	r := &runner{address: "127.0.0.1:0"}
 	r.options.Dir, r.options.Budget = dir, min(30e6, max(10e6, data.Total()/10))
-	r.dataset.Sources = []string{"ftp://" + address + "/"}
+	r.dataset.Sources = []string{url}
 	r.job = model.JobSpec{Name: "demo", Command: []string{self, "demo-task", "{}"}, Slots: demoSlots, WorkDir: dir}
 	r.options.Stdout = io.Discard
 	local := time.Duration(float64(data.Total()) / (demoSlots * demoTaskRate) * float64(time.Second))

@@ -49,7 +49,7 @@ func TestTheREADME(t *testing.T) {
 
 func TestTheCommandLinePage(t *testing.T) {
 	t.Parallel()
-	testExamples(t, "docs/command-line.md", exampleTests{"sluice run": func(t *testing.T, u *user, synopsis []example) {
+	testExamples(t, "docs/command-line.md", exampleTests{"Running a job": func(t *testing.T, u *user, synopsis []example) {
 		u.run(0, "run", "--help").shows(synopsis[0].text)
 		var manual strings.Builder
 		pages, _ := filepath.Glob("../../docs/*.md")

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import io
+import os
 import re
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -39,3 +41,18 @@ def test_the_pipeline(archive: Archive, python: Python) -> None:
     (archive.folder / "book").write_text("A gate\na weir\n")
     Path("script.py").write_text(example("Pipelines", archive.url).replace("books/", "").replace("1GB", "1MB"))
     assert python("script.py").stdout.read() == "['a 2', 'gate 1', 'weir 1']\n"
+
+
+def test_the_pipeline_tutorial(binary: str, python: Python) -> None:
+    page = (ROOT / "docs/tutorial-pipeline.md").read_text()
+    in_the_shell, _ = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
+    Path("common.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0])
+    with subprocess.Popen([binary, "demo", "--serve"], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            url = next(line for line in server.stdout if "DATA=" in line).split("=")[1].strip()
+            env = {**os.environ, "DATA": url, "LC_ALL": "C", "PATH": f"{Path(binary).parent}:{os.environ['PATH']}"}
+            expected = subprocess.check_output(in_the_shell, shell=True, env=env, text=True).split()
+            assert len(expected) == 6
+            assert python("common.py", DATA=url).stdout.read().split() == expected
+        finally:
+            server.terminate()
