@@ -74,10 +74,7 @@ func (d *Directory) Status(ctx context.Context) (status model.SiteStatus, summar
 		if !r.State.Ended() && (!held || reported) {
 			r.Reason = "stopped: the command that started it carries on from here"
 		}
-		status.Jobs = append(status.Jobs, model.JobStatus{
-			ID: r.ID, Name: r.Name, Owner: r.Owner, Datasets: r.Datasets, State: r.State, Tasks: r.Tasks,
-			Reason: r.Reason, Started: r.Started, Finished: r.Finished,
-		})
+		status.Jobs = append(status.Jobs, r.Status())
 	}
 	return status, summary, err
 }

@@ -89,6 +89,7 @@ func (s *Site) engineConfig() scheduler.Config {
 
 		// Nobody reads a daemon's output as it comes, or is there to run it again.
 		KeepAllLogs:     o.Server.Daemon,
+		LogFailures:     o.Server.Daemon,
 		AwaitKnownHosts: o.Server.Daemon,
 		DetachOnDrain:   o.Server.Daemon,
 		HoldUnattached:  o.Server.Daemon,

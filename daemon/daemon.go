@@ -111,7 +111,6 @@ func (d *daemon) serve(ctx context.Context) error {
 	keep := d.config.Retention
 	background.Go(func() { retention.run(ctx, keep) })
 	background.Go(func() { e.feed.LogChanges(ctx, d.log) })
-	background.Go(func() { logFullDisk(ctx, e.site.Status, d.log) })
 
 	e.Serve()
 	status := e.site.Status()

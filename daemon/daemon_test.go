@@ -142,7 +142,7 @@ func TestAFailedListingIsAWarning(t *testing.T) {
 	t.Parallel()
 	s := apitest.Serve(t, "")
 	s.Admin.NewDataset("d", s.Path("missing")+"/")
-	s.AwaitLog(`level=WARN msg="dataset could not be listed" name=d reason=`)
+	s.AwaitLog(`level=WARN msg="dataset d cannot be listed" alarm=listing cause=`)
 }
 
 func TestASignalStopsADaemonThatIsStarting(t *testing.T) {

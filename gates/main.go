@@ -116,7 +116,9 @@ func (s *stageServer) newEnv(start protocol.Request) Env {
 	env := Env{
 		Copy: start.Copy, Settings: start.Settings,
 		Parameters: map[string]*Parameter{}, Outputs: map[string]*Output{},
-		Show: func(v View) { _ = s.conn.WriteReply(protocol.Reply{Op: protocol.Show, Lines: v.Lines, Note: v.Note}) },
+		Show: func(v View) {
+			_ = s.conn.WriteReply(protocol.Reply{Op: protocol.Show, Lines: v.Lines, Omitted: v.Omitted, Note: v.Note})
+		},
 	}
 	for name := range start.Parameters {
 		env.Parameters[name] = &Parameter{Adaptive: slices.Contains(start.Adaptive, name)}

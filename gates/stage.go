@@ -82,6 +82,8 @@ type Env struct {
 // A View is what a stage shows of its work.
 type View struct {
 	Lines []string `json:"lines,omitempty"`
+	// Omitted counts the lines of a long result that are left out after Lines.
+	Omitted int `json:"omitted,omitempty"`
 	// Note says how far to trust the result, and is printed along with it.
 	Note string `json:"note,omitempty"`
 }

@@ -10,7 +10,8 @@ import (
 func (s SiteStatus) Bottleneck() string {
 	running := slices.DeleteFunc(slices.Clone(s.Jobs), func(j JobStatus) bool { return j.State != JobRunning })
 	hungry := slices.IndexFunc(running, func(j JobStatus) bool { return j.Running < j.Slots && j.Ready == 0 && j.Fetching > 0 })
-	troubled := slices.IndexFunc(s.Hosts, func(h HostStatus) bool { return h.Trouble != "" })
+	cutOff := slices.IndexFunc(running, func(j JobStatus) bool { return len(j.Outages) > 0 && !j.hasStock() })
+	onStock := slices.IndexFunc(running, func(j JobStatus) bool { return len(j.Outages) > 0 })
 	switch {
 	case s.Draining:
 		return "Shutting down once the running tasks have finished."
@@ -20,10 +21,10 @@ func (s SiteStatus) Bottleneck() string {
 		return "Idle: no job is running."
 	case s.DiskFull:
 		return "Waiting for free space: the disk or its quota is full."
-	case troubled >= 0 && s.BusySlots >= s.Slots:
-		return fmt.Sprintf("The jobs are running on stock while %s is in trouble: %s.", hostName(s.Hosts[troubled]), s.Hosts[troubled].Trouble)
-	case troubled >= 0:
-		return fmt.Sprintf("Waiting on %s: %s.", hostName(s.Hosts[troubled]), s.Hosts[troubled].Trouble)
+	case cutOff >= 0:
+		return s.describeOutage("Waiting on %s", running[cutOff].Outages[0])
+	case onStock >= 0:
+		return s.describeOutage("The jobs are running on stock while %s is in trouble", running[onStock].Outages[0])
 	case s.BusySlots >= s.Slots:
 		return "The jobs set the pace: every slot is busy."
 	case hungry >= 0:
@@ -49,17 +50,26 @@ func (s SiteStatus) waitingOn(j JobStatus) string {
 	case busiest == nil:
 		return fmt.Sprintf("Job %s is waiting for its first files.", j.Name)
 	case busiest.Allowed == 1:
-		return fmt.Sprintf("Waiting on %s, which allows 1 login.", hostName(*busiest))
+		return fmt.Sprintf("Waiting on %s, which allows 1 login.", hostName(busiest.Origin))
 	case busiest.Allowed > 0:
-		return fmt.Sprintf("Waiting on %s, which allows %d logins.", hostName(*busiest), busiest.Allowed)
+		return fmt.Sprintf("Waiting on %s, which allows %d logins.", hostName(busiest.Origin), busiest.Allowed)
 	case s.Used > s.Budget/10*9 && busiest.Busy < busiest.Streams:
-		return fmt.Sprintf("Waiting on %s: the budget is too small to keep enough files on the way.", hostName(*busiest))
+		return fmt.Sprintf("Waiting on %s: the budget is too small to keep enough files on the way.", hostName(busiest.Origin))
 	}
-	return fmt.Sprintf("Waiting on %s: the network sets the pace.", hostName(*busiest))
+	return fmt.Sprintf("Waiting on %s: the network sets the pace.", hostName(busiest.Origin))
 }
 
-func hostName(h HostStatus) string {
-	if _, name, _ := strings.Cut(h.Origin, "://"); name != "" {
+// describeOutage puts the server's name in format, and adds the cause if it is known.
+func (s SiteStatus) describeOutage(format string, outage Outage) string {
+	text := fmt.Sprintf(format, hostName(outage.Origin))
+	if cause := s.causeOf(outage); cause != "" {
+		text += ": " + cause
+	}
+	return text + "."
+}
+
+func hostName(origin string) string {
+	if _, name, _ := strings.Cut(origin, "://"); name != "" {
 		return name
 	}
 	return "the local disk"

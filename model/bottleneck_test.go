@@ -7,11 +7,15 @@ import (
 
 func TestBottleneck(t *testing.T) {
 	const origin = "ftp://ftp.example.org"
+	refuse := func(s *SiteStatus) {
+		s.Hosts[0].Trouble = "refused"
+		s.Jobs[0].Outages = []Outage{{Origin: origin}}
+	}
 	for want, change := range map[string]func(*SiteStatus){
 		"ftp.example.org: the network sets the pace": func(*SiteStatus) {},
 		"ftp.example.org, which allows 3 logins":     func(s *SiteStatus) { s.Hosts[0].Allowed = 3 },
-		"Waiting on ftp.example.org: refused":        func(s *SiteStatus) { s.Hosts[0].Trouble = "refused" },
-		"running on stock":                           func(s *SiteStatus) { s.Hosts[0].Trouble, s.BusySlots = "refused", 4 },
+		"Waiting on ftp.example.org: refused":        func(s *SiteStatus) { refuse(s) },
+		"running on stock":                           func(s *SiteStatus) { refuse(s); s.Jobs[0].Running = 4 },
 		"the budget is too small":                    func(s *SiteStatus) { s.Used, s.Hosts[0].Busy = 99, 1 },
 		"every slot is busy":                         func(s *SiteStatus) { s.BusySlots = 4 },
 		"the disk or its quota is full":              func(s *SiteStatus) { s.DiskFull = true },

@@ -6,6 +6,8 @@ import "regexp"
 type Job struct {
 	ID    JobID
 	Owner string // as in Dataset
+	// Template names the site's template that gave the job its work, if one did.
+	Template string
 	JobSpec
 }
 

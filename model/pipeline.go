@@ -47,6 +47,8 @@ type StageStatus struct {
 	// Current is the stage's result so far, and Note says how far to trust it.
 	Current []string `json:"current,omitempty"`
 	Note    string   `json:"note,omitempty"`
+	// Omitted counts the lines of the result that come after Current.
+	Omitted int `json:"omitted,omitempty"`
 }
 
 // ParameterStatus is a snapshot of one adjustment parameter.

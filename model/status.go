@@ -10,7 +10,10 @@ type SiteStatus struct {
 	Used   Bytes     `json:"used"` // reserved against the budget
 	Peak   Bytes     `json:"peak"`
 	// DiskFull says that the disk has less room than the budget, and that work waits for it.
-	DiskFull  bool `json:"disk_full,omitempty"`
+	DiskFull bool `json:"disk_full,omitempty"`
+	// DiskFullSince is set while that holds, and also while the site's disk is full and no work waits for it.
+	DiskFullSince time.Time `json:"disk_full_since,omitzero"`
+
 	Draining  bool `json:"draining,omitempty"`
 	Slots     int  `json:"slots"`
 	BusySlots int  `json:"busy_slots"`
@@ -19,6 +22,8 @@ type SiteStatus struct {
 	Jobs     []JobStatus     `json:"jobs"`
 	Hosts    []HostStatus    `json:"hosts"`
 	Nodes    []NodeStatus    `json:"nodes,omitempty"`
+
+	FailingSensors []SensorFailure `json:"failing_sensors,omitempty"`
 }
 
 // DatasetStatus is a snapshot of one dataset.
@@ -29,6 +34,10 @@ type DatasetStatus struct {
 	Listing bool      `json:"listing"` // more files may still be found
 	Error   string    `json:"error,omitempty"`
 	Files   int64     `json:"files"`
+
+	ErrorSince time.Time `json:"error_since,omitzero"`
+	// Outages has the servers in trouble that it is being listed from, or that its jobs fetch from.
+	Outages []Outage `json:"outages,omitempty"`
 
 	Stock   Bytes `json:"stock"`   // in flight, waiting or in use
 	Waiting Bytes `json:"waiting"` // staged, for tasks that have not started
@@ -67,6 +76,11 @@ type JobStatus struct {
 	Planning bool       `json:"planning"` // Tasks.Total may still rise
 	// Reason says what the job is waiting for, or why it failed.
 	Reason string `json:"reason,omitempty"`
+	// Outages has the servers in trouble that it needs, and DiskFull says that it waits for free space.
+	Outages  []Outage `json:"outages,omitempty"`
+	DiskFull bool     `json:"disk_full,omitempty"`
+	// FailingSince is when the first of its failed tasks failed, if that is known.
+	FailingSince time.Time `json:"failing_since,omitzero"`
 
 	Slots    int `json:"slots"`
 	Weight   int `json:"weight"`
@@ -102,6 +116,9 @@ type HostStatus struct {
 	// Allowed is how many connections the server lets us open, once it has refused one.
 	Allowed int    `json:"allowed,omitempty"`
 	Trouble string `json:"trouble,omitempty"` // why it is being waited for
+
+	TroubleKind  TroubleKind `json:"trouble_kind,omitempty"`
+	TroubleSince time.Time   `json:"trouble_since,omitzero"`
 
 	// Received and BusySeconds are the bytes so far, and the time so far
 	// during which any stream had work. Their ratio is the link's rate.

@@ -111,7 +111,7 @@ func (a *attempt) hasEnded() bool { return a.run.attempts[a.Task.Number] != a }
 func (a *attempt) setQueued(reason string) {
 	now := time.Now()
 	if a.queueReason != "" {
-		a.run.queued += now.Sub(a.queuedAt)
+		a.run.Totals.Queued += now.Sub(a.queuedAt)
 	}
 	a.queueReason = reason
 	a.queuedAt = now

@@ -33,7 +33,7 @@ func (r *jobRun) attemptEnded(a *attempt, end attemptEnd) {
 	if r.traits.Durable {
 		r.site.committer.endAttempt(a.Token)
 	}
-	r.kept += int64(end.kept)
+	r.Totals.Kept += int64(end.kept)
 	if end.Execution != nil {
 		r.executions[a.Task.Number] = end.Execution
 	}
@@ -88,7 +88,7 @@ func (r *jobRun) noteChangedInputs(task int64, files []model.FileID) (times int)
 // measure records what an attempt that has ended consumed.
 func (r *jobRun) measure(a *attempt, now time.Time) {
 	busy := a.vacated.Sub(a.began)
-	r.busy += busy
+	r.Totals.Busy += busy
 	r.lastWasShort = busy < shortAttempt
 	for _, d := range r.datasets {
 		sample := demand.Sample{Busy: busy}
@@ -99,7 +99,7 @@ func (r *jobRun) measure(a *attempt, now time.Time) {
 				sample.Stock += r.site.policy.Footprint(in.size)
 			}
 		}
-		r.consumed += sample.Bytes
+		r.Totals.Consumed += sample.Bytes
 		if a.Resumed {
 			continue // most of its time passed unseen
 		}
@@ -120,7 +120,7 @@ func (r *jobRun) commit(d policy.Decision) {
 	lazy := r.lastWasShort && !r.traits.Durable && r.site.policy.ViewJob(r.ID).Ready >= plentyStaged
 	end := store.TaskEnd{TaskID: d.Task.TaskID, Cause: d.Cause, Tries: d.Tries, Execution: r.executions[d.Task.Number]}
 	delete(r.executions, end.Number)
-	r.site.committer.endTask(d.Task, end, lazy)
+	r.site.committer.endTask(d.Task, end, lazy, r.job)
 	if d.Cause != "" && d.Cause != r.lastFailure.Cause { // the task has failed without being run
 		r.lastFailure = Failure{Cause: d.Cause}
 	}
@@ -135,6 +135,9 @@ func (r *jobRun) taskCommitted(task *model.Task, end store.TaskEnd) {
 		kind, count = TaskFailed, model.TaskCounts{Failed: 1}
 	}
 	if end.Counted {
+		if end.Cause != "" && r.Tasks.Failed == 0 {
+			r.FailingSince = time.Now()
+		}
 		r.Tasks = r.Tasks.Plus(count)
 	}
 	r.site.announce(Event{Kind: kind, Owner: r.Owner, Name: r.Name, Task: task, Cause: end.Cause})

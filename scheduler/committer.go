@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/model"
@@ -20,6 +21,7 @@ const (
 type pendingCommit struct {
 	store.Batch
 	tasks    []*model.Task // one for each of Ends
+	jobs     []*job        // those that the tasks belong to
 	lazyEnds int           // how many of Ends are in no hurry
 	waiters  []chan<- error
 	trimLogs []model.JobID
@@ -64,7 +66,10 @@ func newCommitter(
 }
 
 // endTask records a task's result. Lazy says that nothing is lost if that takes a little longer.
-func (c *committer) endTask(task *model.Task, end store.TaskEnd, lazy bool) {
+func (c *committer) endTask(task *model.Task, end store.TaskEnd, lazy bool, j *job) {
+	if !slices.Contains(c.next.jobs, j) {
+		c.next.jobs = append(c.next.jobs, j)
+	}
 	c.next.Ends = append(c.next.Ends, end)
 	c.next.tasks = append(c.next.tasks, task)
 	if lazy {
@@ -113,6 +118,10 @@ func (c *committer) flush() {
 			signal(c.hurry)
 		}
 		return
+	}
+	// A job's totals are committed together with the ends that they count.
+	for _, j := range c.next.jobs {
+		j.saveTotals(c)
 	}
 	c.next.Time = time.Now()
 	if len(c.next.Ends) > 0 {

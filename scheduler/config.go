@@ -24,6 +24,8 @@ type Config struct {
 
 	// KeepAllLogs stores the output of tasks that succeed, as well as of those that fail.
 	KeepAllLogs bool
+	// LogFailures logs the alarms about failed tasks, jobs and listings, as well as the others.
+	LogFailures bool
 	// AwaitKnownHosts has the engine wait for a host that worked before a restart,
 	// even if the first request to it fails.
 	AwaitKnownHosts bool

@@ -26,6 +26,12 @@ type dataset struct {
 	listed    bool    // this process has listed it to the end
 	listError error
 	files     int64
+	// listEndedAt is when its last listing ended.
+	listEndedAt time.Time
+
+	// fetchedEarlier is what earlier processes fetched for it. Of what its
+	// client has received since, savedReceived has been sent to the journal.
+	fetchedEarlier, savedReceived model.Bytes
 
 	// publishAtomically keeps each copy from its path until it is whole,
 	// because a worker that was given up for lost may still read that path.
@@ -146,6 +152,7 @@ func (s *services) listingEnded(d *dataset, err error, stopped bool) {
 	d.lister = nil
 	d.listed = err == nil
 	d.listError = err
+	d.listEndedAt = time.Now()
 	if !stopped && !d.shared {
 		s.announce(Event{Kind: DatasetListed, Owner: d.Owner, Name: d.Name, Cause: messageOf(err)})
 	}

@@ -154,7 +154,10 @@ func (e *Engine) RemoveDataset(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return e.forgetDataset(ctx, spec, left)
+	if err := e.forgetDataset(ctx, spec, left); err != nil {
+		return err
+	}
+	return e.forgetHistory(ctx, model.OfDataset, spec.Name, spec.Owner)
 }
 
 // findDataset also finds one that the journal has and this process has not registered.

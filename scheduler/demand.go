@@ -77,9 +77,11 @@ func (p *demandPublisher) publishOne(d *dataset, now time.Time) {
 func (p *demandPublisher) withdraw(d *dataset) { d.client.SetDemand(streams.Demand{}) }
 
 // steer lets the tuner move the limits, once a second and whenever there is news for it.
+// The same snapshots serve the forecasts of time left, and the log of alarms.
 func (e *Engine) steer() {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
+	alarms := alarmLog{log: e.config.Log, withFailures: e.config.LogFailures, raised: map[alarmKey]raisedAlarm{}}
 	for {
 		select {
 		case <-e.ctx.Done():
@@ -87,11 +89,15 @@ func (e *Engine) steer() {
 		case <-ticker.C:
 		case <-e.demand.steerNow:
 		}
+		e.steering.Lock()
 		status := e.Status()
-		e.eta.Observe(status)
-		if proposals := e.tuner.Steer(e.ctx, status); len(proposals) > 0 {
+		proposals := e.tuner.Steer(e.ctx, status)
+		e.steering.Unlock()
+		if len(proposals) > 0 {
 			e.loop.post(func() { e.applyProposals(proposals) })
 		}
+		e.eta.Observe(status)
+		alarms.observe(status)
 	}
 }
 

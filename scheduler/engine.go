@@ -50,12 +50,17 @@ type Engine struct {
 	closeErr  error
 	draining  atomic.Bool
 	drained   chan struct{}
+	// steering is held from the tuner's snapshot until its samples are queued.
+	steering sync.Mutex
 
 	// The rest belongs to the loop.
 	capacity Capacity
 	accounts map[string]*account
 	jobs     map[string]*job
 	closing  bool
+
+	diskFull      onset
+	totalsSavedAt time.Time
 }
 
 // services are what the engine shares with each of its running jobs.
@@ -123,6 +128,7 @@ func newEngine(ctx context.Context, c Config, dir *directory, knownHosts []model
 		datasets:  newDatasetRegistry(),
 		runs:      map[model.JobID]*jobRun{},
 	}
+	// The pool is given no log, because the trouble of servers is logged with the other alarms.
 	s.pool = transfer.NewPool(transfer.Config{
 		Dialer:     c.Dialer,
 		MaxStreams: c.MaxStreams,
@@ -131,14 +137,13 @@ func newEngine(ctx context.Context, c Config, dir *directory, knownHosts []model
 		Known:      knownHosts,
 		AwaitKnown: c.AwaitKnownHosts,
 		Remember:   s.rememberHosts,
-		Log:        c.Log,
 		Reachable:  func(origin string) { s.loop.post(func() { s.stager.hostIsBack(origin) }) },
 	})
 	s.clients = newClients(s.pool)
 	measurements := history.New(dir.store)
 	e := &Engine{
 		services:  s,
-		tuner:     tune.New(tune.Options{Method: c.Tuner, History: measurements, Dir: c.Dir, Log: c.Log}),
+		tuner:     tune.New(tune.Options{Method: c.Tuner, History: measurements, Dir: c.Dir}),
 		history:   measurements,
 		eta:       eta.New(),
 		recovery:  newRecovery(dir, c.Log),

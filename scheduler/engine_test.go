@@ -260,7 +260,7 @@ func TestRestartsKeepWhatIsStaged(t *testing.T) {
 			time.Sleep(3100 * time.Millisecond)
 			job, _ := s.JobStatus("j")
 			must(t, s.Close())
-			fetched += s.Status().Datasets[0].Fetched
+			fetched = s.Status().Datasets[0].Fetched
 			if job.State == model.JobDone {
 				break
 			} else if round == 30 {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/model"
@@ -20,10 +19,8 @@ type job struct {
 
 	doneAlready int64
 
-	// These are totals over all its runs in this process.
-	consumed              model.Bytes
-	busy, queued, starved time.Duration
-	kept                  int64
+	// savedTotals is how much of its totals has been sent to the journal.
+	savedTotals store.JobTotals
 }
 
 func (j *job) setState(site *services, state model.JobState, reason string) {

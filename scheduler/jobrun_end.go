@@ -24,7 +24,7 @@ type conclusion struct {
 // finalize ends a run that has no task left in the policy.
 func (r *jobRun) finalize() {
 	r.enter(finalizing)
-	r.starved += r.site.policy.ViewJob(r.ID).Starved
+	r.Totals.Starved += r.site.policy.ViewJob(r.ID).Starved
 	for _, d := range r.shared.datasets {
 		r.site.setRetained(d, isTrial(r.JobSpec) && r.verdict != model.JobCancelled)
 	}
@@ -41,8 +41,11 @@ func (r *jobRun) finalize() {
 // detach ends a suspended run, and leaves its job unfinished.
 func (r *jobRun) detach() {
 	r.enter(finalizing)
-	r.starved += r.site.policy.ViewJob(r.ID).Starved
-	r.endWith(func() conclusion { return conclusion{closeErr: r.closeUnfinished()} })
+	r.Totals.Starved += r.site.policy.ViewJob(r.ID).Starved
+	r.endWith(func() conclusion {
+		defer r.savePipeline()
+		return conclusion{closeErr: r.closeUnfinished()}
+	})
 }
 
 // abandon ends a run that has not begun. If state is empty, the job stays in the journal as it was.
@@ -91,6 +94,7 @@ func (r *jobRun) conclude(verdict model.JobState, fault error) conclusion {
 		ctx = r.ctx // a pipeline may have much left to do, so this can be interrupted
 	}
 	closeErr := r.executor.Close(ctx, complete)
+	r.savePipeline()
 	interrupted := closeErr != nil && ctx.Err() != nil
 	switch {
 	case interrupted && r.site.ctx.Err() != nil:
@@ -134,8 +138,9 @@ func (r *jobRun) end(c conclusion) {
 	}
 	r.abortStart()
 	r.interrupt(context.Canceled)
-	r.kept += r.keptSoFar()
+	r.Totals.Kept += r.keptSoFar()
 	for _, d := range r.allDatasets() {
+		d.saveFetched(r.site.committer)
 		delete(d.users, r.ID)
 		if len(d.users) == 0 {
 			r.site.demand.withdraw(d)
@@ -143,6 +148,7 @@ func (r *jobRun) end(c conclusion) {
 	}
 	delete(r.site.runs, r.ID)
 	r.run = nil
+	r.saveTotals(r.site.committer)
 	switch {
 	case c.storeErr != nil:
 		r.site.fail(c.storeErr)

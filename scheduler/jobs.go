@@ -225,7 +225,10 @@ func (e *Engine) RemoveJob(ctx context.Context, name string) error {
 	if err := e.forgetJob(ctx, record, left); err != nil {
 		return err
 	}
-	return e.loop.do(func() { e.announce(Event{Kind: JobRemoved, Owner: record.Owner, Name: name}) })
+	return errors.Join(
+		e.forgetHistory(ctx, model.OfJob, name, record.Owner),
+		e.loop.do(func() { e.announce(Event{Kind: JobRemoved, Owner: record.Owner, Name: name}) }),
+	)
 }
 
 // forgetJob deletes a job that has no run. The caller has reserved its name.

@@ -45,6 +45,7 @@ func (e *Engine) runLoop() {
 // tick does the bookkeeping that is due once a second.
 func (e *Engine) tick(now time.Time) {
 	e.stager.saveProgress(now)
+	e.saveTotalsIfDue(now)
 	e.committer.updateDurability()
 	for _, r := range e.runs {
 		r.logSlowHosts()

@@ -47,7 +47,6 @@ type diskWait struct {
 	retries      map[int64]int // by task: the failures in a row that were put down to a lack of space
 	stagingUntil time.Time     // the job counts as waiting for the staging area's disk until then
 	outputDir    string        // set while it waits for the disk under that directory
-	loggedAt     time.Time
 }
 
 func mentionsNoSpace(outcome *executor.Outcome) bool {
@@ -138,10 +137,6 @@ func (r *jobRun) awaitOutputDisk(dir string) {
 	}
 	r.diskWait.outputDir = dir
 	s.policy.SetDiskFull(r.ID, true)
-	if time.Since(r.diskWait.loggedAt) > time.Minute {
-		r.diskWait.loggedAt = time.Now()
-		s.config.Log.Warn("the disk under a job's outputs is full, so the job waits for space", "job", r.Name, "dir", dir)
-	}
 	s.helpers.Go(func() {
 		ctx, cancel := context.WithCancel(s.ctx)
 		defer cancel()

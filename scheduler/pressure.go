@@ -21,6 +21,7 @@ type diskPressure struct {
 	post   func(func())
 
 	capacity model.Bytes // what was reserved or free at the last reading
+	full     bool        // the disk had no room at the last reading
 	limited  bool        // the ceiling applies
 	ceiling  model.Bytes
 	liftAt   time.Time
@@ -56,6 +57,7 @@ func (p *diskPressure) watch(ctx context.Context) {
 
 // noteReading takes all that is reserved to be written already, and so errs toward a failed write.
 func (p *diskPressure) noteReading(disk cleanup.Disk) {
+	p.full = disk.Size > 0 && disk.LooksFull() // Some FUSE file systems report no size at all.
 	p.capacity = max(0, p.policy.View().Used+disk.Free-disk.Margin())
 }
 

@@ -88,6 +88,10 @@ func (e *Engine) SharedFiles(name string) ([]model.File, error) {
 // Like errors.As, it looks inside an executor that has a method Unwrap() executor.Executor.
 func ExecutorAs[T any](e *Engine, name string) (found T, ok bool) {
 	x, _ := readJob(e, name, func(j *job) executor.Executor { return j.executor }) // nil if there is no such job
+	return unwrapAs[T](x)
+}
+
+func unwrapAs[T any](x executor.Executor) (found T, ok bool) {
 	for x != nil {
 		found, ok = x.(T)
 		if ok {

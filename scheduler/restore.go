@@ -59,9 +59,18 @@ func (e *Engine) restoreDatasets(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	fetched, err := e.store.Fetched(ctx)
+	if err != nil {
+		return err
+	}
 	return e.loop.do(func() {
 		for _, spec := range datasets {
-			if d := e.register(spec); !d.shared {
+			d := e.register(spec)
+			d.fetchedEarlier = fetched[d.ID]
+			if d.fetchedEarlier > 0 {
+				d.client.LoginWorked()
+			}
+			if !d.shared {
 				e.list(d, false)
 			}
 		}
@@ -71,7 +80,7 @@ func (e *Engine) restoreDatasets(ctx context.Context) error {
 // restoreJob returns the job's run, or nil if it has ended or cannot be carried on.
 func (e *Engine) restoreJob(ctx context.Context, record store.JobRecord, left *leftovers) (*jobRun, error) {
 	resumed := left.attempts[record.ID]
-	j := &job{JobRecord: record}
+	j := &job{JobRecord: record, savedTotals: record.Totals}
 	if !record.State.Ended() || len(resumed) > 0 {
 		r, err := e.startRun(ctx, runRequest{job: j, resumed: resumed}, left)
 		if !errors.Is(err, model.ErrInvalid) {

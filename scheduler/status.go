@@ -13,8 +13,10 @@ import (
 
 // Status returns a snapshot of the site, with datasets and jobs oldest first.
 func (e *Engine) Status() (status model.SiteStatus) {
-	e.loop.read(func() { status = e.siteStatus() })
-	status.Hosts = e.pool.Hosts()
+	hosts := e.pool.Hosts()
+	e.loop.read(func() { status = e.siteStatus(outagesOf(hosts)) })
+	status.Hosts = hosts
+	status.FailingSensors = e.tuner.Status().Failing
 	slices.SortFunc(status.Datasets, func(a, b model.DatasetStatus) int { return cmp.Compare(a.ID, b.ID) })
 	slices.SortFunc(status.Jobs, func(a, b model.JobStatus) int { return cmp.Compare(a.ID, b.ID) })
 	return status
@@ -22,8 +24,9 @@ func (e *Engine) Status() (status model.SiteStatus) {
 
 // DatasetStatus returns a snapshot of one dataset.
 func (e *Engine) DatasetStatus(name string) (status model.DatasetStatus, err error) {
+	outages := outagesOf(e.pool.Hosts())
 	err = e.withDataset(name, func(d *dataset) error {
-		status = e.datasetStatus(d)
+		status = e.datasetStatus(d, outages)
 		return nil
 	})
 	return status, err
@@ -31,10 +34,11 @@ func (e *Engine) DatasetStatus(name string) (status model.DatasetStatus, err err
 
 // JobStatus returns a snapshot of one job.
 func (e *Engine) JobStatus(name string) (model.JobStatus, error) {
-	return readJob(e, name, (*job).status)
+	outages := outagesOf(e.pool.Hosts())
+	return readJob(e, name, func(j *job) model.JobStatus { return j.status(outages) })
 }
 
-func (e *Engine) siteStatus() model.SiteStatus {
+func (e *Engine) siteStatus(outages outageSet) model.SiteStatus {
 	view := e.policy.View()
 	s := model.SiteStatus{
 		Time:      time.Now(),
@@ -49,25 +53,31 @@ func (e *Engine) siteStatus() model.SiteStatus {
 	}
 	for _, d := range e.datasets.byName {
 		if !d.shared {
-			s.Datasets = append(s.Datasets, e.datasetStatus(d))
+			s.Datasets = append(s.Datasets, e.datasetStatus(d, outages))
 		}
 	}
 	for _, j := range e.jobs {
-		s.Jobs = append(s.Jobs, j.status())
+		status := j.status(outages)
+		s.Jobs = append(s.Jobs, status)
+		s.DiskFull = s.DiskFull || status.DiskFull
 	}
-	for _, r := range e.runs {
-		s.DiskFull = s.DiskFull || r.waitsForDisk()
+	if s.DiskFull || e.pressure.full {
+		s.DiskFullSince = e.diskFull.note(s.Time)
 	}
 	return s
 }
 
-func (e *Engine) datasetStatus(d *dataset) model.DatasetStatus {
+func (e *Engine) datasetStatus(d *dataset, outages outageSet) model.DatasetStatus {
 	s := e.demand.total(d).Status(e.policy.ViewDataset(d.ID))
 	s.ID = d.ID
 	s.Name = d.Name
 	s.Owner = d.Owner
 	s.Listing = d.lister != nil
 	s.Error = messageOf(d.listError)
+	if d.listError != nil {
+		s.ErrorSince = d.listEndedAt
+	}
+	s.Outages = outages.ofDataset(d)
 	s.Files = d.files
 	s.Pinned = d.Limits
 	s.LimitsReason = d.limitsReason
@@ -81,36 +91,22 @@ func (e *Engine) datasetStatus(d *dataset) model.DatasetStatus {
 	s.Lead = model.Duration(flow.Lead)
 	s.Hosts = flow.Origins
 	s.Streams = flow.Streams
-	s.Fetched = flow.Received
+	s.Fetched = d.fetchedEarlier + flow.Received
 	return s
 }
 
-func (j *job) status() model.JobStatus {
-	s := model.JobStatus{
-		ID:             j.ID,
-		Name:           j.Name,
-		Owner:          j.Owner,
-		Datasets:       j.Datasets,
-		State:          j.State,
-		Tasks:          j.Tasks,
-		Reason:         j.Reason,
-		Weight:         max(1, j.Weight),
-		Consumed:       j.consumed,
-		BusySeconds:    j.busy.Seconds(),
-		QueuedSeconds:  j.queued.Seconds(),
-		StarvedSeconds: j.starved.Seconds(),
-		Kept:           j.kept,
-		Started:        j.Started,
-		Finished:       j.Finished,
-	}
+func (j *job) status(outages outageSet) model.JobStatus {
+	record := j.JobRecord
+	record.Totals = j.totals()
+	s := record.Status()
 	if j.run != nil {
 		j.run.addStatus(&s)
+		s.Outages = outages.ofRun(j.run)
 	}
 	return s
 }
 
 func (r *jobRun) addStatus(s *model.JobStatus) {
-	s.Kept += r.keptSoFar()
 	switch r.phase {
 	case starting:
 		s.Planning = true
@@ -128,11 +124,11 @@ func (r *jobRun) addStatus(s *model.JobStatus) {
 	s.Ready = view.Ready
 	s.Fetching = view.Fetching
 	s.Parked = view.Parked
-	s.StarvedSeconds += view.Starved.Seconds()
+	s.DiskFull = r.waitsForDisk()
 	switch {
 	case r.diskWait.outputDir != "":
 		s.Reason = fmt.Sprintf("%s, under %s", policy.NoDisk, r.diskWait.outputDir)
-	case r.waitsForDisk():
+	case s.DiskFull:
 		s.Reason = string(policy.NoDisk)
 	case r.verdict != "":
 		s.Reason = "stopping"
@@ -161,7 +157,7 @@ func (r *jobRun) policyReason(view policy.JobView) string {
 	return fmt.Sprintf("%s is in trouble, so tasks on other hosts go first", hosts)
 }
 
-// logSlowHosts names each host that the job has found slow, once. The pool logs those that are in trouble.
+// logSlowHosts names each host that the job has found slow, once. Those that are in trouble raise alarms.
 func (r *jobRun) logSlowHosts() {
 	if !r.phase.scheduled() {
 		return

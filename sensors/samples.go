@@ -41,7 +41,7 @@ func Samples(before, now model.SiteStatus, hosts map[Host]Activity, machine Read
 	}
 	s.addHosts(hosts, now.Time.Sub(before.Time))
 	s.addDatasets(now.Datasets)
-	s.addJobs(before.Jobs, now.Jobs)
+	s.addJobs(before, now.Jobs)
 	return s.samples
 }
 
@@ -90,13 +90,16 @@ func (s *sampler) addDatasets(datasets []model.DatasetStatus) {
 	}
 }
 
-func (s *sampler) addJobs(before, now []model.JobStatus) {
-	earlier := make(map[model.JobID]model.JobStatus, len(before))
-	for _, j := range before {
+func (s *sampler) addJobs(before model.SiteStatus, now []model.JobStatus) {
+	earlier := make(map[model.JobID]model.JobStatus, len(before.Jobs))
+	for _, j := range before.Jobs {
 		earlier[j.ID] = j
 	}
 	for _, j := range now {
-		was := earlier[j.ID]
+		was, known := earlier[j.ID]
+		if !known && !j.Started.IsZero() && j.Started.Before(before.Time) {
+			continue // It has just been restored, with the totals of an earlier process.
+		}
 		busy := j.BusySeconds - was.BusySeconds
 		if busy <= 0 {
 			continue

@@ -35,7 +35,8 @@ func endTasks(tx *sql.Tx, ends []TaskEnd, now int64) error {
 		}
 	}
 	for id, c := range added {
-		_, err := tx.Exec(`UPDATE jobs SET done = done + ?, failed = failed + ? WHERE id = ?`, c.Done, c.Failed, id)
+		_, err := tx.Exec(`UPDATE jobs SET done = done + ?1, failed = failed + ?2,
+			failing_since = iif(failed = 0 AND ?2 > 0, ?3, failing_since) WHERE id = ?4`, c.Done, c.Failed, now, id)
 		if err != nil {
 			return err
 		}

@@ -17,6 +17,34 @@ type JobRecord struct {
 	Reason            string
 	Tasks             model.TaskCounts
 	Started, Finished time.Time
+	// FailingSince is when Tasks.Failed last rose from zero, if that is known.
+	FailingSince time.Time
+	Totals       JobTotals
+}
+
+// Status is what the journal alone can say of the job.
+func (j JobRecord) Status() model.JobStatus {
+	s := model.JobStatus{
+		ID:             j.ID,
+		Name:           j.Name,
+		Owner:          j.Owner,
+		Datasets:       j.Datasets,
+		State:          j.State,
+		Tasks:          j.Tasks,
+		Reason:         j.Reason,
+		Weight:         max(1, j.Weight),
+		Consumed:       j.Totals.Consumed,
+		BusySeconds:    j.Totals.Busy.Seconds(),
+		QueuedSeconds:  j.Totals.Queued.Seconds(),
+		StarvedSeconds: j.Totals.Starved.Seconds(),
+		Kept:           j.Totals.Kept,
+		Started:        j.Started,
+		Finished:       j.Finished,
+	}
+	if j.Tasks.Failed > 0 {
+		s.FailingSince = j.FailingSince
+	}
+	return s
 }
 
 // SaveJob creates a job, or replaces the spec and state of the one with its name. Its tasks stand.
@@ -26,10 +54,10 @@ func (s *Store) SaveJob(ctx context.Context, j JobRecord) (id model.JobID, err e
 		return 0, err
 	}
 	err = s.write(ctx, func(tx *sql.Tx) error {
-		return tx.QueryRow(`INSERT INTO jobs (name, owner, spec, state, started) VALUES (?, ?, ?, ?, ?)
+		return tx.QueryRow(`INSERT INTO jobs (name, owner, template, spec, state, started) VALUES (?, ?, ?, ?, ?, ?)
 			ON CONFLICT (name) DO UPDATE SET spec = excluded.spec, state = excluded.state, started = excluded.started,
 				reason = '', finished = 0
-			RETURNING id`, j.Name, j.Owner, string(spec), j.State, millis(j.Started)).Scan(&id)
+			RETURNING id`, j.Name, j.Owner, j.Template, string(spec), j.State, millis(j.Started)).Scan(&id)
 	})
 	return id, err
 }
@@ -61,15 +89,21 @@ func (s *Store) Job(ctx context.Context, name string) (JobRecord, error) {
 func (s *Store) jobs(ctx context.Context, where string, args ...any) ([]JobRecord, error) {
 	return collect(ctx, s, func(rows *sql.Rows, j *JobRecord) error {
 		var spec []byte
-		var started, finished int64
-		if err := rows.Scan(&j.ID, &j.Owner, &spec, &j.State, &j.Reason, &started, &finished,
-			&j.Tasks.Total, &j.Tasks.Done, &j.Tasks.Failed); err != nil {
+		var started, finished, failingSince, busy, queued, starved int64
+		if err := rows.Scan(&j.ID, &j.Owner, &j.Template, &spec, &j.State, &j.Reason, &started, &finished,
+			&j.Tasks.Total, &j.Tasks.Done, &j.Tasks.Failed, &failingSince,
+			(*int64)(&j.Totals.Consumed), &busy, &queued, &starved, &j.Totals.Kept); err != nil {
 			return err
 		}
 		j.Started = fromMillis(started)
 		j.Finished = fromMillis(finished)
+		j.FailingSince = fromMillis(failingSince)
+		j.Totals.Busy = time.Duration(busy) * time.Microsecond
+		j.Totals.Queued = time.Duration(queued) * time.Microsecond
+		j.Totals.Starved = time.Duration(starved) * time.Microsecond
 		return json.Unmarshal(spec, &j.JobSpec)
-	}, `SELECT id, owner, spec, state, reason, started, finished, total, done, failed FROM jobs WHERE NOT removed `+where, args...)
+	}, `SELECT id, owner, template, spec, state, reason, started, finished, total, done, failed, failing_since,
+		consumed, busy, queued, starved, kept FROM jobs WHERE NOT removed `+where, args...)
 }
 
 // EverDone counts the tasks of a job that have succeeded, in any pass.

@@ -24,11 +24,15 @@ type Batch struct {
 	// Gone copies are forgotten before Copies are saved.
 	Gone   []model.FileID
 	Copies []Copy
+
+	JobProgress     []JobProgress
+	DatasetProgress []DatasetProgress
 }
 
 // Empty says whether b changes nothing.
 func (b *Batch) Empty() bool {
-	return b.Unsafe == nil && len(b.Ends)+len(b.Logs)+len(b.Begun)+len(b.Over)+len(b.Gone)+len(b.Copies) == 0
+	return b.Unsafe == nil && len(b.Ends)+len(b.Logs)+len(b.Begun)+len(b.Over)+len(b.Gone)+len(b.Copies) == 0 &&
+		len(b.JobProgress)+len(b.DatasetProgress) == 0
 }
 
 // A TaskEnd is a task's result: done if Cause is empty, and otherwise failed.
@@ -66,6 +70,8 @@ func (s *Store) Commit(ctx context.Context, b *Batch) error {
 	steps := []func(*sql.Tx) error{
 		forEach(unsafe, `UPDATE site SET unsafe = ?`, func(since time.Time) []any { return []any{millis(since)} }),
 		func(tx *sql.Tx) error { return endTasks(tx, b.Ends, now) },
+		addJobProgress(b.JobProgress),
+		addDatasetProgress(b.DatasetProgress),
 		// A job can be removed while the log of its last attempt is on its way here.
 		forEach(b.Logs, `REPLACE INTO logs SELECT id, ?2, ?3, ?4, ?5, coalesce(?6, x'')
 			FROM jobs WHERE id = ?1`, func(l TaskLog) []any {

@@ -22,7 +22,9 @@ const (
 // A table that is not listed loses its rows with the owner's, through its foreign key.
 type owner struct {
 	table, column string
-	parts         []ownedTable
+	// purgeable is the condition on which a removed row may go.
+	purgeable string
+	parts     []ownedTable
 }
 
 type ownedTable struct {
@@ -31,8 +33,11 @@ type ownedTable struct {
 	rowsAtOnce int
 }
 
+// noPlanReadIt keeps the files of a removed dataset for as long as a job that has read them, whose tasks they name.
+const noPlanReadIt = `id NOT IN (SELECT CAST(read.key AS INTEGER) FROM plans, json_each(cursors) AS read)`
+
 var owners = []owner{
-	{"jobs", "job", []ownedTable{
+	{"jobs", "job", "true", []ownedTable{
 		{"tasks", "number", smallRowsAtOnce},
 		{"task_details", "number", largeRowsAtOnce},
 		{"logs", "number", largeRowsAtOnce},
@@ -40,7 +45,7 @@ var owners = []owner{
 		{"batched", "identity", smallRowsAtOnce},
 		{"uploads", "name", smallRowsAtOnce},
 	}},
-	{"datasets", "dataset", []ownedTable{
+	{"datasets", "dataset", noPlanReadIt, []ownedTable{
 		{"files", "position", smallRowsAtOnce},
 		{"files_by_identity", "identity", smallRowsAtOnce},
 		{"pages", "position", largeRowsAtOnce},
@@ -54,7 +59,7 @@ func (s *Store) DeleteJob(ctx context.Context, id model.JobID) error {
 		DELETE FROM tokens WHERE job = ?`, id, id, id)
 }
 
-// DeleteDataset forgets a dataset, and frees its name. Its files take space until the next Purge.
+// DeleteDataset forgets a dataset, and frees its name. Its files take space until a Purge finds no job that has read them.
 func (s *Store) DeleteDataset(ctx context.Context, id model.DatasetID) error {
 	return s.exec(ctx, `UPDATE datasets SET removed = 1, name = '/' || id, spec = '{}' WHERE id = ?`, id)
 }
@@ -64,7 +69,7 @@ func (s *Store) DeleteDataset(ctx context.Context, id model.DatasetID) error {
 func (s *Store) Purge(ctx context.Context) error {
 	purged := false
 	for _, o := range owners {
-		ids, err := collect(ctx, s, scanOne[int64], `SELECT id FROM `+o.table+` WHERE removed`)
+		ids, err := collect(ctx, s, scanOne[int64], `SELECT id FROM `+o.table+` WHERE removed AND `+o.purgeable)
 		if err != nil {
 			return err
 		}

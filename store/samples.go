@@ -186,3 +186,8 @@ func (s *Store) Points(
 		WHERE series = ?2 AND step = ?3 AND start BETWEEN ?4 AND ?5 GROUP BY point ORDER BY point`,
 		seconds, found[0], unit, (now.Unix()/seconds-int64(n)+1)*seconds, now.Unix())
 }
+
+// DeleteSeries forgets every metric of one subject.
+func (s *Store) DeleteSeries(ctx context.Context, scope model.Scope, subject, owner string) error {
+	return s.exec(ctx, `DELETE FROM series WHERE scope = ? AND subject = ? AND owner = ?`, scope, subject, owner)
+}

@@ -144,3 +144,7 @@ func (f *Fetch) sizeOr(usual model.Bytes) model.Bytes {
 	}
 	return max(0, usual)
 }
+
+// LoginWorked says that an earlier process has fetched for the client. A server
+// that refuses its login is then waited for, as it would have been by that process.
+func (c *Client) LoginWorked() { c.consumer.LoginWorked() }

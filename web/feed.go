@@ -149,12 +149,10 @@ func (f *Feed) LogChanges(ctx context.Context, log *slog.Logger) {
 }
 
 func logEvent(ctx context.Context, log *slog.Logger, e ownedEvent) {
-	level, message := slog.LevelInfo, string(e.Kind)+" "+e.State
-	switch {
-	case e.Kind == api.DatasetChanged && e.Reason != "":
-		level, message = slog.LevelWarn, "dataset could not be listed"
-	case e.State == string(model.JobFailed):
-		level = slog.LevelWarn
+	// A failure also raises an alarm, and that is what is logged as a warning.
+	message := string(e.Kind) + " " + e.State
+	if e.Kind == api.DatasetChanged && e.Reason != "" {
+		message = "dataset could not be listed"
 	}
 	attrs := []slog.Attr{
 		slog.String("name", model.ShortName(cmp.Or(e.Dataset, e.Job))),
@@ -162,5 +160,5 @@ func logEvent(ctx context.Context, log *slog.Logger, e ownedEvent) {
 		slog.String("reason", e.Reason),
 	}
 	attrs = slices.DeleteFunc(attrs, func(a slog.Attr) bool { return a.Value.String() == "" })
-	log.LogAttrs(ctx, level, message, attrs...)
+	log.LogAttrs(ctx, slog.LevelInfo, message, attrs...)
 }

@@ -30,10 +30,18 @@ var enums = map[reflect.Type][]any{
 		model.JobRunning, model.JobPaused, model.JobDone, model.JobFailed, model.JobCancelled,
 	},
 	reflect.TypeFor[model.TaskState](): {model.TaskPending, model.TaskDone, model.TaskFailed},
-	reflect.TypeFor[model.Scope]():     {model.OfSite, model.OfHost, model.OfDataset, model.OfJob},
-	reflect.TypeFor[model.Unit]():      {model.UnitBytes, model.UnitRate, model.UnitPercent, model.UnitCount},
-	reflect.TypeFor[api.Answer]():      {api.Leased, api.Wait, api.Finished},
-	reflect.TypeFor[api.EventKind]():   {api.DatasetChanged, api.JobChanged, api.TaskChanged, api.Gap},
+	reflect.TypeFor[model.Verdict]():   {model.NeedsAttention, model.ShuttingDown, model.Healthy, model.Busy, model.Idle},
+	reflect.TypeFor[model.AlarmKind](): {
+		model.AlarmDisk, model.AlarmServer, model.AlarmListing, model.AlarmJob, model.AlarmTasks, model.AlarmSensor,
+	},
+	reflect.TypeFor[model.Severity](): {model.SeverityError, model.SeverityWarning},
+	reflect.TypeFor[model.TroubleKind](): {
+		model.TroubleUnreachable, model.TroubleErrors, model.TroubleLogin, model.TroubleThrottled,
+	},
+	reflect.TypeFor[model.Scope]():   {model.OfSite, model.OfHost, model.OfDataset, model.OfJob},
+	reflect.TypeFor[model.Unit]():    {model.UnitBytes, model.UnitRate, model.UnitPercent, model.UnitCount},
+	reflect.TypeFor[api.Answer]():    {api.Leased, api.Wait, api.Finished},
+	reflect.TypeFor[api.EventKind](): {api.DatasetChanged, api.JobChanged, api.TaskChanged, api.Gap},
 }
 
 // describeFields gives the properties of a schema their descriptions and enums. T is the

@@ -92,7 +92,29 @@ Pipeline:
   app: The path or URL of the application's XML description.
   settings: Values that take the place of those in the description.
 
+Health:
+  verdict: How the site is doing. Any alarm makes it "needs attention".
+  alarms: What a person should look at, with errors first.
+Alarm:
+  kind: What the alarm is about.
+  severity: An error has stopped some work, and a warning has not.
+  subject: The origin of the server, or the name of the dataset, job or sensor.
+  owner: The account that the subject belongs to.
+  since: When the cause began.
+  holds_up: The jobs that are slowed or stopped just now.
+  what: What is wrong, for people.
+  cause: Why, as far as that is known.
+  effect: What it does to the work.
+  remedy: What to do about it.
+Outage:
+  origin: The server's scheme, host and port.
+  owner: The account as which the server is asked.
+  kind: What is wrong with the server.
+  since: When the trouble began.
+
 SiteStatus:
+  disk_full_since: Since when the site's disk has been full, or work has waited for a disk that is.
+  failing_sensors: The sensors that give no readings.
   time: When the snapshot was taken.
   budget: The most disk that staged files and scratch may take.
   used: What is reserved against the budget now.
@@ -106,8 +128,11 @@ SiteStatus:
   hosts: The servers in use that the caller may see.
   nodes: The workers that stage files on disks of their own.
 Site:
+  health: The verdict on the site, and its alarms.
   bottleneck: One sentence on what limits the site.
 DatasetStatus:
+  error_since: When the listing failed.
+  outages: The servers in trouble that it is being listed from, or that its jobs fetch from.
   id: A number that is never given to another dataset.
   name: The dataset's name.
   owner: The account that registered it. The site's own datasets have none.
@@ -133,6 +158,9 @@ DatasetStatus:
 Dataset:
   spec: What was asked for, without its secrets.
 JobStatus:
+  outages: The servers in trouble that the job needs.
+  disk_full: Says that the job waits for free space.
+  failing_since: When the first of its failed tasks failed, if that is known.
   id: A number that is never given to another job.
   name: The job's name.
   owner: The account that submitted it. Admins' jobs have none.
@@ -164,6 +192,7 @@ RecallStatus:
   recalled: How many files have come from tape so far.
   recall_time: The mean time that recent recalls took, or zero until one has ended.
 Job:
+  template: The site's template that gave the job its work, if one did.
   spec: What was asked for, without its secrets.
   time_left: How much longer it will run, once that can be estimated.
 TaskCounts:
@@ -175,6 +204,8 @@ TimeLeft:
   low: The start of the 10-90% interval.
   high: The end of the 10-90% interval.
 HostStatus:
+  trouble_kind: What is wrong with the server.
+  trouble_since: When the trouble began.
   origin: The server's scheme, host and port.
   owner: The account that the connections are made for.
   streams: The connections that are open.
@@ -292,6 +323,7 @@ PipelineStatus:
   notes: What sampling produced the result, once the pipeline has ended.
   result: The path of the file that holds the result, once that is whole.
 StageStatus:
+  omitted: How many lines of the result come after those in current.
   name: The stage's name, followed by a number if it has several copies.
   code: The built-in stage or the program that it runs.
   node: The node that it runs on.

@@ -2,13 +2,11 @@ package web
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/auth"
 	"github.com/sluice/sluice/model"
-	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/web/api"
 )
 
@@ -69,7 +67,7 @@ func (s *server) describeJob(key auth.Key, name string) (api.Job, error) {
 	}
 	status = s.withShownNames(key, status)
 	job.Name, job.Datasets = model.ShortName(name), status.Datasets
-	shown := api.Job{JobStatus: status, Spec: new(job.Redacted())}
+	shown := api.Job{JobStatus: status, Spec: new(job.Redacted()), Template: job.Template}
 	if status.State == model.JobRunning {
 		if left, known := s.engine.TimeLeft(job.ID); known {
 			shown.TimeLeft = &left
@@ -124,16 +122,9 @@ func (s *server) removeJob(ctx context.Context, key auth.Key, in *NameParam) (*e
 	return nil, s.keys.Prune(ctx)
 }
 
-// A pipelineReporter is the executor of a job that runs a pipeline.
-type pipelineReporter interface{ Status() model.PipelineStatus }
-
-func (s *server) getPipeline(_ context.Context, key auth.Key, in *NameParam) (*reply[model.PipelineStatus], error) {
+func (s *server) getPipeline(ctx context.Context, key auth.Key, in *NameParam) (*reply[model.PipelineStatus], error) {
 	if _, err := s.visibleJob(key, in.Name); err != nil {
 		return nil, err
 	}
-	pipeline, ok := scheduler.ExecutorAs[pipelineReporter](s.engine, in.Name)
-	if !ok {
-		return nil, model.Mark(model.ErrNotFound, fmt.Errorf("job %q has run no pipeline since the daemon started", in.Name))
-	}
-	return replyWith(pipeline.Status(), nil)
+	return replyWith(s.engine.PipelineStatus(ctx, in.Name))
 }

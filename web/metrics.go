@@ -51,6 +51,7 @@ func (status statusCollector) Collect(to chan<- prometheus.Metric) {
 	m.gauge("slots", "Tasks that may run at once.", float64(site.Slots))
 	m.gauge("busy_slots", "Tasks that run in the site's slots.", float64(site.BusySlots))
 	m.gauge("disk_full", "1 while work waits for room on the disk.", oneIf(site.DiskFull))
+	m.writeHealth(site.Health())
 	for _, d := range site.Datasets {
 		m.labels = withAccount(d.Owner, prometheus.Labels{"dataset": model.ShortName(d.Name)})
 		m.gauge("dataset_files", "Files listed so far.", float64(d.Files))
@@ -89,6 +90,26 @@ func withAccount(owner string, labels prometheus.Labels) prometheus.Labels {
 		labels["account"] = owner
 	}
 	return labels
+}
+
+// writeHealth has a count for every kind of alarm, so that a rule can tell "none" from "not scraped".
+func (w metricWriter) writeHealth(health model.Health) {
+	type class struct {
+		kind     model.AlarmKind
+		severity model.Severity
+	}
+	counts := map[class]float64{}
+	for _, alarm := range health.Alarms {
+		counts[class{alarm.Kind, alarm.Severity}]++
+		w.labels = prometheus.Labels{"kind": string(alarm.Kind), "subject": alarm.Subject, "account": alarm.Owner}
+		w.gauge("alarm_start_time_seconds", "When the cause of an alarm began, in Unix time.", float64(alarm.Since.Unix()))
+	}
+	for _, kind := range model.AlarmKinds {
+		for _, severity := range []model.Severity{model.SeverityError, model.SeverityWarning} {
+			w.labels = prometheus.Labels{"kind": string(kind), "severity": string(severity)}
+			w.gauge("alarms", "Alarms that are raised now.", counts[class{kind, severity}])
+		}
+	}
 }
 
 // A metricWriter sends samples that all have the same labels.

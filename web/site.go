@@ -46,7 +46,7 @@ func (s *server) visibleStatus(key auth.Key) model.SiteStatus {
 
 func (s *server) getSite(_ context.Context, key auth.Key, _ *empty) (*reply[api.Site], error) {
 	site := s.visibleStatus(key)
-	return replyWith(api.Site{SiteStatus: site, Bottleneck: bottleneckFor(key, site)}, nil)
+	return replyWith(api.Site{SiteStatus: site, Bottleneck: bottleneckFor(key, site), Health: site.Health()}, nil)
 }
 
 // bottleneckFor keeps a site from being called idle by an author who cannot see the jobs that it runs.

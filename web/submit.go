@@ -29,7 +29,8 @@ func (s *server) submitJob(
 		// If this fails and the folder is missing, the executor says so.
 		madeWorkDir = os.Mkdir(spec.WorkDir, 0o750) == nil
 	}
-	isNew, err := s.engine.Submit(ctx, model.Job{Owner: key.Owner(), JobSpec: spec}, scheduler.SubmitOptions{})
+	job := model.Job{Owner: key.Owner(), Template: in.Body.Template, JobSpec: spec}
+	isNew, err := s.engine.Submit(ctx, job, scheduler.SubmitOptions{})
 	if err != nil {
 		if madeWorkDir {
 			_ = os.Remove(spec.WorkDir) // A folder that is not empty stays.

@@ -26,7 +26,7 @@ func (d *directory) Close() { _ = d.Directory.Close() }
 
 func (d *directory) Site(ctx context.Context) (api.Site, error) {
 	status, summary, err := d.Status(ctx)
-	return api.Site{SiteStatus: status, Bottleneck: summary}, err
+	return api.Site{SiteStatus: status, Bottleneck: summary, Health: status.Health()}, err
 }
 
 func (d *directory) Job(ctx context.Context, name string) (api.Job, error) {

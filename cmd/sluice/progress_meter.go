@@ -37,11 +37,10 @@ type receivedAt struct {
 func (m *progressMeter) line(p sluice.Progress) progressLine {
 	var received model.Bytes
 	var streams int
-	troubled := p.Site.DiskFull
+	troubled := p.Site.DiskFull || len(p.Job.Outages) > 0
 	for _, host := range p.Site.Hosts {
 		received += host.Received
 		streams += host.Busy
-		troubled = troubled || host.Trouble != ""
 	}
 	rate := m.rate(receivedAt{p.Site.Time, received})
 

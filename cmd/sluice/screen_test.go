@@ -71,6 +71,7 @@ func TestProgressLines(t *testing.T) {
 	}
 
 	stalled := oneLargeFile(5, model.HostStatus{Origin: "https://host", Trouble: "no answer"})
+	stalled.Job.Outages = []model.Outage{{Origin: "https://host"}}
 	stalled.TimeLeft = &model.TimeLeft{Expected: model.Duration(41 * time.Second)}
 	if line := meter.line(stalled); strings.Contains(line.counts, "left") || line.trouble == "" {
 		t.Errorf("a host that is gone shows as %+v", line)

@@ -44,9 +44,28 @@ func printSite(w io.Writer, site api.Site, jobTable func(io.Writer, []model.JobS
 	if site.Budget > 0 {
 		fmt.Fprintf(w, "Disk: %v of %v. Slots: %d of %d busy.\n", site.Used, site.Budget, site.BusySlots, site.Slots)
 	}
+	printSection(w, site.Health.Alarms, printAlarms)
 	printSection(w, site.Jobs, jobTable)
 	printSection(w, site.Datasets, printDatasets)
 	printSection(w, site.Hosts, printHosts)
+}
+
+// maxAlarmsShown keeps a site with many failed jobs from pushing all else off the screen.
+const maxAlarmsShown = 10
+
+func printAlarms(w io.Writer, alarms []model.Alarm) {
+	fmt.Fprintln(w, "Needs attention:")
+	for _, alarm := range alarms[:min(len(alarms), maxAlarmsShown)] {
+		fmt.Fprintf(w, "  %s, since %s\n", oneLine(alarm.What), clockTime(alarm.Since))
+		for _, line := range [][2]string{{"cause", alarm.Cause}, {"effect", alarm.Effect}, {"remedy", alarm.Remedy}} {
+			if line[1] != "" {
+				fmt.Fprintf(w, "    %-8s%s\n", line[0], oneLine(keysAsFlags(line[1])))
+			}
+		}
+	}
+	if more := len(alarms) - maxAlarmsShown; more > 0 {
+		fmt.Fprintf(w, "  and %d more, which --json lists\n", more)
+	}
 }
 
 func printSection[T any](w io.Writer, items []T, table func(io.Writer, []T)) {

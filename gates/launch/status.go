@@ -74,6 +74,7 @@ func (m *monitor) refresh() {
 			stage.Out = report.Out
 			stage.Queue = m.queued(m.graph.Instances[i].In...)
 			stage.Current = report.View.Lines
+			stage.Omitted = report.View.Omitted
 			stage.Note = report.View.Note
 			for n := range stage.Parameters {
 				p := &stage.Parameters[n]

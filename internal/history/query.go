@@ -29,6 +29,11 @@ func (h *History) Series(ctx context.Context) ([]model.Series, error) {
 	return h.flushed(ctx).Series(ctx)
 }
 
+// Forget deletes the series of one subject, with any samples that are queued.
+func (h *History) Forget(ctx context.Context, scope model.Scope, subject, owner string) error {
+	return h.flushed(ctx).DeleteSeries(ctx, scope, subject, owner)
+}
+
 // LimitChanges returns a dataset's last n changes of limits since a time, oldest first.
 func (h *History) LimitChanges(
 	ctx context.Context, id model.DatasetID, since time.Time, n int,

@@ -28,13 +28,14 @@ type S3Server struct {
 	URL     string
 	Address string
 	Client  *minio.Client
+	bucket  string
 }
 
 // MinIO starts a server. The variables, such as "MINIO_REGION=north", are added to its environment.
 func MinIO(t testing.TB, variables ...string) S3Server {
 	t.Helper()
 	program, dir := Program(t, "minio"), t.TempDir()
-	s := S3Server{URL: "s3://" + S3Bucket + "/"}
+	var s S3Server
 	s.Address = Serve(t, func(port int) *exec.Cmd {
 		server := exec.Command(program, "server", "--quiet", "--address", fmt.Sprint("127.0.0.1:", port), dir+"/data")
 		server.Env = append([]string{
@@ -50,21 +51,28 @@ func MinIO(t testing.TB, variables ...string) S3Server {
 	var err error
 	s.Client, err = minio.New(s.Address, &minio.Options{Creds: credentials.NewStaticV4(S3Key, S3Secret, "")})
 	must(t, err)
-	must(t, s.Client.MakeBucket(t.Context(), S3Bucket, minio.MakeBucketOptions{}))
+	return s.WithBucket(t, S3Bucket)
+}
+
+// WithBucket makes a private bucket, and returns the server as it is seen through that.
+func (s S3Server) WithBucket(t testing.TB, name string) S3Server {
+	t.Helper()
+	must(t, s.Client.MakeBucket(t.Context(), name, minio.MakeBucketOptions{}))
+	s.URL, s.bucket = "s3://"+name+"/", name
 	return s
 }
 
 // Write stores an object.
 func (s S3Server) Write(t testing.TB, name string, content []byte) {
 	t.Helper()
-	_, err := s.Client.PutObject(t.Context(), S3Bucket, name, bytes.NewReader(content), int64(len(content)),
+	_, err := s.Client.PutObject(t.Context(), s.bucket, name, bytes.NewReader(content), int64(len(content)),
 		minio.PutObjectOptions{DisableContentSha256: true})
 	must(t, err)
 }
 
 // Read returns an object's content.
 func (s S3Server) Read(name string) ([]byte, error) {
-	object, err := s.Client.GetObject(context.Background(), S3Bucket, name, minio.GetObjectOptions{})
+	object, err := s.Client.GetObject(context.Background(), s.bucket, name, minio.GetObjectOptions{})
 	if err != nil {
 		return nil, err
 	}

@@ -3,10 +3,7 @@
 package tune
 
 import (
-	"cmp"
 	"context"
-	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -23,7 +20,6 @@ type Options struct {
 	History *history.History
 	// Dir is on the disk that holds the stock. If it is empty, the machine is not sensed.
 	Dir string
-	Log *slog.Logger
 	// Virtual says that the clock is simulated. Steer then waits for its own searches.
 	Virtual bool
 }
@@ -52,7 +48,6 @@ type Tuner struct {
 
 // New returns a tuner. It does no I/O.
 func New(o Options) *Tuner {
-	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	var machineSensors []sensors.Sensor
 	if o.Dir != "" {
 		machineSensors = sensors.Standard(o.Dir)
@@ -135,7 +130,7 @@ func (t *Tuner) sample(ctx context.Context, status model.SiteStatus) (batch hist
 	return batch
 }
 
-// reportFailures shows the failing sensors in Status, and logs each when it first fails.
+// reportFailures shows the failing sensors in Status.
 func (t *Tuner) reportFailures(failing []model.SensorFailure) {
 	if h := t.options.History; h != nil {
 		if failure := h.Failure(); failure != nil {
@@ -143,14 +138,8 @@ func (t *Tuner) reportFailures(failing []model.SensorFailure) {
 		}
 	}
 	t.mu.Lock()
-	known := t.status.Failing
+	defer t.mu.Unlock()
 	t.status.Failing = failing
-	t.mu.Unlock()
-	for _, f := range failing {
-		if !slices.ContainsFunc(known, func(k model.SensorFailure) bool { return k.Sensor == f.Sensor }) {
-			t.options.Log.Warn("a sensor is failing; work goes on without it", "sensor", f.Sensor, "cause", f.Cause)
-		}
-	}
 }
 
 // Status says how the tuner is doing. Callers must not change what it points to.

@@ -11,7 +11,8 @@ const Prefix = "/api/v1"
 type Site struct {
 	model.SiteStatus
 	// Bottleneck is one sentence on what limits the site.
-	Bottleneck string `json:"bottleneck"`
+	Bottleneck string       `json:"bottleneck"`
+	Health     model.Health `json:"health"`
 }
 
 // A Page is part of a list, or all of it.
@@ -62,6 +63,8 @@ type Job struct {
 	model.JobStatus
 	Spec     *model.JobSpec  `json:"spec,omitempty"`
 	TimeLeft *model.TimeLeft `json:"time_left,omitempty"`
+	// Template names the site's template that gave the job its work, if one did.
+	Template string `json:"template,omitempty"`
 }
 
 // An Action changes the state of a job.

@@ -86,7 +86,8 @@ func (m *merger) rank() []string {
 	if cutoff > 0 {
 		notes = append(notes, fmt.Sprintf("summaries left rare values out, so a count may be up to %d too low", cutoff))
 	}
-	m.env.Show(gates.View{Lines: lines[:min(len(lines), maxShown)], Note: strings.Join(notes, "; ")})
+	shown := min(len(lines), maxShown)
+	m.env.Show(gates.View{Lines: lines[:shown], Omitted: len(lines) - shown, Note: strings.Join(notes, "; ")})
 	return lines
 }
 

@@ -245,7 +245,8 @@ func (r *runner) account(bytes, records int, values []float64) {
 func (r *runner) show(view gates.View) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.totals.View = gates.View{Lines: slices.Clone(view.Lines), Note: view.Note}
+	view.Lines = slices.Clone(view.Lines)
+	r.totals.View = view
 	r.lastActive = time.Now()
 }
 

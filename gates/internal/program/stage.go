@@ -148,7 +148,7 @@ func (s *stage) readReplies(request protocol.Op) (protocol.Reply, error) {
 		case m.Op == protocol.Fail:
 			err = errors.New(m.Error)
 		case m.Op == protocol.Show:
-			s.env.Show(gates.View{Lines: m.Lines, Note: m.Note})
+			s.env.Show(gates.View{Lines: m.Lines, Omitted: m.Omitted, Note: m.Note})
 		case m.Op == protocol.Emit && (request == protocol.Process || request == protocol.Finish):
 			err = s.emit(m)
 		default:

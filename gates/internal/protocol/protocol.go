@@ -76,10 +76,11 @@ type Reply struct {
 	End    bool               `json:"end,omitempty"`    // after Process: a source has no more
 	Enough map[string]float64 `json:"enough,omitempty"` // as in gates.Parameter
 
-	Output string   `json:"output,omitempty"` // Emit
-	Lines  []string `json:"lines,omitempty"`  // Show
-	Note   string   `json:"note,omitempty"`   // Show
-	Error  string   `json:"error,omitempty"`  // Fail
+	Output  string   `json:"output,omitempty"`  // Emit
+	Lines   []string `json:"lines,omitempty"`   // Show
+	Omitted int      `json:"omitted,omitempty"` // Show
+	Note    string   `json:"note,omitempty"`    // Show
+	Error   string   `json:"error,omitempty"`   // Fail
 
 	Size int `json:"size"`
 	// Payload is as in a Request.

@@ -71,6 +71,12 @@ func (l *Link) ForwardFTP(target string) (string, error) {
 	return l.listen(l.ctx, "127.0.0.1:0", route{target: target, ftp: true})
 }
 
+// ForwardFrom is Forward, or ForwardFTP, at an address that the caller chooses.
+func (l *Link) ForwardFrom(front, target string, ftp bool) error {
+	_, err := l.listen(l.ctx, front, route{target: target, ftp: ftp})
+	return err
+}
+
 // Mirror is for an FTP server whose replies are encrypted. It is Forward on
 // another loopback address, which also carries a range of passive ports under their own numbers.
 func (l *Link) Mirror(front, target string, firstPassive, lastPassive int) (string, error) {

@@ -14,6 +14,8 @@ type Consumer struct {
 	demand     atomic.Pointer[streams.Demand]
 	urgentRank atomic.Uint64
 	received   atomic.Int64
+	// loginWorked says that an earlier process has fetched for the consumer.
+	loginWorked atomic.Bool
 }
 
 // SetDemand says what the consumer's jobs need, which sets the number of streams.

@@ -260,7 +260,7 @@ func (h *host) watchDown(now time.Time) {
 	}
 	s.down = down
 	if down {
-		h.pool.config.Log.Warn("waiting for a host", "origin", h.key.origin, "trouble", h.trouble(now))
+		h.pool.config.Log.Warn("waiting for a host", "origin", h.key.origin, "trouble", h.trouble(now).cause)
 		return
 	}
 	h.pool.config.Log.Info("a host is back", "origin", h.key.origin)

@@ -61,6 +61,7 @@ func (h *host) passLoginGate(ctx context.Context, gates loginGates, origin strin
 	g := gates[origin]
 	if g == nil {
 		g = newLoginGate()
+		g.proven = h.loginWorkedEarlier()
 		gates[origin] = g
 	}
 	open := time.Now().Before(g.openUntil)
@@ -120,6 +121,24 @@ func (g *loginGate) note(err error, alone bool, now time.Time) {
 		g.delay = min(maxLoginDelay, max(minLoginDelay, 3*g.delay))
 		g.retryAt = now.Add(g.delay)
 	}
+}
+
+// LoginWorked says that an earlier process has fetched for the consumer, so
+// that a login which is refused from the start is one that has lapsed since.
+func (c *Consumer) LoginWorked() { c.loginWorked.Store(true) }
+
+// loginWorkedEarlier says whether that is so for all who are downloading from the host.
+func (h *host) loginWorkedEarlier() (worked bool) {
+	for consumer, s := range h.consumers {
+		if s.downloads == 0 {
+			continue
+		}
+		if !consumer.loginWorked.Load() {
+			return false
+		}
+		worked = true
+	}
+	return worked
 }
 
 // loginHasLapsed says whether a password that used to work has been refused.

@@ -137,6 +137,8 @@ func (h *host) testPath(testing context.Context, timeout time.Duration) {
 		defer cancel()
 		connected := make(chan struct{}, 1)
 		hooks := *h.hooks
+		// It ends before any password is sent, and waiting behind a login that hangs would make the path seem dead.
+		hooks.Login = nil
 		hooks.Connected = func(time.Duration) {
 			cancel()
 			select {

@@ -2,11 +2,13 @@ package hostpool
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer/remote"
 )
 
 // Hosts returns the state of each server for each account, in order of origin.
@@ -37,24 +39,53 @@ func (h *host) addTo(s *model.HostStatus, now time.Time) {
 	s.Streams += len(h.leases) + len(h.idle)
 	s.Busy += len(h.leases)
 	s.Allowed = max(s.Allowed, h.controller.Allowed())
-	s.Trouble = max(s.Trouble, h.trouble(now))
+	if trouble := h.trouble(now); trouble.cause > s.Trouble {
+		s.Trouble, s.TroubleKind, s.TroubleSince = trouble.cause, trouble.kind, trouble.since
+	}
 	s.Received += model.Bytes(h.received.Load())
 	s.BusySeconds += h.busySeconds
 	s.StreamRate = max(s.StreamRate, h.controller.PerStream())
 }
 
-// trouble says why the host is being waited for, if it is.
-func (h *host) trouble(now time.Time) string {
+// A trouble is why a host is being waited for. The zero value says that it is not.
+type trouble struct {
+	cause string
+	kind  model.TroubleKind
+	since time.Time
+}
+
+func (h *host) trouble(now time.Time) trouble {
 	s := &h.health
 	switch {
 	case s.fatal != nil && !s.fatalUntil.IsZero():
-		return "" // Its files fail, and say why.
-	case now.Before(s.pausedUntil), s.failures > 0 && now.Sub(s.failingSince) > time.Second:
-		return s.lastError.Error()
+		return trouble{} // Its files fail, and say why.
+	case s.failures > 0 && (now.Before(s.pausedUntil) || now.Sub(s.failingSince) > time.Second):
+		return trouble{s.lastError.Error(), kindOfTrouble(s.lastError), s.failingSince}
+	case now.Before(s.pausedUntil):
+		return trouble{s.lastError.Error(), kindOfTrouble(s.lastError), s.failedAt}
 	case h.quota.spent(now):
-		return fmt.Sprintf("its rate limit allows no more requests until %s", h.quota.resetAt.Format(time.TimeOnly))
-	case h.silence(now) > max(downAfter, 8*h.controller.Latency()):
-		return "it is not answering"
+		cause := fmt.Sprintf("its rate limit allows no more requests until %s", h.quota.resetAt.Format(time.TimeOnly))
+		return trouble{cause, model.TroubleThrottled, h.path.heardAt}
 	}
-	return ""
+	usual := 8 * h.controller.Latency()
+	if len(h.leases) == 0 {
+		usual = 0 // The wait for a greeting counts as latency, and so would excuse itself.
+	}
+	if silence := h.silence(now); silence > max(downAfter, usual) {
+		return trouble{"it is not answering", model.TroubleUnreachable, now.Add(-silence)}
+	}
+	return trouble{}
+}
+
+func kindOfTrouble(err error) model.TroubleKind {
+	refusal, answered := errors.AsType[*remote.Error](err)
+	switch {
+	case !answered:
+		return model.TroubleUnreachable
+	case refusal.Kind == remote.Unauthorized || refusal.Kind == remote.Expired:
+		return model.TroubleLogin
+	case refusal.Kind == remote.Busy || refusal.Kind == remote.Forbidden:
+		return model.TroubleThrottled
+	}
+	return model.TroubleErrors
 }

@@ -15,17 +15,17 @@ type datasetRow struct {
 	State badge
 }
 
-func datasetRows(datasets []model.DatasetStatus, hosts []model.HostStatus) []datasetRow {
+func datasetRows(datasets []model.DatasetStatus) []datasetRow {
 	rows := make([]datasetRow, len(datasets))
 	for i, d := range datasets {
-		rows[i] = datasetRow{d, datasetState(d, hosts)}
+		rows[i] = datasetRow{d, datasetState(d)}
 	}
 	return rows
 }
 
 func datasets(r *request) table[datasetRow] {
 	site := require[api.Site](r, "/site")
-	rows := datasetRows(byActivity(site.Datasets), site.Hosts)
+	rows := datasetRows(byActivity(site.Datasets))
 	return newTable(r, rows, func(d datasetRow) string { return d.Name + " " + d.Owner })
 }
 
@@ -34,7 +34,7 @@ func datasets(r *request) table[datasetRow] {
 func byActivity(all []model.DatasetStatus) []model.DatasetStatus {
 	rank := func(d model.DatasetStatus) int {
 		switch {
-		case d.Error != "":
+		case d.Error != "" || len(d.Outages) > 0:
 			return 0
 		case d.Stock > 0 || d.Slots > 0:
 			return 1
@@ -48,14 +48,11 @@ func byActivity(all []model.DatasetStatus) []model.DatasetStatus {
 	return all
 }
 
-func datasetState(d model.DatasetStatus, hosts []model.HostStatus) badge {
-	isFailingSource := func(h model.HostStatus) bool {
-		return h.Trouble != "" && h.Owner == d.Owner && slices.Contains(d.Hosts, h.Origin)
-	}
+func datasetState(d model.DatasetStatus) badge {
 	switch {
 	case d.Error != "":
 		return badge{bad, "error"}
-	case slices.ContainsFunc(hosts, isFailingSource):
+	case len(d.Outages) > 0:
 		return badge{warn, "source failing"}
 	case d.Filling || d.Streams > 0:
 		return badge{busy, "fetching"}
@@ -83,6 +80,7 @@ type datasetPage struct {
 	Changes    []model.LimitChange
 	Jobs       []model.JobStatus
 	State      badge
+	Alarms     []model.Alarm
 	// HasLiveJobs is set while a job that has not ended reads the dataset.
 	HasLiveJobs bool
 }
@@ -105,7 +103,8 @@ func dataset(r *request) datasetPage {
 		demand,
 	}
 	site := require[api.Site](r, "/site")
-	p.State = datasetState(p.DatasetStatus, site.Hosts)
+	p.State = datasetState(p.DatasetStatus)
+	p.Alarms = outageAlarms(site.Health, p.Outages)
 	readers := slices.DeleteFunc(site.Jobs, func(j model.JobStatus) bool { return !slices.Contains(j.Datasets, p.Name) })
 	p.HasLiveJobs = slices.ContainsFunc(readers, func(j model.JobStatus) bool { return !j.State.Ended() })
 	p.Jobs = head(byUrgency(readers), rowsPerPage)

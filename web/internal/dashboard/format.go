@@ -20,6 +20,9 @@ import (
 // templateFuncs are the functions that templates call.
 var templateFuncs = template.FuncMap{
 	"ago":         ago,
+	"alarmPage":   alarmPage,
+	"alarmTone":   alarmTone,
+	"capitalize":  capitalize,
 	"clock":       func(t time.Time) string { return chart.Time.Format(chart.At(t)) },
 	"count":       humanize.Comma,
 	"cover":       cover,
@@ -72,17 +75,21 @@ func share(part, whole float64) string {
 // progress rounds down, so that only a job that is done reads 100%.
 func progress(c model.TaskCounts) string { return fmt.Sprintf("%d%%", 100*c.Done/max(c.Total, 1)) }
 
-// sentence gives a reason a capital and a full stop. A first word that is a
-// name, such as a host's, keeps its case.
+// sentence gives a reason a capital and a full stop.
 func sentence(text string) string {
 	if text == "" {
 		return ""
 	}
-	if word, _, _ := strings.Cut(text, " "); !strings.ContainsAny(word, "./-_0123456789") {
-		first, size := utf8.DecodeRuneInString(text)
-		text = string(unicode.ToUpper(first)) + text[size:]
+	return strings.TrimSuffix(capitalize(text), ".") + "."
+}
+
+// capitalize leaves alone a first word that is a name, such as a host's.
+func capitalize(text string) string {
+	if word, _, _ := strings.Cut(text, " "); word == "" || strings.ContainsAny(word, "./-_0123456789") {
+		return text
 	}
-	return strings.TrimSuffix(text, ".") + "."
+	first, size := utf8.DecodeRuneInString(text)
+	return string(unicode.ToUpper(first)) + text[size:]
 }
 
 var terminalCodes = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]")

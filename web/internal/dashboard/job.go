@@ -34,6 +34,7 @@ const (
 
 type jobPage struct {
 	api.Job
+	Alarms  []model.Alarm
 	Actions []api.Action
 	Took    model.Duration // so far, or in all
 	Starved float64        // the share of its slots' time that was spent waiting for data
@@ -51,6 +52,9 @@ func job(r *request) jobPage {
 	p := jobPage{Job: require[api.Job](r, path)}
 	if r.MayChange(p.Owner) {
 		p.Actions = actions(p.JobStatus)
+	}
+	if len(p.Outages) > 0 {
+		p.Alarms = outageAlarms(require[api.Site](r, "/site").Health, p.Outages)
 	}
 	if p.State.Ended() {
 		r.defaultSpan = r.Now.Sub(p.Started)

@@ -13,13 +13,14 @@ import (
 
 const (
 	rowsInOverview = 6
-	alertsShown    = 5
+	alarmsShown    = 5
 )
 
 type overviewPage struct {
 	api.Site
-	Health                 health
-	MoreAlerts             int // how many are left out
+	Verdict                badge
+	Alarms                 []model.Alarm
+	MoreAlarms             int // how many are left out
 	Throughput             model.Rate
 	Streams                int
 	Tasks                  model.TaskCounts // of the jobs that have not ended
@@ -32,26 +33,28 @@ type overviewPage struct {
 
 func overview(r *request) overviewPage {
 	site := require[api.Site](r, "/site")
-	tuner, _ := get[model.TunerStatus](r, "/tuner") // The page is of use without it.
 	p := overviewPage{
 		Site:    site,
-		Health:  diagnose(site.SiteStatus, tuner.Failing),
+		Verdict: verdictBadge(site.Health),
+		Alarms:  site.Health.Alarms,
 		Disk:    diskChart(r, site.SiteStatus),
 		Network: r.seriesChart(ofSite(model.MetricThroughput), chart.Area, green),
 		Working: r.seriesChart(ofSite(model.MetricBusySlots), chart.Area, purple),
 	}
 	p.Working.Series = append(p.Working.Series, level("Slots", float64(site.Slots)))
-	if !r.Query.Has("alerts") {
-		p.MoreAlerts = max(0, len(p.Health.Alerts)-alertsShown)
-		p.Health.Alerts = head(p.Health.Alerts, alertsShown)
+	if !r.Query.Has("alarms") {
+		p.MoreAlarms = max(0, len(p.Alarms)-alarmsShown)
+		p.Alarms = head(p.Alarms, alarmsShown)
 	}
 	// The badge has said "Idle" already.
-	p.Bottleneck = strings.TrimPrefix(site.Bottleneck, p.Health.Text+": ")
+	p.Bottleneck = strings.TrimPrefix(site.Bottleneck, p.Verdict.Text+": ")
 	p.Throughput = throughputNow(r)
 	for _, h := range site.Hosts {
 		p.Streams += h.Busy
-		// An alert gives the server's trouble.
-		p.Bottleneck = strings.TrimSuffix(p.Bottleneck, ": "+h.Trouble+".")
+	}
+	for _, alarm := range p.Alarms {
+		// The alarm gives the cause.
+		p.Bottleneck = strings.TrimSuffix(p.Bottleneck, ": "+alarm.Cause+".")
 	}
 	for _, j := range site.Jobs {
 		if !j.State.Ended() {
@@ -63,7 +66,7 @@ func overview(r *request) overviewPage {
 	}
 	slices.SortStableFunc(site.Hosts, func(a, b model.HostStatus) int { return cmp.Compare(b.Received, a.Received) })
 	p.SomeJobs = head(byUrgency(site.Jobs), rowsInOverview)
-	p.SomeDatasets = datasetRows(head(byActivity(site.Datasets), rowsInOverview), site.Hosts)
+	p.SomeDatasets = datasetRows(head(byActivity(site.Datasets), rowsInOverview))
 	p.SomeHosts = head(site.Hosts, rowsInOverview)
 	return p
 }

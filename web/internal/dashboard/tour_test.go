@@ -99,7 +99,7 @@ func TestABusySiteThatThenFails(t *testing.T) {
 	s.awaitState("calibrate", model.JobFailed)
 	strain.Close()
 	tour(s, b, "failing", []stop{
-		{"overview", "/", ".verdict li", "is failing"},
+		{"overview", "/", ".verdict li", "cannot be reached"},
 		{"datasets", "/datasets", ".badge", "source failing"},
 		{"job", "/jobs/calibrate", "#failures", "f000000.dat"},
 		{"task", "/jobs/calibrate/tasks/1", "#log", "no flat field for f000000.dat"},

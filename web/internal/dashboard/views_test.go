@@ -13,61 +13,6 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-func TestDiagnose(t *testing.T) {
-	running := model.JobStatus{Name: "scan", State: model.JobRunning}
-	limping := model.JobStatus{Name: "scan", State: model.JobRunning, Tasks: model.TaskCounts{Failed: 2}}
-	for _, tc := range []struct {
-		name    string
-		site    model.SiteStatus
-		failing []model.SensorFailure
-		want    badge
-		first   string
-	}{
-		{name: "nothing to do", want: badge{calm, "Idle"}},
-		{name: "at work", site: model.SiteStatus{Jobs: []model.JobStatus{running}}, want: badge{good, "Healthy"}},
-		{name: "at work for others", site: model.SiteStatus{BusySlots: 4}, want: badge{busy, "Busy"}},
-		{name: "draining", site: model.SiteStatus{Jobs: []model.JobStatus{running}, Draining: true}, want: badge{warn, "Shutting down"}},
-		{
-			name: "a cancelled job's failures are history",
-			site: model.SiteStatus{Jobs: []model.JobStatus{{State: model.JobCancelled, Tasks: model.TaskCounts{Failed: 2}}}}, want: badge{calm, "Idle"},
-		},
-		{
-			name: "failed tasks", site: model.SiteStatus{Jobs: []model.JobStatus{limping}},
-			want: badge{warn, "Needs attention"}, first: "Job scan has 2 failed tasks",
-		},
-		{
-			name: "a full disk outranks them", site: model.SiteStatus{Jobs: []model.JobStatus{limping}, DiskFull: true},
-			want: badge{bad, "Needs attention"}, first: "The disk is full",
-		},
-		{
-			name: "a sensor", failing: []model.SensorFailure{{Sensor: "cpu"}},
-			want: badge{warn, "Needs attention"}, first: "The cpu sensor gives no readings",
-		},
-	} {
-		t.Run(tc.name, func(t *testing.T) {
-			got, first := diagnose(tc.site, tc.failing), ""
-			if len(got.Alerts) > 0 {
-				first = got.Alerts[0].What
-			}
-			if got.badge != tc.want || first != tc.first {
-				t.Errorf("got %v and %q, want %v and %q", got.badge, first, tc.want, tc.first)
-			}
-		})
-	}
-}
-
-func TestADatasetSaysThatItsSourceIsFailing(t *testing.T) {
-	d := model.DatasetStatus{Owner: "ann", Hosts: []string{"ftp://a"}}
-	for want, host := range map[tone]model.HostStatus{
-		warn: {Origin: "ftp://a", Owner: "ann", Trouble: "connection refused"},
-		calm: {Origin: "ftp://a", Owner: "bob", Trouble: "login refused"},
-	} {
-		if got := datasetState(d, []model.HostStatus{host}); got.Tone != want {
-			t.Errorf("with %+v: got %v, want %s", host, got, want)
-		}
-	}
-}
-
 func TestPagesOfATableHoldEachMatchOnce(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 100 {
