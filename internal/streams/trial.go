@@ -60,13 +60,17 @@ func (c *Controller) tryFewer(s Sample) {
 		return
 	}
 	ahead := !s.Unbounded && !s.Short && c.level.throughput() > s.sustained()
-	linkFull := c.Queueing() && c.answeredAt.Sub(c.queueingSince) >= steadyFor
+	queueFor := steadyFor
+	if s.Short { // New streams fill even a lossy link for a while, and are all needed once they have lost packets.
+		queueFor = 2 * steadyFor
+	}
+	linkFull := c.Queueing() && c.answeredAt.Sub(c.queueingSince) >= queueFor
 	fewer := limit * 2 / 3
 	switch {
 	case ahead && s.cover() > thinSeconds/2 && (linkFull || s.Refill == 0):
 		c.beginTrial(s, fewer)
 	case limit <= Initial:
-	case linkFull && !s.Short, c.level.epochs >= longLevel && s.Backlog && s.Short:
+	case linkFull, c.level.epochs >= longLevel && s.Backlog && s.Short:
 		c.beginTrial(s, max(Initial, fewer))
 	}
 }
