@@ -48,7 +48,7 @@ func (s *Site) newTaskExecutor(ctx context.Context, job model.Job, at executor.S
 	case job.Remote():
 		return s.newBatchExecutor(ctx, job, at)
 	default:
-		return local.New(job.JobSpec, at, s.options.forCommands())
+		return local.New(job.JobSpec, at, s.options.forTasks(job))
 	}
 }
 
@@ -67,13 +67,22 @@ func (o Options) forCommands() local.Options {
 	return local.Options{Stdout: o.Stdout, Stderr: o.Stderr, Env: o.Env}
 }
 
+// forTasks is forCommands, with confinement if the job is an account's.
+func (o Options) forTasks(job model.Job) local.Options {
+	options := o.forCommands()
+	if job.Owner != "" && o.Server.Confine != nil {
+		options.Confine = o.Server.Confine(job)
+	}
+	return options
+}
+
 func (s *Site) newBatchExecutor(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
 	workerAccess := s.options.Server.WorkerAccess
 	if job.Pilots > 0 && workerAccess == nil {
 		return nil, model.FieldErrorf("pilots", "pilots lease their tasks over the API, and this site serves none")
 	}
 	return batch.New(job, at, batch.Options{
-		Options: s.options.forCommands(),
+		Options: s.options.forTasks(job),
 		Access:  func() (client.Options, error) { return workerAccess(context.WithoutCancel(ctx), job, at) },
 	})
 }

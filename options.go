@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/confine"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/scheduler/tune"
@@ -66,6 +67,8 @@ type ServerOptions struct {
 	Dialer func(account string) remote.Dialer
 	// Limits returns what an account may use. It must not block. The default is no limits.
 	Limits func(account string) model.AccountLimits
+	// Confine returns what gives the policy for each task of an account's job. The default confines nothing.
+	Confine func(model.Job) func() (confine.Policy, error)
 	// Observe is told of every event. It must neither block nor call the site.
 	Observe func(scheduler.Event)
 	// WorkerAccess says how a job's pilots reach the server. Without it, a job cannot have pilots.

@@ -40,8 +40,15 @@ func (w *Workspace) Measure() model.Bytes {
 	m := meter{area: w.area, copies: w.copies}
 	if w.UsedScratch() {
 		folder := scratchPrefix + w.token
-		m.add(folder)
-		w.area.walk(folder, func(name string, _ fs.DirEntry) { m.add(name) })
+		isEmpty := true
+		w.area.walk(folder, func(name string, _ fs.DirEntry) {
+			isEmpty = false
+			m.add(name)
+		})
+		// Every confined task is given the folder, and has written nothing by that.
+		if !isEmpty {
+			m.add(folder)
+		}
 	}
 	if w.layout == nil {
 		return m.total + max(0, w.Beside()-w.earlierBytes)

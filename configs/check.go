@@ -34,6 +34,7 @@ func (s *Site) checkValues(file *yamlfile.File) error {
 		checkPositive(file, "retention.logs", int64(s.Retention.Logs)),
 		checkPositive(file, "retention.events", int64(s.Retention.Events)),
 		file.Fault("listen", s.CheckListen()),
+		s.checkTasks(file),
 		checkAllowance(file, "authors", s.Authors),
 	}
 	if (s.TLS.CertFile == "") != (s.TLS.KeyFile == "") {

@@ -40,8 +40,13 @@ type Site struct {
 	// Environment holds the variables that jobs get, beside the few that every program needs.
 	Environment map[string]string `yaml:"environment"`
 
+	// Cgroups are those under which authors' tasks are limited. Without any, the daemon uses its own if it may.
+	Cgroups []access.Path `yaml:"cgroups"`
+
 	access.Rules `yaml:",inline"`
 
+	// File is the path that the configuration was loaded from, if any.
+	File string `yaml:"-"`
 	// Missing lists the files and programs that credentials and templates name, and that were not there when the
 	// configuration was loaded. The daemon can start without them, and they may appear before a job needs them.
 	Missing error `yaml:"-"`
@@ -83,6 +88,7 @@ func Defaults() Site {
 // passwords that it names. The error lists every fault, each with its line.
 func LoadSite(path string) (Site, error) {
 	site := Defaults()
+	site.File = path
 	source, err := os.Open(path)
 	if err != nil {
 		return site, model.Invalidf("read the configuration: %w", err)
@@ -112,6 +118,10 @@ func (s *Site) KeepFixed(old Site) (keys []string) {
 	if (s.TLS.Certificate == nil) != (old.TLS.Certificate == nil) {
 		s.TLS = old.TLS
 		keys = append(keys, "tls")
+	}
+	if !slices.Equal(s.Cgroups, old.Cgroups) {
+		s.Cgroups = old.Cgroups
+		keys = append(keys, "cgroups")
 	}
 	if !maps.Equal(s.Environment, old.Environment) {
 		s.Environment = old.Environment

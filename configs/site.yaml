@@ -47,6 +47,10 @@ accounts:
     max_weight: 4
     networks: [10.20.0.0/16]
     paths: [/archive/imaging]
+    # Its authors may run their own commands, confined as docs/confinement.md describes.
+    commands: true
+    readable: [/srv/imaging-tools]
+    max_memory: 64GB
 
 # Each goes only to its own server, and only for admins and the accounts listed.
 # Only the daemon's user may be able to read the file.
@@ -56,7 +60,7 @@ accounts:
 #     password_file: /etc/sluice/observatory.password
 #     accounts: [imaging]
 
-# Authors run no commands but these. Each job's working directory is OUTPUTS/ACCOUNT/JOB.
+# Without `commands`, authors run only these. Each job's working directory is OUTPUTS/ACCOUNT/JOB.
 outputs: /var/lib/sluice-outputs
 templates:
   checksum:

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/internal/access/dialers"
+	"github.com/sluice/sluice/internal/confine"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -41,6 +42,7 @@ func (d *daemon) start(ctx context.Context) error {
 		Log:        d.log,
 		Server:     sluice.ServerOptions{Daemon: true, Dialer: dialers.NewCache(&d.rules).For, Limits: capacity.Limits},
 	}
+	options.Server.Confine = func(job model.Job) func() (confine.Policy, error) { return d.confiner.forJob(job) }
 	d.endpoint, err = openEndpoint(ctx, options, endpointOptions{
 		address:     c.Listen,
 		certificate: c.TLS.Certificate,
@@ -49,6 +51,11 @@ func (d *daemon) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// This ends the tasks that an earlier daemon has left, so it must wait until the site is locked.
+	if d.confiner, err = newConfiner(c, &d.rules, d.authorAccounts); err != nil {
+		return err
+	}
+	d.confiner.configure(c, d.log)
 	return d.endpoint.site.Engine().Restore(ctx)
 }
 
@@ -66,6 +73,7 @@ func (d *daemon) reload() {
 		d.log.Error("the new certificate could not be saved for local clients", "error", err)
 	}
 	d.config = config
+	d.confiner.configure(config, d.log)
 	engine := d.endpoint.site.Engine()
 	engine.Reconfigure(d.applyConfig())
 	status := engine.Status()

@@ -45,6 +45,7 @@ type daemon struct {
 	// defaultBudget is half the space that was free at the start.
 	defaultBudget model.Bytes
 	endpoint      *Endpoint
+	confiner      *confiner
 }
 
 // Run serves a site until a signal stops it, ctx ends, or the site fails. Only the last is an error.

@@ -25,6 +25,9 @@ type JobSpec struct {
 	Lease    bool      `json:"lease,omitempty" yaml:"lease"`
 	Pipeline *Pipeline `json:"pipeline,omitempty" yaml:"pipeline"`
 
+	// OwnCommand says that an author wrote the command, and not an admin. The daemon sets it.
+	OwnCommand bool `json:"own_command,omitempty" yaml:"-"`
+
 	// Parameters are placeholders with one value for the whole job.
 	Parameters map[string]string `json:"parameters,omitempty" yaml:"parameters"`
 	WorkDir    string            `json:"workdir,omitempty" yaml:"workdir"`

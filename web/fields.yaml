@@ -38,6 +38,7 @@ JobSpec:
   name: Up to 100 letters, digits, dots, dashes and underscores.
   datasets: The names of the datasets to read. Several are joined on the key that group matches.
   with: Maps a placeholder to a file or directory that every task needs.
+  own_command: Set by the daemon if an author wrote the command. Leave it out of a request.
   command: A program and its arguments, with placeholders. It runs with no shell. For admins only.
   shell: A shell script, with placeholders. For admins only.
   lease: Runs nothing, so that workers can ask for the tasks.

@@ -14,6 +14,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/sluice/sluice/cleanup"
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/auth"
 	"github.com/sluice/sluice/internal/outputs"
 	"github.com/sluice/sluice/model"
@@ -63,23 +64,28 @@ type jobOutputs struct {
 
 func (o jobOutputs) jobIsRemoved() bool { return o.job.ID == 0 }
 
+// OutputsParam names the job in a path. It is no NameParam, because the job need not exist any more.
+type OutputsParam struct {
+	Name string `path:"name" doc:"The name of the job, which may have been removed."`
+}
+
 // openOutputs opens the folder of a job that the key may see. The caller must Close it.
-// Outputs outlast their job, so an account can still reach those of one that it has removed.
 func (s *server) openOutputs(key auth.Key, name string) (jobOutputs, error) {
-	rules := s.rules.Get()
-	job, err := s.visibleJob(key, name)
-	if errors.Is(err, model.ErrNotFound) && key.Role != api.Viewer {
-		if dir, isValid := rules.JobFolder(key.Owner(), name); isValid {
-			if folder, openErr := outputs.OpenFolder(dir); openErr == nil {
-				return jobOutputs{folder, model.Job{JobSpec: model.JobSpec{WorkDir: dir}}}, nil
-			}
+	fullName, err := s.fullName(key, jobName, name)
+	if errors.Is(err, model.ErrNotFound) {
+		if folder, isThere := s.openOutputsOfRemovedJob(key, name); isThere {
+			return folder, nil
 		}
 	}
 	if err != nil {
 		return jobOutputs{}, err
 	}
+	job, err := s.visibleJob(key, fullName)
+	if err != nil {
+		return jobOutputs{}, err
+	}
 	// Any other working directory is an admin's choice, and may hold much that is not the job's.
-	if !rules.HasOwnFolder(job) {
+	if !s.rules.Get().HasOwnFolder(job) {
 		return jobOutputs{}, model.Mark(model.ErrConflict, fmt.Errorf(
 			"job %q has no folder of its own under the site's `outputs`: only templates and authors' commands do", name))
 	}
@@ -90,8 +96,23 @@ func (s *server) openOutputs(key auth.Key, name string) (jobOutputs, error) {
 	return jobOutputs{folder, job}, err
 }
 
+// openOutputsOfRemovedJob lets an account reach outputs that have outlasted their job.
+func (s *server) openOutputsOfRemovedJob(key auth.Key, name string) (_ jobOutputs, isThere bool) {
+	owner, short := model.SplitName(name)
+	if short == name {
+		owner = key.Owner()
+	}
+	owner = accountNamed(owner)
+	dir, isValid := s.rules.Get().JobFolder(owner, short)
+	if !isValid || !canSee(key, owner) || owner != "" && access.CheckAccountName(owner) != nil {
+		return jobOutputs{}, false
+	}
+	folder, err := outputs.OpenFolder(dir)
+	return jobOutputs{folder, model.Job{JobSpec: model.JobSpec{WorkDir: dir}}}, err == nil
+}
+
 type listOutputsParams struct {
-	NameParam
+	OutputsParam
 	After string `query:"after" doc:"The \"next\" of the page before."`
 	Limit int    `query:"limit" minimum:"1" maximum:"10000" default:"1000" doc:"The most items to return."`
 }
@@ -125,7 +146,7 @@ func (s *server) listOutputs(_ context.Context, key auth.Key, in *listOutputsPar
 
 // OutputParams names an output in a path.
 type OutputParams struct {
-	NameParam
+	OutputsParam
 	Path string `path:"path" doc:"The escaped_path of a file, as the list of outputs gives it. It may hold slashes."`
 }
 
@@ -147,8 +168,8 @@ type deleteOutputParams struct {
 	Version string `query:"version" doc:"Delete the file only if it still has this version."`
 }
 
-func (s *server) deleteAllOutputs(ctx context.Context, key auth.Key, in *NameParam) (*empty, error) {
-	return s.deleteOutput(ctx, key, &deleteOutputParams{OutputParams: OutputParams{NameParam: *in, Path: "."}})
+func (s *server) deleteAllOutputs(ctx context.Context, key auth.Key, in *OutputsParam) (*empty, error) {
+	return s.deleteOutput(ctx, key, &deleteOutputParams{OutputParams: OutputParams{OutputsParam: *in, Path: "."}})
 }
 
 func (s *server) deleteOutput(_ context.Context, key auth.Key, in *deleteOutputParams) (*empty, error) {

@@ -61,9 +61,9 @@ func TestAnAuthorListsDownloadsAndDeletesOutputs(t *testing.T) {
 	viewer.Send(200, "GET /jobs/j/outputs", "")
 	for _, route := range []string{"GET /jobs/j/outputs/runs", "DELETE /jobs/j/outputs/runs", "DELETE /jobs/j/outputs"} {
 		viewer.Send(403, route, "")
-		bob.Send(403, route, "")
+		bob.Send(404, route, "")
 	}
-	bob.Send(403, "GET /jobs/j/outputs", "")
+	bob.Send(404, "GET /jobs/ann:j/outputs", "")
 	bob.Send(404, "GET /jobs/..%2Fann%2Fj/outputs", "")
 
 	ann.Send(409, "DELETE /jobs/j/outputs/copies/00?version=old", "", "has changed")
@@ -77,7 +77,10 @@ func TestAnAuthorListsDownloadsAndDeletesOutputs(t *testing.T) {
 
 	ann.Send(204, "DELETE /jobs/j", "")
 	ann.Send(200, "GET /jobs/j/outputs", "", "runs")
+	s.Admin.Send(200, "GET /jobs/ann:j/outputs", "", "runs")
+	s.Admin.Send(404, "GET /jobs/..:site/outputs", "")
 	bob.Send(404, "GET /jobs/j/outputs", "")
+	bob.Send(404, "GET /jobs/ann:j/outputs", "")
 	ann.Send(204, "DELETE /jobs/j/outputs", "")
 	ann.Send(404, "GET /jobs/j/outputs", "")
 

@@ -60,16 +60,16 @@ func bottleneckFor(key auth.Key, visible model.SiteStatus) string {
 
 func (s *server) getCaller(_ context.Context, key auth.Key, _ *empty) (*reply[api.Caller], error) {
 	rules := s.rules.Get()
-	caller := api.Caller{Grant: s.shownGrant(key, key.Grant), Templates: describeTemplates(rules), Fixed: s.singleRun}
+	caller := api.Caller{Grant: s.shownGrant(key, key.Grant), Templates: describeTemplates(rules, key.Owner()), Fixed: s.singleRun}
 	if key.Role == api.Author {
 		caller.Quota = rules.Limits(key.Account, s.engine.Budget()).Quota
 	}
 	return replyWith(caller, nil)
 }
 
-func describeTemplates(rules *access.Rules) []api.Template {
+func describeTemplates(rules *access.Rules, account string) []api.Template {
 	templates := []api.Template{}
-	for _, name := range rules.TemplateNames() {
+	for _, name := range rules.TemplateNamesFor(account) {
 		t := rules.Templates[name]
 		parameters := []api.Parameter{}
 		for _, name := range t.ParameterNames() {

@@ -22,7 +22,7 @@ func (s *server) submitJob(
 	}
 	spec.Name = model.FullName(key.Owner(), spec.Name)
 	madeWorkDir := false
-	if in.Body.Template != "" {
+	if in.Body.Template != "" || spec.OwnCommand && key.Owner() != "" {
 		if err := os.MkdirAll(filepath.Dir(spec.WorkDir), 0o750); err != nil {
 			return nil, fmt.Errorf("make a folder for the job's outputs: %w", err)
 		}

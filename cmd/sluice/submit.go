@@ -67,7 +67,7 @@ Sending the same work twice is harmless.`
 			return err
 		}
 		for i := range given.Jobs {
-			if err := s.setWorkDir(&given.Jobs[i].JobSpec); err != nil {
+			if err := s.setWorkDir(c.Context(), daemon, &given.Jobs[i].JobSpec); err != nil {
 				return err
 			}
 		}
@@ -84,10 +84,17 @@ func hasOwnWork(j model.JobSpec) bool {
 }
 
 // setWorkDir has a command run where it would under `sluice run`, unless it is told otherwise.
-func (s *submission) setWorkDir(j *model.JobSpec) (err error) {
-	if hasOwnWork(*j) {
-		j.WorkDir, err = filepath.Abs(cmp.Or(j.WorkDir, s.workDir))
+// The daemon gives an author's command a folder of its own.
+func (s *submission) setWorkDir(ctx context.Context, daemon *client.Client, j *model.JobSpec) error {
+	if !hasOwnWork(*j) {
+		return nil
 	}
+	dir := cmp.Or(j.WorkDir, s.workDir)
+	caller, err := daemon.Caller(ctx)
+	if err != nil || dir == "" && caller.Role == api.Author {
+		return err
+	}
+	j.WorkDir, err = filepath.Abs(dir)
 	return err
 }
 

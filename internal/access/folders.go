@@ -14,7 +14,16 @@ func (r *Rules) JobFolder(account, job string) (dir string, isValid bool) {
 	if r.Outputs == "" || !filepath.IsLocal(job) || strings.ContainsAny(job, `/\`) || job == "." {
 		return "", false
 	}
-	return filepath.Join(string(r.Outputs), cmp.Or(account, siteFolder), job), true
+	return filepath.Join(string(r.Outputs), cmp.Or(account, model.SiteAccount), job), true
+}
+
+// placeInFolder makes a job's folder its working directory.
+func (r *Rules) placeInFolder(account string, job model.JobSpec) (model.JobSpec, error) {
+	var isValid bool
+	if job.WorkDir, isValid = r.JobFolder(account, job.Name); !isValid {
+		return job, model.FieldErrorf("name", "%q cannot name the job's folder: use letters, digits and dashes", job.Name)
+	}
+	return job, nil
 }
 
 // HasOwnFolder says whether a job's working directory is one that JobFolder has given.

@@ -1,17 +1,11 @@
 package access
 
 import (
-	"cmp"
 	"maps"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/sluice/sluice/model"
 )
-
-// siteFolder holds the outputs of admins' jobs. No account's name starts with an underscore.
-const siteFolder = "_site"
 
 // AdmitJob returns the job to run for an account's request, or says why it may not run.
 // If template is not empty, the job's work comes from the site's template of that name.
@@ -25,25 +19,28 @@ func (r *Rules) AdmitJob(account string, job model.JobSpec, template string) (mo
 	if account == "" {
 		return job, nil
 	}
+	if job.RunsCommand() {
+		return r.admitCommand(account, job)
+	}
 	if extra := keysBeyond(job, slices.Concat(authorJobKeys, authorLeaseKeys)); len(extra) > 0 {
 		return job, denyField(extra[0], "only an admin may set %s: ask for `lease`, or name a `template`; the site has %q",
-			quoteKeys(extra), r.TemplateNames())
+			quoteKeys(extra), r.TemplateNamesFor(account))
 	}
 	return job, checkSpecLocations(r, account, job)
 }
 
 func (r *Rules) applyTemplate(account string, job model.JobSpec, name string) (model.JobSpec, error) {
 	template, exists := r.Templates[name]
-	if !exists {
-		return job, model.FieldErrorf("template", "there is no template %q; the site has %q", name, r.TemplateNames())
+	if !exists || !template.IsFor(account) {
+		return job, model.FieldErrorf("template", "there is no template %q; the site has %q", name, r.TemplateNamesFor(account))
 	}
 	if extra := keysBeyond(job, authorJobKeys); len(extra) > 0 {
 		return job, denyField(extra[0], "a template runs as it is: leave out %s", quoteKeys(extra))
 	}
-	if !filepath.IsLocal(job.Name) || strings.ContainsAny(job.Name, `/\`) || job.Name == "." {
-		return job, model.FieldErrorf("name", "%q cannot name the job's folder: use letters, digits and dashes", job.Name)
+	job, err := r.placeInFolder(account, job)
+	if err != nil {
+		return job, err
 	}
-	job.WorkDir = filepath.Join(string(r.Outputs), cmp.Or(account, siteFolder), job.Name)
 	return template.Apply(job)
 }
 

@@ -31,7 +31,7 @@ type Rules struct {
 	Accounts    map[string]Allowance            `yaml:"accounts"`
 	Credentials []Credential                    `yaml:"credentials"`
 	Templates   map[string]jobtemplate.Template `yaml:"templates"`
-	// Outputs holds a folder for each account, and in that a folder for each job that runs a template.
+	// Outputs holds a folder for each account, and in that a folder for each job that runs a template or an author's command.
 	Outputs Path `yaml:"outputs"`
 }
 
@@ -48,6 +48,9 @@ type Allowance struct {
 	Paths []Path `yaml:"paths"`
 	// Datasets lists the datasets of other owners that the account's jobs may read.
 	Datasets []DatasetPattern `yaml:"datasets"`
+
+	// TaskAllowance is as the admin has written it. Rules.TasksFor combines it with that of all authors.
+	TaskAllowance `yaml:",inline"`
 }
 
 // For returns everything that an account is allowed, apart from its Limits.

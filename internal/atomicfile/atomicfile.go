@@ -15,6 +15,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/sluice/sluice/internal/rootedfs"
 )
 
 // Write replaces the file at path with what write produces, unless write fails.
@@ -55,31 +57,35 @@ func Text(text string) func(io.Writer) error {
 // A File is written under a temporary name. Its owner calls either Commit or Discard.
 type File struct {
 	*os.File
-	path string
+	path  string
+	files rootedfs.FS
 }
 
 // Create begins to write the file at path, and makes the folders above it. The umask applies to mode.
-func Create(path string, mode fs.FileMode) (*File, error) {
+func Create(path string, mode fs.FileMode) (*File, error) { return CreateIn(rootedfs.FS{}, path, mode) }
+
+// CreateIn is Create for a path that must stay inside some folders.
+func CreateIn(files rootedfs.FS, path string, mode fs.FileMode) (*File, error) {
 	// Renaming over /dev/null, for one, would destroy it.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	if info, err := files.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%q is in the way, and is not a plain file: choose another name", path)
 	}
 	temporary := TemporaryPath(path)
-	create := func() (*os.File, error) { return os.OpenFile(temporary, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode) }
+	create := func() (*os.File, error) { return files.OpenFile(temporary, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode) }
 	file, err := create()
 	switch {
 	case errors.Is(err, fs.ErrExist):
-		_ = os.RemoveAll(temporary) // if this fails, so does the next line
+		_ = files.RemoveAll(temporary) // if this fails, so does the next line
 		file, err = create()
 	case errors.Is(err, fs.ErrNotExist):
-		if err = os.MkdirAll(filepath.Dir(path), 0o777); err == nil {
+		if err = files.MkdirAll(filepath.Dir(path), 0o777); err == nil {
 			file, err = create()
 		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("write %q: %w", path, errors.Unwrap(err))
 	}
-	return &File{File: file, path: path}, nil
+	return &File{File: file, path: path, files: files}, nil
 }
 
 var crcTable = crc64.MakeTable(crc64.ECMA)
@@ -103,10 +109,10 @@ func (f *File) Commit() error {
 		return errors.Join(err, fmt.Errorf("%q was removed or replaced while it was being written", f.Name()))
 	}
 	if err == nil {
-		err = os.Rename(f.Name(), f.path)
+		err = f.files.Rename(f.Name(), f.path)
 	}
 	if err != nil {
-		_ = os.Remove(f.Name()) // the first error is the one to report
+		_ = f.files.Remove(f.Name()) // the first error is the one to report
 	}
 	return err
 }
@@ -114,7 +120,7 @@ func (f *File) Commit() error {
 // Discard closes the file and removes it.
 func (f *File) Discard() {
 	if f.stillOurs() {
-		_ = os.Remove(f.Name()) // the next writer clears it away otherwise
+		_ = f.files.Remove(f.Name()) // the next writer clears it away otherwise
 	}
 	_ = f.Close()
 }
@@ -123,6 +129,6 @@ func (f *File) Discard() {
 // a worker that was given up for lost can come to life while another has its task.
 func (f *File) stillOurs() bool {
 	written, _ := f.Stat()
-	current, _ := os.Stat(f.Name())
+	current, _ := f.files.Stat(f.Name())
 	return os.SameFile(written, current)
 }

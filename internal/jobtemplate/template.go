@@ -5,7 +5,7 @@ package jobtemplate
 import (
 	"cmp"
 	"maps"
-	"path/filepath"
+	"path"
 	"regexp"
 	"slices"
 
@@ -16,6 +16,8 @@ import (
 type Template struct {
 	Description string               `yaml:"description"`
 	Parameters  map[string]Parameter `yaml:"parameters"`
+	// Accounts, unless it is nil, has the only accounts that may run it. A * stands for any text.
+	Accounts []string `yaml:"accounts"`
 
 	// These fields mean what they do in a job.
 	Command       []string          `yaml:"command"`
@@ -43,14 +45,13 @@ func (t Template) Check() error {
 	if (len(t.Command) == 0) == (t.Shell == "") {
 		return model.FieldErrorf("shell", "a template needs either `command` or `shell`")
 	}
-	const outside = "it must be a relative path that stays inside the job's folder under `outputs`"
-	for _, output := range t.withWork(model.JobSpec{}).OutputTemplates() {
-		if !filepath.IsLocal(output.Template) {
-			return model.FieldErrorf(output.Field, outside)
-		}
+	if err := t.withWork(model.JobSpec{}).CheckOutputsAreLocal(); err != nil {
+		return err
 	}
-	if t.JobLog != "" && !filepath.IsLocal(t.JobLog) {
-		return model.FieldErrorf("joblog", outside)
+	for _, pattern := range t.Accounts {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return model.FieldErrorf("accounts", "%q is not an account's name, or a pattern such as lab-*", pattern)
+		}
 	}
 	for _, name := range t.ParameterNames() {
 		p := t.Parameters[name]
@@ -59,6 +60,14 @@ func (t Template) Check() error {
 		}
 	}
 	return t.Cluster.Check()
+}
+
+// IsFor says whether an account may run the template. Admins, who have no account, always may.
+func (t Template) IsFor(account string) bool {
+	return account == "" || t.Accounts == nil || slices.ContainsFunc(t.Accounts, func(pattern string) bool {
+		matches, _ := path.Match(pattern, account) // Check has checked the syntax
+		return matches
+	})
 }
 
 // ParameterNames returns the names of the parameters in alphabetical order.

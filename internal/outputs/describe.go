@@ -13,24 +13,25 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/sluice/sluice/internal/rootedfs"
 	"github.com/sluice/sluice/model"
 )
 
 // Describe returns the record of the file or folder at path, which is named from workDir if it lies inside that.
 // The size of a folder is that of all the files in it.
-func Describe(path, workDir string) (model.OutputFile, error) {
-	info, err := os.Stat(path)
+func Describe(files rootedfs.FS, path, workDir string) (model.OutputFile, error) {
+	info, err := files.Stat(path)
 	if err != nil {
 		return model.OutputFile{}, err
 	}
 	file := model.OutputFile{Path: Relative(path, workDir)}
 	if info.IsDir() {
-		file.Size, err = TreeSize(path)
+		file.Size, err = TreeSize(files, path)
 		return file, err
 	}
 	file.Size = model.Bytes(info.Size())
 	file.Modified = info.ModTime()
-	file.Fingerprint, err = fingerprint(path, info)
+	file.Fingerprint, err = fingerprint(files, path, info)
 	return file, err
 }
 
@@ -51,8 +52,8 @@ func Resolve(path, workDir string) string {
 }
 
 // TreeSize adds up the plain files at and below path.
-func TreeSize(path string) (size model.Bytes, err error) {
-	err = filepath.WalkDir(path, func(_ string, entry fs.DirEntry, err error) error {
+func TreeSize(files rootedfs.FS, path string) (size model.Bytes, err error) {
+	err = files.WalkDir(path, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
@@ -68,11 +69,11 @@ func TreeSize(path string) (size model.Bytes, err error) {
 // sampleSize is how much of each end of a file goes into its fingerprint.
 const sampleSize = 16 << 10
 
-func fingerprint(path string, info fs.FileInfo) (uint32, error) {
+func fingerprint(files rootedfs.FS, path string, info fs.FileInfo) (uint32, error) {
 	if !info.Mode().IsRegular() || info.Size() == 0 {
 		return 0, nil
 	}
-	file, err := os.Open(path)
+	file, err := files.OpenFile(path, os.O_RDONLY, 0)
 	if err != nil {
 		return 0, err
 	}
@@ -101,9 +102,9 @@ const timeSlack = 2 * time.Second
 
 // Check compares a recorded output with what is there now. For a record whose
 // size is model.UnknownSize, it is enough that the file exists.
-func Check(recorded model.OutputFile, workDir string) (Condition, error) {
+func Check(files rootedfs.FS, recorded model.OutputFile, workDir string) (Condition, error) {
 	path := Resolve(recorded.Path, workDir)
-	info, err := os.Stat(path)
+	info, err := files.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		return Lost, nil
@@ -113,7 +114,7 @@ func Check(recorded model.OutputFile, workDir string) (Condition, error) {
 		return Intact, nil
 	case info.IsDir():
 		// Users and tools often add to a folder, which does no harm.
-		size, err := TreeSize(path)
+		size, err := TreeSize(files, path)
 		if err == nil && size < recorded.Size {
 			return Lost, nil
 		}
@@ -128,7 +129,7 @@ func Check(recorded model.OutputFile, workDir string) (Condition, error) {
 			return Intact, nil
 		}
 		// Make, Snakemake and copying all change a file's time and nothing else.
-		sum, err := fingerprint(path, info)
+		sum, err := fingerprint(files, path, info)
 		if sum == recorded.Fingerprint && err == nil {
 			return Intact, nil
 		}

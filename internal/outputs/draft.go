@@ -11,12 +11,14 @@ import (
 
 	"github.com/sluice/sluice/internal/atomicfile"
 	"github.com/sluice/sluice/internal/command"
+	"github.com/sluice/sluice/internal/rootedfs"
 	"github.com/sluice/sluice/model"
 )
 
 // A Draft is the outputs of one attempt while its command writes them. They lie
 // under hidden names beside their places, so that renaming is enough to publish them.
 type Draft struct {
+	files  rootedfs.FS
 	run    command.Invocation
 	stdout *atomicfile.File
 	stderr *atomicfile.File
@@ -26,8 +28,8 @@ type Draft struct {
 
 // Begin makes the temporary places for a command's outputs, and clears away
 // any that a killed attempt has left. The caller must Close the draft.
-func Begin(run command.Invocation) (*Draft, error) {
-	d := &Draft{run: run}
+func Begin(files rootedfs.FS, run command.Invocation) (*Draft, error) {
+	d := &Draft{files: files, run: run}
 	if err := d.create(); err != nil {
 		d.Close()
 		return nil, err
@@ -40,32 +42,32 @@ func (d *Draft) create() (err error) {
 		folder := filepath.Dir(output.Temporary)
 		if !slices.Contains(d.folders, folder) {
 			d.folders = append(d.folders, folder)
-			err = makeEmptyFolder(folder)
+			err = d.makeEmptyFolder(folder)
 		}
 		if err == nil && output.IsDir {
-			err = os.Mkdir(output.Temporary, 0o777)
+			err = d.files.Mkdir(output.Temporary, 0o777)
 		}
 		if err != nil {
 			return fmt.Errorf("make a place for %q: %w", output.Path, err)
 		}
 	}
 	if d.run.Stdout != "" {
-		d.stdout, err = atomicfile.Create(d.run.Stdout, 0o666)
+		d.stdout, err = atomicfile.CreateIn(d.files, d.run.Stdout, 0o666)
 	}
 	if d.run.Stderr != "" && err == nil {
-		d.stderr, err = atomicfile.Create(d.run.Stderr, 0o666)
+		d.stderr, err = atomicfile.CreateIn(d.files, d.run.Stderr, 0o666)
 	}
 	return err
 }
 
-func makeEmptyFolder(path string) error {
-	if os.Mkdir(path, 0o777) == nil {
+func (d *Draft) makeEmptyFolder(path string) error {
+	if d.files.Mkdir(path, 0o777) == nil {
 		return nil
 	}
-	if err := os.RemoveAll(path); err != nil {
+	if err := d.files.RemoveAll(path); err != nil {
 		return err
 	}
-	return os.MkdirAll(path, 0o777)
+	return d.files.MkdirAll(path, 0o777)
 }
 
 // Stdout is the file for the command's standard output, or nil if it has none.
@@ -106,7 +108,7 @@ func (d *Draft) Size() (total model.Bytes) {
 		paths = append(paths, file.Name())
 	}
 	for _, path := range paths {
-		size, _ := TreeSize(path)
+		size, _ := TreeSize(d.files, path)
 		total += size
 	}
 	return total
@@ -137,7 +139,7 @@ func (d *Draft) Publish(claim func(paths []string) error) ([]string, error) {
 	}
 	// The declared outputs go last, so that whoever sees one can rely on what belongs beside it.
 	for _, m := range slices.Backward(moves) {
-		if err := m.apply(); err != nil {
+		if err := d.apply(m); err != nil {
 			return nil, err
 		}
 	}
@@ -148,7 +150,7 @@ func (d *Draft) Publish(claim func(paths []string) error) ([]string, error) {
 func (d *Draft) listMoves() ([]move, error) {
 	var moves []move
 	for _, output := range d.run.Outputs {
-		if _, err := os.Stat(output.Temporary); errors.Is(err, fs.ErrNotExist) {
+		if _, err := d.files.Stat(output.Temporary); errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("it exited with 0, but did not write {%s}, which was to become %q", output.Name, output.Path)
 		}
 		moves = append(moves, move{output.Temporary, output.Path})
@@ -156,7 +158,7 @@ func (d *Draft) listMoves() ([]move, error) {
 	for _, folder := range d.folders {
 		first := slices.IndexFunc(d.run.Outputs, func(o command.Output) bool { return filepath.Dir(o.Temporary) == folder })
 		place := filepath.Dir(d.run.Outputs[first].Path)
-		err := filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+		err := d.files.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
 			declared := slices.ContainsFunc(d.run.Outputs, func(o command.Output) bool { return o.Temporary == path })
 			switch {
 			case err != nil:
@@ -176,18 +178,18 @@ func (d *Draft) listMoves() ([]move, error) {
 	return moves, nil
 }
 
-func (m move) apply() error {
-	old, err := os.Stat(m.to)
+func (d *Draft) apply(m move) error {
+	old, err := d.files.Stat(m.to)
 	switch {
 	case err != nil:
-		err = os.MkdirAll(filepath.Dir(m.to), 0o777)
-	case old.IsDir() && isDir(m.from):
-		err = setAside(m.to)
+		err = d.files.MkdirAll(filepath.Dir(m.to), 0o777)
+	case old.IsDir() && d.isDir(m.from):
+		err = d.setAside(m.to)
 	case !old.Mode().IsRegular():
 		err = errors.New("something other than a plain file is in the way: choose another name")
 	}
 	if err == nil {
-		err = os.Rename(m.from, m.to)
+		err = d.files.Rename(m.from, m.to)
 	}
 	if err != nil {
 		return fmt.Errorf("put %q in place: %w", m.to, err)
@@ -195,20 +197,20 @@ func (m move) apply() error {
 	return nil
 }
 
-func isDir(path string) bool {
-	info, err := os.Lstat(path)
+func (d *Draft) isDir(path string) bool {
+	info, err := d.files.Lstat(path)
 	return err == nil && info.IsDir()
 }
 
 // setAside frees a folder's name. Sluice cannot know that it made all that is in the folder, so it deletes none of that.
-func setAside(dir string) error {
-	if os.Remove(dir) == nil {
+func (d *Draft) setAside(dir string) error {
+	if d.files.Remove(dir) == nil {
 		return nil // it was empty, or only a link
 	}
 	for n := 1; ; n++ {
 		backup := fmt.Sprintf("%s.~%d~", dir, n)
-		if _, err := os.Lstat(backup); err != nil {
-			return os.Rename(dir, backup)
+		if _, err := d.files.Lstat(backup); err != nil {
+			return d.files.Rename(dir, backup)
 		}
 	}
 }
@@ -219,6 +221,6 @@ func (d *Draft) Close() {
 		file.Discard()
 	}
 	for _, folder := range d.folders {
-		_ = os.RemoveAll(folder) // the task's next attempt tries again, and reports
+		_ = d.files.RemoveAll(folder) // the task's next attempt tries again, and reports
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/sluice/sluice/internal/atomicfile"
+	"github.com/sluice/sluice/internal/rootedfs"
 	"github.com/sluice/sluice/model"
 )
 
@@ -186,4 +187,17 @@ func deleteTree(parent *os.Root, name string, tasksMayRun bool) error {
 		return err
 	}
 	return parent.Remove(name)
+}
+
+// FilesOf returns the way to reach a job's outputs. For an author's job, that follows
+// no link out of its working directory. The caller must Close the result.
+func FilesOf(job model.Job) (rootedfs.FS, error) {
+	if job.Owner == "" {
+		return rootedfs.FS{}, nil
+	}
+	// An admin may have removed the folder, and then the outputs are found to be lost.
+	if err := os.MkdirAll(job.WorkDir, 0o750); err != nil {
+		return rootedfs.FS{}, err
+	}
+	return rootedfs.Open(job.WorkDir)
 }

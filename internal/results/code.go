@@ -39,6 +39,9 @@ var (
 //
 // Other files among the arguments are left out, because tasks may well write to them, as to a log or a database.
 func findCode(job model.JobSpec, env []string) ([]model.Dependency, error) {
+	if job.OwnCommand {
+		return nil, nil // The daemon reads no file on an author's word.
+	}
 	finder := codeFinder{workDir: job.WorkDir}
 	for _, name := range job.Depends {
 		if err := finder.add(name, outputs.Resolve(name, job.WorkDir)); err != nil {

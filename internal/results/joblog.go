@@ -32,8 +32,13 @@ func openJobLog(job model.Job, carriesOn bool) (*jobLog, error) {
 	if !carriesOn {
 		flags |= os.O_TRUNC
 	}
-	_ = os.MkdirAll(filepath.Dir(path), 0o777) // if it fails, so does the next line
-	file, err := os.OpenFile(path, flags, 0o666)
+	files, err := outputs.FilesOf(job)
+	if err != nil {
+		return nil, err
+	}
+	defer files.Close()
+	_ = files.MkdirAll(filepath.Dir(path), 0o777) // if it fails, so does the next line
+	file, err := files.OpenFile(path, flags, 0o666)
 	if err != nil {
 		return nil, model.FieldErrorf("joblog", "%w: give `joblog` a file that can be written", err)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/command"
 	"github.com/sluice/sluice/internal/executor/upload"
 	"github.com/sluice/sluice/internal/outputs"
+	"github.com/sluice/sluice/internal/rootedfs"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/store"
 )
@@ -33,6 +34,7 @@ type finding struct {
 // An outputChecker compares done tasks' outputs with their records.
 type outputChecker struct {
 	job     model.Job
+	files   rootedfs.FS
 	record  store.Results
 	uploads *upload.Checker
 	// uploadErr is set once the destination has failed to answer. It is not asked again.
@@ -44,7 +46,13 @@ func (f *Findings) findLostOutputs(ctx context.Context) ([]int64, error) {
 	if !declaresOutputs(f.job) || f.job.KeepDone {
 		return nil, nil
 	}
-	c := &outputChecker{job: f.job, record: f.options.Record, uploads: upload.NewChecker(f.job.Upload, f.options.Uploads)}
+	files, err := outputs.FilesOf(f.job)
+	if err != nil {
+		return nil, err
+	}
+	defer files.Close()
+	uploads := upload.NewChecker(f.job.Upload, f.options.Uploads)
+	c := &outputChecker{job: f.job, files: files, record: f.options.Record, uploads: uploads}
 	var lost []int64
 	var firstLost, firstRewritten finding
 	for after := int64(0); ; {
@@ -167,7 +175,7 @@ func (c *outputChecker) checkTask(ctx context.Context, task store.TaskOutputs) (
 func (c *outputChecker) checkFile(ctx context.Context, file model.OutputFile) (outputs.Condition, error) {
 	name, uploaded := file.UploadName()
 	if !uploaded || c.job.UploadTo == "" {
-		return outputs.Check(file, c.job.WorkDir)
+		return outputs.Check(c.files, file, c.job.WorkDir)
 	}
 	if c.uploadErr.Load() != nil {
 		return outputs.Intact, nil

@@ -131,6 +131,9 @@ func (s *jobSpec) removeInputs() error {
 			err = cmp.Or(err, os.RemoveAll(filepath.Join(transferScratch, entry.Name())))
 		}
 	}
+	if s.Confinement != nil {
+		err = cmp.Or(err, removeSpecialFiles(transferDir))
+	}
 	// HTCondor holds a job if one of its output files is missing.
 	for _, name := range []string{stdoutFile, stderrFile} {
 		if !exists(name) {
@@ -138,6 +141,17 @@ func (s *jobSpec) removeInputs() error {
 		}
 	}
 	return err
+}
+
+// removeSpecialFiles leaves only folders and plain files. HTCondor would follow
+// a link, and so send back a file that the task itself was not allowed to read.
+func removeSpecialFiles(dir string) error {
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || entry.Type().IsRegular() {
+			return err
+		}
+		return os.Remove(path)
+	})
 }
 
 // collectOutputs moves what came back to where a local task would have left it.

@@ -144,6 +144,13 @@ func (j *job) writeFolder() (err error) {
 	if j.program, err = j.queue.install(); err != nil {
 		return fmt.Errorf("copy Sluice to where the nodes can run it: %w", err)
 	}
+	if j.queue.policy != nil {
+		policy, err := j.queue.policy()
+		if err != nil {
+			return err
+		}
+		j.spec.Confinement = &policy
+	}
 	j.inputFiles = []string{specFile}
 	for name, target := range j.links {
 		if err := os.Symlink(target, j.path(name)); err != nil {

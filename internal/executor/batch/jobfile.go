@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/atomicfile"
+	"github.com/sluice/sluice/internal/confine"
 	"github.com/sluice/sluice/model"
 )
 
@@ -36,6 +37,8 @@ type jobSpec struct {
 	Once bool
 	// Heartbeat is the time between two heartbeats.
 	Heartbeat time.Duration
+	// Confinement is nil unless the job is an author's.
+	Confinement *confine.Policy
 
 	// These fields are set for a task.
 	Task    model.Task

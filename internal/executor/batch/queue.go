@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/confine"
 	"github.com/sluice/sluice/model"
 )
 
@@ -41,6 +42,8 @@ type queue struct {
 	dir      string
 	timeouts timeouts
 	env      []string // goes into each job's spec
+	// policy is nil unless the jobs' tasks are confined.
+	policy func() (confine.Policy, error)
 	// checkFit returns an error if no machine could run a job.
 	checkFit func() error
 
@@ -70,6 +73,7 @@ func openQueue(cluster model.Cluster, site executor.Site, options Options) (*que
 		dir:      filepath.Join(site.Dir, queueDir),
 		timeouts: options.timeouts.withDefaults(),
 		env:      environmentFor(cluster, options.Env),
+		policy:   options.Confine,
 		submits:  make(chan struct{}, maxConcurrentSubmits),
 	}
 	if err := q.checkSubmitHost(); err != nil {

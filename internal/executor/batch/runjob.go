@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/confine"
 	"github.com/sluice/sluice/internal/executor/local"
 )
 
@@ -79,7 +80,7 @@ func (s *jobSpec) execute(ctx context.Context) (outcome executor.Outcome, err er
 		return outcome, err
 	}
 	adoptEnvironment(s.Env)
-	e, err := local.New(s.Spec, executor.Site{ID: folder}, local.Options{})
+	e, err := local.New(s.Spec, executor.Site{ID: folder}, s.localOptions())
 	if err != nil {
 		return outcome, withHostname(err)
 	}
@@ -95,6 +96,13 @@ func (s *jobSpec) execute(ctx context.Context) (outcome executor.Outcome, err er
 		Scratch: func() (string, error) { return s.Scratch, nil },
 	}
 	return runSpooled(ctx, e, a, ""), nil
+}
+
+func (s *jobSpec) localOptions() (options local.Options) {
+	if s.Confinement != nil {
+		options.Confine = func() (confine.Policy, error) { return *s.Confinement, nil }
+	}
+	return options
 }
 
 func withHostname(err error) error {

@@ -36,7 +36,7 @@ func (p pilotSpec) run(ctx context.Context, spec model.JobSpec, e *local.Executo
 		return fmt.Errorf("%w; pilots need a route to the machine that runs Sluice", err)
 	}
 	w := worker.Worker{
-		Client: c, Job: spec.Name, Scratch: command.NeedsScratch(spec),
+		Client: c, Job: spec.Name, Scratch: command.NeedsScratch(spec) || e.IsConfined(),
 		Idle: p.Idle, Deadline: timeLimit(spec.WallTime),
 		Run: func(ctx context.Context, a executor.Attempt) executor.Outcome {
 			return runSpooled(ctx, e, a, "../"+spoolPrefix(a.Token))

@@ -75,7 +75,7 @@ func (t *taskExecutor) specFor(a executor.Attempt) (jobSpec, command.Invocation,
 		spec.Task.Columns[name] = command.Cell(cell)
 	}
 	run, err := t.template.Expand(a)
-	if err == nil && command.NeedsScratch(t.spec) {
+	if err == nil && (command.NeedsScratch(t.spec) || t.policy != nil) {
 		spec.Scratch, err = a.Scratch()
 	}
 	return spec, run, err

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/internal/command"
 	"github.com/sluice/sluice/internal/outputs"
+	"github.com/sluice/sluice/internal/rootedfs"
 	"github.com/sluice/sluice/model"
 )
 
@@ -22,10 +23,12 @@ type attemptRun struct {
 	output   Output
 
 	// The rest is filled in as it goes.
-	command   command.Invocation
-	log       tail
-	execution *model.Execution
-	fullDisk  *executor.FullDisk
+	confinement *confinement // nil unless the job is confined
+	files       rootedfs.FS  // reaches the outputs
+	command     command.Invocation
+	log         tail
+	execution   *model.Execution
+	fullDisk    *executor.FullDisk
 }
 
 func (r *attemptRun) execute(ctx context.Context) error {
@@ -38,10 +41,15 @@ func (r *attemptRun) execute(ctx context.Context) error {
 	}
 	defer release()
 
+	if err := r.retryShortages(ctx, r.confine); err != nil {
+		return err
+	}
+	defer r.files.Close()
+
 	var draft *outputs.Draft
 	err = r.retryShortages(ctx, func() (err error) {
 		if r.command, err = r.executor.template.Expand(r.attempt); err == nil {
-			draft, err = outputs.Begin(r.command)
+			draft, err = outputs.Begin(r.files, r.command)
 		}
 		return err
 	})
@@ -82,13 +90,16 @@ func (r *attemptRun) runProcess(ctx context.Context, draft *outputs.Draft) error
 	}
 	var p *process
 	err := r.retryShortages(ctx, func() (err error) {
-		p, err = e.launcher.start(r.command.Args, stdout, writers)
+		p, err = e.launcher.start(r.command.Args, stdout, writers, r.confinement)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	err = p.supervise(ctx, e.spec.Timeout, &r.log)
+	if p.confined != nil {
+		err = r.endConfined(p.confined, err)
+	}
 	r.execution = p.execution()
 	r.execution.Host = e.host
 	return cmp.Or(err, e.slurm.confirm(ctx))
@@ -113,7 +124,7 @@ func (r *attemptRun) publish(ctx context.Context, draft *outputs.Draft) error {
 		}
 		var file model.OutputFile
 		err := r.retryShortages(ctx, func() (err error) {
-			file, err = outputs.Describe(path, r.executor.spec.WorkDir)
+			file, err = outputs.Describe(r.files, path, r.executor.spec.WorkDir)
 			return err
 		})
 		if err != nil {
@@ -135,6 +146,10 @@ func (r *attemptRun) isUpload(path string) bool {
 // outputFolders returns the folder of each output, or the nearest above it that exists.
 // It leaves out {out}, which is in the staging area and so is the scheduler's to look after.
 func (r *attemptRun) outputFolders() []string {
+	if r.confinement != nil {
+		// It can write anywhere in this folder, and any below it may be a link.
+		return []string{r.confinement.workDir}
+	}
 	paths := []string{r.command.Stdout, r.command.Stderr}
 	for _, output := range r.command.Outputs {
 		paths = append(paths, output.Path)

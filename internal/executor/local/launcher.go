@@ -76,7 +76,8 @@ var startAdvice = map[error]string{
 
 // start starts a process, which the caller must supervise. There is a pipe for each writer.
 // Standard output is the file, or else the first pipe, and standard error is the last pipe.
-func (l *launcher) start(args []string, stdout *os.File, writers []executor.LineWriter) (*process, error) {
+// The process is confined unless c is nil.
+func (l *launcher) start(args []string, stdout *os.File, writers []executor.LineWriter, c *confinement) (*process, error) {
 	l.starting <- struct{}{}
 	defer func() { <-l.starting }()
 
@@ -90,13 +91,24 @@ func (l *launcher) start(args []string, stdout *os.File, writers []executor.Line
 		}
 		env := append(slices.Clip(l.env), p.mark)
 		p.startedAt = time.Now()
-		p.pid, err = syscall.ForkExec(l.program, args, &syscall.ProcAttr{Dir: l.dir, Env: env, Files: files, Sys: &l.attributes})
+		err = p.fork(args, syscall.ProcAttr{Dir: l.dir, Env: env, Files: files, Sys: &l.attributes}, c)
 	}
 	if err != nil {
 		p.pipes.close()
 		return nil, fmt.Errorf("start %s: %w%s", args[0], err, startAdvice[err])
 	}
 	return p, nil
+}
+
+func (p *process) fork(args []string, attr syscall.ProcAttr, c *confinement) (err error) {
+	if c == nil {
+		p.pid, err = syscall.ForkExec(p.launcher.program, args, &attr)
+		return err
+	}
+	if p.confined, err = c.start(p.launcher.program, args, attr); err == nil {
+		p.pid = p.confined.Pid
+	}
+	return err
 }
 
 func (l *launcher) close() error { return errors.Join(l.guard.stop(), l.stdin.Close()) }

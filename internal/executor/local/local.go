@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/internal/command"
+	"github.com/sluice/sluice/internal/confine"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/sensors"
 )
@@ -20,6 +21,8 @@ type Options struct {
 	Stdout, Stderr io.Writer
 	// Env is the tasks' whole environment. Nil stands for this process's.
 	Env []string
+	// Confine, unless it is nil, gives the policy under which the next task runs. Its error stops the job.
+	Confine func() (confine.Policy, error)
 }
 
 // An Executor runs the attempts of one job, each in a process group of its own.
@@ -33,6 +36,8 @@ type Executor struct {
 	launcher *launcher
 	slurm    *slurmSignalProbe // nil outside a Slurm job
 	crowd    crowdLimit
+	// sandboxes is nil unless the tasks are confined.
+	sandboxes *sandboxCache
 }
 
 // New checks that the job's command can be run. The caller must Close the Executor.
@@ -41,11 +46,14 @@ func New(spec model.JobSpec, site executor.Site, options Options) (*Executor, er
 	if err != nil {
 		return nil, err
 	}
-	program, err := FindProgram(template.Program(), spec.WorkDir)
+	e := &Executor{spec: spec, template: template, site: site, output: NewOutput(options.Stdout, options.Stderr)}
+	if options.Confine != nil {
+		e.sandboxes = &sandboxCache{currentPolicy: options.Confine}
+	}
+	program, err := e.findProgram()
 	if err != nil {
 		return nil, err
 	}
-	e := &Executor{spec: spec, template: template, site: site, output: NewOutput(options.Stdout, options.Stderr)}
 	e.host, _ = os.Hostname() // the record can do without
 	if e.maxSlots, err = slotsThatFit(spec.Cluster); err != nil {
 		return nil, err
@@ -100,7 +108,7 @@ func (e *Executor) RunTo(ctx context.Context, a executor.Attempt, to Output) exe
 	case ctx.Err() != nil:
 		outcome.Result = executor.Returned
 		outcome.Cause = "stopped"
-	case errors.Is(err, ErrOutputLost) && e.site.Fail != nil:
+	case (errors.Is(err, ErrOutputLost) || errors.Is(err, errNotAllowed)) && e.site.Fail != nil:
 		e.site.Fail(err)
 		outcome.Result = executor.Returned
 		outcome.Cause = err.Error()

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/confine"
 	"github.com/sluice/sluice/model"
 )
 
@@ -34,6 +35,7 @@ type process struct {
 	mark      string // an entry of its environment that no other task has
 	pipes     pipes
 	startedAt time.Time
+	confined  *confine.Task // nil unless the job is confined
 
 	// These are set when it is reaped.
 	status syscall.WaitStatus
@@ -188,6 +190,7 @@ func (p *process) stop(finished <-chan struct{}) {
 		table.expand(groups, p.members(table))
 	}
 	_ = syscall.Kill(-p.pid, syscall.SIGTERM)
+	p.confined.Terminate()
 	select {
 	case <-finished:
 	case <-time.After(termGrace):
@@ -201,6 +204,7 @@ func (p *process) members(table *processTable) []processInfo {
 }
 
 func (p *process) kill(groups map[int]bool) {
+	p.confined.Kill()
 	if killGroups(groups, p.members) != nil {
 		// A process that cannot be killed is reported when the executor is closed.
 		_ = syscall.Kill(-p.pid, syscall.SIGKILL)

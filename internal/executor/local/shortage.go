@@ -23,6 +23,8 @@ const (
 	maxIdleShortage = 10 * time.Minute
 	// descriptorsPerTask covers two pipes and a file.
 	descriptorsPerTask = 3
+	// descriptorsToConfine covers a confined task's two folders, and its supervisor or lifeline.
+	descriptorsToConfine = 3
 )
 
 // taskDescriptors bounds the descriptors that running tasks hold, over all jobs,
@@ -31,13 +33,16 @@ var taskDescriptors = sync.OnceValue(func() *semaphore.Weighted {
 	limit := syscall.Rlimit{Cur: math.MaxInt32}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // then a shortage shows only as errors
 	all := int64(min(limit.Cur, math.MaxInt32))
-	return semaphore.NewWeighted(max(descriptorsPerTask, all-max(64, all/4)))
+	return semaphore.NewWeighted(max(descriptorsPerTask+descriptorsToConfine, all-max(64, all/4)))
 })
 
 func (r *attemptRun) reserveDescriptors(ctx context.Context) (release func(), err error) {
 	needed := int64(descriptorsPerTask)
 	if r.executor.spec.Stderr == "" {
 		needed--
+	}
+	if r.executor.sandboxes != nil {
+		needed += descriptorsToConfine
 	}
 	descriptors := taskDescriptors()
 	if !descriptors.TryAcquire(needed) {

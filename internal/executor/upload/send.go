@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -95,7 +96,8 @@ func (x *Executor) send(ctx context.Context, task int64, scratch *os.Root, name 
 	if err != nil {
 		return err
 	}
-	file, err := scratch.Open(path.Join(command.UploadFolder, name))
+	// A process that the task has left may have put a named pipe there, which a plain open would wait on.
+	file, err := scratch.OpenFile(path.Join(command.UploadFolder, name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
