@@ -89,12 +89,24 @@ type Attempt struct {
 	Waiting func(reason string)
 	// Vacate frees the attempt's slot while Run goes on, as for an upload.
 	Vacate func()
+	// Show, unless it is nil, lets people look at the attempt while it runs. It does not block.
+	Show func(View)
 
 	// Stdout and Stderr, unless they are nil, take the attempt's output in place of the executor's own writers.
 	Stdout, Stderr LineWriter
 	// Claim, unless it is nil, is asked about the paths of the attempt's outputs
 	// before they appear. An error fails the attempt.
 	Claim func(paths []string) error
+}
+
+// A View is what can be seen of an attempt while it runs. Any field may be empty.
+type View struct {
+	// Host is the name of the machine that runs it.
+	Host string
+	// Command is as in Outcome.
+	Command string
+	// Log returns a copy of the end of its output so far. It may be called at any time, on any goroutine.
+	Log func() []byte
 }
 
 // A LineWriter takes a task's output in whole lines, and gives up if it is blocked when

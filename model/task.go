@@ -30,7 +30,18 @@ const (
 	TaskPending TaskState = "pending"
 	TaskDone    TaskState = "done"
 	TaskFailed  TaskState = "failed"
+	// TaskRunning is only for searches. It selects the pending tasks that have an attempt under way.
+	TaskRunning TaskState = "running"
 )
+
+// A LiveAttempt is an attempt that is under way.
+type LiveAttempt struct {
+	Started time.Time `json:"started"`
+	// Host is the name of the machine that runs it, if that is known.
+	Host string `json:"host,omitempty"`
+	// Waiting says why it is queued and not running yet, if it is.
+	Waiting string `json:"waiting,omitempty"`
+}
 
 // A TaskRecord is a task and how it ended, if it has.
 type TaskRecord struct {
@@ -38,6 +49,8 @@ type TaskRecord struct {
 	State    TaskState `json:"state"`
 	Cause    string    `json:"cause,omitempty"` // why it failed
 	Finished time.Time `json:"finished,omitzero"`
+	// Attempt is set while the task runs, if an engine was asked and not only its journal.
+	Attempt *LiveAttempt `json:"attempt,omitempty"`
 	// Execution is nil unless the task has ended and its command was started.
 	*Execution
 }
@@ -56,3 +69,17 @@ func (c TaskCounts) Plus(d TaskCounts) TaskCounts {
 
 // Left is the number of tasks that have not ended.
 func (c TaskCounts) Left() int64 { return c.Total - c.Done - c.Failed }
+
+// InState is the number of tasks that the journal has in a state. The empty state counts all.
+func (c TaskCounts) InState(state TaskState) int64 {
+	switch state {
+	case TaskPending:
+		return c.Left()
+	case TaskDone:
+		return c.Done
+	case TaskFailed:
+		return c.Failed
+	default:
+		return c.Total
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/cleanup"
@@ -24,6 +25,7 @@ type attempt struct {
 	ctx       context.Context
 	cancel    context.CancelCauseFunc
 	look      look
+	view      atomic.Pointer[executor.View] // nil until its executor shows it
 
 	// The rest belongs to the loop.
 	vacated     time.Time // when it left its slot
@@ -65,6 +67,7 @@ func (r *jobRun) newAttempt(task model.Task, token string, resumed bool) *attemp
 		Scratch: a.workspace.Scratch,
 		Waiting: func(reason string) { r.site.loop.post(func() { a.setQueued(reason) }) },
 		Vacate:  func() { r.site.loop.post(a.vacate) },
+		Show:    func(view executor.View) { a.view.Store(&view) },
 	}
 	return a
 }

@@ -65,6 +65,7 @@ func (r *jobRun) reportResult(a *attempt, end *attemptEnd) {
 	case end.Result == executor.Failed:
 		r.measure(a, now)
 		r.lastFailure = Failure{Cause: cmp.Or(end.Cause, "it failed"), Command: end.Command, Log: end.Log}
+		r.failures[id.Number] = r.lastFailure
 		r.saveLog(store.TaskLog{Task: id, Failed: true, Command: end.Command, Output: end.Log})
 		r.site.policy.Finished(id, r.lastFailure.Cause, now)
 	default:
@@ -119,11 +120,24 @@ func (r *jobRun) saveLog(log store.TaskLog) {
 func (r *jobRun) commit(d policy.Decision) {
 	lazy := r.lastWasShort && !r.traits.Durable && r.site.policy.ViewJob(r.ID).Ready >= plentyStaged
 	end := store.TaskEnd{TaskID: d.Task.TaskID, Cause: d.Cause, Tries: d.Tries, Execution: r.executions[d.Task.Number]}
+	if d.Cause != "" {
+		end.CauseGroup = r.causeGroup(d.Task, d.Cause)
+	}
 	delete(r.executions, end.Number)
+	delete(r.failures, end.Number)
 	r.site.committer.endTask(d.Task, end, lazy, r.job)
 	if d.Cause != "" && d.Cause != r.lastFailure.Cause { // the task has failed without being run
 		r.lastFailure = Failure{Cause: d.Cause}
 	}
+}
+
+// causeGroup goes by the log of the task's last attempt too, unless the task has failed for something that came after.
+func (r *jobRun) causeGroup(task *model.Task, cause string) string {
+	var log []byte
+	if last := r.failures[task.Number]; last.Cause == cause {
+		log = last.Log
+	}
+	return model.CauseGroup(cause, log, task.Files)
 }
 
 // taskCommitted lets the files of a task go, now that the journal has its end.

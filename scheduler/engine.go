@@ -29,6 +29,7 @@ import (
 	"github.com/sluice/sluice/catalog"
 	"github.com/sluice/sluice/internal/eta"
 	"github.com/sluice/sluice/internal/history"
+	"github.com/sluice/sluice/internal/tasksearch"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler/policy"
 	"github.com/sluice/sluice/scheduler/tune"
@@ -41,6 +42,7 @@ type Engine struct {
 	tuner     *tune.Tuner
 	history   *history.History
 	eta       *eta.Estimator
+	finder    *tasksearch.Finder
 	recovery  *recovery
 	names     *reservations
 	jobOwners *ownerIndex
@@ -146,6 +148,7 @@ func newEngine(ctx context.Context, c Config, dir *directory, knownHosts []model
 		tuner:     tune.New(tune.Options{Method: c.Tuner, History: measurements, Dir: c.Dir}),
 		history:   measurements,
 		eta:       eta.New(),
+		finder:    tasksearch.New(dir.store),
 		recovery:  newRecovery(dir, c.Log),
 		names:     newReservations(),
 		jobOwners: newOwnerIndex(),
@@ -262,6 +265,7 @@ func (e *Engine) shutDown() error {
 	e.pool.Close()
 	e.helpers.Wait()
 	e.tuner.Close()
+	e.finder.Close()
 	historyErr := e.history.Close()
 	e.loop.post(func() { e.closing = true })
 	<-e.loop.stopped

@@ -72,6 +72,7 @@ type jobRun struct {
 	lastFailure  Failure
 	lastWasShort bool                       // its last attempt took less than shortAttempt
 	executions   map[int64]*model.Execution // by task: that of its last attempt, until the task is committed
+	failures     map[int64]Failure          // by task: its last failed attempt, until the task is committed
 	inputChanges map[int64]int              // by task: how often in a row its inputs were found changed
 	diskWait     diskWait
 	hasPreempted bool

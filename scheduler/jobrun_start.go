@@ -47,6 +47,7 @@ func (s *services) newRun(request runRequest, owner *account) (*jobRun, error) {
 		shared:       sharedInputs{datasets: request.shared},
 		attempts:     map[int64]*attempt{},
 		executions:   map[int64]*model.Execution{},
+		failures:     map[int64]Failure{},
 		slowHosts:    map[string]bool{},
 		inputChanges: map[int64]int{},
 		diskWait:     diskWait{retries: map[int64]int{}},

@@ -10,11 +10,19 @@ import (
 
 // Retry queues a job's failed tasks again and, if it has ended, carries on from where it stopped.
 func (e *Engine) Retry(ctx context.Context, name string) error {
+	return e.RetryOnly(ctx, name, model.FailureFilter{})
+}
+
+// RetryOnly is Retry for some of the failed tasks. It refuses a filter that picks none that could run.
+func (e *Engine) RetryOnly(ctx context.Context, name string, only model.FailureFilter) error {
 	release, err := e.names.reserve(ctx, jobName(name))
 	if err != nil {
 		return err
 	}
 	defer release()
+	if err := e.checkFailureFilter(ctx, name, only); err != nil {
+		return err
+	}
 	var j *job
 	var r *jobRun
 	var active bool
@@ -32,7 +40,7 @@ func (e *Engine) Retry(ctx context.Context, name string) error {
 		return err
 	}
 	if active {
-		return e.requeueFailed(ctx, r)
+		return e.requeueFailed(ctx, r, only)
 	}
 	if r != nil {
 		select {
@@ -41,11 +49,11 @@ func (e *Engine) Retry(ctx context.Context, name string) error {
 			return conflictf("job %q is still starting or stopping: retry it once it has", name)
 		}
 	}
-	return e.restart(ctx, j)
+	return e.restart(ctx, j, only)
 }
 
-func (e *Engine) requeueFailed(ctx context.Context, r *jobRun) error {
-	requeued, err := e.store.RetryFailed(ctx, r.ID)
+func (e *Engine) requeueFailed(ctx context.Context, r *jobRun, only model.FailureFilter) error {
+	requeued, err := e.store.RetryFailed(ctx, r.ID, only)
 	e.loop.post(func() {
 		r.Tasks.Failed -= requeued
 		r.loader.requeuing = false
@@ -55,7 +63,7 @@ func (e *Engine) requeueFailed(ctx context.Context, r *jobRun) error {
 }
 
 // restart gives a new run to a job that has ended.
-func (e *Engine) restart(ctx context.Context, j *job) error {
+func (e *Engine) restart(ctx context.Context, j *job, only model.FailureFilter) error {
 	if err := e.checkPlan(ctx, j); err != nil {
 		return err
 	}
@@ -74,7 +82,7 @@ func (e *Engine) restart(ctx context.Context, j *job) error {
 			return err
 		}
 	}
-	if _, err := e.store.RetryFailed(ctx, j.ID); err != nil {
+	if _, err := e.store.RetryFailed(ctx, j.ID, only); err != nil {
 		return err
 	}
 	if _, err := e.store.SaveJob(ctx, store.JobRecord{Job: j.Job, State: model.JobRunning, Started: j.Started}); err != nil {

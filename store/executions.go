@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -68,10 +69,11 @@ func endTask(tx *sql.Tx, end *TaskEnd, now int64) error {
 	}
 	end.Counted = false
 	return tx.QueryRow(`UPDATE tasks SET state = ?3, cause = ?4, tries = ?5, finished = ?6,
-			started = ?7, duration = ?8, host = ?9, exit_status = ?10, peak_memory = ?11, printed = ?12
+			started = ?7, duration = ?8, host = ?9, exit_status = ?10, peak_memory = ?11, printed = ?12, cause_group = ?13
 		WHERE job = ?1 AND number = ?2 AND state = 'pending' RETURNING position > `+planStart,
 		int64(end.Job), end.Number, string(state), end.Cause, int64(end.Tries), now,
 		millis(e.Started), int64(e.Seconds*1e6), e.Host, int64(status), int64(e.PeakMemory), int64(e.Printed),
+		cmp.Or(end.CauseGroup, end.Cause),
 	).Scan(&end.Counted)
 }
 

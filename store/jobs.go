@@ -111,12 +111,25 @@ func (s *Store) EverDone(ctx context.Context, id model.JobID) (int64, error) {
 	return queryOne[int64](ctx, s, `SELECT count(*) FROM tasks WHERE job = ? AND state = 'done'`, id)
 }
 
-// RetryFailed makes pending the tasks of the current plan that failed when they
+// retryable selects, with the parameters of retryArgs, the tasks that RetryFailed makes pending.
+const retryable = `job = ?1 AND state = 'failed' AND finished > 0 AND position > ` + planStart +
+	` AND ?2 IN ('', cause_group) AND ?3 IN (0, number)`
+
+func retryArgs(id model.JobID, only model.FailureFilter) []any {
+	return []any{id, only.Cause, only.Task}
+}
+
+// CanRetry says whether RetryFailed would find any task.
+func (s *Store) CanRetry(ctx context.Context, id model.JobID, only model.FailureFilter) (bool, error) {
+	return queryOne[bool](ctx, s, `SELECT EXISTS (SELECT 1 FROM tasks INDEXED BY tasks_by_cause WHERE `+retryable+`)`, retryArgs(id, only)...)
+}
+
+// RetryFailed makes pending the chosen tasks of the current plan that failed when they
 // were tried, and counts them. Those that could not even be planned stay failed.
-func (s *Store) RetryFailed(ctx context.Context, id model.JobID) (n int64, err error) {
+func (s *Store) RetryFailed(ctx context.Context, id model.JobID, only model.FailureFilter) (n int64, err error) {
 	err = s.write(ctx, func(tx *sql.Tx) error {
-		result, err := tx.Exec(`UPDATE tasks SET state = 'pending', cause = '', finished = 0
-			WHERE job = ?1 AND state = 'failed' AND finished > 0 AND position > `+planStart, id)
+		result, err := tx.Exec(`UPDATE tasks INDEXED BY tasks_by_cause SET state = 'pending', cause = '', cause_group = '', finished = 0
+			WHERE `+retryable, retryArgs(id, only)...)
 		if err != nil {
 			return err
 		}

@@ -39,7 +39,9 @@ func (b *Batch) Empty() bool {
 type TaskEnd struct {
 	model.TaskID
 	Cause string
-	Tries int
+	// CauseGroup is as model.CauseGroup gives it. If it is empty, the cause stands for it.
+	CauseGroup string
+	Tries      int
 	// Execution is that of the task's last attempt, or nil if no command was started.
 	Execution *model.Execution
 	// Counted is set by Commit if the end has changed its job's counts.

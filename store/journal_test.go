@@ -105,7 +105,7 @@ func TestATaskEndsOnceAndRetryBringsBackOnlyFailures(t *testing.T) {
 	wantCounts(t, s, "j", model.TaskCounts{Total: 4, Done: 1, Failed: 1})
 	wantPending(t, s, job, 3, 4)
 
-	if n, err := s.RetryFailed(t.Context(), job); n != 1 || err != nil {
+	if n, err := s.RetryFailed(t.Context(), job, model.FailureFilter{}); n != 1 || err != nil {
 		t.Errorf("%d tasks were queued again (%v)", n, err)
 	}
 	wantCounts(t, s, "j", model.TaskCounts{Total: 4, Done: 1})

@@ -173,9 +173,10 @@ func saveAndCountTasks(tx *sql.Tx, p Plan, tasks []*PlannedTask) (model.TaskCoun
 const (
 	// insertTasks is for new tasks. An upsert would copy each page that it touches to a statement journal.
 	insertTasks = `INSERT OR FAIL INTO tasks
-		(job, number, position, identity, output, epoch, key, inputs, columns, state, cause) VALUES ?...`
+		(job, number, position, identity, output, epoch, key, inputs, columns, state, cause, cause_group) VALUES ?...`
 	upsertTasks = insertTasks + ` ON CONFLICT (job, number) DO UPDATE SET position = excluded.position,
-		output = excluded.output, key = excluded.key, columns = excluded.columns, cause = excluded.cause, `
+		output = excluded.output, key = excluded.key, columns = excluded.columns, cause = excluded.cause,
+		cause_group = excluded.cause_group, `
 	// resetTasks is for tasks whose files have changed.
 	resetTasks = upsertTasks + `inputs = excluded.inputs, was_done = was_done OR state = 'done',
 		state = excluded.state, finished = 0, tries = 0`
@@ -227,9 +228,9 @@ func saveTasks(tx *sql.Tx, job model.JobID, tasks []*PlannedTask) error {
 }
 
 func appendTaskRow(args []any, job model.JobID, t *PlannedTask) []any {
-	state := model.TaskPending
+	state, causeGroup := model.TaskPending, ""
 	if t.Problem != "" {
-		state = model.TaskFailed
+		state, causeGroup = model.TaskFailed, model.CauseGroup(t.Problem, nil, nil)
 	}
 	var output, columns []byte
 	if t.Output != nil {
@@ -239,5 +240,5 @@ func appendTaskRow(args []any, job model.JobID, t *PlannedTask) []any {
 		columns, _ = json.Marshal(t.Columns) // strings always marshal
 	}
 	return append(args, int64(job), t.Number, t.Position, t.Identity[:], output, int64(t.Epoch), t.Key,
-		formatInputs(t.Inputs), string(columns), string(state), t.Problem)
+		formatInputs(t.Inputs), string(columns), string(state), t.Problem, causeGroup)
 }

@@ -244,7 +244,22 @@ Task:
   files: Its files, in the order of {1}, {2} and so on.
   columns: The cells of its row in a list, by the name of their column.
   tries: How many attempts it took when it last ended.
+TaskPage:
+  total: How many tasks there are on all the pages.
+LiveAttempt:
+  started: When the attempt began.
+  host: The machine that runs it, if that is known.
+  waiting: Why it is queued and not running yet, if it is.
+FailureGroup:
+  cause: The tasks' cause and the last line of their logs, with names and most numbers left out.
+  tasks: How many tasks failed in this way.
+  first: The lowest of their numbers.
+  retryable: False if they were all rejected while they were planned, so that no retry would run them.
+FailureFilter:
+  cause: The cause of the group to retry.
+  task: The number of the task to retry.
 TaskRecord:
+  attempt: The attempt that is under way, while the task runs. Its state is then pending.
   state: A task that is being fetched or run is still pending.
   cause: Why it failed.
   finished: When it ended, if it has.

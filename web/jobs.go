@@ -90,25 +90,32 @@ func (s *server) getJob(_ context.Context, key auth.Key, in *NameParam) (*reply[
 
 func (s *server) registerAction(action api.Action, act func(ctx context.Context, job string) error, summary string) {
 	handle := func(ctx context.Context, key auth.Key, in *NameParam) (*reply[api.Job], error) {
-		job, err := s.visibleJob(key, in.Name)
-		if err != nil {
-			return nil, err
-		}
-		if action == api.Resume || action == api.Retry {
-			// By now the rules may have changed, or a dataset may have been replaced.
-			if err := s.checkDatasetsUsable(job.Owner, job.Datasets); err != nil {
-				return nil, err
-			}
-		}
-		if err := act(ctx, in.Name); err != nil {
-			return nil, err
-		}
-		return replyWith(s.describeJob(key, in.Name))
+		return s.actOnJob(ctx, key, in.Name, action, act)
 	}
 	register(s, handle, operation{
 		id: string(action) + "Job", route: "POST /jobs/{name}/" + string(action), roles: authors,
 		summary: summary,
 	})
+}
+
+// actOnJob carries out an action, if the key and the rules allow it, and shows the job afterwards.
+func (s *server) actOnJob(
+	ctx context.Context, key auth.Key, name string, action api.Action, act func(ctx context.Context, job string) error,
+) (*reply[api.Job], error) {
+	job, err := s.visibleJob(key, name)
+	if err != nil {
+		return nil, err
+	}
+	if action == api.Resume || action == api.Retry {
+		// By now the rules may have changed, or a dataset may have been replaced.
+		if err := s.checkDatasetsUsable(job.Owner, job.Datasets); err != nil {
+			return nil, err
+		}
+	}
+	if err := act(ctx, name); err != nil {
+		return nil, err
+	}
+	return replyWith(s.describeJob(key, name))
 }
 
 func (s *server) removeJob(ctx context.Context, key auth.Key, in *NameParam) (*empty, error) {

@@ -22,6 +22,13 @@ type Page[T any] struct {
 	Next int64 `json:"next,omitempty"`
 }
 
+// A TaskPage is a page of the tasks that a search has found.
+type TaskPage struct {
+	Page[model.TaskRecord]
+	// Total counts the tasks of all the pages.
+	Total int64 `json:"total"`
+}
+
 // A Dataset is a dataset's status, and what was asked for without its secrets.
 type Dataset struct {
 	model.DatasetStatus

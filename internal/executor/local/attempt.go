@@ -96,6 +96,9 @@ func (r *attemptRun) runProcess(ctx context.Context, draft *outputs.Draft) error
 	if err != nil {
 		return err
 	}
+	if r.attempt.Show != nil {
+		r.attempt.Show(executor.View{Host: e.host, Command: r.command.Shown, Log: r.log.bytes})
+	}
 	err = p.supervise(ctx, e.spec.Timeout, &r.log)
 	if p.confined != nil {
 		err = r.endConfined(p.confined, err)

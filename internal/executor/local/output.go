@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/sluice/sluice/executor"
@@ -147,17 +148,26 @@ func (b *lineBuffer) flush(ctx context.Context) error {
 	return b.write(ctx, b.unfinished)
 }
 
-// A tail keeps the end of an attempt's output.
-type tail struct{ kept []byte }
+// A tail keeps the end of an attempt's output. It is safe for concurrent use.
+type tail struct {
+	mu   sync.Mutex
+	kept []byte
+}
 
 func (t *tail) add(data []byte) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if len(t.kept) > 2*executor.MaxLog {
 		t.kept = append(t.kept[:0], lastOfLog(t.kept)...)
 	}
 	t.kept = append(t.kept, lastOfLog(data)...)
 }
 
-// bytes returns at most executor.MaxLog bytes.
-func (t *tail) bytes() []byte { return lastOfLog(t.kept) }
+// bytes returns a copy of at most executor.MaxLog bytes.
+func (t *tail) bytes() []byte {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return bytes.Clone(lastOfLog(t.kept))
+}
 
 func lastOfLog(data []byte) []byte { return data[max(0, len(data)-executor.MaxLog):] }

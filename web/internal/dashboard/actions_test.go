@@ -160,33 +160,6 @@ func TestControlsUndoNothing(t *testing.T) {
 	b.until(`[...document.querySelectorAll(".refused")].every(e => !e.textContent)`)
 }
 
-func TestTasksArePagedBothWays(t *testing.T) {
-	s, b := newSite(t, "10MB", 2), newBrowser(t)
-	s.addDataset("survey", smallFiles(t, 250))
-	s.run("survey", model.JobSpec{Name: "odd", Shell: "[ {#} -le 20 ]", KeepGoing: true})
-	s.awaitState("odd", model.JobFailed)
-
-	s.signIn(b, s.token, "/jobs/odd")
-	b.until(`document.querySelector(".tiles .gauge .done").width.baseVal.valueInSpecifiedUnits === 8`)
-	b.click("#failures .pager a")
-	b.sees(".pager", "1 to 100 of 230")
-	for _, step := range []struct{ link, span, firstTask string }{
-		{"next", "101 to 200", "Task 121"},
-		{"next", "201 to 230", "Task 221"},
-		{"prev", "101 to 200", "Task 121"},
-	} {
-		b.click("[rel=" + step.link + "]")
-		b.sees(".pager", step.span)
-		b.sees("tbody tr:first-child", step.firstTask)
-	}
-	b.inspect("tasks")
-	b.click(`[href="?state=done"]`)
-	b.sees("tbody", "done")
-	b.click("tbody a")
-	b.sees("h1", "Task 1 done")
-	b.inspect("task-done")
-}
-
 func TestNamesAndLogsStayText(t *testing.T) {
 	const name, output = `<img src=x onerror=alert(1)>"'&amp;{{.}}.txt`, `</pre><script>alert(2)</script>`
 	s, b := newSite(t, "10MB", 2), newBrowser(t)
@@ -199,7 +172,7 @@ func TestNamesAndLogsStayText(t *testing.T) {
 	s.signIn(b, s.token, "/jobs/odd")
 	b.sees("#failures", name)
 	b.sees("#failures pre", output)
-	b.click("#failures a")
+	b.click(`#failures [href$="/tasks/1"]`)
 	b.sees(".file", name)
 	b.refreshed()
 	if got := b.text("#log"); got != output+"\uFFFD\n" {

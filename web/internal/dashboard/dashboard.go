@@ -46,6 +46,7 @@ func New(restAPI http.Handler) http.Handler {
 	mux.Handle("GET /jobs/{name}", pageHandler(d, "jobs", "job", job))
 	mux.Handle("GET /jobs/{name}/tasks", pageHandler(d, "jobs", "tasks", tasks))
 	mux.Handle("GET /jobs/{name}/tasks/{number}", pageHandler(d, "jobs", "task", task))
+	mux.Handle("GET /jobs/{name}/outputs", pageHandler(d, "jobs", "outputs", outputs))
 	mux.Handle("GET /jobs/{name}/pipeline", pageHandler(d, "jobs", "pipeline", pipeline))
 	mux.Handle("GET /sensors", pageHandler(d, "sensors", "sensors", sensors))
 	mux.Handle("GET /tuner", pageHandler(d, "tuner", "tuner", tuner))

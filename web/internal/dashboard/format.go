@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"html/template"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -31,7 +30,10 @@ var templateFuncs = template.FuncMap{
 	"duration":    duration,
 	"number":      chart.Number.Format,
 	"percent":     func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
-	"stripColors": stripColors,
+	"stripColors": model.StripTerminalCodes,
+	"runTime":     runTime,
+	"taskBadge":   taskBadge,
+	"taskNode":    taskNode,
 	"progress":    progress,
 	"pathEscape":  url.PathEscape,
 	"sentence":    sentence,
@@ -92,12 +94,7 @@ func capitalize(text string) string {
 	return string(unicode.ToUpper(first)) + text[size:]
 }
 
-var terminalCodes = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]")
-
 func lastLines(n int, log string) string {
 	lines := strings.Split(strings.TrimRight(log, "\n"), "\n")
 	return strings.Join(lines[max(0, len(lines)-n):], "\n")
 }
-
-// stripColors removes the codes that colour a terminal.
-func stripColors(log string) string { return terminalCodes.ReplaceAllString(log, "") }

@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"cmp"
-	"fmt"
 	"net/url"
 	"slices"
 
@@ -26,11 +25,8 @@ func byUrgency(all []model.JobStatus) []model.JobStatus {
 	return all
 }
 
-const (
-	failuresShown = 20
-	// maxDatasetCharts bounds the charts of a job that joins many datasets.
-	maxDatasetCharts = 3
-)
+// maxDatasetCharts bounds the charts of a job that joins many datasets.
+const maxDatasetCharts = 3
 
 type jobPage struct {
 	api.Job
@@ -40,11 +36,8 @@ type jobPage struct {
 	Starved float64        // the share of its slots' time that was spent waiting for data
 	Charts  []chart.Chart
 
-	// Failures has the first failed tasks, and FirstLog is the log of the first of those.
-	Failures      taskList
-	FirstLog      api.Log
-	MoreFailures  bool
-	FailuresError error
+	Failures   failures
+	HasOutputs bool
 }
 
 func job(r *request) jobPage {
@@ -72,20 +65,10 @@ func job(r *request) jobPage {
 		}
 	}
 	if p.Tasks.Failed > 0 {
-		p.loadFailures(r, path)
+		p.Failures = loadFailures(r, path, p.Tasks.Failed)
 	}
+	p.HasOutputs = hasOutputs(r, p.JobStatus)
 	return p
-}
-
-func (p *jobPage) loadFailures(r *request, path string) {
-	page, err := get[api.Page[model.TaskRecord]](r, fmt.Sprintf("%s/tasks?state=failed&limit=%d", path, failuresShown))
-	p.Failures = taskList{Job: p.JobStatus, Tasks: page.Items}
-	p.MoreFailures = page.Next != 0
-	p.FailuresError = err
-	if len(page.Items) > 0 {
-		// The log may have expired, and then none is shown.
-		p.FirstLog, _ = get[api.Log](r, fmt.Sprintf("%s/tasks/%d/log", path, page.Items[0].Number))
-	}
 }
 
 // actions returns those that would change the job.

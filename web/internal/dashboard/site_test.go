@@ -123,12 +123,18 @@ func (s *site) signIn(b *browser, token, path string) {
 	s.t.Helper()
 	b.open("about:blank")
 	b.open(s.url + path + "#token=" + token)
-	c, err := client.New(client.Options{URL: s.url, Token: token})
-	check(s.t, err)
-	defer c.Close()
-	me, err := c.Caller(s.t.Context())
+	me, err := s.as(token).Caller(s.t.Context())
 	check(s.t, err)
 	b.sees(".who", string(me.Role))
+}
+
+// as returns a client with another token.
+func (s *site) as(token string) *client.Client {
+	s.t.Helper()
+	c, err := client.New(client.Options{URL: s.url, Token: token})
+	check(s.t, err)
+	s.t.Cleanup(c.Close)
+	return c
 }
 
 func (s *site) tokenFor(role api.Role, account string) api.Token {

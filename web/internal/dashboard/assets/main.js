@@ -4,6 +4,7 @@ import { send, signIn, signOut } from "./api.js";
 import { pinLimits } from "./limits.js";
 import { onReconnect, refresh, refreshIn } from "./live.js";
 import { submitJob } from "./new-job.js";
+import "./search.js";
 
 // An action may return the page to go to next, as { goTo }.
 const actions = {
@@ -12,6 +13,11 @@ const actions = {
   signOut,
   signIn: (form) => signIn(form.elements.token.value),
   changeJob: (form, button) => send("POST", `${form.getAttribute("data-path")}/${button.value}`),
+  retryFailures(form, { name, value }) {
+    const filter = name === "task" ? { task: Number(value) } : { cause: value };
+    return send("POST", `${form.getAttribute("data-path")}/failures/retry`, filter);
+  },
+  deleteOutputs: (form) => send("DELETE", form.getAttribute("data-path")),
   async remove(form) {
     const path = form.getAttribute("data-path");
     await send("DELETE", path);
