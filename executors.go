@@ -14,6 +14,9 @@ import (
 
 // newExecutor is called whenever a job starts or carries on.
 func (s *Site) newExecutor(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
+	if job.Webhook != "" && !s.options.Server.Daemon {
+		return nil, model.FieldErrorf("webhook", "only a daemon sends a `webhook`: submit the job to one, or leave that out")
+	}
 	if job.RunsCommand() {
 		return s.withResults(ctx, job, at, s.newUploadingExecutor)
 	}

@@ -40,7 +40,8 @@ func (r Request) Resolve() (Request, error) {
 	locate := func(location string) string {
 		isStdin := location == "-"
 		isBareScheme := strings.HasSuffix(location, "://") && location == r.Dataset.Base
-		if isStdin || isBareScheme {
+		_, isSent := model.ParseSentList(location)
+		if isStdin || isBareScheme || isSent {
 			return location
 		}
 		url, failure := catalog.Locate(location, workDir)

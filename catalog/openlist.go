@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 
 	"github.com/sluice/sluice/internal/lists"
 	"github.com/sluice/sluice/model"
@@ -44,6 +45,9 @@ func (f *finder) openInput(ctx context.Context, name string) (model.URL, io.Read
 	if name == "-" {
 		return "", interruptible(ctx, f.stdin), nil
 	}
+	if sent, isSent := model.ParseSentList(name); isSent {
+		return f.openSent(ctx, sent)
+	}
 	at, err := locateExactly(name)
 	if err != nil {
 		return "", nil, err
@@ -61,6 +65,9 @@ func (l *openList) close() {
 func listName(name string) string {
 	if name == "-" {
 		return "standard input"
+	}
+	if sent, isSent := model.ParseSentList(name); isSent {
+		return path.Base(sent.Path)
 	}
 	return display(model.URL(name))
 }

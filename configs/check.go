@@ -74,6 +74,10 @@ func checkAllowance(file *yamlfile.File, path string, a access.Allowance) error 
 		checkPositive(file, path+".slots", int64(a.Slots)),
 		checkPositive(file, path+".max_rate", int64(a.MaxRate)),
 		checkPositive(file, path+".max_lease", int64(a.MaxLease)),
+		checkPositive(file, path+".max_jobs", int64(a.MaxJobs)),
+		checkPositive(file, path+".max_datasets", int64(a.MaxDatasets)),
+		checkPositive(file, path+".max_files", a.MaxFiles),
+		checkPositive(file, path+".max_list_bytes", int64(a.MaxListBytes)),
 		checkPositive(file, path+".max_weight", int64(a.MaxWeight)))
 }
 

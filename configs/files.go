@@ -18,7 +18,7 @@ import (
 
 // loadFiles reads the certificate and the passwords that the configuration at path names.
 func (s *Site) loadFiles(file *yamlfile.File, path string) error {
-	faults := []error{file.Fault("tls.cert_file", s.TLS.load())}
+	faults := []error{file.Fault("tls.cert_file", s.TLS.load()), file.Fault("tls.key_file", checkPrivate(string(s.TLS.KeyFile)))}
 	for i := range s.Credentials {
 		faults = append(faults, file.Fault(credentialPath(i), loadCredential(&s.Credentials[i], path)))
 	}

@@ -44,6 +44,8 @@ authors:
 accounts:
   imaging:
     quota: 200GB
+    # Twice another account's share of slots, space and bandwidth.
+    share: 2
     max_weight: 4
     networks: [10.20.0.0/16]
     paths: [/archive/imaging]

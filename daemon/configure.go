@@ -5,11 +5,12 @@ import (
 	"context"
 	"log/slog"
 	"os"
+	"path/filepath"
 
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/cleanup"
-	"github.com/sluice/sluice/internal/access/dialers"
 	"github.com/sluice/sluice/internal/confine"
+	"github.com/sluice/sluice/internal/vault"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -27,6 +28,9 @@ func (d *daemon) start(ctx context.Context) error {
 		return err
 	}
 	d.defaultBudget = disk.Free / 2
+	if d.vault, err = vault.Open(filepath.Join(dir, vaultFolder)); err != nil {
+		return err
+	}
 
 	capacity := d.applyConfig()
 	options := sluice.Options{
@@ -40,13 +44,15 @@ func (d *daemon) start(ctx context.Context) error {
 		Tuner:      c.Tuner,
 		Env:        c.JobEnvironment(),
 		Log:        d.log,
-		Server:     sluice.ServerOptions{Daemon: true, Dialer: dialers.NewCache(&d.rules).For, Limits: capacity.Limits},
+		Server:     sluice.ServerOptions{Daemon: true, Dialer: d.dialers.For, Observe: d.noteJobEnd, Limits: capacity.Limits},
 	}
 	options.Server.Confine = func(job model.Job) func() (confine.Policy, error) { return d.confiner.forJob(job) }
 	d.endpoint, err = openEndpoint(ctx, options, endpointOptions{
-		address:     c.Listen,
-		certificate: c.TLS.Certificate,
-		rules:       &d.rules,
+		address:            c.Listen,
+		certificate:        c.TLS.Certificate,
+		rules:              &d.rules,
+		vault:              d.vault,
+		credentialsChanged: d.credentialsChanged,
 	})
 	if err != nil {
 		return err
@@ -56,7 +62,11 @@ func (d *daemon) start(ctx context.Context) error {
 		return err
 	}
 	d.confiner.configure(c, d.log)
-	return d.endpoint.site.Engine().Restore(ctx)
+	if err := d.endpoint.site.Engine().Restore(ctx); err != nil {
+		return err
+	}
+	d.pauseForbiddenJobs()
+	return nil
 }
 
 // reload applies what a running daemon can of a new configuration.
@@ -76,6 +86,7 @@ func (d *daemon) reload() {
 	d.confiner.configure(config, d.log)
 	engine := d.endpoint.site.Engine()
 	engine.Reconfigure(d.applyConfig())
+	d.pauseForbiddenJobs()
 	status := engine.Status()
 	d.log.Info("reloaded", "budget", status.Budget.String(), "slots", status.Slots)
 }
@@ -83,6 +94,7 @@ func (d *daemon) reload() {
 // applyConfig applies the rules and the level of the log, and returns the settings that the engine must apply.
 func (d *daemon) applyConfig() scheduler.Capacity {
 	c := d.config
+	c.Stored = d.vault.Credentials
 	d.rules.Set(c.Rules)
 	d.logLevel.Set(slog.Level(c.Log.Level))
 	if c.Missing != nil {

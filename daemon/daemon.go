@@ -19,6 +19,8 @@ import (
 
 	"github.com/sluice/sluice/configs"
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/access/dialers"
+	"github.com/sluice/sluice/internal/vault"
 	"github.com/sluice/sluice/model"
 )
 
@@ -46,6 +48,9 @@ type daemon struct {
 	defaultBudget model.Bytes
 	endpoint      *Endpoint
 	confiner      *confiner
+	dialers       *dialers.Cache
+	vault         *vault.Vault
+	jobEnded      chan struct{}
 }
 
 // Run serves a site until a signal stops it, ctx ends, or the site fails. Only the last is an error.
@@ -54,7 +59,8 @@ func Run(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	d := &daemon{options: options, config: config}
+	d := &daemon{options: options, config: config, jobEnded: make(chan struct{}, 1)}
+	d.dialers = dialers.NewCache(&d.rules)
 	d.log = newLogger(options.Log, config.Log.JSON, &d.logLevel)
 	defer func() {
 		if d.endpoint != nil {
@@ -110,6 +116,7 @@ func (d *daemon) serve(ctx context.Context) error {
 
 	retention := newRetainer(e, d.log)
 	keep := d.config.Retention
+	background.Go(func() { d.sendWebhooks(ctx) })
 	background.Go(func() { retention.run(ctx, keep) })
 	background.Go(func() { e.feed.LogChanges(ctx, d.log) })
 

@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/configs"
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/auth"
+	"github.com/sluice/sluice/internal/vault"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/web"
@@ -56,6 +57,9 @@ type endpointOptions struct {
 	certificate *tls.Certificate
 	rules       *access.RuleStore
 	singleRun   bool
+	// These two are as in web.Options.
+	vault              *vault.Vault
+	credentialsChanged func(account string)
 }
 
 // OpenForRun opens a site for one run, and takes an address at which people can watch
@@ -92,6 +96,9 @@ func openEndpoint(ctx context.Context, site sluice.Options, o endpointOptions) (
 		Rules:     o.rules,
 		Log:       site.Log,
 		SingleRun: o.singleRun,
+
+		Vault:              o.vault,
+		CredentialsChanged: o.credentialsChanged,
 	}))
 	return e, nil
 }

@@ -10,7 +10,10 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// A retainer removes the jobs, logs and events that have outlived their retention, and expired tokens.
+// unusedListLifetime is how long a list that was sent waits for a dataset to name it.
+const unusedListLifetime = time.Hour
+
+// A retainer removes the jobs, logs and events that have outlived their retention, unused lists and expired tokens.
 // It has a goroutine of its own, so that removing a large job does not keep signals waiting.
 type retainer struct {
 	endpoint *Endpoint
@@ -69,6 +72,9 @@ func (r *retainer) removeExpired(ctx context.Context, keep configs.Retention) er
 		r.log.Info("a job has outlived its retention", "job", job.Name)
 	}
 	if err := engine.Records().ExpireLogs(ctx, now.Add(-keep.Logs.Std())); err != nil {
+		return err
+	}
+	if err := engine.Records().ExpireLists(ctx, now.Add(-unusedListLifetime)); err != nil {
 		return err
 	}
 	return r.endpoint.keys.Prune(ctx)

@@ -40,4 +40,34 @@ type AccountLimits struct {
 	MaxRate WrittenRate `json:"max_rate,omitempty" yaml:"max_rate"`
 	// MaxLease is the longest that a worker may hold a task, with all renewals.
 	MaxLease Duration `json:"max_lease,omitempty" yaml:"max_lease"`
+	// MaxJobs caps its jobs that have not ended.
+	MaxJobs     int `json:"max_jobs,omitempty" yaml:"max_jobs"`
+	MaxDatasets int `json:"max_datasets,omitempty" yaml:"max_datasets"`
+	// MaxFiles caps the files of all its datasets together.
+	MaxFiles int64 `json:"max_files,omitempty" yaml:"max_files"`
+	// MaxListBytes caps what its datasets' listings, and the lists that it has sent, take of the journal.
+	MaxListBytes Bytes `json:"max_list_bytes,omitempty" yaml:"max_list_bytes"`
+}
+
+// Usage is what an account has used of a site.
+type Usage struct {
+	Account   string `json:"account"`
+	Suspended bool   `json:"suspended"`
+
+	// These totals only rise. They outlast restarts, and the jobs and datasets that they came from.
+	TasksDone   int64   `json:"tasks_done"`
+	TasksFailed int64   `json:"tasks_failed"`
+	Consumed    Bytes   `json:"consumed"`
+	BusySeconds float64 `json:"busy_seconds"`
+	Fetched     Bytes   `json:"fetched"`
+
+	// These say what it has now, in the terms of its Limits.
+	Jobs      int   `json:"jobs"`
+	Running   int   `json:"running"`
+	Held      Bytes `json:"held"`
+	Datasets  int   `json:"datasets"`
+	Files     int64 `json:"files"`
+	ListBytes Bytes `json:"list_bytes"`
+
+	Limits AccountLimits `json:"limits"`
 }

@@ -62,6 +62,9 @@ type JobSpec struct {
 	Timeout   Duration `json:"timeout,omitempty" yaml:"timeout"`
 	KeepGoing bool     `json:"keep_going,omitempty" yaml:"keep_going"`
 	Paused    bool     `json:"paused,omitempty" yaml:"paused"`
+
+	// Webhook is a URL that a daemon tells of the job's end.
+	Webhook string `json:"webhook,omitempty" yaml:"webhook"`
 }
 
 // RunsCommand says whether the job's work is a command or a script.

@@ -46,6 +46,8 @@ func (d DatasetSpec) Redacted() DatasetSpec {
 // Redacted returns a copy of j that is safe to show.
 func (j JobSpec) Redacted() JobSpec {
 	j = j.MapLocations(Redact)
+	// Any part of a webhook's path may be what lets its sender in.
+	j.Webhook = mapIfSet(j.Webhook, func(location string) string { return URL(location).Origin() + "/REDACTED" })
 	if j.Pipeline != nil {
 		// A setting is free text, but it is often a URL.
 		j.Pipeline.Settings = mapValues(j.Pipeline.Settings, Redact)

@@ -28,6 +28,8 @@ type dataset struct {
 	files     int64
 	// listEndedAt is when its last listing ended.
 	listEndedAt time.Time
+	// refreshing says that the listing under way may add files that its jobs have yet to plan.
+	refreshing bool
 
 	// fetchedEarlier is what earlier processes fetched for it. Of what its
 	// client has received since, savedReceived has been sent to the journal.
@@ -153,6 +155,12 @@ func (s *services) listingEnded(d *dataset, err error, stopped bool) {
 	d.listed = err == nil
 	d.listError = err
 	d.listEndedAt = time.Now()
+	if d.refreshing && err == nil {
+		d.refreshing = false
+		for _, u := range d.users {
+			u.run.loader.replan()
+		}
+	}
 	if !stopped && !d.shared {
 		s.announce(Event{Kind: DatasetListed, Owner: d.Owner, Name: d.Name, Cause: messageOf(err)})
 	}

@@ -12,7 +12,7 @@ import (
 
 // AddDataset registers a dataset and begins to list it. Created is false if the very same one exists.
 func (e *Engine) AddDataset(ctx context.Context, spec model.Dataset) (created bool, err error) {
-	release, err := e.names.reserve(ctx, datasetName(spec.Name))
+	release, err := e.names.reserve(ctx, withAccount(spec.Owner, datasetName(spec.Name))...)
 	if err != nil {
 		return false, err
 	}
@@ -20,9 +20,10 @@ func (e *Engine) AddDataset(ctx context.Context, spec model.Dataset) (created bo
 	if old, err := e.Dataset(spec.Name); err == nil {
 		return false, checkSameRequest("dataset", spec.Name, old.Owner == spec.Owner, old.DatasetSpec, spec.DatasetSpec)
 	}
-	written := spec.DatasetSpec
-	written.Name = withoutOwner(spec.Owner, spec.Name)
-	if err := validate.Dataset(written, e.Budget()); err != nil {
+	if err := e.validateDataset(ctx, spec); err != nil {
+		return false, err
+	}
+	if err := e.loop.call(func() error { return e.checkRoomForDataset(spec.Owner) }); err != nil {
 		return false, err
 	}
 	d, err := e.saveDataset(ctx, spec)
@@ -123,6 +124,11 @@ func (e *Engine) Append(ctx context.Context, name string, files []model.File) er
 	spec, err := e.Dataset(name)
 	if err != nil {
 		return err
+	}
+	if len(spec.Sources)+len(spec.Lists) > 0 { // Only such a dataset can be refreshed.
+		if err := e.store.MarkAppended(ctx, spec.ID); err != nil {
+			return err
+		}
 	}
 	total, err := e.catalog.Append(ctx, spec, files)
 	if err != nil {

@@ -32,7 +32,7 @@ func newDemandPublisher(site *policy.Site, datasets *datasetRegistry) *demandPub
 // total sums up what the running jobs ask of a dataset.
 func (p *demandPublisher) total(d *dataset) (total demand.Total) {
 	for id, u := range d.users {
-		if u.run.phase == running && u.run.State == model.JobRunning {
+		if u.run.phase == running && u.run.State == model.JobRunning && !u.run.isHeld() {
 			total.Add(p.policy.ViewJob(id), &u.meter)
 		}
 	}

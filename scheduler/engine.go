@@ -77,6 +77,7 @@ type services struct {
 	writeMeter *writeMeter
 	clients    *clients
 	broken     chan struct{} // closed once fault is set
+	suspended  sync.Map      // says by account whether it is suspended; only the loop writes to it
 
 	// The rest belongs to the loop.
 	policy      *policy.Site
@@ -107,7 +108,14 @@ func Open(ctx context.Context, c Config) (*Engine, error) {
 	if err != nil {
 		return nil, errors.Join(err, dir.close(dir.lock.WasClosed))
 	}
+	suspended, err := dir.store.SuspendedAccounts(ctx)
+	if err != nil {
+		return nil, errors.Join(err, dir.close(dir.lock.WasClosed))
+	}
 	e := newEngine(ctx, c, dir, knownHosts)
+	for _, account := range suspended {
+		e.suspended.Store(account, true)
+	}
 	e.configure(c.Capacity)
 	go e.runLoop()
 	e.helpers.Go(e.steer)

@@ -34,7 +34,6 @@ func (j *job) setState(site *services, state model.JobState, reason string) {
 type jobRun struct {
 	*job
 	site     *services
-	owner    *account
 	limited  model.Job // the job within its owner's limits
 	datasets []*dataset
 	relist   bool
@@ -101,7 +100,7 @@ func (r *jobRun) setPaused(paused bool) {
 		return
 	}
 	if r.phase.scheduled() {
-		r.site.policy.Pause(r.ID, paused)
+		r.site.policy.Pause(r.ID, paused || r.site.isSuspended(r.Owner))
 	}
 	r.setState(r.site, state, "")
 }

@@ -36,7 +36,6 @@ func (s *services) newRun(request runRequest, owner *account) (*jobRun, error) {
 	r := &jobRun{
 		job:          request.job,
 		site:         s,
-		owner:        owner,
 		limited:      owner.limit(request.job.Job),
 		datasets:     datasets,
 		relist:       request.relist,
@@ -230,7 +229,7 @@ func (r *jobRun) begin(copies []recoveredCopy) {
 	r.site.policy.AddJob(r.policyJob())
 	r.site.policy.Share(r.ID, r.shared.listing.files)
 	r.site.policy.Offer(r.ID, r.offeredSlots)
-	r.site.policy.Pause(r.ID, r.State == model.JobPaused)
+	r.site.policy.Pause(r.ID, r.isHeld())
 	r.reattach(copies)
 
 	switch {

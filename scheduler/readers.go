@@ -21,6 +21,7 @@ type Records interface {
 	Results(job model.JobID) store.Results
 	TaskLog(ctx context.Context, id model.TaskID) (store.TaskLog, error)
 	ExpireLogs(ctx context.Context, before time.Time) error
+	ExpireLists(ctx context.Context, before time.Time) error
 	Datasets(ctx context.Context) ([]model.Dataset, error)
 	Files(ctx context.Context, dataset model.DatasetID, afterPosition int64, limit int) ([]model.File, error)
 	Listing(ctx context.Context, dataset model.DatasetID) (store.Listing, error)
@@ -39,6 +40,17 @@ type Tokens interface {
 
 // Tokens returns the site's tokens.
 func (e *Engine) Tokens() Tokens { return e.store }
+
+// Webhooks is the part of the journal that queues the news of jobs' ends.
+type Webhooks interface {
+	NextWebhooks(ctx context.Context) ([]store.Webhook, error)
+	WebhookDelivered(ctx context.Context, id int64) error
+	WebhookFailed(ctx context.Context, id int64, cause string, due time.Time) error
+	WebhookError(ctx context.Context, job model.Job) (string, error)
+}
+
+// Webhooks returns the site's queue of webhooks.
+func (e *Engine) Webhooks() Webhooks { return e.store }
 
 // Uploads is the part of the journal that says which task has written each remote name.
 type Uploads interface {

@@ -15,7 +15,8 @@ func (e *Engine) Retry(ctx context.Context, name string) error {
 
 // RetryOnly is Retry for some of the failed tasks. It refuses a filter that picks none that could run.
 func (e *Engine) RetryOnly(ctx context.Context, name string, only model.FailureFilter) error {
-	release, err := e.names.reserve(ctx, jobName(name))
+	owner, _ := model.SplitName(name)
+	release, err := e.names.reserve(ctx, withAccount(owner, jobName(name))...)
 	if err != nil {
 		return err
 	}
@@ -31,7 +32,10 @@ func (e *Engine) RetryOnly(ctx context.Context, name string, only model.FailureF
 			return ErrClosed
 		}
 		j, r = found, found.run
-		active = r != nil && r.phase == running
+		if r == nil {
+			return e.checkRoomForJob(j.Owner)
+		}
+		active = r.phase == running
 		if active {
 			r.loader.requeuing = true // or the run could end before its tasks are pending again
 		}
@@ -79,6 +83,9 @@ func (e *Engine) restart(ctx context.Context, j *job, only model.FailureFilter) 
 	if len(resumed) == 0 {
 		// The journal may have attempts that a restart could not re-attach. Their inputs have been swept since.
 		if err := e.store.ForgetAttempts(ctx, j.ID); err != nil {
+			return err
+		}
+		if err := e.replanIfRefreshed(ctx, j.ID); err != nil {
 			return err
 		}
 	}

@@ -132,6 +132,8 @@ func (r *jobRun) addStatus(s *model.JobStatus) {
 		s.Reason = string(policy.NoDisk)
 	case r.verdict != "":
 		s.Reason = "stopping"
+	case r.site.isSuspended(r.Owner):
+		s.Reason = suspendedReason
 	default:
 		s.Reason = cmp.Or(r.queueReason(), r.policyReason(view))
 	}

@@ -29,7 +29,7 @@ type SubmitOptions struct {
 
 // Submit starts a job. Created is false if the very same one exists, and is left as it is.
 func (e *Engine) Submit(ctx context.Context, spec model.Job, o SubmitOptions) (created bool, err error) {
-	names := []reservedName{jobName(spec.Name)}
+	names := withAccount(spec.Owner, jobName(spec.Name))
 	for _, d := range o.Datasets {
 		names = append(names, datasetName(d.Name))
 	}
@@ -71,7 +71,7 @@ func (e *Engine) checkSubmission(spec model.Job, brought []model.Dataset) error 
 			}
 		}
 	}
-	return nil
+	return e.checkRoomForJob(spec.Owner)
 }
 
 func (e *Engine) validate(spec model.Job, brought []model.Dataset) error {

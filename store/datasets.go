@@ -45,3 +45,13 @@ func (s *Store) datasets(ctx context.Context, where string, args ...any) ([]mode
 		return json.Unmarshal(spec, &d.DatasetSpec)
 	}, `SELECT id, owner, spec FROM datasets WHERE NOT removed `+where, args...)
 }
+
+// MarkAppended notes that a dataset has files that its sources and lists would not give again.
+func (s *Store) MarkAppended(ctx context.Context, id model.DatasetID) error {
+	return s.exec(ctx, `UPDATE datasets SET appended = 1 WHERE id = ? AND NOT appended`, id)
+}
+
+// HasAppended says whether MarkAppended has been called for a dataset.
+func (s *Store) HasAppended(ctx context.Context, id model.DatasetID) (bool, error) {
+	return queryOne[bool](ctx, s, `SELECT EXISTS (SELECT 1 FROM datasets WHERE id = ? AND appended)`, id)
+}

@@ -41,6 +41,9 @@ func endTasks(tx *sql.Tx, ends []TaskEnd, now int64) error {
 		if err != nil {
 			return err
 		}
+		if err := countEnds(tx, id, c); err != nil {
+			return err
+		}
 	}
 	return insertAll(tx, `REPLACE INTO task_details VALUES ?...`, detailed, func(args []any, end *TaskEnd) []any {
 		e := end.Execution

@@ -53,6 +53,9 @@ func (s *Store) SaveListing(ctx context.Context, l Listing, files []*FileRecord,
 			l.Dataset, l.Start, l.End, l.Files, string(columns), l.Ended, l.Recent); err != nil {
 			return err
 		}
+		if err := s.chargeListing(tx, l, files, page); err != nil {
+			return err
+		}
 		if _, err := tx.Exec(`DELETE FROM pages WHERE dataset = ? AND position <= ?`, l.Dataset, l.Start); err != nil {
 			return err
 		}

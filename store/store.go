@@ -28,6 +28,7 @@ type Store struct {
 	temporaryDir string
 	// liveSeries is as TrimHistory last counted them.
 	liveSeries atomic.Int64
+	caps       listingCaps
 }
 
 // Options say how to open a journal.

@@ -58,6 +58,8 @@ func (s *server) authenticate(next http.Handler) http.Handler {
 				"send a token, as in `Authorization: Bearer TOKEN`; the first is in sluice.token, in the daemon's directory")
 		case !valid || key.Session == c.isBearer:
 			s.refuse(w, c, http.StatusUnauthorized, "that token is unknown, revoked or expired; ask an admin for another")
+		case s.isSuspended(key):
+			s.refuse(w, c, http.StatusForbidden, "this account is suspended: ask an admin")
 		case crossOrigin.Check(r) != nil:
 			s.refuse(w, c, http.StatusForbidden, "a page of another site may change nothing here")
 		case key.Session && needsProof(r) && !hasProof(r, c.secret):
@@ -72,8 +74,8 @@ func (s *server) authenticate(next http.Handler) http.Handler {
 
 // stillValid says whether the caller's token has outlasted a long request.
 func (s *server) stillValid(ctx context.Context) bool {
-	_, valid := s.keys.Find(callerOf(ctx).secret)
-	return valid
+	key, valid := s.keys.Find(callerOf(ctx).secret)
+	return valid && !s.isSuspended(key)
 }
 
 // refuse answers with 401 or 403.

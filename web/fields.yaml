@@ -6,7 +6,7 @@ DatasetSpec:
   sources: Files, directories and globs, as URLs or as absolute paths on the daemon's machine.
   cover: How long an outage of the network the jobs should survive on stock.
 Listing:
-  lists: URLs or absolute paths of lists of files.
+  lists: URLs or absolute paths of lists of files, or what POST /lists has answered.
   base: The URL that relative paths in a list start from.
   headers: 'HTTP headers, each "Name: value", for the servers of the sources and the base. Their values are never shown.'
   columns: Maps a meaning, such as url or md5, to the name of a list's column.
@@ -33,6 +33,54 @@ Output:
 OutputPage:
   items: The files, folder by folder in the order of their names.
   next: If there are more files, the value to give as after.
+SentList:
+  list: What to call the list in a dataset's lists or checksums.
+RefreshRequest:
+  lists: Lists that take the place of the dataset's own.
+
+Usage:
+  account: The account's name, or _site for the work of admins.
+  suspended: Its tokens are refused, and its jobs are held.
+  tasks_done: How many of its tasks have ever succeeded.
+  tasks_failed: How many times a task of its has ended in failure, after any retries.
+  consumed: The input of all its attempts that have ended.
+  busy_seconds: The slot time of all its attempts that have ended.
+  fetched: All that has been fetched for its own datasets.
+  jobs: Its jobs that have not ended.
+  running: Its tasks that run or are leased now.
+  held: The space that counts against its quota now.
+  datasets: How many datasets it has.
+  files: How many files those have.
+  list_bytes: About what its listings, and the lists that it has sent, take of the journal.
+  limits: What it may use. A limit that is absent does not apply.
+AccountLimits:
+  quota: The most space that its tasks may hold.
+  share: Its weight among the accounts. Without it, that is the weight of its heaviest job.
+  slots: The most of the site's slots that it may use.
+  max_rate: The most bytes a second for its own datasets and jobs.
+  max_lease: The longest that a worker may hold a task, with all renewals.
+  max_jobs: The most jobs that have not ended.
+  max_datasets: The most datasets.
+  max_files: The most files in all its datasets.
+  max_list_bytes: The most that list_bytes may be.
+CredentialRequest:
+  origin: The only server that it goes to, such as https://data.example.org or s3://bucket.
+  user: The name to log in with, or S3's access key.
+  password: The password, or S3's secret key.
+  token: A bearer token.
+  certificate: A client certificate or a grid proxy, in PEM form.
+  key: The certificate's key, if that is apart, or an SSH private key.
+  ca: Authorities to trust for the server, in PEM form.
+  known_hosts: The SSH server's keys, as in a known_hosts file.
+  endpoint: The URL of an S3 bucket's service.
+  region: An S3 bucket's region.
+  requester_pays: Consent to being charged for an S3 bucket's requests and data.
+Credential:
+  origin: The only server that it goes to.
+  has: The keys that were given. Their values are never shown.
+  stored: When it was last stored.
+WebhookSecret:
+  secret: The key that signs the account's webhooks, as whsec_ and then base64. It is never shown again.
 
 JobSpec:
   name: Up to 100 letters, digits, dots, dashes and underscores.
@@ -60,6 +108,7 @@ JobSpec:
   timeout: How long one attempt at a task may take.
   keep_going: Carries on however many tasks fail.
   paused: Holds the job until it is resumed.
+  webhook: An HTTP or HTTPS URL that is sent a signed POST when the job ends. Replies show only its server.
 JobRequest:
   template: The name of one of the site's templates, which gives the job its work.
 Grouping:
@@ -194,6 +243,7 @@ RecallStatus:
   recall_time: The mean time that recent recalls took, or zero until one has ended.
 Job:
   template: The site's template that gave the job its work, if one did.
+  webhook_error: Why the webhook of its end has not been delivered, if an attempt has failed.
   spec: What was asked for, without its secrets.
   time_left: How much longer it will run, once that can be estimated.
 TaskCounts:

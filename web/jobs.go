@@ -68,6 +68,11 @@ func (s *server) describeJob(key auth.Key, name string) (api.Job, error) {
 	status = s.withShownNames(key, status)
 	job.Name, job.Datasets = model.ShortName(name), status.Datasets
 	shown := api.Job{JobStatus: status, Spec: new(job.Redacted()), Template: job.Template}
+	if job.Webhook != "" && status.State.Ended() {
+		if shown.WebhookError, err = s.engine.Webhooks().WebhookError(context.Background(), job); err != nil {
+			return api.Job{}, err
+		}
+	}
 	if status.State == model.JobRunning {
 		if left, known := s.engine.TimeLeft(job.ID); known {
 			shown.TimeLeft = &left

@@ -24,6 +24,7 @@ func (s *server) metrics() http.Handler {
 	registry.MustRegister(
 		s.requestDuration,
 		statusCollector(s.engine.Status),
+		usageCollector(s.usage),
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)

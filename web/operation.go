@@ -23,6 +23,7 @@ var (
 	readers  = roleSet{api.Viewer, api.Author, api.Admin}
 	workers  = roleSet{api.Author, api.Admin, api.Worker}
 	authors  = roleSet{api.Author, api.Admin}
+	admins   = roleSet{api.Admin}
 )
 
 func (roles roleSet) String() string {

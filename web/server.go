@@ -15,12 +15,13 @@ import (
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/auth"
+	"github.com/sluice/sluice/internal/vault"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/web/api"
 	"github.com/sluice/sluice/web/internal/dashboard"
 )
 
-// Options say what to serve. All but SingleRun are required.
+// Options say what to serve. A single run needs neither Vault nor CredentialsChanged.
 type Options struct {
 	Engine *scheduler.Engine
 	// Feed must be observing Engine.
@@ -30,6 +31,9 @@ type Options struct {
 	Log   *slog.Logger
 	// SingleRun refuses new datasets and jobs, because the engine ends with the job that it has.
 	SingleRun bool
+	Vault     *vault.Vault
+	// CredentialsChanged is called after an account has stored or deleted one, and before it is answered.
+	CredentialsChanged func(account string)
 }
 
 // A server holds what the handlers share.
@@ -40,6 +44,9 @@ type server struct {
 	rules     *access.RuleStore
 	log       *slog.Logger
 	singleRun bool
+
+	vault              *vault.Vault
+	credentialsChanged func(account string)
 
 	api             huma.API
 	requestDuration *prometheus.HistogramVec
@@ -54,14 +61,16 @@ type server struct {
 // NewHandler returns the handler of every path.
 func NewHandler(o Options) http.Handler {
 	s := &server{
-		engine:          o.Engine,
-		feed:            o.Feed,
-		keys:            o.Keys,
-		rules:           o.Rules,
-		log:             o.Log,
-		singleRun:       o.SingleRun,
-		requestDuration: newRequestHistogram(),
-		refusalLogLimit: rate.NewLimiter(refusalsLoggedPerSecond, refusalsLoggedInBurst),
+		engine:             o.Engine,
+		feed:               o.Feed,
+		keys:               o.Keys,
+		rules:              o.Rules,
+		log:                o.Log,
+		singleRun:          o.SingleRun,
+		vault:              o.Vault,
+		credentialsChanged: o.CredentialsChanged,
+		requestDuration:    newRequestHistogram(),
+		refusalLogLimit:    rate.NewLimiter(refusalsLoggedPerSecond, refusalsLoggedInBurst),
 	}
 	rest := http.StripPrefix(api.Prefix, s.restAPI())
 	root := http.NewServeMux()
@@ -82,12 +91,15 @@ func (s *server) restAPI() http.Handler {
 	s.registerSite()
 	s.registerDatasets()
 	s.registerFiles()
+	s.registerLists()
 	s.registerJobs()
 	s.registerTasks()
 	s.registerOutputs()
 	s.registerLeases()
 	s.registerEvents()
 	s.registerTuning()
+	s.registerAccounts()
+	s.registerSecrets()
 	s.registerTokens()
 	s.registerSessions()
 	completeDocument(s.api.OpenAPI())

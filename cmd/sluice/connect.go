@@ -22,6 +22,8 @@ var errNoDaemon = errors.New("no daemon")
 // token itself, because other users can read a process's arguments.
 type connection struct {
 	server, tokenFile, caFile, dir string
+	// isSiteOwner is set on connecting, if the token came from the site's directory. The daemon then shares our files.
+	isSiteOwner bool
 }
 
 func (c *connection) addFlags(cmd *cobra.Command) {
@@ -62,6 +64,7 @@ func (c *connection) options() (client.Options, error) {
 		// A directory's token goes only to the daemon that holds that directory.
 		if !hasOwnToken {
 			tokenPath = local.TokenFile
+			c.isSiteOwner = true
 		}
 	case hasOwnToken && c.dir == "" && os.Getenv("SLUICE_DIR") == "":
 		o.URL = "http://" + string(configs.Defaults().Listen)

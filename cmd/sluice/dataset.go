@@ -15,7 +15,7 @@ import (
 
 func newDatasetCommand() *cobra.Command {
 	return commandGroup("dataset", "Inspect and change a daemon's datasets",
-		newDatasetShow(), newDatasetLimits(), newDatasetAppend(), newDatasetRemove())
+		newDatasetShow(), newDatasetLimits(), newDatasetAppend(), newDatasetRefresh(), newDatasetRemove())
 }
 
 func newDatasetShow() *cobra.Command {
@@ -58,6 +58,22 @@ func newDatasetAppend() *cobra.Command {
 				break
 			}
 		}
+		return show(c, dataset, err, printDataset)
+	})
+}
+
+func newDatasetRefresh() *cobra.Command {
+	var r request
+	c := newClientCommand("refresh DATASET", "List a dataset again", cobra.ExactArgs(1))
+	c.Flags().StringArrayVar(&r.dataset.Lists, "list", nil, "a `FILE` or URL that takes the place of its lists, or - for standard input")
+	return c.runs(func(daemon *client.Client, args []string) error {
+		if err := r.resolve(); err != nil {
+			return err
+		}
+		if err := c.sendLists(daemon, &r.dataset.Listing); err != nil {
+			return err
+		}
+		dataset, err := daemon.Refresh(c.Context(), args[0], r.dataset.Lists...)
 		return show(c, dataset, err, printDataset)
 	})
 }

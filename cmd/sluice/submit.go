@@ -44,6 +44,7 @@ Sending the same work twice is harmless.`
 	work.BoolVar(&s.job.Lease, "lease", false, "run nothing, and let workers lease the tasks")
 	work.Var(countFlag{&s.job.Weight}, "weight", "the job's share of slots and space (default 1)")
 	work.BoolVar(&s.job.Paused, "paused", false, "hold the job until it is resumed")
+	work.StringVar(&s.job.Webhook, "webhook", "", "a `URL` that is sent a signed POST when the job ends")
 	s.addFlags(work)
 	flags := c.Flags()
 	flags.SortFlags = false
@@ -123,8 +124,6 @@ func (s *submission) fromFlags(cmd *cobra.Command, args []string) (work jobfile.
 	switch {
 	case j.Name == "":
 		return work, model.Invalidf("give the work a --name, or a --file; see %s --help", cmd.CommandPath())
-	case slices.Contains(d.Lists, "-"):
-		return work, model.Invalidf("the daemon cannot read your standard input: give --list a file or a URL, or use `sluice dataset append`")
 	case isDataset && len(s.datasets) > 0:
 		return work, model.Invalidf("there are both sources and --dataset: submit the sources first, and name each with --dataset")
 	case !isJob && (len(s.datasets) > 0 || s.wait):
@@ -161,6 +160,9 @@ func (c *clientCommand) submit(daemon *client.Client, work jobfile.Work, quiet b
 		}
 	}()
 	for _, spec := range work.Datasets {
+		if err := c.sendLists(daemon, &spec.Listing); err != nil {
+			return nil, fmt.Errorf("dataset %s: %w", spec.Name, err)
+		}
 		_, lookupErr := daemon.Dataset(ctx, spec.Name)
 		dataset, err := daemon.AddDataset(ctx, spec)
 		if err != nil {

@@ -14,14 +14,32 @@ type Credential struct {
 	// PasswordFile is read into Password whenever the configuration is loaded.
 	PasswordFile Path   `yaml:"password_file"`
 	Accounts     []Glob `yaml:"accounts"`
+	// Uploads lets those authors write with it too.
+	Uploads bool `yaml:"uploads"`
+}
+
+// CheckOrigin returns a *model.FieldError unless a credential's origin names one server, and nothing more.
+func CheckOrigin(origin string) error {
+	u, err := url.Parse(origin)
+	if err != nil || u.Host == "" || u.User != nil || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" {
+		return model.FieldErrorf("origin",
+			"a credential is bound to one server: give only its scheme and host, as in https://data.example.org")
+	}
+	return nil
+}
+
+// CheckStored refuses a credential that an account would store for a server that it cannot reach.
+func (r *Rules) CheckStored(account, origin string) error {
+	if err := CheckOrigin(origin); err != nil {
+		return err
+	}
+	return r.CheckLocations(account, origin)
 }
 
 // Check returns a *model.FieldError if the credential could never be used. It reads no file.
 func (c Credential) Check() error {
-	u, err := url.Parse(c.Origin)
-	if err != nil || u.Host == "" || u.User != nil || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" {
-		return model.FieldErrorf("origin",
-			"a credential is bound to one server: give only its scheme and host, as in https://data.example.org")
+	if err := CheckOrigin(c.Origin); err != nil {
+		return err
 	}
 	if c.Password != "" && c.PasswordFile != "" {
 		return model.FieldErrorf("password_file", "give either `password` or `password_file`")
@@ -63,8 +81,16 @@ func (c Credential) usableBy(account string) bool {
 	return account == "" || matchAny(c.Accounts, account)
 }
 
-// CredentialsFor returns the site's credentials that an account may use.
-func (r *Rules) CredentialsFor(account string) (usable []remote.Credential) {
+func (r *Rules) storedBy(account string) []remote.Credential {
+	if r.Stored == nil {
+		return nil
+	}
+	return r.Stored(account)
+}
+
+// CredentialsFor returns the credentials that an account may use. Its own come before the site's, and so take their place.
+func (r *Rules) CredentialsFor(account string) []remote.Credential {
+	usable := r.storedBy(account)
 	for _, c := range r.Credentials {
 		if c.usableBy(account) {
 			usable = append(usable, c.Credential)

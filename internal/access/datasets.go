@@ -33,6 +33,11 @@ func (r *Rules) CheckUse(account string, d model.Dataset) error {
 	if !r.Shares(account, d.Owner, d.Name) {
 		return Denyf("dataset %q is not %s's; an admin can share it under `datasets`", d.Name, account)
 	}
+	for _, c := range r.storedBy(d.Owner) {
+		if mayReach(d.DatasetSpec, c.Origin) {
+			return Denyf("dataset %q may be fetched with a credential that its owner has stored, which serves no other account", d.Name)
+		}
+	}
 	for _, c := range r.Credentials {
 		if c.usableBy(d.Owner) && !c.usableBy(account) && mayReach(d.DatasetSpec, c.Origin) {
 			return Denyf("dataset %q may be fetched with %v, which %s may not use; an admin can add %[3]s to its `accounts`",

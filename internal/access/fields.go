@@ -24,6 +24,7 @@ var (
 		"group", "group_by", "group_size", "window", "batch", "shard", "first",
 		"epochs", "first_epoch", "shuffle", "world", "rank", "drop_last", "skip",
 		"slots", "weight", "scratch", "retries", "timeout", "keep_going", "keep_order", "keep_done", "hash_inputs", "paused",
+		"upload_to", "overwrite", "webhook", // checkDeliveries checks these.
 	}
 	// A template sets these itself, so only a job that leases its tasks may.
 	authorLeaseKeys = []string{"lease", "with"}
@@ -54,6 +55,9 @@ func keysBeyond[Spec spec](s Spec, allowed []string) []string {
 // checkSpecLocations is CheckLocations for those of a spec. Its error names the field that has the location.
 func checkSpecLocations[Spec spec](r *Rules, account string, s Spec) error {
 	for _, location := range s.Locations() {
+		if _, isSent := model.ParseSentList(location); isSent {
+			continue // It is read from the journal, among the account's own.
+		}
 		err := r.CheckLocations(account, location)
 		if err == nil {
 			continue

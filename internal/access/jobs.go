@@ -13,6 +13,9 @@ func (r *Rules) AdmitJob(account string, job model.JobSpec, template string) (mo
 	if limit := r.For(account).MaxWeight; account != "" && job.Weight > limit {
 		return job, denyField("weight", "this account's jobs may weigh at most %d; an admin can raise `max_weight`", limit)
 	}
+	if err := r.checkDeliveries(account, job); err != nil {
+		return job, err
+	}
 	if template != "" {
 		return r.applyTemplate(account, job, template)
 	}

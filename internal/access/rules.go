@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/internal/jobtemplate"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/transfer/remote"
 )
 
 // ErrDenied matches every refusal that comes from the rules or from a caller's role.
@@ -31,6 +32,8 @@ type Rules struct {
 	Accounts    map[string]Allowance            `yaml:"accounts"`
 	Credentials []Credential                    `yaml:"credentials"`
 	Templates   map[string]jobtemplate.Template `yaml:"templates"`
+	// Stored returns the credentials that an account has stored for itself. It may be nil.
+	Stored func(account string) []remote.Credential `yaml:"-"`
 	// Outputs holds a folder for each account, and in that a folder for each job that runs a template or an author's command.
 	Outputs Path `yaml:"outputs"`
 }

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 
+	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/api"
 	"github.com/sluice/sluice/web/client"
 )
@@ -18,6 +20,9 @@ type daemonRequest struct {
 	Path   string          `json:"path"`
 	Body   json.RawMessage `json:"body"`
 
+	// File is the absolute path of a list to send.
+	File string `json:"file"`
+
 	Job   string           `json:"job"`
 	Lease api.LeaseRequest `json:"lease"`
 
@@ -29,6 +34,7 @@ type daemonOp string
 
 const (
 	opCall   daemonOp = "call"   // Send Method, Path and Body to the API.
+	opList   daemonOp = "list"   // Send File as a list, and return its name.
 	opWait   daemonOp = "wait"   // Return Job once it has ended.
 	opWork   daemonOp = "work"   // Lend Job's tasks until it has ended, and then return it.
 	opEvents daemonOp = "events" // Send the events of Job, or of all jobs.
@@ -62,6 +68,8 @@ func (r daemonRequest) do(ctx context.Context, daemon *client.Client, c *conn) (
 	switch r.Op {
 	case opCall:
 		return daemon.Call(ctx, r.Method, r.Path, r.Body)
+	case opList:
+		return sendList(ctx, daemon, r.File)
 	case opEvents:
 		return nil, sendEvents(ctx, daemon, r.Job, c)
 	case opGet:
@@ -102,6 +110,19 @@ func (r daemonRequest) follow(ctx context.Context, daemon *client.Client, c *con
 		return api.Job{}, err
 	}
 	return daemon.Job(ctx, r.Job)
+}
+
+func sendList(ctx context.Context, daemon *client.Client, path string) (json.RawMessage, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, model.Mark(model.ErrInvalid, err)
+	}
+	defer file.Close()
+	name, err := daemon.SendList(ctx, path, file)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(name)
 }
 
 func sendEvents(ctx context.Context, daemon *client.Client, job string, c *conn) error {

@@ -83,6 +83,9 @@ func Job(j model.JobSpec, datasets []model.DatasetSpec, budget model.Bytes) erro
 	if err := inputs(j, datasets); err != nil {
 		return err
 	}
+	if err := webhook(j.Webhook); err != nil {
+		return err
+	}
 	if err := j.Check(); err != nil {
 		return inField("on", err)
 	}
@@ -187,6 +190,18 @@ func inputs(j model.JobSpec, datasets []model.DatasetSpec) error {
 		if err := catalog.Check(d.Listing, j.Grouping); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func webhook(location string) error {
+	if location == "" {
+		return nil
+	}
+	const maxLength = 4096
+	u, err := model.URL(location).Parse()
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || len(location) > maxLength {
+		return model.FieldErrorf("webhook", "`webhook` must be an http or https URL of up to %d bytes", maxLength)
 	}
 	return nil
 }

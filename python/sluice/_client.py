@@ -11,7 +11,7 @@ from urllib.parse import quote, urlencode
 
 from ._bridge import Bridge, Record, without_none
 from ._errors import Error
-from ._options import DatasetOptions, Duration, JobOptions, Location, Locations, to_request
+from ._options import CredentialOptions, DatasetOptions, Duration, JobOptions, Location, Locations, to_request
 from ._task import Task, parse_task
 
 if TYPE_CHECKING:
@@ -43,6 +43,16 @@ class Client:
     def add_dataset(self, name: str, sources: Locations = (), **options: Unpack[DatasetOptions]) -> Record:
         """Registers a dataset. Its paths are read by the daemon, so they must be absolute."""
         return self.request("POST", "/datasets", to_request({"name": name, "sources": sources, **options}))
+
+    def send_list(self, path: Location) -> str:
+        """Sends a list or a sample sheet from this machine, and returns what to give as `lists` or `checksums`."""
+        with self._open({"op": "list", "file": os.path.abspath(path)}) as bridge:
+            name: str = bridge.receive()["result"]
+            return name
+
+    def refresh(self, dataset: str, lists: Locations = ()) -> Record:
+        """Begins to list a dataset again. Any `lists` take the place of its own."""
+        return self.request("POST", _path("datasets", dataset, "refresh"), to_request({"lists": lists}))
 
     def append(self, dataset: str, files: Iterable[str | Mapping[str, object]]) -> None:
         """Adds files to a dataset. Each is a URL, or a dict with its `url`, `path`, `size` or `digest`."""
@@ -147,6 +157,31 @@ class Client:
                 else:
                     bridge.send({"result": "succeeded"})
             return _check_done(message["result"])
+
+    def set_credential(self, origin: str, **options: Unpack[CredentialOptions]) -> Record:
+        """Stores the account's login for one server, in place of any other. It is never shown again."""
+        return self.request("PUT", "/credentials", to_request({"origin": origin, **options}))
+
+    def credentials(self) -> Iterator[Record]:
+        return self._pages("/credentials")
+
+    def delete_credential(self, origin: str) -> None:
+        self.request("DELETE", "/credentials?" + urlencode({"origin": origin}))
+
+    def new_webhook_secret(self) -> str:
+        """Replaces the secret that signs the account's webhooks, and returns the new one."""
+        secret: str = self.request("POST", "/webhook-secret")["secret"]
+        return secret
+
+    def usage(self) -> Iterator[Record]:
+        """Yields what each account has used, and its limits. An author sees only their own."""
+        return self._pages("/usage")
+
+    def suspend_account(self, account: str) -> Record:
+        return self.request("POST", _path("accounts", account, "suspend"))
+
+    def resume_account(self, account: str) -> Record:
+        return self.request("POST", _path("accounts", account, "resume"))
 
     def request(self, method: str, path: str, body: Mapping[str, object] | None = None) -> Record:
         """Makes any request of the API, such as `request("GET", "/site")`."""

@@ -93,6 +93,8 @@ class JobOptions(GroupingOptions, total=False):
     stderr: str
     output: str | Sequence[str]
     upload_to: Location
+    overwrite: bool
+    webhook: str
     rank: int
     world: int
     slots: int
@@ -110,6 +112,21 @@ class JobOptions(GroupingOptions, total=False):
     submit_args: str | Sequence[str]
     transfer: bool
     pilots: int
+
+
+class CredentialOptions(TypedDict, total=False):
+    """These are the options of `Client.set_credential`. Each is the value itself, and not the name of a file."""
+
+    user: str
+    password: str
+    token: str
+    certificate: str
+    key: str
+    ca: str
+    known_hosts: str
+    endpoint: str
+    region: str
+    requester_pays: bool
 
 
 _LIST_KEYS = ("sources", "lists", "headers", "include", "exclude", "sidecar", "datasets", "output", "submit_args")

@@ -17,7 +17,8 @@ from sluice._options import DatasetOptions, JobOptions
 def admin(binary: str) -> Iterator[sluice.Client]:
     """Starts a daemon, and returns a client that finds it by its directory."""
     template = '{command: [cat], stdout: "copies/{path}"}'
-    Path("site.yaml").write_text(f"outputs: {os.getcwd()}/outputs\ntemplates:\n  copy: {template}\n")
+    authors = "authors: {networks: [127.0.0.1]}\n"
+    Path("site.yaml").write_text(f"{authors}outputs: {os.getcwd()}/outputs\ntemplates:\n  copy: {template}\n")
     command = [binary, "serve", "--config", "site.yaml", "--dir", "site", "--listen", "127.0.0.1:0"]
     with subprocess.Popen(command) as daemon:
         client = sluice.Client(dir="site")
@@ -126,3 +127,29 @@ def test_every_typed_option_is_in_the_api(admin: sluice.Client) -> None:
     schemas = admin.request("GET", "/openapi.json")["components"]["schemas"]
     for options, schema in [(JobOptions, "JobRequest"), (DatasetOptions, "DatasetSpec")]:
         assert {key.rstrip("_") for key in options.__annotations__} <= schemas[schema]["properties"].keys()
+
+
+def test_an_author_serves_themselves(admin: sluice.Client, archive: Archive) -> None:
+    token = admin.request("POST", "/tokens", {"role": "author", "account": "ann"})["secret"]
+    ann = sluice.Client(token=token, dir="site")
+    archive.fill(2)
+    Path("sheet.csv").write_text(f"sample,url\nliver,{archive.url}00\n")
+    ann.add_dataset("d", lists=ann.send_list("sheet.csv"))
+    await_true("the list is read", lambda: ann.dataset("d")["files"] == 1)
+    Path("sheet.csv").write_text(f"sample,url\nliver,{archive.url}00\nkidney,{archive.url}01\n")
+    ann.refresh("d", ann.send_list("sheet.csv"))
+    await_true("the new list is read", lambda: ann.dataset("d")["files"] == 2)
+    with pytest.raises(ValueError, match="no such file"):
+        ann.send_list("missing.csv")
+
+    ann.set_credential(archive.url, user="ann", password="hush")
+    assert [credential["has"] for credential in ann.credentials()] == [["password", "user"]]
+    ann.delete_credential(archive.url)
+    assert not list(ann.credentials())
+    assert ann.new_webhook_secret().startswith("whsec_")
+
+    assert admin.suspend_account("ann")["suspended"]
+    with pytest.raises(sluice.Error, match="suspended"):
+        ann.dataset("d")
+    admin.resume_account("ann")
+    assert [(usage["account"], usage["files"]) for usage in ann.usage()] == [("ann", 2)]

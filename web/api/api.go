@@ -41,6 +41,16 @@ type LimitsUpdate struct {
 	Upper *model.Bytes `json:"upper,omitempty"`
 }
 
+// A SentList is what a dataset calls a list that has been sent to the daemon.
+type SentList struct {
+	List string `json:"list"`
+}
+
+// A RefreshRequest may give a dataset other lists.
+type RefreshRequest struct {
+	Lists []string `json:"lists,omitempty"`
+}
+
 // MaxNewFiles is the most that one request may append.
 const MaxNewFiles = 10_000
 
@@ -72,6 +82,8 @@ type Job struct {
 	TimeLeft *model.TimeLeft `json:"time_left,omitempty"`
 	// Template names the site's template that gave the job its work, if one did.
 	Template string `json:"template,omitempty"`
+	// WebhookError says why the news of its end has not been delivered, if an attempt has failed.
+	WebhookError string `json:"webhook_error,omitempty"`
 }
 
 // An Action changes the state of a job.

@@ -81,19 +81,22 @@ func (c *Client) URL() string { return strings.TrimSuffix(c.base, api.Prefix) }
 // Close releases idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
-// send makes a request with body, unless it is nil, as JSON. The caller closes the reply.
+// send makes a request with body as JSON, unless it is nil or a reader of raw bytes. The caller closes the reply.
 func (c *Client) send(ctx context.Context, method, path string, body any) (*http.Response, error) {
-	var content bytes.Buffer
-	if body != nil {
-		if err := json.NewEncoder(&content).Encode(body); err != nil {
+	content, isRaw := body.(io.Reader)
+	contentType := "application/octet-stream"
+	if body != nil && !isRaw {
+		encoded, err := json.Marshal(body)
+		if err != nil {
 			return nil, err
 		}
+		content, contentType = bytes.NewReader(encoded), "application/json"
 	}
-	request, err := http.NewRequestWithContext(ctx, method, c.base+path, &content)
+	request, err := http.NewRequestWithContext(ctx, method, c.base+path, content)
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Content-Type", contentType)
 	return c.roundTrip(request)
 }
 

@@ -4,6 +4,8 @@ package dialers
 
 import (
 	"context"
+	"net"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"sync"
@@ -34,14 +36,39 @@ func (c *Cache) For(account string) remote.Dialer {
 	rules := c.rules.Get()
 	dialer := c.byAccount[account]
 	if dialer == nil || dialer.rules != rules {
-		dialer = &accountDialer{protocols: protocols.New(dialOptions(rules, account)), rules: rules, account: account}
+		dialer = &accountDialer{
+			protocols: protocols.New(dialOptions(rules, account, rules.CredentialsFor(account))),
+			uploads:   protocols.New(dialOptions(rules, account, rules.CredentialsForUploads(account))),
+			rules:     rules,
+			account:   account,
+		}
 		c.byAccount[account] = dialer
 	}
 	return dialer
 }
 
-func dialOptions(rules *access.Rules, account string) remote.Options {
-	options := remote.Options{Credentials: rules.CredentialsFor(account)}
+// Forget has an account's next dial read its stored credentials again, and drops its cookies and TLS sessions.
+func (c *Cache) Forget(account string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.byAccount, account)
+}
+
+// Transport returns the way for one HTTP request of an account's, under the current rules. It sends no credentials.
+func (c *Cache) Transport(account string) http.RoundTripper {
+	guarded := remote.NewAccess(dialOptions(c.rules.Get(), account, nil))
+	transport := &http.Transport{
+		DialContext:       func(ctx context.Context, _, address string) (net.Conn, error) { return guarded.Dial(ctx, address) },
+		DisableKeepAlives: true,
+	}
+	if account == "" { // A proxy would hide an author's destination from the guard.
+		transport.Proxy = http.ProxyFromEnvironment
+	}
+	return transport
+}
+
+func dialOptions(rules *access.Rules, account string, credentials []remote.Credential) remote.Options {
+	options := remote.Options{Credentials: credentials}
 	if account != "" {
 		allowance := rules.For(account)
 		options.Guard = (&guard{allowance: allowance}).check
@@ -54,12 +81,17 @@ func dialOptions(rules *access.Rules, account string) remote.Options {
 // An accountDialer makes one account's connections under one version of the rules.
 type accountDialer struct {
 	protocols remote.Dialer
+	uploads   remote.Dialer // has only the credentials that the account may write with
 	rules     *access.Rules
 	account   string
 }
 
 func (d *accountDialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
-	conn, err := d.protocols.Dial(ctx, u)
+	dialer := d.protocols
+	if remote.Writes(ctx) {
+		dialer = d.uploads
+	}
+	conn, err := dialer.Dial(ctx, u)
 	if err == nil && u.Scheme == "file" && d.account != "" {
 		conn = localConn{Conn: conn, allowance: d.rules.For(d.account)}
 	}

@@ -89,7 +89,7 @@ func TestAnAuthorConnectsWithOnlyTheAccountsCredentials(t *testing.T) {
 		{Credential: remote.Credential{Origin: "https://private.test"}, Accounts: []access.Glob{"ann"}},
 	}}
 	for account, want := range map[string]int{"": 1, "ann": 1, "bob": 0} {
-		if got := dialOptions(rules, account); len(got.Credentials) != want || got.NoAmbient != (account != "") {
+		if got := dialOptions(rules, account, rules.CredentialsFor(account)); len(got.Credentials) != want || got.NoAmbient != (account != "") {
 			t.Errorf("%q connects with %+v", account, got)
 		}
 	}

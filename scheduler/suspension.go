@@ -1,0 +1,51 @@
+package scheduler
+
+import (
+	"context"
+
+	"github.com/sluice/sluice/model"
+)
+
+const suspendedReason = "its owner's account is suspended"
+
+// SetSuspended holds all of an account's jobs and stops their running tasks, or else lets them go on.
+// The jobs keep their own states, and the tasks run again at no cost to their retries.
+func (e *Engine) SetSuspended(ctx context.Context, account string, suspended bool) error {
+	release, err := e.names.reserve(ctx, reservedName{"suspension", account})
+	if err != nil {
+		return err
+	}
+	defer release()
+	if err := e.store.SetSuspended(ctx, account, suspended); err != nil {
+		return err
+	}
+	return e.loop.do(func() {
+		e.suspended.Store(account, suspended)
+		for _, r := range e.runs {
+			if r.Owner != account || !r.phase.scheduled() {
+				continue
+			}
+			e.policy.Pause(r.ID, r.isHeld())
+			if suspended {
+				r.returnAttempts()
+			}
+		}
+	})
+}
+
+// IsSuspended says whether an account is suspended. It does not wait for the loop.
+func (e *Engine) IsSuspended(account string) bool { return e.isSuspended(account) }
+
+func (s *services) isSuspended(account string) bool {
+	suspended, _ := s.suspended.Load(account)
+	return suspended == true
+}
+
+// isHeld says whether the job may start no task, because it is paused or its owner is suspended.
+func (r *jobRun) isHeld() bool { return r.State == model.JobPaused || r.site.isSuspended(r.Owner) }
+
+func (r *jobRun) returnAttempts() {
+	for _, a := range r.attempts {
+		a.cancel(nil)
+	}
+}
