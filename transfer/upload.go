@@ -169,6 +169,9 @@ type meteredReader struct {
 	stall   time.Duration
 }
 
+// Unmetered implements remote.Metered.
+func (m meteredReader) Unmetered() io.ReaderAt { return m.content }
+
 func (m meteredReader) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := m.content.ReadAt(p, offset)
 	ended := offset+int64(n) == m.content.Size()

@@ -70,3 +70,19 @@ type ObjectStore interface {
 	// Abandon throws the parts away.
 	Abandon(ctx context.Context, u *url.URL, upload string) error
 }
+
+// Metered is the source of an upload's content, if every byte that is read from it counts as sent.
+type Metered interface {
+	io.ReaderAt
+	// Unmetered reads the same bytes, and counts none.
+	Unmetered() io.ReaderAt
+}
+
+// Unmetered returns an upload's content from its start, for a reading that sends nothing, such as to take its digest.
+func Unmetered(content *io.SectionReader) *io.SectionReader {
+	source, offset, size := content.Outer()
+	if metered, ok := source.(Metered); ok {
+		source = metered.Unmetered()
+	}
+	return io.NewSectionReader(source, offset, size)
+}

@@ -64,7 +64,7 @@ func (c *conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, o
 // contentMD5 returns the digest that is sent with content, and that the server holds it to.
 func contentMD5(content *io.SectionReader) (string, error) {
 	hash := md5.New()
-	_, err := io.Copy(hash, fromStart(content))
+	_, err := io.Copy(hash, remote.Unmetered(content))
 	return base64.StdEncoding.EncodeToString(hash.Sum(nil)), err
 }
 
