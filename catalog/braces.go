@@ -85,10 +85,12 @@ func findBraces(text string) (braceGroup, bool) {
 			}
 			g := braceGroup{before: text[:open], after: text[i+1:]}
 			var isRange bool
-			if g.span, isRange = parseRange(text[open+1 : i]); isRange {
+			g.span, isRange = parseRange(text[open+1 : i])
+			if isRange {
 				return g, true
 			}
-			if g.alternatives = splitAlternatives(text[open+1 : i]); len(g.alternatives) > 1 && !inQuery {
+			g.alternatives = splitAlternatives(text[open+1 : i])
+			if len(g.alternatives) > 1 && !inQuery {
 				return g, true
 			}
 		}

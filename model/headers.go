@@ -14,7 +14,8 @@ func (d DatasetSpec) HeaderLocations() []string {
 func overHTTP(locations []string) (web []string) {
 	for _, location := range locations {
 		scheme, _, _ := strings.Cut(location, "://")
-		if scheme = WireScheme(strings.ToLower(scheme)); scheme == "http" || scheme == "https" {
+		scheme = WireScheme(strings.ToLower(scheme))
+		if scheme == "http" || scheme == "https" {
 			web = append(web, location)
 		}
 	}

@@ -74,7 +74,8 @@ Every tool copies the same files, and each copy is checked. Sluice runs "sluice 
 no flags. "make servers" installs the servers; rclone, s5cmd and curl must be on the PATH.`,
 		ValidArgs: names, Args: cobra.OnlyValidArgs,
 		RunE: func(cmd *cobra.Command, chosen []string) error {
-			if r.out = cmd.OutOrStdout(); len(chosen) == 0 {
+			r.out = cmd.OutOrStdout()
+			if len(chosen) == 0 {
 				chosen = names
 			}
 			for _, protocol := range chosen {

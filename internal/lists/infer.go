@@ -108,7 +108,9 @@ func (t *table) classifyColumns() (candidates map[string][]candidate, subjects m
 
 // pickCandidate returns the column that describes the files of a url column, or noColumn.
 func (t *table) pickCandidate(candidates []candidate, url int, subjects map[int][]string) (int, error) {
-	best, bestDistance, unqualified := noColumn, math.MaxInt, noColumn
+	best := noColumn
+	bestDistance := math.MaxInt
+	unqualified := noColumn
 	for _, c := range candidates {
 		if len(c.qualifier) == 0 {
 			unqualified = c.index

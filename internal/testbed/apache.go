@@ -46,7 +46,9 @@ func ApacheTLS(t testing.TB, ca Identity) Server {
 
 func apache(t testing.TB, scheme, tls string, directives []string) Server {
 	t.Helper()
-	program, root, dir := Program(t, "apache2"), PublicDir(t), PublicDir(t)
+	program := Program(t, "apache2")
+	root := PublicDir(t)
+	dir := PublicDir(t)
 	var modules strings.Builder
 	for name := range strings.FieldsSeq("mpm_event authz_core dir autoindex dav dav_fs " +
 		"auth_basic authn_core authn_file authz_user filter deflate") {

@@ -66,7 +66,9 @@ func nginxCertificate(t testing.TB, ca Identity) []string {
 
 func nginx(t testing.TB, scheme, listen string, directives []string) Server {
 	t.Helper()
-	program, prefix, dir := Program(t, "nginx"), t.TempDir(), PublicDir(t)
+	program := Program(t, "nginx")
+	prefix := t.TempDir()
+	dir := PublicDir(t)
 	address := Serve(t, func(port int) *exec.Cmd {
 		config := fmt.Appendf(nil, nginxConfig, port, listen, dir, strings.Join(directives, "\n"))
 		return exec.Command(program, "-e", "stderr", "-p", prefix, "-c",

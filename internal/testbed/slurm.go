@@ -40,7 +40,9 @@ PartitionName=main Nodes=n1 Default=YES State=UP
 // Slurm starts a Slurm whose one node is called n1, and whose one partition is called main.
 func Slurm(t testing.TB, o ClusterOptions) *Cluster {
 	t.Helper()
-	munged, slurmctld, slurmd := Program(t, "munged"), Program(t, "slurmctld"), Program(t, "slurmd")
+	munged := Program(t, "munged")
+	slurmctld := Program(t, "slurmctld")
+	slurmd := Program(t, "slurmd")
 	dir := PublicDir(t)
 	host, err := os.Hostname()
 	must(t, err)

@@ -32,7 +32,9 @@ type VsftpdOptions struct {
 // Vsftpd serves a new, empty directory.
 func Vsftpd(t testing.TB, o VsftpdOptions) *FTPServer {
 	t.Helper()
-	program, s, scheme := Program(t, "vsftpd"), newFTPServer(t), "ftp"
+	program := Program(t, "vsftpd")
+	s := newFTPServer(t)
+	scheme := "ftp"
 	settings := []string{
 		"listen=YES", "listen_address=127.0.0.1", "background=NO", "run_as_launching_user=YES",
 		"seccomp_sandbox=NO", "isolate=NO", "isolate_network=NO",

@@ -18,7 +18,9 @@ const (
 	threshold    = 0.08          // LT1 and LT2
 
 	// The gains of equation 4: on the queue factor, on its change, and on exceptions.
-	levelGain, changeGain, exceptionGain = 0.08, 2, 0.005
+	levelGain     = 0.08
+	changeGain    = 2
+	exceptionGain = 0.005
 	// forget is the factor by which counts decay at each step. The paper counts from the start,
 	// which makes recovery take longer the longer a pipeline has run.
 	forget = 0.95

@@ -51,7 +51,8 @@ func (p *portRewriter) redirect(port, high, low string) (reply string, err error
 	}
 	// The last port stays open, since the client may not even have heard of it yet.
 	ctx, cancel := context.WithCancel(p.ctx)
-	if p.withdraw = append(p.withdraw, cancel); len(p.withdraw) > 2 {
+	p.withdraw = append(p.withdraw, cancel)
+	if len(p.withdraw) > 2 {
 		p.withdraw[0]()
 		p.withdraw = p.withdraw[1:]
 	}

@@ -79,7 +79,9 @@ func (w *window) room(ctx context.Context) int {
 			break
 		}
 		sleepUntil(ctx, next.due)
-		w.size, w.inFlight, w.unacknowledged = min(w.most, w.size+next.size), w.inFlight-next.size, w.unacknowledged[1:]
+		w.size = min(w.most, w.size+next.size)
+		w.inFlight = w.inFlight - next.size
+		w.unacknowledged = w.unacknowledged[1:]
 	}
 	return w.size - w.inFlight
 }
@@ -151,7 +153,8 @@ func (l *Link) carry(ctx context.Context, fail func(), to *net.TCPConn, from io.
 		sleepUntil(ctx, next.arrives)
 		l.awaitRestored(ctx)
 		if broken == nil && next.size > 0 && ctx.Err() == nil {
-			if _, broken = to.Write(next.buffer[:next.size]); broken != nil {
+			_, broken = to.Write(next.buffer[:next.size])
+			if broken != nil {
 				time.AfterFunc(l.shape.RTT/2+timerSlack, fail) // what the other direction holds still arrives
 			}
 		}
@@ -176,11 +179,13 @@ func (l *Link) launch(ctx context.Context, inFlight chan<- burst, from io.Reader
 		l.awaitRestored(ctx)
 		leaves := b.book(next.size)
 		sleepUntil(ctx, leaves)
-		if next.arrives = leaves.Add(l.shape.RTT / 2); queued && time.Since(connected) < timerSlack {
+		next.arrives = leaves.Add(l.shape.RTT / 2)
+		if queued && time.Since(connected) < timerSlack {
 			next.arrives = leaves
 		}
 		w.sent(next.size, next.arrives.Add(l.shape.RTT/2))
-		if inFlight <- next; next.err != nil {
+		inFlight <- next
+		if next.err != nil {
 			return
 		}
 	}

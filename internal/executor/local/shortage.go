@@ -94,7 +94,8 @@ func (r *attemptRun) retryShortages(ctx context.Context, step func() error) erro
 	}
 	lastBusy := time.Now()
 	for {
-		if err = step(); shortageIn(err) == "" {
+		err = step()
+		if shortageIn(err) == "" {
 			return err
 		}
 		if launcher.running.Load() > 0 {

@@ -41,7 +41,8 @@ func resume(t *trial) {
 	l.Cut()
 	l.Reset()
 	_, err = io.Copy(&got, body)
-	if _ = body.Close(); err == nil {
+	_ = body.Close()
+	if err == nil {
 		t.Fatalf("a body that was cut off at byte %d of %d ended cleanly", got.Len(), large)
 	}
 	l.Restore()

@@ -44,7 +44,9 @@ func upload(t *trial) {
 }
 
 func replace(t *trial) {
-	conn, first, second := t.dial(), t.noise(2000), t.noise(1000)
+	conn := t.dial()
+	first := t.noise(2000)
+	second := t.noise(1000)
 	renamer, renames := conn.(remote.Renamer)
 	if !renames {
 		t.must(t.put(conn, "file", first, false))
@@ -95,7 +97,9 @@ func times(t *trial) {
 
 // parts sends them backwards, each on a connection of its own, and one of them twice.
 func parts(t *trial) {
-	conn, u, content := t.dial(), t.url("new/file"), t.noise(2*remote.SmallestPart+1000)
+	conn := t.dial()
+	u := t.url("new/file")
+	content := t.noise(2*remote.SmallestPart + 1000)
 	splitter, ok := conn.(remote.Splitter)
 	if !ok || !splitter.Splits() {
 		t.Fatalf("%T takes no parts", conn)

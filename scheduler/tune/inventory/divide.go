@@ -50,7 +50,9 @@ func (f *Formula) fill(amount func(dataset int, level float64) float64) []float6
 			}
 		}
 	}
-	under, over, middle := make([]float64, n), make([]float64, n), make([]float64, n)
+	under := make([]float64, n)
+	over := make([]float64, n)
+	middle := make([]float64, n)
 	low, high := -64.0, 64.0
 	measure(under, low)
 	measure(over, high)

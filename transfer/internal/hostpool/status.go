@@ -40,7 +40,9 @@ func (h *host) addTo(s *model.HostStatus, now time.Time) {
 	s.Busy += len(h.leases)
 	s.Allowed = max(s.Allowed, h.controller.Allowed())
 	if trouble := h.trouble(now); trouble.cause > s.Trouble {
-		s.Trouble, s.TroubleKind, s.TroubleSince = trouble.cause, trouble.kind, trouble.since
+		s.Trouble = trouble.cause
+		s.TroubleKind = trouble.kind
+		s.TroubleSince = trouble.since
 	}
 	s.Received += model.Bytes(h.received.Load())
 	s.BusySeconds += h.busySeconds

@@ -18,13 +18,24 @@ import (
 
 // From version 3 of the protocol.
 const (
-	packetInit, packetVersion                 = 1, 2
-	packetClose, packetOpenDir, packetReadDir = 4, 11, 12
-	packetStatus, packetHandle, packetName    = 101, 102, 104
+	packetInit    = 1
+	packetVersion = 2
+	packetClose   = 4
+	packetOpenDir = 11
+	packetReadDir = 12
+	packetStatus  = 101
+	packetHandle  = 102
+	packetName    = 104
 
-	statusEOF, statusMissing, statusDenied = 1, 2, 3
+	statusEOF     = 1
+	statusMissing = 2
+	statusDenied  = 3
 
-	hasSize, hasOwner, hasMode, hasTimes, hasExtensions = 1, 2, 4, 8, 1 << 31
+	hasSize       = 1
+	hasOwner      = 2
+	hasMode       = 4
+	hasTimes      = 8
+	hasExtensions = 1 << 31
 
 	maxPacket = 4 << 20
 )
