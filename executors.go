@@ -5,7 +5,6 @@ import (
 
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/internal/executor/batch"
-	"github.com/sluice/sluice/internal/executor/lease"
 	"github.com/sluice/sluice/internal/executor/local"
 	"github.com/sluice/sluice/internal/executor/upload"
 	"github.com/sluice/sluice/model"
@@ -30,7 +29,8 @@ func (s *Site) newUploadingExecutor(ctx context.Context, job model.Job, at execu
 		return nil, err
 	}
 	inner, err := s.newTaskExecutor(ctx, job, at)
-	if err != nil || job.UploadTo == "" {
+	// Nodes that fetch for themselves also upload.
+	if err != nil || job.UploadTo == "" || inner.Traits().Unstaged {
 		return inner, err
 	}
 	return upload.New(inner, job, at, s.engine.Client(job), s.engine.Uploads()), nil
@@ -44,8 +44,8 @@ func (s *Site) newTaskExecutor(ctx context.Context, job model.Job, at executor.S
 	switch {
 	case makeOwn != nil:
 		return makeOwn(ctx, job, at)
-	case job.Lease:
-		return lease.New(job, at), nil
+	case job.Lease || job.UsesNodes():
+		return s.newNodeExecutor(ctx, job, at)
 	case job.Pipeline != nil:
 		return s.newPipelineExecutor(ctx, job, at, PipelineOptions{})
 	case job.Remote():
@@ -80,14 +80,22 @@ func (o Options) forTasks(job model.Job) local.Options {
 }
 
 func (s *Site) newBatchExecutor(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
+	options, err := s.batchOptions(ctx, job, at)
+	if err != nil {
+		return nil, err
+	}
+	return batch.New(job, at, options)
+}
+
+func (s *Site) batchOptions(ctx context.Context, job model.Job, at executor.Site) (batch.Options, error) {
 	workerAccess := s.options.Server.WorkerAccess
 	if job.Pilots > 0 && workerAccess == nil {
-		return nil, model.FieldErrorf("pilots", "pilots lease their tasks over the API, and this site serves none")
+		return batch.Options{}, model.FieldErrorf("pilots", "pilots lease their tasks over the API, and this site serves none")
 	}
-	return batch.New(job, at, batch.Options{
+	return batch.Options{
 		Options: s.options.forTasks(job),
 		Access:  func() (client.Options, error) { return workerAccess(context.WithoutCancel(ctx), job, at) },
-	})
+	}, nil
 }
 
 // withdrawBatchJobs removes all that a job has left in a batch system.

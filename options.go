@@ -71,6 +71,8 @@ type ServerOptions struct {
 	Confine func(model.Job) func() (confine.Policy, error)
 	// Observe is told of every event. It must neither block nor call the site.
 	Observe func(scheduler.Event)
+	// NodeTimeout is how long a node may be silent before its tasks go to others. The default is 30 seconds.
+	NodeTimeout time.Duration
 	// WorkerAccess says how a job's pilots reach the server. Without it, a job cannot have pilots.
 	WorkerAccess func(context.Context, model.Job, executor.Site) (client.Options, error)
 }

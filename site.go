@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/internal/executor/local"
+	"github.com/sluice/sluice/internal/hostshare"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -30,6 +31,10 @@ type Site struct {
 	// control answers other processes, from the first run until Close.
 	control     *controlFiles
 	controlOnce sync.Once
+
+	// sharer divides the caps on connections and rate among the nodes of all jobs.
+	sharer     *hostshare.Sharer
+	sharerOnce sync.Once
 
 	// inProcess holds the names of the jobs that Each and Files are running.
 	inProcess sync.Map

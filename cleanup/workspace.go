@@ -19,6 +19,7 @@ type Workspace struct {
 	files       []model.File
 	copies      []*Copy
 	usedScratch atomic.Bool
+	kept        int // the files that Keep has moved
 
 	// layout is nil for a task of one file, which is given the copy's own path.
 	layout *layout
@@ -38,7 +39,7 @@ func (a *Area) Workspace(token string, files []model.File, copies []*Copy) *Work
 // Resumed says that an earlier process may have opened the workspace already.
 func (w *Workspace) Open(resumed bool) (paths []string, err error) {
 	w.usedScratch.Store(resumed)
-	if !model.NeedFolder(w.files) {
+	if len(w.files) == 1 && !model.NeedFolder(w.files) {
 		w.enterCopy()
 		return []string{w.copies[0].path}, nil
 	}
@@ -111,11 +112,12 @@ func (w *Workspace) UsedScratch() bool { return w.usedScratch.Load() }
 // keepOutputs is set. Then that moves to the kept folder, at once or, beside a copy itself, when the copy is removed.
 func (w *Workspace) Close(keepOutputs bool) (kept int, err error) {
 	a := w.area
+	kept = w.kept
 	if w.UsedScratch() {
 		err = waitForDescriptors(func() error { return removeAll(a.staging(), scratchPrefix+w.token) })
 	}
 	if w.layout == nil {
-		return 0, errors.Join(err, w.leaveCopy(keepOutputs))
+		return kept, errors.Join(err, w.leaveCopy(keepOutputs))
 	}
 	for _, t := range w.layout.trees {
 		err = errors.Join(err, waitForDescriptors(func() error {

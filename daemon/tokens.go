@@ -7,12 +7,16 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/internal/auth"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/api"
 	"github.com/sluice/sluice/web/client"
 )
+
+// workerTokenFile is in a job's own folder.
+const workerTokenFile = "worker.token"
 
 // linkLifetime bounds the use of a sign-in link if the process is killed before it can revoke it.
 const linkLifetime = model.Duration(7 * 24 * time.Hour)
@@ -64,8 +68,24 @@ func (e *Endpoint) workerAccess(ctx context.Context, job model.Job, site executo
 	}
 	fresh := auth.NewKey(api.TokenRequest{Grant: api.Grant{Role: api.Worker, Account: job.Owner, Job: job.Name}})
 	fresh.JobID = job.ID
-	key, err := e.ensureTokenFile(ctx, filepath.Join(site.Dir, "worker.token"), fresh)
+	key, err := e.ensureTokenFile(ctx, filepath.Join(site.Dir, workerTokenFile), fresh)
 	return client.Options{URL: e.url, Token: key.Secret, CertificatePEM: e.certificatePEM()}, err
+}
+
+// InviteWorkers returns the arguments by which `sluice worker` reaches a job from another machine.
+// The files that they name must be copied there.
+func (e *Endpoint) InviteWorkers(ctx context.Context, name string) (args []string, err error) {
+	job, err := e.site.Engine().Job(name)
+	if err != nil {
+		return nil, err
+	}
+	dir := cleanup.JobFolder(e.site.Dir(), job.ID)
+	access, err := e.workerAccess(ctx, job, executor.Site{Dir: dir})
+	args = []string{name, "--server", access.URL, "--token-file", filepath.Join(dir, workerTokenFile)}
+	if access.CertificatePEM != "" {
+		args = append(args, "--ca-file", e.path(certificateFile))
+	}
+	return args, err
 }
 
 // NewSignInLink returns a link that signs in to the dashboard as an admin, until the endpoint is closed.

@@ -39,6 +39,10 @@ type Traits struct {
 	InOrder bool
 	// MaxSlots, unless it is zero, caps the site's slots that the job may use at once.
 	MaxSlots int
+	// OnNodes says that attempts run, and write their scratch, on other machines' disks.
+	OnNodes bool
+	// Unstaged says that they also fetch their own files, so that the site stages none and Attempt.Inputs is empty.
+	Unstaged bool
 }
 
 // ErrDetach is the cause of a durable attempt's context when Sluice is
@@ -70,6 +74,12 @@ type Site struct {
 	Tasks func(ctx context.Context, afterNumber int64, limit int) ([]model.TaskRecord, error)
 	// Read streams a remote file that is not to be staged, as the job's owner.
 	Read func(context.Context, model.URL) (io.ReadCloser, error)
+	// Resumed is how many attempts of an earlier process Run is about to be called for.
+	Resumed int
+	// Left counts the tasks that have been planned and have not ended. It does not block.
+	Left func() int64
+	// Shared returns the files of the job's With by placeholder, once they have been listed. It does not block.
+	Shared func() (files map[string][]model.File, listed bool)
 }
 
 // An Attempt is one try at a task whose files are staged.
@@ -97,6 +107,13 @@ type Attempt struct {
 	// Claim, unless it is nil, is asked about the paths of the attempt's outputs
 	// before they appear. An error fails the attempt.
 	Claim func(paths []string) error
+	// Keep moves a file, named from the attempt's scratch, into a directory under the site's kept folder.
+	Keep func(name, keptIn string) error
+
+	// WorkDir, unless it is empty, takes the place of the job's as the directory that the command starts in.
+	WorkDir string
+	// PlaceOutput, unless it is nil, says where to write an output, given the path that its template makes.
+	PlaceOutput func(path string) string
 }
 
 // A View is what can be seen of an attempt while it runs. Any field may be empty.

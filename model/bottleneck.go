@@ -25,6 +25,8 @@ func (s SiteStatus) Bottleneck() string {
 		return s.describeOutage("Waiting on %s", running[cutOff].Outages[0])
 	case onStock >= 0:
 		return s.describeOutage("The jobs are running on stock while %s is in trouble", running[onStock].Outages[0])
+	case s.BusySlots == 0 && s.nodeSlots() > 0:
+		return s.nodeBottleneck()
 	case s.BusySlots >= s.Slots:
 		return "The jobs set the pace: every slot is busy."
 	case hungry >= 0:

@@ -22,6 +22,13 @@ type Cluster struct {
 	Transfer bool `json:"transfer,omitempty" yaml:"transfer"`
 	// Pilots is how many workers to submit, in place of one batch job a task.
 	Pilots int `json:"pilots,omitempty" yaml:"pilots"`
+
+	// FetchOn is who fetches the files. If it is empty, a command's workers do so when they have a NodeDir.
+	FetchOn Fetcher `json:"fetch_on,omitempty" yaml:"fetch_on"`
+	// NodeDir is a directory on each worker's own disk. Variables in it are expanded on the node.
+	NodeDir string `json:"node_dir,omitempty" yaml:"node_dir"`
+	// NodeBudget is the most of that disk that each worker may use. Zero means half of what is free.
+	NodeBudget Bytes `json:"node_budget,omitempty" yaml:"node_budget"`
 }
 
 // Remote says whether a batch system runs the tasks.
@@ -49,8 +56,9 @@ func (c Cluster) Check() error {
 	case c.Transfer && c.On != HTCondor:
 		return FieldErrorf("transfer",
 			"`transfer` needs `on: htcondor`: Slurm's nodes read from the directory that they share with this machine")
-	case c.Transfer && c.Pilots > 0:
-		return FieldErrorf("transfer", "pilots read from a shared directory: leave out either `transfer` or `pilots`")
+	case c.Transfer && c.Pilots > 0 && c.NodeDir == "":
+		return FieldErrorf("transfer",
+			"pilots read from a shared directory unless they have a `node_dir`: give one, or leave out either `transfer` or `pilots`")
 	}
-	return nil
+	return c.checkNodes()
 }

@@ -50,14 +50,15 @@ func (r *jobRun) startAttempt(task model.Task, tries int) {
 func (r *jobRun) newAttempt(task model.Task, token string, resumed bool) *attempt {
 	a := &attempt{run: r, began: time.Now()}
 	a.ctx, a.cancel = context.WithCancelCause(r.ctx)
-	copies := make([]*cleanup.Copy, len(task.Files))
-	for i, file := range task.Files {
+	own, shared := r.stagedFiles(task)
+	copies := make([]*cleanup.Copy, len(own))
+	for i, file := range own {
 		copies[i] = a.addInput(file.ID)
 	}
-	for _, file := range r.shared.listing.files {
+	for _, file := range shared {
 		a.addInput(file.ID)
 	}
-	a.workspace = r.site.area.Workspace(token, task.Files, copies)
+	a.workspace = r.site.area.Workspace(token, own, copies)
 	a.Attempt = executor.Attempt{
 		Token:   token,
 		Resumed: resumed,
@@ -65,6 +66,7 @@ func (r *jobRun) newAttempt(task model.Task, token string, resumed bool) *attemp
 		Slot:    r.takeSlot(),
 		With:    r.shared.listing.paths,
 		Scratch: a.workspace.Scratch,
+		Keep:    a.workspace.Keep,
 		Waiting: func(reason string) { r.site.loop.post(func() { a.setQueued(reason) }) },
 		Vacate:  func() { r.site.loop.post(a.vacate) },
 		Show:    func(view executor.View) { a.view.Store(&view) },
@@ -118,7 +120,7 @@ func (a *attempt) setQueued(reason string) {
 	}
 	a.queueReason = reason
 	a.queuedAt = now
-	if reason != "" && a.run.site.withdrawing {
+	if reason != "" && (a.run.site.withdrawing || a.run.startsNoMore()) {
 		a.cancel(nil)
 	}
 }

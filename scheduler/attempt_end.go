@@ -91,6 +91,12 @@ func (r *jobRun) measure(a *attempt, now time.Time) {
 	busy := a.vacated.Sub(a.began)
 	r.Totals.Busy += busy
 	r.lastWasShort = busy < shortAttempt
+	if r.traits.Unstaged {
+		for i := range a.Task.Files {
+			r.Totals.Consumed += max(0, r.executions[a.Task.Number].Input(a.Task, i).Size)
+		}
+		return
+	}
 	for _, d := range r.datasets {
 		sample := demand.Sample{Busy: busy}
 		for _, in := range a.inputs {
@@ -125,6 +131,10 @@ func (r *jobRun) commit(d policy.Decision) {
 	}
 	delete(r.executions, end.Number)
 	delete(r.failures, end.Number)
+	if r.supplier != nil {
+		r.commitSupplied(d)
+		return
+	}
 	r.site.committer.endTask(d.Task, end, lazy, r.job)
 	if d.Cause != "" && d.Cause != r.lastFailure.Cause { // the task has failed without being run
 		r.lastFailure = Failure{Cause: d.Cause}

@@ -80,9 +80,11 @@ func (a *attempt) runInWorkspace() executor.Outcome {
 	if err != nil {
 		return executor.Outcome{Result: executor.Failed, Cause: "its files could not be put in one folder: " + err.Error()}
 	}
-	meter := a.run.site.writeMeter
-	meter.add(a)
-	defer meter.remove(a)
+	if !a.run.traits.OnNodes {
+		meter := a.run.site.writeMeter
+		meter.add(a)
+		defer meter.remove(a)
+	}
 	return a.run.executor.Run(a.ctx, spec)
 }
 

@@ -45,6 +45,7 @@ type jobRun struct {
 	prepareErr   error
 	executor     executor.Executor
 	traits       executor.Traits
+	supplier     Supplier // nil unless the executor is one
 	tasksAtStart model.TaskCounts
 	everDone     int64 // counted only for a run that lists again
 
@@ -56,6 +57,8 @@ type jobRun struct {
 	done      chan struct{} // closed when it has ended
 	// writes says that its tasks have been seen to write in the staging area, so they are watched closely.
 	writes atomic.Bool
+	// left is Tasks.Left, for other goroutines.
+	left atomic.Int64
 
 	// The rest belongs to the loop.
 	phase   phase
@@ -103,6 +106,7 @@ func (r *jobRun) setPaused(paused bool) {
 		r.site.policy.Pause(r.ID, paused || r.site.isSuspended(r.Owner))
 	}
 	r.setState(r.site, state, "")
+	r.withdrawUnstarted()
 }
 
 // stop lets the job start nothing more, and end in the state given. Only the first verdict counts.
@@ -121,6 +125,7 @@ func (r *jobRun) applyVerdict() {
 	}
 	if r.phase.scheduled() {
 		r.site.policy.Stop(r.ID)
+		r.withdrawUnstarted()
 	}
 }
 
@@ -156,6 +161,7 @@ func (r *jobRun) advance() bool {
 	if !r.phase.scheduled() {
 		return false
 	}
+	r.left.Store(r.Tasks.Left())
 	noMoreTasks := r.verdict != "" || r.loader.finished()
 	switch {
 	case noMoreTasks && r.loader.idle() && r.site.policy.Idle(r.ID):

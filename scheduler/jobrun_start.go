@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/executor"
@@ -82,6 +83,10 @@ func (r *jobRun) prepare(ctx context.Context) error {
 	}
 	r.executor = x
 	r.traits = x.Traits()
+	if r.supplier, _ = x.(Supplier); r.supplier != nil {
+		r.shared.supplier = r.supplier
+		return nil
+	}
 	record, err := r.site.store.Job(ctx, r.Name) // only now, since the executor may have rewound it
 	if err != nil {
 		return err
@@ -139,7 +144,10 @@ func (r *jobRun) executorSite() executor.Site {
 		Tasks: func(ctx context.Context, afterNumber int64, limit int) ([]model.TaskRecord, error) {
 			return s.store.Tasks(ctx, r.ID, "", afterNumber, limit)
 		},
-		Read: s.clients.ofJob(r.Job).Read,
+		Read:    s.clients.ofJob(r.Job).Read,
+		Resumed: len(r.resumed),
+		Left:    r.left.Load,
+		Shared:  r.sharedByPlaceholder,
 	}
 }
 
@@ -253,6 +261,10 @@ func (r *jobRun) policyJob() policy.Job {
 	}
 	rules.OnDemand = r.traits.OnDemand
 	rules.Lingers = r.traits.Lingers
+	rules.Unstaged = r.traits.Unstaged
+	if r.traits.OnNodes {
+		rules.Scratch = 0
+	}
 	rules.Ordered = rules.Ordered || r.traits.InOrder
 	rules.HasSucceeded = r.tasksAtStart.Done > 0 || r.everDone > 0
 	for _, d := range r.allDatasets() {
@@ -268,7 +280,7 @@ func (r *jobRun) reattach(copies []recoveredCopy) {
 		stager.adopt(c)
 	}
 	for _, a := range r.resumed {
-		for _, f := range r.shared.allFilesOf(a.task) {
+		for _, f := range slices.Concat(r.stagedFiles(a.task)) {
 			if stager.files[f.ID] == nil { // it has gone from the disk
 				place := r.site.datasets.byID[f.Dataset].place(f)
 				stager.adopt(recoveredCopy{Copy: r.site.area.Copy(place), file: f})

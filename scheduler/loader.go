@@ -178,7 +178,10 @@ func (l *taskLoader) plan() {
 		if !sharedListed {
 			err = l.run.awaitShared(ctx)
 		}
-		if err == nil {
+		switch {
+		case err == nil && l.run.supplier != nil:
+			err = l.run.takeSupplies(ctx)
+		case err == nil:
 			err = l.site.catalog.Plan(ctx, request)
 		}
 		interrupted := ctx.Err() != nil

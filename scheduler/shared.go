@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/catalog"
 	"github.com/sluice/sluice/model"
@@ -17,6 +18,9 @@ type sharedInputs struct {
 	datasets []*dataset
 	listing  sharedListing
 	listed   bool // the listing is this run's own, and not an earlier one from the journal
+	// published has the files of that listing by placeholder, for other goroutines.
+	published atomic.Pointer[map[string][]model.File]
+	supplier  Supplier // nil unless it is a supplier that names the files
 }
 
 type sharedListing struct {
@@ -86,6 +90,7 @@ func (r *jobRun) awaitShared(ctx context.Context) error {
 	site.loop.post(func() {
 		s.listing = listing
 		s.listed = true
+		s.published.Store(&listing.byPlaceholder)
 		site.policy.Share(r.ID, listing.files) // the policy has the job for as long as its planner runs
 	})
 	return nil
@@ -97,14 +102,16 @@ func (s *sharedInputs) read(ctx context.Context, site *services) (listing shared
 	listing.paths = map[string]string{}
 	for _, d := range s.datasets {
 		before := len(listing.files)
-		if listing.files, err = site.catalog.AppendWith(ctx, listing.files, d.ID); err != nil {
+		_, placeholder, _ := splitSharedName(d.Name)
+		if s.supplier != nil {
+			listing.files = append(listing.files, inDataset(s.supplier.SharedFiles(placeholder), d.ID)...)
+		} else if listing.files, err = site.catalog.AppendWith(ctx, listing.files, d.ID); err != nil {
 			return listing, err
 		}
 		files := listing.files[before:]
 		if len(files) == 0 {
 			return listing, fmt.Errorf("%s has not been listed", model.Redact(d.Sources[0]))
 		}
-		_, placeholder, _ := splitSharedName(d.Name)
 		listing.byPlaceholder[placeholder] = slices.Clip(files)
 		place := d.place(files[0])
 		if len(files) == 1 && isSourceItself(d.Sources[0], files[0]) {

@@ -180,6 +180,7 @@ func (s *stager) fetchEnded(f *stagedFile, end fetchEnd) {
 		}
 		s.policy.Spoiled(id)
 	default:
+		f.dataset.tellSuppliers(id, end.err)
 		answered := !errors.Is(end.err, transfer.ErrUnreached)
 		s.policy.FetchFailed(id, end.err.Error(), answered)
 	}

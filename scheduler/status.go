@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler/policy"
 )
@@ -57,8 +58,10 @@ func (e *Engine) siteStatus(outages outageSet) model.SiteStatus {
 		}
 	}
 	for _, j := range e.jobs {
-		status := j.status(outages)
+		nodes := j.nodeReport()
+		status := j.statusWith(outages, nodes)
 		s.Jobs = append(s.Jobs, status)
+		addNodeTotals(&s, status, nodes)
 		s.DiskFull = s.DiskFull || status.DiskFull
 	}
 	if s.DiskFull || e.pressure.full {
@@ -95,12 +98,15 @@ func (e *Engine) datasetStatus(d *dataset, outages outageSet) model.DatasetStatu
 	return s
 }
 
-func (j *job) status(outages outageSet) model.JobStatus {
+func (j *job) status(outages outageSet) model.JobStatus { return j.statusWith(outages, j.nodeReport()) }
+
+func (j *job) statusWith(outages outageSet, nodes executor.NodeReport) model.JobStatus {
 	record := j.JobRecord
 	record.Totals = j.totals()
 	s := record.Status()
 	if j.run != nil {
 		j.run.addStatus(&s)
+		j.run.addNodes(&s, nodes)
 		s.Outages = outages.ofRun(j.run)
 	}
 	return s

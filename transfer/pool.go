@@ -62,6 +62,7 @@ type Pool struct {
 	config Config
 	hosts  *hostpool.Pool
 	pipes  splicePipes
+	rates  rateCaps
 
 	ctx     context.Context // ends when Close begins
 	cancel  context.CancelFunc
@@ -91,9 +92,6 @@ func NewPool(c Config) *Pool {
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	return p
 }
-
-// SetMaxRate caps the rate of all transfers together. Zero lifts the cap.
-func (p *Pool) SetMaxRate(limit model.Rate) { p.hosts.SetMaxRate(limit) }
 
 // SetAccountRate caps the rate of one account's transfers, and sets its share of the cap on all.
 // A limit of zero lifts the cap, and a share of zero is 1.

@@ -20,6 +20,11 @@ const (
 	downloadChunk = 256 << 10
 )
 
+// binaryContent describes the reply of an operation that calls serveFile.
+func binaryContent() map[string]*huma.MediaType {
+	return map[string]*huma.MediaType{binaryType: {Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}}
+}
+
 // serveFile answers with a plain file, or with the range of it that was asked for. It closes the file.
 func serveFile(ctx huma.Context, file *os.File) {
 	defer file.Close()

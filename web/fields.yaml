@@ -138,6 +138,9 @@ Cluster:
   submit_args: More options of sbatch, or lines of an HTCondor submit file.
   transfer: Makes HTCondor copy files to and from nodes that do not see the site's directory.
   pilots: How many workers to submit, in place of one batch job for each task.
+  fetch_on: Who fetches the files, which is site or workers. A command's workers do so by default if they have a node_dir.
+  node_dir: A directory on each worker's own disk. Variables in it are expanded on the node.
+  node_budget: The most of that disk that each worker may use. The default is half of what is free.
 Pipeline:
   app: The path or URL of the application's XML description.
   settings: Values that take the place of those in the description.
@@ -354,6 +357,11 @@ LeaseRequest:
   wait: How long to wait for a task. The default is 30s, and the most is 5m.
   ttl: How long the lease lasts without being renewed, from 100ms to 24h. The default is 1m.
   scratch: Asks for a directory of the task's own. A job that declares scratch always gets one.
+  download: Asks where to download the files from, for a worker that does not see the site's directory.
+Download:
+  file: The number to ask for, at /jobs/{name}/files/{file}.
+  path: The file's path, relative to its source.
+  with: The placeholder that the file belongs to, if every task needs it.
 LeaseReply:
   answer: Whether a task was leased, it is worth asking again, or the job has ended.
   lease: The lease, if a task was leased.
@@ -362,6 +370,7 @@ LeaseReply:
 Lease:
   id: What to name when renewing the lease or reporting on it.
   task: The task to do.
+  downloads: The task's files in order, and then the shared ones, if the request asked for them.
   paths: The absolute path of each of the task's files. They are good only while the lease lasts.
   with: The absolute path for each name in the job's with.
   scratch: The absolute path of the task's own directory.

@@ -60,12 +60,13 @@ func (s *server) brokerOf(key auth.Key, name string) (*lease.Broker, error) {
 			return broker, checkJobVisible(key, broker.Job())
 		}
 	}
-	job, err := s.visibleJob(key, name)
+	job, err := s.jobForWorkers(key, name)
 	if err != nil {
 		return nil, err
 	}
-	if !job.Lease && job.Pilots == 0 {
-		return nil, model.Mark(model.ErrConflict, fmt.Errorf("job %q runs its own tasks: submit one with `lease`", name))
+	if job.FetchOn == model.FetchOnWorkers || job.UsesNodes() && !job.Lease {
+		return nil, model.Mark(model.ErrConflict,
+			fmt.Errorf("job %q gives its tasks only to nodes: start `sluice worker --node-dir DIR`", name))
 	}
 	source, ok := scheduler.ExecutorAs[lease.Source](s.engine, name)
 	// Another job may have taken the name since visibleJob looked.
@@ -82,11 +83,12 @@ func (s *server) brokerOf(key auth.Key, name string) (*lease.Broker, error) {
 type leaseTerms struct {
 	wait, ttl time.Duration
 	scratch   bool
+	download  bool
 }
 
 func termsOf(r *api.LeaseRequest) (leaseTerms, error) {
 	r = cmp.Or(r, &api.LeaseRequest{})
-	terms := leaseTerms{wait: defaultLeaseWait, ttl: cmp.Or(r.TTL.Std(), defaultLeaseTTL), scratch: r.Scratch}
+	terms := leaseTerms{wait: defaultLeaseWait, ttl: cmp.Or(r.TTL.Std(), defaultLeaseTTL), scratch: r.Scratch, download: r.Download}
 	if r.Wait != nil {
 		terms.wait = max(r.Wait.Std(), minLeaseWait)
 	}
@@ -148,7 +150,7 @@ func (s *server) tryLease(
 		return nil, err
 	}
 	terms.scratch = terms.scratch || broker.Job().Scratch > 0
-	granted, err := s.describeLease(ctx, attempt, terms)
+	granted, err := s.describeLease(ctx, broker, attempt, terms)
 	if err != nil {
 		// This fails only if the attempt has gone back to the queue already.
 		_ = broker.Report(attempt.Token, executor.Outcome{Result: executor.Returned})
@@ -160,7 +162,9 @@ func (s *server) tryLease(
 }
 
 // describeLease fails if the worker has gone, or has lost its token, while it waited.
-func (s *server) describeLease(ctx context.Context, a executor.Attempt, terms leaseTerms) (*api.Lease, error) {
+func (s *server) describeLease(
+	ctx context.Context, broker *lease.Broker, a executor.Attempt, terms leaseTerms,
+) (*api.Lease, error) {
 	if !s.stillValid(ctx) {
 		return nil, access.Denyf("the token has been revoked, or has expired")
 	}
@@ -181,6 +185,9 @@ func (s *server) describeLease(ctx context.Context, a executor.Attempt, terms le
 			return nil, err
 		}
 		granted.Scratch = scratch
+	}
+	if terms.download {
+		granted.Downloads = downloadsOf(broker, a)
 	}
 	granted.Escape()
 	return granted, nil

@@ -77,6 +77,14 @@ func (status statusCollector) Collect(to chan<- prometheus.Metric) {
 		m.counter("job_busy_seconds_total", "Slot time of the attempts that have ended.", j.BusySeconds)
 		m.counter("job_starved_seconds_total", "Slot time that stood idle for want of data.", j.StarvedSeconds)
 	}
+	for _, n := range site.Nodes {
+		m.labels = prometheus.Labels{"name": n.Job, "node": n.Name, "id": n.ID}
+		m.gauge("node_slots", "Tasks that a node can run at once.", float64(n.Slots))
+		m.gauge("node_running_tasks", "Tasks that it runs now.", float64(n.Running))
+		m.gauge("node_stock_bytes", "Bytes reserved against its budget.", float64(n.Stock))
+		m.gauge("node_trouble", "1 while it is held up, or if it has left for a fault.", oneIf(n.Trouble != ""))
+		m.counter("node_fetched_bytes_total", "Bytes that it has fetched.", float64(n.Fetched))
+	}
 	for _, h := range site.Hosts {
 		m.labels = prometheus.Labels{"origin": h.Origin, "account": h.Owner}
 		m.gauge("host_streams", "Open connections.", float64(h.Streams))

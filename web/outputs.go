@@ -38,9 +38,7 @@ func (s *server) registerOutputs() {
 		id: "deleteOutput", route: "DELETE /jobs/{name}/outputs/{path}", roles: authors,
 		summary: "Delete one file or folder of a job's outputs",
 	})
-	s.api.OpenAPI().Paths["/jobs/{name}/outputs/{path}"].Get.Responses["200"].Content = map[string]*huma.MediaType{
-		binaryType: {Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}},
-	}
+	s.api.OpenAPI().Paths["/jobs/{name}/outputs/{path}"].Get.Responses["200"].Content = binaryContent()
 }
 
 var outputRoute = regexp.MustCompile(`^(/jobs/[^/]+/outputs/)(.+)$`)

@@ -13,6 +13,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/executor/dispatch"
 	"github.com/sluice/sluice/internal/executor/lease"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
@@ -43,6 +44,7 @@ var errorStatuses = []struct {
 	status int
 }{
 	{scheduler.ErrClosed, http.StatusServiceUnavailable},
+	{dispatch.ErrNotReady, http.StatusServiceUnavailable},
 	{access.ErrDenied, http.StatusForbidden},
 	{lease.ErrLost, http.StatusGone},
 	{model.ErrNotFound, http.StatusNotFound},

@@ -96,6 +96,7 @@ func (s *server) restAPI() http.Handler {
 	s.registerTasks()
 	s.registerOutputs()
 	s.registerLeases()
+	s.registerNodes()
 	s.registerEvents()
 	s.registerTuning()
 	s.registerAccounts()

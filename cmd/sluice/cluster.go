@@ -22,6 +22,9 @@ func addClusterFlags(flags *pflag.FlagSet, c *model.Cluster) {
 	flags.BoolVar(&c.Transfer, "transfer", false, "use HTCondor's file transfer, for nodes that cannot see --dir")
 	flags.IntVar(&c.Pilots, "pilots", 0,
 		"submit `N` workers that each run task after task, in place of one batch job a task")
+	flags.StringVar((*string)(&c.FetchOn), "fetch-on", "",
+		"`WHO` fetches the files: site, or workers (the default with --node-dir)")
+	addNodeFlags(flags, &c.NodeDir, &c.NodeBudget)
 }
 
 func newBatchJobCommand() *cobra.Command {
@@ -33,7 +36,7 @@ func newBatchJobCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, syscall.SIGINT)
 			defer stop()
-			return batch.RunJob(ctx)
+			return batch.RunJob(ctx, runNodePilot)
 		},
 	}
 }

@@ -21,10 +21,10 @@ func (addressFlag) Type() string            { return "ADDR" }
 func (f addressFlag) String() string        { return string(*f.to) }
 func (f addressFlag) Set(text string) error { return f.to.UnmarshalText([]byte(text)) }
 
-// openSite opens the run's site. It gets an endpoint if the user has asked for one, or if pilots need one.
+// openSite opens the run's site. It gets an endpoint if the user has asked for one, or if workers need one.
 func (r *runner) openSite(ctx context.Context) (closeSite func() error, err error) {
 	address := r.address
-	if address == "" && r.job.Pilots > 0 {
+	if address == "" && (r.job.Pilots > 0 || r.job.UsesNodes()) {
 		address = ":0"
 	}
 	if address == "" {

@@ -107,7 +107,7 @@ func (r *runner) run(ctx context.Context) (err error) {
 	r.options.Stderr = r.screen.stderr
 	r.options.Stdin = os.Stdin
 	r.options.Log = slog.New(r.screen.logHandler())
-	if !r.job.Remote() {
+	if !r.job.Remote() && !r.job.UsesNodes() {
 		r.options.Slots = r.job.Slots
 	}
 	closeSite, err := r.openSite(ctx)
@@ -121,6 +121,9 @@ func (r *runner) run(ctx context.Context) (err error) {
 	}
 	if r.endpoint != nil {
 		r.endpoint.Serve()
+	}
+	if err := r.inviteWorkers(ctx); err != nil {
+		return err
 	}
 	typing := slices.Contains(r.dataset.Lists, "-") && isTerminal(os.Stdin)
 	r.introduce(typing)
@@ -181,7 +184,7 @@ func (r *runner) await(ctx context.Context, signals <-chan os.Signal) error {
 			case s == syscall.SIGINT && drained == nil:
 				drained = r.site.Drain()
 				r.screen.warn("letting the running tasks finish; press Ctrl-C again to stop them")
-			case s == syscall.SIGINT && r.job.Remote():
+			case s == syscall.SIGINT && (r.job.Remote() || r.job.UsesNodes()):
 				// Batch jobs would outlive this process, as they do after a hang-up.
 				return errors.Join(errInterrupted, r.started.Cancel(waiting))
 			default:

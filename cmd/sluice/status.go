@@ -48,6 +48,7 @@ func printSite(w io.Writer, site api.Site, jobTable func(io.Writer, []model.JobS
 	printSection(w, site.Jobs, jobTable)
 	printSection(w, site.Datasets, printDatasets)
 	printSection(w, site.Hosts, printHosts)
+	printSection(w, site.Nodes, printNodes)
 }
 
 // maxAlarmsShown keeps a site with many failed jobs from pushing all else off the screen.

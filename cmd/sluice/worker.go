@@ -18,35 +18,37 @@ import (
 	"github.com/sluice/sluice/internal/command"
 	"github.com/sluice/sluice/internal/executor/local"
 	"github.com/sluice/sluice/internal/executor/worker"
+	"github.com/sluice/sluice/internal/node"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/client"
 )
 
 // A workerPool is the workers of one `sluice worker`.
 type workerPool struct {
+	// size is zero unless it was given.
 	size      int
 	idle      model.Duration
 	timeLimit model.Duration
-	command   []string
-	shell     string
-	stdout    string
-	stderr    string
-	outputs   []string
+	// own has the command and the outputs.
+	own        model.JobSpec
+	nodeDir    string
+	nodeBudget model.Bytes
 }
 
 func newWorkerCommand() *cobra.Command {
-	w := workerPool{size: 1}
+	var w workerPool
 	var daemon connection
 	cmd := &cobra.Command{
-		Use:   "worker JOB [flags] -- COMMAND...",
+		Use:   "worker JOB [flags] [-- COMMAND...]",
 		Short: "Lease a job's tasks from a daemon, and run a command on each",
 		Long: `Lease a job's tasks from a daemon, and run a command on each, until the job ends.
-This machine must see the daemon's directory at the same path. Placeholders are as for run.`,
+Placeholders are as for run. A job that has a command of its own needs none here.
+Without --node-dir, this machine must see the daemon's directory at the same path.`,
 		Example:               "  sluice worker scan --server https://login1:7450 --token-file scan.token -j 8 -- ./scan {}",
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-				args, w.command = args[:dash], args[dash:]
+				args, w.own.Command = args[:dash], args[dash:]
 			}
 			if len(args) != 1 {
 				return model.Invalidf("name one job, and put the command after --, as in `sluice worker scan -- ./scan {}`")
@@ -66,13 +68,14 @@ This machine must see the daemon's directory at the same path. Placeholders are 
 		},
 	}
 	flags := cmd.Flags()
-	flags.VarP(countFlag{&w.size}, "jobs", "j", "how many tasks run at once")
-	flags.StringVar(&w.shell, "shell", "", "a `SCRIPT` to run in place of a command")
-	flags.StringVar(&w.stdout, "stdout", "", "a `TEMPLATE` for the file that takes each task's output")
-	flags.StringVar(&w.stderr, "stderr", "", "a `TEMPLATE` for the file that takes each task's error output")
-	flags.StringArrayVar(&w.outputs, "output", nil, outputUsage)
+	flags.VarP(countFlag{&w.size}, "jobs", "j", "how many tasks run at once (default 1, or as the job says of its nodes)")
+	flags.StringVar(&w.own.Shell, "shell", "", "a `SCRIPT` to run in place of a command")
+	flags.StringVar(&w.own.Stdout, "stdout", "", "a `TEMPLATE` for the file that takes each task's output")
+	flags.StringVar(&w.own.Stderr, "stderr", "", "a `TEMPLATE` for the file that takes each task's error output")
+	flags.StringArrayVar(&w.own.Output, "output", nil, outputUsage)
 	flags.Var(durationFlag{&w.idle}, "idle", "leave after this long without a task (default never)")
 	flags.Var(durationFlag{&w.timeLimit}, "time", "take no task that is unlikely to end within this time from now")
+	addNodeFlags(flags, &w.nodeDir, &w.nodeBudget)
 	daemon.addFlags(cmd)
 	return cmd
 }
@@ -89,25 +92,33 @@ func (w workerPool) work(ctx context.Context, c *client.Client, name string) (er
 	if job.Spec == nil {
 		return model.Invalidf("this token cannot work on job %s: make one with `sluice token create worker %[1]s`", name)
 	}
-	spec := *job.Spec
-	spec.Command = w.command
-	spec.Shell = w.shell
-	spec.Stdout = w.stdout
-	spec.Stderr = w.stderr
-	spec.Output = w.outputs
-	spec.WorkDir = ""
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "SLUICE_TOKEN=") })
+	output := local.Options{Stdout: os.Stdout, Stderr: os.Stderr, Env: env}
+	if w.nodeDir != "" || job.Spec.UsesNodes() {
+		err := node.Run(ctx, node.Options{
+			Client: c, Job: name, Dir: w.nodeDir, Budget: w.nodeBudget, Slots: w.size, Work: w.own,
+			Idle: each.Idle, Deadline: each.Deadline, Output: output,
+		})
+		if errors.Is(err, node.ErrIncomplete) {
+			return fmt.Errorf("%w; see `sluice status %s`", err, name)
+		}
+		return err
+	}
+	if w.nodeBudget > 0 {
+		return model.Invalidf("--node-budget is for this machine's own disk: say where that is with --node-dir")
+	}
+	spec := job.Spec.WithWorkOf(w.own)
 
 	group, ctx := errgroup.WithContext(ctx)
 	site := executor.Site{ID: name, Fail: func(err error) { group.Go(func() error { return err }) }}
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "SLUICE_TOKEN=") })
-	e, err := local.New(spec, site, local.Options{Stdout: os.Stdout, Stderr: os.Stderr, Env: env})
+	e, err := local.New(spec, site, output)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, e.Close(ctx, false)) }()
 	each.Run = e.Run
 	each.Scratch = command.NeedsScratch(spec)
-	for range w.size {
+	for range max(1, w.size) {
 		group.Go(func() error {
 			state, err := each.Work(ctx)
 			if err == nil && state != "" && state != model.JobDone {

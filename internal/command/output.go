@@ -149,7 +149,11 @@ func (t outputTemplate) expand(from values) (Output, error) {
 	if output.IsDir && t.Name == "" || base == "." || base == ".." || base == "/" {
 		return Output{}, model.FieldErrorf(t.Field, "`%s` is a folder, %q: name a file in it, such as {/.}.txt", t.Field, name)
 	}
-	if !filepath.IsAbs(name) && !strings.HasPrefix(t.Template, "{out}/") {
+	switch {
+	case strings.HasPrefix(t.Template, "{out}/"):
+	case from.attempt.PlaceOutput != nil:
+		output.Path = from.attempt.PlaceOutput(output.Path)
+	case !filepath.IsAbs(name):
 		output.Path = filepath.Join(from.spec.WorkDir, name)
 	}
 	return output, nil

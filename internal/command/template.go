@@ -68,8 +68,24 @@ func (t *Template) Expand(a executor.Attempt) (Invocation, error) {
 	if from.outputs, err = expandOutputs(c.outputs, from); err != nil {
 		return Invocation{}, err
 	}
-	var run Invocation
-	for _, output := range from.outputs {
+	run := writing(from.outputs)
+	run.Args, run.Shown, err = c.expand(from)
+	return run, err
+}
+
+// Destinations returns an Invocation with no command, and with the outputs of a task that are not uploaded.
+func (t *Template) Destinations(task model.Task, with map[string]string) (Invocation, error) {
+	c, err := t.compiledFor(task)
+	if err != nil {
+		return Invocation{}, err
+	}
+	outputs, err := expandOutputs(c.outputs, newValues(&executor.Attempt{Task: task, With: with}, &t.spec))
+	return writing(slices.DeleteFunc(outputs, func(o Output) bool { return strings.HasPrefix(o.Path, "{out}/") })), err
+}
+
+// writing returns an Invocation that has only the outputs.
+func writing(outputs []Output) (run Invocation) {
+	for _, output := range outputs {
 		switch output.Field {
 		case "stdout":
 			run.Stdout = output.Path
@@ -79,8 +95,7 @@ func (t *Template) Expand(a executor.Attempt) (Invocation, error) {
 			run.Outputs = append(run.Outputs, output)
 		}
 	}
-	run.Args, run.Shown, err = c.expand(from)
-	return run, err
+	return run
 }
 
 // Outputs returns where a task will write, in the order of model.JobSpec.OutputTemplates.

@@ -78,6 +78,9 @@ func (d *Draft) Stdout() *os.File {
 	return d.stdout.File
 }
 
+// Stderr is the file for the command's standard error, which it must have.
+func (d *Draft) Stderr() *os.File { return d.stderr.File }
+
 // WriteStderr adds to the file for the command's standard error. It is an executor.LineWriter.
 func (d *Draft) WriteStderr(_ context.Context, lines []byte) error {
 	_, err := d.stderr.Write(lines)

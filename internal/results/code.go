@@ -35,10 +35,10 @@ var (
 	executableMagic = [][]byte{[]byte("#!"), []byte("\x7fELF"), {0xcf, 0xfa, 0xed, 0xfe}, {0xca, 0xfe, 0xba, 0xbe}}
 )
 
-// findCode returns the programs and scripts that a job names, and the files of its Depends, as they are now.
+// FindCode returns the programs and scripts that a job names, and the files of its Depends, as they are now.
 //
 // Other files among the arguments are left out, because tasks may well write to them, as to a log or a database.
-func findCode(job model.JobSpec, env []string) ([]model.Dependency, error) {
+func FindCode(job model.JobSpec, env []string) ([]model.Dependency, error) {
 	if job.OwnCommand {
 		return nil, nil // The daemon reads no file on an author's word.
 	}

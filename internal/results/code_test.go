@@ -45,7 +45,7 @@ func TestWhatCountsAsCode(t *testing.T) {
 		{script(`f() { sort {}; }; f >lib.py`), "sort"},
 	} {
 		tc.job.WorkDir = dir
-		found, err := findCode(tc.job, []string{"TOOLS=" + dir})
+		found, err := FindCode(tc.job, []string{"TOOLS=" + dir})
 		var names []string
 		for _, code := range found {
 			if slices.Contains(counted, code.Name) {

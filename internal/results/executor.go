@@ -131,7 +131,7 @@ func (x *Executor) Traits() executor.Traits { return x.inner.Traits() }
 func (x *Executor) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
 	x.firstAttempt.Do(x.recordStart)
 	began := time.Now()
-	inputs, err := describeInputs(a, x.job.HashInputs)
+	inputs, err := DescribeInputs(a, x.job.HashInputs)
 	if err != nil {
 		return executor.Outcome{Result: executor.Failed, Cause: err.Error()}
 	}
@@ -150,7 +150,9 @@ func (x *Executor) Run(ctx context.Context, a executor.Attempt) executor.Outcome
 			outcome.Execution.ExitCode = -1
 		}
 	}
-	outcome.Execution.Inputs = inputs
+	if inputs != nil { // or else a node may have described them
+		outcome.Execution.Inputs = inputs
+	}
 	outcome.Execution.Printed = stdout.printed
 	if outcome.Result == executor.Succeeded {
 		outcome.Execution.Stdout = stdout.kept
@@ -225,7 +227,7 @@ func (x *Executor) Close(ctx context.Context, complete bool) error {
 		return err
 	}
 	o := x.findings.options
-	code, err := findCode(x.job.JobSpec, o.Env)
+	code, err := FindCode(x.job.JobSpec, o.Env)
 	if change := changedSince(x.findings.code, code); change != "" {
 		return o.outdated(change + " while the tasks ran")
 	}

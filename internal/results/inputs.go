@@ -9,9 +9,9 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-// describeInputs returns the size and digest of each of an attempt's files, or nil if the listing has said it all.
+// DescribeInputs returns the size and digest of each of an attempt's files, or nil if the listing has said it all.
 // With hash, it works out a digest for each file that has none.
-func describeInputs(a executor.Attempt, hash bool) ([]model.StagedInput, error) {
+func DescribeInputs(a executor.Attempt, hash bool) ([]model.StagedInput, error) {
 	var inputs []model.StagedInput
 	for i, f := range a.Task.Files {
 		needsDigest := hash && f.Digest == ""

@@ -56,7 +56,7 @@ type Findings struct {
 func Review(ctx context.Context, job model.Job, o Options) (*Findings, error) {
 	f := &Findings{job: job, options: o, owners: newOutputOwners(job)}
 	var err error
-	if f.code, err = findCode(job.JobSpec, o.Env); err != nil {
+	if f.code, err = FindCode(job.JobSpec, o.Env); err != nil {
 		return nil, err
 	}
 	if f.done, err = o.Record.Summary(ctx); err != nil {

@@ -4,8 +4,10 @@
 package validate
 
 import (
+	"cmp"
 	"errors"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -76,6 +78,13 @@ func Job(j model.JobSpec, datasets []model.DatasetSpec, budget model.Bytes) erro
 	}
 	if err := commandOnly(j); err != nil {
 		return err
+	}
+	if j.UsesNodes() && j.Pipeline != nil {
+		return model.FieldErrorf("node_dir", "a pipeline is fed by the site: leave out `node_dir` and `fetch_on`")
+	}
+	if j.UsesNodes() {
+		// Scratch is on the nodes, each of which checks it against a budget that is not given here.
+		budget = cmp.Or(j.NodeBudget, math.MaxInt64)
 	}
 	if err := resources(j, budget); err != nil {
 		return err

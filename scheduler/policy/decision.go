@@ -41,7 +41,9 @@ type Decision struct {
 	// Tries is how many attempts at Task have ended in success or failure.
 	Tries int
 	Cause string
-	Why   Reason
+	// TooLarge says that the Cause of a Commit is that the task can never fit.
+	TooLarge bool
+	Why      Reason
 }
 
 // A Reason explains a decision, or a job's wait, to people.

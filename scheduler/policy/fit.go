@@ -129,6 +129,7 @@ func (s *Site) failIfTooLarge(t *task) bool {
 		return false
 	}
 	s.end(t, err.Error())
+	s.plan[len(s.plan)-1].TooLarge = true
 	if err.Written > 0 { // it had to be fetched and run to find that out, and so might all the others
 		s.countFailure(t)
 	}

@@ -20,7 +20,9 @@ type Job struct {
 	OnDemand bool
 	// Lingers says that tasks may vacate their slots and keep their scratch.
 	Lingers bool
-	Weight  int
+	// Unstaged tasks fetch their own files somewhere else, and so hold no space.
+	Unstaged bool
+	Weight   int
 	// Scratch is the least that is reserved for what each running task writes.
 	Scratch model.Bytes
 	Epochs  int

@@ -68,17 +68,21 @@ func (s *Site) Resume(spec model.Task) {
 }
 
 func (s *Site) load(j *job, spec model.Task) *task {
+	own, shared := spec.Files, j.shared
+	if j.Unstaged {
+		own, shared = nil, nil
+	}
 	t := &task{
 		Task:   spec,
 		job:    j,
-		files:  make([]*file, 0, len(spec.Files)+len(j.shared)),
-		folder: folderFootprint(spec.Files, s.block),
+		files:  make([]*file, 0, len(own)+len(shared)),
+		folder: folderFootprint(own, s.block),
 	}
-	for i := range spec.Files {
-		s.addFile(t, &spec.Files[i])
+	for i := range own {
+		s.addFile(t, &own[i])
 	}
-	for i := range j.shared {
-		s.addFile(t, &j.shared[i])
+	for i := range shared {
+		s.addFile(t, &shared[i])
 	}
 	s.tasks[spec.TaskID] = t
 	j.loaded++

@@ -49,7 +49,7 @@ func New(o remote.Options) remote.Dialer {
 	if o.NoLocal {
 		delete(d, "file")
 	}
-	return d
+	return delegatingDialer{d, access}
 }
 
 type dialer map[string]remote.Dialer

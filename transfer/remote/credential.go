@@ -19,6 +19,8 @@ type Credential struct {
 	// User and Password are also S3's access key and secret key.
 	User     string `yaml:"user"`
 	Password string `yaml:"password" json:"-"`
+	// SessionToken goes with S3's temporary keys, which only a Delegation has.
+	SessionToken string `yaml:"-" json:"-"`
 	// TokenFile holds a bearer token.
 	TokenFile string `yaml:"token_file"`
 

@@ -34,6 +34,7 @@ func (l *Lease) mapNames(change func(string) string) {
 	l.Paths = slices.Clone(l.Paths)
 	l.Task.Files = slices.Clone(l.Task.Files)
 	l.With = maps.Clone(l.With)
+	l.Downloads = slices.Clone(l.Downloads)
 
 	l.Scratch = change(l.Scratch)
 	l.Task.Key = change(l.Task.Key)
@@ -42,6 +43,9 @@ func (l *Lease) mapNames(change func(string) string) {
 	}
 	for i, file := range l.Task.Files {
 		l.Task.Files[i].Path = change(file.Path)
+	}
+	for i, download := range l.Downloads {
+		l.Downloads[i].Path = change(download.Path)
 	}
 	for name, path := range l.With {
 		l.With[name] = change(path)

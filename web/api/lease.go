@@ -10,6 +10,8 @@ type LeaseRequest struct {
 	TTL model.Duration `json:"ttl,omitempty"`
 	// Scratch asks for a directory of the task's own. A job that declares scratch always gets one.
 	Scratch bool `json:"scratch,omitempty"`
+	// Download asks where to download the files from, for a worker that does not see the site's directory.
+	Download bool `json:"download,omitempty"`
 }
 
 // An Answer says what a worker should do next.
@@ -42,11 +44,23 @@ type Lease struct {
 	With    map[string]string `json:"with,omitempty"`
 	Scratch string            `json:"scratch,omitempty"`
 	Slot    int               `json:"slot"`
-	// Escaped says that some name is not UTF-8, so that Paths, With, Scratch, the
-	// task's key and its files' paths are all percent-encoded. The Go client undoes that.
+	// Downloads has the task's files in order, and then those of With. It comes only if it was asked for.
+	Downloads []Download `json:"downloads,omitempty"`
+	// Escaped says that some name is not UTF-8, so that Paths, With, Scratch, the task's
+	// key and the paths of its files and downloads are all percent-encoded. The Go client undoes that.
 	Escaped bool `json:"escaped,omitempty"`
 	// TTLSeconds is how long it lasts from now, and from each renewal.
 	TTLSeconds float64 `json:"ttl_seconds"`
+}
+
+// A Download is a staged file that a worker can get over the API while it holds a lease.
+type Download struct {
+	// File is the number to ask for, at /jobs/NAME/files/FILE.
+	File model.FileID `json:"file"`
+	// Path is relative to the file's source.
+	Path string `json:"path"`
+	// With is the placeholder that the file belongs to, if every task needs it.
+	With string `json:"with,omitempty"`
 }
 
 // A Result is how a leased task ended.

@@ -159,7 +159,7 @@ func (d *download) fetch(ctx context.Context, output api.Output) error {
 	if err != nil {
 		return err
 	}
-	version, err := retryWhileUnreachable(ctx, func() (string, error) { return d.fetchRest(ctx, output, part) })
+	version, err := RetryWhileUnreachable(ctx, func() (string, error) { return d.fetchRest(ctx, output, part) })
 	if err := cmp.Or(err, part.Close()); err != nil {
 		return err
 	}

@@ -56,7 +56,7 @@ func (c *Client) Events(ctx context.Context, f EventFilter) iter.Seq2[api.Event,
 
 // Wait returns a job once it has ended, however often the daemon restarts meanwhile.
 func (c *Client) Wait(ctx context.Context, name string) (api.Job, error) {
-	return retryWhileUnreachable(ctx, func() (job api.Job, err error) {
+	return RetryWhileUnreachable(ctx, func() (job api.Job, err error) {
 		// The stream opens with a gap, so the job is read at least once.
 		for _, err = range c.Events(ctx, EventFilter{Job: name, Kinds: []api.EventKind{api.JobChanged}}) {
 			if err != nil {

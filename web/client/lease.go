@@ -56,7 +56,7 @@ func (c *Client) Work(ctx context.Context, job string, r api.LeaseRequest, handl
 
 // WorkOnce is one round of Work, for a worker that decides for itself when to leave.
 func (c *Client) WorkOnce(ctx context.Context, job string, r api.LeaseRequest, handle Handler) (api.LeaseReply, error) {
-	reply, err := retryWhileUnreachable(ctx, func() (api.LeaseReply, error) { return c.Lease(ctx, job, r) })
+	reply, err := RetryWhileUnreachable(ctx, func() (api.LeaseReply, error) { return c.Lease(ctx, job, r) })
 	if err != nil || reply.Lease == nil {
 		return reply, err
 	}
@@ -67,7 +67,7 @@ func (c *Client) WorkOnce(ctx context.Context, job string, r api.LeaseRequest, h
 	defer cancel()
 	stopWatching := context.AfterFunc(ctx, func() { time.AfterFunc(lastReportTimeout, cancel) })
 	defer stopWatching()
-	_, err = retryWhileUnreachable(reporting, func() (noReply, error) {
+	_, err = RetryWhileUnreachable(reporting, func() (noReply, error) {
 		return noReply{}, c.Report(reporting, job, reply.Lease.ID, report)
 	})
 	if errors.Is(err, api.ErrLeaseLost) {
@@ -83,7 +83,7 @@ func (c *Client) handleAndRenew(ctx context.Context, job string, lease api.Lease
 	renewing.Go(func() {
 		interval := min(time.Duration(lease.TTLSeconds*float64(time.Second))/3, maxRenewInterval)
 		for delay.For(held, interval) {
-			_, err := retryWhileUnreachable(held, func() (noReply, error) {
+			_, err := RetryWhileUnreachable(held, func() (noReply, error) {
 				return noReply{}, c.Renew(held, job, lease.ID)
 			})
 			if err != nil {

@@ -11,8 +11,8 @@ import (
 // maxOutage is how long the daemon may be unreachable before a caller gives up.
 const maxOutage = 10 * time.Minute
 
-// retryWhileUnreachable repeats a call until the daemon answers it, or has been away for maxOutage.
-func retryWhileUnreachable[T any](ctx context.Context, call func() (T, error)) (T, error) {
+// RetryWhileUnreachable repeats a call until the daemon answers it, or has been away for ten minutes.
+func RetryWhileUnreachable[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	lastSeen := time.Now()
 	for {
 		began := time.Now()

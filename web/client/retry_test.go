@@ -11,7 +11,7 @@ func TestAnAbsentDaemonIsAwaitedForTenMinutes(t *testing.T) {
 	for name, toFail := range map[string]time.Duration{"refused at once": 0, "its machine is off": 10 * time.Second} {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()
-			_, err := retryWhileUnreachable(t.Context(), func() (noReply, error) {
+			_, err := RetryWhileUnreachable(t.Context(), func() (noReply, error) {
 				time.Sleep(toFail)
 				return noReply{}, ErrUnreachable
 			})

@@ -93,5 +93,6 @@ func canReattach(previous, next model.Cluster) bool {
 	return previous.On == next.On &&
 		previous.Transfer == next.Transfer &&
 		(previous.Pilots > 0) == (next.Pilots > 0) &&
+		previous.UsesNodes() == next.UsesNodes() &&
 		slurmCluster(previous.SubmitArgs, nil) == slurmCluster(next.SubmitArgs, nil)
 }

@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
-	err := batch.RunJob(ctx)
+	err := batch.RunJob(ctx, nil)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -97,6 +97,9 @@ func submitFile(r request) string {
 	if r.host != "" {
 		set("requirements", fmt.Sprintf("($(requirements:true)) && Machine == %q", r.host))
 	}
+	for _, machine := range r.avoid {
+		set("requirements", fmt.Sprintf("($(requirements:true)) && Machine != %q", machine))
+	}
 	fmt.Fprintln(&file, "queue")
 	return file.String()
 }

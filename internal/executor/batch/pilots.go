@@ -237,16 +237,7 @@ func (p *pilotExecutor) runPilot(token string) error {
 	}
 	pilot := &pilotSpec{Access: access, Idle: p.queue.timeouts.Idle}
 	spec := jobSpec{Spec: withoutSecrets(p.spec), Once: true, Pilot: pilot}
-	outcome, err := p.queue.newJob(token, spec, p.setPilotReason).run(p.ctx)
-	if err != nil && p.ctx.Err() != nil {
-		return err
-	}
-	// Without its spec, a restart does not look for the pilot.
-	_ = os.Remove(filepath.Join(p.queue.folder(token), specFile))
-	p.queue.retire(token)
-	if outcome.Result == executor.Failed {
-		return errors.New(outcome.Cause)
-	}
+	_, err = p.queue.runPilot(p.ctx, p.queue.newJob(token, spec, p.setPilotReason))
 	return err
 }
 

@@ -16,7 +16,7 @@ import (
 
 // RunJob is the whole of a batch job. It runs the spec in the working
 // directory and leaves the result there. The caller ends ctx at SIGTERM.
-func RunJob(ctx context.Context) error {
+func RunJob(ctx context.Context, runNode NodeRunner) error {
 	spec, err := load[jobSpec](specFile)
 	if err != nil {
 		return fmt.Errorf("this job has been withdrawn, or this machine cannot see its folder: %w", err)
@@ -39,7 +39,7 @@ func RunJob(ctx context.Context) error {
 		if err := markStarted(); err != nil {
 			return err
 		}
-		if outcome, err = spec.execute(ctx); err != nil {
+		if outcome, err = spec.execute(ctx, runNode); err != nil {
 			outcome.Result = executor.Failed
 			outcome.Cause = err.Error()
 		}
@@ -68,7 +68,10 @@ func markStarted() error {
 	return nil
 }
 
-func (s *jobSpec) execute(ctx context.Context) (outcome executor.Outcome, err error) {
+func (s *jobSpec) execute(ctx context.Context, runNode NodeRunner) (outcome executor.Outcome, err error) {
+	if s.Pilot != nil && s.Pilot.IsNode {
+		return s.runNode(ctx, runNode)
+	}
 	folder, err := os.Getwd()
 	if err == nil && s.Spec.Transfer {
 		err = s.unpack(folder)

@@ -1,7 +1,9 @@
 package batch
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -19,6 +21,42 @@ import (
 type pilotSpec struct {
 	Access client.Options
 	Idle   time.Duration
+	// IsNode says that the pilot stages files on its own disk.
+	IsNode bool
+}
+
+// A NodePilot is a pilot that stages files on its own disk.
+type NodePilot struct {
+	Access client.Options
+	Job    string
+	// Name is the batch system's for the machine.
+	Name string
+	// Isolated says that the pilot shares no directory with the site.
+	Isolated bool
+	Idle     time.Duration
+	// Deadline, unless it is zero, is when the batch system will stop it.
+	Deadline time.Time
+}
+
+// A NodeRunner works as a node until there is no more to do. It fails only for a fault of that node.
+type NodeRunner func(context.Context, NodePilot) error
+
+// runNode is called on the node, in the pilot's folder.
+func (s *jobSpec) runNode(ctx context.Context, run NodeRunner) (executor.Outcome, error) {
+	if s.Spec.Transfer {
+		// This copy of the spec is on the node's disk, and has the job's token. HTCondor wants its outputs to exist.
+		if err := errors.Join(os.Truncate(specFile, 0), os.MkdirAll(transferDir, 0o777)); err != nil {
+			return executor.Outcome{}, err
+		}
+	}
+	adoptEnvironment(s.Env)
+	host, _ := os.Hostname()
+	pilot := NodePilot{
+		Access: s.Pilot.Access, Job: s.Spec.Name, Name: cmp.Or(os.Getenv("SLURMD_NODENAME"), host),
+		Isolated: s.Spec.Transfer, Idle: s.Pilot.Idle, Deadline: timeLimit(s.Spec.WallTime),
+	}
+	outcome := executor.Outcome{Result: executor.Succeeded, Execution: &model.Execution{Host: pilot.Name}}
+	return outcome, withHostname(run(ctx, pilot))
 }
 
 // spoolPrefix is where, in the queue's directory, pilots leave an attempt's output.

@@ -108,6 +108,9 @@ func (s slurm) sbatch(ctx context.Context, r request, args ...string) error {
 	if r.host != "" {
 		args = append(args, "--nodelist="+r.host)
 	}
+	if len(r.avoid) > 0 {
+		args = append(args, "--exclude="+strings.Join(r.avoid, ","))
+	}
 	// Slurm starts a job in the folder from which it was submitted.
 	script := fmt.Sprintf("#!/bin/sh\nexec ../%s %s\n", r.program, Subcommand)
 	_, err := s.run(ctx, r.folder, script, "sbatch", append(args, r.SubmitArgs...)...)

@@ -41,7 +41,8 @@ type system interface {
 // A request is all that a batch system is told about a job.
 type request struct {
 	model.Cluster
-	host       string // the one machine that will do, if any
+	host       string   // the one machine that will do, if any
+	avoid      []string // machines that will not do
 	scratch    model.Bytes
 	tag, token string
 	folder     string

@@ -82,6 +82,12 @@ func (b *Broker) Leases() *Broker { return b }
 // Job returns the job whose tasks b gives out.
 func (b *Broker) Job() model.Job { return b.job }
 
+// Shared returns the files of the job's With, by placeholder.
+func (b *Broker) Shared() map[string][]model.File {
+	files, _ := b.site.Shared() // They are listed before any attempt starts.
+	return files
+}
+
 // IsOpen is true until Close is called.
 func (b *Broker) IsOpen() bool { return b.open.Err() == nil }
 

@@ -90,7 +90,7 @@ func (r *attemptRun) runProcess(ctx context.Context, draft *outputs.Draft) error
 	}
 	var p *process
 	err := r.retryShortages(ctx, func() (err error) {
-		p, err = e.launcher.start(r.command.Args, stdout, writers, r.confinement)
+		p, err = e.launcher.start(r.command.Args, r.attempt.WorkDir, stdout, writers, r.confinement)
 		return err
 	})
 	if err != nil {

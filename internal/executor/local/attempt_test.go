@@ -169,7 +169,7 @@ func TestACancelledAttemptGivesUpOnBlockedOutput(t *testing.T) {
 func TestATaskThatHasFinishedIsNotTimedOut(t *testing.T) {
 	t.Parallel()
 	l := newFixture(t, model.JobSpec{Command: []string{"true"}}, Options{}).launcher
-	p, err := l.start([]string{"true"}, nil, []executor.LineWriter{nil}, nil)
+	p, err := l.start([]string{"true"}, "", nil, []executor.LineWriter{nil}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

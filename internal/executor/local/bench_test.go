@@ -43,7 +43,7 @@ func BenchmarkTrivialTask(b *testing.B) {
 	b.Run("launcher", func(b *testing.B) {
 		l := newFixture(b, model.JobSpec{Command: []string{"true"}}, Options{}).launcher
 		inSlots(b, func() {
-			p, err := l.start([]string{"true", "/stage/in.dat"}, nil, make([]executor.LineWriter, 2), nil)
+			p, err := l.start([]string{"true", "/stage/in.dat"}, "", nil, make([]executor.LineWriter, 2), nil)
 			if err == nil {
 				err = p.wait(b.Context(), &tail{})
 			}

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -76,8 +78,10 @@ var startAdvice = map[error]string{
 
 // start starts a process, which the caller must supervise. There is a pipe for each writer.
 // Standard output is the file, or else the first pipe, and standard error is the last pipe.
-// The process is confined unless c is nil.
-func (l *launcher) start(args []string, stdout *os.File, writers []executor.LineWriter, c *confinement) (*process, error) {
+// The process is confined unless c is nil. Dir, unless it is empty, takes the place of the launcher's.
+func (l *launcher) start(
+	args []string, dir string, stdout *os.File, writers []executor.LineWriter, c *confinement,
+) (*process, error) {
 	l.starting <- struct{}{}
 	defer func() { <-l.starting }()
 
@@ -90,8 +94,11 @@ func (l *launcher) start(args []string, stdout *os.File, writers []executor.Line
 			files[1] = stdout.Fd()
 		}
 		env := append(slices.Clip(l.env), p.mark)
+		if dir != "" {
+			env = append(slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "PWD=") }), "PWD="+dir)
+		}
 		p.startedAt = time.Now()
-		err = p.fork(args, syscall.ProcAttr{Dir: l.dir, Env: env, Files: files, Sys: &l.attributes}, c)
+		err = p.fork(args, syscall.ProcAttr{Dir: cmp.Or(dir, l.dir), Env: env, Files: files, Sys: &l.attributes}, c)
 	}
 	if err != nil {
 		p.pipes.close()

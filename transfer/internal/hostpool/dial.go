@@ -119,6 +119,7 @@ func (h *host) dialFailed(d *dial, err error) {
 		if !timedOut && len(h.leases) > 0 && h.path.heardAt.After(d.began) {
 			// The server drops connections beyond some number, while it serves the others.
 			h.controller.Refused(now, others)
+			h.pushback.note(0, now)
 			return
 		}
 		h.failed(err, d.began, now)

@@ -195,6 +195,7 @@ func (h *host) slowDown(refusal *remote.Error, others int, now time.Time) {
 	s.lastError = refusal
 	if refusal.Kind != remote.Expired {
 		h.controller.Refused(now, others)
+		h.pushback.note(refusal.RetryAfter, now)
 	}
 	wait := min(refusal.RetryAfter, maxPause)
 	if others == 0 || refusal.Kind == remote.Expired {

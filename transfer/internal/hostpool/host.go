@@ -32,6 +32,7 @@ type host struct {
 	health      health
 	path        path
 	quota       quota
+	pushback    pushback
 	accountRate *accountRate
 	gates       map[string]*loginGate // by origin: the host's own, a proxy's or a login service's
 
@@ -100,7 +101,7 @@ func (h *host) dispatch() {
 	if err := h.health.turnsAway(now); err != nil {
 		h.evict(err)
 	}
-	limit := h.controller.Limit()
+	limit := min(h.controller.Limit(), h.keepToShare())
 	for len(h.idle) > 0 && len(h.leases) < limit && h.mayServe(now) {
 		h.lend(h.queue[0], now)
 	}

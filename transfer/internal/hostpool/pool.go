@@ -62,6 +62,7 @@ type Pool struct {
 	accountRates map[string]*accountRate
 	capacity     capacity
 	memory       memory
+	share        share
 	claims       uint64 // how many have been made, which orders those of equal rank
 }
 

@@ -163,7 +163,8 @@ func (c *conn) prepareClient(ctx context.Context, signed bool) (err error) {
 			return err
 		}
 	case signed:
-		keys = aws.Credentials{AccessKeyID: c.settings.credential.User, SecretAccessKey: c.settings.credential.Password}
+		given := c.settings.credential
+		keys = aws.Credentials{AccessKeyID: given.User, SecretAccessKey: given.Password, SessionToken: given.SessionToken}
 	}
 	if c.client != nil && region == c.region && keys == c.keys {
 		return nil
