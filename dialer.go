@@ -11,12 +11,17 @@ import (
 // A userDialer reaches servers as the user of this process would. It offers the
 // user's tokens only to the hosts that the user has named in a request.
 type userDialer struct {
-	requesterPays bool
+	// consent has what the user has agreed to pay for.
+	consent remote.Options
 
 	mu      sync.Mutex
 	trusted []string
 	// dialer is kept between calls, since it holds cookies and TLS sessions.
 	dialer remote.Dialer
+}
+
+func newUserDialer(o Options) *userDialer {
+	return &userDialer{consent: remote.Options{RequesterPays: o.RequesterPays, Restore: o.Restore}}
 }
 
 // trust adds the hosts of some locations to those that may be sent the user's tokens.
@@ -36,7 +41,9 @@ func (d *userDialer) forAccount(string) remote.Dialer {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.dialer == nil {
-		d.dialer = protocols.New(remote.Options{Named: slices.Clone(d.trusted), RequesterPays: d.requesterPays})
+		options := d.consent
+		options.Named = slices.Clone(d.trusted)
+		d.dialer = protocols.New(options)
 	}
 	return d.dialer
 }

@@ -45,6 +45,7 @@ func DryRun(ctx context.Context, options Options, r Request) (plan *Plan, err er
 	// The copy has the site's ID, so nothing may act on the processes and batch jobs that bear it.
 	config.Survivors = nil
 	config.Withdraw = nil
+	config.DryRun = true
 	config.Executor = func(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
 		at.ID = rand.Text()
 		if err := s.checkExecutor(ctx, job, at, r); err != nil {

@@ -40,6 +40,8 @@ type Options struct {
 	GiveUp time.Duration
 	// RequesterPays is consent to being charged by S3 buckets that charge their readers.
 	RequesterPays bool
+	// Restore is consent to paying for S3 to restore archived objects, at that tier.
+	Restore model.RestoreTier
 	// Tuner says how the limits on stock are chosen.
 	Tuner tune.Method
 

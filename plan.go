@@ -22,6 +22,10 @@ type Plan struct {
 
 	// ToFetch sums the files of the tasks that are left to run.
 	ToFetch Amount
+	// OnTape sums those of them that must first be recalled from tape, or restored from an archive.
+	OnTape Amount
+	// NeedRestore sums those of OnTape that cannot be had without Options.Restore.
+	NeedRestore Amount
 	// With sums the files that every task needs.
 	With   Amount
 	Budget model.Bytes

@@ -37,6 +37,7 @@ func (r *Run) summarizePlan(ctx context.Context, block model.Bytes) (*Plan, erro
 		return nil, err
 	}
 	b := &planBuilder{plan: plan, job: job.JobSpec, scratch: engine.Dir(), block: block, firstOnServer: map[string]model.File{}}
+	b.tape = newTapeSurvey(engine.Client(job), plan)
 	if job.RunsCommand() {
 		if b.template, err = command.Parse(job.JobSpec); err != nil {
 			return nil, err
@@ -61,6 +62,7 @@ func (r *Run) summarizePlan(ctx context.Context, block model.Bytes) (*Plan, erro
 			b.addTask(task)
 			after = task.Position
 		}
+		b.tape.locate(ctx)
 	}
 	if left := plan.Tasks.Left(); b.tasks > 0 && left > b.tasks {
 		// Later epochs have not been planned yet, and will be like the first.
@@ -131,12 +133,15 @@ type planBuilder struct {
 	last  model.Task
 	// firstOnServer has a file for each origin.
 	firstOnServer map[string]model.File
+	tape          *tapeSurvey
 }
 
 func (b *planBuilder) addTask(task model.Task) {
 	plan := b.plan
 	b.tasks++
-	plan.ToFetch.add(b.notInLastTask(task))
+	toFetch := b.notInLastTask(task)
+	plan.ToFetch.add(toFetch)
+	b.tape.add(task, toFetch)
 	var own Amount
 	own.add(task.Files)
 	needs := own.Bytes + plan.With.Bytes + b.job.Scratch

@@ -66,7 +66,7 @@ func newSite(options Options) *Site {
 	if !options.Server.Daemon {
 		options.GiveUp = cmp.Or(options.GiveUp, DefaultGiveUp)
 	}
-	s := &Site{options: options, dialer: &userDialer{requesterPays: options.RequesterPays}, ownExecutors: map[string]executorMaker{}}
+	s := &Site{options: options, dialer: newUserDialer(options), ownExecutors: map[string]executorMaker{}}
 	s.closing, s.beginClosing = context.WithCancel(context.Background())
 	if options.Server.Dialer == nil {
 		s.options.Server.Dialer = s.dialer.forAccount

@@ -51,7 +51,10 @@ type Config struct {
 	Observe func(Event)
 	// Stdin is the content of the list named "-".
 	Stdin io.Reader
-	Log   *slog.Logger
+	// DryRun says that the journal is a copy, so that its recalls from tape belong to another engine.
+	DryRun bool
+
+	Log *slog.Logger
 }
 
 // Capacity is the part of a Config that can change while the engine runs.

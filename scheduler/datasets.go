@@ -201,9 +201,14 @@ func (e *Engine) forgetDataset(ctx context.Context, spec model.Dataset, left *le
 		return err
 	}
 	l.stop()
+	awaitReleases, err := ask(e.loop, func() (func(), error) { return e.recaller.releaseAll(spec.ID), nil })
+	if err != nil {
+		return err
+	}
+	awaitReleases()
 
 	// Its copies go first, since only the journal can tell them from outputs.
-	err := left.deleteCopiesOf(spec.ID)
+	err = left.deleteCopiesOf(spec.ID)
 	if err == nil {
 		err = e.store.DeleteDataset(context.WithoutCancel(ctx), spec.ID)
 	}

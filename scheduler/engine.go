@@ -5,6 +5,7 @@
 //
 //	taskLoader    has a job's tasks planned, and loads the next ones into the policy
 //	stager        fetches and deletes the staged copies of files
+//	recaller      brings files from tape to their servers' disks
 //	jobRun        runs one job's attempts on its executor, and has the job's phase
 //	committer     writes results to the journal, in groups
 //	writeMeter    measures what running tasks write in the staging area
@@ -83,6 +84,7 @@ type services struct {
 	policy      *policy.Site
 	committer   *committer
 	stager      *stager
+	recaller    *recaller
 	pressure    *diskPressure
 	demand      *demandPublisher
 	datasets    *datasetRegistry
@@ -112,9 +114,16 @@ func Open(ctx context.Context, c Config) (*Engine, error) {
 	if err != nil {
 		return nil, errors.Join(err, dir.close(dir.lock.WasClosed))
 	}
+	recalls, err := dir.store.Recalls(ctx)
+	if err != nil {
+		return nil, errors.Join(err, dir.close(dir.lock.WasClosed))
+	}
 	e := newEngine(ctx, c, dir, knownHosts)
 	for _, account := range suspended {
 		e.suspended.Store(account, true)
+	}
+	if !c.DryRun {
+		e.recaller.adopt(recalls)
 	}
 	e.configure(c.Capacity)
 	go e.runLoop()
@@ -168,6 +177,7 @@ func newEngine(ctx context.Context, c Config, dir *directory, knownHosts []model
 	s.committer = newCommitter(ctx, dir.store, dir.identity.Unsafe, s.loop.post, e.committed)
 	s.pressure = newDiskPressure(c.Dir, dir.disk, s.policy, s.loop.post)
 	s.demand = newDemandPublisher(s.policy, s.datasets)
+	s.recaller = newRecaller(s)
 	s.stager = newStager(s)
 	s.writeMeter = newWriteMeter(dir.area, s.loop.post)
 	return e

@@ -78,6 +78,7 @@ type jobRun struct {
 	inputChanges map[int64]int              // by task: how often in a row its inputs were found changed
 	diskWait     diskWait
 	hasPreempted bool
+	unrestored   string          // a clause for the reason of its failure, about files that needed consent to be restored
 	slowHosts    map[string]bool // those that have been logged
 }
 

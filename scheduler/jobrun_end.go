@@ -33,7 +33,11 @@ func (r *jobRun) finalize() {
 	// The policy's next step queues the deletions that follow from RemoveJob, and this runs after that step.
 	r.site.loop.post(func() {
 		r.site.stager.afterDeletions(func() {
-			r.endWith(func() conclusion { return r.conclude(verdict, fault) })
+			awaitReleases := r.site.recaller.endRun(r)
+			r.endWith(func() conclusion {
+				awaitReleases()
+				return r.conclude(verdict, fault)
+			})
 		})
 	})
 }
@@ -114,7 +118,7 @@ func (r *jobRun) conclude(verdict model.JobState, fault error) conclusion {
 		c.state = model.JobDone
 	default:
 		c.state = model.JobFailed
-		c.reason = cmp.Or(c.reason, fmt.Sprintf("%d of %d tasks failed", c.tasks.Failed, c.tasks.Total))
+		c.reason = cmp.Or(c.reason, fmt.Sprintf("%d of %d tasks failed", c.tasks.Failed, c.tasks.Total)+r.unrestored)
 	}
 	if c.storeErr == nil {
 		r.record(&c)

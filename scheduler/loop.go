@@ -99,12 +99,19 @@ func (e *Engine) carryOut(plan []policy.Decision) {
 			if r := e.runs[d.Job]; r != nil {
 				r.loader.rewind()
 			}
+		case policy.Locate:
+			e.recaller.locate(d.File)
+		case policy.Recall:
+			e.recaller.recall(d.File)
+		case policy.Release:
+			e.recaller.release(d.File.ID)
 		case policy.Halt:
 			r := e.runs[d.Task.Job]
 			r.stop(model.JobFailed, &Halt{Why: string(d.Why), Last: r.lastFailure})
 		}
 	}
 	e.stager.sendOrders()
+	e.recaller.flush()
 }
 
 // committed takes the outcome of a commit. If it has failed, its tasks keep their files.

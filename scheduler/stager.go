@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/scheduler/policy"
 	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/transfer"
+	"github.com/sluice/sluice/transfer/remote"
 )
 
 const (
@@ -35,6 +36,7 @@ type stager struct {
 	committer *committer
 	pressure  *diskPressure
 	datasets  *datasetRegistry
+	recaller  *recaller
 
 	files       map[model.FileID]*stagedFile
 	orders      []transfer.Order // not sent to the pool yet
@@ -56,6 +58,7 @@ func newStager(s *services) *stager {
 		committer: s.committer,
 		pressure:  s.pressure,
 		datasets:  s.datasets,
+		recaller:  s.recaller,
 		files:     map[model.FileID]*stagedFile{},
 	}
 }
@@ -113,6 +116,7 @@ func (s *stager) order(d policy.Decision) {
 		Sink:    f,
 		Allowed: d.Bytes,
 		Resume:  f.progress,
+		Tape:    s.recaller.tapeCheck(d.File.ID),
 		Done: func(size model.Bytes, err error) {
 			end := fetchEnd{size: size, err: err, urls: urls, hostReturns: hostReturns}
 			if err == nil {
@@ -152,6 +156,8 @@ func (s *stager) fetchEnded(f *stagedFile, end fetchEnd) {
 	f.fetch = nil
 	s.fetches--
 	hostDown := errors.Is(end.err, transfer.ErrHostDown)
+	offline := remote.Is(end.err, remote.Offline)
+	s.recaller.learn(fetch, id, end.urls, offline)
 	switch {
 	case f.discarded:
 		s.toDelete.put(deletion{file: f})
@@ -163,6 +169,8 @@ func (s *stager) fetchEnded(f *stagedFile, end fetchEnd) {
 		s.policy.Fetched(id, end.size)
 	case s.ctx.Err() != nil:
 		f.noteProgress(fetch)
+	case offline:
+		s.policy.Offline(id)
 	case hostDown:
 		f.noteProgress(fetch)
 		s.policy.Unreachable(id, len(f.progress.Parts) > 0)

@@ -130,6 +130,7 @@ func (r *jobRun) addStatus(s *model.JobStatus) {
 	s.Ready = view.Ready
 	s.Fetching = view.Fetching
 	s.Parked = view.Parked
+	s.Recall = r.site.policy.ViewRecall(r.ID)
 	s.DiskFull = r.waitsForDisk()
 	switch {
 	case r.diskWait.outputDir != "":

@@ -38,6 +38,7 @@ type Order struct {
 	// Allowed is how much may be written before Sink.Reserve must be called.
 	Allowed model.Bytes
 	Resume  Progress
+	Tape    TapeCheck
 	// Done is called once, when nothing more will be written. With no error,
 	// the sink holds the whole file, of one version, and it has been verified.
 	Done func(size model.Bytes, err error)

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer/internal/hostpool"
+	"github.com/sluice/sluice/transfer/remote"
 )
 
 // errNoMirror ends a round that has no mirror left to serve it.
@@ -32,6 +34,11 @@ type mirror struct {
 	wrongSum model.Digest // what its last round came to, if that did not match
 	// wrongSizes counts the answers whose size was not the one that is listed.
 	wrongSizes int
+
+	// These are used without the fetch's lock.
+	located atomic.Bool // the server has been asked where the file is
+	doubted atomic.Bool // it has refused the file since, which may be because of tape
+	hasTape atomic.Bool
 }
 
 func (f *Fetch) newMirror(index int, location model.URL) *mirror {
@@ -134,10 +141,13 @@ func (f *Fetch) rivalsLocked(m *mirror) (claims []*hostpool.Claim) {
 	return claims
 }
 
-// failureLocked is the result of a fetch that has no mirror left. A host that may
+// failureLocked is the result of a fetch that has no mirror left. A copy on tape can be recalled, and a host that may
 // come back is waited for. Otherwise the word of a server that answered says the most.
 func (f *Fetch) failureLocked() error {
 	telling := f.mirrors[0]
+	if i := slices.IndexFunc(f.mirrors, func(m *mirror) bool { return remote.Is(m.err, remote.Offline) }); i >= 0 {
+		return fmt.Errorf("fetch %s: %w", f.mirrors[i].location, f.mirrors[i].err)
+	}
 	for _, m := range f.mirrors {
 		if errors.Is(m.err, ErrHostDown) {
 			return ErrHostDown

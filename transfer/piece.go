@@ -80,7 +80,7 @@ func (p *piece) run() {
 
 func (p *piece) download() (reusable bool, err error) {
 	ctx := p.lease.Context()
-	body, err := p.lease.Conn.Open(ctx, p.request)
+	body, err := p.open(ctx)
 	if err != nil {
 		return !hostpool.BreaksConn(err), hostpool.CauseOf(ctx, err)
 	}

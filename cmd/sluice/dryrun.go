@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/sluice/sluice"
+	"github.com/sluice/sluice/model"
 )
 
 // showPlan prints what the run would do, and fails if the run would be sure to.
@@ -59,6 +60,12 @@ func printPlan(w io.Writer, p *sluice.Plan) {
 	section("tasks", humanize.Comma(p.Tasks.Left())+" to run"+counted(p.Tasks.Done, "done already")+counted(p.Tasks.Failed, "rejected"))
 	section("note", p.Notices...)
 	section("size", describeAmount(p.ToFetch))
+	if p.OnTape.Files > 0 {
+		section("on tape", plural(p.OnTape.Files, "file")+" to recall: "+describeAmount(p.OnTape))
+	}
+	if p.NeedRestore.Files > 0 {
+		section("archived", "restoring "+plural(p.NeedRestore.Files, "file")+" ("+describeAmount(p.NeedRestore)+") costs money: "+model.RestoreAdvice)
+	}
 	if p.With.Files > 0 {
 		section("with", plural(p.With.Files, "file")+" for every task: "+describeAmount(p.With))
 	}

@@ -19,5 +19,6 @@ func addSiteFlags(flags *pflag.FlagSet, o *sluice.Options) {
 	flags.Var(durationFlag{(*model.Duration)(&o.GiveUp)}, "give-up",
 		"how long a host that has worked may fail before its files do (default 24h)")
 	flags.BoolVar(&o.RequesterPays, "requester-pays", false, "agree to be charged by S3 buckets that charge their readers")
+	flags.Var(&o.Restore, "restore", "agree to pay for S3 to restore archived objects: bulk, standard or expedited")
 	flags.Var(&o.Tuner, "tuner", "how limits are set: by a genetic search, or by the closed form alone")
 }

@@ -46,6 +46,8 @@ func printSite(w io.Writer, site api.Site, jobTable func(io.Writer, []model.JobS
 	}
 	printSection(w, site.Health.Alarms, printAlarms)
 	printSection(w, site.Jobs, jobTable)
+	onTape := slices.DeleteFunc(slices.Clone(site.Jobs), func(j model.JobStatus) bool { return j.Recall.Window == 0 })
+	printSection(w, onTape, printRecalls)
 	printSection(w, site.Datasets, printDatasets)
 	printSection(w, site.Hosts, printHosts)
 	printSection(w, site.Nodes, printNodes)
@@ -111,6 +113,10 @@ func describeWork(job model.JobSpec) string {
 	default:
 		return strings.Join(job.Command, " ")
 	}
+}
+
+func printRecalls(w io.Writer, jobs []model.JobStatus) {
+	printTable(w, "JOB,TAPE", jobs, func(j model.JobStatus) []string { return []string{j.Name, j.Recall.String()} })
 }
 
 func printHosts(w io.Writer, hosts []model.HostStatus) {

@@ -79,6 +79,9 @@ func printJob(w io.Writer, j api.Job) {
 	if !j.State.Ended() {
 		field("now", fmt.Sprintf("%d running, %d staged, %d being fetched", j.Running, j.Ready, j.Fetching))
 	}
+	if j.Recall.Window > 0 {
+		field("tape", j.Recall.String())
+	}
 	if left := j.TimeLeft; left != nil {
 		round := func(d model.Duration) time.Duration { return d.Std().Round(time.Second) }
 		field("time left", fmt.Sprintf("%v (%v to %v)", round(left.Expected), round(left.Low), round(left.High)))

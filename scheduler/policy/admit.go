@@ -57,10 +57,10 @@ func (s *Site) head(j *job) *task {
 			s.unparkInTurn(j)
 		}
 		t := j.queue.first()
-		if t == nil {
+		if t == nil || j.Ordered && j.window.waitsBefore(t) {
 			break
 		}
-		if s.failIfTooLarge(t) || s.park(t) {
+		if s.failIfTooLarge(t) || s.awaitTape(t) || s.park(t) {
 			continue
 		}
 		if t.queuedAt == 0 {

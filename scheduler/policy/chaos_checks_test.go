@@ -166,10 +166,11 @@ func (w *world) checkEnd() {
 	}
 	for _, f := range w.files {
 		w.require(f.copy == nil, "file %d is left on the disk", f.ID)
+		w.require(f.tape.request == nil, "file %d is never released", f.ID)
 	}
 	s := w.site
 	w.require(s.disk.held == 0 && s.busy == 0 && s.slotWeights+s.spaceWeights == 0 && s.unwritten == 0 &&
-		len(s.files)+len(s.tasks)+len(s.growing)+len(s.hosts)+len(s.started)+len(s.readyJobs) == 0,
+		s.tape.jobs+len(s.files)+len(s.tasks)+len(s.growing)+len(s.hosts)+len(s.started)+len(s.readyJobs) == 0,
 		"the site still holds %d bytes, %d slots, %d files and %d tasks", s.disk.held, s.busy, len(s.files), len(s.tasks))
 }
 
@@ -204,6 +205,9 @@ func (s *Site) audit() error {
 			if missing := len(slices.DeleteFunc(slices.Clone(t.files), func(f *file) bool { return f.state == present })); missing != t.missing {
 				return fmt.Errorf("task %v counts %d missing files, and has %d", t.TaskID, t.missing, missing)
 			}
+		}
+		if err := s.auditWindow(j); err != nil {
+			return err
 		}
 		disk.held += scratch
 		claimedByAccount[j.account] += scratch

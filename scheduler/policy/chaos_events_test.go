@@ -77,10 +77,13 @@ func (w *world) carryOutOnFile(d Decision, f *mockFile) {
 	case Fetch:
 		w.require(c == nil || !c.whole && !c.fetching && !c.deleting, "file %d is fetched over its own copy", f.ID)
 		w.require(c == nil || d.Bytes >= c.written, "file %d is resumed with less space than it takes", f.ID)
+		w.require(f.tape.request == nil || !f.tape.request.pending, "file %d is fetched while it is being recalled", f.ID)
 		c = &mockCopy{allowed: d.Bytes, fetching: true}
 		f.copy = c
 		f.fetches++
 		w.later(f.network(), func() { w.receive(f, c) })
+	case Locate, Recall, Release:
+		w.carryOutOnTape(d, f)
 	case Grant:
 		w.require(c != nil && c.stalled && d.Bytes > c.allowed, "file %d was granted %d bytes, to no purpose", f.ID, d.Bytes)
 		c.allowed, c.stalled = d.Bytes, false
@@ -113,6 +116,8 @@ func (w *world) receive(f *mockFile, c *mockCopy) {
 		w.log("file %d is unreachable", f.ID)
 		c.fetching = false
 		w.site.Unreachable(f.ID, w.oneIn(2))
+	case f.tape.offline:
+		w.refuseOffline(f)
 	case f.missing:
 		w.log("file %d is missing", f.ID)
 		c.fetching = false

@@ -25,6 +25,7 @@ type mockFile struct {
 	missing bool
 	copy    *mockCopy
 	fetches int
+	tape    mockTape
 }
 
 type mockCopy struct {
@@ -72,7 +73,7 @@ func newWorld(seed int, verbose bool) *world {
 	w.writers = w.oneIn(2)
 	w.bounds = defaultBounds
 	if w.oneIn(2) {
-		w.bounds = bounds{queuedTasks: 8, parkedTasks: 4, admittedFiles: 12, minPerJob: 2, spareFiles: 5, jobsPerStep: w.IntN(2)}
+		w.bounds = bounds{queuedTasks: 8, parkedTasks: 4, admittedFiles: 12, windowFiles: 5, minPerJob: 2, spareFiles: 5, jobsPerStep: w.IntN(2)}
 	}
 	w.slots = pick(w, 1, 2, 3, 8)
 	w.budget = w.between(250, 6000)
@@ -94,6 +95,7 @@ func newWorld(seed int, verbose bool) *world {
 			w.addJob(account, own[w.IntN(len(own)):])
 		}
 	}
+	w.addTape()
 	w.log("budget %d, slots %d, quotas %v", w.budget, w.slots, w.quotas)
 	return w
 }
@@ -239,6 +241,7 @@ func (w *world) recoverWork() {
 		}
 	}
 	for _, f := range w.files {
+		f.tape.request = nil
 		c := f.copy
 		if c == nil || !w.wantedBySomeJob(f) || !w.held(f) && (c.deleting || c.reportedSpoiled || c.allowed < f.size || w.oneIn(4)) {
 			f.copy = nil

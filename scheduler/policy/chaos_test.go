@@ -58,6 +58,7 @@ type world struct {
 	writers                   bool // some tasks write more than their jobs have declared
 	quotas                    map[string]model.Bytes
 	down                      map[string]bool
+	tapeHost                  string // the origin that has tape, if any has
 	datasets                  []*mockDataset
 	files                     []*mockFile
 	jobs                      []*mockJob
@@ -75,6 +76,7 @@ const (
 	process
 	journal
 	listing
+	tapeDrive
 	repair
 	lateRepair // only once nothing else can happen
 	kinds

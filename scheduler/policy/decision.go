@@ -23,10 +23,18 @@ const (
 	Preempt
 	// Reload asks for the pending tasks of Job again, from the first.
 	Reload
+	// Locate asks whether File is on its server's disk or only on tape.
+	Locate
+	// Recall has File brought from tape to its server's disk, and held there.
+	Recall
+	// Release ends the Recall of File, whether or not that has come online.
+	Release
 )
 
 func (a Action) String() string {
-	return [...]string{"none", "fetch", "grant", "discard", "start", "commit", "halt", "preempt", "reload"}[a]
+	return [...]string{
+		"none", "fetch", "grant", "discard", "start", "commit", "halt", "preempt", "reload", "locate", "recall", "release",
+	}[a]
 }
 
 // A Decision is an Action, the fields that it names, and why.
@@ -61,6 +69,10 @@ const (
 	Outgrown    Reason = "the running tasks have written more than there is room for"
 	Reclaimed   Reason = "another account has no slot, and none has come free"
 	HostIsBack  Reason = "tasks that were passed over can be fetched now"
+	MayBeOnTape Reason = "its server has tape"
+	WindowOpen  Reason = "the recall window has room"
+	Arrived     Reason = "it has been fetched"
+	Lapsed      Reason = "it has gone back to tape"
 	FirstFailed Reason = "the first five tasks all failed"
 	ManyFailed  Reason = "twenty tasks in a row failed"
 )
@@ -76,6 +88,7 @@ const (
 	NoDisk      Reason = "waiting for free space: the disk or its quota is full"
 	NoScratch   Reason = "running fewer tasks, so that what they write fits in the budget"
 	NoHost      Reason = "waiting for a server to come back"
+	NoRecall    Reason = "waiting for files to come from tape"
 	NoTasks     Reason = "waiting for files to be listed"
 	RetryLater  Reason = "waiting to try a task again"
 	LastRunning Reason = "its last tasks are running"

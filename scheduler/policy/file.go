@@ -33,6 +33,7 @@ type file struct {
 
 	rank      uint64 // of its latest fetch
 	orderedAt time.Time
+	tape      fileTape
 
 	users       int     // tasks in any phase
 	claimants   []*task // admitted or later, oldest first
@@ -121,6 +122,7 @@ func (s *Site) Fetched(id model.FileID, size model.Bytes) {
 	}
 	f.learnSize(size)
 	s.reserve(f, present, size)
+	s.release(f, Arrived)
 	s.hostAnswered(f)
 	for _, t := range f.claimants {
 		t.job.failures.fetchedAny = true
@@ -202,6 +204,7 @@ func (s *Site) review(f *file) {
 	case len(f.claimants) > 0 || f.state == leaving:
 	case f.state == absent:
 		if f.users == 0 {
+			s.release(f, Processed)
 			delete(s.files, f.spec.ID)
 			s.setHost(f, nil)
 		}

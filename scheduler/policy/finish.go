@@ -19,6 +19,9 @@ func (s *Site) Finished(id model.TaskID, cause string, now time.Time) {
 	t := s.tasks[id]
 	j := t.job
 	t.tries++
+	if !t.began.IsZero() { // or else it was resumed before the first step
+		j.window.taskTime.add(now.Sub(t.began))
+	}
 	j.scratch.maxStarted = 0
 	j.scratch.crowdsOutStock = false
 	if cause != "" && t.tries <= j.Retries {

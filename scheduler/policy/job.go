@@ -63,6 +63,7 @@ type job struct {
 	ready     taskQueue // those of unstarted that have their files
 	started   taskQueue // running, or lingering after it
 	parking   parking
+	window    recallWindow
 	loaded    int // tasks in any phase
 	allLoaded bool
 	// admittedFiles is the sum of the unstarted tasks' memoryCost.
@@ -169,6 +170,7 @@ func (s *Site) stop(j *job) {
 	j.stopped = true
 	s.reweigh(j.account)
 	s.clearParking(j)
+	s.closeWindow(j)
 	for len(j.unstarted) > 0 {
 		s.forget(j.unstarted[0])
 	}
@@ -188,6 +190,7 @@ func (s *Site) RemoveJob(id model.JobID) {
 	j.account.jobs = without(j.account.jobs, j)
 	s.reweigh(j.account)
 	s.clearParking(j)
+	s.closeWindow(j)
 	delete(s.jobByID, id)
 	s.jobs = without(s.jobs, j)
 	s.agenda.changed = without(s.agenda.changed, j)
@@ -200,13 +203,16 @@ func (s *Site) RemoveJob(id model.JobID) {
 // Wants says how many more tasks the job should be given now.
 func (s *Site) Wants(id model.JobID) int {
 	j := s.job(id)
-	if j.stopped || !s.mayLookPastParked(j) {
+	if j.stopped || !s.mayLookPastParked(j) || !s.mayLookPastTape(j) {
 		return 0
 	}
 	batch := min(256, max(16, s.bounds.queuedTasks/len(s.jobs)/2))
 	depth := batch
 	if j.parking.searching {
 		depth = s.perJob(s.bounds.queuedTasks)
+	}
+	if j.window.open { // Its queue also has the part of the window that is online.
+		depth = max(depth, batch+s.windowSize(j))
 	}
 	// Tasks of many files wait in smaller numbers.
 	if len(j.queue) >= depth || len(j.queue) > 1 && len(j.queue)*j.queue[0].memoryCost() >= 8*depth {

@@ -6,7 +6,9 @@
 //
 // Every Fetch is answered by Fetched, FetchFailed, Unreachable or Spoiled or,
 // after a Discard, by nothing; every Discard by Removed; every Start by
-// Finished or Returned; and every Commit by Committed.
+// Finished or Returned; and every Commit by Committed. Where there is tape, a
+// Fetch may also be answered by Offline; every Locate is answered by Located or
+// RecallFailed; and every Recall by Recalled or RecallFailed or, after a Release, by nothing.
 package policy
 
 import (
@@ -45,6 +47,7 @@ type Site struct {
 	files       map[model.FileID]*file
 	tasks       map[model.TaskID]*task
 	spares      int
+	tape        siteTape
 
 	readyJobs []*job  // the pooled jobs that have a ready task, in no order
 	started   []*task // in the order in which they started
@@ -68,6 +71,9 @@ type bounds struct {
 	queuedTasks, parkedTasks, admittedFiles int
 	minPerJob                               int
 
+	// windowFiles is shared in the same way, among the jobs that have recall windows.
+	windowFiles int
+
 	spareFiles int
 	// jobsPerStep is how many jobs a step looks at, on average, besides those that have changed.
 	jobsPerStep int
@@ -78,6 +84,7 @@ var defaultBounds = bounds{
 	parkedTasks:   8192,
 	admittedFiles: 32768,
 	minPerJob:     64,
+	windowFiles:   20000,
 	spareFiles:    20000,
 	jobsPerStep:   32,
 }
@@ -119,6 +126,7 @@ func (s *Site) Drain() { s.draining = true }
 func (s *Site) Step(now time.Time) []Decision {
 	s.now = now
 	s.wakeRested()
+	s.followTape()
 	s.openAgenda()
 	for _, j := range s.jobsToVisit() {
 		j.accrue(now)
@@ -131,6 +139,7 @@ func (s *Site) Step(now time.Time) []Decision {
 		}
 	}
 	s.reclaim()
+	s.recall()
 	for _, j := range s.jobsToVisit() {
 		j.accrue(now)
 		j.starving = s.starving(j)

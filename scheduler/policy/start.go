@@ -59,7 +59,7 @@ func (s *Site) mayStart(t *task) bool {
 	if s.openSlots(j) <= 0 || !s.hasScratchToStart(t) {
 		return false
 	}
-	if j.Ordered && (t != j.front() || j.parkedBefore(t)) {
+	if j.Ordered && (t != j.front() || j.parkedBefore(t) || j.window.waitsBefore(t)) {
 		return false
 	}
 	b := s.blocker
@@ -86,6 +86,7 @@ func (s *Site) occupy(t *task) {
 	t.phase = running
 	t.startedAt = s.nextSequence()
 	t.scratch.granted = s.expectedScratch(t)
+	t.began = s.now
 	j.lastStart = s.now
 	j.account.jobServed = j.served
 	if j.Pooled {
@@ -164,7 +165,7 @@ func (s *Site) starving(j *job) int {
 	}
 	open := s.openSlots(j)
 	if j.allLoaded && j.parking.tasks == 0 {
-		return min(open, len(j.queue)+len(j.unstarted))
+		return min(open, len(j.queue)+len(j.unstarted)+j.window.waiting())
 	}
 	return open
 }

@@ -11,6 +11,7 @@ type phase int
 const (
 	queued    phase = iota // known, and holding nothing
 	parked                 // the same, and set aside because of a host
+	onTape                 // the same, and set aside until its files are online
 	admitted               // holding space for all its files
 	ready                  // and they have all arrived
 	running                // holding a slot and scratch too
@@ -23,6 +24,9 @@ const sharedFilesPerOwn = 64
 
 type task struct {
 	model.Task
+	// Position is its place in the job's order. It hides Task.Position, from which it differs only after goLast.
+	Position int64
+
 	job   *job
 	files []*file // its own and then the job's shared ones, without repeats
 	// folder is the space of the directories that show its files together.
@@ -33,6 +37,7 @@ type task struct {
 	missing int         // how many of the files that it claims have not arrived
 	size    model.Bytes // of its files and folder, as reserved when it was admitted
 	scratch taskScratch
+	tape    taskTape
 
 	// These are places in the site's sequence of events: when it came to the head
 	// of its queue, when it was first blocked for space, and when it started.
@@ -43,6 +48,7 @@ type task struct {
 	reclaimed bool   // its attempt is being stopped, so that another account can have the slot
 	tries     int
 	notBefore time.Time
+	began     time.Time // its latest attempt
 }
 
 // Enqueue gives the site a task of a job that it knows. One that it has already is ignored.
@@ -52,8 +58,11 @@ func (s *Site) Enqueue(spec model.Task) {
 		return
 	}
 	t := s.load(j, spec)
+	s.goLast(t)
 	j.queue.add(t)
-	s.failIfTooLarge(t)
+	if !s.failIfTooLarge(t) {
+		s.awaitTape(t)
+	}
 }
 
 // Resume records that a task is running already. Adopt its files first.
@@ -73,10 +82,11 @@ func (s *Site) load(j *job, spec model.Task) *task {
 		own, shared = nil, nil
 	}
 	t := &task{
-		Task:   spec,
-		job:    j,
-		files:  make([]*file, 0, len(own)+len(shared)),
-		folder: folderFootprint(own, s.block),
+		Task:     spec,
+		Position: spec.Position,
+		job:      j,
+		files:    make([]*file, 0, len(own)+len(shared)),
+		folder:   folderFootprint(own, s.block),
 	}
 	for i := range own {
 		s.addFile(t, &own[i])
@@ -115,6 +125,7 @@ func (t *task) memoryCost() int {
 func (s *Site) claim(t *task) {
 	j := t.job
 	j.queue.remove(t)
+	t.leaveWindow()
 	j.unstarted.add(t)
 	j.admittedFiles += t.memoryCost()
 	j.scratch.folders += t.folder
@@ -160,9 +171,12 @@ func (s *Site) leaveUnstarted(t *task) {
 // Those that are still wanted become spare.
 func (s *Site) withdraw(t *task) {
 	j := t.job
+	t.leaveWindow()
 	switch t.phase {
 	case queued:
 		j.queue.remove(t)
+	case onTape:
+		t.tape.waitsIn.remove(t)
 	case admitted, ready:
 		s.leaveUnstarted(t)
 		j.scratch.folders -= t.folder

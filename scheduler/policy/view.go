@@ -115,7 +115,7 @@ func (s *Site) waits(j *job) Reason {
 	switch {
 	case j.paused || j.stopped || s.draining:
 		return ""
-	case front == nil && j.parking.tasks == 0 && j.allLoaded:
+	case front == nil && j.parking.tasks+j.window.waiting() == 0 && j.allLoaded:
 		return LastRunning
 	case j.diskFull:
 		return NoDisk
@@ -139,6 +139,8 @@ func (s *Site) waits(j *job) Reason {
 		return j.waits
 	case j.parking.tasks > 0:
 		return NoHost
+	case j.window.waiting() > 0:
+		return NoRecall
 	case front != nil:
 		return NoSpace
 	}

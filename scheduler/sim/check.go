@@ -102,6 +102,8 @@ func (s Scenario) completeDataset(d *Dataset) error {
 		return errors.New("give the number of its files, and their size, up to 1TiB")
 	case !(d.Spread >= 0 && d.Spread <= 1):
 		return fmt.Errorf("spread is %v: give a share of the size, from 0 to 1", d.Spread)
+	case !(d.Online >= 0 && d.Online <= 1):
+		return fmt.Errorf("online is %v: give a share of the files, from 0 to 1", d.Online)
 	case d.Upper > 0 && d.Lower > d.Upper:
 		return fmt.Errorf("lower (%v) is above upper (%v): swap them", d.Lower, d.Upper)
 	}

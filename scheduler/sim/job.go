@@ -23,6 +23,8 @@ type job struct {
 	files    int            // from each dataset, in one epoch
 
 	loaded       int64
+	ended        []bool // by position
+	firstStart   float64
 	tasks        model.TaskCounts
 	firstFailure string
 	busySeconds  float64
@@ -42,6 +44,7 @@ func (s *simulation) addJob(spec Job) {
 	}
 	tasksPerEpoch := (j.files + j.Group - 1) / j.Group
 	j.tasks.Total = int64(tasksPerEpoch * j.Epochs)
+	j.ended = make([]bool, j.tasks.Total)
 
 	submitted := model.JobSpec{Slots: j.Slots, Weight: j.Weight, Scratch: j.Scratch, KeepGoing: true}
 	submitted.Epochs = j.Epochs
@@ -75,7 +78,9 @@ func (s *simulation) loadTasks(j *job) bool {
 	}
 	more := min(int64(s.policy.Wants(j.id)), j.tasks.Total-j.loaded)
 	for range more {
-		s.policy.Enqueue(s.task(j, j.loaded))
+		if !j.ended[j.loaded] {
+			s.policy.Enqueue(s.task(j, j.loaded))
+		}
 		j.loaded++
 	}
 	s.policy.AllLoaded(j.id, j.loaded == j.tasks.Total)
@@ -109,6 +114,7 @@ func (s *simulation) file(d *dataset, index int64) model.File {
 
 func (s *simulation) start(t *model.Task) {
 	j := s.jobs[t.Job]
+	j.firstStart = cmp.Or(j.firstStart, s.now)
 	seconds := j.Time.Std().Seconds()
 	if j.Rate > 0 {
 		for _, f := range t.Files {
@@ -146,6 +152,7 @@ func (s *simulation) commit(id model.TaskID, failure string) {
 	}
 	j := s.jobs[id.Job]
 	s.after(s.nextCommitAt-s.now+commitSeconds, func() {
+		j.ended[id.Number-1] = true
 		j.firstFailure = cmp.Or(j.firstFailure, failure)
 		if failure == "" {
 			j.tasks.Done++

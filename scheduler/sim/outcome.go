@@ -8,7 +8,10 @@ type Outcome struct {
 	Peak    model.Bytes `json:"peak"`
 	Fetched model.Bytes `json:"fetched"`
 	// Idle is the share of the jobs' slot time that was spent waiting for data.
-	Idle     float64          `json:"idle"`
+	Idle float64 `json:"idle"`
+	// PeakRecalls is the most files that had been asked for from tape and not released.
+	PeakRecalls int `json:"peak_recalls,omitempty"`
+
 	Datasets []DatasetOutcome `json:"datasets"`
 	Jobs     []JobOutcome     `json:"jobs"`
 }
@@ -21,6 +24,7 @@ type DatasetOutcome struct {
 	LimitsReason string      `json:"limits_reason,omitempty"`
 	LimitChanges int         `json:"limit_changes"`
 	Fetched      model.Bytes `json:"fetched"`
+	Recalled     int         `json:"recalled,omitempty"` // files that came from tape
 }
 
 // A JobOutcome is how one job went.
@@ -30,6 +34,8 @@ type JobOutcome struct {
 	Cause   string           `json:"cause,omitempty"` // of its first failure
 	Seconds float64          `json:"seconds"`
 	Idle    float64          `json:"idle"`
+	// FirstStart is the second at which its first task started.
+	FirstStart float64 `json:"first_start"`
 }
 
 // Failed counts the tasks that could never fit.
@@ -41,7 +47,7 @@ func (o Outcome) Failed() (tasks int64) {
 }
 
 func (s *simulation) outcome() Outcome {
-	o := Outcome{Seconds: s.now, Peak: s.policy.View().Peak}
+	o := Outcome{Seconds: s.now, Peak: s.policy.View().Peak, PeakRecalls: s.peakRecalls}
 	for _, d := range s.datasets {
 		o.Fetched += d.fetched
 		o.Datasets = append(o.Datasets, DatasetOutcome{
@@ -50,6 +56,7 @@ func (s *simulation) outcome() Outcome {
 			LimitsReason: d.reason,
 			LimitChanges: d.limitChanges,
 			Fetched:      d.fetched,
+			Recalled:     d.recalled,
 		})
 	}
 	var starved, busy float64
@@ -57,11 +64,12 @@ func (s *simulation) outcome() Outcome {
 		starved += j.starved.Seconds()
 		busy += j.busySeconds
 		o.Jobs = append(o.Jobs, JobOutcome{
-			Name:    j.Name,
-			Tasks:   j.tasks,
-			Cause:   j.firstFailure,
-			Seconds: j.endedAt,
-			Idle:    idleShare(j.starved.Seconds(), j.busySeconds),
+			Name:       j.Name,
+			Tasks:      j.tasks,
+			Cause:      j.firstFailure,
+			Seconds:    j.endedAt,
+			Idle:       idleShare(j.starved.Seconds(), j.busySeconds),
+			FirstStart: j.firstStart,
 		})
 	}
 	o.Idle = idleShare(starved, busy)

@@ -48,6 +48,10 @@ type Dataset struct {
 	Spread       float64 `yaml:"spread"`
 	model.Limits `yaml:",inline"`
 	Cover        *model.Duration `yaml:"cover"`
+	// Recall, if it is set, puts the files on tape. It is the mean time that one takes to come online.
+	Recall model.Duration `yaml:"recall"`
+	// Online is the share of those files that are on the server's disk all the same.
+	Online float64 `yaml:"online"`
 }
 
 // A Job is a series of tasks, each of which takes Group files from every one of its datasets.

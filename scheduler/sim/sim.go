@@ -34,8 +34,10 @@ type simulation struct {
 	datasets []*dataset
 	jobs     []*job
 	fetches  map[model.FileID]*transfer
+	recalls  map[model.FileID]bool // asked for, and not released
 
 	jobsLeft     int
+	peakRecalls  int
 	outageEdges  int  // starts and ends so far
 	steerIsDue   bool // the tuner runs before the next step
 	nextCommitAt float64
@@ -51,6 +53,7 @@ type dataset struct {
 
 	reason       string // for its latest limits
 	limitChanges int
+	recalled     int
 }
 
 // Run simulates a scenario to its end. The same scenario gives the same outcome.
@@ -90,6 +93,7 @@ func newSimulation(scenario Scenario) *simulation {
 		policy:   policy.New(cmp.Or(scenario.Budget, ampleBudget), blockSize, scenario.Slots),
 		tuner:    tune.New(tune.Options{Method: scenario.Tuner, Virtual: true}),
 		fetches:  map[model.FileID]*transfer{},
+		recalls:  map[model.FileID]bool{},
 		jobsLeft: len(scenario.Jobs),
 	}
 	for _, h := range s.Hosts {
@@ -127,6 +131,9 @@ func (s *simulation) addDataset(spec Dataset) {
 	s.datasets = append(s.datasets, d)
 	s.policy.AddDataset(policy.Dataset{ID: d.id})
 	s.policy.Pin(d.id, d.Limits)
+	if d.Recall > 0 {
+		s.policy.HasTape(model.OriginsOf(d.urls))
+	}
 }
 
 // step does what the engine's loop does each time that it wakes.
@@ -154,6 +161,14 @@ func (s *simulation) carryOut(d policy.Decision) {
 		s.start(d.Task)
 	case policy.Commit:
 		s.commit(d.Task.TaskID, d.Cause)
+	case policy.Reload:
+		s.jobs[d.Job].loaded = 0
+	case policy.Locate:
+		s.locate(d.File)
+	case policy.Recall:
+		s.recall(d.File)
+	case policy.Release:
+		delete(s.recalls, d.File.ID)
 	default: // Sizes are known and jobs keep going, so there is no Grant or Halt.
 	}
 }

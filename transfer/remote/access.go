@@ -32,6 +32,8 @@ type Options struct {
 	Named []string
 	// RequesterPays is consent to being charged by any S3 bucket that charges its readers.
 	RequesterPays bool
+	// Restore is consent to restoring archived objects of any S3 bucket, at that tier.
+	Restore model.RestoreTier
 }
 
 // Access is how protocols reach servers under one set of Options. It is safe for concurrent use.

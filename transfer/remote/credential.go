@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+
+	"github.com/sluice/sluice/model"
 )
 
 // A Credential is what one server is shown, and how it is recognised. Files
@@ -39,6 +41,8 @@ type Credential struct {
 
 	// RequesterPays is consent to being charged for an S3 bucket's requests and data.
 	RequesterPays bool `yaml:"requester_pays"`
+	// Restore is consent to restoring the bucket's archived objects, at that tier.
+	Restore model.RestoreTier `yaml:"restore"`
 
 	withheld error
 }

@@ -30,6 +30,8 @@ const (
 	OutOfRange
 	// Exists says that an upload would replace a file.
 	Exists
+	// Offline says that the file is on tape, and must be recalled first.
+	Offline
 	// Unusable is anything else that trying again cannot mend, such as a
 	// login page in place of the data.
 	Unusable

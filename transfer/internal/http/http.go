@@ -35,6 +35,7 @@ type server struct {
 	// acceptedToken is the bearer token that it last accepted.
 	acceptedToken atomic.Pointer[string]
 	indexStyles   indexStyles
+	tape          tapeService
 }
 
 // New serves the schemes http, https, dav and davs.
@@ -49,6 +50,7 @@ func New(access *remote.Access) remote.Dialer {
 
 func (d *dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 	c := &conn{dialer: d, Transport: d.transports.New(d.access.Credential), dav: strings.HasPrefix(u.Scheme, "dav")}
+	c.homeServer = d.server(u)
 	if err := c.Connect(ctx, onWire(u)); err != nil {
 		return nil, err
 	}
@@ -62,7 +64,7 @@ func (d *dialer) server(u *url.URL) *server {
 	origin := remote.Origin(u)
 	known, ok := d.servers.Load(origin)
 	if !ok {
-		known, _ = d.servers.LoadOrStore(origin, new(server))
+		known, _ = d.servers.LoadOrStore(origin, &server{tape: tapeService{turn: make(chan struct{}, 1)}})
 	}
 	return known.(*server)
 }
@@ -71,7 +73,8 @@ func (d *dialer) server(u *url.URL) *server {
 type conn struct {
 	*dialer
 	*Transport
-	dav bool
+	dav        bool
+	homeServer *server
 	// credentials saves reading ~/.netrc for each request. The key is a login and an origin.
 	credentials map[string]remote.Credential
 }

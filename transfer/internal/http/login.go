@@ -26,13 +26,25 @@ type hop struct {
 // send makes one hop of a request that began at first, with the logins that belong
 // to target. It returns a success, a redirect or an error.
 func (c *conn) send(ctx context.Context, r request, first, target *url.URL) (*http.Response, error) {
-	credential, err := c.credentialAt(first, target)
+	h := hop{request: r, target: target, redirected: target != first}
+	// The logins are those of owner, to a request that began at origin.
+	origin, owner := first, target
+	if door := r.onBehalfOf; door != nil {
+		origin = door
+		if door.Scheme == "https" && target.Scheme == "https" && remote.SameServer(first, target) {
+			owner = door
+		}
+	}
+	credential, err := c.credentialAt(origin, owner)
 	if err != nil {
 		return nil, err
 	}
-	h := hop{request: r, target: target, redirected: target != first, credential: credential}
-	h.bearer = c.newBearer(credential, target)
-	if remote.SameServer(first, target) {
+	if r.noPassword {
+		credential.User, credential.Password = "", ""
+	}
+	h.credential = credential
+	h.bearer = c.newBearer(credential, owner)
+	if remote.SameServer(origin, owner) {
 		h.headers = remote.Headers(ctx)
 	}
 	if credential.Password == "" {

@@ -29,6 +29,11 @@ type request struct {
 	url     *url.URL
 	header  http.Header
 	content *io.SectionReader
+	// noPassword keeps any password back.
+	noPassword bool
+	// onBehalfOf, if it is set, is the server that has named url as a service of its own. If that was
+	// said over TLS, and url is reached over TLS, the service is shown that server's logins.
+	onBehalfOf *url.URL
 	// checkRedirect, if it is set, may refuse to follow a redirect.
 	checkRedirect func(response *http.Response, next *url.URL) error
 }

@@ -68,7 +68,9 @@ func (c *conn) classify(err error) error {
 	case "RequestTimeout", "BadDigest", "ConditionalRequestConflict":
 		refusal.Kind = remote.Faulty
 	case "InvalidObjectState":
-		refusal.Kind = remote.Unusable
+		c.bucket.hasArchive.Store(true)
+		c.bucket.refusesArchive.Store(true)
+		refusal.Kind = remote.Offline
 		cause.advice = "restore it from the archive first"
 	}
 	return refusal

@@ -29,6 +29,9 @@ func (c *conn) StatObject(ctx context.Context, u *url.URL) (remote.Entry, error)
 
 func (c *conn) statKey(ctx context.Context, u *url.URL) (remote.Entry, error) {
 	object, err := c.head(ctx, u, 0)
+	if err == nil {
+		c.bucket.noteClass(c.response.Header.Get("X-Amz-Storage-Class"))
+	}
 	return fileEntry(baseName(u), object), err
 }
 
@@ -90,6 +93,7 @@ func (c *conn) list(ctx context.Context, dir *url.URL, pageSize int, each func(m
 		}
 		for _, object := range page.Contents {
 			found = true
+			c.bucket.noteClass(object.StorageClass)
 			if err := each(object, strings.TrimPrefix(object.Key, prefix)); err != nil {
 				return err
 			}

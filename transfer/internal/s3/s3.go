@@ -44,6 +44,11 @@ type bucket struct {
 	// lacksChecksums says that a small object was found to have no digest of any kind.
 	lacksChecksums atomic.Bool
 
+	// hasArchive and hasTiering say that an object has been seen in such a class.
+	hasArchive, hasTiering atomic.Bool
+	// servesArchive and refusesArchive say what has come of reading an archived object.
+	servesArchive, refusesArchive atomic.Bool
+
 	// smallPuts counts the small objects that have been created under a condition.
 	smallPuts atomic.Int64
 	// enforcesConditions says that it has refused to replace an object. Some stores ignore the condition.

@@ -18,6 +18,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
 	"github.com/aws/smithy-go/logging"
 
+	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer/remote"
 )
 
@@ -38,6 +39,7 @@ type settings struct {
 	// usersKeys says that the keys come from the user's AWS configuration, and not from credential.
 	usersKeys     bool
 	requesterPays bool
+	restore       model.RestoreTier
 }
 
 func (d *dialer) settings(ctx context.Context, u *url.URL) (settings, error) {
@@ -55,6 +57,7 @@ func (d *dialer) settings(ctx context.Context, u *url.URL) (settings, error) {
 	s := settings{
 		credential: credential,
 		region:     cmp.Or(credential.Region, user.region, defaultRegion),
+		restore:    cmp.Or(credential.Restore, d.access.Restore),
 		usersKeys:  credential.User == "" && credential.Endpoint == "" && !d.access.NoAmbient,
 		requesterPays: credential.RequesterPays || d.access.RequesterPays ||
 			strings.EqualFold(d.access.Getenv("AWS_REQUEST_PAYER"), "requester"),

@@ -17,6 +17,7 @@ import (
 const (
 	flagDirectory = 0x02
 	flagSpecial   = 0x04
+	flagOffline   = 0x08
 )
 
 const (
@@ -52,12 +53,17 @@ func (d description) entry(name string) remote.Entry {
 func (d description) version() string { return fmt.Sprint(d.size, "@", d.modified) }
 
 func (c *conn) Stat(ctx context.Context, u *url.URL) (remote.Entry, error) {
+	d, err := c.describe(ctx, u)
+	c.locality(d)
+	return d.entry(path.Base(u.Path)), err
+}
+
+func (c *conn) describe(ctx context.Context, u *url.URL) (description, error) {
 	answer, err := c.call(ctx, u, about(request{code: codeStat}))
 	if err != nil {
-		return remote.Entry{}, err
+		return description{}, err
 	}
-	d, err := parseDescription(trimText(answer))
-	return d.entry(path.Base(u.Path)), err
+	return parseDescription(trimText(answer))
 }
 
 // List merges the listings of all the servers behind a redirector, each of which may hold only some of the files.
@@ -176,6 +182,7 @@ func (l *listing) readFrom(ctx context.Context, s *session) error {
 			continue
 		}
 		l.seen[name] = true
+		l.conn.locality(d)
 		if err := l.each(d.entry(name)); err != nil {
 			return err
 		}

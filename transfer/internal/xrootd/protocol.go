@@ -35,6 +35,7 @@ const (
 	codeRemove   requestCode = 3014
 	codeStat     requestCode = 3017
 	codeWrite    requestCode = 3019
+	codePrepare  requestCode = 3021
 	codeLocate   requestCode = 3027
 )
 
@@ -87,6 +88,7 @@ func fileRequest(code requestCode, file handle, offset int64) request {
 
 // The kinds of query.
 const (
+	queryPrepare  = 2
 	queryChecksum = 3
 	queryConfig   = 7
 )

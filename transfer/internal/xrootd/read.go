@@ -55,6 +55,9 @@ func (f openFile) release() {
 
 func (c *conn) Open(ctx context.Context, r remote.Request) (*remote.Body, error) {
 	file, err := c.open(ctx, r.URL, openRead, 0)
+	if remote.Is(err, remote.NotReady) && !c.tape.found.Load() {
+		c.noteStaging(ctx, r.URL)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -117,7 +117,8 @@ func (c *conn) follow(ctx context.Context, s *session, name target, makeRequest 
 	var waited time.Duration
 	asked := name
 	for redirects := 0; redirects <= maxRedirects; {
-		rep, err := s.start(ctx, makeRequest(asked.String()))
+		r := makeRequest(asked.String())
+		rep, err := s.start(ctx, r)
 		if err != nil || rep.isData() {
 			return rep, s.address, err
 		}
@@ -131,7 +132,9 @@ func (c *conn) follow(ctx context.Context, s *session, name target, makeRequest 
 		case rep.status == statusWait:
 			wait := max(time.Second, time.Duration(number)*time.Second)
 			waited += wait
-			if waited > maxWait {
+			// A data server that delays a reader is staging the file.
+			isStaging := !s.redirector && r.code == codeOpen && wire.Uint16(r.parameters[2:])&openRead != 0
+			if waited > maxWait || isStaging {
 				cause := fmt.Errorf("the server asks for a wait of %v: %s", wait, withoutQueries(text))
 				return nil, s.address, &remote.Error{Kind: remote.NotReady, RetryAfter: wait, Err: cause}
 			}

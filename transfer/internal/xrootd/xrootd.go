@@ -24,6 +24,8 @@ type dialer struct {
 	access *remote.Access
 	// algorithms has the model.Algorithm by which each origin sums its files, once it has been asked.
 	algorithms sync.Map
+	// tapes has a *tapeSigns for each origin.
+	tapes sync.Map
 }
 
 func (d *dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
@@ -32,6 +34,8 @@ func (d *dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 		return nil, err
 	}
 	origin := remote.Origin(u)
+	signs, _ := d.tapes.LoadOrStore(origin, new(tapeSigns))
+	c.tape = signs.(*tapeSigns)
 	if known, asked := d.algorithms.Load(origin); asked {
 		c.algorithm = known.(model.Algorithm)
 		return c, nil
@@ -50,6 +54,7 @@ type conn struct {
 	access    *remote.Access
 	origin    *url.URL
 	algorithm model.Algorithm
+	tape      *tapeSigns
 	entry     *session
 	// dataSessions has the one that was used last at its end.
 	dataSessions []*session
