@@ -29,6 +29,9 @@ func (s *Site) newUploadingExecutor(ctx context.Context, job model.Job, at execu
 		return nil, err
 	}
 	inner, err := s.newTaskExecutor(ctx, job, at)
+	if err == nil && s.outputMeters != nil && job.Owner != "" && job.RunsCommand() {
+		inner = s.outputMeters.Wrap(inner, job, at)
+	}
 	// Nodes that fetch for themselves also upload.
 	if err != nil || job.UploadTo == "" || inner.Traits().Unstaged {
 		return inner, err

@@ -71,6 +71,8 @@ type ServerOptions struct {
 	Limits func(account string) model.AccountLimits
 	// Confine returns what gives the policy for each task of an account's job. The default confines nothing.
 	Confine func(model.Job) func() (confine.Policy, error)
+	// MaxOutput returns the cap on an account's outputs, or zero for half of the space. Without it, there is none.
+	MaxOutput func(account string) model.Bytes
 	// Observe is told of every event. It must neither block nor call the site.
 	Observe func(scheduler.Event)
 	// NodeTimeout is how long a node may be silent before its tasks go to others. The default is 30 seconds.

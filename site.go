@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/internal/executor/local"
+	"github.com/sluice/sluice/internal/executor/outputcap"
 	"github.com/sluice/sluice/internal/hostshare"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
@@ -23,6 +24,8 @@ type Site struct {
 	options Options
 	engine  *scheduler.Engine
 	dialer  *userDialer
+	// outputMeters is nil unless accounts' outputs are capped.
+	outputMeters *outputcap.Meters
 
 	// closing ends when Close begins.
 	closing      context.Context
@@ -68,6 +71,9 @@ func newSite(options Options) *Site {
 	}
 	s := &Site{options: options, dialer: newUserDialer(options), ownExecutors: map[string]executorMaker{}}
 	s.closing, s.beginClosing = context.WithCancel(context.Background())
+	if options.Server.MaxOutput != nil {
+		s.outputMeters = outputcap.NewMeters(options.Server.MaxOutput)
+	}
 	if options.Server.Dialer == nil {
 		s.options.Server.Dialer = s.dialer.forAccount
 	}

@@ -45,6 +45,7 @@ func (s *Site) checkTasks(file *yamlfile.File) error {
 		return errors.Join(
 			file.Fault(path, a.Check(s.Outputs)),
 			checkPositive(file, path+".max_memory", int64(a.MaxMemory)),
+			checkPositive(file, path+".max_output", int64(a.MaxOutput)),
 			checkPositive(file, path+".max_processes", int64(a.MaxProcesses)))
 	}
 	faults := []error{check("authors", s.Authors.TaskAllowance)}

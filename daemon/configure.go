@@ -47,6 +47,7 @@ func (d *daemon) start(ctx context.Context) error {
 		Server:     sluice.ServerOptions{Daemon: true, Dialer: d.dialers.For, Observe: d.noteJobEnd, Limits: capacity.Limits},
 	}
 	options.Server.Confine = func(job model.Job) func() (confine.Policy, error) { return d.confiner.forJob(job) }
+	options.Server.MaxOutput = func(account string) model.Bytes { return d.rules.Get().TasksFor(account).MaxOutput }
 	d.endpoint, err = openEndpoint(ctx, options, endpointOptions{
 		address:            c.Listen,
 		certificate:        c.TLS.Certificate,

@@ -65,6 +65,8 @@ type Site struct {
 	// Offer sets how many attempts, running ones included, an OnDemand
 	// executor can take. It does not block.
 	Offer func(slots int)
+	// Hold starts no more of the job's tasks, and shows the reason, until it is called with "". It does not block.
+	Hold func(reason string)
 	// Fail stops the job for a reason that belongs to no task. It does not block.
 	Fail func(error)
 	// Rewind marks as pending every task for which keep returns false, and

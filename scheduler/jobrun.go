@@ -69,6 +69,7 @@ type jobRun struct {
 	attempts     map[int64]*attempt // by task
 	slotTaken    []bool             // by the value of {%}, from 1
 	offeredSlots int
+	heldFor      string // why its executor takes no attempts, if it has said so
 	logsSaved    int
 	keptAtStart  int64
 	lastFailure  Failure
@@ -104,7 +105,7 @@ func (r *jobRun) setPaused(paused bool) {
 		return
 	}
 	if r.phase.scheduled() {
-		r.site.policy.Pause(r.ID, paused || r.site.isSuspended(r.Owner))
+		r.site.policy.Pause(r.ID, paused || r.isKeptWaiting())
 	}
 	r.setState(r.site, state, "")
 	r.withdrawUnstarted()

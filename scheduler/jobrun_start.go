@@ -139,6 +139,7 @@ func (r *jobRun) executorSite() executor.Site {
 		Dir:     s.area.JobFolder(r.ID),
 		Retried: r.retried,
 		Offer:   func(slots int) { s.loop.post(func() { r.offer(slots) }) },
+		Hold:    func(reason string) { s.loop.post(func() { r.hold(reason) }) },
 		Fail:    func(err error) { s.loop.post(func() { r.executorFailed(err) }) },
 		Rewind:  func(keep func(number int64) bool) error { return s.store.Rewind(s.ctx, r.ID, keep) },
 		Tasks: func(ctx context.Context, afterNumber int64, limit int) ([]model.TaskRecord, error) {
@@ -155,6 +156,17 @@ func (r *jobRun) offer(slots int) {
 	r.offeredSlots = slots
 	if r.phase.scheduled() {
 		r.site.policy.Offer(r.ID, slots)
+	}
+}
+
+// hold makes the job wait as if it were paused, for a reason of its executor's.
+func (r *jobRun) hold(reason string) {
+	if r.heldFor == "" && reason != "" {
+		r.site.config.Log.Warn("a job is held", "job", r.Name, "reason", reason)
+	}
+	r.heldFor = reason
+	if r.phase.scheduled() {
+		r.site.policy.Pause(r.ID, r.isHeld())
 	}
 }
 

@@ -133,6 +133,8 @@ func (r *jobRun) addStatus(s *model.JobStatus) {
 	s.Recall = r.site.policy.ViewRecall(r.ID)
 	s.DiskFull = r.waitsForDisk()
 	switch {
+	case r.heldFor != "" && r.verdict == "":
+		s.Reason = r.heldFor
 	case r.diskWait.outputDir != "":
 		s.Reason = fmt.Sprintf("%s, under %s", policy.NoDisk, r.diskWait.outputDir)
 	case s.DiskFull:

@@ -41,8 +41,11 @@ func (s *services) isSuspended(account string) bool {
 	return suspended == true
 }
 
-// isHeld says whether the job may start no task, because it is paused or its owner is suspended.
-func (r *jobRun) isHeld() bool { return r.State == model.JobPaused || r.site.isSuspended(r.Owner) }
+// isHeld says whether the job may start no task, because it is paused or kept waiting.
+func (r *jobRun) isHeld() bool { return r.State == model.JobPaused || r.isKeptWaiting() }
+
+// isKeptWaiting says whether the job's owner is suspended, or its executor takes no attempts.
+func (r *jobRun) isKeptWaiting() bool { return r.site.isSuspended(r.Owner) || r.heldFor != "" }
 
 func (r *jobRun) returnAttempts() {
 	for _, a := range r.attempts {

@@ -23,6 +23,7 @@ type TaskAllowance struct {
 	// These bound all of the account's tasks together. Zero stands for the default.
 	MaxMemory    model.Bytes `yaml:"max_memory"`
 	MaxProcesses int         `yaml:"max_processes"`
+	MaxOutput    model.Bytes `yaml:"max_output"`
 }
 
 // Check returns a *model.FieldError for the first fault.
@@ -54,6 +55,7 @@ func (r *Rules) TasksFor(account string) TaskAllowance {
 	own.Writable = slices.Concat(all.Writable, own.Writable)
 	own.MaxMemory = cmp.Or(own.MaxMemory, all.MaxMemory)
 	own.MaxProcesses = cmp.Or(own.MaxProcesses, all.MaxProcesses)
+	own.MaxOutput = cmp.Or(own.MaxOutput, all.MaxOutput)
 	return own
 }
 

@@ -13,11 +13,16 @@ import (
 // descriptors 4 and 5, if there are any, and becomes the command once a line arrives on descriptor 3.
 const gateScript = `%sread -r go <&3 && exec "$@" 3<&- 4>&- 5>&-`
 
-// lifelineScript runs inside a wrapper, where the daemon's signals may not reach. It leaves a watcher on
-// standard input, which passes on a line as SIGTERM, and the end of the input as SIGKILL, to the task's group.
+// lifelineScript runs inside a wrapper, where the daemon's signals may not reach. A watcher on standard input
+// passes on a line as SIGTERM, and the end of the input as SIGKILL, to the task's group. The watcher ends
+// with the command, because some wrappers wait for every process that is inside them.
 const lifelineScript = `exec 3<&0 </dev/null
-( { trap '' TERM; while read -r stop; do kill -s TERM 0; done; kill -s KILL 0; } <&3 >/dev/null 2>&1 & )
-exec "$@" 3<&-`
+{ trap '' TERM; while read -r stop; do kill -s TERM 0; done; kill -s KILL 0; } <&3 >/dev/null 2>&1 &
+trap : TERM
+(exec "$@" 3<&-)
+status=$?
+kill -s KILL $! 2>/dev/null
+exit $status`
 
 // A Task is a process that a Sandbox has started. Its owner waits for the process, and then calls Close.
 // The methods of a nil Task do nothing.
@@ -125,7 +130,7 @@ func (t *Task) ExplainFailure(err error) error {
 	return err
 }
 
-// Close ends what the task has left running in its wrapper and its cgroups.
+// Close ends what the task has left running in its cgroups.
 func (t *Task) Close() (err error) {
 	if t == nil {
 		return nil

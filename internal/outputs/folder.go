@@ -60,7 +60,7 @@ type lister struct {
 
 // addFolder lists what comes after skipTo, which is a path below the folder, split at its slashes.
 func (l *lister) addFolder(folder *os.Root, folderName string, skipTo []string) error {
-	names, err := readNames(folder, ".")
+	names, err := readNames(folder)
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,10 @@ func (l *lister) addFolder(folder *os.Root, folderName string, skipTo []string) 
 }
 
 func (l *lister) addSubfolder(parent *os.Root, parentName, name string, skipTo []string) error {
-	folder, err := OpenSubfolder(parent, name)
+	if strings.Count(parentName, "/") >= MaxDepth {
+		return model.Mark(model.ErrConflict, fmt.Errorf("%.60q has folders over %d deep: delete it", parentName, MaxDepth))
+	}
+	folder, err := openSubfolder(parent, name)
 	if err != nil {
 		return err
 	}
@@ -99,9 +102,10 @@ func (l *lister) addSubfolder(parent *os.Root, parentName, name string, skipTo [
 	return l.addFolder(folder, path.Join(parentName, name), skipTo)
 }
 
-// OpenSubfolder opens a folder that a task has made, even if the task has taken away its permissions.
-func OpenSubfolder(parent *os.Root, name string) (*os.Root, error) {
+// openSubfolder opens a folder that a task has made, even if the task has taken away its permissions.
+func openSubfolder(parent *os.Root, name string) (*os.Root, error) {
 	// The dot makes the open fail, and not block, if a named pipe has just taken the folder's place.
+	// It also makes it fail for a folder that can be read but not searched.
 	folder, err := parent.OpenRoot(name + "/.")
 	if errors.Is(err, fs.ErrPermission) && parent.Chmod(name, 0o700) == nil {
 		return parent.OpenRoot(name + "/.")
@@ -110,8 +114,8 @@ func OpenSubfolder(parent *os.Root, name string) (*os.Root, error) {
 }
 
 // readNames returns the sorted names in a folder.
-func readNames(root *os.Root, folder string) ([]string, error) {
-	dir, err := root.OpenFile(folder, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+func readNames(folder *os.Root) ([]string, error) {
+	dir, err := folder.Open(".")
 	if err != nil {
 		return nil, err
 	}
@@ -172,12 +176,12 @@ func deleteTree(parent *os.Root, name string, tasksMayRun bool) error {
 	if info.Mode()&0o700 != 0o700 {
 		_ = parent.Chmod(name, info.Mode()|0o700) // If this fails, so does what follows.
 	}
-	folder, err := OpenSubfolder(parent, name)
+	folder, err := openSubfolder(parent, name)
 	if err != nil {
 		return err
 	}
 	defer folder.Close()
-	children, err := readNames(folder, ".")
+	children, err := readNames(folder)
 	for _, child := range children {
 		if err == nil {
 			err = deleteTree(folder, child, tasksMayRun)

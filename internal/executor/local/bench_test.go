@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/confine"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 )
@@ -120,4 +121,48 @@ func ownCPU() time.Duration {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it cannot fail for this process
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// BenchmarkConfinement runs a task that does next to nothing, one at a time, in each way that it can be confined.
+func BenchmarkConfinement(b *testing.B) {
+	inCgroups := func(controllers ...string) func(*testing.B) confine.Policy {
+		return func(b *testing.B) confine.Policy {
+			limits := confine.Limits{Memory: 1 << 30, Processes: 100}
+			for _, controller := range controllers {
+				limits.Cgroups = append(limits.Cgroups, testbed.Cgroup(b, controller))
+			}
+			return confine.Policy{Account: "ann", Limits: limits}
+		}
+	}
+	for _, tc := range []struct {
+		name   string
+		policy func(*testing.B) confine.Policy
+	}{
+		{"none", nil},
+		{"landlock", inCgroups()},
+		{"landlock+cgroup1", inCgroups("memory", "pids")},
+		{"landlock+cgroup2", inCgroups("")},
+		{"bubblewrap", func(b *testing.B) confine.Policy {
+			return confine.Policy{Wrapper: confine.Wrapper{
+				testbed.Program(b, "bwrap"), "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--bind {write} {write}",
+			}}
+		}},
+	} {
+		b.Run(tc.name, func(b *testing.B) {
+			var options Options
+			if tc.policy != nil {
+				policy := tc.policy(b)
+				options.Confine = func() (confine.Policy, error) { return policy, nil }
+			}
+			f := newFixture(b, model.JobSpec{Command: []string{"true", "{}"}}, options)
+			a, scratch := attempt(1), b.TempDir()
+			a.Inputs = []string{testbed.WriteFile(b, b.TempDir()+"/in.dat", nil, 0o444)}
+			a.Scratch = func() (string, error) { return scratch, nil }
+			for b.Loop() {
+				if got := f.Run(b.Context(), a); got.Result != executor.Succeeded {
+					b.Fatal(got.Cause, string(got.Log))
+				}
+			}
+		})
+	}
 }
