@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/auth"
@@ -181,6 +182,9 @@ func (s *server) describeLease(
 	}
 	if terms.scratch {
 		scratch, err := a.Scratch()
+		if err == nil {
+			err = cleanup.ShareScratch(scratch)
+		}
 		if err != nil {
 			return nil, err
 		}
