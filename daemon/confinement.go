@@ -130,6 +130,7 @@ func (c *confiner) forJob(job model.Job) func() (confine.Policy, error) {
 		}
 		if job.Remote() {
 			// The batch system sets the limits, and each node checks the policy against its own kernel.
+			policy.SubmitWrapper = allowed.SubmitWrapper
 			return policy, nil
 		}
 		policy.Limits = confine.Limits{

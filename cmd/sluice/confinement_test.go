@@ -144,3 +144,29 @@ func TestTemplatesAreConfinedOnBatchSystems(t *testing.T) {
 		})
 	}
 }
+
+func TestEachAccountSubmitsAsItsOwnUser(t *testing.T) {
+	testbed.Slow(t)
+	t.Parallel()
+	cluster := testbed.Slurm(t, testbed.ClusterOptions{})
+	s := serveAsUsers(t, "submit_wrapper", `templates:
+  who: {shell: "id -un; cat {}", stdout: "{path}", on: slurm}
+  stuck: {shell: "cat {} > started; sleep 600", on: slurm}
+  pilots: {command: [cat], on: slurm, pilots: 1}
+`, cluster.Env...)
+	u := s.author("daemon")
+	u.run(0, "submit", "--name", "j", apitest.Source(t, 1, 2), "--template", "who", "--wait")
+	u.run(0, "get", "j")
+	if got := u.read("j/00"); got != "daemon\n00" {
+		t.Errorf("the task printed %q", got)
+	}
+	u.run(2, "submit", "--name", "p", "--dataset", "j", "--template", "pilots").says("submit_wrapper")
+
+	u.run(0, "submit", "--name", "stuck", "--dataset", "j", "--template", "stuck")
+	testbed.Await(t, "the task has started", func() bool { return s.read("outputs/daemon/stuck/started") != "" })
+	if owner := cluster.Run(t, "squeue", "--noheader", "--states=running", "--format=%u"); owner != "daemon\n" {
+		t.Errorf("the batch job belongs to %q", owner)
+	}
+	u.run(0, "cancel", "stuck")
+	testbed.Await(t, "the batch job has gone", func() bool { return len(cluster.Jobs(t, s.dir)) == 0 })
+}

@@ -16,9 +16,10 @@ type TaskAllowance struct {
 	Commands       *bool `yaml:"commands"`
 	CommandNetwork *bool `yaml:"command_network"`
 
-	Readable []Path          `yaml:"readable"`
-	Writable []Path          `yaml:"writable"`
-	Wrapper  confine.Wrapper `yaml:"wrapper"`
+	Readable      []Path          `yaml:"readable"`
+	Writable      []Path          `yaml:"writable"`
+	Wrapper       confine.Wrapper `yaml:"wrapper"`
+	SubmitWrapper confine.Wrapper `yaml:"submit_wrapper"`
 
 	// These bound all of the account's tasks together. Zero stands for the default.
 	MaxMemory    model.Bytes `yaml:"max_memory"`
@@ -30,6 +31,9 @@ type TaskAllowance struct {
 func (a TaskAllowance) Check(outputs Path) error {
 	if err := a.Wrapper.Check(); err != nil {
 		return &model.FieldError{Field: "wrapper", Err: err}
+	}
+	if err := a.SubmitWrapper.Check(); err != nil {
+		return &model.FieldError{Field: "submit_wrapper", Err: err}
 	}
 	if isSet(a.Commands) && outputs == "" {
 		return &model.FieldError{Field: "commands", Err: errors.New("commands need a folder for what they write: set `outputs`")}
@@ -48,6 +52,9 @@ func (r *Rules) TasksFor(account string) TaskAllowance {
 	// An empty list is not nil, and takes away the wrapper that other accounts have.
 	if own.Wrapper == nil {
 		own.Wrapper = all.Wrapper
+	}
+	if own.SubmitWrapper == nil {
+		own.SubmitWrapper = all.SubmitWrapper
 	}
 	own.Commands = cmp.Or(own.Commands, all.Commands)
 	own.CommandNetwork = cmp.Or(own.CommandNetwork, all.CommandNetwork)

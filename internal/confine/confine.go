@@ -24,6 +24,8 @@ type Policy struct {
 	Network bool
 	// Wrapper, unless it is empty, confines the tasks in place of all the above.
 	Wrapper Wrapper
+	// SubmitWrapper, unless it is empty, goes before the commands of a batch system.
+	SubmitWrapper Wrapper
 	// BestEffort lets tasks run on a machine that can confine them only in part, or not at all.
 	BestEffort bool
 	Limits     Limits

@@ -20,7 +20,7 @@ import (
 func sendHeartbeats(ctx context.Context, interval time.Duration) {
 	for beat := 1; delay.For(ctx, interval) && !withdrawn(); beat++ {
 		// A beat that cannot be written matters only if the listing loses the job too.
-		_ = os.WriteFile(heartbeatFile, []byte(strconv.Itoa(beat)), 0o600)
+		_ = os.WriteFile(heartbeatFile, []byte(strconv.Itoa(beat)), 0o666)
 	}
 }
 
@@ -43,7 +43,7 @@ type heartbeatMonitor struct {
 
 // silence returns how long the heartbeat has not changed, counting from the first call.
 func (m *heartbeatMonitor) silence() time.Duration {
-	beat, _ := os.ReadFile(filepath.Join(m.folder, heartbeatFile)) // It is missing until the first beat.
+	beat := readEnd(filepath.Join(m.folder, heartbeatFile)) // It is missing until the first beat.
 	if m.changed.IsZero() || string(beat) != m.last {
 		m.last = string(beat)
 		m.changed = time.Now()

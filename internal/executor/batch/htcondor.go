@@ -19,7 +19,7 @@ type htcondor struct{ tools }
 func (htcondor) String() string { return "HTCondor" }
 
 func (h htcondor) submit(ctx context.Context, r request) error {
-	_, err := h.run(ctx, r.folder, submitFile(r), "condor_submit", "-terse", "-")
+	_, err := h.forRequest(r).run(ctx, r.folder, submitFile(r), "condor_submit", "-terse", "-")
 	return err
 }
 
@@ -48,7 +48,7 @@ func (h htcondor) validate(ctx context.Context, r request) error {
 				parts[1])
 		}
 	}
-	_, err := h.run(ctx, r.folder, submitFile(r), "condor_submit", "-dry-run", os.DevNull, "-")
+	_, err := h.forRequest(r).run(ctx, r.folder, submitFile(r), "condor_submit", "-dry-run", os.DevNull, "-")
 	if err == nil || errors.Is(err, errNoAnswer) || condorTemporary.MatchString(err.Error()) {
 		return nil
 	}

@@ -31,6 +31,11 @@ func (q *queue) install() (string, error) {
 	if err := save(filepath.Join(q.dir, submitHostFile), host); err != nil {
 		return "", err
 	}
+	if q.submitter.isSet() {
+		if err := save(filepath.Join(q.dir, submitterFile), q.submitter); err != nil {
+			return "", err
+		}
+	}
 	if err := save(filepath.Join(q.dir, clusterFile), q.cluster); err != nil {
 		return "", err
 	}

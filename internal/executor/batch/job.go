@@ -68,8 +68,7 @@ func (j *job) run(ctx context.Context) (outcome executor.Outcome, err error) {
 	if err == nil || j.queue.noteDetach(ctx) || !exists(j.path(specFile)) {
 		return outcome, err
 	}
-	log, _ := os.ReadFile(j.path(batchLogFile)) // A job that never started has none.
-	outcome.Log = log[max(0, len(log)-executor.MaxLog):]
+	outcome.Log = readEnd(j.path(batchLogFile)) // A job that never started has none.
 	j.withdraw()
 	return outcome, err
 }
@@ -149,7 +148,10 @@ func (j *job) writeFolder() (err error) {
 		if err != nil {
 			return err
 		}
+		// A user of its own keeps the task apart, whatever the node's kernel can do.
+		policy.BestEffort = policy.BestEffort || j.queue.submitter.isSet()
 		j.spec.Confinement = &policy
+		j.paths = j.pathsOfTask()
 	}
 	j.inputFiles = []string{specFile}
 	for name, target := range j.links {

@@ -85,7 +85,7 @@ func save[T any](path string, value T) error {
 }
 
 func load[T any](path string) (value T, err error) {
-	file, err := os.Open(path)
+	file, err := openWritten(path)
 	if err != nil {
 		return value, err
 	}

@@ -38,10 +38,11 @@ const (
 // A queue holds the batch jobs of one of Sluice's jobs. Each has a folder in dir, named by its token.
 type queue struct {
 	*poller
-	cluster  model.Cluster
-	dir      string
-	timeouts timeouts
-	env      []string // goes into each job's spec
+	cluster   model.Cluster
+	dir       string
+	timeouts  timeouts
+	env       []string // goes into each job's spec
+	submitter submitter
 	// policy is nil unless the jobs' tasks are confined.
 	policy func() (confine.Policy, error)
 	// checkFit returns an error if no machine could run a job.
@@ -64,17 +65,23 @@ type retiredFolder struct {
 }
 
 func openQueue(cluster model.Cluster, site executor.Site, options Options) (*queue, error) {
-	s, err := newSystem(cluster, options.Env)
+	dir := filepath.Join(site.Dir, queueDir)
+	as, err := findSubmitter(dir, cluster, options)
+	if err != nil {
+		return nil, err
+	}
+	s, err := newSystem(cluster, options.Env, as)
 	if err != nil {
 		return nil, err
 	}
 	q := &queue{
-		cluster:  cluster,
-		dir:      filepath.Join(site.Dir, queueDir),
-		timeouts: options.timeouts.withDefaults(),
-		env:      environmentFor(cluster, options.Env),
-		policy:   options.Confine,
-		submits:  make(chan struct{}, maxConcurrentSubmits),
+		cluster:   cluster,
+		dir:       dir,
+		submitter: as,
+		timeouts:  options.timeouts.withDefaults(),
+		env:       environmentFor(cluster, options.Env),
+		policy:    options.Confine,
+		submits:   make(chan struct{}, maxConcurrentSubmits),
 	}
 	if err := q.checkSubmitHost(); err != nil {
 		return nil, err

@@ -113,12 +113,16 @@ func (s slurm) sbatch(ctx context.Context, r request, args ...string) error {
 	}
 	// Slurm starts a job in the folder from which it was submitted.
 	script := fmt.Sprintf("#!/bin/sh\nexec ../%s %s\n", r.program, Subcommand)
-	_, err := s.run(ctx, r.folder, script, "sbatch", append(args, r.SubmitArgs...)...)
+	_, err := s.forRequest(r).run(ctx, r.folder, script, "sbatch", append(args, r.SubmitArgs...)...)
 	return err
 }
 
 func (s slurm) list(ctx context.Context, tag string) (map[string]queueEntry, error) {
-	args := []string{"--noheader", "--all", "--states=all", "--user=" + strconv.Itoa(os.Getuid()), "--format=%i|%T|%j|%r"}
+	user := "--user=" + strconv.Itoa(os.Getuid())
+	if s.submitter.isSet() {
+		user = "--me"
+	}
+	args := []string{"--noheader", "--all", "--states=all", user, "--format=%i|%T|%j|%r"}
 	if s.cluster == "" {
 		// In a federation, another cluster may take the job.
 		args = append(args, "--federation")

@@ -47,7 +47,7 @@ func runSpooled(ctx context.Context, e *local.Executor, a executor.Attempt, pref
 func replay(ctx context.Context, prefix string, to local.Output) error {
 	var streams [2]io.Reader
 	for i, name := range []string{stdoutFile, stderrFile} {
-		file, err := os.Open(prefix + name)
+		file, err := openWritten(prefix + name)
 		if os.IsNotExist(err) {
 			continue
 		} else if err != nil {

@@ -22,6 +22,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/sluice/sluice/internal/confine"
 	"github.com/sluice/sluice/model"
 )
 
@@ -48,6 +49,8 @@ type request struct {
 	folder     string
 	program    string   // the name of Sluice's copy, which lies beside the folder
 	inputFiles []string // the files of the folder that go with a transferred job
+	// paths are for a submitter to open to the job's user.
+	paths confine.WrapperValues
 }
 
 // A phase is a job's state, in terms that both batch systems share.
@@ -72,14 +75,16 @@ type queueEntry struct {
 	reason string // why it waits, or why it ended badly
 }
 
-func newSystem(c model.Cluster, env []string) (system, error) {
+func newSystem(c model.Cluster, env []string, as submitter) (system, error) {
 	if err := c.Check(); err != nil {
 		return nil, err
 	}
-	var s system = newSlurm(newTools(env), c.SubmitArgs)
+	t := newTools(env)
+	t.submitter = as
+	var s system = newSlurm(t, c.SubmitArgs)
 	needed := []string{"sbatch", "squeue", "scancel"}
 	if c.On == model.HTCondor {
-		s = htcondor{newTools(env)}
+		s = htcondor{t}
 		needed = []string{"condor_submit", "condor_q", "condor_rm"}
 	}
 	for _, name := range needed {
@@ -92,7 +97,20 @@ func newSystem(c model.Cluster, env []string) (system, error) {
 }
 
 // tools runs the commands of a batch system.
-type tools struct{ env []string }
+type tools struct {
+	env       []string
+	submitter submitter
+	// paths are what the next command's user must be able to reach.
+	paths confine.WrapperValues
+}
+
+// forRequest returns the tools for a command that submits r.
+func (t tools) forRequest(r request) tools {
+	t.paths = r.paths
+	t.paths.WorkDir = r.folder
+	t.paths.Write = append(slices.Clone(r.paths.Write), r.folder)
+	return t
+}
 
 var (
 	// clientSettings locate the batch system. They are needed even where jobs get an environment of their own.
@@ -109,7 +127,7 @@ func newTools(env []string) tools {
 	if env != nil {
 		own = slices.DeleteFunc(own, func(entry string) bool { return !clientSettings.MatchString(entry) })
 	}
-	return tools{slices.DeleteFunc(append(own, env...), viewSettings.MatchString)}
+	return tools{env: slices.DeleteFunc(append(own, env...), viewSettings.MatchString)}
 }
 
 const commandTimeout = 2 * time.Minute
@@ -119,7 +137,8 @@ func (t tools) run(ctx context.Context, dir, stdin, name string, args ...string)
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, name, args...)
+	words := t.submitter.command(t.paths, name, args)
+	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Dir = dir
 	cmd.Env = t.env
 	cmd.Stdin = strings.NewReader(stdin)

@@ -86,7 +86,7 @@ func (r *attemptRun) confine() error {
 	if err != nil {
 		return err
 	}
-	r.confinement = &confinement{sandbox: sandbox, inputs: readablePaths(r.attempt), workDir: e.spec.WorkDir, scratch: scratch}
+	r.confinement = &confinement{sandbox: sandbox, inputs: ReadablePaths(r.attempt), workDir: e.spec.WorkDir, scratch: scratch}
 	folders := []string{e.spec.WorkDir, scratch}
 	if e.spec.Transfer {
 		// On a node, standard output is saved beside the working directory.
@@ -99,9 +99,9 @@ func (r *attemptRun) confine() error {
 // sharedFolder matches the folder of the files that all of a job's tasks need. A file's index may be there too.
 var sharedFolder = regexp.MustCompile(`^.*?/` + model.StagingPrefix + `[^/]+/with\d+`)
 
-// readablePaths returns the attempt's inputs. It gives a folder in their place only if that holds nothing else.
+// ReadablePaths returns the attempt's inputs. It gives a folder in their place only if that holds nothing else.
 // The folder of a single file may hold what other accounts' tasks have written beside it.
-func readablePaths(a executor.Attempt) (paths []string) {
+func ReadablePaths(a executor.Attempt) (paths []string) {
 	add := func(path string) {
 		if !slices.Contains(paths, path) {
 			paths = append(paths, path)
