@@ -25,7 +25,9 @@ func load(t *testing.T, text string) (Site, error) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return LoadSite(path)
+	site, err := LoadSite(path)
+	site.File = "" // Tests compare what different files hold.
+	return site, err
 }
 
 func TestTheExamplesWorkTogether(t *testing.T) {
