@@ -84,7 +84,8 @@ type job struct {
 	starving      int     // its slots that stood idle for want of data, as of that step
 	starved       time.Duration
 	lastStart     time.Time
-	firstWait     time.Duration // how long a slot has waited for the first task to start
+	listingWait   time.Duration // how long a slot has waited for the first task to be listed
+	firstWait     time.Duration // how long it has waited for that task to start, as far as distance explains it
 	waits         Reason        // why its next task was not admitted
 }
 
@@ -114,7 +115,7 @@ func (j *job) accrue(now time.Time) {
 		elapsed := now.Sub(j.accruedAt)
 		j.starved += elapsed * time.Duration(j.starving)
 		if j.starving > 0 && j.lastStart.IsZero() {
-			j.firstWait += elapsed
+			j.waitForFirstTask(elapsed)
 		}
 		slotSeconds := elapsed.Seconds() * float64(j.runningAtStep)
 		j.served += slotSeconds / float64(j.Weight)
@@ -257,4 +258,14 @@ func (j *job) front() *task {
 // share is the space that the job would hold with extra bytes more, for its weight.
 func (j *job) share(extra model.Bytes) model.Bytes {
 	return (j.claimed + extra) / model.Bytes(j.Weight)
+}
+
+// waitForFirstTask counts time in which no task has started yet. A wait that is long
+// beside the listing's comes of a slow link, where more orders would only swell the stock.
+func (j *job) waitForFirstTask(elapsed time.Duration) {
+	const alwaysCounted, listingsCounted = 400 * time.Millisecond, 5
+	if j.nextRank == 0 {
+		j.listingWait += elapsed
+	}
+	j.firstWait = min(j.firstWait+elapsed, max(alwaysCounted, listingsCounted*j.listingWait))
 }
