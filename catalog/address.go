@@ -35,7 +35,8 @@ func (a address) isLocal() bool  { return strings.HasPrefix(a.server, "file:") }
 
 // takesQuery says whether a is of a protocol that has queries.
 func (a address) takesQuery() bool {
-	return strings.HasPrefix(a.server, "http") || strings.HasPrefix(a.server, "dav") || strings.HasPrefix(a.server, "root")
+	return strings.HasPrefix(a.server, "http") || strings.HasPrefix(a.server, "dav") ||
+		strings.HasPrefix(a.server, "root") || strings.HasPrefix(a.server, "pelican")
 }
 
 // below is the address of a relative path, which is not encoded, under directory a.

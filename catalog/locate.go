@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 
@@ -14,7 +15,7 @@ import (
 const wildcards = "*?[]{}"
 
 // Locate turns a source as a user types it into a URL. In a URL, "#" and a
-// stray "%" are part of a name, and so is "?" outside HTTP and XRootD. A local path,
+// stray "%" are part of a name, and so is "?" outside HTTP, XRootD and Pelican. A local path,
 // which is relative to workDir, becomes a file URL. Wildcards are left as
 // they are, and locating the result again changes nothing.
 func Locate(text, workDir string) (model.URL, error) {
@@ -66,13 +67,29 @@ func locateExactly(text string) (model.URL, error) {
 // lastValidServer spares the rows of a list, which are mostly of one server, from having it parsed again.
 var lastValidServer atomic.Pointer[string]
 
+// respell rewrites the forms that other tools take, and that are not URLs with a host.
+func respell(text string) string {
+	switch scheme, rest, _ := strings.Cut(text, "://"); scheme {
+	case "osdf", "stash": // Pelican's client takes these with two slashes or three.
+		return "pelican://osg-htc.org/" + strings.TrimLeft(rest, "/")
+	case "s3": // In Ceph's tenant:bucket, the bucket would be taken for a port.
+		server, _, _ := strings.Cut(rest, "/")
+		if !strings.Contains(rest, "@") && cephBucket.MatchString(server) {
+			return "s3://" + strings.Replace(rest, ":", model.TenantSeparator, 1)
+		}
+	}
+	return text
+}
+
+var cephBucket = regexp.MustCompile(`^\w+:[\w.-]*[A-Za-z][\w.-]*$`)
+
 // parseURL encodes what people leave unencoded, apart from the characters in keep.
 func parseURL(text, keep string) (model.URL, error) {
 	scheme, _, _ := strings.Cut(text, "://")
 	if lower := strings.ToLower(scheme); lower != scheme {
 		text = lower + text[len(scheme):]
 	}
-	a := split(model.URL(text))
+	a := split(model.URL(respell(text)))
 	a.path = encode(a.path, keep+"!$&'()+,;=:@", true)
 	a.query = encode(a.query, "!$&'()*+,;=:@?[]{}|^", true)
 	if strings.ContainsAny(a.server, "?#") && !strings.Contains(text, "@") {

@@ -73,6 +73,9 @@ func (u URL) Origin() string {
 	return scheme + "://" + strings.ToLower(server)
 }
 
+// TenantSeparator stands in a URL for the colon of a Ceph bucket's name, as in s3://tenant~bucket. No bucket's name has one.
+const TenantSeparator = "~"
+
 // WireScheme is the scheme that a server is spoken to in: WebDAV's stand for HTTP's.
 func WireScheme(scheme string) string {
 	switch scheme {
@@ -86,7 +89,7 @@ func WireScheme(scheme string) string {
 
 var defaultPorts = map[string]string{
 	"ftp": "21", "ftpes": "21", "ftps": "990", "gsiftp": "2811", "sftp": "22", "http": "80", "https": "443",
-	"root": "1094", "roots": "1094",
+	"root": "1094", "roots": "1094", "pelican": "443",
 }
 
 // DefaultPort is the port of a URL that names none. It is empty for a scheme that has no ports.

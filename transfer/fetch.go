@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -87,13 +88,24 @@ func (p *Pool) Start(orders ...Order) []*Fetch {
 		fetches[i] = p.newFetch(o)
 	}
 	for _, f := range fetches {
-		if len(f.order.Resume.Parts) > 0 {
-			go f.resume()
+		if slices.ContainsFunc(f.mirrors, (*mirror).hasDirector) {
+			go func() {
+				f.askDirectors()
+				f.begin()
+			}()
 		} else {
-			f.beginRound(Progress{})
+			f.begin()
 		}
 	}
 	return fetches
+}
+
+func (f *Fetch) begin() {
+	if len(f.order.Resume.Parts) > 0 {
+		go f.resume()
+	} else {
+		f.beginRound(Progress{})
+	}
 }
 
 func (p *Pool) newFetch(o Order) *Fetch {

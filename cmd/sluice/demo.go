@@ -36,7 +36,7 @@ func newDemoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Process a generated dataset ten times the budget, from an embedded server behind a slow link",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			if serve {
 				return serveTutorial(cmd.Context(), cmd.OutOrStdout())
 			}

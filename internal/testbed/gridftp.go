@@ -64,9 +64,9 @@ func gridFTP(t testing.TB, ports int, dataAddress string, flags []string) *FTPSe
 }
 
 // SplitGridFTP is GridFTP whose data ports are at another address than its control port, as with separate data nodes.
-func SplitGridFTP(t testing.TB) *FTPServer {
+func SplitGridFTP(t testing.TB, flags ...string) *FTPServer {
 	t.Helper()
-	return gridFTP(t, passivePorts, "127.0.0.2", nil)
+	return gridFTP(t, passivePorts, "127.0.0.2", flags)
 }
 
 // AnonymousGridFTP serves a new, empty directory over ftp to anyone.

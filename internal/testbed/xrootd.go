@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sluice/sluice/internal/testbed/wire"
 )
 
 const isolatedVariable = "SLUICE_TEST_ISOLATED"
@@ -66,6 +68,25 @@ fi
 // are further lines of its configuration. The test must have called Isolate.
 func XRootD(t testing.TB, directives ...string) Server {
 	t.Helper()
+	mustBeIsolated(t)
+	return dataServer(t, directives)
+}
+
+// XRootDAt is XRootD at one end of a wire, which has a network of its own.
+func XRootDAt(t testing.TB, end *wire.End, directives ...string) Server {
+	t.Helper()
+	return At(t, end, func() Server { return dataServer(t, directives) })
+}
+
+func mustBeIsolated(t testing.TB) {
+	t.Helper()
+	if !IsIsolated() {
+		t.Fatal("XRootD listens on every address, so the test must call Isolate")
+	}
+}
+
+func dataServer(t testing.TB, directives []string) Server {
+	t.Helper()
 	root := PublicDir(t)
 	s := Server{Dir: filepath.Join(root, "data")}
 	must(t, os.Mkdir(s.Dir, 0o777))
@@ -78,6 +99,7 @@ func XRootD(t testing.TB, directives ...string) Server {
 // XRootDCluster starts a redirector before two servers with disks of their own, and returns its URL.
 func XRootDCluster(t testing.TB, directives ...string) (redirector string, servers [2]Server) {
 	t.Helper()
+	mustBeIsolated(t)
 	port := FreePort(t)
 	cluster := fmt.Sprintf("all.manager localhost:%d\ncms.delay startup 1 servers 1 lookup 1\ncms.space min 1m 2m", port)
 	cluster = strings.Join(append(directives, cluster), "\n")
@@ -99,9 +121,6 @@ func XRootDCluster(t testing.TB, directives ...string) (redirector string, serve
 
 func xrootd(t testing.TB, directives []string) (address string) {
 	t.Helper()
-	if !IsIsolated() {
-		t.Fatal("XRootD listens on every address, so the test must call Isolate")
-	}
 	dir, lines := PublicDir(t), strings.Join(directives, "\n")
 	return Serve(t, func(port int) *exec.Cmd {
 		config := WriteFile(t, filepath.Join(dir, "config"), fmt.Appendf(nil, xrootdConfig, dir, port, lines), 0o644)

@@ -52,6 +52,7 @@ type StagingXRootD struct {
 // stages a file when that is opened. The test must have called Isolate.
 func XRootDWithTape(t testing.TB, prepare bool) StagingXRootD {
 	t.Helper()
+	mustBeIsolated(t)
 	scripts, root := PublicDir(t), PublicDir(t)
 	s := StagingXRootD{Server: Server{Dir: filepath.Join(root, "data")}, scripts: scripts}
 	for _, dir := range []string{scripts, s.Dir, filepath.Join(scripts, "tape", "data")} {

@@ -18,19 +18,20 @@ import (
 )
 
 var schemes = map[string]func(*remote.Access) remote.Dialer{
-	"file":   local.New,
-	"ftp":    ftp.New,
-	"ftpes":  ftp.New,
-	"ftps":   ftp.New,
-	"gsiftp": ftp.New,
-	"http":   http.New,
-	"https":  http.New,
-	"dav":    http.New,
-	"root":   xrootd.New,
-	"roots":  xrootd.New,
-	"sftp":   sftp.New,
-	"s3":     s3.New,
-	"davs":   http.New,
+	"file":    local.New,
+	"ftp":     ftp.New,
+	"ftpes":   ftp.New,
+	"ftps":    ftp.New,
+	"gsiftp":  ftp.New,
+	"http":    http.New,
+	"https":   http.New,
+	"dav":     http.New,
+	"pelican": http.NewPelican,
+	"root":    xrootd.New,
+	"roots":   xrootd.New,
+	"sftp":    sftp.New,
+	"s3":      s3.New,
+	"davs":    http.New,
 }
 
 // Known says whether there is a protocol for a scheme, which is in lower case.
@@ -46,6 +47,7 @@ func New(o remote.Options) remote.Dialer {
 	for scheme, newDialer := range schemes {
 		d[scheme] = newDialer(access)
 	}
+	d[http.CacheScheme] = d["pelican"]
 	if o.NoLocal {
 		delete(d, "file")
 	}

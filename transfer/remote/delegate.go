@@ -30,7 +30,7 @@ type Delegator interface {
 }
 
 // schemesWithTokens are those over which a user's own token is sent, since it then travels over TLS.
-var schemesWithTokens = []string{"https", "davs", "root", "roots", "pelican", "osdf"}
+var schemesWithTokens = []string{"https", "davs", "root", "roots", "pelican"}
 
 // Delegate gathers what u's server would be shown. The user's own SSH keys stay here, since they open far more than one job.
 func (a *Access) Delegate(_ context.Context, u *url.URL) (Delegation, error) {

@@ -24,7 +24,7 @@ func (a *Access) Trusts(u *url.URL) bool {
 		byName, _ := path.Match(entry, strings.ToLower(u.Hostname()))
 		byPort, _ := path.Match(entry, Address(u))
 		// XRootD's client sends a token only over TLS, whichever of its schemes is used.
-		return slices.Contains([]string{"https", "root", "roots"}, wireScheme(u)) && (byName || byPort)
+		return slices.Contains([]string{"https", "pelican", "root", "roots"}, wireScheme(u)) && (byName || byPort)
 	})
 }
 

@@ -15,6 +15,7 @@ const maxReply = 1 << 20
 // An exchange is a command, and the replies that it has had so far.
 type exchange struct {
 	command string
+	port    reply // the data port, if that is delayed
 	opening reply // the first 1xx, with which a transfer starts
 	final   reply
 }
@@ -100,6 +101,10 @@ func (c *control) receive() {
 	oldest, r := c.unanswered[0], reply{code, text}
 	if c.abortsWith150 && code == 150 && oldest.opening.code != 0 {
 		r.code = 426
+	}
+	if r.code == codeDelayedPort {
+		oldest.port = r
+		return
 	}
 	if r.code < 200 {
 		if oldest.opening.code == 0 {

@@ -82,7 +82,11 @@ func (s *session) startGSI() error {
 		return remote.Errorf(remote.Unusable, "the server offers no GSI (%s): use ftp:// for anonymous GridFTP", r)
 	}
 	carrier := &tokenConn{Conn: s.socket, outer: newControl(s.socket, new(error))}
-	secure := tls.Client(carrier, s.tls)
+	config := s.tls.Clone()
+	if !s.isGlobus {
+		config.MaxVersion = tls.VersionTLS12 // The way in which a handshake of TLS 1.3 ends, below, is Globus's own.
+	}
+	secure := tls.Client(carrier, config)
 	if err := secure.Handshake(); err != nil {
 		return err
 	}

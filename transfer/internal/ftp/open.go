@@ -19,9 +19,14 @@ func (s *session) Open(ctx context.Context, r remote.Request) (*remote.Body, err
 	checksum := s.earlyChecksum(name, r, size)
 
 	var t *transfer
-	if r.Length > 0 && s.supports("ERET") {
+	switch {
+	case s.isDCache():
+		var command string
+		command, b.position = dCacheRetrieve(name, r, parseSize(s.await(size).text))
+		t, err = s.startDownload(command, 0, modified.command)
+	case r.Length > 0 && s.supports("ERET"):
 		t, err = s.startDownload(fmt.Sprintf("ERET P %d %d %s", r.Offset, r.Length, name), 0, modified.command)
-	} else {
+	default:
 		t, err = s.startDownload("RETR "+name, r.Offset, modified.command)
 	}
 	if size.final.ok() {

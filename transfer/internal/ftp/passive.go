@@ -26,10 +26,14 @@ func parsePassive(r reply) (host netip.Addr, port string) {
 	if !r.ok() {
 		return host, ""
 	}
-	if match := epsvPort.FindStringSubmatch(r.text); match != nil {
+	return parseAddress(r.text)
+}
+
+func parseAddress(text string) (host netip.Addr, port string) {
+	if match := epsvPort.FindStringSubmatch(text); match != nil {
 		return host, match[1]
 	}
-	if match := pasvAddress.FindStringSubmatch(strings.ReplaceAll(r.text, " ", "")); match != nil {
+	if match := pasvAddress.FindStringSubmatch(strings.ReplaceAll(text, " ", "")); match != nil {
 		host, _ = netip.ParseAddr(strings.ReplaceAll(match[1], ",", "."))
 		high, _ := strconv.Atoi(match[2])
 		low, _ := strconv.Atoi(match[3])
@@ -47,6 +51,9 @@ func passiveCommand(extras remote.Extra) string {
 
 // askForPort asks for the next transfer's port before anything needs it.
 func (s *session) askForPort() *exchange {
+	if s.delaysPorts {
+		return s.send("PASV")
+	}
 	return s.send(passiveCommand(s.server.extras.Allowed(extraEPSV)))
 }
 

@@ -33,7 +33,9 @@ type session struct {
 	// queuesCommands says that the server leaves commands unread until a
 	// transfer is over. Others would act on them at once, and spoil it.
 	queuesCommands bool
-	algorithm      model.Algorithm
+	// delaysPorts says that the server names each data port only after the command that will use it.
+	delaysPorts bool
+	algorithm   model.Algorithm
 
 	// The next transfer's port, as the server named it, and the connection to that port.
 	nextPort   *exchange
@@ -156,8 +158,11 @@ func (s *session) finishSetup(batch *setup) error {
 		return remote.Errorf(remote.Unusable,
 			"the server offers no checksum, so nothing could vouch for its data: use its https:// door")
 	}
-	s.prepareData(batch.port)
-	return nil
+	s.offerDelayedPorts()
+	if !s.delaysPorts {
+		s.prepareData(batch.port)
+	}
+	return s.err
 }
 
 func parseFeatures(r reply) map[string]string {

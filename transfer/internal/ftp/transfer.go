@@ -24,15 +24,15 @@ type transfer struct {
 
 // startTransfer sends a command that moves data, and returns once the server has begun.
 func (s *session) startTransfer(command string, offset model.Bytes, followUp string) (*transfer, error) {
+	if s.delaysPorts {
+		return s.startDelayed(command, offset, followUp)
+	}
 	data, err := s.takeData()
 	if err != nil {
 		return nil, err
 	}
-	t := &transfer{session: s, data: data, followUp: followUp, settled: make(chan struct{})}
-	if offset > 0 {
-		t.restart = s.send(fmt.Sprintf("REST %d", offset))
-	}
-	t.command = s.send(command)
+	t := s.sendTransfer(command, offset, followUp)
+	t.data = data
 	if s.queuesCommands {
 		t.sendFollowUps()
 	}
@@ -44,6 +44,15 @@ func (s *session) startTransfer(command string, offset model.Bytes, followUp str
 		s.prepareData(t.nextPort)
 	}
 	return nil, s.errorOf(t.command.final)
+}
+
+func (s *session) sendTransfer(command string, offset model.Bytes, followUp string) *transfer {
+	t := &transfer{session: s, followUp: followUp, settled: make(chan struct{})}
+	if offset > 0 {
+		t.restart = s.send(fmt.Sprintf("REST %d", offset))
+	}
+	t.command = s.send(command)
+	return t
 }
 
 func (t *transfer) sendFollowUps() {

@@ -28,7 +28,7 @@ type bearer struct {
 
 func (c *conn) newBearer(credential remote.Credential, target *url.URL) *bearer {
 	b := &bearer{access: c.access, server: c.server(target), target: target, dav: c.dav, credential: credential}
-	b.ambient = credential.TokenFile == "" && !c.access.NoAmbient && target.Scheme == "https"
+	b.ambient = credential.TokenFile == "" && !c.access.NoAmbient && overTLS(target)
 	b.wanted = credential.TokenFile != "" || b.ambient && b.server.acceptedToken.Load() != nil
 	return b
 }

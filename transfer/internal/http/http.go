@@ -39,7 +39,9 @@ type server struct {
 }
 
 // New serves the schemes http, https, dav and davs.
-func New(access *remote.Access) remote.Dialer {
+func New(access *remote.Access) remote.Dialer { return newDialer(access) }
+
+func newDialer(access *remote.Access) *dialer {
 	d := &dialer{access: access, transports: NewTransports(access), cookies: map[string]http.CookieJar{}}
 	for _, scheme := range []string{"http", "https"} {
 		// cookiejar.New never fails.
@@ -48,9 +50,15 @@ func New(access *remote.Access) remote.Dialer {
 	return d
 }
 
+func (d *dialer) newConn(u *url.URL) *conn {
+	return &conn{
+		dialer: d, Transport: d.transports.New(d.access.Credential),
+		dav: strings.HasPrefix(u.Scheme, "dav"), homeServer: d.server(u),
+	}
+}
+
 func (d *dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
-	c := &conn{dialer: d, Transport: d.transports.New(d.access.Credential), dav: strings.HasPrefix(u.Scheme, "dav")}
-	c.homeServer = d.server(u)
+	c := d.newConn(u)
 	if err := c.Connect(ctx, onWire(u)); err != nil {
 		return nil, err
 	}
@@ -75,6 +83,10 @@ type conn struct {
 	*Transport
 	dav        bool
 	homeServer *server
+	// onBehalfOf stands in for that of each request that has none.
+	onBehalfOf *url.URL
+	// wantsStatus has downloads ask for a Pelican cache's trailer, and heed it.
+	wantsStatus bool
 	// credentials saves reading ~/.netrc for each request. The key is a login and an origin.
 	credentials map[string]remote.Credential
 }

@@ -29,9 +29,9 @@ func (c *conn) send(ctx context.Context, r request, first, target *url.URL) (*ht
 	h := hop{request: r, target: target, redirected: target != first}
 	// The logins are those of owner, to a request that began at origin.
 	origin, owner := first, target
-	if door := r.onBehalfOf; door != nil {
+	if door := cmp.Or(r.onBehalfOf, c.onBehalfOf); door != nil {
 		origin = door
-		if door.Scheme == "https" && target.Scheme == "https" && remote.SameServer(first, target) {
+		if overTLS(door) && target.Scheme == "https" && remote.SameServer(first, target) {
 			owner = door
 		}
 	}
@@ -146,7 +146,7 @@ const maxCredentials = 8
 // credentialAt returns what belongs to target's own server. The login in the first
 // URL stays with that server, and nothing follows a redirect out of TLS.
 func (c *conn) credentialAt(first, target *url.URL) (remote.Credential, error) {
-	if first.Scheme == "https" && target.Scheme != "https" {
+	if overTLS(first) && !overTLS(target) {
 		return remote.Credential{}, nil
 	}
 	if target.User == nil && first.User != nil && remote.SameServer(first, target) {

@@ -87,6 +87,9 @@ func (c *conn) get(ctx context.Context, r remote.Request, extras remote.Extra) (
 	if extras&extraDigest != 0 {
 		header["Want-Digest"] = wantDigest
 	}
+	if c.wantsStatus {
+		askForStatus(header)
+	}
 	omitted := extrasFor(r) &^ extras
 	switch {
 	case omitted&extraRange != 0:
@@ -104,6 +107,9 @@ func (c *conn) get(ctx context.Context, r remote.Request, extras remote.Extra) (
 	}
 	if err != nil {
 		return nil, nil, err
+	}
+	if c.wantsStatus {
+		checkStatus(response)
 	}
 	body, err := NewBody(r, response)
 	if err == nil && (omitted&extraRange != 0 || c.server(r.URL).extras.Allowed(extraRange) == 0) {

@@ -16,6 +16,9 @@ func onWire(u *url.URL) *url.URL {
 	return &target
 }
 
+// overTLS says whether a server is known by its certificate. A Pelican federation always is.
+func overTLS(u *url.URL) bool { return u.Scheme == "https" || u.Scheme == "pelican" }
+
 func isDirectory(u *url.URL) bool { return u.Path == "" || strings.HasSuffix(u.Path, "/") }
 
 // gainedSlash recognises the redirect by which servers say that a name is a directory.

@@ -17,6 +17,7 @@ func (d *dialer) Delegate(ctx context.Context, u *url.URL) (remote.Delegation, e
 	c.Endpoint = s.endpoint.String()
 	c.Region = s.region
 	c.RequesterPays = s.requesterPays
+	c.Restore = s.restore
 	if s.usersKeys {
 		keys, err := d.user.keys(ctx)
 		if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 	"github.com/minio/minio-go/v7/pkg/signer"
 
+	"github.com/sluice/sluice/model"
 	web "github.com/sluice/sluice/transfer/internal/http"
 	"github.com/sluice/sluice/transfer/remote"
 )
@@ -62,7 +63,8 @@ func New(access *remote.Access) remote.Dialer {
 }
 
 func (d *dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
-	if err := s3utils.CheckValidBucketName(u.Host); err != nil {
+	name := strings.Replace(u.Host, model.TenantSeparator, ":", 1)
+	if err := s3utils.CheckValidBucketName(name); err != nil {
 		return nil, remote.Errorf(remote.Unusable,
 			"%q is not a bucket's name: write s3://bucket/key, and name any other server in AWS_ENDPOINT_URL", u.Host)
 	}
@@ -70,15 +72,15 @@ func (d *dialer) Dial(ctx context.Context, u *url.URL) (remote.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	known, _ := d.buckets.LoadOrStore(u.Host, &bucket{name: u.Host})
+	known, _ := d.buckets.LoadOrStore(name, &bucket{name: name})
 	c := &conn{dialer: d, settings: s, bucket: known.(*bucket)}
 	c.Transport = d.transports.New(func(*url.URL) (remote.Credential, error) { return s.credential, nil })
-	if !s3utils.IsVirtualHostSupported(*s.endpoint, u.Host) {
+	if c.bucketLookup() == minio.BucketLookupPath || !s3utils.IsVirtualHostSupported(*s.endpoint, name) {
 		return c, c.Connect(ctx, s.endpoint)
 	}
 	// The host to connect to depends on the bucket's region, which any answer gives away.
 	err = c.call(ctx, true, func() error {
-		_, err := c.client.BucketExists(ctx, u.Host)
+		_, err := c.client.BucketExists(ctx, name)
 		return err
 	})
 	if err != nil && c.response == nil {
@@ -110,9 +112,19 @@ type conn struct {
 // RoundTrip is how the library sends a request.
 func (c *conn) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.WithContext(c.ctx)
-	if c.settings.requesterPays && c.keys.HasKeys() && !s3utils.IsS3ExpressBucket(c.bucket.name) {
-		// The library cannot add a header to every kind of request, and this one must be signed.
+	// The library can neither add a header to every kind of request nor put a path before the bucket, and both are signed.
+	pays := c.settings.requesterPays && c.keys.HasKeys() && !s3utils.IsS3ExpressBucket(c.bucket.name)
+	if pays {
 		request.Header.Set("X-Amz-Request-Payer", "requester")
+	}
+	prefix := c.settings.pathPrefix()
+	if prefix != "" {
+		prefixed := *request.URL
+		prefixed.RawPath = s3utils.EncodePath(prefix) + prefixed.EscapedPath()
+		prefixed.Path = prefix + prefixed.Path
+		request.URL = &prefixed
+	}
+	if pays || prefix != "" && c.keys.HasKeys() {
 		request = signer.SignV4(*request, c.keys.AccessKeyID, c.keys.SecretAccessKey, c.keys.SessionToken, c.region)
 	}
 	c.response, c.transportErr = c.Transport.RoundTrip(request)
@@ -177,16 +189,25 @@ func (c *conn) prepareClient(ctx context.Context, signed bool) (err error) {
 	c.region, c.keys = region, keys
 	endpoint := c.settings.endpoint
 	c.client, err = minio.NewCore(endpoint.Host, &minio.Options{
-		Creds:      credentials.NewStaticV4(keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken),
-		Secure:     endpoint.Scheme == "https",
-		Region:     region,
-		Transport:  c,
-		MaxRetries: 1, // This means one try. Retries are the engine's business.
+		Creds:        credentials.NewStaticV4(keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken),
+		Secure:       endpoint.Scheme == "https",
+		Region:       region,
+		Transport:    c,
+		BucketLookup: c.bucketLookup(),
+		MaxRetries:   1, // This means one try. Retries are the engine's business.
 	})
 	if err != nil {
 		return remote.Errorf(remote.Unusable, "use the S3 endpoint %s: %w", endpoint.Host, err)
 	}
 	return nil
+}
+
+// bucketLookup keeps the bucket out of the host's name where the endpoint has a path.
+func (c *conn) bucketLookup() minio.BucketLookupType {
+	if c.settings.pathPrefix() != "" {
+		return minio.BucketLookupPath
+	}
+	return minio.BucketLookupAuto
 }
 
 func key(u *url.URL) string { return strings.TrimPrefix(u.Path, "/") }

@@ -42,6 +42,9 @@ type settings struct {
 	restore       model.RestoreTier
 }
 
+// pathPrefix is what comes before the bucket in each request's path.
+func (s settings) pathPrefix() string { return strings.TrimRight(s.endpoint.Path, "/") }
+
 func (d *dialer) settings(ctx context.Context, u *url.URL) (settings, error) {
 	credential, err := d.access.Credential(u)
 	if err != nil {
@@ -64,9 +67,9 @@ func (d *dialer) settings(ctx context.Context, u *url.URL) (settings, error) {
 	}
 	s.endpoint, err = url.Parse(cmp.Or(credential.Endpoint, user.endpoint, defaultEndpoint))
 	isHTTP := err == nil && (s.endpoint.Scheme == "http" || s.endpoint.Scheme == "https")
-	if !isHTTP || strings.Trim(s.endpoint.Path, "/") != "" {
+	if !isHTTP || s.endpoint.Host == "" {
 		return s, remote.Errorf(remote.Unusable,
-			"the S3 endpoint is not of the form https://host:port: check AWS_ENDPOINT_URL or the profile")
+			"the S3 endpoint is not of the form https://host:port or https://host:port/path: check AWS_ENDPOINT_URL or the profile")
 	}
 	return s, nil
 }

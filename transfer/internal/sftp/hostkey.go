@@ -134,7 +134,8 @@ func preferAlgorithms(onFile []knownhosts.KnownKey) []string {
 		return slices.ContainsFunc(onFile, func(k knownhosts.KnownKey) bool { return k.Key.Type() == kind })
 	}
 	var preferred, others []string
-	for _, algorithm := range ssh.SupportedAlgorithms().HostKeys {
+	// Signatures with SHA-1 come last, for old servers that know no other kind.
+	for _, algorithm := range append(ssh.SupportedAlgorithms().HostKeys, ssh.KeyAlgoRSA) {
 		kind := strings.TrimSuffix(algorithm, "-cert-v01@openssh.com")
 		if strings.HasPrefix(kind, "rsa-") {
 			kind = ssh.KeyAlgoRSA
