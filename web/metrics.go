@@ -78,7 +78,7 @@ func (status statusCollector) Collect(to chan<- prometheus.Metric) {
 		m.counter("job_starved_seconds_total", "Slot time that stood idle for want of data.", j.StarvedSeconds)
 	}
 	for _, n := range site.Nodes {
-		m.labels = prometheus.Labels{"name": n.Job, "node": n.Name, "id": n.ID}
+		m.labels = prometheus.Labels{"name": n.Job, "account": n.Owner, "node": n.Name, "id": n.ID}
 		m.gauge("node_slots", "Tasks that a node can run at once.", float64(n.Slots))
 		m.gauge("node_running_tasks", "Tasks that it runs now.", float64(n.Running))
 		m.gauge("node_stock_bytes", "Bytes reserved against its budget.", float64(n.Stock))

@@ -81,7 +81,7 @@ func TestANodeAndAPlainWorkerShareAnAuthorsJob(t *testing.T) {
 		return slices.ContainsFunc(site.Nodes, func(n model.NodeStatus) bool { return n.Running == 1 && n.Stock > 0 })
 	})
 	apitest.MustContain(t, apitest.Exchange(t, "GET", s.URL+"/metrics", "", "Authorization", "Bearer "+s.Admin.NewToken(api.Viewer, "v")).Body,
-		`sluice_node_running_tasks{id=`, `node="n1"} 1`)
+		`sluice_node_running_tasks{account="ann",id=`, `node="n1"} 1`)
 	if site, _ := s.Grant(api.Author, "bob").Site(ctx); len(site.Nodes) > 0 {
 		t.Errorf("another account sees %+v", site.Nodes)
 	}

@@ -21,9 +21,12 @@ import (
 type daemon struct {
 	*client.Client
 	program, dir, token string
-	cmd                 *exec.Cmd
-	process             *process.Process
-	peak                atomic.Uint64 // of its resident memory, across restarts
+	// flags are added to the command line, and certificate is trusted for the daemon, unless they are empty.
+	flags       []string
+	certificate string
+	cmd         *exec.Cmd
+	process     *process.Process
+	peak        atomic.Uint64 // of its resident memory, across restarts
 }
 
 // withDaemon starts a daemon in a new directory, calls use, and removes both.
@@ -45,6 +48,7 @@ func withDaemon(ctx context.Context, program string, use func(*daemon) error) er
 func (d *daemon) start(ctx context.Context) error {
 	_ = os.Remove(filepath.Join(d.dir, "sluice.url"))
 	d.cmd = exec.CommandContext(ctx, d.program, "serve", "--dir", d.dir, "--budget", "2GB", "--listen", "127.0.0.1:0")
+	d.cmd.Args = append(d.cmd.Args, d.flags...)
 	if err := d.cmd.Start(); err != nil {
 		return err
 	}
@@ -58,7 +62,7 @@ func (d *daemon) start(ctx context.Context) error {
 		var err error
 		url := read("sluice.url")
 		d.token = read("sluice.token")
-		if d.Client, err = client.New(client.Options{URL: url, Token: d.token}); err == nil {
+		if d.Client, err = client.New(client.Options{URL: url, Token: d.token, CertificatePEM: d.certificate}); err == nil {
 			_, err = d.Site(ctx)
 		}
 		if err == nil || ctx.Err() != nil || time.Since(began) > time.Minute {

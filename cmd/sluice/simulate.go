@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 
 func newSimulateCommand() *cobra.Command {
 	var asJSON bool
+	var nodes int
 	cmd := &cobra.Command{
 		Use:   "simulate SCENARIO.yaml",
 		Short: "Say how long some work would take, and how much disk it needs",
@@ -32,6 +34,7 @@ runs nothing. A scenario is like this; - reads it from standard input.
 			if err != nil {
 				return err
 			}
+			scenario.Nodes = cmp.Or(nodes, scenario.Nodes)
 			advice, err := sim.Advise(cmd.Context(), scenario)
 			if err != nil {
 				return model.Invalidf("%s: %w", args[0], err)
@@ -39,6 +42,9 @@ runs nothing. A scenario is like this; - reads it from standard input.
 			if asJSON {
 				err = json.NewEncoder(cmd.OutOrStdout()).Encode(advice)
 			} else {
+				if scenario.Nodes > 0 {
+					fmt.Fprintf(cmd.OutOrStdout(), "On %s; the disk and the limits are those of each.\n", plural(int64(scenario.Nodes), "node"))
+				}
 				printAdvice(cmd.OutOrStdout(), scenario.Budget, advice)
 			}
 			for _, j := range advice.Jobs {
@@ -50,6 +56,7 @@ runs nothing. A scenario is like this; - reads it from standard input.
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the outcome as JSON")
+	cmd.Flags().Var(countFlag{&nodes}, "nodes", "how many nodes share the work, each with the scenario's budget and slots")
 	return cmd
 }
 

@@ -119,7 +119,7 @@ func (h *host) limit(maxStreams int, now time.Time) int {
 		}
 		h.retestGap = max(h.retestGap, minRetestGap)
 		h.retesting = false
-	case h.allowed > 0 && h.allowed < min(maxStreams, wanted) && age > h.retestGap:
+	case h.allowed > 0 && h.allowed < min(maxStreams, wanted) && (age > h.retestGap || h.retesting && age > minRetestGap):
 		if h.retesting {
 			// The last rise was taken, so the server has more room than it had.
 			h.retestGap = minRetestGap

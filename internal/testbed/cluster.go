@@ -6,13 +6,18 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/sluice/sluice/model"
 )
 
-// A Cluster is a real batch system with one machine, this one.
+// A Cluster is a real batch system whose machines are all this one.
 type Cluster struct {
 	Name string // as --on takes it
 	// Env holds the variables that lead a program to its commands.
 	Env []string
+	// LocalDir is where each node has its own disk, and Disks has the paths by which a test can look at those.
+	LocalDir string
+	Disks    []string
 
 	jobs  []string            // the command that prints the id of each job in the queue
 	verbs map[string][]string // the commands that do something to a job
@@ -21,6 +26,8 @@ type Cluster struct {
 // ClusterOptions size a Cluster.
 type ClusterOptions struct {
 	CPUs int // which need not exist; the default is 4
+	// Disks gives Slurm a node for each size, with a disk of its own. The default is one node, with none.
+	Disks []model.Bytes
 	// Untuned keeps the system's own intervals, with which it takes seconds to start a job.
 	Untuned bool
 }

@@ -17,15 +17,14 @@ import (
 const slurmConfig = `ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
 SlurmctldPort={port}
-SlurmdPort={nodePort}
 CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
 SlurmUser={user}
 SlurmdUser={user}
 AuthInfo=socket={dir}/munge.sock
 StateSaveLocation={dir}/state
-SlurmdSpoolDir={dir}/spool
+SlurmdSpoolDir={dir}/spool-%n
 SlurmctldPidFile={dir}/slurmctld.pid
-SlurmdPidFile={dir}/slurmd.pid
+SlurmdPidFile={dir}/slurmd-%n.pid
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
@@ -33,11 +32,13 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 ReturnToService=2
-NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 CPUs={cpus} RealMemory=2000
-PartitionName=main Nodes=n1 Default=YES State=UP
+{nodes}PartitionName=main Nodes=ALL Default=YES State=UP
 `
 
-// Slurm starts a Slurm whose one node is called n1, and whose one partition is called main.
+// onOwnDisk runs a program where its first argument is a new disk, of the size in its second, that no other process sees.
+const onOwnDisk = `mount -t tmpfs -o size=$2,mode=1777 local "$1" && shift 2 && exec "$@"`
+
+// Slurm starts a Slurm whose nodes are called n1, n2 and so on, and whose one partition is called main.
 func Slurm(t testing.TB, o ClusterOptions) *Cluster {
 	t.Helper()
 	munged := Program(t, "munged")
@@ -64,26 +65,46 @@ func Slurm(t testing.TB, o ClusterOptions) *Cluster {
 			"remove": {`scancel $1`},
 		},
 	}
-	daemon := func(args ...string) {
-		start(t, c.Command(args...), filepath.Join(dir, filepath.Base(args[0])+".log"))
+	if len(o.Disks) > 0 && exec.Command("unshare", "--mount", "true").Run() != nil {
+		Unavailable(t, "the right to give nodes disks of their own")
 	}
+	daemon := func(name string, args ...string) *exec.Cmd {
+		cmd := c.Command(args...)
+		start(t, cmd, filepath.Join(dir, name+".log"))
+		return cmd
+	}
+	nodes := max(1, len(o.Disks))
 
 	key := WriteFile(t, filepath.Join(dir, "munge.key"), []byte(rand.Text()+rand.Text()), 0o600)
-	daemon(munged, "--foreground", "--force", "--key-file="+key, "--socket="+dir+"/munge.sock", "--pid-file="+dir+"/munge.pid", "--seed-file="+dir+"/munge.seed")
+	daemon("munged", munged, "--foreground", "--force", "--key-file="+key, "--socket="+dir+"/munge.sock", "--pid-file="+dir+"/munge.pid", "--seed-file="+dir+"/munge.seed")
 	Await(t, "munged answers", func() bool { return exec.Command("munge", "--no-input", "--socket="+dir+"/munge.sock").Run() == nil })
 	Serve(t, func(port int) *exec.Cmd {
+		var lines string
+		for i := range nodes {
+			lines += fmt.Sprintf("NodeName=n%d NodeHostname=%s NodeAddr=127.0.0.1 Port=%d CPUs=%d RealMemory=2000\n",
+				i+1, host, FreePort(t), cmp.Or(o.CPUs, 4))
+		}
 		text := strings.NewReplacer("{host}", host, "{user}", me.Username, "{dir}", dir, "{port}", fmt.Sprint(port),
-			"{nodePort}", fmt.Sprint(FreePort(t)), "{cpus}", fmt.Sprint(cmp.Or(o.CPUs, 4))).Replace(slurmConfig)
+			"{nodes}", lines).Replace(slurmConfig)
 		if !o.Untuned {
 			text += "SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1\n"
 		}
 		WriteFile(t, config, []byte(text), 0o644)
 		return c.Command(slurmctld, "-D", "-c")
 	})
-	daemon(slurmd, "-D", "-N", "n1")
-	Await(t, "Slurm's node is idle", func() bool {
-		state, _ := c.output("sinfo", "--noheader", "--format=%t")
-		return state == "idle\n"
+	if len(o.Disks) == 0 {
+		daemon("n1", slurmd, "-D", "-N", "n1")
+	}
+	c.LocalDir = filepath.Join(dir, "local")
+	must(t, os.Mkdir(c.LocalDir, 0o755))
+	for i, size := range o.Disks {
+		name := fmt.Sprint("n", i+1)
+		node := daemon(name, "unshare", "--mount", "sh", "-c", onOwnDisk, "sh", c.LocalDir, fmt.Sprint(int64(size)), slurmd, "-D", "-N", name)
+		c.Disks = append(c.Disks, fmt.Sprint("/proc/", node.Process.Pid, "/root", c.LocalDir))
+	}
+	Await(t, "Slurm's nodes are idle", func() bool {
+		state, _ := c.output("sinfo", "--noheader", "--format=%D %t")
+		return state == fmt.Sprint(nodes, " idle\n")
 	})
 	t.Cleanup(func() {
 		c.Run(t, "scancel", "--user="+me.Username)

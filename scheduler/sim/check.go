@@ -38,9 +38,12 @@ func (s *Scenario) complete() (key string, err error) {
 	if err := completeEach("job", s.Jobs, (*Job).name, s.completeJob); err != nil {
 		return "jobs", err
 	}
+	if key, err := s.checkNodes(); err != nil {
+		return key, err
+	}
 	reads := 0.0
 	for _, j := range s.Jobs {
-		reads += float64(s.filesOf(j)) * float64(len(j.Datasets)) * float64(j.Epochs)
+		reads += float64(s.oneNode().filesOf(j)) * float64(len(j.Datasets)) * float64(j.Epochs)
 	}
 	if reads > MaxReads {
 		return "jobs", fmt.Errorf("their tasks read %.0f files, and at most %d can be simulated: "+

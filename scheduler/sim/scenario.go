@@ -16,6 +16,11 @@ type Scenario struct {
 	Hosts    []Host      `yaml:"hosts"`
 	Datasets []Dataset   `yaml:"datasets"`
 	Jobs     []Job       `yaml:"jobs"`
+
+	// Nodes, unless it is zero, is how many machines share the work. Each fetches for itself, and has the Budget and the Slots.
+	Nodes int `yaml:"nodes"`
+	// NodeBandwidth is the link of each node. Zero means that only the hosts' links limit them.
+	NodeBandwidth model.WrittenRate `yaml:"node_bandwidth"`
 }
 
 // A Host is a server and the link to it.

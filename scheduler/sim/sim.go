@@ -64,7 +64,7 @@ func runFor(ctx context.Context, scenario Scenario, limit float64) (Outcome, err
 	if _, err := scenario.complete(); err != nil {
 		return Outcome{}, err
 	}
-	s := newSimulation(scenario)
+	s := newSimulation(scenario.oneNode())
 	defer s.tuner.Close()
 	for moments := 0; ; moments++ {
 		if s.steerIsDue {
@@ -73,7 +73,7 @@ func runFor(ctx context.Context, scenario Scenario, limit float64) (Outcome, err
 		s.step()
 		switch {
 		case s.jobsLeft == 0:
-			return s.outcome(), nil
+			return scenario.forAllNodes(s.outcome()), nil
 		case s.events.minKey() > limit:
 			return Outcome{}, errTooLong
 		case s.outageEdges > 2*maxOutages:

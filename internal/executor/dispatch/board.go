@@ -260,13 +260,16 @@ func (b *board) giveBack(t *task, now time.Time) {
 	}
 }
 
-// appetite is how many more tasks a node should be given now. It gets no more than its part of what is
-// left, since tasks that must move to another node later are fetched twice.
+// appetite is how many more tasks a node should be given now. Beside others, it holds no more than half its part
+// of what is left. The rest goes to whichever turns out faster, since a task that must move later is fetched twice.
 func (b *board) appetite(n *node) int {
 	if n.gone || n.absent {
 		return 0
 	}
 	allSlots := int64(b.slots * max(b.expected, len(b.nodes)) / len(b.nodes))
+	if allSlots > int64(n.slots) {
+		allSlots *= 2
+	}
 	part := int((b.left*int64(n.slots) + allSlots - 1) / allSlots)
 	return max(0, min(n.credit, max(part, 2*n.slots)-len(n.tasks)))
 }

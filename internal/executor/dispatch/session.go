@@ -128,14 +128,14 @@ func (d *Dispatcher) join(report protocol.Report, c *connection) (*node, error) 
 	case <-time.After(reattachTimeout):
 	case <-d.ctx.Done():
 	}
-	if err := d.roster.add(hello.ID); err != nil {
-		return nil, err
-	}
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !d.IsOpen() {
 		return nil, errClosed
+	}
+	if err := d.roster.add(hello.ID); err != nil {
+		return nil, err
 	}
 	now := time.Now()
 	n := d.byID[hello.ID]
@@ -242,6 +242,10 @@ func (d *Dispatcher) disconnect(n *node, c *connection, cause error) {
 	}
 	s.connection = nil
 	n.absent = true
+	if d.IsOpen() {
+		// It has most likely died, so a restart should not wait for it.
+		d.roster.remove(n.id)
+	}
 	patience := d.options.Setup.LostAfter
 	s.lostAt = time.Now().Add(patience / reconnectShare)
 	s.lostFor = errors.New("its connection ended with no farewell")
