@@ -23,8 +23,31 @@ import (
 //
 // It submits the job, paused, to an engine that has a copy of the site's journal. So it refuses what
 // a run would, and it knows what is done already. The site may be in use meanwhile, and is not changed.
-func DryRun(ctx context.Context, options Options, r Request) (plan *Plan, err error) {
+func DryRun(ctx context.Context, options Options, r Request) (*Plan, error) {
 	s := newSite(options)
+	return s.rehearse(ctx, rehearsal{
+		makeJournal: func(dir string) error { return copyJournal(ctx, s.options.Dir, dir) },
+		makeExecutor: func(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
+			if err := s.checkExecutor(ctx, job, at, r); err != nil {
+				return nil, err
+			}
+			return s.reviewOnly(ctx, job, at)
+		},
+		plan: func(block model.Bytes) (*Plan, error) { return s.plan(ctx, r, block) },
+	})
+}
+
+// A rehearsal is the part of a dry run that depends on who asks for it.
+type rehearsal struct {
+	// makeJournal puts what the engine should know in its directory.
+	makeJournal  func(dir string) error
+	makeExecutor executorMaker
+	// plan submits the job and sums it up. Block is that of the disk that it would run on.
+	plan func(block model.Bytes) (*Plan, error)
+}
+
+// rehearse gives a new site an engine in a temporary directory, for as long as it takes to plan a job.
+func (s *Site) rehearse(ctx context.Context, r rehearsal) (plan *Plan, err error) {
 	disk, err := nearestDisk(s.options.Dir)
 	if err != nil {
 		return nil, model.FieldErrorf("dir", "%w: choose another `dir`", err)
@@ -39,7 +62,7 @@ func DryRun(ctx context.Context, options Options, r Request) (plan *Plan, err er
 		return nil, err
 	}
 	defer func() { err = cmp.Or(err, os.RemoveAll(config.Dir)) }()
-	if err := copyJournal(ctx, s.options.Dir, config.Dir); err != nil {
+	if err := r.makeJournal(config.Dir); err != nil {
 		return nil, err
 	}
 	// The copy has the site's ID, so nothing may act on the processes and batch jobs that bear it.
@@ -48,16 +71,13 @@ func DryRun(ctx context.Context, options Options, r Request) (plan *Plan, err er
 	config.DryRun = true
 	config.Executor = func(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
 		at.ID = rand.Text()
-		if err := s.checkExecutor(ctx, job, at, r); err != nil {
-			return nil, err
-		}
-		return s.reviewOnly(ctx, job, at)
+		return r.makeExecutor(ctx, job, at)
 	}
 	if s.engine, err = scheduler.Open(ctx, config); err != nil {
 		return nil, err
 	}
 	defer func() { err = cmp.Or(err, s.Close()) }()
-	return s.plan(ctx, r, disk.Block)
+	return r.plan(disk.Block)
 }
 
 // nearestDisk is the disk that dir is on, or would be created on.
@@ -138,25 +158,36 @@ func (idleExecutor) Close(context.Context, bool) error { return nil }
 // plan has the request listed and planned, and then sums up its tasks.
 func (s *Site) plan(ctx context.Context, r Request, block model.Bytes) (*Plan, error) {
 	r.Job.Paused = true
-	follow := r.Dataset.Follow
-	if follow {
-		if err := catalog.Check(r.Dataset.Listing, r.Job.Grouping); err != nil {
-			return nil, err
-		}
-		// A source that is to be followed is taken as it stands now.
-		r.Dataset.Follow = false
-		r.Dataset.Settle = 0
+	followed, err := stopFollowing(&r.Dataset, r.Job.Grouping)
+	if err != nil {
+		return nil, err
 	}
 	run, err := s.Start(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	err = s.engine.WaitPlanned(ctx, run.Name)
-	if follow && errors.Is(err, catalog.ErrNoFiles) {
-		return &Plan{Budget: s.engine.Budget()}, nil
+	return run.awaitPlan(ctx, followed, block)
+}
+
+// stopFollowing has a dataset that was to be followed taken as it stands now, and says whether it was one.
+func stopFollowing(d *Dataset, grouping model.Grouping) (followed bool, err error) {
+	if !d.Follow {
+		return false, nil
+	}
+	err = catalog.Check(d.Listing, grouping)
+	d.Follow = false
+	d.Settle = 0
+	return true, err
+}
+
+// awaitPlan sums up a paused job once it is planned. Sources that were to be followed may have no files yet.
+func (r *Run) awaitPlan(ctx context.Context, followed bool, block model.Bytes) (*Plan, error) {
+	err := r.site.engine.WaitPlanned(ctx, r.Name)
+	if followed && errors.Is(err, catalog.ErrNoFiles) {
+		return &Plan{Budget: r.site.engine.Budget()}, nil
 	}
 	if err != nil {
 		return nil, model.Mark(model.ErrInvalid, err)
 	}
-	return run.summarizePlan(ctx, block)
+	return r.summarizePlan(ctx, block)
 }

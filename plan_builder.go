@@ -12,8 +12,8 @@ import (
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/internal/command"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/scheduler/policy"
-	"github.com/sluice/sluice/transfer"
 )
 
 // A Plan shows only this many commands and causes.
@@ -33,8 +33,10 @@ func (r *Run) summarizePlan(ctx context.Context, block model.Bytes) (*Plan, erro
 		return nil, err
 	}
 	plan := &Plan{Budget: engine.Budget(), Tasks: r.Status().Tasks, Notices: r.Notices()}
-	if err := r.describeListing(ctx, plan); err != nil {
-		return nil, err
+	for _, dataset := range job.Datasets {
+		if err := r.describeListing(ctx, dataset, plan); err != nil {
+			return nil, err
+		}
 	}
 	b := &planBuilder{plan: plan, job: job.JobSpec, scratch: engine.Dir(), block: block, firstOnServer: map[string]model.File{}}
 	b.tape = newTapeSurvey(engine.Client(job), plan)
@@ -68,7 +70,7 @@ func (r *Run) summarizePlan(ctx context.Context, block model.Bytes) (*Plan, erro
 		// Later epochs have not been planned yet, and will be like the first.
 		plan.ToFetch.scale(float64(left) / float64(b.tasks))
 	}
-	plan.Unreachable = tryFiles(ctx, engine.Client(job), slices.Collect(maps.Values(b.firstOnServer)))
+	plan.Unreachable = tryFiles(ctx, engine, slices.Collect(maps.Values(b.firstOnServer)))
 	plan.WouldFail += plan.Tasks.Failed + int64(len(plan.Unreachable))
 	plan.WouldFail = min(plan.WouldFail, plan.Tasks.Total-plan.Tasks.Done)
 
@@ -79,9 +81,9 @@ func (r *Run) summarizePlan(ctx context.Context, block model.Bytes) (*Plan, erro
 	return plan, err
 }
 
-func (r *Run) describeListing(ctx context.Context, plan *Plan) error {
+func (r *Run) describeListing(ctx context.Context, name string, plan *Plan) error {
 	engine := r.site.engine
-	dataset, err := engine.DatasetStatus(r.Name)
+	dataset, err := engine.DatasetStatus(name)
 	if err != nil {
 		return err
 	}
@@ -89,18 +91,20 @@ func (r *Run) describeListing(ctx context.Context, plan *Plan) error {
 	if err != nil {
 		return err
 	}
-	plan.Files = listing.Files
-	plan.Columns = listing.Columns
-	plan.Origins, err = engine.ListOrigins(ctx, dataset.ID)
+	plan.Files += listing.Files
+	plan.Columns = append(plan.Columns, listing.Columns...)
+	origins, err := engine.ListOrigins(ctx, dataset.ID)
+	plan.Origins = append(plan.Origins, origins...)
 	return err
 }
 
 // tryFiles asks about each file, and returns the causes for those that neither their server nor a mirror has.
-func tryFiles(ctx context.Context, client *transfer.Client, files []model.File) []string {
+func tryFiles(ctx context.Context, engine *scheduler.Engine, files []model.File) []string {
 	causes := make([]string, len(files))
 	var trying sync.WaitGroup
 	for i, file := range files {
 		trying.Go(func() {
+			client := engine.DatasetClient(file.Dataset)
 			var firstErr error
 			for _, url := range file.URLs {
 				_, err := client.Stat(ctx, url)

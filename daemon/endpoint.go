@@ -95,6 +95,7 @@ func openEndpoint(ctx context.Context, site sluice.Options, o endpointOptions) (
 		Keys:      e.keys,
 		Rules:     o.rules,
 		Log:       site.Log,
+		Preview:   e.site.Preview,
 		SingleRun: o.singleRun,
 
 		Vault:              o.vault,

@@ -29,6 +29,7 @@ func TestAnAccountOverItsOutputCapWaitsAlone(t *testing.T) {
 	if held.State != model.JobRunning || held.Tasks.Done != 2 || !strings.Contains(held.Reason, "sluice get big --delete") {
 		t.Errorf("got %+v", held)
 	}
+	ann.Send(200, "GET /site", "", `"verdict":"needs attention"`, "job big is held")
 	ann.NewJob("next", "d", `"command": ["true"]`)
 	if next := ann.awaitHeld("next", "max_output"); next.Tasks.Done > 0 {
 		t.Errorf("a new job ran: %+v", next)
@@ -82,7 +83,7 @@ func TestRaisingTheOutputCapLetsJobsGoOn(t *testing.T) {
 	ann := newAuthor(t, s, "ann", 1)
 	ann.NewJob("j", "d", `"command": ["true"]`)
 	ann.awaitHeld("j", "sluice get old")
-	s.AwaitLog("a job is held")
+	s.AwaitLog("is held")
 	s.Reload(withCommands)
 	ann.AwaitEnd("j", model.JobDone)
 }

@@ -158,6 +158,15 @@ func (s SiteStatus) listingAlarms() (alarms []Alarm) {
 
 func (s SiteStatus) jobAlarms() (alarms []Alarm) {
 	for _, j := range s.Jobs {
+		if j.State == JobRunning && !j.HeldSince.IsZero() {
+			alarms = append(alarms, Alarm{
+				Kind: AlarmHold, Severity: SeverityError, Subject: j.Name, Owner: j.Owner, Since: j.HeldSince, HoldsUp: []string{j.Name},
+				What:   "job " + j.Name + " is held",
+				Cause:  j.Reason,
+				Effect: "it starts no more tasks",
+				Remedy: "do as the cause says, and it carries on by itself",
+			})
+		}
 		switch {
 		case j.State == JobFailed:
 			alarms = append(alarms, failedJobAlarm(j))
@@ -185,6 +194,33 @@ func failedJobAlarm(j JobStatus) Alarm {
 		alarm.Effect = "it lacks the results of " + countOf(missing, "task")
 	}
 	return alarm
+}
+
+// nodeAlarms has one alarm for all the nodes of a job, of which there may be thousands.
+func (s SiteStatus) nodeAlarms() (alarms []Alarm) {
+	for _, j := range s.Jobs {
+		if j.NodeTroubleSince.IsZero() || s.Time.Sub(j.NodeTroubleSince) < outageGrace {
+			continue
+		}
+		alarm := Alarm{
+			Kind: AlarmNodes, Severity: SeverityWarning, Subject: j.Name, Owner: j.Owner, Since: j.NodeTroubleSince,
+			Effect: "it may run more slowly",
+			Remedy: "see to those machines, or to the server that they wait for",
+		}
+		var troubled int64
+		for _, n := range s.Nodes {
+			if n.Job == j.Name && n.Trouble != "" {
+				troubled++
+				alarm.Cause = cmp.Or(alarm.Cause, n.Name+": "+n.Trouble)
+			}
+		}
+		alarm.What = fmt.Sprintf("job %s has %s in trouble", j.Name, countOf(troubled, "node"))
+		if j.State == JobRunning && j.Running == 0 {
+			alarm.Severity, alarm.HoldsUp, alarm.Effect = SeverityError, []string{j.Name}, "none of its tasks is running"
+		}
+		alarms = append(alarms, alarm)
+	}
+	return alarms
 }
 
 func (s SiteStatus) sensorAlarms() (alarms []Alarm) {

@@ -55,11 +55,13 @@ const (
 	AlarmListing AlarmKind = "listing"
 	AlarmJob     AlarmKind = "job"
 	AlarmTasks   AlarmKind = "tasks"
+	AlarmHold    AlarmKind = "hold"
+	AlarmNodes   AlarmKind = "nodes"
 	AlarmSensor  AlarmKind = "sensor"
 )
 
 // AlarmKinds lists every kind.
-var AlarmKinds = []AlarmKind{AlarmDisk, AlarmServer, AlarmListing, AlarmJob, AlarmTasks, AlarmSensor}
+var AlarmKinds = []AlarmKind{AlarmDisk, AlarmServer, AlarmListing, AlarmJob, AlarmTasks, AlarmHold, AlarmNodes, AlarmSensor}
 
 // IsFailure says whether the alarm is about work that has failed, and so stays until someone acts.
 func (k AlarmKind) IsFailure() bool { return k == AlarmListing || k == AlarmJob || k == AlarmTasks }
@@ -95,7 +97,7 @@ type Outage struct {
 
 // Health judges a snapshot. It speaks only of the datasets and jobs that the snapshot has.
 func (s SiteStatus) Health() Health {
-	alarms := slices.Concat(s.diskAlarms(), s.serverAlarms(), s.listingAlarms(), s.jobAlarms(), s.sensorAlarms())
+	alarms := slices.Concat(s.diskAlarms(), s.serverAlarms(), s.listingAlarms(), s.jobAlarms(), s.nodeAlarms(), s.sensorAlarms())
 	slices.SortStableFunc(alarms, func(a, b Alarm) int {
 		// "error" sorts before "warning".
 		return cmp.Or(cmp.Compare(a.Severity, b.Severity), b.Since.Compare(a.Since))

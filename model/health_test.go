@@ -58,6 +58,17 @@ func TestHealth(t *testing.T) {
 			NeedsAttention, "error|dataset d cannot be listed|no such folder|it holds up job j",
 		},
 		{
+			"a hold", func(s *SiteStatus) { s.Jobs[0].HeldSince, s.Jobs[0].Reason = now, "delete some outputs" },
+			NeedsAttention, "error|job j is held|delete some outputs|it starts no more tasks",
+		},
+		{
+			"one node of two", func(s *SiteStatus) {
+				s.Jobs[0].NodeTroubleSince, s.Jobs[0].Running = outage.Since, 1
+				s.Nodes = []NodeStatus{{Name: "a", Job: "j"}, {Name: "b", Job: "j", Trouble: "its disk is full"}}
+			},
+			NeedsAttention, "warning|job j has 1 node in trouble|b: its disk is full|it may run more slowly",
+		},
+		{
 			"a sensor", func(s *SiteStatus) { s.FailingSensors = []SensorFailure{{Sensor: "cpu", Cause: "no /proc"}} },
 			NeedsAttention, "warning|the cpu sensor gives no readings|no /proc|charts have gaps, and the work goes on",
 		},

@@ -79,6 +79,10 @@ type JobStatus struct {
 	// Outages has the servers in trouble that it needs, and DiskFull says that it waits for free space.
 	Outages  []Outage `json:"outages,omitempty"`
 	DiskFull bool     `json:"disk_full,omitempty"`
+	// HeldSince is set while the job starts nothing until someone does what Reason says.
+	HeldSince time.Time `json:"held_since,omitzero"`
+	// NodeTroubleSince is set, in the status of a site, while any of the job's nodes is in trouble.
+	NodeTroubleSince time.Time `json:"node_trouble_since,omitzero"`
 	// FailingSince is when the first of its failed tasks failed, if that is known.
 	FailingSince time.Time `json:"failing_since,omitzero"`
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/model"
@@ -77,6 +78,8 @@ type jobRun struct {
 	executions   map[int64]*model.Execution // by task: that of its last attempt, until the task is committed
 	failures     map[int64]Failure          // by task: its last failed attempt, until the task is committed
 	inputChanges map[int64]int              // by task: how often in a row its inputs were found changed
+	heldSince    time.Time                  // when heldFor was last set
+	nodeTrouble  onset
 	diskWait     diskWait
 	hasPreempted bool
 	unrestored   string          // a clause for the reason of its failure, about files that needed consent to be restored

@@ -162,7 +162,7 @@ func (r *jobRun) offer(slots int) {
 // hold makes the job wait as if it were paused, for a reason of its executor's.
 func (r *jobRun) hold(reason string) {
 	if r.heldFor == "" && reason != "" {
-		r.site.config.Log.Warn("a job is held", "job", r.Name, "reason", reason)
+		r.heldSince = time.Now()
 	}
 	r.heldFor = reason
 	if r.phase.scheduled() {

@@ -24,6 +24,7 @@ type Records interface {
 	ExpireLists(ctx context.Context, before time.Time) error
 	Datasets(ctx context.Context) ([]model.Dataset, error)
 	Files(ctx context.Context, dataset model.DatasetID, afterPosition int64, limit int) ([]model.File, error)
+	Extract(ctx context.Context, path string, datasets []model.Dataset) error
 	Listing(ctx context.Context, dataset model.DatasetID) (store.Listing, error)
 }
 
@@ -80,6 +81,12 @@ func (e *Engine) TimeLeft(id model.JobID) (model.TimeLeft, bool) { return e.eta.
 
 // Client makes requests over the site's connections, with a job's account and passwords.
 func (e *Engine) Client(job model.Job) *transfer.Client { return e.clients.ofJob(job) }
+
+// DatasetClient is Client for the files of a dataset that a job is using, which are fetched as the dataset's owner.
+func (e *Engine) DatasetClient(id model.DatasetID) (client *transfer.Client) {
+	e.loop.read(func() { client = e.datasets.byID[id].client })
+	return client
+}
 
 // ListOrigins describes what each source and list of a dataset gave in its last listing.
 func (e *Engine) ListOrigins(ctx context.Context, dataset model.DatasetID) ([]catalog.Origin, error) {

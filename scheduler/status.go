@@ -60,6 +60,9 @@ func (e *Engine) siteStatus(outages outageSet) model.SiteStatus {
 	for _, j := range e.jobs {
 		nodes := j.nodeReport()
 		status := j.statusWith(outages, nodes)
+		if j.run != nil && slices.ContainsFunc(nodes.Nodes, func(n model.NodeStatus) bool { return n.Trouble != "" }) {
+			status.NodeTroubleSince = j.run.nodeTrouble.note(s.Time)
+		}
 		s.Jobs = append(s.Jobs, status)
 		addNodeTotals(&s, status, nodes)
 		s.DiskFull = s.DiskFull || status.DiskFull
@@ -135,6 +138,7 @@ func (r *jobRun) addStatus(s *model.JobStatus) {
 	switch {
 	case r.heldFor != "" && r.verdict == "":
 		s.Reason = r.heldFor
+		s.HeldSince = r.heldSince
 	case r.diskWait.outputDir != "":
 		s.Reason = fmt.Sprintf("%s, under %s", policy.NoDisk, r.diskWait.outputDir)
 	case s.DiskFull:

@@ -77,6 +77,7 @@ func (e *Engine) checkSubmission(spec model.Job, brought []model.Dataset) error 
 func (e *Engine) validate(spec model.Job, brought []model.Dataset) error {
 	budget := e.Budget()
 	for _, d := range brought {
+		d.Name = withoutOwner(d.Owner, d.Name)
 		if err := validate.Dataset(d.DatasetSpec, budget); err != nil {
 			return err
 		}

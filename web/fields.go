@@ -32,7 +32,8 @@ var enums = map[reflect.Type][]any{
 	reflect.TypeFor[model.TaskState](): {model.TaskPending, model.TaskDone, model.TaskFailed},
 	reflect.TypeFor[model.Verdict]():   {model.NeedsAttention, model.ShuttingDown, model.Healthy, model.Busy, model.Idle},
 	reflect.TypeFor[model.AlarmKind](): {
-		model.AlarmDisk, model.AlarmServer, model.AlarmListing, model.AlarmJob, model.AlarmTasks, model.AlarmSensor,
+		model.AlarmDisk, model.AlarmServer, model.AlarmListing, model.AlarmJob, model.AlarmTasks,
+		model.AlarmHold, model.AlarmNodes, model.AlarmSensor,
 	},
 	reflect.TypeFor[model.Severity](): {model.SeverityError, model.SeverityWarning},
 	reflect.TypeFor[model.TroubleKind](): {

@@ -211,6 +211,8 @@ DatasetStatus:
 Dataset:
   spec: What was asked for, without its secrets.
 JobStatus:
+  held_since: Since when the job has been held for the reason that it gives, until someone acts.
+  node_trouble_since: Since when some of its nodes have been in trouble. Only the status of the whole site has this.
   outages: The servers in trouble that the job needs.
   disk_full: Says that the job waits for free space.
   failing_since: When the first of its failed tasks failed, if that is known.
@@ -297,6 +299,23 @@ Task:
   files: Its files, in the order of {1}, {2} and so on.
   columns: The cells of its row in a list, by the name of their column.
   tries: How many attempts it took when it last ended.
+PreviewRequest:
+  dataset: A dataset that has not been registered. The job reads it before any that it names.
+Preview:
+  files: How many files the job's datasets have.
+  columns: The names of their lists' columns.
+  tasks: The tasks that the job would have. Those that planning rejects count as failed.
+  would_fail: How many tasks are sure to fail.
+  size: The size of the files to fetch, as far as it is known.
+  unknown_sizes: How many files are left out of size.
+  on_tape: How many of the files must first be recalled from tape, or restored from an archive.
+  budget: The space that the job could use.
+  largest_needs: The space that its largest task needs.
+  too_large: How many tasks can never fit in the budget.
+  rejected: Why the first of the rejected tasks were.
+  unreachable: Why files could not be fetched. One file on each of the first few servers is tried.
+  commands: What the first tasks would run.
+
 TaskPage:
   total: How many tasks there are on all the pages.
 LiveAttempt:
@@ -482,7 +501,11 @@ Token:
   created: When it was made.
   expires: When it ends, if it does.
   secret: What to send as the bearer token. Only the reply that creates it has this.
+AllowedKeys:
+  dataset: The keys that a dataset may have. It is absent if any may be set.
+  job: For each kind of work that may be asked for (template, lease, command or pipeline), the keys that its job may have. An empty list allows any.
 Caller:
+  keys: What the token's requests for datasets and jobs may hold, if its role lets it make any.
   quota: The most that an author's datasets may hold.
   templates: The commands that the site lets authors run.
   fixed: The site is a `sluice run`, which takes no new datasets or jobs.

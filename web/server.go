@@ -29,6 +29,8 @@ type Options struct {
 	Keys  *auth.Keyring
 	Rules *access.RuleStore
 	Log   *slog.Logger
+	// Preview is the Preview of the site that has the engine.
+	Preview Previewer
 	// SingleRun refuses new datasets and jobs, because the engine ends with the job that it has.
 	SingleRun bool
 	Vault     *vault.Vault
@@ -44,6 +46,7 @@ type server struct {
 	rules     *access.RuleStore
 	log       *slog.Logger
 	singleRun bool
+	preview   Previewer
 
 	vault              *vault.Vault
 	credentialsChanged func(account string)
@@ -54,6 +57,8 @@ type server struct {
 	refusalLogLimit *rate.Limiter
 	// brokers maps a job's name to its *lease.Broker, for as long as that is open.
 	brokers sync.Map
+	// previewing has the accounts whose previews are under way.
+	previewing sync.Map
 	// limitsMu makes changes of limits take turns, so that a change of one limit cannot undo a change of the other.
 	limitsMu sync.Mutex
 }
@@ -66,6 +71,7 @@ func NewHandler(o Options) http.Handler {
 		keys:               o.Keys,
 		rules:              o.Rules,
 		log:                o.Log,
+		preview:            o.Preview,
 		singleRun:          o.SingleRun,
 		vault:              o.Vault,
 		credentialsChanged: o.CredentialsChanged,
@@ -93,6 +99,7 @@ func (s *server) restAPI() http.Handler {
 	s.registerFiles()
 	s.registerLists()
 	s.registerJobs()
+	s.registerPreviews()
 	s.registerTasks()
 	s.registerOutputs()
 	s.registerLeases()

@@ -38,6 +38,9 @@ func (s *server) visibleStatus(key auth.Key) model.SiteStatus {
 	for i, job := range site.Jobs {
 		site.Jobs[i] = s.withShownNames(key, job)
 	}
+	for i, n := range site.Nodes {
+		site.Nodes[i].Job = s.shownName(key, jobName, n.Job)
+	}
 	for i, d := range site.Datasets {
 		site.Datasets[i].Name = s.shownName(key, datasetName, d.Name)
 	}
@@ -61,6 +64,7 @@ func bottleneckFor(key auth.Key, visible model.SiteStatus) string {
 func (s *server) getCaller(_ context.Context, key auth.Key, _ *empty) (*reply[api.Caller], error) {
 	rules := s.rules.Get()
 	caller := api.Caller{Grant: s.shownGrant(key, key.Grant), Templates: describeTemplates(rules, key.Owner()), Fixed: s.singleRun}
+	caller.Keys = rules.AllowedKeys(key.Owner())
 	if key.Role == api.Author {
 		caller.Quota = rules.Limits(key.Account, s.engine.Budget()).Quota
 	}

@@ -55,7 +55,9 @@ func TestASearchFindsWhatAScanOfAllTasksWould(t *testing.T) {
 		search := searches[random.IntN(len(searches))]
 		state := []model.TaskState{"", model.TaskPending, model.TaskDone, model.TaskFailed}[random.IntN(4)]
 		cause := []string{"", "", "bad header"}[random.IntN(3)]
-		holds := func(text string) bool { return strings.Contains(strings.ToLower(text), strings.ToLower(strings.TrimSpace(search))) }
+		holds := func(text string) bool {
+			return strings.Contains(strings.ToLower(text), strings.ToLower(strings.TrimSpace(search)))
+		}
 		var want []int64
 		for _, task := range all {
 			found := holds(task.Cause) || slices.ContainsFunc(task.Files, func(f model.File) bool { return holds(f.Path) })

@@ -123,6 +123,9 @@ func printDataset(w io.Writer, d api.Dataset) {
 
 // printTask writes one line of a list that may be too long to align by its widest cell.
 func printTask(w io.Writer, t model.TaskRecord) {
+	if t.Attempt != nil {
+		t.State = model.TaskRunning
+	}
 	urls := make([]string, len(t.Files))
 	for i, f := range t.Files {
 		urls[i] = f.URLs[0].String()

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/sluice/sluice/catalog"
 	"github.com/sluice/sluice/internal/command"
 	"github.com/sluice/sluice/internal/executor/upload"
@@ -50,7 +52,8 @@ func Dataset(d model.DatasetSpec, budget model.Bytes) error {
 // Limits checks a dataset's pinned limits.
 func Limits(l model.Limits, budget model.Bytes) error {
 	if l.Upper > 0 && l.Lower > l.Upper {
-		return model.FieldErrorf("lower", "the lower limit (%v) is above the upper (%v): swap them", l.Lower, l.Upper)
+		lower, upper := contrast(l.Lower, l.Upper)
+		return model.FieldErrorf("lower", "the lower limit (%s) is above the upper (%s): swap them", lower, upper)
 	}
 	if err := limit("lower", l.Lower, budget); err != nil {
 		return err
@@ -63,9 +66,18 @@ func limit(field string, size, budget model.Bytes) error {
 	case size < 0:
 		return model.FieldErrorf(field, "`%s` cannot be negative", field)
 	case size > budget:
-		return model.FieldErrorf(field, "a limit of %v is above the budget (%v): lower it, or raise the budget", size, budget)
+		given, allowed := contrast(size, budget)
+		return model.FieldErrorf(field, "a limit of %s is above the budget (%s): lower it, or raise the budget", given, allowed)
 	}
 	return nil
+}
+
+// contrast writes two sizes that differ, in bytes if they would look the same when rounded.
+func contrast(a, b model.Bytes) (string, string) {
+	if a.String() != b.String() {
+		return a.String(), b.String()
+	}
+	return humanize.Comma(int64(a)) + " B", humanize.Comma(int64(b)) + " B"
 }
 
 // Job checks a job on the given datasets, for a site with the given budget.

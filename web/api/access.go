@@ -52,6 +52,7 @@ type Caller struct {
 	Grant
 	Quota     model.Bytes `json:"quota,omitempty"`
 	Templates []Template  `json:"templates"`
+	Keys      AllowedKeys `json:"keys"`
 	// Fixed says that the site is a `sluice run`, which takes no new datasets or jobs.
 	Fixed bool `json:"fixed,omitempty"`
 }

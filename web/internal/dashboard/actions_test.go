@@ -85,7 +85,7 @@ func TestTheFormStartsJobs(t *testing.T) {
 	} {
 		b.fill(mistake.field, mistake.wrong)
 		b.click("#start")
-		b.until(`document.querySelector("#submit :invalid:not(fieldset)")?.name === %s`, mistake.field)
+		b.until(markedField, mistake.field)
 		if site, err := s.Site(t.Context()); err != nil || len(site.Datasets)+len(site.Jobs) > 0 {
 			t.Errorf("a wrong %s left %+v, %v", mistake.field, site, err)
 		}
@@ -140,6 +140,8 @@ func TestControlsUndoNothing(t *testing.T) {
 	b.open(s.url + "/datasets/survey")
 	b.fill("upper", "20"+kb.Enter)
 	b.sees(".refused", "20 MB or 20 GB")
+	b.fill("upper", "10MiB"+kb.Enter)
+	b.sees(".refused", "10,485,760 B is above the budget (10,000,000 B)")
 	b.fill("lower", "1MB")
 	b.fill("upper", "4MB"+kb.Enter)
 	b.sees(".tiles", "4.0 MB")

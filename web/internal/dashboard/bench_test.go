@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -18,13 +20,15 @@ import (
 	"github.com/sluice/sluice/internal/demo/link"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/web/api"
 	"github.com/sluice/sluice/web/internal/dashboard"
 )
 
 const largeDatasets, filesEach = 200, 5000
 
 var largePages = []string{
-	"/", "/jobs", "/datasets", "/jobs/j7", "/datasets/d7", "/sensors", "/tuner", "/new",
+	"/", "/jobs", "/datasets", "/jobs/j7", "/datasets/d7", "/sensors", "/tuner", "/new", "/accounts",
+	"/jobs/j7/tasks", "/jobs/j7/tasks/1",
 	"/?range=30d", "/sensors?range=30d",
 }
 
@@ -49,17 +53,51 @@ func largeSite(b *testing.B) *site {
 // BenchmarkLargeSite is meant to run once: -benchtime 1x.
 func BenchmarkLargeSite(b *testing.B) {
 	s := largeSite(b)
-	b.Run("draw", func(b *testing.B) { benchmarkDrawing(b, s) })
+	b.Run("draw", func(b *testing.B) { benchmarkDrawing(b, s, largePages) })
 	b.Run("watched", func(b *testing.B) { benchmarkWatching(b, s) })
 }
 
+// BenchmarkLargeJob finds tasks in a job of a million, a twentieth of which have failed. It is meant to run once.
+func BenchmarkLargeJob(b *testing.B) {
+	const tasks, failing = 1_000_000, 50_000
+	s := newSite(b, "2GB", 2)
+	list := []byte("url,size\n")
+	for i := range tasks {
+		size := 1000
+		if i < failing {
+			size = 5e9 // It can never fit, and so fails at once.
+		}
+		list = fmt.Appendf(list, "file:///archive/run%04d/events-%08x.root,%d\n", i/1000, uint32(i)*2654435761, size)
+	}
+	path := testbed.WriteFile(b, filepath.Join(s.dir, "list.csv"), list, 0o644)
+	_, err := s.AddDataset(b.Context(), model.DatasetSpec{Name: "d", Listing: model.Listing{Lists: []string{path}}})
+	check(b, err)
+	s.run("d", model.JobSpec{Name: "j", Lease: true, KeepGoing: true})
+	testbed.Await(b, "the job is planned, and has failures", func() bool {
+		job := s.job("j")
+		return job.Tasks.Total == tasks && job.Tasks.Failed >= failing
+	})
+	_, err = s.Act(b.Context(), "j", api.Cancel)
+	check(b, err)
+
+	began := time.Now()
+	if _, _, page := fetch(b, s.url+"/jobs/j/tasks?search=run0999/", s.token); !strings.Contains(page, "of 1,000<") {
+		b.Fatalf("the search has not found its thousand tasks:\n%s", page)
+	}
+	b.ReportMetric(float64(time.Since(began).Milliseconds()), "first-search-ms")
+	benchmarkDrawing(b, s, []string{
+		"/jobs/j", "/jobs/j/tasks", "/jobs/j/tasks?page=20000", "/jobs/j/tasks?state=pending&page=10000", "/jobs/j/tasks/999999",
+		"/jobs/j/tasks?search=e3779b", "/jobs/j/tasks?search=.root", "/jobs/j/tasks?search=.root&state=pending",
+	})
+}
+
 // benchmarkDrawing times each page in Chromium, from the request to the first paint of its content.
-func benchmarkDrawing(b *testing.B, s *site) {
+func benchmarkDrawing(b *testing.B, s *site, pages []string) {
 	const painted = `performance.getEntriesByName("first-contentful-paint")[0]?.startTime`
 	const parsed = `performance.getEntriesByType("navigation")[0].domInteractive`
 	tab := newBrowser(b)
 	s.signIn(tab, s.token, "/")
-	for _, path := range largePages {
+	for _, path := range pages {
 		var took []float64
 		for range 7 {
 			tab.open(s.url + path)

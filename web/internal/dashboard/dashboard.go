@@ -50,7 +50,9 @@ func New(restAPI http.Handler) http.Handler {
 	mux.Handle("GET /jobs/{name}/pipeline", pageHandler(d, "jobs", "pipeline", pipeline))
 	mux.Handle("GET /sensors", pageHandler(d, "sensors", "sensors", sensors))
 	mux.Handle("GET /tuner", pageHandler(d, "tuner", "tuner", tuner))
-	mux.Handle("GET /new", pageHandler(d, "new", "new-job", datasetNames))
+	mux.Handle("GET /new", pageHandler(d, "new", "new-job", newJob))
+	mux.Handle("GET /accounts", pageHandler(d, "accounts", "accounts", accounts))
+	mux.Handle("GET /nodes", pageHandler(d, "overview", "nodes", nodes))
 	mux.Handle("GET /sign-in", pageHandler(d, "", "refusal", refuse(http.StatusUnauthorized, "sign in again")))
 	mux.Handle("GET /", pageHandler(d, "", "refusal", refuse(http.StatusNotFound, "there is no page at this address")))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

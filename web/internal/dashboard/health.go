@@ -46,8 +46,10 @@ func alarmPage(a model.Alarm) string {
 	switch a.Kind {
 	case model.AlarmListing:
 		return "/datasets/" + url.PathEscape(a.Subject)
-	case model.AlarmJob, model.AlarmTasks:
+	case model.AlarmJob, model.AlarmTasks, model.AlarmHold:
 		return "/jobs/" + url.PathEscape(a.Subject)
+	case model.AlarmNodes:
+		return "/nodes?filter=" + url.QueryEscape(a.Subject)
 	case model.AlarmSensor:
 		return "/sensors"
 	default:

@@ -36,6 +36,8 @@ type jobPage struct {
 	Starved float64        // the share of its slots' time that was spent waiting for data
 	Charts  []chart.Chart
 
+	Nodes      nodeList
+	Recalling  []model.JobStatus // the job itself, if it has a recall window
 	Failures   failures
 	HasOutputs bool
 }
@@ -46,8 +48,12 @@ func job(r *request) jobPage {
 	if r.MayChange(p.Owner) {
 		p.Actions = actions(p.JobStatus)
 	}
-	if len(p.Outages) > 0 {
-		p.Alarms = outageAlarms(require[api.Site](r, "/site").Health, p.Outages)
+	if !p.State.Ended() {
+		site := require[api.Site](r, "/site")
+		p.Alarms = outageAlarms(site.Health, p.Outages)
+		isOthers := func(n model.NodeStatus) bool { return n.Job != p.Name }
+		p.Nodes = firstNodes(slices.DeleteFunc(site.Nodes, isOthers), p.Name)
+		p.Recalling = recalling(p.JobStatus)
 	}
 	if p.State.Ended() {
 		r.defaultSpan = r.Now.Sub(p.Started)
@@ -69,6 +75,11 @@ func job(r *request) jobPage {
 	}
 	p.HasOutputs = hasOutputs(r, p.JobStatus)
 	return p
+}
+
+// recalling returns those of the jobs that have files brought from tape.
+func recalling(jobs ...model.JobStatus) []model.JobStatus {
+	return slices.DeleteFunc(slices.Clone(jobs), func(j model.JobStatus) bool { return j.Recall.Window == 0 })
 }
 
 // actions returns those that would change the job.

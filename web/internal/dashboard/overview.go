@@ -28,6 +28,8 @@ type overviewPage struct {
 	Disk, Network, Working chart.Chart
 	SomeJobs               []model.JobStatus
 	SomeDatasets           []datasetRow
+	SomeNodes              nodeList
+	Recalling              []model.JobStatus
 	SomeHosts              []model.HostStatus
 }
 
@@ -67,6 +69,8 @@ func overview(r *request) overviewPage {
 	slices.SortStableFunc(site.Hosts, func(a, b model.HostStatus) int { return cmp.Compare(b.Received, a.Received) })
 	p.SomeJobs = head(byUrgency(site.Jobs), rowsInOverview)
 	p.SomeDatasets = datasetRows(head(byActivity(site.Datasets), rowsInOverview))
+	p.SomeNodes = firstNodes(site.Nodes, "")
+	p.Recalling = head(recalling(site.Jobs...), rowsPerPage)
 	p.SomeHosts = head(site.Hosts, rowsInOverview)
 	return p
 }

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 
@@ -19,10 +20,15 @@ type pipelinePage struct {
 
 func pipeline(r *request) pipelinePage {
 	path := "/jobs/" + r.pathSegment("name")
-	status := require[model.PipelineStatus](r, path+"/pipeline")
+	job := require[api.Job](r, path)
+	status, err := get[model.PipelineStatus](r, path+"/pipeline")
+	// A pipeline that has not started has no stages, and its job says why.
+	if hasNotStarted := errors.Is(err, model.ErrNotFound) && job.Spec != nil && job.Spec.Pipeline != nil; !hasNotStarted {
+		r.err = err
+	}
 	return pipelinePage{
 		PipelineStatus: status,
-		Job:            require[api.Job](r, path).JobStatus,
+		Job:            job.JobStatus,
 		Graph:          layOutGraph(status),
 		Charts:         append([]chart.Chart{queueChart(status)}, parameterCharts(status)...),
 	}

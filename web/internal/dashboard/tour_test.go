@@ -44,6 +44,8 @@ func TestAnEmptySiteSaysWhatToDoNext(t *testing.T) {
 		{"datasets", "/datasets", ".empty", "Add a dataset and a job"},
 		{"sensors", "/sensors?range=30d", "figcaption", "CPU in use"},
 		{"tuner", "/tuner", ".empty", "No search has run"},
+		{"accounts", "/accounts", "h1", "Accounts"},
+		{"nodes", "/nodes", ".empty", "No node is at work"},
 		{"missing", "/jobs/gone", ".empty", "gone"},
 	})
 	s.addDataset("survey", smallFiles(t, 3))
@@ -101,7 +103,7 @@ func TestABusySiteThatThenFails(t *testing.T) {
 	tour(s, b, "failing", []stop{
 		{"overview", "/", ".verdict li", "cannot be reached"},
 		{"datasets", "/datasets", ".badge", "source failing"},
-		{"job", "/jobs/calibrate", "#failures", "f000000.dat"},
+		{"job", "/jobs/calibrate", "#failures", "no flat field for …"},
 		{"task", "/jobs/calibrate/tasks/1", "#log", "no flat field for f000000.dat"},
 		{"dataset", "/datasets/mistyped", ".verdict", "missing"},
 	})

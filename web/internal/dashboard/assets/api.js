@@ -13,12 +13,12 @@ export class Refusal extends Error {
   }
 }
 
-// send returns the reply's status and body, or throws a Refusal.
+// send takes a file as it is, and anything else as JSON. It returns the reply's status and body, or throws a Refusal.
 export async function send(method, path, body, headers = {}) {
   const response = await fetch(`/api/v1${path}`, {
     method,
     headers: { "Content-Type": "application/json", "Sluice-Proof": localStorage.getItem(PROOF) ?? "", ...headers },
-    body: body && JSON.stringify(body),
+    body: body instanceof Blob ? body : body && JSON.stringify(body),
   }).catch(() => {
     throw new Refusal("Sluice did not answer. Try again when it is back.", { unanswered: true });
   });

@@ -12,7 +12,7 @@ const actions = {
   pinLimits,
   signOut,
   signIn: (form) => signIn(form.elements.token.value),
-  changeJob: (form, button) => send("POST", `${form.getAttribute("data-path")}/${button.value}`),
+  change: (form, button) => send("POST", `${form.getAttribute("data-path")}/${button.value}`),
   retryFailures(form, { name, value }) {
     const filter = name === "task" ? { task: Number(value) } : { cause: value };
     return send("POST", `${form.getAttribute("data-path")}/failures/retry`, filter);
@@ -35,10 +35,12 @@ async function perform(action, form) {
   showRefusal(outcome, form);
 }
 
-// findInput returns the visible input for a key of the API. Several templates may have a parameter of one name.
+// findInput returns the visible input for a key of the API, and unfolds it.
+// Several templates may have a parameter of one name.
 function findInput(form, field) {
-  const inputs = [...(form?.elements ?? [])];
-  return inputs.find((input) => (input.dataset.field ?? input.name) === field && input.checkVisibility());
+  const inputs = [...(form?.elements ?? [])].filter((input) => (input.dataset.field ?? input.name) === field);
+  for (const input of inputs) input.closest("details")?.setAttribute("open", "");
+  return inputs.find((input) => input.checkVisibility());
 }
 
 function showRefusal({ message = "", field, unanswered }, form) {
@@ -55,6 +57,13 @@ function showRefusal({ message = "", field, unanswered }, form) {
     return;
   }
   place.textContent = message;
+  if (form?.hasAttribute("data-keep")) {
+    // In a long form, a message at the end would be out of sight of its field.
+    const neighbour = input?.closest(".pair") ?? input?.closest("label") ?? form.querySelector("#plan");
+    neighbour.after(place);
+    if (message) place.scrollIntoView({ block: "nearest" });
+    form.addEventListener("input", () => place.replaceChildren(), { once: true });
+  }
   if (unanswered) onReconnect(() => place.textContent === message && place.replaceChildren());
 }
 
