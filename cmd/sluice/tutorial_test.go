@@ -77,3 +77,25 @@ func TestTheParallelPage(t *testing.T) {
 		u.wantFiles("out/*", map[string]string{"out/a.csv": "a"})
 	}
 }
+
+func TestTheAdminsTutorial(t *testing.T) {
+	t.Parallel()
+	steps := examplesOf(t, "docs/tutorial-admin.md")
+	u := newUser(t)
+	u.env = append(u.env, noDaemonNamed...)
+	u.serveTutorialData()
+	u.follow(steps["Describe the site"][0]).wait(0)
+
+	daemon := u.follow(steps["Start the daemon"][0].with("site.yaml", "site.yaml --listen 127.0.0.1:0"))
+	daemon.awaitSaying("serving")
+	url := strings.TrimSpace(u.read(".sluice/sluice.url"))
+	u.follow(steps["Give a group an account"][0]).wait(0).shows(url)
+	u.follow(steps["Work as that group"][0].with(usualServer, url)).wait(0).shows(",4.2\n")
+	if results, _ := os.ReadDir(u.path("highs")); len(results) != 60 {
+		t.Errorf("there are %d results, want 60", len(results))
+	}
+	u.follow(steps["See what was used"][0]).wait(0).shows("highs", "climate")
+
+	daemon.signal(syscall.SIGINT)
+	daemon.wait(0)
+}
