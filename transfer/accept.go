@@ -24,7 +24,7 @@ func (p *piece) accept(body *remote.Body) error {
 	if r := p.round; !r.shared {
 		// Another mirror would begin the file again. That is a small price while most of it is still to come.
 		download.Redo = download.Bytes
-		if r.have.total() > r.size/2 {
+		if r.have.total() > f.worthLosing(r) {
 			download.Redo = r.size
 		}
 	}
@@ -51,18 +51,23 @@ func (p *piece) checkLocked(body *remote.Body) (newSize bool, err error) {
 	if r.err != nil {
 		return false, r.err
 	}
+	if f.window != nil {
+		if err := p.checkVersionLocked(body); err != nil {
+			return false, err
+		}
+	}
 	if body.Size >= 0 && f.statedSize >= 0 && body.Size != f.statedSize {
 		return false, p.wrongSizeLocked(body.Size, body)
 	}
 	alone := len(r.pieces) == 1 && len(r.have) == 0
 	newSize = body.Size >= 0 && body.Size != r.size
-	if newSize && (!alone || p.span.Start > 0) {
+	if newSize && (!alone || p.span.Start > r.wanted.Start) {
 		f.sizeDoubted = true
 		return false, errRestart
 	}
 	// Servers behind one name may each have their own tag for the same bytes. A
 	// digest settles that. With none, the second round takes the file in one piece.
-	if r.confirmed && !alone && !r.shared && body.Version != r.version {
+	if r.confirmed && !alone && !r.shared && !f.isSelfChecked() && body.Version != r.version {
 		p.mirror.whole = p.mirror.restarts > 0
 		return false, errRestart
 	}
@@ -70,10 +75,13 @@ func (p *piece) checkLocked(body *remote.Body) (newSize bool, err error) {
 		return false, err
 	}
 
+	if f.window == nil || len(r.have) == 0 { // A window may have lost the bytes with which a hash would begin.
+		r.check.learnFrom(body, p.lease.Conn)
+	}
 	r.version = body.Version
+	r.ranges = body.Ranges
 	r.confirmed = true
 	r.resumable = p.isTied(body) && (body.Ranges || !p.mirror.whole)
-	r.check.learnFrom(body, p.lease.Conn)
 	if body.Size < 0 && r.size < 0 {
 		p.request.Length = 0
 	}
@@ -88,8 +96,10 @@ func (p *piece) checkLocked(body *remote.Body) (newSize bool, err error) {
 
 // isTied says whether a version or a digest can show that two ranges are of the same content.
 func (p *piece) isTied(body *remote.Body) bool {
-	return body.Version != "" || p.fetch.order.File.Digest != ""
+	return body.Version != "" || p.fetch.order.File.Digest != "" || p.fetch.isSelfChecked()
 }
+
+func (f *Fetch) isSelfChecked() bool { return f.window != nil && f.window.order.SelfChecked }
 
 // checkRangeLocked checks that the answer starts where the piece does, and that a part of the file will do.
 func (p *piece) checkRangeLocked(body *remote.Body, alone bool) error {
@@ -124,12 +134,16 @@ func (p *piece) adoptSize(size model.Bytes) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	r.size = size
-	if p.request.Length == 0 || p.request.Length >= size {
+	if f.window != nil && p.request.Length == 0 && r.resumable && !p.mirror.whole {
+		// The request was for the whole file, but other streams are needed to fill the window.
+		p.request.Length = f.window.view().open.Len() / 4
+	}
+	if p.request.Length == 0 || p.span.Start+p.request.Length >= size {
 		p.request.Length = 0
-		p.span.End = size
+		p.span.End = max(p.span.Start, r.end())
 	} else {
-		p.span.End = p.request.Length
-		r.todo = spans{{Start: p.span.End, End: size}}
+		p.span.End = min(p.span.Start+p.request.Length, r.end())
+		r.todo = r.todo.with(model.Span{Start: p.span.End, End: r.end()})
 	}
 	f.updateLocked()
 	return nil

@@ -20,6 +20,7 @@ type Client struct {
 	account  string
 	consumer hostpool.Consumer
 	flow     flow
+	demand   clientDemand
 	sizes    sizeChecker
 
 	mu        sync.Mutex
@@ -74,8 +75,7 @@ func (c *Client) CopySecrets(from *Client) {
 
 // SetDemand says what the client's jobs need, which sets the number of streams.
 func (c *Client) SetDemand(d streams.Demand) {
-	c.consumer.SetDemand(d)
-	c.flow.markUrgent()
+	c.changeDemand(func(all *clientDemand) { all.jobs = d })
 }
 
 // Close forgets the client's secrets, and closes the connections that only it could use.

@@ -23,11 +23,15 @@ func (p *piece) copy(body *remote.Body) error {
 	buffer := buffers.Get().(*[bufferSize]byte)
 	defer buffers.Put(buffer)
 	// The last piece reads on, to see that the file really ends where it should.
-	last := p.request.Length == 0
+	last := p.request.Length == 0 && (p.span.End < p.round.wanted.End || p.span.End == endless)
 	for last || p.span.Len() > 0 {
-		most, capped := p.lease.MaxRead(bufferSize)
+		room, err := p.awaitRoom()
+		if err != nil {
+			return err
+		}
+		most, capped := p.lease.MaxRead(int(min(bufferSize, room)))
 		if !capped {
-			moved, err := p.splice(body)
+			moved, err := p.splice(body, room)
 			if err != nil {
 				return err
 			}
@@ -95,23 +99,35 @@ func (p *piece) tooLong(body *remote.Body) error {
 
 // splice has the kernel move bytes from the body's socket to the sink, if it can
 // and there are enough to be worth it. It says whether it moved any.
-func (p *piece) splice(body *remote.Body) (moved bool, err error) {
+func (p *piece) splice(body *remote.Body, room model.Bytes) (moved bool, err error) {
 	splicer, canSplice := body.ReadCloser.(remote.Splicer)
-	sink, isFile := p.fetch.order.Sink.(FileSink)
+	sink, isFile := p.fetch.storage().(FileSink)
 	if !canSplice || !isFile || p.span.End == endless {
 		return false, nil
 	}
 	socket, left := splicer.Socket()
-	left = min(left, p.span.Len())
+	left = min(left, p.span.Len(), room)
 	if left < minSplice {
 		return false, nil
 	}
-	n, err := p.fetch.pool.pipes.splice(socket, int(min(left-1, maxSplice)), sink, int64(p.span.Start))
+	at, most := int64(p.span.Start), maxSplice
+	if w := p.fetch.window; w != nil {
+		at, most = w.locate(p.span.Start)
+	}
+	n, err := p.fetch.pool.pipes.splice(socket, int(min(left-1, model.Bytes(most))), sink, at)
 	if n == 0 {
 		return false, hostpool.Local(err)
 	}
 	splicer.Took(model.Bytes(n))
 	return true, p.wrote(n)
+}
+
+// storage is what the fetch's bytes are written to in the end.
+func (f *Fetch) storage() io.WriterAt {
+	if f.window != nil {
+		return f.window.blocks.buffer
+	}
+	return f.order.Sink
 }
 
 func (p *piece) write(data []byte) error {
@@ -140,6 +156,7 @@ func (p *piece) wrote(n int) error {
 	f.mu.Lock()
 	r.have = r.have.with(span)
 	f.hashAheadLocked()
+	f.releaseLocked()
 	f.recordLaterLocked(span)
 	f.mu.Unlock()
 	return p.lease.Received(n)

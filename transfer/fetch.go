@@ -43,6 +43,8 @@ type Order struct {
 	// Done is called once, when nothing more will be written. With no error,
 	// the sink holds the whole file, of one version, and it has been verified.
 	Done func(size model.Bytes, err error)
+
+	window *window // the Sink, if the order is a Reader's
 }
 
 // maxRestarts bounds how often a file that keeps changing is begun again from one mirror.
@@ -64,6 +66,7 @@ type Fetch struct {
 	cancel  context.CancelFunc
 	unwatch func() bool
 	mirrors []*mirror
+	window  *window // nil unless the file is being read in order
 
 	// These copies of the round's numbers are for the client's flow, which cannot take the lock below.
 	knownSize, writtenBytes atomic.Int64
@@ -79,6 +82,10 @@ type Fetch struct {
 	sizeDoubted bool
 	// strict says that a digest has failed, so that it is no longer trusted to tie ranges from different sources.
 	strict bool
+	// released is the content whose bytes a window's reader has last been offered.
+	released Version
+	// furthest is how far any round that failed had got.
+	furthest model.Bytes
 }
 
 // Start begins to fetch files. No stream takes any until all are known, since their number decides how they are split.
@@ -109,7 +116,7 @@ func (f *Fetch) begin() {
 }
 
 func (p *Pool) newFetch(o Order) *Fetch {
-	f := &Fetch{order: o, pool: p, allowed: o.Allowed, statedSize: model.UnknownSize}
+	f := &Fetch{order: o, pool: p, window: o.window, allowed: o.Allowed, statedSize: model.UnknownSize}
 	if o.File.Declared || o.File.Listed {
 		f.statedSize = o.File.Size
 	}
@@ -194,6 +201,9 @@ func (f *Fetch) finish(r *round, err error) {
 	var lead time.Duration
 	if err == nil {
 		lead = time.Since(f.began)
+	}
+	if err == nil && f.window != nil {
+		f.releaseRest(r)
 	}
 	f.order.Client.flow.remove(f, lead)
 	f.cancel()

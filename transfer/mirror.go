@@ -50,6 +50,9 @@ func (f *Fetch) newMirror(index int, location model.URL) *mirror {
 	}
 	r.Rank = f.order.Rank
 	r.Staged = true
+	if f.window != nil {
+		r.Reader = f.window
+	}
 	m.url = r.URL
 	m.claim = f.pool.hosts.Claim(f.ctx, r, m)
 	return m

@@ -19,6 +19,7 @@ type piece struct {
 	request remote.Request
 	span    model.Span // still to be written
 	written model.Bytes
+	began   time.Time
 	due     time.Time // when the jobs will want the file, if that is known
 }
 
@@ -31,7 +32,10 @@ func (f *Fetch) takePiece(m *mirror, lease *hostpool.Lease) *piece {
 	if r.concluding || !slices.Contains(f.chooseMirrorsLocked(), m) {
 		return nil
 	}
-	p := &piece{fetch: f, round: r, mirror: m, lease: lease, span: r.todo[0]}
+	if f.window != nil && r.todo[0].Start >= f.window.view().open.End {
+		return nil // Another stream has taken the last of the room.
+	}
+	p := &piece{fetch: f, round: r, mirror: m, lease: lease, span: r.todo[0], began: time.Now()}
 	p.request = remote.Request{URL: m.url, Offset: p.span.Start, Name: f.order.File.Name(), SizeHint: max(0, r.size)}
 	size, due := f.pieceSizeLocked(m, lease)
 	if due > 0 {
@@ -40,11 +44,13 @@ func (f *Fetch) takePiece(m *mirror, lease *hostpool.Lease) *piece {
 	switch {
 	case r.size < 0 && size < endless:
 		// The piece holds the whole file until the answer says how much that is.
-		p.request.Length = size
+		p.request.Length = min(size, p.span.Len())
 	case r.size > 0:
 		// Pieces come out equal, so that none is left to finish alone.
 		p.span.End = p.span.Start + p.span.Len()/piecesIn(p.span.Len(), size)
-		if p.span.End < r.size {
+		p.fitWindowLocked(size)
+		// A server that must send whole files is asked for no end, though a Reader may want only a part.
+		if p.span.End < r.size && (f.window == nil || !m.whole) {
 			p.request.Length = p.span.Len()
 		}
 	}
@@ -57,13 +63,21 @@ func (f *Fetch) takePiece(m *mirror, lease *hostpool.Lease) *piece {
 	r.pieces = append(r.pieces, p)
 	m.running++
 	if f.began.IsZero() {
-		f.began = time.Now()
+		f.began = p.began
 	}
 	// A late answer is no reason to give up most of a file.
-	if rivals := f.rivalsLocked(m); len(rivals) > 0 && (r.shared || r.have.total() <= max(0, r.size/2)) {
+	if rivals := f.rivalsLocked(m); len(rivals) > 0 && (r.shared || r.have.total() <= f.worthLosing(r)) {
 		lease.Expect(hostpool.Download{Mirrors: rivals})
 	}
 	return p
+}
+
+// worthLosing is how many bytes a round may throw away for the sake of a faster mirror.
+func (f *Fetch) worthLosing(r *round) model.Bytes {
+	if f.window != nil {
+		return 0 // Its reader would stand still while they came again.
+	}
+	return max(0, r.size/2)
 }
 
 func (p *piece) cancel(cause error) { p.lease.Cancel(cause) }
@@ -129,6 +143,11 @@ func (p *piece) failLocked(err error) {
 		r.todo = spans{{}}
 	}
 
+	if f.window != nil && r.prefix() > f.furthest {
+		// A server may hang up on a slow reader any number of times, even if it cannot resume.
+		f.furthest = r.prefix()
+		p.lease.Progressed()
+	}
 	final := p.lease.Fail(err)
 	if hostpool.IsLocal(final) {
 		r.stop(final)

@@ -62,7 +62,7 @@ func (f *Fetch) Progress() (_ Progress, news bool) {
 // recordLaterLocked has a span summed, if the round lasts long enough for that to be worth it.
 func (f *Fetch) recordLaterLocked(written model.Span) {
 	r := f.round
-	if !r.resumable || r.size < 0 || r.have.prefix() == r.size {
+	if f.window != nil || !r.resumable || r.size < 0 || r.prefix() == r.size {
 		return
 	}
 	r.record.unsummed = r.record.unsummed.with(written)

@@ -13,8 +13,10 @@ import (
 // A round is the part of a fetch's state that is thrown away when it begins again.
 type round struct {
 	size      model.Bytes // or model.UnknownSize
+	wanted    model.Span  // all that there may be, unless a Reader has asked for a part
 	version   string
 	confirmed bool // a server has stated the size and the version
+	ranges    bool // that server can start at an offset
 	// resumable says that ranges can be asked for, and shown to be of the same content.
 	resumable bool
 	// shared says that any mirror may serve any range, because a digest will show whether they agree.
@@ -33,16 +35,30 @@ type round struct {
 	err        error // why it has been ended early
 	concluding bool
 
-	check  checker
-	record record
+	check       checker
+	record      record
+	mirrorCheck *time.Timer // set only for a window that has several mirrors
 }
 
-// end is where the file ends, as far as is known.
-func (r *round) end() model.Bytes {
+// fileEnd is where the file ends, as far as is known.
+func (r *round) fileEnd() model.Bytes {
 	if r.size < 0 {
 		return endless
 	}
 	return r.size
+}
+
+// end is where the round's work ends.
+func (r *round) end() model.Bytes { return min(r.fileEnd(), r.wanted.End) }
+
+// prefix is how far the file has been written with no gap.
+func (r *round) prefix() model.Bytes { return r.have.prefix(r.wanted.Start) }
+
+func (r *round) stopTimers() {
+	r.record.stopTimer()
+	if r.mirrorCheck != nil {
+		r.mirrorCheck.Stop()
+	}
 }
 
 func (r *round) isBoundTo(m *mirror) bool {
@@ -78,6 +94,10 @@ func (f *Fetch) beginRound(from Progress) {
 	if f.sizeDoubted {
 		r.size = model.UnknownSize
 	}
+	r.wanted = model.Span{End: endless}
+	if f.window != nil {
+		f.beginWindowLocked(r)
+	}
 	if len(from.Parts) > 0 {
 		r.size = from.Size
 		r.version = from.Version
@@ -89,7 +109,7 @@ func (f *Fetch) beginRound(from Progress) {
 			r.have = r.have.with(part.Span)
 		}
 	}
-	r.todo = r.have.gaps(r.end())
+	r.todo = r.have.gaps(r.wanted.Start, r.end())
 	if len(r.todo) == 0 {
 		// Only an answer shows that an empty file exists, and gives the
 		// version and digest to check a resumed one that is all written against.
@@ -114,25 +134,34 @@ func (f *Fetch) updateLocked() {
 	chosen := f.chooseMirrorsLocked()
 	for _, m := range f.mirrors {
 		if slices.Contains(chosen, m) {
-			m.want(f.piecesLeftLocked(m), min(r.todo.total(), f.allowed))
+			m.want(f.piecesLeftLocked(m))
 		} else {
 			m.want(0, 0)
 		}
 	}
 	if len(r.pieces) == 0 && r.helpers == 0 && (r.err != nil || len(r.todo) == 0) {
 		r.concluding = true
-		r.record.stopTimer()
+		r.stopTimers()
 		go f.concludeRound(r)
 	}
 }
 
-func (f *Fetch) piecesLeftLocked(m *mirror) int {
+// piecesLeftLocked says how many more requests could be made of a mirror now, and for how many bytes.
+func (f *Fetch) piecesLeftLocked(m *mirror) (pieces int, bytes model.Bytes) {
 	r := f.round
-	if r.size < 0 {
-		return 1
+	bytes = min(r.todo.total(), f.allowed)
+	if r.size < 0 && f.window == nil {
+		return 1, bytes
 	}
 	size, _ := f.pieceSizeLocked(m, nil)
-	return max(len(r.todo), int(piecesIn(r.todo.total(), size)))
+	if f.window == nil {
+		return max(len(r.todo), int(piecesIn(r.todo.total(), size))), bytes
+	}
+	pieces, bytes = f.piecesInWindowLocked(size)
+	if r.size < 0 {
+		pieces = min(1, pieces)
+	}
+	return pieces, bytes
 }
 
 // piecesIn is how many equal pieces of about some size a length is cut into.
@@ -145,10 +174,15 @@ func (f *Fetch) pieceSizeLocked(m *mirror, lease *hostpool.Lease) (size model.By
 	switch {
 	case m.whole || r.size < 0 && r.confirmed:
 		return endless, 0
-	case r.size >= 0 && r.size <= streams.MinSplit:
+	case r.end()-r.wanted.Start <= streams.MinSplit:
 		return streams.MinSplit, 0
 	}
-	need := f.order.Client.flow.need(f, r.size, 2*f.pool.config.MaxStreams)
+	var need streams.Need
+	if f.window != nil {
+		need = f.windowNeedLocked()
+	} else {
+		need = f.order.Client.flow.need(f, r.size, 2*f.pool.config.MaxStreams)
+	}
 	size, whole := m.claim.PieceSize(need, lease)
 	if whole {
 		return endless, 0

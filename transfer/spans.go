@@ -28,9 +28,9 @@ func (s spans) with(add model.Span) spans {
 	return slices.Replace(s, first, last, add)
 }
 
-// gaps returns the bytes below end that are not in s.
-func (s spans) gaps(end model.Bytes) (gaps spans) {
-	var at model.Bytes
+// gaps returns the bytes from start to end that are not in s, which has none before start.
+func (s spans) gaps(start, end model.Bytes) (gaps spans) {
+	at := start
 	for _, span := range s {
 		gaps = gaps.with(model.Span{Start: at, End: min(span.Start, end)})
 		at = span.End
@@ -45,10 +45,10 @@ func (s spans) total() (total model.Bytes) {
 	return total
 }
 
-// prefix is how many bytes s has from the start with no gap.
-func (s spans) prefix() model.Bytes {
-	if len(s) == 0 || s[0].Start > 0 {
-		return 0
+// prefix is how far s goes with no gap from start, before which it has nothing.
+func (s spans) prefix(start model.Bytes) model.Bytes {
+	if len(s) == 0 || s[0].Start > start {
+		return start
 	}
 	return s[0].End
 }

@@ -30,14 +30,14 @@ func TestSpansAgreeWithABitmap(t *testing.T) {
 				got[at] = true
 			}
 		}
-		for _, gap := range set.gaps(size) {
+		for _, gap := range set.gaps(0, size) {
 			for at := gap.Start; at < gap.End; at++ {
 				missing[at] = true
 			}
 		}
 		for i := range size {
 			if got[i] != want[i] || missing[i] == want[i] {
-				t.Fatalf("seed %d: byte %d is wrong in %v or in its gaps %v", seed, i, set, set.gaps(size))
+				t.Fatalf("seed %d: byte %d is wrong in %v or in its gaps %v", seed, i, set, set.gaps(0, size))
 			}
 		}
 	}

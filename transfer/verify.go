@@ -33,13 +33,14 @@ type checker struct {
 	hash            hash.Hash
 	hashed          model.Bytes
 	running         bool
+	off             bool // only a part of the file is being fetched
 }
 
 func (c *checker) algorithm() model.Algorithm { return cmp.Or(c.want.Algorithm(), c.serverAlgorithm) }
 
 // learnFrom takes what a server offers to check a file by, unless the hashing has begun.
 func (c *checker) learnFrom(body *remote.Body, conn remote.Conn) {
-	if c.hash != nil {
+	if c.hash != nil || c.off {
 		return
 	}
 	c.want = cmp.Or(c.want, body.Digest)
@@ -68,14 +69,18 @@ func hashSpan(h io.Writer, from io.ReaderAt, span model.Span) error {
 
 // outrunsHash says that all streams but one are better spent on other files for now.
 func (r *round) outrunsHash() bool {
-	return r.check.running && len(r.pieces) > 0 && r.have.prefix()-r.check.hashed > hashLead
+	return r.check.running && len(r.pieces) > 0 && r.prefix()-r.check.hashed > hashLead
 }
 
 // hashAheadLocked starts hashing if it has fallen behind.
 func (f *Fetch) hashAheadLocked() {
 	r := f.round
 	c := &r.check
-	if c.running || c.algorithm() == "" || r.have.prefix()-c.hashed < hashStep {
+	step := model.Bytes(hashStep)
+	if f.window != nil {
+		step = 1 // Its reader gets only what has been hashed.
+	}
+	if c.running || c.algorithm() == "" || r.prefix()-c.hashed < step {
 		return
 	}
 	c.running = true
@@ -101,13 +106,18 @@ func (f *Fetch) noteHashed(r *round, hashed model.Bytes, err error) (next model.
 	r.check.hashed = hashed
 	if err != nil {
 		r.stop(err)
+	} else {
+		f.releaseLocked()
 	}
-	if r.err != nil || hashed == r.have.prefix() {
+	if r.err != nil || hashed == r.prefix() {
 		r.check.running = false
 		r.helpers--
 		return 0, false
 	}
-	return min(r.have.prefix(), hashed+16*hashStep), true
+	if f.window != nil {
+		return min(r.prefix(), hashed+hashStep), true
+	}
+	return min(r.prefix(), hashed+16*hashStep), true
 }
 
 // verify compares a whole copy with its digest, if one is known or must be asked for.
@@ -133,6 +143,10 @@ func (f *Fetch) verify(r *round) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.strict = true
+	if f.window != nil && f.window.hasBeenRead() { // To fetch it again would not take those bytes back.
+		return hostpool.Local(fmt.Errorf("fetch %s: its digest was %s, and should be %s: "+
+			"it was damaged on the way, or the digest is out of date", r.latest.location, got, want))
+	}
 	if got != r.latest.wrongSum {
 		r.latest.wrongSum = got
 		return fmt.Errorf("%w: its digest was %s, and should be %s", errRestart, got, want)

@@ -74,6 +74,9 @@ func NewController(maxStreams int) *Controller {
 // Limit is how many streams the host should have now.
 func (c *Controller) Limit() int { return c.server.cap(min(c.target, c.max)) }
 
+// Ceiling is the most streams that the user and the server allow.
+func (c *Controller) Ceiling() int { return c.server.cap(c.max) }
+
 // SetMax changes the most streams that the controller may ask for.
 func (c *Controller) SetMax(maxStreams int) { c.max = maxStreams }
 

@@ -46,6 +46,8 @@ type Need struct {
 	// Files and Bytes are what its dataset has on order.
 	Files int
 	Bytes model.Bytes
+	// Window, unless it is zero, is how far ahead of its reader the file may be fetched.
+	Window model.Bytes
 }
 
 func (c *Controller) roundTrip() time.Duration {
@@ -95,6 +97,21 @@ func (c *Controller) Stagger(piece model.Bytes, n Need) model.Bytes {
 	}
 	c.staggered++
 	return piece * model.Bytes(1+c.staggered%steps) / steps
+}
+
+// InWindow shortens a piece of a file that passes through a window. The window moves only
+// when its first piece is whole, so it needs room for more pieces than there are streams.
+func (c *Controller) InWindow(piece model.Bytes, n Need, costly bool) model.Bytes {
+	const piecesPerStream, fewestPieces = 2, 4
+	if n.Window == 0 {
+		return piece
+	}
+	least := model.Bytes(MinSplit)
+	if costly {
+		least = MinCostlySplit
+	}
+	share := n.Window / model.Bytes(piecesPerStream*c.Limit())
+	return max(1, min(piece, max(least, share), n.Window/fewestPieces))
 }
 
 // CostlyPiece is Piece where each range takes a new connection, and wastes what

@@ -20,6 +20,8 @@ type Request struct {
 	// Staged says that the work is a file for the staging area. If its host is down, it is sent
 	// away with ErrHostDown, so that it holds no space. Other work waits.
 	Staged bool
+	// Reader, if set, takes a staged file's bytes while it arrives.
+	Reader Reader
 	// Upload says that the work is wanted as fast as it can go.
 	Upload bool
 	// WarmUp has the host's first connections opened now, for work that is sure to follow.
@@ -63,6 +65,9 @@ func (p *Pool) Claim(ctx context.Context, r Request, handler Handler) *Claim {
 	h := p.hostFor(r.Target)
 	c := h.newClaim(ctx, r, handler)
 	h.claims++
+	if r.Reader != nil {
+		h.readers++
+	}
 	if r.WarmUp {
 		h.warmUps++
 	}
@@ -146,6 +151,9 @@ func (c *Claim) Close() {
 	c.setWant(0, 0)
 	c.retrier.stop()
 	h.claims--
+	if c.request.Reader != nil {
+		h.readers--
+	}
 	if c.request.WarmUp {
 		h.warmUps--
 	}
@@ -158,7 +166,7 @@ func (c *Claim) Close() {
 // evict aborts the claims that wait for a connection and have none.
 func (h *host) evict(err error) {
 	for _, c := range slices.Clone(h.queue) {
-		stays := c.held > 0 || c.isProbe || !c.request.Staged && errors.Is(err, ErrHostDown)
+		stays := c.held > 0 || c.isProbe || c.waitsForHost() && errors.Is(err, ErrHostDown)
 		if stays && !h.stopped() {
 			continue
 		}

@@ -81,7 +81,7 @@ func (h *host) sample(now time.Time) streams.Sample {
 		StreamSeconds: h.streamSeconds,
 		Requests:      h.requests,
 		FileBytes:     h.fileBytes,
-		Busy:          len(h.leases),
+		Busy:          len(h.leases) - h.parked,
 		Backlog:       h.unserved > 0,
 		Throttled:     waits != h.throttleWaits,
 		CostlyRanges:  h.capabilities.CostlyRanges,

@@ -41,6 +41,10 @@ type host struct {
 	unserved  int      // how many more connections they want, in all
 	consumers map[*Consumer]*supply
 
+	readers       int  // how many of the claims have one
+	readersWonTie bool // see readersTurn
+	parked        int  // how many of the leases wait for their readers
+
 	leases  []*Lease
 	idle    []*connection // the most recently used last
 	dials   []*dial
@@ -101,9 +105,9 @@ func (h *host) dispatch() {
 	if err := h.health.turnsAway(now); err != nil {
 		h.evict(err)
 	}
-	limit := min(h.controller.Limit(), h.keepToShare())
+	limit := min(h.limit(), h.keepToShare())
 	for len(h.idle) > 0 && len(h.leases) < limit && h.mayServe(now) {
-		h.lend(h.queue[0], now)
+		h.lend(h.nextClaim(), now)
 	}
 	for h.wantsConnection(limit, now) && h.health.mayDial(now) && h.pool.capacity.admit(h, now) {
 		h.dial(now)
@@ -147,7 +151,7 @@ func (h *host) wantsConnection(limit int, now time.Time) bool {
 func (h *host) clock(now time.Time) {
 	if len(h.leases) > 0 {
 		elapsed := now.Sub(h.clocked).Seconds()
-		h.streamSeconds += elapsed * float64(len(h.leases))
+		h.streamSeconds += elapsed * float64(len(h.leases)-h.parked)
 		h.busySeconds += elapsed
 	}
 	h.clocked = now

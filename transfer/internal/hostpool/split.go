@@ -20,13 +20,15 @@ func (c *Claim) PieceSize(n streams.Need, lease *Lease) (size model.Bytes, whole
 		const scarcePiece = 256 << 20
 		return scarcePiece, false
 	case costly:
-		return h.controller.CostlyPiece(n), false
+		size = h.controller.CostlyPiece(n)
 	case lease == nil:
-		return h.controller.Piece(n, 0), false
+		size = h.controller.Piece(n, 0)
 	case lease.connection.rate == 0:
-		return h.controller.Stagger(h.controller.Piece(n, 0), n), false
+		size = h.controller.Stagger(h.controller.Piece(n, 0), n)
+	default:
+		size = h.controller.Piece(n, lease.connection.rate)
 	}
-	return h.controller.Piece(n, lease.connection.rate), false
+	return h.controller.InWindow(size, n, costly), false
 }
 
 // NoRanges records that the claim's host cannot serve ranges that are tied to one version of a file.
