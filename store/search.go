@@ -75,9 +75,12 @@ func (s *Store) NumbersInGroup(ctx context.Context, p PlanExtent, cause string) 
 	return s.numbers(ctx, failedTasks+p.contains()+` AND cause_group = ?`, cause)
 }
 
-// NumbersFailedWith returns the numbers of the failed tasks whose cause, or whose group's, holds a text that is in lower case.
+// NumbersFailedWith returns the numbers of the failed tasks whose group's cause holds a text that is in lower case.
 func (s *Store) NumbersFailedWith(ctx context.Context, p PlanExtent, text string) ([]int64, error) {
-	return s.numbers(ctx, failedTasks+p.contains()+` AND instr(lower(cause_group || ' ' || cause), ?)`, text)
+	// Groups are few, so each is compared once, and not for each of its tasks.
+	return s.numbers(ctx, failedTasks+p.contains()+` AND cause_group IN (
+		WITH causes AS MATERIALIZED (SELECT DISTINCT cause_group FROM `+failedTasks+`job = ?)
+		SELECT cause_group FROM causes WHERE instr(lower(cause_group), ?))`, p.Job, text)
 }
 
 // FailureGroups returns the largest groups of a job's failed tasks, the largest first.

@@ -39,7 +39,7 @@ type listTasksParams struct {
 	Offset int64           `query:"offset" minimum:"0" doc:"How many tasks to skip, for jumping to a page."`
 	State  model.TaskState `query:"state" enum:"pending,running,done,failed" doc:"Only the tasks in this state. A running task is also pending."`
 	Cause  string          `query:"cause" doc:"Only the failed tasks of the group with this cause."`
-	Search string          `query:"search" doc:"Only the tasks whose files' paths, key or cause hold this text, in any case. #12 is task 12."`
+	Search string          `query:"search" doc:"Only the tasks whose files' paths, key or group's cause hold this text, in any case. #12 is task 12."`
 }
 
 func (s *server) listTasks(ctx context.Context, key auth.Key, in *listTasksParams) (*reply[api.TaskPage], error) {

@@ -21,7 +21,7 @@ type Query struct {
 	State model.TaskState
 	// Cause is that of a model.FailureGroup.
 	Cause string
-	// Search is part of a file's path, of a key or of a cause, in upper or lower case. "#12" is the task with that number.
+	// Search is part of a file's path, of a key or of a group's cause, in upper or lower case. "#12" is the task with that number.
 	Search string
 	store.NumberRange
 }

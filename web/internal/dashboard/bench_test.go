@@ -19,6 +19,7 @@ import (
 	"github.com/sluice/sluice/internal/demo/ftpd"
 	"github.com/sluice/sluice/internal/demo/link"
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/apitest"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/api"
 	"github.com/sluice/sluice/web/internal/dashboard"
@@ -81,13 +82,20 @@ func BenchmarkLargeJob(b *testing.B) {
 	check(b, err)
 
 	began := time.Now()
+	reply := apitest.Exchange(b, http.MethodPost, s.url+api.Prefix+"/previews",
+		`{"name": "k", "datasets": ["d"], "lease": true}`, "Authorization", "Bearer "+s.token)
+	apitest.MustContain(b, reply.Body, `"total":1000000`)
+	b.ReportMetric(time.Since(began).Seconds(), "preview-s")
+
+	began = time.Now()
 	if _, _, page := fetch(b, s.url+"/jobs/j/tasks?search=run0999/", s.token); !strings.Contains(page, "of 1,000<") {
 		b.Fatalf("the search has not found its thousand tasks:\n%s", page)
 	}
 	b.ReportMetric(float64(time.Since(began).Milliseconds()), "first-search-ms")
 	benchmarkDrawing(b, s, []string{
 		"/jobs/j", "/jobs/j/tasks", "/jobs/j/tasks?page=20000", "/jobs/j/tasks?state=pending&page=10000", "/jobs/j/tasks/999999",
-		"/jobs/j/tasks?search=e3779b", "/jobs/j/tasks?search=.root", "/jobs/j/tasks?search=.root&state=pending",
+		"/jobs/j/tasks?search=e3779b", "/jobs/j/tasks?search=never",
+		"/jobs/j/tasks?search=.root", "/jobs/j/tasks?search=.root&state=pending",
 	})
 }
 

@@ -60,9 +60,9 @@ func TestARecallWindowIsShown(t *testing.T) {
 	s.run("raw", model.JobSpec{Name: "rebuild", Command: []string{"true"}})
 
 	s.signIn(b, s.token, "/")
-	b.sees("#recalls", "12 84 B")
+	b.sees("#recalls", "12 (84 B)")
 	b.click("#recalls a")
 	b.sees("h1", "rebuild")
-	b.sees("#recalls", "12 84 B")
+	b.sees("#recalls", "12 (84 B)")
 	b.inspect("recall")
 }
