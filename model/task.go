@@ -36,6 +36,7 @@ const (
 
 // A LiveAttempt is an attempt that is under way.
 type LiveAttempt struct {
+	// Started is when it began to run or, while it is Waiting, to wait.
 	Started time.Time `json:"started"`
 	// Host is the name of the machine that runs it, if that is known.
 	Host string `json:"host,omitempty"`

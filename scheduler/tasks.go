@@ -39,6 +39,9 @@ func (a *attempt) snapshot() (live liveAttempt) {
 		live.view = *view
 	}
 	live.LiveAttempt = model.LiveAttempt{Started: a.began, Host: live.view.Host, Waiting: a.queueReason}
+	if a.queueReason == "" && !a.queuedAt.IsZero() {
+		live.Started = a.queuedAt // That is when it left the queue.
+	}
 	return live
 }
 

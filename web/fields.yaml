@@ -319,7 +319,7 @@ Preview:
 TaskPage:
   total: How many tasks there are on all the pages.
 LiveAttempt:
-  started: When the attempt began.
+  started: When the attempt began to run or, while it is queued, to wait.
   host: The machine that runs it, if that is known.
   waiting: Why it is queued and not running yet, if it is.
 FailureGroup:

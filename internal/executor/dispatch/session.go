@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/internal/hostshare"
 	"github.com/sluice/sluice/internal/node/protocol"
 	"github.com/sluice/sluice/model"
@@ -206,6 +207,9 @@ func (d *Dispatcher) take(n *node, c *connection, report protocol.Report) bool {
 	for _, token := range report.Started {
 		if t := d.board.heldBy(n, token); t != nil && d.board.start(t, now) {
 			t.attempt.Waiting("")
+			if t.attempt.Show != nil {
+				t.attempt.Show(executor.View{Host: s.hello.Name})
+			}
 		}
 	}
 	for _, result := range report.Results {

@@ -32,8 +32,8 @@ func TestANodeWhoseSourceIsDownRaisesAnAlarm(t *testing.T) {
 
 	s.signIn(b, s.token, "/jobs/reduce")
 	b.sees("#nodes", "working")
-	b.open(s.url + "/jobs/reduce/tasks?state=done")
-	b.sees("tbody", "n1")
+	b.open(s.url + "/jobs/reduce/tasks?state=running")
+	b.until(`[...document.querySelectorAll("tbody tr")].some(row => /running[^]*n1/.test(row.textContent))`)
 	b.open(s.url)
 	b.sees(".verdict", "Healthy")
 	files.Close()
