@@ -10,7 +10,7 @@ import (
 // line, the metrics and the log all show this, and judge nothing themselves.
 type Health struct {
 	Verdict Verdict `json:"verdict"`
-	// Alarms has the errors before the warnings, and the latest first among equals.
+	// Alarms has the errors before the warnings. Of each, lasting conditions come before failed work, and then the latest first.
 	Alarms []Alarm `json:"alarms"`
 }
 
@@ -43,6 +43,17 @@ type Alarm struct {
 	Cause  string `json:"cause,omitempty"`
 	Effect string `json:"effect"`
 	Remedy string `json:"remedy"`
+}
+
+// rank keeps a pile of failed jobs from hiding an outage.
+func (a Alarm) rank() (rank int) {
+	if a.Severity == SeverityWarning {
+		rank += 2
+	}
+	if a.Kind.IsFailure() {
+		rank++
+	}
+	return rank
 }
 
 // An AlarmKind says what an Alarm is about.
@@ -98,10 +109,7 @@ type Outage struct {
 // Health judges a snapshot. It speaks only of the datasets and jobs that the snapshot has.
 func (s SiteStatus) Health() Health {
 	alarms := slices.Concat(s.diskAlarms(), s.serverAlarms(), s.listingAlarms(), s.jobAlarms(), s.nodeAlarms(), s.sensorAlarms())
-	slices.SortStableFunc(alarms, func(a, b Alarm) int {
-		// "error" sorts before "warning".
-		return cmp.Or(cmp.Compare(a.Severity, b.Severity), b.Since.Compare(a.Since))
-	})
+	slices.SortStableFunc(alarms, func(a, b Alarm) int { return cmp.Or(a.rank()-b.rank(), b.Since.Compare(a.Since)) })
 	switch {
 	case len(alarms) > 0:
 		return Health{NeedsAttention, alarms}

@@ -58,6 +58,11 @@ func TestHealth(t *testing.T) {
 			NeedsAttention, "error|dataset d cannot be listed|no such folder|it holds up job j",
 		},
 		{
+			"an outage outranks a job that has failed since",
+			func(s *SiteStatus) { cutOff(s); s.Jobs = append(s.Jobs, JobStatus{State: JobFailed, Finished: now}) },
+			NeedsAttention, "error|ftp://a cannot be reached|refused|it holds up job j",
+		},
+		{
 			"a hold", func(s *SiteStatus) { s.Jobs[0].HeldSince, s.Jobs[0].Reason = now, "delete some outputs" },
 			NeedsAttention, "error|job j is held|delete some outputs|it starts no more tasks",
 		},
