@@ -90,11 +90,12 @@ func (a *account) share(extra model.Bytes) model.Bytes {
 	return (a.claimed + extra) / model.Bytes(max(1, a.weight))
 }
 
-// mustWaitItsTurn says that a job's account holds more than its share of the disk, and can use that to make progress.
+// mustWaitItsTurn says that a job's account holds half its share of the disk, and can use that to make progress.
 // Every job's next task may otherwise evict others' stock, and an account with many jobs would get space for each.
+// The other half goes to the poorest account first, or accounts with few jobs would be left only the remainders.
 func (s *Site) mustWaitItsTurn(j *job) bool {
 	a := j.account
-	if !s.hasRivals(a) || a.share(0) < s.disk.cap/model.Bytes(s.spaceWeights) {
+	if !s.hasRivals(a) || a.share(0) < s.disk.cap/model.Bytes(2*s.spaceWeights) {
 		return false
 	}
 	return slices.ContainsFunc(a.jobs, func(other *job) bool {

@@ -135,3 +135,47 @@ func TestOneSlotIsTakenBackForAnAccountThatHasNone(t *testing.T) {
 		want(t, "the time to wake", r.Wake(), time.Time{})
 	}
 }
+
+// crowd gives fifty accounts a thousand jobs, from one to nearly forty each, on datasets that have no limits yet.
+func (r *rig) crowd(tasksPerAccount int) (accountOf map[model.JobID]int) {
+	accountOf = map[model.JobID]int{}
+	for account := range 50 {
+		jobs := 1 + account*39/50
+		for range jobs {
+			id := model.JobID(len(accountOf) + 1)
+			accountOf[id] = account
+			files := r.dataset(model.DatasetID(id), times(tasksPerAccount/jobs+20, 99)...)
+			r.Tune(model.DatasetID(id), model.Limits{})
+			r.job(policy.Job{ID: id, Account: fmt.Sprint(account)}, files)
+		}
+	}
+	return accountOf
+}
+
+func TestACrowdOfNewJobsStocksForItsSharesAndNotForEverySlot(t *testing.T) {
+	r := newRig(t, 1e9, 32)
+	jobs := len(r.crowd(100))
+	r.settle()
+	if fetched := len(r.fetches); fetched > 4*jobs {
+		t.Errorf("%d jobs on 32 slots have fetched %d files", jobs, fetched)
+	}
+}
+
+func TestScarceSpaceGoesByAccount(t *testing.T) {
+	r := newRig(t, 17_000, 1000) // There is room for 170 tasks.
+	accountOf := r.crowd(100)
+	done := func() (byAccount [50]int) {
+		for id := range r.ended {
+			byAccount[accountOf[id.Job]]++
+		}
+		return byAccount
+	}
+	r.finish(400)
+	before := done()
+	r.finish(2000)
+	for account, after := range done() {
+		if got := after - before[account]; got < 36 || got > 44 {
+			t.Errorf("account %d has done %d tasks, and is due 40", account, got)
+		}
+	}
+}

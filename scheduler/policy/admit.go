@@ -74,7 +74,9 @@ func (s *Site) head(j *job) *task {
 // due says whether an idle slot waits for this very task, so that limits do not apply.
 func (s *Site) due(t *task) bool {
 	ahead, _ := t.job.unstarted.find(t)
-	return ahead < s.openSlots(t.job)
+	// Every job sees the same idle slots. Where there are very many jobs, each fetches only for its share of them.
+	const fewTasks = 1024
+	return ahead < s.openSlots(t.job) && (ahead*len(s.jobs) < fewTasks || float64(ahead) < s.slotShare(t.job))
 }
 
 // pressing says that a task may evict any bytes that no started task holds.

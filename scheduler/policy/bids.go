@@ -22,7 +22,9 @@ func (a bid) compare(b bid) int {
 	case b.pressing:
 		return 1
 	case a.job.account != b.job.account:
-		return cmp.Or(cmp.Compare(a.job.account.share(0), b.job.account.share(0)), cmp.Compare(a.queuedAt, b.queuedAt))
+		// A share is seldom a whole number of tasks, so accounts take turns at the odd one.
+		x, y := a.job.account, b.job.account
+		return cmp.Or(cmp.Compare(x.share(0), y.share(0)), cmp.Compare(x.served, y.served), cmp.Compare(a.queuedAt, b.queuedAt))
 	}
 	return cmp.Or(cmp.Compare(a.job.share(0), b.job.share(0)), cmp.Compare(a.queuedAt, b.queuedAt))
 }

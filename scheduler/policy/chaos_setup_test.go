@@ -205,8 +205,8 @@ func (w *world) open() {
 	w.site = New(w.budget, testBlock, w.slots)
 	w.site.bounds = w.bounds
 	w.site.SetRoom(w.room)
-	for account, quota := range w.quotas {
-		w.site.SetLimits(account, model.AccountLimits{Quota: quota, Slots: pick(w, 0, 0, 1, 2), Share: w.IntN(3)})
+	for _, account := range []string{"ann", "bob"} {
+		w.site.SetLimits(account, model.AccountLimits{Quota: w.quotas[account], Slots: pick(w, 0, 0, 1, 2), Share: w.IntN(3)})
 	}
 	for _, d := range w.datasets {
 		w.site.AddDataset(d.Dataset)

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/sluice/sluice/model"
@@ -43,7 +44,7 @@ func (s *Site) refilling(t *task) bool {
 		limits := d.limits()
 		switch {
 		case d.cold():
-			if !use.coldAllows(stock, round) {
+			if !s.coldAllows(use, stock) {
 				return false
 			}
 			wanted = true
@@ -79,14 +80,17 @@ func (s *Site) memoryAllowsMore(j *job) bool {
 }
 
 // coldAllows says whether a job whose rate is not known yet may admit a task that brings it to that stock.
-func (use *jobDataset) coldAllows(stock model.Bytes, round int) bool {
+// A round is the slots that the job can expect, or each of a thousand jobs would stock for the whole site.
+func (s *Site) coldAllows(use *jobDataset, stock model.Bytes) bool {
 	j, d := use.job, use.dataset
+	round := max(1, int(math.Ceil(s.slotShare(j))))
+	firstStreams := coldTasks * round / max(1, s.width(j))
 	if j.admitted() < coldRounds*round {
 		return true
 	}
 	forDistance := model.Bytes(coldRate * j.firstWait.Seconds())
 	allowance := min(max(minColdStock, forDistance), maxColdStock, cmp.Or(d.pinned.Upper, unlimited))
-	return d.sized > 0 && j.admitted() < max(coldTasks, (coldRounds+1)*round) && stock <= allowance
+	return d.sized > 0 && j.admitted() < max(firstStreams, (coldRounds+1)*round) && stock <= allowance
 }
 
 // unclaimed is about what t would add to its job's stock of a dataset.
