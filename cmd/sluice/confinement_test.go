@@ -90,14 +90,19 @@ func serveAsUsers(t *testing.T, key, more string, env ...string) *servedSite {
 		t.Fatal(err)
 	}
 	s := &servedSite{user: newUser(t)}
-	s.env = append(append(s.env, noDaemonNamed...), env...)
+	s.env = append(s.env, env...)
 	s.configure(withCommands + "  " + key + ": [" + script + `, "{account}", "-r {read}", "-w {write}", --]` + "\n" + more)
-	command := []string{"-c", `umask 077; exec "$@"`, "sh", s.sluice(), "serve", "--config", "site.yaml", "--listen", "127.0.0.1:0"}
-	s.daemon = s.startProgram("/bin/sh", command, nil)
+	s.startWith("/bin/sh", []string{"-c", `umask 077; exec "$@"`, "sh", s.sluice()}, nil)
+	return s
+}
+
+// startWith starts the daemon with a program and its first arguments, and waits until it serves.
+func (s *servedSite) startWith(program string, args []string, adjust func(*exec.Cmd)) {
+	s.t.Helper()
+	s.env = append(s.env, noDaemonNamed...)
+	s.daemon = s.startProgram(program, append(args, "serve", "--config", "site.yaml", "--listen", "127.0.0.1:0"), adjust)
 	s.daemon.awaitSaying("serving")
 	s.url = strings.TrimSpace(s.read(".sluice/sluice.url"))
-	s.admin = s.as(strings.TrimSpace(s.read(".sluice/sluice.token")))
-	return s
 }
 
 func TestEachAccountAsItsOwnUser(t *testing.T) {
