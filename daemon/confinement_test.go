@@ -105,9 +105,7 @@ func TestTheDaemonFollowsNoLinkThatATaskLeaves(t *testing.T) {
 	ann := newAuthor(t, s, "ann", 2)
 	for _, work := range []string{
 		// The first task plants the link, and the daemon makes the second's output.
-		shell("[ -L 01 ] || ln -s "+victim+" 01") + `, "stdout": "{path}/{path}", "slots": 1`,
-		// The daemon moves the output into place.
-		shell(`draft=$(dirname {output}); rmdir "$draft"; ln -s `+victim+` "$draft"`) + `, "output": ["{path}"]`,
+		shell("for name in 00 01; do [ -e $name ] || ln -s "+victim+" $name; done") + `, "stdout": "{path}/{path}", "slots": 1`,
 		// The daemon reads the output for its record.
 		shell("ln -s "+victim+"/00 {output}") + `, "output": ["{path}"]`,
 	} {
