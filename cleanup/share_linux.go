@@ -12,7 +12,7 @@ func keepFoldersShared(dir string) {
 	// This is the kernel's form of "user::rwx,group::rwx,other::r-x".
 	type entry struct {
 		tag, permissions uint16
-		id               uint32
+		_                uint32 // These tags name no user or group.
 	}
 	const version, owner, group, others = 2, 0x01, 0x04, 0x20
 	acl := struct {
