@@ -34,6 +34,8 @@ linters:
           list-mode: lax
           allow:
             - github.com/sluice/sluice/gates
+            - github.com/sluice/sluice/internal/archive
+            - github.com/sluice/sluice/internal/compression
             - github.com/sluice/sluice/internal/textfile
             - github.com/sluice/sluice/model
           deny:

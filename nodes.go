@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/executor"
@@ -48,7 +49,12 @@ func (s *Site) fetcherOf(job model.Job) model.Fetcher {
 	if job.FetchOn != "" {
 		return job.FetchOn
 	}
-	if job.NodeDir == "" || job.Lease {
+	// The site reads a tar in order to list it, and each node would have to read a compressed one all over again.
+	unpacks := slices.ContainsFunc(job.Datasets, func(name string) bool {
+		dataset, err := s.engine.Dataset(name)
+		return err == nil && dataset.Unpack
+	})
+	if job.NodeDir == "" || job.Lease || unpacks {
 		return model.FetchOnSite
 	}
 	return model.FetchOnWorkers
@@ -102,7 +108,7 @@ func (s *Site) nodeOptions(job *model.Job, at executor.Site) (dispatch.Options, 
 
 // probe succeeds if this machine can begin to read a file from any of its mirrors.
 func (s *Site) probe(ctx context.Context, job model.Job, f model.File) (err error) {
-	for _, location := range f.URLs {
+	for _, location := range f.Archive().URLs {
 		var content io.ReadCloser
 		if content, err = s.engine.ClientOf(job, f.Dataset).Read(ctx, location); err != nil {
 			continue

@@ -81,6 +81,23 @@ func (f *pipelineFixture) wantError(want error) {
 	}
 }
 
+func TestAPipelineReadsCompressedFilesAndArchives(t *testing.T) {
+	t.Parallel()
+	f := newPipelineFixture(t, countingStages)
+	for _, extension := range testbed.Compressions {
+		compressed := testbed.Compress(t, extension, []byte("x\n"))
+		f.write("values/a"+extension, string(compressed))
+		f.write("values/b.tar"+extension, string(testbed.Pack(t, "b.tar"+extension, testbed.Member{Name: "m", Content: []byte("y\ny\n")})))
+		f.write("values/c"+extension+".zip", string(testbed.Pack(t, "c.zip", testbed.Member{Name: "m" + extension, Content: compressed})))
+	}
+	f.write("values/d", "x\n")
+	if err := f.run(); err == nil || !strings.Contains(err.Error(), "add `unpack`") {
+		t.Errorf("archives that were not to be unpacked gave %q, %v", f.result, err)
+	}
+	f.request.Dataset.Unpack = true
+	f.wantResult("x 9\ny 8\n", 0)
+}
+
 func TestAFinishedPipelineTakesInChanges(t *testing.T) {
 	t.Parallel()
 	f := newPipelineFixture(t, countingStages)

@@ -106,7 +106,7 @@ func tryFiles(ctx context.Context, engine *scheduler.Engine, files []model.File)
 		trying.Go(func() {
 			client := engine.DatasetClient(file.Dataset)
 			var firstErr error
-			for _, url := range file.URLs {
+			for _, url := range file.Archive().URLs {
 				_, err := client.Stat(ctx, url)
 				if err == nil {
 					return

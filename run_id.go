@@ -49,6 +49,9 @@ func (r Request) identity() string {
 	if len(d.Sidecar) > 0 || d.Dirs || j.GroupBy != "" || j.Window != "" {
 		parts = append(parts, fmt.Sprintf("inputs %q %t %q %q", d.Sidecar, d.Dirs, j.GroupBy, j.Window))
 	}
+	if d.Unpack {
+		parts = append(parts, "unpack")
+	}
 	if j.World > 0 || j.FirstEpoch > 0 {
 		parts = append(parts, fmt.Sprintf("share %d %d %t %d %d", j.World, j.Rank, j.DropLast, j.FirstEpoch, j.Skip))
 	}

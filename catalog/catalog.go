@@ -4,6 +4,7 @@
 //
 // On the listing side, a finder makes rows of sources (walk.go) and of lists
 // (openlist.go, inspect.go), and record.go matches their files with stored ones.
+// Between the two, an unpacker may put the members of archives in their place (unpack.go).
 // On the planning side, rows become groups of files (filegroup.go, group.go,
 // window.go), those become drafts of tasks (batch.go, epoch.go), and commit.go
 // gives each draft its number. One listing or planning of everything is a pass.
@@ -16,6 +17,7 @@ import (
 
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/store"
+	"github.com/sluice/sluice/transfer"
 	"github.com/sluice/sluice/transfer/remote"
 )
 
@@ -26,6 +28,7 @@ type Remote interface {
 	// List may repeat entries after a retry.
 	List(ctx context.Context, dir model.URL, each func(remote.Entry) error) error
 	Read(ctx context.Context, u model.URL) (io.ReadCloser, error)
+	OpenArchive(ctx context.Context, o transfer.ArchiveOrder) (*transfer.Archive, error)
 }
 
 // A Catalog keeps the files and tasks of a site. It is safe for concurrent

@@ -59,6 +59,9 @@ func checkListing(l model.Listing) error {
 	case l.Follow && l.Checksums != "":
 		return model.FieldErrorf("checksums",
 			"`checksums` is read once, so it cannot cover the files that `follow` finds later: leave one out")
+	case l.Unpack && l.Dirs:
+		return model.FieldErrorf("unpack",
+			"`unpack` makes a file of each member, so it cannot go with `dirs`: gather a folder's members with `group`")
 	case l.Settle != 0 && !l.Follow:
 		return model.FieldErrorf("settle", "`settle` needs `follow`")
 	}

@@ -19,6 +19,22 @@ type Origin struct {
 	Format string
 	// Files counts repeats too, but not the files that are Filtered out.
 	Files, Filtered, Rejected int64
+	// Skipped counts the symbolic links and special files in its archives, which are not unpacked.
+	Skipped int64
+}
+
+func (o *Origin) count(r row) {
+	o.Files += int64(len(r.files))
+	if r.Problem != "" {
+		o.Rejected++
+	}
+}
+
+func (o *Origin) add(more *Origin) {
+	o.Files += more.Files
+	o.Filtered += more.Filtered
+	o.Rejected += more.Rejected
+	o.Skipped += more.Skipped
 }
 
 // A finder makes rows of one dataset's sources and lists. Each row passes through
@@ -69,11 +85,19 @@ func (f *finder) find(ctx context.Context) error {
 			return err
 		}
 	}
+	return nil
+}
+
+// checkFoundAny is for a listing that has ended.
+func (f *finder) checkFoundAny() error {
 	if f.origins == nil || slices.ContainsFunc(f.origins, func(o Origin) bool { return o.Files+o.Rejected > 0 }) {
 		return nil
 	}
 	if f.sidecars != nil && len(f.Include)+len(f.Exclude) == 0 {
 		return model.Invalidf("%w but sidecars: `sidecar` takes the suffix of the index, such as .bai", ErrNoFiles)
+	}
+	if f.Unpack && len(f.Include)+len(f.Exclude) == 0 {
+		return model.Invalidf("%w in the archives: they have only directories and links", ErrNoFiles)
 	}
 	return model.Invalidf("%w that `include` and `exclude` let through: their patterns are globs, such as '*.fits'", ErrNoFiles)
 }
@@ -148,7 +172,7 @@ func (f *finder) findInList(ctx context.Context, name string) error {
 func (f *finder) offer(r row) error {
 	if r.Problem == "" {
 		listed := len(r.files)
-		r.files = slices.DeleteFunc(r.files, f.leavesOut)
+		r.files = slices.DeleteFunc(r.files, func(file listedFile) bool { return f.leavesOut(&r, file) })
 		f.origins[r.Source].Filtered += int64(listed - len(r.files))
 		if !slices.ContainsFunc(r.files, func(file listedFile) bool { return !file.Sidecar }) {
 			return nil
@@ -157,14 +181,15 @@ func (f *finder) offer(r row) error {
 			sortMates(r.files, func(file listedFile) string { return file.Path })
 		}
 	}
-	if f.sidecars != nil {
+	isArchive := f.Unpack && len(r.files) == 1 && isNamedAsArchive(r.files[0].Path)
+	if f.sidecars != nil && !isArchive {
 		f.sidecars.add(r)
 		return nil
 	}
 	return f.accept(r)
 }
 
-func (f *finder) leavesOut(file listedFile) bool {
+func (f *finder) leavesOut(r *row, file listedFile) bool {
 	switch {
 	case file.Sidecar || f.sidecars != nil && f.sidecars.isSidecar(&file):
 		return false // it goes wherever its file does
@@ -172,6 +197,8 @@ func (f *finder) leavesOut(file listedFile) bool {
 		return true
 	case f.Follow && f.Include == nil && file.Dir == "" && isTemporary(file.Path):
 		return true
+	case f.Unpack && mayBeArchive(r, &file):
+		return f.filter.excludes(file.Path) // Include may well select some of its members.
 	}
 	return !f.filter.admits(file.Path)
 }
@@ -185,10 +212,8 @@ func (f *finder) accept(r row) error {
 	if f.checksums != nil {
 		r = f.checksums.complete(r)
 	}
-	origin := &f.origins[r.Source]
-	origin.Files += int64(len(r.files))
-	if r.Problem != "" {
-		origin.Rejected++
+	if !f.Unpack { // The unpacker counts what it makes of the row.
+		f.origins[r.Source].count(r)
 	}
 	return f.out(r)
 }

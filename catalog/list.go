@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -60,7 +61,14 @@ func (c *Catalog) findAndRecord(
 	f := &finder{Dataset: d, listing: l, stdin: c.stdin, remote: r, out: rows.put}
 	group.Go(func() error {
 		defer rows.close()
-		return f.find(ctx)
+		find := f.find
+		if d.Unpack {
+			find = f.findAndUnpack
+		}
+		if err := find(ctx); err != nil {
+			return err
+		}
+		return f.checkFoundAny()
 	})
 	group.Go(func() error {
 		for batch := range rows.batches {
@@ -94,6 +102,9 @@ func (c *Catalog) Append(ctx context.Context, d model.Dataset, files []model.Fil
 	rows := make([]row, len(files))
 	for i, f := range files {
 		listed, err := checkAppended(f)
+		if err == nil && d.Unpack && isNamedAsArchive(listed.Path) {
+			err = errors.New("an archive that is appended cannot be unpacked: give it as a source or in a list")
+		}
 		if err != nil {
 			return 0, model.Invalidf("file %d: %w", i+1, err)
 		}

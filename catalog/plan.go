@@ -20,6 +20,8 @@ type Planning struct {
 	Wanted func(context.Context, []model.File) ([]bool, error)
 	// Progress is called at the start, with the counts that the plan already has, and after each commit.
 	Progress func(Progress)
+	// CaughtUp, unless it is nil, is called before each wait for a listing, with the position up to which each has been planned.
+	CaughtUp func(positions map[model.DatasetID]int64)
 	// AwaitBacklog is called before each epoch but the first. It returns once no more than limit
 	// of the tasks that Progress has counted are left to run. If it is nil, nothing is waited for.
 	AwaitBacklog func(ctx context.Context, limit int64) error
@@ -160,6 +162,9 @@ func (p *planner) columns() []string {
 
 // wait returns when there may be something to plan.
 func (p *planner) wait(ctx context.Context, wake <-chan struct{}) error {
+	if p.CaughtUp != nil {
+		p.CaughtUp(p.read)
+	}
 	var retry <-chan time.Time
 	if len(p.postponed) > 0 {
 		retry = time.After(postponeInterval)

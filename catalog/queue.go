@@ -78,7 +78,7 @@ func (q *queue) batches(yield func([]row) bool) {
 		clear(batch)
 		batch, q.rows = q.rows, batch[:0]
 		q.weight = 0
-		q.limit = min(2*q.limit, maxCommit)
+		q.limit = max(q.limit, min(2*q.limit, maxCommit))
 		q.changed.Broadcast()
 		q.mu.Unlock()
 		if len(batch) == 0 || !yield(batch) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/store"
+	"github.com/sluice/sluice/transfer"
 )
 
 // record adds rows to the listing in one commit.
@@ -22,6 +23,7 @@ func (l *listing) record(ctx context.Context, rows []row) error {
 	for _, row := range rows {
 		r.addRow(row)
 	}
+	defer r.announceHeld(rows)
 	if len(r.changed)+len(r.rows) == 0 {
 		return nil
 	}
@@ -49,6 +51,7 @@ type recording struct {
 
 	changed []*store.FileRecord
 	rows    []savedRow
+	held    map[*transfer.HeldMember]*store.FileRecord
 	// lastHeader is that of the last row, whose columns are among the listing's already.
 	lastHeader []string
 }
@@ -60,6 +63,7 @@ func (l *listing) beginRecording(ctx context.Context, rows []row) (*recording, e
 		return nil, err
 	}
 	r := &recording{Listing: l.snapshot().Listing, known: known, rows: make([]savedRow, 0, len(rows))}
+	r.held = map[*transfer.HeldMember]*store.FileRecord{}
 	files := 0
 	var needIDs, needNames bool
 	for f := range filesOf(rows) {
@@ -81,6 +85,20 @@ func (l *listing) beginRecording(ctx context.Context, rows []row) (*recording, e
 	return r, err
 }
 
+// announceHeld tells a pass over a tar which files its members have become, so that it can be moved on from them.
+func (r *recording) announceHeld(rows []row) {
+	for f := range filesOf(rows) {
+		if f.held == nil {
+			continue
+		}
+		if stored := r.held[f.held]; stored != nil {
+			f.held.Recorded(stored.File)
+		} else {
+			f.held.Drop() // Its row was rejected.
+		}
+	}
+}
+
 func (r *recording) addRow(listed row) {
 	if !slices.Equal(listed.header, r.lastHeader) {
 		r.lastHeader = listed.header
@@ -95,6 +113,9 @@ func (r *recording) addRow(listed row) {
 		f := &listed.files[i]
 		role := f.Role
 		stored, changed := r.addFile(f)
+		if f.held != nil {
+			r.held[f.held] = stored
+		}
 		isNews = isNews || changed
 		renamed = renamed || f.naming != namedPlainly && stored.Path != f.urlPath
 		saved.Inputs = append(saved.Inputs, store.Input{File: stored.ID, Revision: stored.Revision, Role: role})
@@ -215,6 +236,10 @@ func addDetails(f, repeat *store.FileRecord) (added bool) {
 	}
 	if !f.Declared && repeat.Declared {
 		f.Size, f.Declared = repeat.Size, true
+		added = true
+	}
+	if repeat.Member != nil && (f.Member == nil || *f.Member != *repeat.Member) { // Its archive has been made again.
+		f.Member = repeat.Member
 		added = true
 	}
 	for _, mirror := range repeat.URLs[1:] {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/store"
+	"github.com/sluice/sluice/transfer"
 	"github.com/sluice/sluice/transfer/remote"
 )
 
@@ -37,6 +38,8 @@ type listedFile struct {
 	nameRecalled bool
 	// mayBeDir is set for what a list names, unless the list shows that it is a file.
 	mayBeDir bool
+	// held is set for a member that a pass over its tar keeps until it is ordered.
+	held *transfer.HeldMember
 }
 
 func newListedFile(path string, size model.Bytes, urls ...model.URL) listedFile {

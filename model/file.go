@@ -36,6 +36,8 @@ type File struct {
 	// Modified is the time that the server listed, if it gave one.
 	Modified time.Time `json:"modified,omitzero"`
 
+	// Member is set for a file that lies in an archive.
+	Member *Member `json:"-"`
 	// Role is set only on the files of a task.
 	Role
 }

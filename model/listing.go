@@ -20,6 +20,8 @@ type Listing struct {
 	Sidecar []string `json:"sidecar,omitempty" yaml:"sidecar"`
 	// Dirs makes one input of each directory that a glob matches or a row names.
 	Dirs bool `json:"dirs,omitempty" yaml:"dirs"`
+	// Unpack puts the members of zip and tar archives in the place of those archives.
+	Unpack bool `json:"unpack,omitempty" yaml:"unpack"`
 	// Follow keeps watching the sources for new files.
 	Follow bool `json:"follow,omitempty" yaml:"follow"`
 	// Settle is how long a followed file must stay unchanged. Zero means DefaultSettle.
@@ -63,3 +65,8 @@ type Grouping struct {
 
 // Grouped says whether files are gathered by a key.
 func (g Grouping) Grouped() bool { return g.Group != "" || g.GroupBy != "" }
+
+// GathersFiles says whether a file's task may be planned only once later files have been listed.
+func (g Grouping) GathersFiles() bool {
+	return g.Grouped() || g.Batch > 1 || g.Window != "" || g.Shuffle != nil || g.World > 0 || g.FirstEpoch > 0
+}

@@ -52,6 +52,7 @@ type Config struct {
 	// Stdin is the content of the list named "-".
 	Stdin io.Reader
 	// DryRun says that the journal is a copy, so that its recalls from tape belong to another engine.
+	// It also lets a pass over a tar archive go on without waiting for orders.
 	DryRun bool
 
 	Log *slog.Logger

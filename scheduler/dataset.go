@@ -131,6 +131,9 @@ func (s *services) list(d *dataset, again bool) *lister {
 	ctx, cancel := context.WithCancel(s.ctx)
 	l := &lister{cancel: cancel, begun: make(chan struct{}), done: make(chan struct{})}
 	d.lister = l
+	if d.Unpack {
+		s.unpacking[d] = true
+	}
 	d.listError = nil
 	spec := d.Dataset
 	s.helpers.Go(func() {
@@ -143,6 +146,9 @@ func (s *services) list(d *dataset, again bool) *lister {
 			progress := func(files int64) { s.loop.post(func() { d.files = files }) }
 			l.err = s.catalog.List(ctx, spec, d.client, progress)
 		}
+		if spec.Unpack && l.err == nil {
+			s.logSkippedMembers(ctx, spec)
+		}
 		stopped := ctx.Err() != nil
 		s.loop.post(func() { s.listingEnded(d, l.err, stopped) })
 		close(l.done)
@@ -152,6 +158,7 @@ func (s *services) list(d *dataset, again bool) *lister {
 
 func (s *services) listingEnded(d *dataset, err error, stopped bool) {
 	d.lister = nil
+	delete(s.unpacking, d)
 	d.listed = err == nil
 	d.listError = err
 	d.listEndedAt = time.Now()
@@ -193,5 +200,15 @@ func (l *lister) stop() {
 	if l != nil {
 		l.cancel()
 		<-l.done
+	}
+}
+
+// logSkippedMembers says what a listing has left out of its archives, so that nothing is missed unnoticed.
+func (s *services) logSkippedMembers(ctx context.Context, d model.Dataset) {
+	origins, _ := s.catalog.Origins(ctx, d.ID) // The listing has just read the same record.
+	for _, origin := range origins {
+		if origin.Skipped > 0 {
+			s.config.Log.Warn("symbolic links and special files in archives are not unpacked", "in", origin.Name, "count", origin.Skipped)
+		}
 	}
 }

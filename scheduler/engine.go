@@ -89,6 +89,7 @@ type services struct {
 	demand      *demandPublisher
 	datasets    *datasetRegistry
 	runs        map[model.JobID]*jobRun
+	unpacking   map[*dataset]bool // those that are being listed, and may have a pass over a tar
 	lastToken   int64
 	withdrawing bool
 	fault       error
@@ -145,6 +146,7 @@ func newEngine(ctx context.Context, c Config, dir *directory, knownHosts []model
 		broken:    make(chan struct{}),
 		policy:    policy.New(0, dir.disk.Block, 0),
 		datasets:  newDatasetRegistry(),
+		unpacking: map[*dataset]bool{},
 		runs:      map[model.JobID]*jobRun{},
 	}
 	// The pool is given no log, because the trouble of servers is logged with the other alarms.
@@ -157,6 +159,9 @@ func newEngine(ctx context.Context, c Config, dir *directory, knownHosts []model
 		AwaitKnown: c.AwaitKnownHosts,
 		Remember:   s.rememberHosts,
 		Reachable:  func(origin string) { s.loop.post(func() { s.stager.hostIsBack(origin) }) },
+
+		PassBlocked: s.onPassBlocked(),
+		Rereading:   s.warnOfRereading,
 	})
 	s.clients = newClients(s.pool)
 	measurements := history.New(dir.store)

@@ -148,6 +148,7 @@ func (r *jobRun) end(c conclusion) {
 		delete(d.users, r.ID)
 		if len(d.users) == 0 {
 			r.site.demand.withdraw(d)
+			d.client.ReleaseArchives(d.lister != nil)
 		}
 	}
 	delete(r.site.runs, r.ID)

@@ -27,6 +27,8 @@ type taskLoader struct {
 	stopPlanning context.CancelFunc // set while a planner is at work
 	backlog      *backlogWait       // set while the planner waits before its next epoch
 	planned      chan struct{}      // closed once a planner has gone as far as it can for now
+	// plannedTo is how far each dataset's listing had been planned when the planner last waited for more.
+	plannedTo map[model.DatasetID]int64
 
 	cursor    int64 // the position of the last task that was loaded
 	mayBeMore bool  // the journal may have pending tasks past the cursor
@@ -169,6 +171,7 @@ func (l *taskLoader) plan() {
 	l.site.policy.AllLoaded(l.run.ID, false)
 	request := l.request
 	request.Progress = l.progressHandler(ctx, cancel)
+	request.CaughtUp = l.plannerCaughtUp
 	request.AwaitBacklog = l.awaitBacklog
 	l.request.Again = false
 	sharedListed := l.run.shared.listed

@@ -62,6 +62,8 @@ func (e *Engine) step(now time.Time) {
 		for id := range e.policy.Visited() {
 			again = e.advanceRun(id) || again
 		}
+		e.releasePasses()
+		again = again || e.policy.HasDecided()
 	}
 	view := e.policy.View()
 	e.writeMeter.slack.Store(int64(view.Budget - view.Used))

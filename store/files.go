@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"strings"
 	"time"
 
@@ -69,16 +70,16 @@ func sizeOrigin(f *model.File) int64 {
 	return sizeGuessed
 }
 
-const fileColumns = `id, dataset, position, revision, urls, path, size, declared, digest, modified`
+const fileColumns = `id, dataset, position, revision, urls, path, size, declared, digest, modified, member`
 
 func scanFile(rows *sql.Rows, f *model.File) error { return scanFileAnd(rows, f) }
 
 // scanFileAnd scans fileColumns, and the columns after them into more.
 func scanFileAnd(rows *sql.Rows, f *model.File, more ...any) error {
-	var urls string
+	var urls, member string
 	var origin, modified int64
 	targets := []any{(*int64)(&f.ID), (*int64)(&f.Dataset), &f.Position, &f.Revision,
-		&urls, &f.Path, (*int64)(&f.Size), &origin, (*string)(&f.Digest), &modified}
+		&urls, &f.Path, (*int64)(&f.Size), &origin, (*string)(&f.Digest), &modified, &member}
 	if err := rows.Scan(append(targets, more...)...); err != nil {
 		return err
 	}
@@ -89,6 +90,9 @@ func scanFileAnd(rows *sql.Rows, f *model.File, more ...any) error {
 	f.Listed = origin == sizeListed
 	if modified != 0 {
 		f.Modified = time.Unix(0, modified).UTC()
+	}
+	if member != "" {
+		return json.Unmarshal([]byte(member), &f.Member)
 	}
 	return nil
 }
@@ -189,7 +193,8 @@ func saveFiles(tx *sql.Tx, files []*FileRecord) error {
 	return insertAll(tx, `INSERT OR FAIL INTO files (`+fileColumns+`, identity, tag, token) VALUES ?...
 		ON CONFLICT (id) DO UPDATE SET position = excluded.position, revision = excluded.revision,
 			urls = excluded.urls, path = excluded.path, size = excluded.size, declared = excluded.declared,
-			digest = excluded.digest, modified = excluded.modified, tag = excluded.tag, token = excluded.token`,
+			digest = excluded.digest, modified = excluded.modified, member = excluded.member,
+			tag = excluded.tag, token = excluded.token`,
 		files, appendFileRow)
 }
 
@@ -202,6 +207,10 @@ func appendFileRow(args []any, f *FileRecord) []any {
 	if !f.Modified.IsZero() {
 		modified = f.Modified.UnixNano()
 	}
+	var member []byte
+	if f.Member != nil {
+		member, _ = json.Marshal(f.Member) // Numbers and strings always marshal.
+	}
 	return append(args, int64(f.ID), int64(f.Dataset), f.Position, f.Revision, strings.Join(urls, "\n"), f.Path,
-		int64(f.Size), sizeOrigin(&f.File), string(f.Digest), modified, f.Identity[:], f.Tag, int64(f.Token))
+		int64(f.Size), sizeOrigin(&f.File), string(f.Digest), modified, string(member), f.Identity[:], f.Tag, int64(f.Token))
 }

@@ -22,6 +22,9 @@ type Client struct {
 	flow     flow
 	demand   clientDemand
 	sizes    sizeChecker
+	// These two serve the orders for members of archives.
+	spool     spool
+	extractor extractor
 
 	mu        sync.Mutex
 	passwords map[login]string
@@ -37,6 +40,7 @@ func loginOf(u *url.URL) login { return login{u.User.Username(), remote.Origin(u
 func (p *Pool) Client(account string) *Client {
 	c := &Client{pool: p, account: account, passwords: map[login]string{}, headers: map[string][]string{}}
 	c.flow.consumer = &c.consumer
+	c.extractor.client = c
 	c.sizes.turn = make(chan struct{}, 1)
 	return c
 }
@@ -80,6 +84,7 @@ func (c *Client) SetDemand(d streams.Demand) {
 
 // Close forgets the client's secrets, and closes the connections that only it could use.
 func (c *Client) Close() {
+	c.ReleaseArchives(false)
 	c.mu.Lock()
 	clear(c.passwords)
 	clear(c.headers)

@@ -91,10 +91,20 @@ type Fetch struct {
 // Start begins to fetch files. No stream takes any until all are known, since their number decides how they are split.
 func (p *Pool) Start(orders ...Order) []*Fetch {
 	fetches := make([]*Fetch, len(orders))
+	var whole []*Fetch
+	var members []*memberFetch
 	for i, o := range orders {
-		fetches[i] = p.newFetch(o)
+		if o.File.Member != nil {
+			member := p.newMemberFetch(o)
+			members = append(members, member)
+			fetches[i] = member.Fetch
+		} else {
+			fetches[i] = p.newFetch(o)
+			whole = append(whole, fetches[i])
+		}
 	}
-	for _, f := range fetches {
+	startMembers(members)
+	for _, f := range whole {
 		if slices.ContainsFunc(f.mirrors, (*mirror).hasDirector) {
 			go func() {
 				f.askDirectors()

@@ -88,9 +88,20 @@ func (w *flow) remove(f *Fetch, lead time.Duration) {
 	}
 	w.markUrgentLocked()
 	if lead > 0 {
-		w.lead = cmp.Or(w.lead, lead)
-		w.lead += (lead - w.lead) / 8
+		w.noteLeadLocked(lead)
 	}
+}
+
+// noteLead takes the time from a member's order to its last byte.
+func (w *flow) noteLead(lead time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.noteLeadLocked(lead)
+}
+
+func (w *flow) noteLeadLocked(lead time.Duration) {
+	w.lead = cmp.Or(w.lead, lead)
+	w.lead += (lead - w.lead) / 8
 }
 
 func (w *flow) markUrgent() {

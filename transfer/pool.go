@@ -53,6 +53,11 @@ type Config struct {
 	// Reachable is called when it is worth ordering again the files that ended
 	// with ErrHostDown. It is given model.OriginsOf their URLs.
 	Reachable func(origins string)
+	// PassBlocked is called when a pass over a tar begins to wait for its members to be ordered or
+	// dropped: see Client.BlockingMembers. It must not block. If it is nil, a pass never waits.
+	PassBlocked func()
+	// Rereading is told, once for each client, of an archive that has to be read from its start again and again.
+	Rereading func(archive model.URL)
 	// Log is told when a host is waited for, and when it is back.
 	Log *slog.Logger
 }

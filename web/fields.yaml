@@ -14,6 +14,7 @@ Listing:
   include: Keeps only the files whose paths match one of these globs.
   exclude: Leaves out the files and directories whose paths match one of these globs.
   sidecar: The suffixes of files that come along with others, as x.bam.bai does with x.bam.
+  unpack: Takes the members of zip and tar archives as the files. A member's path is ARCHIVE/MEMBER.
   dirs: Makes one input of each directory that a glob matches or a row names.
   follow: Keeps watching the sources for new files, so jobs wait for more until they are cancelled.
   settle: How long a followed file must stay unchanged before it is used.

@@ -46,7 +46,8 @@ func printPlan(w io.Writer, p *sluice.Plan) {
 	repeats := -p.Files
 	for _, o := range p.Origins {
 		repeats += o.Files
-		found := plural(o.Files, "file") + counted(o.Filtered, "left out") + counted(o.Rejected, "rejected")
+		found := plural(o.Files, "file") + counted(o.Filtered, "left out") + counted(o.Rejected, "rejected") +
+			counted(o.Skipped, "skipped as links or special files")
 		if o.Format == "" {
 			section("source", o.Name+": "+found)
 		} else {

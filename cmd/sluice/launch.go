@@ -54,6 +54,7 @@ through --dir within --budget, and after an interruption the same command resume
 	flags.StringVar(&l.tracePath, "trace", "", "write each parameter's value over time to `FILE`, as CSV")
 	flags.StringVar(&l.watcher.current, "current", "", "keep the result so far in `FILE`, renewed each second")
 	flags.BoolVar(&l.fresh, "fresh", false, "forget any checkpoint, and start from the first file")
+	flags.BoolVar(&l.dataset.Unpack, "unpack", false, "read the members of zip and tar archives")
 	addSiteFlags(flags, &l.options)
 	l.addListenFlag(flags)
 	addClusterFlags(flags, &l.job.Cluster)

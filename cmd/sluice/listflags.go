@@ -33,6 +33,7 @@ func addListingFlags(flags *pflag.FlagSet, l *model.Listing) {
 	flags.StringSliceVar(&l.Sidecar, "sidecar", nil,
 		"stage beside each file the one with this `SUFFIX`: .bai brings x.bam.bai or x.bai with x.bam")
 	flags.BoolVar(&l.Dirs, "dirs", false, "make one input of each directory that a source matches or a row names")
+	flags.BoolVar(&l.Unpack, "unpack", false, "take the members of zip and tar archives as the files, with {path} as ARCHIVE/MEMBER")
 	flags.BoolVar(&l.Follow, "follow", false, "keep watching the sources for new files")
 	flags.Var(durationFlag{&l.Settle}, "settle",
 		"how long a followed file must stay unchanged before it is taken (default "+model.DefaultSettle.String()+")")

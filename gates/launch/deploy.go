@@ -7,14 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/sluice/sluice/gates/internal/flow"
 	"github.com/sluice/sluice/gates/internal/wire"
 )
 
@@ -26,9 +24,7 @@ type deployment struct {
 	// commands has a queue for each node, with room for all that can be outstanding.
 	commands []chan command
 	events   chan event
-	// staged counts the tasks in flight on each path. Nodes may ask for no other.
-	staged   map[string]int
-	stagedMu sync.Mutex
+	staged   stagedFiles
 
 	peers           *peers
 	server          *wire.Server
@@ -44,7 +40,6 @@ type deployment struct {
 func (r *Run) deploy(ctx context.Context) (*deployment, error) {
 	g := r.graph
 	d := &deployment{
-		staged:  map[string]int{},
 		events:  make(chan event, 4*len(g.Nodes)),
 		claimed: make([]atomic.Bool, len(g.Nodes)),
 	}
@@ -80,7 +75,7 @@ func (r *Run) deploy(ctx context.Context) (*deployment, error) {
 	}
 	own := &node{
 		makers: r.application.library.makers(), programs: r.options.Programs, result: resultStage(r.options.Result),
-		peers: d.peers, commands: d.commands[0], notify: d.notify,
+		peers: d.peers, commands: d.commands[0], notify: d.notify, openStaged: d.staged.open,
 	}
 	d.notify(joinEvent)
 	d.local.Go(func() { own.serve(d.ctx) })
@@ -117,26 +112,8 @@ func (d *deployment) serve(ctx context.Context, topic string, conn io.ReadWriter
 	return errors.New("the launcher runs another version of Sluice")
 }
 
-// countStaged adds a task's files to those that nodes may ask for. A change of -1 takes them away.
-func (d *deployment) countStaged(task flow.Task, change int) {
-	d.stagedMu.Lock()
-	defer d.stagedMu.Unlock()
-	for _, f := range task.Files {
-		d.staged[f.Path] += change
-		if d.staged[f.Path] == 0 {
-			delete(d.staged, f.Path)
-		}
-	}
-}
-
 func (d *deployment) sendFile(path string, to io.Writer) error {
-	d.stagedMu.Lock()
-	staged := d.staged[path] > 0
-	d.stagedMu.Unlock()
-	if !staged {
-		return errors.New("that file is not part of the dataset")
-	}
-	file, err := os.Open(path)
+	file, err := d.staged.open(path)
 	if err != nil {
 		return err
 	}

@@ -81,7 +81,7 @@ func (d *dispatcher) dispatch(p *pendingTask) {
 		to.inFlight++
 		p.reader = to
 		d.inFlight[p.task.Number] = p
-		d.nodes.countStaged(p.task, 1)
+		d.nodes.staged.add(p.files)
 		next.Task = &p.task
 	}
 	d.nodes.commands[d.run.graph.Instances[next.Instance].Node] <- next
@@ -112,7 +112,7 @@ func (d *dispatcher) complete(p *pendingTask) {
 	delete(d.inFlight, p.task.Number)
 	p.reader.inFlight--
 	p.reader.emptySince = time.Now()
-	d.nodes.countStaged(p.task, -1)
+	d.nodes.staged.remove(p.files)
 	d.progress.Done.add(p.task.Number)
 	for _, f := range p.task.Files {
 		d.progress.Read += model.Bytes(f.Size)

@@ -3,6 +3,7 @@ package launch
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 
 	"github.com/sluice/sluice/gates/internal/flow"
@@ -17,11 +18,18 @@ type Task struct {
 }
 
 // A File is a local copy of one of the dataset's files. Name is for messages, and tells its format.
-type File struct{ Name, Path string }
+type File struct {
+	Name, Path string
+	// Open is set for a file that is read while it arrives. Its Path then only names it, and Size is zero if it
+	// is unknown. Open is called once. The reader must give io.EOF only at the end of a file that is whole.
+	Open func() (io.ReadCloser, error)
+	Size int64
+}
 
 // A pendingTask is a task on its way to a reader.
 type pendingTask struct {
 	task    flow.Task
+	files   []File
 	version uint64
 	reader  *reader // once it has one
 	handled chan struct{}
@@ -40,13 +48,12 @@ func (r *Run) Feed(ctx context.Context, t Task) error {
 	if len(t.Files) == 0 || t.Number < 0 || r.application.Dataset == nil {
 		return errors.New("a task needs a number, files, and an application with a <dataset>")
 	}
-	p := &pendingTask{task: flow.Task{Number: t.Number}, version: t.Version, handled: make(chan struct{})}
+	p := &pendingTask{task: flow.Task{Number: t.Number}, files: t.Files, version: t.Version, handled: make(chan struct{})}
 	for _, f := range t.Files {
-		info, err := os.Stat(f.Path)
+		file, err := f.describe()
 		if err != nil {
 			return err
 		}
-		file := flow.File{Name: f.Name, Path: f.Path, Size: info.Size(), Modified: info.ModTime()}
 		p.task.Files = append(p.task.Files, file)
 	}
 	queue := r.pending
@@ -62,4 +69,16 @@ func (r *Run) Feed(ctx context.Context, t Task) error {
 			return ctx.Err()
 		}
 	}
+}
+
+// describe returns what a node is told of a file.
+func (f File) describe() (flow.File, error) {
+	if f.Open != nil {
+		return flow.File{Name: f.Name, Path: f.Path, Size: f.Size, Streamed: true}, nil
+	}
+	info, err := os.Stat(f.Path)
+	if err != nil {
+		return flow.File{}, err
+	}
+	return flow.File{Name: f.Name, Path: f.Path, Size: info.Size(), Modified: info.ModTime()}, nil
 }

@@ -84,6 +84,8 @@ type Dataset struct {
 	Readers int
 	// Deadline is zero if there is none.
 	Deadline time.Duration
+	// WholeFiles says that its stages are given the paths of the files, which must therefore be on disk.
+	WholeFiles bool
 }
 
 // Load reads the description at location, a path or a URL, and starts nothing.
@@ -104,7 +106,7 @@ func Load(ctx context.Context, location string, settings map[string]string, libr
 	if s := parsed.Dataset(); s != nil {
 		a.Dataset = &Dataset{
 			URL: parsed.Input, URLSetting: parsed.InputSetting,
-			Readers: s.Copies, Deadline: s.Dataset.Deadline,
+			Readers: s.Copies, Deadline: s.Dataset.Deadline, WholeFiles: s.Dataset.WholeFiles,
 		}
 	}
 

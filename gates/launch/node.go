@@ -27,6 +27,8 @@ type node struct {
 	peers    *peers
 	commands <-chan command
 	notify   func(event) // safe for concurrent use
+	// openStaged is set only in the launcher's process.
+	openStaged func(path string) (io.ReadCloser, error)
 
 	assignment *assignment
 	code       codeFolder
@@ -163,11 +165,18 @@ func (n *node) Next(ctx context.Context, instance int) (flow.Task, error) {
 
 // Open reads a file in place if this machine shares the launcher's directory, and otherwise through the launcher.
 func (n *node) Open(ctx context.Context, f flow.File) (io.ReadCloser, error) {
-	info, err := os.Stat(f.Path)
-	sameFile := err == nil && info.Size() == f.Size && info.ModTime().Equal(f.Modified)
-	if n.index == 0 || sameFile {
+	switch {
+	case n.index == 0:
+		return n.openStaged(f.Path)
+	case n.Sees(f):
 		return os.Open(f.Path)
 	}
 	conn, err := n.peers.open(ctx, n.assignment.Addresses[0], fileTopic+"/"+f.Path)
 	return io.NopCloser(conn), err
+}
+
+// Sees says whether this machine has the launcher's own copy of a file at its path.
+func (n *node) Sees(f flow.File) bool {
+	info, err := os.Stat(f.Path)
+	return !f.Streamed && err == nil && info.Size() == f.Size && info.ModTime().Equal(f.Modified)
 }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -205,6 +207,44 @@ func TestANodeThatCannotSeeAFileReadsItThroughTheLauncher(t *testing.T) {
 	task := launch.Task{Files: []launch.File{{Name: "data", Path: "data"}}}
 	if got := mustRun(t, a, launch.Options{Placer: launch.Processes{Dir: "elsewhere"}}, task); got != "5000050000\n" {
 		t.Errorf("sum = %q, want that of the launcher's file", got)
+	}
+}
+
+func TestAStageIsGivenWholeFiles(t *testing.T) {
+	sizes := map[string]gates.Maker{"sizes": func(_ context.Context, env *gates.Env) (gates.Stage, error) {
+		return gates.Stateless(func(_ context.Context, in gates.Batch) error {
+			for path := range in.Records() {
+				content, err := os.ReadFile(string(path))
+				if err != nil {
+					return err
+				}
+				env.Out().Emit(fmt.Append(nil, len(content)))
+			}
+			return nil
+		}), nil
+	}}
+	const dataset = `<dataset name="d" records="files"/>`
+	a := load(t, dataset+`<stage name="s" builtin="sizes" copies="2"><input from="d"/></stage>`, sizes)
+	if got := sorted(mustRun(t, a, launch.Options{}, tasks(t, "a\nb\n", "", "\x1f\x8b\x08")...)); got != "0\n3\n4\n" {
+		t.Errorf("the files had the sizes %q", got)
+	}
+	_, err := tryLoad(t, "", dataset+`<stage name="s"><filter command="cat"/><input from="d"/></stage>`, nil)
+	wantError(t, err, `a <filter> cannot read records="files"`)
+}
+
+func TestAStreamedFileThatBreaksOffFailsTheRunOnAnyNode(t *testing.T) {
+	for _, node := range []string{"", "a"} {
+		a := load(t, `<dataset name="d"/><stage name="s" builtin="sum" node="`+node+`"><input from="d"/></stage>`, nil)
+		streamed := func(r io.Reader) launch.Task {
+			open := func() (io.ReadCloser, error) { return io.NopCloser(r), nil }
+			return launch.Task{Files: []launch.File{{Name: "f", Path: "/streamed/f", Open: open}}}
+		}
+		if got := mustRun(t, a, apart, streamed(strings.NewReader("1\n2\n"))); got != "3\n" {
+			t.Errorf("the sum is %q", got)
+		}
+		broken := io.MultiReader(strings.NewReader("1\n"), iotest.ErrReader(errors.New("a wrong digest")))
+		_, _, err := run(t.Context(), a, apart, streamed(broken))
+		wantError(t, err, "a wrong digest")
 	}
 }
 

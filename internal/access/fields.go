@@ -17,7 +17,7 @@ import (
 var (
 	authorDatasetKeys = []string{
 		"name", "sources", "lists", "base", "columns", "checksums", "include", "exclude", "sidecar", "dirs",
-		"follow", "settle", "lower", "upper", "cover",
+		"unpack", "follow", "settle", "lower", "upper", "cover",
 	}
 	authorJobKeys = []string{
 		"name", "datasets", "parameters",

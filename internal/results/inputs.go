@@ -10,11 +10,11 @@ import (
 )
 
 // DescribeInputs returns the size and digest of each of an attempt's files, or nil if the listing has said it all.
-// With hash, it works out a digest for each file that has none.
+// With hash, it works out a digest for each file that has none, or only the checksum of a member.
 func DescribeInputs(a executor.Attempt, hash bool) ([]model.StagedInput, error) {
 	var inputs []model.StagedInput
 	for i, f := range a.Task.Files {
-		needsDigest := hash && f.Digest == ""
+		needsDigest := hash && (f.Digest == "" || f.Member != nil && f.Digest.Algorithm() == model.CRC32)
 		if f.Declared && !needsDigest || i >= len(a.Inputs) {
 			continue
 		}

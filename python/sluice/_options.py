@@ -30,6 +30,7 @@ class DatasetOptions(TypedDict, total=False):
     exclude: str | Sequence[str]
     sidecar: str | Sequence[str]
     dirs: bool
+    unpack: bool
     follow: bool
     settle: Duration
     lower: Size

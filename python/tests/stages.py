@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 from sluice import gates
 
@@ -30,6 +31,11 @@ def report(context: gates.Context[Counter[str]]) -> list[str]:
 @gates.stage(binary=True)
 def to_hex(records: list[bytes], context: gates.Context[None]) -> Iterator[str]:
     return (record.hex() for record in records)
+
+
+@gates.stage(stateless=True)
+def sizes(paths: list[str], context: gates.Context[None]) -> Iterator[str]:
+    return (f"{path.name} {len(path.read_bytes())}" for path in map(Path, paths))
 
 
 @gates.stage(state=list)

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import random
 import signal
 import socket
@@ -53,6 +54,15 @@ def test_directories_and_sidecars() -> None:
         (len(task.files), Path(f"{task}.bai").read_text()) for task in sluice.files("data/*.bam", sidecar=".bai")
     ]
     assert indexes == [(1, "data/x.bam.bai")]
+
+
+def test_members_of_archives(archive: Archive) -> None:
+    Path("data/d").mkdir(parents=True)
+    Path("data/d/x.txt").write_text("a member")
+    for kind in ["zip", "gztar"]:
+        shutil.make_archive(str(archive.folder / "a"), kind, "data")
+    members = {task.name: task.path.read_text() for task in sluice.files(archive.url, unpack=True)}
+    assert members == {"a.zip/d/x.txt": "a member", "a.tar.gz/d/x.txt": "a member"}
 
 
 def test_a_name_that_is_not_utf8() -> None:

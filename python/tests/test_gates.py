@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,13 @@ def test_binary_records() -> None:
     records = [bytes([n]) * 200 for n in b"\n\xff"]
     Path("in").write_bytes(b"".join(records))
     assert gates.run("in", stages.to_hex, records=200) == [record.hex() for record in records]
+
+
+def test_a_stage_opens_the_whole_members_of_an_archive() -> None:
+    with zipfile.ZipFile("a.zip", "w") as packed:
+        packed.writestr("x.nc", b"\n\0" * 50)
+        packed.writestr("y.nc", b"")
+    assert sorted(gates.run("a.zip", stages.sizes, records="files", unpack=True)) == ["x.nc 100", "y.nc 0"]
 
 
 def test_a_description_can_name_functions(binary: str) -> None:

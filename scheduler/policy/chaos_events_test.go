@@ -32,6 +32,20 @@ func (w *world) load(j *mockJob) {
 	})
 }
 
+// prefetch offers the files of a job's next task, as a pass over a tar would. It says whether the site has decided anything.
+func (w *world) prefetch(j *mockJob) bool {
+	if j.next == len(j.tasks) || !w.site.Hungry(j.ID) || !w.oneIn(4) {
+		return false
+	}
+	for _, f := range j.tasks[j.next].spec().Files {
+		// A member has a known size and is not on tape. It is offered only until the pass has left it.
+		if mock := w.files[f.ID-1]; f.Size >= 0 && mock.fetches == 0 && mock.tape.request == nil {
+			w.log("file %d is offered: %d", f.ID, w.site.Prefetch(j.ID, f))
+		}
+	}
+	return w.site.HasDecided()
+}
+
 func (w *world) carryOut(d Decision) {
 	if d.File != nil {
 		w.log("> %v file %d, %d bytes: %s", d.Action, d.File.ID, d.Bytes, d.Why)

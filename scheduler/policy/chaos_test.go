@@ -203,6 +203,7 @@ func (w *world) step() (again bool) {
 			j.removed, again = true, true
 		default:
 			w.load(j)
+			again = w.prefetch(j) || again
 		}
 		j.changed = false
 	}

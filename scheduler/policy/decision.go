@@ -61,6 +61,7 @@ type Reason string
 const (
 	IdleSlot    Reason = "a slot is idle"
 	Refilling   Reason = "stock is being refilled"
+	Passing     Reason = "a pass over its archive has reached it"
 	Processed   Reason = "no task needs it any more"
 	Evicted     Reason = "an earlier task needs the space"
 	Broken      Reason = "the copy cannot be used"

@@ -65,6 +65,8 @@ type Stage struct {
 
 // A Dataset is a source that reads the files of a job.
 type Dataset struct {
+	// WholeFiles says that each record is the path of a staged file.
+	WholeFiles bool
 	RecordSize int           // zero for lines
 	Deadline   time.Duration // zero for none
 }

@@ -102,22 +102,26 @@ func (r *attributeReader) dataset(e *element, s *Stage) {
 	s.Rate = optional(r, e, "rate", 0, parseRate)
 	s.Dataset = &Dataset{
 		Deadline:   optional(r, e, "deadline", 0, parseDuration),
+		WholeFiles: r.text(e, "records") == "files",
 		RecordSize: optional(r, e, "records", 0, parseRecordSize),
+	}
+	if s.Rate > 0 && s.Dataset.WholeFiles {
+		r.fail(e, `a rate counts the bytes of records, and with records="files" those are only paths: give a deadline`)
 	}
 	if s.Rate > 0 && s.Dataset.Deadline > 0 {
 		r.fail(e, "a rate and a deadline both set the dataset's pace: keep one")
 	}
 }
 
-// parseRecordSize returns zero for lines.
+// parseRecordSize returns zero for lines and for files.
 func parseRecordSize(text string) (int, error) {
-	if text == "lines" {
+	if text == "lines" || text == "files" {
 		return 0, nil
 	}
 	if n, err := parseSize(text); err == nil && n <= gates.MaxRecord {
 		return int(n), nil
 	}
-	return 0, fmt.Errorf(`%q is neither "lines" nor the size of a record, from 1 to 64MiB`, text)
+	return 0, fmt.Errorf(`%q is not "lines", "files" or the size of a record, from 1 to 64MiB`, text)
 }
 
 func (r *attributeReader) stage(e *element, s *Stage, location string, builtins []string) {

@@ -63,6 +63,10 @@ func (a *App) sort(byName map[string]*Stage) error {
 			if in.Output != "" && (from.Dataset != nil || from.isFilter()) {
 				return a.Errorf(in.Line, "%s has only its main output: remove output=%q", in.From, in.Output)
 			}
+			if s.isFilter() && from.Dataset != nil && from.Dataset.WholeFiles {
+				return a.Errorf(in.Line, `a <filter> cannot read records="files", because nothing says when it has `+
+					"finished with a file: use a <program> or <python>, or run the command as a job of its own")
+			}
 			if err := visit(from, readers); err != nil {
 				return err
 			}

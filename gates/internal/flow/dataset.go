@@ -23,6 +23,8 @@ type File struct {
 	Name, Path string
 	Size       int64
 	Modified   time.Time
+	// Streamed says that the file is not on disk, and can be read only once, through the launcher.
+	Streamed bool
 }
 
 // Files is where the readers of a dataset get their work.
@@ -30,6 +32,8 @@ type Files interface {
 	// Next waits for an instance's next task, and returns [io.EOF] when there are no more.
 	Next(ctx context.Context, instance int) (Task, error)
 	Open(ctx context.Context, f File) (io.ReadCloser, error)
+	// Sees says whether programs on this node can open a file by its path.
+	Sees(f File) bool
 }
 
 // A datasetReader is the source stage for a <dataset>.
@@ -89,6 +93,9 @@ func (d *datasetReader) nextTask(ctx context.Context) (err error) {
 }
 
 func (d *datasetReader) emit(ctx context.Context, f File) error {
+	if d.runner.Stage.Dataset.WholeFiles {
+		return d.emitPath(f)
+	}
 	if d.file == nil {
 		file, err := d.files.Open(ctx, f)
 		if err != nil {
@@ -103,6 +110,16 @@ func (d *datasetReader) emit(ctx context.Context, f File) error {
 	return d.records.Emit(d.runner.env.Out())
 }
 
+// emitPath returns [io.EOF], since a file's path is its only record.
+func (d *datasetReader) emitPath(f File) error {
+	if !d.files.Sees(f) {
+		return fmt.Errorf(`records="files" gives stages its path, and their node does not see %s: `+
+			"put `dir` on a filesystem that the nodes share", f.Path)
+	}
+	d.runner.env.Out().Emit([]byte(f.Path))
+	return io.EOF
+}
+
 func (d *datasetReader) progress() int64 {
 	if d.file == nil {
 		return d.done
@@ -111,6 +128,7 @@ func (d *datasetReader) progress() int64 {
 }
 
 func (d *datasetReader) Close() (err error) {
+	d.records.Close()
 	if d.file != nil {
 		err = d.file.Close()
 	}

@@ -8,22 +8,16 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
-	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/sluice/sluice/gates"
+	"github.com/sluice/sluice/internal/archive"
+	"github.com/sluice/sluice/internal/compression"
 )
 
 const blockSize = 64 << 10
-
-var (
-	gzipMagic = []byte{0x1f, 0x8b, 8}
-	// unreadableSuffixes name the formats that would be read as lines of nonsense.
-	unreadableSuffixes = []string{".7z", ".bz2", ".tar", ".tar.gz", ".tgz", ".xz", ".zip", ".zst"}
-)
 
 // ErrTooLong is the error for a record that is larger than [gates.MaxRecord].
 var ErrTooLong = errors.New("a line or record is longer than 64MiB, the most that a record holds: split it")
@@ -49,8 +43,8 @@ type Reader struct {
 
 	stored    countingReader // the file as it is
 	readAhead bufio.Reader
-	decoded   countingReader // its content, after gzip and UTF-16
-	unzipped  gzip.Reader
+	decoded   countingReader // its content, decompressed and in UTF-8
+	content   io.ReadCloser  // the decompressor
 	buffer    []byte
 	blocks    *bufio.Scanner
 	emitted   int64 // decoded bytes that have been emitted
@@ -59,13 +53,13 @@ type Reader struct {
 
 // Open begins a file.
 func (r *Reader) Open(file io.Reader, name string) error {
-	name = strings.ToLower(name)
-	for _, suffix := range unreadableSuffixes {
-		if strings.HasSuffix(name, suffix) {
-			return fmt.Errorf("a dataset cannot read %s files, only plain ones and gzip: "+
-				"unpack them, or give the job a command that does", suffix)
-		}
+	if archive.FormatOf(name) != "" {
+		return errors.New("it is an archive: add `unpack` to the job, so that its members are read")
 	}
+	if archive.IsUnsupported(name) {
+		return errors.New("it is an archive of a kind that cannot be read: pack its files with zip or tar")
+	}
+	r.Close()
 	if r.buffer == nil {
 		r.buffer = NewBuffer(blockSize)
 		r.readAhead = *bufio.NewReaderSize(nil, blockSize)
@@ -73,24 +67,34 @@ func (r *Reader) Open(file io.Reader, name string) error {
 	r.stored = countingReader{Reader: file}
 	r.emitted = 0
 	r.readAhead.Reset(&r.stored)
-	start, err := r.readAhead.Peek(len(gzipMagic))
-	if err != nil && !errors.Is(err, io.EOF) {
+	format, err := compression.Detect(&r.readAhead)
+	if err != nil {
 		return err
 	}
-	var content io.Reader = &r.readAhead
 	// A binary record can begin with any bytes, so for those the name must agree.
-	if bytes.Equal(start, gzipMagic) && (r.Size == 0 || strings.HasSuffix(name, ".gz")) {
-		if err := r.unzipped.Reset(content); err != nil {
-			return err
-		}
-		content = &r.unzipped
+	if r.Size > 0 && compression.OfName(name) != format {
+		format = compression.None
 	}
+	decompressor, err := format.NewReader(&r.readAhead)
+	if err != nil {
+		return err
+	}
+	r.content = decompressor
+	var content io.Reader = decompressor
 	if r.Size == 0 {
 		content = transform.NewReader(content, unicode.BOMOverride(transform.Nop))
 	}
 	r.decoded = countingReader{Reader: content}
 	r.blocks = Blocks(&r.decoded, r.Size, r.buffer)
 	return nil
+}
+
+// Close frees the decompressor of the file that was opened last.
+func (r *Reader) Close() {
+	if r.content != nil {
+		_ = r.content.Close() // Any error has been returned by a read.
+		r.content = nil
+	}
 }
 
 // Emit sends the file's next block of records to out. It returns [io.EOF] when there are no more.

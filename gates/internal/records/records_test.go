@@ -14,6 +14,7 @@ import (
 	"testing/iotest"
 
 	"github.com/sluice/sluice/gates"
+	"github.com/sluice/sluice/internal/testbed"
 )
 
 func readAll(file io.Reader, name string, size int) (records []string, err error) {
@@ -54,6 +55,25 @@ func TestLinesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestEveryCompression(t *testing.T) {
+	for _, extension := range testbed.Compressions {
+		// Tools that compress in parallel write several streams, one after another.
+		file := append(testbed.Compress(t, extension, []byte("a\n")), testbed.Compress(t, extension, []byte("b\n"))...)
+		if got, err := readAll(bytes.NewReader(file), "f", 0); err != nil || !slices.Equal(got, []string{"a", "b"}) {
+			t.Errorf("lines in %s gave %q, %v", extension, got, err)
+		}
+		if got, err := readAll(bytes.NewReader(file), "f"+extension, 2); err != nil || !slices.Equal(got, []string{"a\n", "b\n"}) {
+			t.Errorf("records in %s gave %q, %v", extension, got, err)
+		}
+		if _, err := readAll(bytes.NewReader(file[:len(file)-3]), "f", 0); err == nil {
+			t.Errorf("a truncated %s file was read without an error", extension)
+		}
+	}
+	if got, err := readAll(strings.NewReader("BZh9 is text\n"), "f", 0); err != nil || len(got) != 1 {
+		t.Errorf("text that begins as bzip2 does gave %q, %v", got, err)
+	}
+}
+
 func TestRecordsOfOneSize(t *testing.T) {
 	const text = "\x1f\x8b\x08\nab\r\n"
 	for name, content := range map[string]string{"f.bin": text, "f.bin.gz": zipped(text)} {
@@ -75,8 +95,8 @@ func TestDamageIsAnError(t *testing.T) {
 		{strings.NewReader(whole[:len(whole)-3]), "f.gz", 0, "unexpected EOF"},
 		{strings.NewReader(whole[:5]), "f.gz", 0, "unexpected EOF"},
 		{strings.NewReader("12345"), "f", 4, "last record has 1 bytes of 4"},
-		{strings.NewReader(whole), "F.TAR.GZ", 0, "cannot read .tar.gz"},
-		{strings.NewReader("BZh"), "f.bz2", 0, "cannot read .bz2"},
+		{strings.NewReader(whole), "F.TAR.GZ", 0, "add `unpack`"},
+		{strings.NewReader("7z"), "f.7z", 0, "pack its files with zip or tar"},
 		{io.MultiReader(strings.NewReader("a\nbcd"), iotest.ErrReader(errors.New("bad disk"))), "f", 0, "bad disk"},
 		{strings.NewReader(strings.Repeat("\r", gates.MaxRecord+3)), "f", 0, "longer than 64MiB"},
 	} {

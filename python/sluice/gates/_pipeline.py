@@ -39,7 +39,7 @@ def describe(
 
     Args:
         deadline: the time in which to finish, such as "2h". Parameters move only to meet it.
-        records: the size of the dataset's records, if they are not lines.
+        records: the size of the dataset's records if they are not lines, or "files" for the path of each file.
         folder: a folder to ship with each function's file, so that its imports work.
         node: the name of the nodes to run on. By default the stages run beside the launcher.
     """
