@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/internal/demo/dataset"
 	"github.com/sluice/sluice/internal/demo/link"
@@ -89,25 +90,34 @@ no flags. "make servers" installs the servers; rclone, s5cmd and curl must be on
 		},
 	}
 	flags := cmd.Flags()
-	addProgramFlag(flags, &r.sluice)
-	flags.StringSliceVar(&r.workloads, "files", []string{"small", "large"}, "tiny, small or large files")
+	r.addRaceFlags(flags)
 	flags.BoolVar(&r.upload, "upload", false, "send the files to the server")
-	flags.StringVar(&r.only, "rivals", "", "time only the rivals whose names match this regular expression")
-	flags.IntVar(&r.runs, "runs", 1, "report the median of this many runs")
-	flags.Uint64Var(&r.seed, "seed", 1, "of the files")
-	flags.Float64Var(&r.patience, "patience", 2.1, "stop a rival at this multiple of Sluice's time")
 	flags.DurationVar(&r.shape.RTT, "rtt", 50*time.Millisecond, "the link's round trip")
 	flags.Int64Var((*int64)(&r.shape.Window), "window", 250_000, "the bytes that one stream may have in flight")
 	flags.Float64Var((*float64)(&r.shape.Rate), "rate", 80e6, "the link's bytes a second")
 	return cmd
 }
 
-func (r *protocolsRun) hold(ctx context.Context, t testing.TB, protocol, workload string) {
-	spec, known := protocolWorkloads[workload]
+func (r *protocolsRun) addRaceFlags(flags *pflag.FlagSet) {
+	addProgramFlag(flags, &r.sluice)
+	flags.StringSliceVar(&r.workloads, "files", []string{"small", "large"}, "tiny, small or large files")
+	flags.StringVar(&r.only, "rivals", "", "time only the rivals whose names match this regular expression")
+	flags.IntVar(&r.runs, "runs", 1, "report the median of this many runs")
+	flags.Uint64Var(&r.seed, "seed", 1, "of the files")
+	flags.Float64Var(&r.patience, "patience", 2.1, "stop a rival at this multiple of Sluice's time")
+}
+
+func (r *protocolsRun) workload(t testing.TB, name string) dataset.Spec {
+	spec, known := protocolWorkloads[name]
 	if !known {
 		t.Fatal("--files takes tiny, small or large")
 	}
 	spec.Seed = r.seed
+	return spec
+}
+
+func (r *protocolsRun) hold(ctx context.Context, t testing.TB, protocol, workload string) {
+	spec := r.workload(t, workload)
 	files, l := dataset.New(spec), link.New(r.shape)
 	defer l.Close()
 	names, _ := fs.Glob(files, "*")
@@ -116,6 +126,12 @@ func (r *protocolsRun) hold(ctx context.Context, t testing.TB, protocol, workloa
 		return
 	}
 	fmt.Fprintf(r.out, "%s: %d files, %v; the link alone needs %.1f s\n", protocol, spec.Files, files.Total(), float64(files.Total())/float64(r.shape.Rate))
+	r.race(ctx, h)
+}
+
+// race times Sluice and then each rival, and prints a line for each.
+func (r *protocolsRun) race(ctx context.Context, h heat) {
+	t := h.t
 	program, err := filepath.Abs(r.sluice)
 	only, badPattern := regexp.Compile(r.only)
 	if err := cmp.Or(err, badPattern); err != nil {

@@ -22,7 +22,7 @@ import (
 type heat struct {
 	contest
 	t     testing.TB
-	link  *link.Link
+	link  *link.Link // nil on a wire
 	files fs.FS
 	names []string
 	// from is the local folder to upload, and is empty if the files are to be fetched.
@@ -57,7 +57,9 @@ func (h *heat) median(ctx context.Context, tool rival, runs int, limit time.Dura
 
 // time runs a tool once, and checks every copy that it has made.
 func (h *heat) time(ctx context.Context, tool rival, limit time.Duration) (usage, error) {
-	h.link.Reset() // nothing of the last tool's stays on the link
+	if h.link != nil {
+		h.link.Reset() // nothing of the last tool's stays on the link
+	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	h.uploads++
