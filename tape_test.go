@@ -165,7 +165,8 @@ func TestRecallsOutliveTheProcessAndEndWithTheirJob(t *testing.T) {
 			if err := run.Wait(t.Context()); !errors.Is(err, sluice.ErrTasksFailed) || run.Status().Tasks.Done != 19 {
 				t.Errorf("the run ended with %v, and %+v", err, run.Status().Tasks)
 			}
-			for task := range run.Tasks(t.Context(), model.TaskFailed) {
+			for task, err := range run.Tasks(t.Context(), model.TaskFailed) {
+				check(t, err)
 				if !strings.Contains(task.Cause, "the tape is torn") {
 					t.Errorf("the task failed with %q", task.Cause)
 				}

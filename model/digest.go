@@ -54,7 +54,7 @@ func (a Algorithm) New() hash.Hash {
 	case CRC64NVME:
 		return crc64nvme.New()
 	}
-	return nil
+	return newPartsHash(a)
 }
 
 // A Digest is an algorithm and a sum in lower-case hex, as in "md5:9e10…".

@@ -69,14 +69,20 @@ func DigestOf(header http.Header, wholeFile bool) model.Digest {
 	return ""
 }
 
-// ETagDigest returns the MD5 that the ETag of an S3 object is, unless the object
-// was sent in parts, is encrypted with a key of the owner's, or is in a directory bucket.
-func ETagDigest(header http.Header) model.Digest {
+// ETagIsFromContent says whether an S3 object's ETag is computed from its bytes. It is not
+// if the object is encrypted with a key of the owner's, or is in a directory bucket.
+func ETagIsFromContent(header http.Header) bool {
 	encryption := header.Get("X-Amz-Server-Side-Encryption")
-	if encryption != "" && encryption != "AES256" ||
+	opaque := encryption != "" && encryption != "AES256" ||
 		header.Get("X-Amz-Server-Side-Encryption-Customer-Algorithm") != "" ||
 		header.Get("X-Amz-Storage-Class") == "EXPRESS_ONEZONE" ||
-		header.Get("X-Object-Manifest") != "" || header.Get("X-Static-Large-Object") != "" { // Swift's parts
+		header.Get("X-Object-Manifest") != "" || header.Get("X-Static-Large-Object") != "" // Swift's parts
+	return !opaque
+}
+
+// ETagDigest returns the MD5 that the ETag of an S3 object is, if it is one.
+func ETagDigest(header http.Header) model.Digest {
+	if !ETagIsFromContent(header) {
 		return ""
 	}
 	// The tag of an object in parts ends in their number, and so is no digest.

@@ -23,8 +23,15 @@ func (c *conn) Open(ctx context.Context, r remote.Request) (*remote.Body, error)
 		return c.getAfterHead(ctx, r)
 	}
 	body, err := c.get(ctx, r)
-	if err != nil || body.Digest != "" || r.Offset > 0 || r.Length == 0 {
+	if err != nil || body.Digest != "" || r.Offset > 0 {
 		return body, err
+	}
+	if _, parts := partsTag(c.response.Header); parts > 0 {
+		body.Close()
+		return c.getAfterHead(ctx, r)
+	}
+	if r.Length == 0 {
+		return body, nil
 	}
 	// The size was not known, so a range was asked for. For a small object, asking
 	// again costs as much as the object did, so it must be likely to help.
@@ -44,10 +51,15 @@ func (c *conn) Open(ctx context.Context, r remote.Request) (*remote.Body, error)
 func (c *conn) getAfterHead(ctx context.Context, r remote.Request) (*remote.Body, error) {
 	var version string
 	var digest model.Digest
-	if _, err := c.head(ctx, r.URL, extraChecksum); err == nil {
-		version = c.response.Header.Get("Etag")
-		digest = web.DigestOf(c.response.Header, true)
-	} else if !remote.IsError(err) || remote.Is(err, remote.Busy) || remote.Is(err, remote.Faulty) {
+	object, err := c.head(ctx, r.URL, extraChecksum)
+	if err == nil {
+		header := c.response.Header
+		version = header.Get("Etag")
+		if digest = web.DigestOf(header, true); digest == "" {
+			digest, err = c.partsDigest(ctx, r.URL, header, object.Size)
+		}
+	}
+	if err != nil && !remote.IsError(err) || remote.Is(err, remote.Busy) || remote.Is(err, remote.Faulty) {
 		return nil, err
 	}
 	body, err := c.get(ctx, r)

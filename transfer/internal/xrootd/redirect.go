@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/url"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -41,7 +42,7 @@ func targetOf(u *url.URL) (target, error) {
 
 func (t target) with(parameters string) target {
 	if parameters != "" {
-		t.parameters = append(t.parameters[:len(t.parameters):len(t.parameters)], parameters)
+		t.parameters = append(slices.Clip(t.parameters), parameters)
 	}
 	return t
 }
