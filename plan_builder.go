@@ -149,6 +149,11 @@ func (b *planBuilder) addTask(task model.Task) {
 	var own Amount
 	own.add(task.Files)
 	needs := own.Bytes + plan.With.Bytes + b.job.Scratch
+	footprint := policy.TaskFootprint(task.Files, nil, b.job.Scratch, b.block)
+	if b.job.Stream {
+		footprint = policy.StreamedFootprint(task.Files, b.job.Scratch, b.block)
+		needs = footprint + plan.With.Bytes
+	}
 	if own.Unknown < own.Files && (plan.Largest == nil || needs > plan.LargestNeeds) {
 		plan.Largest = &task
 		plan.LargestNeeds = needs
@@ -159,8 +164,7 @@ func (b *planBuilder) addTask(task model.Task) {
 			b.firstOnServer[origin] = file
 		}
 	}
-	footprint := policy.TaskFootprint(task.Files, nil, b.job.Scratch, b.block) + b.sharedFootprint
-	fails := policy.CheckFit(footprint, plan.Budget) != nil
+	fails := policy.CheckFit(footprint+b.sharedFootprint, plan.Budget) != nil
 	if fails {
 		plan.TooLarge++
 	}

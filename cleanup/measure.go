@@ -24,8 +24,10 @@ func (m *meter) add(name string) {
 	if m.credits == nil {
 		m.credits = make(map[uint64]model.Bytes, len(m.copies))
 		for _, c := range m.copies {
-			sealed := c.sealedInode()
-			m.credits[sealed.number] = sealed.blocks
+			if c != nil {
+				sealed := c.sealedInode()
+				m.credits[sealed.number] = sealed.blocks
+			}
 		}
 	}
 	file := inodeOf(info)

@@ -64,7 +64,7 @@ func (a *Area) SweepWorkspaces(folders []string, copies []*Copy) (kept int, err 
 		}
 		var links []string
 		a.walk(folder, func(name string, _ fs.DirEntry) {
-			if info, err := os.Stat(a.absolute(name)); err == nil && isCopy[inodeOf(info).number] {
+			if info, err := os.Stat(a.absolute(name)); err == nil && (isCopy[inodeOf(info).number] || isPipe(info)) {
 				links = append(links, strings.TrimPrefix(name, folder+"/"))
 			}
 		})

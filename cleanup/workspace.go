@@ -31,6 +31,7 @@ type Workspace struct {
 }
 
 // Workspace returns the workspace of an attempt, given the copy of each of its task's files. It does no I/O.
+// A file that is streamed has nil for its copy, and nothing is at its path until NewPipe is called.
 func (a *Area) Workspace(token string, files []model.File, copies []*Copy) *Workspace {
 	return &Workspace{area: a, token: token, files: files, copies: copies}
 }
@@ -39,7 +40,7 @@ func (a *Area) Workspace(token string, files []model.File, copies []*Copy) *Work
 // Resumed says that an earlier process may have opened the workspace already.
 func (w *Workspace) Open(resumed bool) (paths []string, err error) {
 	w.usedScratch.Store(resumed)
-	if len(w.files) == 1 && !model.NeedFolder(w.files) {
+	if len(w.files) == 1 && !model.NeedFolder(w.files) && w.copies[0] != nil {
 		w.enterCopy()
 		return []string{w.copies[0].path}, nil
 	}
@@ -54,6 +55,9 @@ func (w *Workspace) Open(resumed bool) (paths []string, err error) {
 			if err := waitForDescriptors(func() error { return w.area.makeDir(dir) }); err != nil {
 				return nil, err
 			}
+		}
+		if w.copies[i] == nil {
+			continue
 		}
 		err := waitForDescriptors(func() error { return w.area.link(w.copies[i], name) })
 		if err != nil && !resumed { // an attempt that runs already must be re-attached, whatever has become of its inputs

@@ -43,6 +43,8 @@ type Traits struct {
 	OnNodes bool
 	// Unstaged says that they also fetch their own files, so that the site stages none and Attempt.Inputs is empty.
 	Unstaged bool
+	// ReadsStreams says that a task which is too large for the budget can be run on Attempt.Streams.
+	ReadsStreams bool
 }
 
 // ErrDetach is the cause of a durable attempt's context when Sluice is
@@ -52,6 +54,10 @@ var ErrDetach = errors.New("detached")
 // ErrNoSpace is the cause of an attempt's context when the budget has no room for what it writes.
 // It should be ended at once, with no time to tidy up, since it may go on writing until then.
 var ErrNoSpace = errors.New("no room in the budget")
+
+// ErrBadInput marks the cause of an attempt's context when a streamed input cannot be
+// delivered. The attempt is ended as for any other cause, but it has then failed.
+var ErrBadInput = errors.New("an input cannot be streamed")
 
 // A Site is what the scheduler gives to a new Executor.
 type Site struct {
@@ -92,6 +98,10 @@ type Attempt struct {
 	Slot    int               // {%}, from 1
 	Inputs  []string          // the absolute path of each of Task.Files
 	With    map[string]string // the absolute path for each name in the job's With
+	// Streams is nil unless the executor ReadsStreams and the task is too large. Each entry that is not nil then
+	// takes the place of one of Inputs. Its reader gives io.EOF only once the file has been checked, and must
+	// be closed before the entry is called again and before Run returns.
+	Streams []func() io.ReadCloser
 
 	// Scratch returns the attempt's own directory, creating it on first use.
 	// The scheduler removes it once Run has returned.

@@ -45,6 +45,10 @@ type File struct {
 // Name is what the staged copy is called.
 func (f File) Name() string { return path.Base(f.Path) }
 
+// IsStreamable says whether a job that streams gets the file as a pipe. A sidecar is staged, since tools seek in an index.
+// So is a member of an archive, whose neighbours cannot wait for it to be read.
+func (f File) IsStreamable() bool { return !f.Sidecar && f.Member == nil }
+
 // A Span is the bytes of a file from Start up to, but not including, End.
 type Span struct{ Start, End Bytes }
 

@@ -18,6 +18,8 @@ type JobSpec struct {
 	Grouping `yaml:",inline"`
 	// With maps a placeholder to a file or directory that every task needs.
 	With map[string]string `json:"with,omitempty" yaml:"with"`
+	// Stream gives a command named pipes in place of staged files, and feeds each while its file arrives.
+	Stream bool `json:"stream,omitempty" yaml:"stream"`
 
 	// The work is exactly one of Command, Shell, Lease and Pipeline.
 	Command  []string  `json:"command,omitempty" yaml:"command"`
@@ -69,6 +71,9 @@ type JobSpec struct {
 
 // RunsCommand says whether the job's work is a command or a script.
 func (j JobSpec) RunsCommand() bool { return len(j.Command) > 0 || j.Shell != "" }
+
+// CanStream says whether the job's tasks run where a pipe can reach them.
+func (j JobSpec) CanStream() bool { return j.RunsCommand() && !j.Remote() && !j.UsesNodes() }
 
 // An OutputTemplate says where a job's tasks write one of their files.
 type OutputTemplate struct {

@@ -27,6 +27,9 @@ type attempt struct {
 	look      look
 	view      atomic.Pointer[executor.View] // nil until its executor shows it
 
+	isStreamed bool
+	streamed   []*streamedInput // set by its goroutine
+
 	// The rest belongs to the loop.
 	vacated     time.Time // when it left its slot
 	queueReason string    // why it waits in a batch system's queue, if it does
@@ -38,19 +41,24 @@ type input struct {
 	stamp cleanup.Stamp // as it was when the attempt began
 }
 
-// startAttempt runs a task that has ended in success or failure that many times.
-func (r *jobRun) startAttempt(task model.Task, tries int) {
+// startAttempt carries out a Start.
+func (r *jobRun) startAttempt(d policy.Decision) {
 	s := r.site
 	s.lastToken++
-	a := r.newAttempt(task, fmt.Sprintf("%s-%d-%d", s.identity.ID, s.identity.Opening, s.lastToken), false)
-	a.isRetry = tries > 0
+	a := r.newAttempt(*d.Task, d.Windows, fmt.Sprintf("%s-%d-%d", s.identity.ID, s.identity.Opening, s.lastToken), false)
+	a.isRetry = d.Tries > 0
 	r.launch(a)
 }
 
-func (r *jobRun) newAttempt(task model.Task, token string, resumed bool) *attempt {
+// newAttempt takes windows as a Start gives them.
+func (r *jobRun) newAttempt(task model.Task, windows []model.File, token string, resumed bool) *attempt {
 	a := &attempt{run: r, began: time.Now()}
 	a.ctx, a.cancel = context.WithCancelCause(r.ctx)
 	own, shared := r.stagedFiles(task)
+	if windows != nil {
+		own = windows
+		a.isStreamed = true
+	}
 	copies := make([]*cleanup.Copy, len(own))
 	for i, file := range own {
 		copies[i] = a.addInput(file.ID)
@@ -74,9 +82,13 @@ func (r *jobRun) newAttempt(task model.Task, token string, resumed bool) *attemp
 	return a
 }
 
+// addInput returns the copy that the task is to see, or nil if it gets a pipe.
 func (a *attempt) addInput(id model.FileID) *cleanup.Copy {
 	f := a.run.site.stager.files[id]
 	a.inputs = append(a.inputs, input{f, f.stamp})
+	if f.window != nil {
+		return nil
+	}
 	return f.Copy
 }
 

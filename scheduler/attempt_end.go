@@ -42,7 +42,7 @@ func (r *jobRun) attemptEnded(a *attempt, end attemptEnd) {
 		end.Cause = "its input keeps being changed or removed: see what else writes to " + r.site.area.Dir()
 	}
 	r.reportResult(a, &end)
-	if end.written > 0 && !model.NeedFolder(a.Task.Files) {
+	if end.written > 0 && !a.isStreamed && !model.NeedFolder(a.Task.Files) {
 		r.site.policy.LeftBeside(a.Task.Files[0].ID, end.beside)
 	}
 }
@@ -98,12 +98,14 @@ func (r *jobRun) measure(a *attempt, now time.Time) {
 		return
 	}
 	for _, d := range r.datasets {
-		sample := demand.Sample{Busy: busy}
+		sample := demand.Sample{Busy: busy, Bytes: a.consumed(d)}
 		for _, in := range a.inputs {
 			if in.dataset == d {
 				sample.Files++
-				sample.Bytes += in.size
 				sample.Stock += r.site.policy.Footprint(in.size)
+				if in.window == nil {
+					sample.Bytes += in.size
+				}
 			}
 		}
 		r.Totals.Consumed += sample.Bytes

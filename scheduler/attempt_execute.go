@@ -47,7 +47,7 @@ func (a *attempt) execute() (end attemptEnd) {
 	if end.Result != executor.Failed {
 		return end
 	}
-	end.changedInputs = a.findInputs(input.FolderIsGone)
+	end.changedInputs = a.findInputs(input.hasLostFolder)
 	if len(end.changedInputs) > 0 {
 		end.Result = executor.Returned // something has removed the staging folder from under it
 		return end
@@ -57,9 +57,15 @@ func (a *attempt) execute() (end attemptEnd) {
 }
 
 func (in input) hasChanged() bool {
+	if in.window != nil {
+		return false // the task cannot reach it
+	}
 	now, _ := in.Look()
 	return now != in.stamp || now == ""
 }
+
+// hasLostFolder allows for the window of an empty file, which never had a folder.
+func (in input) hasLostFolder() bool { return in.window == nil && in.FolderIsGone() }
 
 func (a *attempt) findInputs(matches func(input) bool) (files []model.FileID) {
 	for _, in := range a.inputs {
@@ -84,6 +90,12 @@ func (a *attempt) runInWorkspace() executor.Outcome {
 		meter := a.run.site.writeMeter
 		meter.add(a)
 		defer meter.remove(a)
+	}
+	switch {
+	case a.isStreamed && a.run.traits.ReadsStreams:
+		spec.Streams = a.streams()
+	case a.isStreamed:
+		return a.runStreamed(spec)
 	}
 	return a.run.executor.Run(a.ctx, spec)
 }

@@ -66,7 +66,8 @@ func (p *demandPublisher) publishOne(d *dataset, now time.Time) {
 	need := streams.Demand{Rate: total.Bytes, Short: total.Short, Idle: total.Idle}
 	if total.Stock > 0 {
 		view := p.policy.ViewDataset(d.ID)
-		bytesPerStock := float64(total.Bytes / total.Stock)
+		// More goes through a window than it holds.
+		bytesPerStock := min(1, float64(total.Bytes/total.Stock))
 		need.Staged = model.Bytes(bytesPerStock * float64(view.Waiting))
 		need.Surplus = model.Bytes(bytesPerStock * float64(max(0, view.Stock-view.Limits.Lower)))
 	}

@@ -273,6 +273,7 @@ func (r *jobRun) policyJob() policy.Job {
 	}
 	rules.OnDemand = r.traits.OnDemand
 	rules.Lingers = r.traits.Lingers
+	rules.StreamsLarge = r.traits.ReadsStreams
 	rules.Unstaged = r.traits.Unstaged
 	if r.traits.OnNodes {
 		rules.Scratch = 0
@@ -299,6 +300,6 @@ func (r *jobRun) reattach(copies []recoveredCopy) {
 			}
 		}
 		r.site.policy.Resume(a.task)
-		r.launch(r.newAttempt(a.task, a.token, true))
+		r.launch(r.newAttempt(a.task, nil, a.token, true))
 	}
 }

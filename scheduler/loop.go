@@ -39,6 +39,7 @@ func (e *Engine) runLoop() {
 	}
 	close(quit)
 	workers.Wait()
+	e.stager.removeWindows()
 	close(e.loop.stopped)
 }
 
@@ -92,7 +93,7 @@ func (e *Engine) carryOut(plan []policy.Decision) {
 		case policy.Discard:
 			e.stager.discard(d.File.ID)
 		case policy.Start:
-			e.runs[d.Task.Job].startAttempt(*d.Task, d.Tries)
+			e.runs[d.Task.Job].startAttempt(d)
 		case policy.Commit:
 			e.runs[d.Task.Job].commit(d)
 		case policy.Preempt:

@@ -16,6 +16,7 @@ type stagedFile struct {
 	file    model.File
 	dataset *dataset
 	granted chan model.Bytes
+	window  *window // nil unless the file is streamed
 
 	// The rest belongs to the loop.
 	fetch     *transfer.Fetch // set while a fetch is under way
@@ -65,6 +66,9 @@ func (f *stagedFile) grant(allowed model.Bytes) {
 func (f *stagedFile) isWhole() bool { return f.stamp != "" }
 
 func (f *stagedFile) noteProgress(fetch *transfer.Fetch) {
+	if f.window != nil {
+		return // no later fetch could carry on from it
+	}
 	if progress, changed := fetch.Progress(); changed {
 		f.progress = progress
 		f.changed = true

@@ -37,12 +37,14 @@ type stager struct {
 	pressure  *diskPressure
 	datasets  *datasetRegistry
 	recaller  *recaller
+	opening   int64 // counts the times that the site has been opened
 
 	files       map[model.FileID]*stagedFile
 	orders      []transfer.Order // not sent to the pool yet
 	fetches     int              // under way
 	deletions   int              // under way
 	hostReturns int              // how often a host has come back
+	windowsMade int64
 	warnedAt    time.Time
 }
 
@@ -59,6 +61,7 @@ func newStager(s *services) *stager {
 		pressure:  s.pressure,
 		datasets:  s.datasets,
 		recaller:  s.recaller,
+		opening:   s.identity.Opening,
 		files:     map[model.FileID]*stagedFile{},
 	}
 }
@@ -104,6 +107,10 @@ func (s *stager) adopt(c recoveredCopy) {
 
 // order prepares a fetch, which begins at the next sendOrders.
 func (s *stager) order(d policy.Decision) {
+	if policy.IsWindow(d.File.ID) {
+		s.openWindow(d)
+		return
+	}
 	f := s.track(*d.File)
 	f.Expect(min(d.File.Size, d.Bytes))
 	f.granted = make(chan model.Bytes, 1)
@@ -141,7 +148,15 @@ func (s *stager) sendOrders() {
 	s.orders = s.orders[:0]
 }
 
-func (s *stager) grant(id model.FileID, allowed model.Bytes) { s.files[id].grant(allowed) }
+func (s *stager) grant(id model.FileID, allowed model.Bytes) {
+	f := s.files[id]
+	if f.window != nil {
+		f.size = allowed
+		f.window.resize(allowed)
+		return
+	}
+	f.grant(allowed)
+}
 
 type fetchEnd struct {
 	size        model.Bytes
@@ -161,6 +176,10 @@ func (s *stager) fetchEnded(f *stagedFile, end fetchEnd) {
 	switch {
 	case f.discarded:
 		s.toDelete.put(deletion{file: f})
+	case end.err == nil && f.window != nil:
+		f.size = end.size
+		f.window.resize(end.size)
+		s.policy.Fetched(id, end.size)
 	case end.err == nil:
 		f.stamp = end.stamp
 		f.size = end.size
@@ -188,7 +207,7 @@ func (s *stager) fetchEnded(f *stagedFile, end fetchEnd) {
 		}
 		s.policy.Spoiled(id)
 	default:
-		f.dataset.tellSuppliers(id, end.err)
+		f.dataset.tellSuppliers(policy.FileOf(id), end.err)
 		answered := !errors.Is(end.err, transfer.ErrUnreached)
 		s.policy.FetchFailed(id, end.err.Error(), answered)
 	}

@@ -50,6 +50,7 @@ func (s *stager) deleteUntil(quit <-chan struct{}) {
 				s.post(d.after)
 				continue
 			}
+			d.file.window.close()
 			kept, err := removeCopy(d.file.Copy, s.log)
 			s.post(func() { s.deleted(d.file, kept, err) })
 		}

@@ -26,7 +26,8 @@ type ReadOrder struct {
 	// SelfChecked says that the caller has checksums for what it reads, as in a zip archive.
 	// Only the file's size then ties one range to another, so ranges are used on any server that has them.
 	SelfChecked bool
-	Rank        uint64 // as in an Order
+	Rank        uint64    // as in an Order
+	Tape        TapeCheck // likewise
 
 	// Window is the most that is held ahead of the caller. Zero means DefaultWindow.
 	Window model.Bytes
@@ -76,7 +77,7 @@ type Reader struct {
 // Open begins to fetch a file for reading in order. The caller closes the Reader, whatever becomes of ctx.
 func (c *Client) Open(ctx context.Context, o ReadOrder) *Reader {
 	w := newWindow(o)
-	order := Order{Client: c, File: o.File, Rank: o.Rank, Sink: w, Allowed: endless, window: w}
+	order := Order{Client: c, File: o.File, Rank: o.Rank, Tape: o.Tape, Sink: w, Allowed: endless, window: w}
 	order.Done = func(_ model.Bytes, err error) {
 		w.end(err)
 		close(w.fetched)
@@ -114,6 +115,17 @@ func (r *Reader) Version() (Version, error) {
 	defer f.mu.Unlock()
 	return f.released, nil
 }
+
+// Whole says whether all the bytes have been fetched and checked, and if so where they end.
+func (r *Reader) Whole() (end model.Bytes, whole bool) {
+	w := r.window
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.ready, w.whole
+}
+
+// Fetch returns the fetch that fills the window.
+func (r *Reader) Fetch() *Fetch { return r.fetch }
 
 // Err returns the reason why the rest of the file cannot be had, if one is known yet.
 func (r *Reader) Err() error { return r.window.failure() }

@@ -99,6 +99,7 @@ JobSpec:
   output: What each task writes, as TEMPLATE for {output} or NAME=TEMPLATE for {NAME}.
   joblog: A file that gets a line for each task, in the columns of GNU parallel's log.
   keep_order: Passes on what tasks print in the order of the tasks.
+  stream: Give the command named pipes that are fed while the files arrive, so that the files need not fit in the budget.
   hash_inputs: Record the SHA-256 of each input for which no digest is listed.
   depends: Files that count as the job's code, besides the programs and scripts that it names.
   keep_done: Takes done tasks as they are, though their code has changed or their outputs are gone.

@@ -22,6 +22,7 @@ func (r *request) addFlags(flags *pflag.FlagSet) {
 	flags.VarP(countFlag{&j.Slots}, "jobs", "j", "how many tasks run at once (default the CPUs that may be used)")
 	flags.StringVar(&j.Shell, "shell", "", "a `SCRIPT` to run in place of a command, such as 'zcat {} | wc -l'")
 	addOutputFlags(flags, j)
+	flags.BoolVar(&j.Stream, "stream", false, "give the command named pipes, fed while the files arrive, so that they need not fit on disk")
 	flags.Var(sizeFlag{&j.Scratch}, "scratch", "space to reserve for what each running task writes under {scratch}")
 	flags.IntVar(&j.Retries, "retries", 0, "run a failed command up to `N` more times")
 	flags.Var(durationFlag{&j.Timeout}, "timeout", "fail a command that runs for longer than this")

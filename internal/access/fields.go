@@ -23,7 +23,7 @@ var (
 		"name", "datasets", "parameters",
 		"group", "group_by", "group_size", "window", "batch", "shard", "first",
 		"epochs", "first_epoch", "shuffle", "world", "rank", "drop_last", "skip",
-		"slots", "weight", "scratch", "retries", "timeout", "keep_going", "keep_order", "keep_done", "hash_inputs", "paused",
+		"slots", "weight", "scratch", "retries", "timeout", "keep_going", "keep_order", "keep_done", "hash_inputs", "stream", "paused",
 		"upload_to", "overwrite", "webhook", // checkDeliveries checks these.
 	}
 	// A template sets these itself, so only a job that leases its tasks may.

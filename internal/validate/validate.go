@@ -104,6 +104,9 @@ func Job(j model.JobSpec, datasets []model.DatasetSpec, budget model.Bytes) erro
 	if err := inputs(j, datasets); err != nil {
 		return err
 	}
+	if err := stream(j, datasets); err != nil {
+		return err
+	}
 	if err := webhook(j.Webhook); err != nil {
 		return err
 	}
@@ -157,6 +160,7 @@ func commandOnly(j model.JobSpec) error {
 		"joblog":      j.JobLog != "",
 		"keep_order":  j.KeepOrder,
 		"hash_inputs": j.HashInputs,
+		"stream":      j.Stream,
 		"depends":     len(j.Depends) > 0,
 	}
 	for _, field := range slices.Sorted(maps.Keys(given)) {

@@ -101,6 +101,7 @@ class JobOptions(GroupingOptions, total=False):
     slots: int
     weight: int
     scratch: Size
+    stream: bool
     retries: int
     timeout: Duration
     keep_going: bool

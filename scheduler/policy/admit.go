@@ -177,10 +177,14 @@ func (s *Site) rank(t *task, f *file) uint64 {
 // Unknown sizes are guessed, but never so high that a task which might fit cannot be admitted.
 func (s *Site) chooseSizes(t *task) []model.Bytes {
 	sizes := make([]model.Bytes, len(t.files))
+	share := s.windowShare(t)
 	for halvings := 0; ; halvings++ {
 		total, guessed := t.folder, false
 		for i, f := range t.files {
 			sizes[i] = f.size
+			if f.isWindow() && f.mustBeOrdered() {
+				sizes[i] = s.openingWindow(f, share)
+			}
 			if margin := max(f.size, f.dataset.meanSize()-f.size) >> halvings; !f.exact && margin > 0 {
 				sizes[i] += margin
 				guessed = true

@@ -17,7 +17,7 @@ func (w *world) checkStart(t *mockTask) {
 	j := t.job
 	w.require(t.state == model.TaskPending && !t.running && !t.succeeded && !t.settling, "task %v is doubled", t.TaskID)
 	w.require(!j.paused && !j.stopped && !j.diskFull, "task %v starts in a job that is held", t.TaskID)
-	for _, f := range t.files {
+	for _, f := range t.holds() {
 		c := f.copy
 		w.require(c != nil && c.whole && !c.deleting && !c.reportedSpoiled, "task %v starts without file %d", t.TaskID, f.ID)
 	}
@@ -60,6 +60,12 @@ func (w *world) checkCommit(t *mockTask, d Decision) {
 				need += w.site.Footprint(f.size)
 			}
 		}
+		if t.job.Streamed || t.job.StreamsLarge {
+			need = StreamedFootprint(t.spec().Files, 0, testBlock) + max(t.job.Scratch.RoundUp(testBlock), t.writes)
+			for _, f := range t.job.shared {
+				need += w.site.Footprint(f.size)
+			}
+		}
 		quota := w.quotas[t.job.Account]
 		earned = need > w.leastBudget || quota > 0 && need > quota
 	}
@@ -78,7 +84,7 @@ func (w *world) holdings() map[string]model.Bytes {
 // checkSpace holds the disk to the reservations, and those to their caps. Past a cap that has shrunk, they may not grow.
 func (w *world) checkSpace(before map[string]model.Bytes) {
 	var disk model.Bytes
-	for _, f := range w.files {
+	for _, f := range w.allFiles() {
 		if f.copy != nil {
 			disk += w.site.Footprint(f.copy.allowed)
 		}
@@ -115,7 +121,7 @@ func (w *world) checkOverrun(held map[string]model.Bytes) {
 			}
 		}
 	}
-	for _, f := range w.files {
+	for _, f := range w.allFiles() {
 		if c := f.copy; c != nil {
 			onDisk += c.written
 			if !c.deleting && !w.heldByPreempted(f) {
@@ -126,7 +132,7 @@ func (w *world) checkOverrun(held map[string]model.Bytes) {
 	w.require(w.site.View().Peak >= onDisk, "%d bytes are on the disk, and the peak is given as %d", onDisk, w.site.View().Peak)
 	if staying > w.budget {
 		w.require(!overrun, "%d bytes overrun the budget (%d are reserved), and a task goes on writing", staying, held["site"])
-		w.require(!slices.ContainsFunc(w.files, func(f *mockFile) bool { return f.copy != nil && !f.copy.deleting && !w.held(f) && !w.settling(f) }),
+		w.require(!slices.ContainsFunc(w.allFiles(), func(f *mockFile) bool { return f.copy != nil && !f.copy.deleting && !w.held(f) && !w.settling(f) }),
 			"%d bytes overrun the budget, and stock is kept", staying)
 	}
 }
@@ -141,7 +147,7 @@ func (w *world) settling(f *mockFile) bool {
 
 func (w *world) anyTaskOf(f *mockFile, matches func(*mockTask) bool) bool {
 	return slices.ContainsFunc(w.jobs, func(j *mockJob) bool {
-		return slices.ContainsFunc(j.tasks, func(t *mockTask) bool { return matches(t) && slices.Contains(t.files, f) })
+		return slices.ContainsFunc(j.tasks, func(t *mockTask) bool { return matches(t) && slices.Contains(t.holds(), f) })
 	})
 }
 
@@ -164,7 +170,7 @@ func (w *world) checkEnd() {
 			w.require(j.endedEarly || t.state != model.TaskPending, "task %v is lost", t.TaskID)
 		}
 	}
-	for _, f := range w.files {
+	for _, f := range w.allFiles() {
 		w.require(f.copy == nil, "file %d is left on the disk", f.ID)
 		w.require(f.tape.request == nil, "file %d is never released", f.ID)
 	}

@@ -49,7 +49,7 @@ func (w *world) prefetch(j *mockJob) bool {
 func (w *world) carryOut(d Decision) {
 	if d.File != nil {
 		w.log("> %v file %d, %d bytes: %s", d.Action, d.File.ID, d.Bytes, d.Why)
-		w.carryOutOnFile(d, w.files[d.File.ID-1])
+		w.carryOutOnFile(d, w.fileFor(d.File.ID))
 		return
 	}
 	if d.Action == Reload {
@@ -64,6 +64,7 @@ func (w *world) carryOut(d Decision) {
 	w.log("> %v task %v: %s %s", d.Action, t.TaskID, d.Why, d.Cause)
 	switch d.Action {
 	case Start:
+		w.takeWindows(t, d.Windows)
 		w.checkStart(t)
 		t.running, t.inSlot = true, true
 		w.later(process, func() { w.finish(t) })
@@ -99,6 +100,10 @@ func (w *world) carryOutOnFile(d Decision, f *mockFile) {
 	case Locate, Recall, Release:
 		w.carryOutOnTape(d, f)
 	case Grant:
+		if f.source != nil {
+			w.widen(f, d.Bytes)
+			return
+		}
 		w.require(c != nil && c.stalled && d.Bytes > c.allowed, "file %d was granted %d bytes, to no purpose", f.ID, d.Bytes)
 		c.allowed, c.stalled = d.Bytes, false
 		w.later(f.network(), func() { w.receive(f, c) })
@@ -136,6 +141,11 @@ func (w *world) receive(f *mockFile, c *mockCopy) {
 		w.log("file %d is missing", f.ID)
 		c.fetching = false
 		w.site.FetchFailed(f.ID, "missing", true)
+	case f.source != nil:
+		w.log("window %d has something to read", f.ID)
+		c.allowed = min(c.allowed, f.size)
+		c.written, c.whole, c.fetching = c.allowed, true, false
+		w.site.Fetched(f.ID, c.allowed)
 	case f.size > c.allowed:
 		w.log("file %d outgrows %d; it has %d", f.ID, c.allowed, f.size)
 		c.stalled = true
@@ -158,6 +168,11 @@ func (w *world) finish(t *mockTask) {
 		w.log("task %v is stopped", t.TaskID)
 		t.endAttempt()
 		w.site.Returned(t.TaskID, time.Time{})
+		return
+	}
+	if len(t.windows) > 0 && w.oneIn(2) {
+		w.site.Widen(pick(w, t.windows...).ID, w.between(10, 3000))
+		w.later(process, func() { w.finish(t) })
 		return
 	}
 	if t.written < t.writes {
@@ -188,7 +203,7 @@ func (w *world) finish(t *mockTask) {
 		t.succeeded = true
 		t.tries++
 		w.site.Finished(t.TaskID, "", w.now)
-		if f := t.files[0]; t.writes > 0 && w.oneIn(3) {
+		if f := t.files[0]; t.writes > 0 && t.windows == nil && w.oneIn(3) {
 			w.log("task %v leaves its output beside file %d", t.TaskID, f.ID)
 			f.copy.outputs = t.writes
 			w.site.LeftBeside(f.ID, t.writes)
@@ -285,7 +300,7 @@ func (w *world) setRoom(room model.Bytes) {
 }
 
 func (w *world) spoilACopy() {
-	staged := slices.DeleteFunc(slices.Clone(w.files), func(f *mockFile) bool { return f.copy == nil })
+	staged := slices.DeleteFunc(w.allFiles(), func(f *mockFile) bool { return f.copy == nil })
 	if len(staged) > 0 {
 		f := pick(w, staged...)
 		w.log("file %d is spoiled", f.ID)

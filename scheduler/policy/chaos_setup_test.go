@@ -26,12 +26,15 @@ type mockFile struct {
 	copy    *mockCopy
 	fetches int
 	tape    mockTape
+	// source is set if this stands for a window on another file.
+	source *mockFile
 }
 
 type mockCopy struct {
 	allowed, written          model.Bytes
 	outputs                   model.Bytes // what tasks have left beside it
 	whole, fetching, stalled  bool
+	read                      bool // it is a window, and an attempt has had it
 	reportedSpoiled, deleting bool
 }
 
@@ -51,6 +54,7 @@ type mockTask struct {
 	model.Task
 	job                 *mockJob
 	files               []*mockFile // the job's shared ones last
+	windows             []*mockFile // of its attempt, if it streams
 	writes, written     model.Bytes // what an attempt writes in all, and has so far
 	preempted           bool
 	tries               int
@@ -147,6 +151,8 @@ func (w *world) addJob(account string, datasets []*mockDataset) {
 	if !j.Pooled {
 		j.Slots, j.OnDemand, j.offered = max(1, j.Slots), w.oneIn(2), 1+w.IntN(3)
 	}
+	j.Streamed = j.Pooled && w.oneIn(4)
+	j.StreamsLarge = j.Pooled && w.oneIn(4)
 	j.writes = w.writers && !w.oneIn(3)
 	mostWritten := pick(w, 50.0, 500, 3000)
 	if w.oneIn(6) {
@@ -237,9 +243,11 @@ func (w *world) recoverWork() {
 			t.inSlot = t.running
 			t.succeeded, t.settling, t.preempted = false, false, false
 			t.written = 0
+			t.windows = nil
 			t.tries = 0
 		}
 	}
+	w.windows = nil
 	for _, f := range w.files {
 		f.tape.request = nil
 		c := f.copy

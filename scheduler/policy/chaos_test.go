@@ -61,6 +61,7 @@ type world struct {
 	tapeHost                  string // the origin that has tape, if any has
 	datasets                  []*mockDataset
 	files                     []*mockFile
+	windows                   []*mockFile
 	jobs                      []*mockJob
 
 	verbose bool

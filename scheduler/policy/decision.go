@@ -8,7 +8,7 @@ type Action int
 const (
 	// Fetch File, writing no more than Bytes without asking through Grow.
 	Fetch Action = iota + 1
-	// Grant raises what a fetch of File may write to Bytes.
+	// Grant raises what a fetch of File may write to Bytes, or widens a window to that.
 	Grant
 	// Discard stops any fetch of File and deletes the copy.
 	Discard
@@ -44,6 +44,8 @@ type Decision struct {
 	Task   *model.Task
 	Job    model.JobID // set only for Reload
 	Bytes  model.Bytes
+	// Windows is set for the Start of a streamed Task. It has the task's files, each under the ID that it was fetched by.
+	Windows []model.File
 	// Rank orders fetches: the lowest goes first.
 	Rank uint64
 	// Tries is how many attempts at Task have ended in success or failure.
@@ -62,6 +64,7 @@ const (
 	IdleSlot    Reason = "a slot is idle"
 	Refilling   Reason = "stock is being refilled"
 	Passing     Reason = "a pass over its archive has reached it"
+	Covering    Reason = "its task reads faster than its window can cover"
 	Processed   Reason = "no task needs it any more"
 	Evicted     Reason = "an earlier task needs the space"
 	Broken      Reason = "the copy cannot be used"

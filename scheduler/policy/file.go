@@ -78,7 +78,11 @@ func (s *Site) know(spec *model.File, d *dataset) *file {
 	s.setSpec(f, spec)
 	f.size = max(0, spec.Size)
 	f.exact = spec.Size >= 0
-	if f.exact {
+	switch {
+	case f.isWindow(): // It can do with one block, and is given more when it is ordered.
+		f.size = s.block
+		f.exact = true
+	case f.exact:
 		d.noteSize(f.size)
 	}
 	return f
@@ -114,13 +118,17 @@ func (s *Site) inFlight(id model.FileID) *file {
 	return nil
 }
 
-// Fetched says that a file has arrived whole.
+// Fetched says that a file has arrived whole, or that a window which needs that size has something to read.
 func (s *Site) Fetched(id model.FileID, size model.Bytes) {
 	f := s.inFlight(id)
 	if f == nil {
 		return
 	}
-	f.learnSize(size)
+	if f.isWindow() {
+		f.dataset.noteSize(size)
+	} else {
+		f.learnSize(size)
+	}
 	s.reserve(f, present, size)
 	s.release(f, Arrived)
 	s.hostAnswered(f)
@@ -210,7 +218,9 @@ func (s *Site) review(f *file) {
 		}
 	case f.state == spoiled:
 		s.discard(f, Broken)
-	case !f.wanted():
+	case f.isWindow() && f.users > 0: // It is never spare, since its size suits only the room that there was when it was ordered.
+		s.discard(f, Evicted)
+	case f.isWindow() || !f.wanted():
 		s.discard(f, Processed)
 	case s.spares > s.bounds.spareFiles && f.users == 0:
 		s.discard(f, Evicted)

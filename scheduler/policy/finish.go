@@ -44,6 +44,7 @@ func (s *Site) Finished(id model.TaskID, cause string, now time.Time) {
 func (s *Site) Returned(id model.TaskID, notBefore time.Time) {
 	t := s.tasks[id]
 	j := t.job
+	s.spoilWindows(t)
 	needsMoreSpace := t.scratch.preempted || t.overran()
 	s.leaveStarted(t)
 	for _, f := range t.files {

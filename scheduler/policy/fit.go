@@ -22,6 +22,11 @@ func folderFootprint(files []model.File, block model.Bytes) model.Bytes {
 	if !model.NeedFolder(files) {
 		return 0
 	}
+	return treeFootprint(files, block)
+}
+
+// treeFootprint is the same for a task that has such directories whatever its files are, as a streamed one does.
+func treeFootprint(files []model.File, block model.Bytes) model.Bytes {
 	const entryOverhead = 12 // in a directory, besides the name
 	directories := 1
 	var entries model.Bytes
@@ -68,6 +73,8 @@ type TooLargeError struct {
 	Written model.Bytes
 	// Quota says that Limit is the cap on its owner's space, and not the budget.
 	Quota bool
+	// CanStream says that the task would fit if its files were streamed.
+	CanStream bool
 }
 
 func (e *TooLargeError) Error() string {
@@ -77,6 +84,9 @@ func (e *TooLargeError) Error() string {
 	}
 	message := fmt.Sprintf("the task needs at least %v of disk (%d bytes), and %s is %v (%d bytes): raise it",
 		e.Need, e.Need, limit, e.Limit, e.Limit)
+	if e.CanStream {
+		message += ", or use `stream` if the command can read its input from a pipe"
+	}
 	if e.Written > 0 {
 		message += fmt.Sprintf(", or have the task write elsewhere the %v that it put under {scratch} or beside its inputs",
 			e.Written)
@@ -128,6 +138,12 @@ func (s *Site) failIfTooLarge(t *task) bool {
 	if err == nil {
 		return false
 	}
+	wouldFit := s.wouldFitStreamed(t, err)
+	if wouldFit && t.job.StreamsLarge {
+		s.streamInstead(t)
+		return s.failIfTooLarge(t)
+	}
+	err.CanStream = wouldFit && t.job.MayStream
 	s.end(t, err.Error())
 	s.plan[len(s.plan)-1].TooLarge = true
 	if err.Written > 0 { // it had to be fetched and run to find that out, and so might all the others

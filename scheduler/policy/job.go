@@ -22,7 +22,12 @@ type Job struct {
 	Lingers bool
 	// Unstaged tasks fetch their own files somewhere else, and so hold no space.
 	Unstaged bool
-	Weight   int
+	// Streamed tasks hold windows in place of their files. MayStream says that the job could be asked to do that.
+	Streamed, MayStream bool
+	// StreamsLarge streams only the tasks that could not fit otherwise.
+	StreamsLarge bool
+
+	Weight int
 	// Scratch is the least that is reserved for what each running task writes.
 	Scratch model.Bytes
 	Epochs  int
@@ -41,6 +46,8 @@ func JobFor(j model.Job) Job {
 		Account:   j.Owner,
 		Slots:     j.Slots,
 		Pooled:    true,
+		Streamed:  j.Stream,
+		MayStream: j.CanStream(),
 		Weight:    j.Weight,
 		Scratch:   j.Scratch,
 		Epochs:    j.Epochs,

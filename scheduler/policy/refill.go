@@ -95,9 +95,12 @@ func (s *Site) coldAllows(use *jobDataset, stock model.Bytes) bool {
 
 // unclaimed is about what t would add to its job's stock of a dataset.
 func (s *Site) unclaimed(t *task, d *dataset) (total model.Bytes) {
+	share := s.windowShare(t)
 	for _, f := range t.files {
 		switch {
 		case f.dataset != d || f.claimOf(t.job) >= 0:
+		case f.isWindow():
+			total += s.Footprint(s.openingWindow(f, share))
 		case f.exact:
 			total += s.Footprint(f.size)
 		default:

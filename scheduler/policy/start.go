@@ -16,7 +16,7 @@ func (s *Site) start() (started bool) {
 		started = true
 		t.early = t.early || t.tries == 0 && t.job.failures.countStart(t)
 		s.occupy(t)
-		s.decide(Decision{Action: Start, Task: &t.Task, Tries: t.tries, Why: SlotFree})
+		s.decide(Decision{Action: Start, Task: &t.Task, Windows: t.windows, Tries: t.tries, Why: SlotFree})
 	}
 }
 
@@ -76,7 +76,9 @@ func (s *Site) mayStart(t *task) bool {
 	return passing <= s.disk.cap
 }
 
-func (s *Site) spaceToRun(t *task) model.Bytes { return s.minFileSpace(t) + s.expectedScratch(t) }
+func (s *Site) spaceToRun(t *task) model.Bytes {
+	return s.minFileSpace(t) + s.windowsBeyondLeast(t) + s.expectedScratch(t)
+}
 
 func (s *Site) occupy(t *task) {
 	j := t.job

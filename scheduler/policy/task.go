@@ -29,6 +29,8 @@ type task struct {
 
 	job   *job
 	files []*file // its own and then the job's shared ones, without repeats
+	// windows is its own files with a window in place of each that is streamed. It is nil unless the task is streamed.
+	windows []model.File
 	// folder is the space of the directories that show its files together.
 	folder model.Bytes
 	phase  phase
@@ -77,22 +79,9 @@ func (s *Site) Resume(spec model.Task) {
 }
 
 func (s *Site) load(j *job, spec model.Task) *task {
-	own, shared := spec.Files, j.shared
-	if j.Unstaged {
-		own, shared = nil, nil
-	}
-	t := &task{
-		Task:     spec,
-		Position: spec.Position,
-		job:      j,
-		files:    make([]*file, 0, len(own)+len(shared)),
-		folder:   folderFootprint(own, s.block),
-	}
-	for i := range own {
-		s.addFile(t, &own[i])
-	}
-	for i := range shared {
-		s.addFile(t, &shared[i])
+	t := &task{Task: spec, Position: spec.Position, job: j}
+	if !j.Unstaged {
+		s.addFiles(t, j.Streamed)
 	}
 	s.tasks[spec.TaskID] = t
 	j.loaded++
@@ -101,6 +90,32 @@ func (s *Site) load(j *job, spec model.Task) *task {
 	}
 	s.touch(j)
 	return t
+}
+
+func (s *Site) addFiles(t *task, streamed bool) {
+	own, shared := t.Files, t.job.shared
+	t.files = make([]*file, 0, len(own)+len(shared))
+	t.folder = folderFootprint(own, s.block)
+	if streamed {
+		t.windows = s.withWindows(own)
+		t.folder = treeFootprint(own, s.block)
+		own = t.windows
+	}
+	for i := range own {
+		s.addFile(t, &own[i])
+	}
+	for i := range shared {
+		s.addFile(t, &shared[i])
+	}
+}
+
+// dropFiles undoes the adding of some files to a task that has no claim on them.
+func (s *Site) dropFiles(files []*file) {
+	for _, f := range files {
+		f.users--
+		f.markedBy = nil
+		s.review(f)
+	}
 }
 
 func (s *Site) addFile(t *task, spec *model.File) {
@@ -207,11 +222,7 @@ func (s *Site) forget(t *task) {
 	s.withdraw(t)
 	t.phase = settling // so that the end of a rest does not revive it
 	delete(s.tasks, t.TaskID)
-	for _, f := range t.files {
-		f.users--
-		f.markedBy = nil
-		s.review(f)
-	}
+	s.dropFiles(t.files)
 	j := t.job
 	j.loaded--
 	if j.loaded == 0 {

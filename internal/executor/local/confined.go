@@ -109,14 +109,16 @@ func ReadablePaths(a executor.Attempt) (paths []string) {
 	}
 	for i, input := range a.Inputs {
 		folder, isInFolder := "", false
-		if model.NeedFolder(a.Task.Files) {
+		info, err := os.Lstat(input)
+		isPipe := err == nil && info.Mode()&os.ModeNamedPipe != 0
+		if isPipe || model.NeedFolder(a.Task.Files) {
 			folder, isInFolder = strings.CutSuffix(input, "/"+a.Task.Files[i].Path)
 		}
 		if isInFolder {
 			add(folder)
 		}
 		// Where a hard link could not be made, the file itself is outside the folder.
-		if info, err := os.Lstat(input); !isInFolder || err != nil || !info.Mode().IsRegular() {
+		if !isInFolder || err != nil || !info.Mode().IsRegular() && !isPipe {
 			paths = append(paths, input)
 		}
 	}

@@ -105,6 +105,9 @@ func (e *Executor) RunTo(ctx context.Context, a executor.Attempt, to Output) exe
 	switch {
 	case err == nil:
 		outcome.Result = executor.Succeeded
+	case errors.Is(context.Cause(ctx), executor.ErrBadInput):
+		outcome.Result = executor.Failed
+		outcome.Cause = context.Cause(ctx).Error()
 	case ctx.Err() != nil:
 		outcome.Result = executor.Returned
 		outcome.Cause = "stopped"
