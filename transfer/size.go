@@ -121,7 +121,7 @@ func (s *sizeChecker) lookUp(ctx context.Context, c *Client, wrong *wrongSizeErr
 		return 0, false
 	}
 	size, listed = s.sizes[name]
-	if s.dir == dir && (!s.began.Before(wrong.at) || listed && size == wrong.sent) {
+	if s.dir == dir && (s.began.After(wrong.at) || listed && size == wrong.sent) {
 		return size, listed
 	}
 	began := time.Now()

@@ -54,7 +54,8 @@ func TestAListedSizeGivesWayOnlyToANewListing(t *testing.T) {
 				if c.want && len(errs) > 0 || !c.want && len(errs) < files {
 					t.Errorf("%s (size stated: %v): %d of %d files failed: %v", name, statesSize, len(errs), files, errs)
 				}
-				if listings := host.counts().listings; c.want && listings > files/2 {
+				// A listing that agrees with what was sent serves every file, however their answers are spread in time.
+				if listings := host.counts().listings; c.sent == c.listedNow && listings > files/2 {
 					t.Errorf("%s: the directory was listed %d times", name, listings)
 				}
 			})
