@@ -30,7 +30,7 @@ gzip -9n "$tree"/share/man/man1/*
 "$tree/bin/sluice" completion fish >"$tree/share/fish/vendor_completions.d/sluice.fish"
 cp configs/sluice.service "$tree/lib/systemd/system/"
 cp -R README.md CHANGELOG.md docs "$tree/share/doc/sluice/"
-git ls-files configs | grep -v '\.go$' | tar -c -T - | tar -x --strip-components=1 -C "$tree/share/doc/sluice/examples"
+git ls-files configs | grep -v '\.go$\|testdata' | tar -c -T - | tar -x --strip-components=1 -C "$tree/share/doc/sluice/examples"
 ln -s examples "$tree/share/doc/sluice/configs" # where the manual's links lead
 # Or root's tar would hand /usr/local/bin to whoever has the builder's user ID.
 as_root=(--owner=0 --group=0)
