@@ -50,8 +50,14 @@ func Open(ctx context.Context, path string, o Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := file.Close(); err != nil {
+	info, err := file.Stat()
+	if err := errors.Join(err, file.Close()); err != nil {
 		return nil, err
+	}
+	writing := "&_txlock=immediate&_foreign_keys=on&_cache_size=-16000"
+	if info.Size() == 0 {
+		// Setting this writes to the file, which must not happen to a journal that may yet be refused.
+		writing += "&_auto_vacuum=incremental"
 	}
 	journal := "_journal_mode=WAL&_synchronous=NORMAL"
 	if o.Shared {
@@ -59,7 +65,7 @@ func Open(ctx context.Context, path string, o Options) (*Store, error) {
 	}
 	s := &Store{
 		path:   path,
-		writer: pool(path, journal+"&_auto_vacuum=incremental&_txlock=immediate&_foreign_keys=on&_cache_size=-16000", 1),
+		writer: pool(path, journal+writing, 1),
 		reader: pool(path, journal+"&_query_only=on", maxReaders),
 	}
 	if err := s.migrate(ctx); err != nil {
