@@ -301,3 +301,19 @@ func TestStreamingIsRefusedWhereItCannotWork(t *testing.T) {
 		t.Errorf("Each: %v", err)
 	}
 }
+
+func TestTheLastBytesOfAStreamOfUnknownLengthWaitForItsDigest(t *testing.T) {
+	t.Parallel()
+	// This task knows how much to expect, and never asks for the end.
+	s := newStreaming(t, 4e6, "head -c 3000001 {} > /dev/null")
+	address := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = w.Write(make([]byte, 3000001))
+		_ = http.NewResponseController(w).Flush()
+		select { // A task that had been given every byte would end meanwhile, and that would end the request.
+		case <-r.Context().Done():
+		case <-time.After(300 * time.Millisecond):
+		}
+	}))
+	s.list(fmt.Sprintf("url,sha256\nhttp://%s/a,%x\n", address, sha256.Sum256(nil)))
+	s.failsWith("digest")
+}

@@ -43,6 +43,8 @@ type Traits struct {
 	OnNodes bool
 	// Unstaged says that they also fetch their own files, so that the site stages none and Attempt.Inputs is empty.
 	Unstaged bool
+	// FeedsPipes says that tasks are streamed, as if the job had asked for that.
+	FeedsPipes bool
 	// ReadsStreams says that a task which is too large for the budget can be run on Attempt.Streams.
 	ReadsStreams bool
 }
@@ -54,10 +56,6 @@ var ErrDetach = errors.New("detached")
 // ErrNoSpace is the cause of an attempt's context when the budget has no room for what it writes.
 // It should be ended at once, with no time to tidy up, since it may go on writing until then.
 var ErrNoSpace = errors.New("no room in the budget")
-
-// ErrBadInput marks the cause of an attempt's context when a streamed input cannot be
-// delivered. The attempt is ended as for any other cause, but it has then failed.
-var ErrBadInput = errors.New("an input cannot be streamed")
 
 // A Site is what the scheduler gives to a new Executor.
 type Site struct {
@@ -98,6 +96,8 @@ type Attempt struct {
 	Slot    int               // {%}, from 1
 	Inputs  []string          // the absolute path of each of Task.Files
 	With    map[string]string // the absolute path for each name in the job's With
+	// Feed is nil unless the job streams. Inputs are then pipes, which are there only during a call of it.
+	Feed Feed
 	// Streams is nil unless the executor ReadsStreams and the task is too large. Each entry that is not nil then
 	// takes the place of one of Inputs. Its reader gives io.EOF only once the file has been checked, and must
 	// be closed before the entry is called again and before Run returns.
@@ -127,6 +127,10 @@ type Attempt struct {
 	// PlaceOutput, unless it is nil, says where to write an output, given the path that its template makes.
 	PlaceOutput func(path string) string
 }
+
+// A Feed calls run while it feeds an attempt's pipes, and returns the outcome with what it has to add.
+// With hash, it records a digest for each input that has none.
+type Feed func(ctx context.Context, hash bool, run func(context.Context) Outcome) Outcome
 
 // A View is what can be seen of an attempt while it runs. Any field may be empty.
 type View struct {

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -45,6 +46,20 @@ func (e *Execution) Input(task Task, file int) StagedInput {
 		return e.Inputs[file]
 	}
 	return task.Files[file].AsListed()
+}
+
+// AddInputs takes in what has been learnt of the task's files, which may be nil, and keeps what is known of the others.
+func (e *Execution) AddInputs(task Task, inputs []StagedInput) {
+	if inputs == nil {
+		return
+	}
+	merged := slices.Clone(inputs)
+	for i, f := range task.Files {
+		if merged[i] == f.AsListed() {
+			merged[i] = e.Input(task, i)
+		}
+	}
+	e.Inputs = merged
 }
 
 // An OutputFile is a file as a task left it.

@@ -72,8 +72,11 @@ type JobSpec struct {
 // RunsCommand says whether the job's work is a command or a script.
 func (j JobSpec) RunsCommand() bool { return len(j.Command) > 0 || j.Shell != "" }
 
-// CanStream says whether the job's tasks run where a pipe can reach them.
-func (j JobSpec) CanStream() bool { return j.RunsCommand() && !j.Remote() && !j.UsesNodes() }
+// CanStream says whether the job's tasks run on the machine that fetches their files, as a pipe requires.
+func (j JobSpec) CanStream() bool {
+	workersFetch := j.FetchOn == FetchOnWorkers || j.FetchOn == "" && j.NodeDir != ""
+	return j.RunsCommand() && (workersFetch || !j.Remote() && !j.UsesNodes())
+}
 
 // An OutputTemplate says where a job's tasks write one of their files.
 type OutputTemplate struct {

@@ -95,7 +95,7 @@ func (a *attempt) runInWorkspace() executor.Outcome {
 	case a.isStreamed && a.run.traits.ReadsStreams:
 		spec.Streams = a.streams()
 	case a.isStreamed:
-		return a.runStreamed(spec)
+		spec.Feed = a.feed
 	}
 	return a.run.executor.Run(a.ctx, spec)
 }

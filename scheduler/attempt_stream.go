@@ -20,6 +20,9 @@ import (
 
 const seekAdvice = "; its input was a pipe, so if the tool needs to seek, leave out `stream`"
 
+// errBadInput marks the cause with which a task is stopped when one of its inputs cannot be delivered.
+var errBadInput = errors.New("an input cannot be streamed")
+
 // seekMessage matches what tools say when they are given a pipe in place of a file.
 var seekMessage = regexp.MustCompile(`(?i)seek|fifo|regular file|mmap|no such device|central.directory`)
 
@@ -30,18 +33,18 @@ type streamedInput struct {
 	sum  hash.Hash // of its latest pass, if the job wants that and no digest is listed
 }
 
-// runStreamed runs the attempt while its pipes are fed.
-func (a *attempt) runStreamed(spec executor.Attempt) executor.Outcome {
-	ctx, stop := context.WithCancelCause(a.ctx)
+// feed is the attempt's executor.Feed.
+func (a *attempt) feed(ctx context.Context, withSums bool, run func(context.Context) executor.Outcome) executor.Outcome {
+	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	feeder, err := pipefeed.Start(a.pipes(), func(err error) { stop(model.Mark(executor.ErrBadInput, err)) })
+	feeder, err := pipefeed.Start(a.pipes(withSums), func(err error) { stop(model.Mark(errBadInput, err)) })
 	if errors.Is(err, cleanup.ErrVanished) {
 		return executor.Outcome{Result: executor.Returned}
 	}
 	if err != nil {
 		return executor.Outcome{Result: executor.Failed, Cause: err.Error() + ": choose a `dir` whose file system has named pipes"}
 	}
-	outcome := a.run.executor.Run(ctx, spec)
+	outcome := run(ctx)
 	inputErr := context.Cause(ctx)
 	for i, delivery := range feeder.Stop() {
 		a.streamed[i].Delivery = delivery
@@ -49,7 +52,7 @@ func (a *attempt) runStreamed(spec executor.Attempt) executor.Outcome {
 
 	switch {
 	case outcome.Result == executor.Succeeded:
-	case !errors.Is(inputErr, executor.ErrBadInput):
+	case !errors.Is(inputErr, errBadInput):
 		if outcome.Result == executor.Failed && a.mayNeedToSeek(outcome) {
 			outcome.Cause += seekAdvice
 		}
@@ -76,7 +79,7 @@ func (a *attempt) streams() []func() io.ReadCloser {
 }
 
 // pipes returns an input for each of the attempt's windows, and lists them in a.streamed.
-func (a *attempt) pipes() (pipes []pipefeed.Input) {
+func (a *attempt) pipes(withSums bool) (pipes []pipefeed.Input) {
 	seen := map[*stagedFile]bool{}
 	for i, file := range a.Task.Files {
 		staged := a.inputs[i].stagedFile
@@ -89,7 +92,7 @@ func (a *attempt) pipes() (pipes []pipefeed.Input) {
 		pipes = append(pipes, pipefeed.Input{
 			Name:    file.Name(),
 			NewPipe: func() (*os.File, error) { return a.workspace.NewPipe(i) },
-			Open:    func() io.ReadCloser { return in.open(a.run.HashInputs && file.Digest == "") },
+			Open:    func() io.ReadCloser { return in.open(withSums && file.Digest == "") },
 		})
 	}
 	return pipes
@@ -140,7 +143,7 @@ func (a *attempt) describeStreamed(execution *model.Execution) {
 	inputs := make([]model.StagedInput, len(a.Task.Files))
 	isNews := false
 	for i, file := range a.Task.Files {
-		inputs[i] = execution.Input(a.Task, i)
+		inputs[i] = file.AsListed()
 		if in := byFile[a.inputs[i].stagedFile]; in != nil && in.Whole {
 			inputs[i].Size = in.Bytes
 			if in.sum != nil {

@@ -273,6 +273,7 @@ func (r *jobRun) policyJob() policy.Job {
 	}
 	rules.OnDemand = r.traits.OnDemand
 	rules.Lingers = r.traits.Lingers
+	rules.Streamed = rules.Streamed || r.traits.FeedsPipes
 	rules.StreamsLarge = r.traits.ReadsStreams
 	rules.Unstaged = r.traits.Unstaged
 	if r.traits.OnNodes {

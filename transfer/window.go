@@ -129,6 +129,9 @@ func (w *window) widen(size model.Bytes) {
 func (w *window) release(upTo, end model.Bytes) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if end == endless && w.blocks.slots > 1 { // Any block may prove to be the last.
+		end = upTo
+	}
 	upTo = min(upTo, w.blocks.startOf(end-1))
 	if upTo <= w.ready {
 		return false

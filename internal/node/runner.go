@@ -101,7 +101,9 @@ func (r *runner) fetchCode(ctx context.Context, dir string) error {
 }
 
 // Traits lets a task give up its slot while its outputs travel.
-func (r *runner) Traits() executor.Traits { return executor.Traits{Lingers: true} }
+func (r *runner) Traits() executor.Traits {
+	return executor.Traits{Lingers: true, FeedsPipes: r.setup.Job.Stream}
+}
 
 func (r *runner) Close(ctx context.Context, complete bool) error { return r.inner.Close(ctx, complete) }
 
@@ -147,7 +149,7 @@ func (r *runner) execute(ctx context.Context, a executor.Attempt, p *parcel) exe
 	}
 	outcome := r.inner.Run(ctx, a)
 	if outcome.Execution != nil {
-		outcome.Execution.Inputs = inputs
+		outcome.Execution.AddInputs(a.Task, inputs)
 		outcome.Execution.Host = r.Name
 	}
 	return outcome

@@ -150,9 +150,7 @@ func (x *Executor) Run(ctx context.Context, a executor.Attempt) executor.Outcome
 			outcome.Execution.ExitCode = -1
 		}
 	}
-	if inputs != nil { // or else a node may have described them
-		outcome.Execution.Inputs = inputs
-	}
+	outcome.Execution.AddInputs(a.Task, inputs)
 	outcome.Execution.Printed = stdout.printed
 	if outcome.Result == executor.Succeeded {
 		outcome.Execution.Stdout = stdout.kept

@@ -14,7 +14,8 @@ func stream(j model.JobSpec, datasets []model.DatasetSpec) error {
 		return model.FieldErrorf("stream", "`stream` works only on Linux: leave it out")
 	case !j.CanStream():
 		return model.FieldErrorf("stream",
-			"a pipe cannot reach a task on another machine: leave out `stream`, or run the tasks on this one")
+			"a pipe cannot reach a task on another machine: leave out `stream`, "+
+				"or have pilots fetch for themselves, with `pilots` and `node_dir`")
 	}
 	for _, d := range datasets {
 		if d.Unpack {

@@ -94,6 +94,13 @@ func (e *Executor) Run(ctx context.Context, a executor.Attempt) executor.Outcome
 
 // RunTo is Run for an attempt whose output goes somewhere of its own.
 func (e *Executor) RunTo(ctx context.Context, a executor.Attempt, to Output) executor.Outcome {
+	if a.Feed == nil {
+		return e.run(ctx, a, to)
+	}
+	return a.Feed(ctx, e.spec.HashInputs, func(ctx context.Context) executor.Outcome { return e.run(ctx, a, to) })
+}
+
+func (e *Executor) run(ctx context.Context, a executor.Attempt, to Output) executor.Outcome {
 	r := &attemptRun{executor: e, attempt: a, output: to}
 	others, err := e.crowd.enter(ctx, r.sayWaiting)
 	crowdedOut := false
@@ -105,9 +112,6 @@ func (e *Executor) RunTo(ctx context.Context, a executor.Attempt, to Output) exe
 	switch {
 	case err == nil:
 		outcome.Result = executor.Succeeded
-	case errors.Is(context.Cause(ctx), executor.ErrBadInput):
-		outcome.Result = executor.Failed
-		outcome.Cause = context.Cause(ctx).Error()
 	case ctx.Err() != nil:
 		outcome.Result = executor.Returned
 		outcome.Cause = "stopped"
