@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -96,6 +97,48 @@ func TestAPipelineReadsCompressedFilesAndArchives(t *testing.T) {
 	}
 	f.request.Dataset.Unpack = true
 	f.wantResult("x 9\ny 8\n", 0)
+}
+
+func TestAPipelineReadsAFileThatIsLargerThanTheBudget(t *testing.T) {
+	t.Parallel()
+	f := newPipelineFixture(t, countingStages)
+	line := strings.Repeat("x", 999)
+	f.write("values/large", strings.Repeat(line+"\n", 25_000))
+	f.write("values/small", "y\n")
+	f.wantResult(line+" 25000\ny 1\n", 0)
+
+	f.request.Fresh = true
+	f.write("sums", strings.Repeat("0", 32)+"  large\n")
+	f.request.Dataset.Checksums = "sums"
+	f.request.Dataset.Include = []string{"large"}
+	if err := f.run(); err == nil || !strings.Contains(err.Error(), "digest") || f.result != "" {
+		t.Errorf("a file with a wrong digest gave %.20q, %v", f.result, err)
+	}
+}
+
+func TestAPipelineThatIsStoppedInsideALargeFileHasNotFailed(t *testing.T) {
+	t.Parallel()
+	f := newPipelineFixture(t, countingStages)
+	f.write("values/large", strings.Repeat("x\n", 6e6))
+	site := openSite(t, sluice.Options{Dir: filepath.Join(f.dir, "site"), MaxRate: 2e6})
+	var pipeline *launch.Run
+	f.request.Pipeline.Started = func(run *launch.Run, _ func() error) { pipeline = run }
+	run, err := site.Start(t.Context(), f.request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	testbed.Await(t, "the file is being read", func() bool {
+		return slices.ContainsFunc(pipeline.Status().Stages, func(s model.StageStatus) bool { return s.In > 0 })
+	})
+	if err := site.Close(); err != nil {
+		t.Fatal(err)
+	}
+	site = openSite(t, sluice.Options{Dir: filepath.Join(f.dir, "site")})
+	job, err := site.Engine().Records().Job(t.Context(), run.Name)
+	if err = errors.Join(err, site.Close()); err != nil || job.State != model.JobRunning {
+		t.Errorf("the job was left %s (%s): %v", job.State, job.Reason, err)
+	}
+	f.wantResult("x 6000000\n", 0)
 }
 
 func TestAFinishedPipelineTakesInChanges(t *testing.T) {

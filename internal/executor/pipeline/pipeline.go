@@ -48,6 +48,10 @@ type Executor struct {
 	site    executor.Site
 	options Options
 	slots   int
+	// readsStreams is false if the stages need their files on disk.
+	readsStreams bool
+	// streamCutOff says that a stop has ended a file in the middle. That ends the stages, but it is no failure of the job.
+	streamCutOff atomic.Bool
 
 	folder     *folder
 	size       sizeEstimator
@@ -84,6 +88,7 @@ func New(
 	x := &Executor{job: job, site: site, options: options, folder: folder, resumed: len(from.Done) > 0}
 	// With two tasks for each reader, the next is always at hand.
 	x.slots = 2 * application.Dataset.Readers
+	x.readsStreams = !application.Dataset.WholeFiles
 	x.finish = sync.OnceValue(x.deliver)
 	x.versions.Store(from.Versions)
 
@@ -97,7 +102,9 @@ func New(
 	ctx, x.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	x.run = application.Start(ctx, run)
 	x.background.Go(func() {
-		if err := x.wait(); err != nil && !errors.Is(err, launch.ErrStopped) && ctx.Err() == nil {
+		err := x.wait()
+		wasStopped := errors.Is(err, launch.ErrStopped) || ctx.Err() != nil || x.streamCutOff.Load()
+		if err != nil && !wasStopped {
 			site.Fail(err)
 		}
 	})
@@ -137,13 +144,17 @@ func (x *Executor) wait() error {
 }
 
 // Traits says that stages do not take the site's slots.
-func (x *Executor) Traits() executor.Traits { return executor.Traits{OwnSlots: x.slots} }
+func (x *Executor) Traits() executor.Traits {
+	return executor.Traits{OwnSlots: x.slots, ReadsStreams: x.readsStreams}
+}
 
 // Run feeds one task to the pipeline.
 func (x *Executor) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
 	task := launch.Task{Number: a.Task.Number, Version: version(a.Task)}
+	files := &attemptFiles{Attempt: a, cutOff: &x.streamCutOff}
+	defer files.close()
 	for i, f := range a.Task.Files {
-		task.Files = append(task.Files, launch.File{Name: f.Path, Path: a.Inputs[i]})
+		task.Files = append(task.Files, files.file(i))
 		x.size.staged(f, a.Inputs[i])
 	}
 	err := x.feed(ctx, task, a.Waiting)
