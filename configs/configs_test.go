@@ -162,6 +162,17 @@ func TestSecretsLiveOnlyInFilesThatWorkersCannotRead(t *testing.T) {
 	}
 }
 
+func TestTheKeyOfTheCertificateIsASecretToo(t *testing.T) {
+	identity := testbed.NewCA(t).Issue(t, "localhost")
+	if err := os.Chmod(identity.KeyFile, 0o640); err != nil {
+		t.Fatal(err)
+	}
+	_, err := load(t, "tls: {cert_file: "+identity.CertFile+", key_file: "+identity.KeyFile+"}")
+	if err == nil || !strings.Contains(err.Error(), "tls.key_file: other users can read") {
+		t.Errorf("a key that the daemon's group can read gave %v", err)
+	}
+}
+
 func TestJobsInheritNoSecrets(t *testing.T) {
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "hush")
 	t.Setenv("TZ", "UTC")

@@ -30,13 +30,13 @@ type daemon struct {
 }
 
 // withDaemon starts a daemon in a new directory, calls use, and removes both.
-func withDaemon(ctx context.Context, program string, use func(*daemon) error) error {
+func withDaemon(ctx context.Context, program string, use func(*daemon) error, flags ...string) error {
 	dir, err := os.MkdirTemp("", "sluice-bench-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	d := &daemon{program: program, dir: dir}
+	d := &daemon{program: program, dir: dir, flags: flags}
 	defer d.kill()
 	if err := d.start(ctx); err != nil {
 		return err
