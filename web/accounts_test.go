@@ -139,3 +139,22 @@ func TestAWorkerIsToldThatItsQuotaIsFull(t *testing.T) {
 	ann.TakeLease("j", 0)
 	ann.Send(200, "POST /jobs/j/leases", `{"wait": "0.2s"}`, `"answer":"wait"`, "within its owner's cap")
 }
+
+func TestOneAccountsLongTasksDoNotStarveAnother(t *testing.T) {
+	testbed.Slow(t)
+	t.Parallel()
+	s := apitest.Serve(t, apitest.AllowLoopback+"slots: 2\noutputs: $HERE/out\n"+
+		"templates:\n  hold: {shell: '"+apitest.UntilOpen+"'}\n  quick: {command: [cksum]}\n")
+	ann, bob, source := s.Grant(api.Author, "ann"), s.Grant(api.Author, "bob"), apitest.Source(t, 3, 2)
+	ann.NewDataset("d", source)
+	ann.NewJob("j", "d", `"template": "hold"`)
+	ann.AwaitJob("j", "has every slot", func(j api.Job) bool { return j.Running == 2 })
+	bob.NewDataset("d", source)
+	bob.NewJob("j", "d", `"template": "quick"`)
+	testbed.Await(t, "bob runs a task", func() bool { return ownUsage(t, bob).TasksDone > 0 })
+	s.Write("out/ann/j/open", "")
+	bob.AwaitEnd("j", model.JobDone)
+	// Her job has no retries, so the task that was stopped has not been counted as a failure.
+	ann.AwaitEnd("j", model.JobDone)
+	apitest.MustContain(t, s.Log(), "a task is stopped, and will run again")
+}
