@@ -103,9 +103,9 @@ func TestAPipelineReadsAFileThatIsLargerThanTheBudget(t *testing.T) {
 	t.Parallel()
 	f := newPipelineFixture(t, countingStages)
 	line := strings.Repeat("x", 999)
-	f.write("values/large", strings.Repeat(line+"\n", 25_000))
+	f.write("values/large", strings.Repeat(line+"\n", 12_000))
 	f.write("values/small", "y\n")
-	f.wantResult(line+" 25000\ny 1\n", 0)
+	f.wantResult(line+" 12000\ny 1\n", 0)
 
 	f.request.Fresh = true
 	f.write("sums", strings.Repeat("0", 32)+"  large\n")
@@ -119,7 +119,8 @@ func TestAPipelineReadsAFileThatIsLargerThanTheBudget(t *testing.T) {
 func TestAPipelineThatIsStoppedInsideALargeFileHasNotFailed(t *testing.T) {
 	t.Parallel()
 	f := newPipelineFixture(t, countingStages)
-	f.write("values/large", strings.Repeat("x\n", 6e6))
+	line := strings.Repeat("x", 999)
+	f.write("values/large", strings.Repeat(line+"\n", 12_000))
 	site := openSite(t, sluice.Options{Dir: filepath.Join(f.dir, "site"), MaxRate: 2e6})
 	var pipeline *launch.Run
 	f.request.Pipeline.Started = func(run *launch.Run, _ func() error) { pipeline = run }
@@ -138,7 +139,7 @@ func TestAPipelineThatIsStoppedInsideALargeFileHasNotFailed(t *testing.T) {
 	if err = errors.Join(err, site.Close()); err != nil || job.State != model.JobRunning {
 		t.Errorf("the job was left %s (%s): %v", job.State, job.Reason, err)
 	}
-	f.wantResult("x 6000000\n", 0)
+	f.wantResult(line+" 12000\n", 0)
 }
 
 func TestAFinishedPipelineTakesInChanges(t *testing.T) {

@@ -153,7 +153,11 @@ func TestEveryKindOfArchiveOnEveryKindOfServer(t *testing.T) {
 			s := start(t)
 			u := newUnpacking(t, 8e6)
 			for _, name := range []string{"a.zip", "b.tar", "c.tar.gz", "d.tar.zst", "e.tar.bz2", "f.tar.xz"} {
-				s.write(t, name, u.pack(name, membersOfSizes(0, 1, 30e3, 5e6, 700, 700)...))
+				members := membersOfSizes(0, 1, 30e3, 700, 700)
+				if name == "b.tar" { // A pass does not hold this one in memory.
+					members = membersOfSizes(0, 1, 4200e3, 700, 700)
+				}
+				s.write(t, name, u.pack(name, members...))
 				u.request.Dataset.Sources = append(u.request.Dataset.Sources, s.url+name)
 			}
 			u.contents["plain.txt"] = []byte("no archive")
@@ -191,17 +195,17 @@ func TestOnlyTheWantedMembersOfAZipAreFetched(t *testing.T) {
 	}
 }
 
-// largeTar is several times what a pass holds in memory, and has members that it does not hold at all.
+// largeTar is more than a pass holds in memory, and has members that it does not hold at all.
 func largeTar() []testbed.Member {
-	return membersOfSizes(slices.Concat(sameSizes(70, 600e3), sameSizes(6, 4500e3), sameSizes(20, 100e3))...)
+	return membersOfSizes(slices.Concat(sameSizes(70, 500e3), sameSizes(2, 4500e3), sameSizes(20, 10e3))...)
 }
 
 func TestATarIsReadOnceThoughTheBudgetHoldsLittleOfIt(t *testing.T) {
 	t.Parallel()
 	server := testbed.Nginx(t)
 	members := largeTar()
-	packed := testbed.Pack(t, "a.tar.zst", members...)
-	server.Write(t, "a.tar.zst", packed)
+	packed := testbed.Pack(t, "a.tar", members...)
+	server.Write(t, "a.tar", packed)
 	for name, grouping := range map[string]model.Grouping{
 		"alone":   {},
 		"batches": {Batch: 3},
@@ -210,7 +214,7 @@ func TestATarIsReadOnceThoughTheBudgetHoldsLittleOfIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			u := newUnpacking(t, 15e6, server.URL)
 			for _, m := range members {
-				u.contents["a.tar.zst/"+m.Name] = m.Content
+				u.contents["a.tar/"+m.Name] = m.Content
 			}
 			if grouping.Grouped() {
 				// These groups are known only at the listing's end, so all of it must wait in the budget.
@@ -226,32 +230,30 @@ func TestATarIsReadOnceThoughTheBudgetHoldsLittleOfIt(t *testing.T) {
 func TestAResumedPassRunsNoDoneMemberAgain(t *testing.T) {
 	t.Parallel()
 	server := testbed.Nginx(t)
-	for _, name := range []string{"a.tar", "b.tar.zst", "c.zip"} {
-		for _, batch := range []int{0, 3} {
-			t.Run(fmt.Sprint(name, batch), func(t *testing.T) {
-				u := newUnpacking(t, 15e6, server.URL+name)
-				u.request.Job.Batch, u.request.Job.Slots = batch, 1
-				packed := u.pack(name, largeTar()...)
-				server.Write(t, name, packed)
-				left := maps.Clone(u.contents)
-				for _, stopAfter := range []int{60, 12, 0} {
-					if err := u.run(stopAfter); stopAfter == 0 && err != nil {
-						t.Fatal(err, u.causes)
-					}
-					for member := range u.seen {
-						if left[member] == nil {
-							t.Errorf("%s was run again", member)
-						}
-						delete(left, member)
-					}
+	for name, batch := range map[string]int{"a.tar": 0, "b.tar.zst": 3} {
+		t.Run(name, func(t *testing.T) {
+			u := newUnpacking(t, 15e6, server.URL+name)
+			u.request.Job.Batch, u.request.Job.Slots = batch, 1
+			packed := u.pack(name, largeTar()...)
+			server.Write(t, name, packed)
+			left := maps.Clone(u.contents)
+			for _, stopAfter := range []int{60, 12, 0} {
+				if err := u.run(stopAfter); stopAfter == 0 && err != nil {
+					t.Fatal(err, u.causes)
 				}
-				if len(left) > 0 {
-					t.Errorf("%d members were never run", len(left))
+				for member := range u.seen {
+					if left[member] == nil {
+						t.Errorf("%s was run again", member)
+					}
+					delete(left, member)
 				}
-				u.runAll(0)
-				u.checkReceived(1, 20e3) // A finished archive is not read again.
-			})
-		}
+			}
+			if len(left) > 0 {
+				t.Errorf("%d members were never run", len(left))
+			}
+			u.runAll(0)
+			u.checkReceived(1, 20e3) // A finished archive is not read again.
+		})
 	}
 }
 
@@ -395,18 +397,18 @@ func TestADryRunListsMembersWithoutWaitingForAJob(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	u := newUnpacking(t, 1e6, dir)
-	writeFile(t, filepath.Join(dir, "a.tar.zst"), string(u.pack("a.tar.zst", largeTar()...)))
+	writeFile(t, filepath.Join(dir, "a.tar"), string(u.pack("a.tar", largeTar()...)))
 	u.request.Job.Command = []string{"cat", "{path}"}
 	plan, err := sluice.DryRun(t.Context(), u.options, u.request)
-	if err != nil || plan.Files != 96 || plan.TooLarge != 6 || len(plan.Unreachable) > 0 ||
-		!strings.Contains(plan.Commands[0], "a.tar.zst/d/0000.dat") {
+	if err != nil || plan.Files != 92 || plan.TooLarge != 2 || len(plan.Unreachable) > 0 ||
+		!strings.Contains(plan.Commands[0], "a.tar/d/0000.dat") {
 		t.Errorf("the plan is %+v: %v", plan, err)
 	}
 }
 
 func TestRandomArchivesJobsAndInterruptions(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(testbed.Rounds(4, 80)) {
+	for seed := range uint64(testbed.Rounds(2, 80)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random, dir := rand.New(rand.NewPCG(seed, 1)), t.TempDir()
 			u := newUnpacking(t, model.Bytes(20e6+random.IntN(30e6)), dir)

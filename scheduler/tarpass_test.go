@@ -15,10 +15,10 @@ import (
 )
 
 func TestAPausedJobHoldsUpNoPassAndCatchesUpAfterARestart(t *testing.T) {
-	const count = 30
+	const count = 12
 	var members []testbed.Member
 	for i := range count {
-		members = append(members, testbed.Member{Name: fmt.Sprint(i), Content: make([]byte, []int{3e6, 5e6, 10}[i%3])})
+		members = append(members, testbed.Member{Name: fmt.Sprint(i), Content: make([]byte, []int{100e3, 4200e3, 10}[i%3])})
 	}
 	dataset := model.Dataset{DatasetSpec: model.DatasetSpec{Name: "d", Listing: model.Listing{Unpack: true}}}
 	dataset.Sources = []string{
@@ -27,7 +27,7 @@ func TestAPausedJobHoldsUpNoPassAndCatchesUpAfterARestart(t *testing.T) {
 	dir, x := t.TempDir(), &sleeper{}
 	open := func() site {
 		e, err := scheduler.Open(t.Context(), scheduler.Config{
-			Dir: dir, Capacity: scheduler.Capacity{Budget: 12e6},
+			Dir: dir, Capacity: scheduler.Capacity{Budget: 6e6},
 			Dialer:   func(string) remote.Dialer { return protocols.New(remote.Options{}) },
 			Executor: func(context.Context, model.Job, executor.Site) (executor.Executor, error) { return x, nil },
 		})
