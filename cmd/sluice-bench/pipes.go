@@ -106,6 +106,9 @@ func (r *streamingRun) comparePipes(ctx context.Context, t testing.TB, c pipeCas
 		t.Fatal(err)
 	}
 	report(pipeFromSluice, ours)
+	if s.wire != nil {
+		fmt.Fprintf(r.out, "  %-16s at most %d sockets\n", "", s.wire.Counts().MostOpen)
+	}
 	if r.patience == 0 || !installed(pipeFromCurl.needs) {
 		return
 	}

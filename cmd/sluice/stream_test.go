@@ -76,6 +76,26 @@ func TestStreamingOverEachProtocol(t *testing.T) {
 	}
 }
 
+func TestStreamingOverGridFTP(t *testing.T) {
+	needStreaming(t)
+	server, content := testbed.GridFTP(t), seeded(1, 12e6)
+	server.Write(t, "a", content)
+	u, _ := gridUser(t, server)
+	u.run(0, "run", server.URL, "--stream", "--budget", "4MB", "--stdout", "copy", "--", "cat")
+	u.holds("copy", content)
+}
+
+func TestStreamingOverXRootD(t *testing.T) {
+	needStreaming(t)
+	if !testbed.Isolate(t) {
+		return
+	}
+	server, content, u := testbed.XRootD(t, "xrootd.chksum adler32"), seeded(1, 12e6), newUser(t)
+	server.Write(t, "a", content)
+	u.run(0, "run", "root://"+server.Address+"//data/a", "--stream", "--budget", "4MB", "--stdout", "copy", "--", "cat")
+	u.holds("copy", content)
+}
+
 func TestAnAuthorsConfinedTaskReadsItsPipe(t *testing.T) {
 	needStreaming(t)
 	if err := confine.Probe().Check(); err != nil {

@@ -1,6 +1,7 @@
 package pipefeed
 
 import (
+	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -11,7 +12,7 @@ func hasReader(pipe *os.File) (has bool) {
 	control(pipe, func(fd int) {
 		polled := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}
 		_, err := unix.Poll(polled, 0)
-		for err == unix.EINTR { //nolint:errorlint // A system call's error is never wrapped.
+		for errors.Is(err, unix.EINTR) {
 			_, err = unix.Poll(polled, 0)
 		}
 		has = err == nil && polled[0].Revents&(unix.POLLERR|unix.POLLHUP) == 0

@@ -108,7 +108,8 @@ func (c *Controller) InWindow(piece model.Bytes, n Need, costly bool) model.Byte
 	}
 	least := model.Bytes(MinSplit)
 	if costly {
-		least = MinCostlySplit
+		// Such a piece is mostly round trips, so it is the number of them under way that fills the window.
+		least = MinCostlySplit / 2
 	}
 	share := n.Window / model.Bytes(piecesPerStream*c.Limit())
 	return max(1, min(piece, max(least, share), n.Window/fewestPieces))
