@@ -76,6 +76,21 @@ func TestStreamingOverEachProtocol(t *testing.T) {
 	}
 }
 
+func TestAStreamOutlastsItsServersRestart(t *testing.T) {
+	needStreaming(t)
+	server, content, u := testbed.Vsftpd(t, testbed.VsftpdOptions{}), seeded(1, 12e6), newUser(t)
+	server.Write(t, "a", content)
+	p := u.start("run", server.URL, "--stream", "--budget", "4MB", "--stdout", "copy", "--shell",
+		`{ head -c 1000000; touch started; until test -e down; do sleep 0.01; done; cat; } < {}`)
+	u.awaitFile("started")
+	server.Stop()
+	u.write("down", "")
+	testbed.Await(t, "the server is missed", func() bool { return strings.Contains(p.stderr.String(), "waiting for a host") })
+	server.Start()
+	p.wait(0)
+	u.holds("copy", content)
+}
+
 func TestStreamingOverGridFTP(t *testing.T) {
 	needStreaming(t)
 	server, content := testbed.GridFTP(t), seeded(1, 12e6)
