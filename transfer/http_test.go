@@ -361,7 +361,7 @@ func TestHTTPStallIsCutOffAndResumed(t *testing.T) {
 func TestHTTPSlowAndSteadyIsLeftAlone(t *testing.T) {
 	content := noise(20_000, 1)
 	var gets atomic.Int64
-	url := misbehaving(t, func(w http.ResponseWriter, r *http.Request, _ int64) {
+	url := misbehaving(t, func(w http.ResponseWriter, _ *http.Request, _ int64) {
 		w.Header().Set("Content-Length", fmt.Sprint(len(content)))
 		gets.Add(1)
 		for i := 0; i < len(content); i += 200 {

@@ -62,11 +62,11 @@ func (c costing) mirrors() {
 		far := testbed.Wire(c.t, path).Far
 		servers = append(servers, testbed.At(c.t, far, func() string { return c.serve(path.Address, http.FileServerFS(files)) }))
 
-		list := "url,mirror\n"
+		list := []byte("url,mirror\n")
 		for n := range count {
-			list += fmt.Sprintf("%s/f%06d.dat,%s/f%06[2]d.dat\n", servers[0], n, servers[i])
+			list = fmt.Appendf(list, "%s/f%06d.dat,%s/f%06[2]d.dat\n", servers[0], n, servers[i])
 		}
-		command := c.run("--list", c.writeList(list))
+		command := c.run("--list", c.writeList(string(list)))
 		all := repeat(3, func() usage { return testbed.At(c.t, near, func() usage { return c.once(command...) }) })
 		fmt.Fprintf(c.out, "  %d: %s\n", len(servers), all.seconds())
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"io/fs"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -16,12 +15,6 @@ func init() {
 	contests["ftp"] = vsftpdContest(testbed.NoTLS)
 	contests["ftps"] = vsftpdContest(testbed.ExplicitTLS)
 	contests["gsiftp"] = gridContest
-}
-
-// fillFTP returns the URL of the files as seen across the link.
-func fillFTP(t testing.TB, server *testbed.FTPServer, files fs.FS, l *link.Link) *url.URL {
-	fill(t, server.Dir, files)
-	return parseURL(t, server.Over(l))
 }
 
 func parseURL(t testing.TB, location string) *url.URL {

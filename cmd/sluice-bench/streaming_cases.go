@@ -26,8 +26,8 @@ type streamingCase struct {
 	atOnce, split int
 }
 
-func widePath(rttMillis time.Duration, rate model.Rate, loss float64) wire.Config {
-	return wire.Config{RTT: rttMillis * time.Millisecond, Rate: rate, Loss: loss, Congestion: "cubic"}
+func widePath(rttMillis int, rate model.Rate, loss float64) wire.Config {
+	return wire.Config{RTT: time.Duration(rttMillis) * time.Millisecond, Rate: rate, Loss: loss, Congestion: "cubic"}
 }
 
 var streamingCases = []streamingCase{

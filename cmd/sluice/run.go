@@ -138,14 +138,14 @@ func (r *runner) run(ctx context.Context) (err error) {
 func (r *runner) start(ctx context.Context, signals <-chan os.Signal) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	started := make(chan error, 1)
+	var err error
+	started := make(chan struct{})
 	go func() {
-		var err error
+		defer close(started)
 		r.started, err = r.startJob(ctx)
-		started <- err
 	}()
 	select {
-	case err := <-started:
+	case <-started:
 		return err
 	case <-signals:
 		cancel()

@@ -182,7 +182,7 @@ func (t *TarReader) readToEnd(err error) error {
 		_, err = io.Copy(io.Discard, t.blocks)
 	}
 	isPadding := errors.Is(err, gzip.ErrHeader) // Tapes and some programs add zeros after the compressed stream.
-	if err == io.EOF || isPadding { //nolint:errorlint // One that is wrapped is from the network.
+	if err == io.EOF || isPadding {             //nolint:errorlint // One that is wrapped is from the network.
 		return nil
 	}
 	return explainEOF(err)

@@ -92,7 +92,8 @@ func (m *meter) noteWait(wait time.Duration, first bool) {
 	m.latency += (min(wait, 3*m.latency) - m.latency) / 8
 	m.baseLatency = min(m.baseLatency, wait)
 	// The first wait on a connection may include some of its setting up, so it cannot show a queue.
-	if len(m.waits) < maxWaits && !(first && m.delayed(wait)) {
+	misleads := first && m.delayed(wait)
+	if len(m.waits) < maxWaits && !misleads {
 		m.waits = append(m.waits, wait)
 	}
 }

@@ -7,7 +7,9 @@ import (
 )
 
 // UpdateFlag defines -update, for the tests of a package that call Generated.
-func UpdateFlag() *bool { return flag.Bool("update", false, "rewrite the generated pages of the manual") }
+func UpdateFlag() *bool {
+	return flag.Bool("update", false, "rewrite the generated pages of the manual")
+}
 
 // Generated checks that a file holds what the code generates. If update is set, it rewrites the file instead.
 func Generated(t testing.TB, path, text string, update bool) {

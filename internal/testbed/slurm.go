@@ -79,13 +79,13 @@ func Slurm(t testing.TB, o ClusterOptions) *Cluster {
 	daemon("munged", munged, "--foreground", "--force", "--key-file="+key, "--socket="+dir+"/munge.sock", "--pid-file="+dir+"/munge.pid", "--seed-file="+dir+"/munge.seed")
 	Await(t, "munged answers", func() bool { return exec.Command("munge", "--no-input", "--socket="+dir+"/munge.sock").Run() == nil })
 	Serve(t, func(port int) *exec.Cmd {
-		var lines string
+		var lines strings.Builder
 		for i := range nodes {
-			lines += fmt.Sprintf("NodeName=n%d NodeHostname=%s NodeAddr=127.0.0.1 Port=%d CPUs=%d RealMemory=2000\n",
+			fmt.Fprintf(&lines, "NodeName=n%d NodeHostname=%s NodeAddr=127.0.0.1 Port=%d CPUs=%d RealMemory=2000\n",
 				i+1, host, FreePort(t), cmp.Or(o.CPUs, 4))
 		}
 		text := strings.NewReplacer("{host}", host, "{user}", me.Username, "{dir}", dir, "{port}", fmt.Sprint(port),
-			"{nodes}", lines).Replace(slurmConfig)
+			"{nodes}", lines.String()).Replace(slurmConfig)
 		if !o.Untuned {
 			text += "SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1\n"
 		}

@@ -80,7 +80,7 @@ func (w *window) room(ctx context.Context) int {
 		}
 		sleepUntil(ctx, next.due)
 		w.size = min(w.most, w.size+next.size)
-		w.inFlight = w.inFlight - next.size
+		w.inFlight -= next.size
 		w.unacknowledged = w.unacknowledged[1:]
 	}
 	return w.size - w.inFlight

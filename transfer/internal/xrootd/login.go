@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/transfer/remote"
@@ -136,7 +137,7 @@ func (l *login) greet(ctx context.Context, wantTLS bool) error {
 	s := l.session
 	s.lastStream++
 	rep := &reply{ctx: ctx, session: s, stream: s.lastStream, stopWatching: s.watch(ctx)}
-	_, err := s.stream.Write(append(greeting[:len(greeting):len(greeting)], r.header(rep.stream, 0)...))
+	_, err := s.stream.Write(slices.Concat(greeting, r.header(rep.stream, 0)))
 	// The answer to the greeting is a frame of stream 0, with eight bytes of data.
 	var first [16]byte
 	if err == nil {
