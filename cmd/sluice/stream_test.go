@@ -85,7 +85,7 @@ func TestAStreamOutlastsItsServersRestart(t *testing.T) {
 	u.awaitFile("started")
 	server.Stop()
 	u.write("down", "")
-	testbed.Await(t, "the server is missed", func() bool { return strings.Contains(p.stderr.String(), "waiting for a host") })
+	testbed.Await(t, "the server is missed", func() bool { return strings.Contains(p.stderr.String(), "Waiting on "+server.Address) })
 	server.Start()
 	p.wait(0)
 	u.holds("copy", content)
