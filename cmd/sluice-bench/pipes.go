@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -62,21 +61,7 @@ takes root. The budget is a twentieth of the file. The tool sums what it reads, 
 long as the case's rate calls for. It never makes up for time that it has spent waiting for its input.`,
 		ValidArgs: names,
 		Args:      cobra.OnlyValidArgs,
-		RunE: func(cmd *cobra.Command, chosen []string) (err error) {
-			if r.sluice, err = filepath.Abs(r.sluice); err != nil {
-				return err
-			}
-			r.out = cmd.OutOrStdout()
-			for _, c := range pipeCases {
-				if len(chosen) > 0 && !slices.Contains(chosen, c.name) {
-					continue
-				}
-				if err := withTestbed(func(t testing.TB) { r.comparePipes(cmd.Context(), t, c) }); err != nil {
-					return fmt.Errorf("%s: %w", c.name, err)
-				}
-			}
-			return nil
-		},
+		RunE:      r.eachChosen(names, func(ctx context.Context, t testing.TB, i int) { r.comparePipes(ctx, t, pipeCases[i]) }),
 	}
 	flags := cmd.Flags()
 	addProgramFlag(flags, &r.sluice)

@@ -50,21 +50,7 @@ eight. Every tool must give every file to a job once, intact. Tools that are not
 are left out.`,
 		ValidArgs: names,
 		Args:      cobra.OnlyValidArgs,
-		RunE: func(cmd *cobra.Command, chosen []string) (err error) {
-			if r.sluice, err = filepath.Abs(r.sluice); err != nil {
-				return err
-			}
-			r.out = cmd.OutOrStdout()
-			for _, c := range streamingCases {
-				if len(chosen) > 0 && !slices.Contains(chosen, c.name) {
-					continue
-				}
-				if err := withTestbed(func(t testing.TB) { r.compare(cmd.Context(), t, c) }); err != nil {
-					return fmt.Errorf("%s: %w", c.name, err)
-				}
-			}
-			return nil
-		},
+		RunE:      r.eachChosen(names, func(ctx context.Context, t testing.TB, i int) { r.compare(ctx, t, streamingCases[i]) }),
 	}
 	flags := cmd.Flags()
 	addProgramFlag(flags, &r.sluice)
@@ -73,6 +59,25 @@ are left out.`,
 	flags.IntVar(&r.runs, "runs", 3, "how often to time each tool")
 	flags.Float64Var(&r.patience, "patience", 2.5, "stop a rival at this multiple of Sluice's time")
 	return cmd
+}
+
+// eachChosen makes a command that runs the cases which its arguments name, or else all of them.
+func (r *streamingRun) eachChosen(names []string, run func(context.Context, testing.TB, int)) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, chosen []string) (err error) {
+		if r.sluice, err = filepath.Abs(r.sluice); err != nil {
+			return err
+		}
+		r.out = cmd.OutOrStdout()
+		for i, name := range names {
+			if len(chosen) > 0 && !slices.Contains(chosen, name) {
+				continue
+			}
+			if err := withTestbed(func(t testing.TB) { run(cmd.Context(), t, i) }); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+		}
+		return nil
+	}
 }
 
 func (r *streamingRun) compare(ctx context.Context, t testing.TB, c streamingCase) {
