@@ -162,7 +162,10 @@ func TestACrowdOfNewJobsStocksForItsSharesAndNotForEverySlot(t *testing.T) {
 }
 
 func TestScarceSpaceGoesByAccount(t *testing.T) {
-	r := newRig(t, 17_000, 1000) // There is room for 170 tasks.
+	r := newRig(t, 11_000, 256) // There is room for 110 tasks, and the shares come to 60.
+	for account := 0; account < 50; account += 5 {
+		r.SetLimits(fmt.Sprint(account), model.AccountLimits{Share: 2})
+	}
 	accountOf := r.crowd(100)
 	done := func() (byAccount [50]int) {
 		for id := range r.ended {
@@ -172,10 +175,14 @@ func TestScarceSpaceGoesByAccount(t *testing.T) {
 	}
 	r.finish(400)
 	before := done()
-	r.finish(2000)
+	r.finish(2400)
 	for account, after := range done() {
-		if got := after - before[account]; got < 36 || got > 44 {
-			t.Errorf("account %d has done %d tasks, and is due 40", account, got)
+		due := 40
+		if account%5 == 0 {
+			due *= 2
+		}
+		if got := after - before[account]; got < due-due/10 || got > due+due/10 {
+			t.Errorf("account %d has done %d tasks, and is due %d", account, got, due)
 		}
 	}
 }

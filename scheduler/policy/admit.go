@@ -47,7 +47,7 @@ func (s *Site) bidOf(j *job) (bid, bool) {
 	if t == nil || !s.due(t) && !s.refilling(t) {
 		return bid{}, false
 	}
-	return bid{t, s.pressing(t)}, true
+	return s.newBid(t), true
 }
 
 // head returns the job's next task to admit, after failing or parking any that cannot be.

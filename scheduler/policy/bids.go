@@ -3,6 +3,8 @@ package policy
 import (
 	"cmp"
 	"slices"
+
+	"github.com/sluice/sluice/model"
 )
 
 // A bid is a job's request to admit the head of its queue.
@@ -10,6 +12,27 @@ type bid struct {
 	*task
 	// A pressing task is its job's oldest, and the job is due a slot.
 	pressing bool
+	// size is about the space that the task needs, and fairShare what an account of weight 1 is due. Both are zero without rivals.
+	size, fairShare model.Bytes
+}
+
+func (s *Site) newBid(t *task) bid {
+	b := bid{task: t, pressing: s.pressing(t)}
+	if s.hasRivals(t.job.account) {
+		b.size = s.minSpace(t)
+		b.fairShare = s.disk.cap / model.Bytes(s.spaceWeights)
+	}
+	return b
+}
+
+// accountShare is the space that the bid's account holds, for its weight. A share is seldom a whole number
+// of tasks, so all accounts whose next task would take them past it count as level, and take turns at that task.
+func (b bid) accountShare() model.Bytes {
+	a := b.job.account
+	if a.share(b.size) > b.fairShare {
+		return max(a.share(0), b.fairShare)
+	}
+	return a.share(0)
 }
 
 // compare puts pressing tasks first, oldest first. Then come the accounts that hold the least, and their jobs that do.
@@ -22,9 +45,8 @@ func (a bid) compare(b bid) int {
 	case b.pressing:
 		return 1
 	case a.job.account != b.job.account:
-		// A share is seldom a whole number of tasks, so accounts take turns at the odd one.
 		x, y := a.job.account, b.job.account
-		return cmp.Or(cmp.Compare(x.share(0), y.share(0)), cmp.Compare(x.served, y.served), cmp.Compare(a.queuedAt, b.queuedAt))
+		return cmp.Or(cmp.Compare(a.accountShare(), b.accountShare()), cmp.Compare(x.served, y.served), cmp.Compare(a.queuedAt, b.queuedAt))
 	}
 	return cmp.Or(cmp.Compare(a.job.share(0), b.job.share(0)), cmp.Compare(a.queuedAt, b.queuedAt))
 }

@@ -35,7 +35,7 @@ func (s *Site) answerGrowth() bool {
 		result, n := noRoom, need{}
 		if waiters := f.waiters(); len(waiters) > 0 && f.state == fetching {
 			t := waiters[0]
-			n = need{bid: bid{t, s.pressing(t)}, due: s.due(t)}
+			n = need{bid: s.newBid(t), due: s.due(t)}
 			n.add(f.dataset, s.Footprint(f.size)-f.held)
 			s.searchesLeft = max(1, s.searchesLeft) // a refusal here would throw bytes away
 			result = s.makeRoom(n)
