@@ -27,7 +27,8 @@ type Plan struct {
 	// NeedRestore sums those of OnTape that cannot be had without Options.Restore.
 	NeedRestore Amount
 	// With sums the files that every task needs.
-	With   Amount
+	With Amount
+	// Budget is the site's or, if nodes fetch the files, each node's. It is zero if that is left to the nodes.
 	Budget model.Bytes
 	// Largest is the task that needs the most space, or nil if no size is known.
 	Largest *model.Task

@@ -33,6 +33,9 @@ func (r *Run) summarizePlan(ctx context.Context, block model.Bytes) (*Plan, erro
 		return nil, err
 	}
 	plan := &Plan{Budget: engine.Budget(), Tasks: r.Status().Tasks, Notices: r.Notices()}
+	if r.site.fetcherOf(job) == model.FetchOnWorkers {
+		plan.Budget = job.NodeBudget
+	}
 	for _, dataset := range job.Datasets {
 		if err := r.describeListing(ctx, dataset, plan); err != nil {
 			return nil, err
@@ -164,7 +167,7 @@ func (b *planBuilder) addTask(task model.Task) {
 			b.firstOnServer[origin] = file
 		}
 	}
-	fails := policy.CheckFit(footprint+b.sharedFootprint, plan.Budget) != nil
+	fails := plan.Budget > 0 && policy.CheckFit(footprint+b.sharedFootprint, plan.Budget) != nil
 	if fails {
 		plan.TooLarge++
 	}

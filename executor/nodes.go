@@ -6,12 +6,14 @@ import "github.com/sluice/sluice/model"
 type NodeReporter interface {
 	// NodeReport must neither block nor call the scheduler.
 	NodeReport() NodeReport
+	// TakeFetched hands over the count of what they have fetched, which then starts again from zero.
+	TakeFetched() model.Bytes
 }
 
 // A NodeReport is a snapshot of one job's nodes.
 type NodeReport struct {
 	Nodes []model.NodeStatus
-	// Fetched is what they have fetched from the sources so far, counting the nodes that have gone.
+	// Fetched is what they have fetched from the sources since TakeFetched was last called.
 	Fetched model.Bytes
 	// Waiting says why the job has no node, if it has none.
 	Waiting string

@@ -31,9 +31,9 @@ type dataset struct {
 	// refreshing says that the listing under way may add files that its jobs have yet to plan.
 	refreshing bool
 
-	// fetchedEarlier is what earlier processes fetched for it. Of what its
-	// client has received since, savedReceived has been sent to the journal.
-	fetchedEarlier, savedReceived model.Bytes
+	// fetchedElsewhere is what earlier processes and nodes have fetched for it. Of what
+	// its client has received since, savedReceived has been sent to the journal.
+	fetchedElsewhere, savedReceived model.Bytes
 
 	// publishAtomically keeps each copy from its path until it is whole,
 	// because a worker that was given up for lost may still read that path.

@@ -143,6 +143,7 @@ func (r *jobRun) end(c conclusion) {
 	r.abortStart()
 	r.interrupt(context.Canceled)
 	r.Totals.Kept += r.keptSoFar()
+	r.saveNodeFetches()
 	for _, d := range r.allDatasets() {
 		d.saveFetched(r.site.committer)
 		delete(d.users, r.ID)

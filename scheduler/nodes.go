@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/transfer"
 )
 
@@ -119,7 +120,21 @@ func (r *jobRun) addNodes(s *model.JobStatus, report executor.NodeReport) {
 	}
 }
 
-// addNodeTotals lists a job's nodes, and counts what they have fetched as its first dataset's.
+// saveNodeFetches counts what the job's nodes have fetched as its first dataset's, and has the next commit record it.
+func (r *jobRun) saveNodeFetches() {
+	reporter, found := unwrapAs[executor.NodeReporter](r.executor)
+	if !found {
+		return
+	}
+	d := r.site.datasets.byName[r.Datasets[0]]
+	if fetched := reporter.TakeFetched(); fetched > 0 && d != nil {
+		d.fetchedElsewhere += fetched
+		next := r.site.committer.next
+		next.DatasetProgress = append(next.DatasetProgress, store.DatasetProgress{Dataset: d.ID, Fetched: fetched})
+	}
+}
+
+// addNodeTotals lists a job's nodes, and adds what they have fetched since saveNodeFetches last ran.
 func addNodeTotals(s *model.SiteStatus, job model.JobStatus, report executor.NodeReport) {
 	s.Nodes = append(s.Nodes, report.Nodes...)
 	if report.Fetched == 0 {

@@ -66,8 +66,8 @@ func (e *Engine) restoreDatasets(ctx context.Context) error {
 	return e.loop.do(func() {
 		for _, spec := range datasets {
 			d := e.register(spec)
-			d.fetchedEarlier = fetched[d.ID]
-			if d.fetchedEarlier > 0 {
+			d.fetchedElsewhere = fetched[d.ID]
+			if d.fetchedElsewhere > 0 {
 				d.client.LoginWorked()
 			}
 			if !d.shared {

@@ -97,7 +97,7 @@ func (e *Engine) datasetStatus(d *dataset, outages outageSet) model.DatasetStatu
 	s.Lead = model.Duration(flow.Lead)
 	s.Hosts = flow.Origins
 	s.Streams = flow.Streams
-	s.Fetched = d.fetchedEarlier + flow.Received
+	s.Fetched = d.fetchedElsewhere + flow.Received
 	return s
 }
 

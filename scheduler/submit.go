@@ -1,8 +1,10 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -76,6 +78,10 @@ func (e *Engine) checkSubmission(spec model.Job, brought []model.Dataset) error 
 
 func (e *Engine) validate(spec model.Job, brought []model.Dataset) error {
 	budget := e.Budget()
+	if spec.UsesNodes() && spec.FetchOn != model.FetchOnSite {
+		// The limits are each node's, and a node lowers them to its budget if that is left to it.
+		budget = cmp.Or(spec.NodeBudget, math.MaxInt64)
+	}
 	for _, d := range brought {
 		d.Name = withoutOwner(d.Owner, d.Name)
 		if err := validate.Dataset(d.DatasetSpec, budget); err != nil {

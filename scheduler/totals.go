@@ -52,6 +52,7 @@ func (e *Engine) saveTotalsIfDue(now time.Time) {
 	e.totalsSavedAt = now
 	for _, r := range e.runs {
 		r.saveTotals(e.committer)
+		r.saveNodeFetches()
 	}
 	for _, d := range e.datasets.byID {
 		d.saveFetched(e.committer)

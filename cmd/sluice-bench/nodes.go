@@ -67,7 +67,7 @@ func newNodesCommand() *cobra.Command {
 	flags := cmd.Flags()
 	addProgramFlag(flags, &b.program)
 	flags.IntSliceVar(&counts, "nodes", []int{1, 4}, "how many nodes each run has")
-	flags.IntVar(&b.files.Files, "files", 240, "how many files there are")
+	flags.IntVar(&b.files.Files, "files", 280, "how many files there are")
 	flags.Float64Var(&size, "size", 2e6, "their mean size, in bytes")
 	flags.Float64Var(&rate, "rate", 8e6, "each link's bytes a second")
 	flags.DurationVar(&b.link.RTT, "rtt", 40*time.Millisecond, "each link's round trip")

@@ -81,11 +81,15 @@ func printPlan(w io.Writer, p *sluice.Plan) {
 }
 
 func describeBudget(p *sluice.Plan) string {
-	if p.Largest == nil {
-		return p.Budget.String()
+	budget := p.Budget.String()
+	if p.Budget == 0 {
+		budget = "half of each node's free space"
 	}
-	return fmt.Sprintf("%v, of which the largest task needs %v (task %d, %q)%s",
-		p.Budget, p.LargestNeeds, p.Largest.Number, p.Largest.Files[0].Name(), counted(p.TooLarge, "can never fit"))
+	if p.Largest == nil {
+		return budget
+	}
+	return fmt.Sprintf("%s, of which the largest task needs %v (task %d, %q)%s",
+		budget, p.LargestNeeds, p.Largest.Number, p.Largest.Files[0].Name(), counted(p.TooLarge, "can never fit"))
 }
 
 func describeAmount(a sluice.Amount) string {

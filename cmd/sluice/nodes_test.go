@@ -190,3 +190,18 @@ func TestFlagsForNodesThatCannotGoTogether(t *testing.T) {
 		u.run(exitWrong, slices.Concat([]string{"run", "data", "--listen", "127.0.0.1:0"}, strings.Fields(flags), []string{"--", "cat"})...).says(want)
 	}
 }
+
+func TestTasksAndLimitsAreMeasuredAgainstTheBudgetOfANode(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.writeZeros("data/large", 3e6)
+	dryRun := func(wantCode int, flags string) *process {
+		args := "run data --dry-run --listen 127.0.0.1:0 --node-dir nodes " + flags + " -- cat"
+		return u.run(wantCode, strings.Fields(args)...)
+	}
+	dryRun(0, "--budget 1MB --node-budget 10MB --upper 8MB")
+	dryRun(0, "--budget 1MB --upper 8MB")
+	dryRun(exitWrong, "--budget 10MB --node-budget 5MB --upper 8MB").says("above the budget (5.0 MB)")
+	dryRun(exitFailed, "--budget 10MB --node-budget 1MB")
+	dryRun(exitFailed, "--budget 1MB --node-budget 10MB --fetch-on site")
+}

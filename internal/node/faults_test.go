@@ -2,9 +2,11 @@ package node_test
 
 import (
 	"errors"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/internal/testbed/apitest"
 	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/web/client"
 )
 
@@ -39,6 +42,31 @@ func TestNodesWorkOnWhileTheSiteRestarts(t *testing.T) {
 			t.Errorf("the large output has %d lines", lines)
 		}
 	})
+}
+
+func TestWhatANodeHasFetchedIsRecordedOnceAcrossARestart(t *testing.T) {
+	a := newArchive(t, 1, 100_000)
+	s := newSite(t, a.serve(), gated).start()
+	w := s.startNode("n1", nil)
+	s.awaitStarts(1)
+	fetched := s.awaitNode("n1", "has fetched the file", func(n model.NodeStatus) bool { return n.Fetched > 100_000 }).Fetched
+	must(t, s.endpoint.Close())
+
+	journal, err := store.OpenReadOnly(t.Context(), filepath.Join(s.options.Dir, "sluice.db"))
+	must(t, err)
+	byDataset, err := journal.Fetched(t.Context())
+	must(t, err)
+	must(t, journal.Close())
+	if recorded := slices.Collect(maps.Values(byDataset)); !slices.Equal(recorded, []model.Bytes{fetched}) {
+		t.Errorf("the node has fetched %d bytes, and the journal says %d", fetched, recorded)
+	}
+
+	s.start()
+	s.write("go", "")
+	s.finish(w)
+	if again := s.status().Datasets[0].Fetched; again != 0 {
+		t.Errorf("the next run has counted %d bytes again", again)
+	}
 }
 
 func TestANodeOfAJobThatHasChangedIsSentAway(t *testing.T) {

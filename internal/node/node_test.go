@@ -74,6 +74,9 @@ mkdir -p notes; echo "$4" >"notes/$4"
 			t.Errorf("the shared file was fetched %d times by two nodes", got)
 		}
 		status := s.status()
+		if fetched := status.Datasets[0].Fetched; fetched < files*100_000 {
+			t.Errorf("only %v counts as fetched", fetched)
+		}
 		if staged := status.Peak > 100_000; staged != (fetcher == model.FetchOnSite) || status.Jobs[0].Kept != files {
 			t.Errorf("the site has held %v, and kept %d files", status.Peak, status.Jobs[0].Kept)
 		}

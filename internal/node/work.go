@@ -37,6 +37,10 @@ type workLoop struct {
 	ahead        int
 	arrivedSince bool // tasks have come since ahead was last set
 
+	// fetchedFrom has each server's count as it was last read. Of all that the node has fetched, the site knows of reportedFetched.
+	fetchedFrom              map[string]model.Bytes
+	fetched, reportedFetched model.Bytes
+
 	share      model.Share
 	sentUse    *protocol.Use
 	status     protocol.Status
@@ -51,6 +55,7 @@ type workLoop struct {
 func (n *node) work(ctx context.Context) error {
 	now := time.Now()
 	l := &workLoop{node: n, ahead: n.Slots, heardAt: now, checkedAt: now, busyAt: now, roomAt: now}
+	l.fetchedFrom = map[string]model.Bytes{}
 	linking, stopLinking := context.WithCancel(context.WithoutCancel(ctx))
 	events, linked := n.site.stayConnected(linking, n.setup)
 	defer func() {
@@ -181,7 +186,7 @@ func (l *workLoop) sayFarewell() error {
 		more = len(report.Results) == maxResultsAtOnce
 		report.Status = &l.status
 		report.Leaving = !more
-		l.connection.send(report)
+		l.send(report)
 	}
 	l.connection.awaitClose()
 	return fault
@@ -223,7 +228,29 @@ func (l *workLoop) step(now time.Time) {
 	}
 	if isNews || report.Use != nil || report.Status != nil || now.Sub(l.sentAt) >= l.setup.LostAfter/protocol.BeatsBeforeLost {
 		l.sentAt = now
-		l.connection.send(report)
+		l.send(report)
+	}
+}
+
+func (l *workLoop) send(report protocol.Report) {
+	l.countFetched()
+	report.Fetched = l.fetched - l.reportedFetched
+	l.reportedFetched = l.fetched
+	l.connection.send(report)
+}
+
+func (l *workLoop) countFetched() {
+	if l.engine == nil {
+		return
+	}
+	for _, h := range l.engine.Transfers().Hosts() {
+		before := l.fetchedFrom[h.Origin]
+		if h.Received < before {
+			// The engine forgets a host that it has not used for long, and counts it again from zero.
+			before = 0
+		}
+		l.fetched += h.Received - before
+		l.fetchedFrom[h.Origin] = h.Received
 	}
 }
 
@@ -268,16 +295,14 @@ func (l *workLoop) wanted() int {
 // check measures the node, and has it leave if it is of no more use.
 func (l *workLoop) check(now time.Time) {
 	site := l.engine.Status()
-	status := protocol.Status{Stock: site.Used}
+	l.countFetched()
+	status := protocol.Status{Stock: site.Used, Fetched: l.fetched}
 	for _, h := range site.Hosts {
-		status.Fetched += h.Received
 		status.Streams += h.Streams
 		if h.Trouble != "" {
 			status.Trouble = fmt.Sprintf("waiting for %s: %s", h.Origin, h.Trouble)
 		}
 	}
-	// The engine forgets a host that it has not used for long.
-	status.Fetched = max(status.Fetched, l.status.Fetched)
 	status.Rate = model.Rate(float64(status.Fetched-l.status.Fetched) / now.Sub(l.checkedAt).Seconds())
 	l.status = status
 	l.checkedAt = now

@@ -33,6 +33,8 @@ const (
 var credentialVariables = regexp.MustCompile(
 	`^(AWS_ACCESS_KEY_ID|AWS_SECRET_ACCESS_KEY|AWS_SESSION_TOKEN|BEARER_TOKEN|SLUICE_TOKEN)=`)
 
+var _ executor.NodeReporter = (*nodePilots)(nil)
+
 // nodePilots is a dispatcher whose nodes are pilots, which it keeps in the batch queue while there is work.
 type nodePilots struct {
 	dispatcher *dispatch.Dispatcher
@@ -224,6 +226,8 @@ func (p *nodePilots) NodeReport() executor.NodeReport {
 	}
 	return report
 }
+
+func (p *nodePilots) TakeFetched() model.Bytes { return p.dispatcher.TakeFetched() }
 
 func (p *nodePilots) Close(ctx context.Context, complete bool) error {
 	err := p.dispatcher.Close(ctx, complete)

@@ -99,8 +99,8 @@ type Dispatcher struct {
 	awaitedUntil time.Time
 	inherited    []*task
 	toReattach   int
-	// fetchedByGone is what the nodes that have gone had fetched.
-	fetchedByGone model.Bytes
+	// fetched is what nodes have fetched from the sources since TakeFetched was last called.
+	fetched model.Bytes
 	// farewell is what the nodes are told when ctx ends.
 	farewell protocol.Orders
 	detached bool
@@ -335,7 +335,6 @@ func (d *Dispatcher) dropLocked(n *node, fault string, now time.Time) {
 	if fault != "" {
 		d.noteFaultLocked(n, fault, now)
 	}
-	d.fetchedByGone += s.status.Fetched
 	delete(d.byID, n.id)
 	d.roster.remove(n.id)
 	s.share.Leave()
@@ -366,7 +365,6 @@ func (d *Dispatcher) Close(ctx context.Context, complete bool) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, n := range d.board.nodes {
-		d.fetchedByGone += n.session.status.Fetched
 		n.session.share.Leave()
 	}
 	d.board.nodes = nil

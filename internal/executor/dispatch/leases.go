@@ -52,6 +52,9 @@ func (x *WithLeases) Dispatcher() *Dispatcher { return x.nodes }
 // NodeReport implements executor.NodeReporter.
 func (x *WithLeases) NodeReport() executor.NodeReport { return x.nodes.NodeReport() }
 
+// TakeFetched implements executor.NodeReporter.
+func (x *WithLeases) TakeFetched() model.Bytes { return x.nodes.TakeFetched() }
+
 // Run offers an attempt to the nodes if they have room for it, and otherwise to the other workers.
 func (x *WithLeases) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
 	if x.nodes.mayWant(a) {

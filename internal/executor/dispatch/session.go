@@ -197,6 +197,9 @@ func (d *Dispatcher) take(n *node, c *connection, report protocol.Report) bool {
 		s.status = *status
 		n.troubled = status.Trouble != ""
 	}
+	if d.nodesFetch() {
+		d.fetched += max(0, report.Fetched)
+	}
 	if use := report.Use; use != nil && d.nodesFetch() {
 		s.share.Report(use.Applied, use.Hosts[:min(len(use.Hosts), maxHostsUsed)])
 	}

@@ -50,13 +50,9 @@ func (d *Dispatcher) NodeReport() executor.NodeReport {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	report := executor.NodeReport{Nodes: make([]model.NodeStatus, 0, len(d.board.nodes)+len(d.faulty))}
-	fetched := d.fetchedByGone
+	report.Fetched = d.fetched
 	for _, n := range d.board.nodes {
 		report.Nodes = append(report.Nodes, d.statusOf(n))
-		fetched += n.session.status.Fetched
-	}
-	if d.nodesFetch() {
-		report.Fetched = fetched
 	}
 	d.faulty = slices.DeleteFunc(d.faulty, func(f faultyNode) bool { return time.Since(f.at) > faultShownFor })
 	for _, f := range d.faulty {
@@ -70,6 +66,15 @@ func (d *Dispatcher) NodeReport() executor.NodeReport {
 		report.Waiting = "waiting for a node: start one with `sluice worker`"
 	}
 	return report
+}
+
+// TakeFetched implements executor.NodeReporter.
+func (d *Dispatcher) TakeFetched() model.Bytes {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	fetched := d.fetched
+	d.fetched = 0
+	return fetched
 }
 
 // A Demand says what use there is for pilots.

@@ -105,6 +105,8 @@ type Report struct {
 	Returned []string `json:"returned,omitempty"`
 	Use      *Use     `json:"use,omitempty"`
 	Status   *Status  `json:"status,omitempty"`
+	// Fetched is what it has fetched since its last report, to whichever process of the site that went.
+	Fetched model.Bytes `json:"fetched,omitempty"`
 	// Leaving ends the connection for good. Any trouble in the node's last Status is the fault that it leaves for.
 	Leaving bool `json:"leaving,omitempty"`
 }
