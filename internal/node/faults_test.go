@@ -65,7 +65,7 @@ func TestWhatANodeHasFetchedIsRecordedOnceAcrossARestart(t *testing.T) {
 	s.write("go", "")
 	s.finish(w)
 	if again := s.status().Datasets[0].Fetched; again != 0 {
-		t.Errorf("the next run has counted %d bytes again", again)
+		t.Errorf("the next run has counted %d bytes again, after %d requests and the starts %q", again, a.fetched("/data/f"), s.read("starts"))
 	}
 }
 

@@ -118,7 +118,8 @@ func TestOutputsAreUploadedOnceAndClashesAreFound(t *testing.T) {
 		if err := s.wait(); !errors.Is(err, sluice.ErrTasksFailed) || s.run.Status().Tasks.Failed != 1 {
 			t.Fatalf("the job has ended with %v", err)
 		}
-		for task := range s.run.Tasks(t.Context(), model.TaskFailed) {
+		for task, err := range s.run.Tasks(t.Context(), model.TaskFailed) {
+			must(t, err)
 			apitest.MustContain(t, task.Cause, "has written the same name")
 		}
 		var uploaded string
@@ -141,7 +142,8 @@ func TestAFailedTaskLeavesItsLogAndNoOutput(t *testing.T) {
 	if err := s.wait(); !errors.Is(err, sluice.ErrTasksFailed) || !errors.Is(w.wait(), node.ErrIncomplete) {
 		t.Fatalf("the job has ended with %v, and the node with %v", err, w.err)
 	}
-	for task := range s.run.Tasks(t.Context(), model.TaskFailed) {
+	for task, err := range s.run.Tasks(t.Context(), model.TaskFailed) {
+		must(t, err)
 		apitest.MustContain(t, task.Cause, "exit status 3")
 	}
 	if s.read("log") != "broken\n" || s.read("result") != "" || s.read("starts") != "\n\n" {
@@ -156,7 +158,8 @@ func TestTwoTasksCannotSilentlyWriteOneFileOfTheWorkingDirectory(t *testing.T) {
 	if err := s.wait(); !errors.Is(err, sluice.ErrTasksFailed) {
 		t.Fatalf("the job has ended with %v", err)
 	}
-	for task := range s.run.Tasks(t.Context(), model.TaskFailed) {
+	for task, err := range s.run.Tasks(t.Context(), model.TaskFailed) {
+		must(t, err)
 		apitest.MustContain(t, task.Cause, `has written "all.txt" too`)
 	}
 }

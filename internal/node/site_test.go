@@ -122,7 +122,8 @@ func (s *site) wait() error {
 func (s *site) finish(workers ...*worker) {
 	s.t.Helper()
 	if err := s.wait(); err != nil {
-		for task := range s.run.Tasks(s.t.Context(), model.TaskFailed) {
+		for task, err := range s.run.Tasks(s.t.Context(), model.TaskFailed) {
+			must(s.t, err)
 			s.t.Errorf("task %d: %s", task.Number, task.Cause)
 		}
 		s.t.Fatalf("%v\n%+v", err, s.status())

@@ -36,7 +36,7 @@ func (c *Client) StagedFile(ctx context.Context, job string, file model.FileID, 
 	case offset > 0:
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}
-	reply, err := c.roundTrip(request) //nolint:bodyclose // The caller closes it.
+	reply, err := c.roundTrip(request)
 	if problem, refused := errors.AsType[*api.Problem](err); refused && problem.Status == http.StatusRequestedRangeNotSatisfiable {
 		return FilePart{}, ErrPastEnd
 	}
@@ -61,7 +61,7 @@ func (c *Client) NodeCall(ctx context.Context, job, call string, header http.Hea
 		return nil, err
 	}
 	maps.Copy(request.Header, header)
-	reply, err := c.roundTrip(request) //nolint:bodyclose // The caller closes it.
+	reply, err := c.roundTrip(request)
 	if err != nil {
 		return nil, err
 	}
