@@ -64,8 +64,9 @@ func TestWhatANodeHasFetchedIsRecordedOnceAcrossARestart(t *testing.T) {
 	s.start()
 	s.write("go", "")
 	s.finish(w)
-	if again := s.status().Datasets[0].Fetched; again != 0 {
-		t.Errorf("the next run has counted %d bytes again, after %d requests and the starts %q", again, a.fetched("/data/f"), s.read("starts"))
+	sentSince := model.Bytes(a.fetched("/data/f")-1) * fetched
+	if counted := s.status().Datasets[0].Fetched; counted != sentSince {
+		t.Errorf("the next run has counted %d bytes, and the archive has sent it %d", counted, sentSince)
 	}
 }
 
