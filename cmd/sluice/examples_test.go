@@ -55,12 +55,10 @@ func examplesOf(t testing.TB, page string) map[string][]example {
 // exampleTests has a test for each heading that has examples.
 type exampleTests map[string]func(t *testing.T, u *user, examples []example)
 
-// testExamples runs the tests in parallel, each as a new user. Only the
-// commands under "Figures", which are benchmarks, may go without one.
+// testExamples runs the tests in parallel, each as a new user. Every example must have one.
 func testExamples(t *testing.T, page string, tests exampleTests) {
 	t.Helper()
 	found := examplesOf(t, page)
-	delete(found, "Figures")
 	headings := slices.Sorted(maps.Keys(found))
 	if tested := slices.Sorted(maps.Keys(tests)); !slices.Equal(headings, tested) {
 		t.Fatalf("%s has examples under %q, and there are tests for %q", page, headings, tested)

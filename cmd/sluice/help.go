@@ -13,6 +13,8 @@ const (
 	helpWidth = 110
 	// maxUngroupedFlags is the most flags that --help shows as one list.
 	maxUngroupedFlags = 20
+	// otherFlags is the heading of the flags that are in no group.
+	otherFlags = "Other flags"
 )
 
 // A flagGroup names the flags that serve one purpose.
@@ -28,7 +30,7 @@ var flagGroups = []flagGroup{
 	}},
 	{"The daemon", []string{
 		"server", "token-file", "ca-file", "json", "file", "wait", "dataset", "template", "param", "lease", "weight", "paused",
-		"workdir",
+		"workdir", "webhook",
 	}},
 	{"Choosing files", []string{
 		"list", "base", "column", "checksums", "include", "exclude", "follow", "settle", "unpack",
@@ -101,7 +103,7 @@ func flagSections(flags *pflag.FlagSet) []flagSection {
 		unplaced = slices.DeleteFunc(unplaced, func(flag *pflag.Flag) bool { return slices.Contains(group.names, flag.Name) })
 		sections = append(sections, section)
 	}
-	other := newFlagSection("Other flags")
+	other := newFlagSection(otherFlags)
 	for _, flag := range unplaced {
 		other.flags.AddFlag(flag)
 	}

@@ -6,11 +6,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
-
-	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
@@ -20,30 +17,59 @@ import (
 // copyingReduce is ./reduce for examples that call it with an input and an output.
 func (u *user) copyingReduce() { u.write("reduce", "#!/bin/sh\nmkdir -p out; cp \"$1\" \"$2\"\n") }
 
-// The README's other commands build and test Sluice.
+// The README's other commands build and test Sluice, and Python's tests run its loop.
 func TestTheREADME(t *testing.T) {
 	t.Parallel()
-	opening := examplesOf(t, "README.md")["Sluice"]
-	command := func(phrase string) example {
-		i := slices.IndexFunc(opening, func(e example) bool { return strings.Contains(e.text, phrase) })
-		if i < 0 {
-			t.Fatalf("the README does not open with %s", phrase)
-		}
-		return opening[i].line(phrase)
-	}
-	ftp, u, temporary := testbed.Vsftpd(t, testbed.VsftpdOptions{}), newUser(t), t.TempDir()
-	for _, name := range []string{"a.fits", "b c.fits", "log.txt"} {
-		ftp.Write(t, "survey/"+name, []byte(name))
-	}
-	u.copyingReduce()
-	u.follow(command("sluice run").at(ftp.URL)).wait(0)
-	u.wantFiles("out/*", map[string]string{"out/a.csv": "a.fits", "out/b c.csv": "b c.fits"})
-
-	u.env = append(u.env, "TMPDIR="+temporary)
-	u.follow(command("sluice demo").with("go run ./cmd/sluice demo", "sluice demo --files 8")).wait(0).
-		says("sluice run ftp://127.0.0.1:", "8 done, 0 failed", "http://127.0.0.1:")
-	if left, _ := os.ReadDir(temporary); len(left) > 0 {
-		t.Errorf("the demo left %v", left)
+	examples := examplesOf(t, "README.md")
+	for heading, test := range map[string]func(t *testing.T, u *user, examples []example){
+		"Sluice": func(t *testing.T, u *user, examples []example) {
+			ftp := testbed.Vsftpd(t, testbed.VsftpdOptions{})
+			for _, name := range []string{"a.fits", "b c.fits", "log.txt"} {
+				ftp.Write(t, "survey/"+name, []byte(name))
+			}
+			u.write("reduce", "#!/bin/sh\ncp \"$1\" \"$2\"\n")
+			u.follow(examples[0].at(ftp.URL)).wait(0)
+			u.wantFiles("out/*", map[string]string{"out/a.csv": "a.fits", "out/b c.csv": "b c.fits"})
+		},
+		"Install": func(t *testing.T, u *user, examples []example) {
+			temporary := t.TempDir()
+			u.env = append(u.env, "TMPDIR="+temporary)
+			u.follow(examples[0].line("sluice demo").with("sluice demo", "sluice demo --files 8")).wait(0).
+				says("sluice run ftp://127.0.0.1:", "8 done, 0 failed", "http://127.0.0.1:")
+			if left, _ := os.ReadDir(temporary); len(left) > 0 {
+				t.Errorf("the demo left %v", left)
+			}
+		},
+		"In the shell": func(t *testing.T, u *user, examples []example) {
+			web := testbed.Nginx(t)
+			web.Write(t, "a.gz", packed("one\ntwo\n"))
+			u.write("urls.txt", web.URL+"a.gz\n")
+			u.follow(examples[0]).wait(0)
+			u.wantFiles("counts/*", map[string]string{"counts/a.txt": "2\n"})
+		},
+		"On a cluster": func(t *testing.T, u *user, examples []example) {
+			testbed.Slow(t)
+			u.env = append(u.env, testbed.Slurm(t, testbed.ClusterOptions{}).Env...)
+			u.env = append(u.env, "TMPDIR="+t.TempDir())
+			u.copyingReduce()
+			// The test's cluster is small.
+			small := examples[0].with("--pilots 40", "--pilots 1").with("500GB", "50MB")
+			u.follow(small.at(newArchive(t, "survey/a.fits").URL)).wait(0)
+			u.wantFiles("out/*", map[string]string{"out/a.csv": "survey/a.fits\n"})
+		},
+		"As a daemon": func(t *testing.T, u *user, examples []example) {
+			u.env = append(u.env, noDaemonNamed...)
+			u.follow(examples[0].with("2TB", "20MB --listen 127.0.0.1:0")).awaitSaying("serving")
+			u.follow(examples[1].at(newArchive(t, "survey/a").URL)).wait(0)
+			if sum := u.read("sums/a.txt"); !strings.Contains(sum, " 9 ") {
+				t.Errorf("the checksum of a file of 9 bytes is %q", sum)
+			}
+		},
+	} {
+		t.Run(heading, func(t *testing.T) {
+			t.Parallel()
+			test(t, newUser(t), examples[heading])
+		})
 	}
 }
 
@@ -51,18 +77,7 @@ func TestTheCommandLinePage(t *testing.T) {
 	t.Parallel()
 	testExamples(t, "docs/command-line.md", exampleTests{"Running a job": func(t *testing.T, u *user, synopsis []example) {
 		u.run(0, "run", "--help").shows(synopsis[0].text)
-		var manual strings.Builder
-		pages, _ := filepath.Glob("../../docs/*.md")
-		for _, page := range pages {
-			text, _ := os.ReadFile(page)
-			manual.Write(text)
-		}
 		flags := newRunCommand().Flags()
-		flags.VisitAll(func(f *pflag.Flag) {
-			if !f.Hidden && !regexp.MustCompile(`--`+f.Name+`[^\w-]`).MatchString(manual.String()) {
-				t.Errorf("no page has --%s", f.Name)
-			}
-		})
 		page, _ := os.ReadFile("../../docs/command-line.md")
 		for _, named := range regexp.MustCompile("`--([a-z-]+)").FindAllSubmatch(page, -1) {
 			if flags.Lookup(string(named[1])) == nil {

@@ -56,3 +56,10 @@ def test_the_pipeline_tutorial(binary: str, python: Python) -> None:
             assert python("common.py", DATA=url).stdout.read().split() == expected
         finally:
             server.terminate()
+
+
+def test_the_loop_of_the_readme(archive: Archive, python: Python) -> None:
+    (archive.folder / "shard-000.tar").write_text("data")
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    code = code.replace("https://data.example.org/", archive.url).replace("..999", "..000").replace("50GB", "50MB")
+    assert python("-c", PRELUDE + code).stdout.read() == "trained\n"
