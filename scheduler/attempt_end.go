@@ -155,7 +155,7 @@ func (r *jobRun) causeGroup(task *model.Task, cause string) string {
 // taskCommitted lets the files of a task go, now that the journal has its end.
 func (r *jobRun) taskCommitted(task *model.Task, end store.TaskEnd) {
 	r.site.policy.Committed(end.TaskID)
-	r.loader.taskEnded(task.Position)
+	r.loader.taskEnded(task)
 	kind, count := TaskDone, model.TaskCounts{Done: 1}
 	if end.Cause != "" {
 		kind, count = TaskFailed, model.TaskCounts{Failed: 1}

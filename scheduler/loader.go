@@ -44,8 +44,8 @@ type backlogWait struct {
 
 // A load is one read of pending tasks from the journal.
 type load struct {
-	// ended has the positions of the tasks that have ended meanwhile, which it may have read as pending.
-	ended map[int64]bool
+	// ended has the tasks that have ended meanwhile, which it may have read as pending. It gives their positions by their numbers.
+	ended map[int64]int64
 	// outdated says that the cursor has gone back meanwhile.
 	outdated bool
 }
@@ -98,9 +98,9 @@ func (l *taskLoader) rewind() {
 	}
 }
 
-func (l *taskLoader) taskEnded(position int64) {
+func (l *taskLoader) taskEnded(task *model.Task) {
 	if l.load != nil {
-		l.load.ended[position] = true
+		l.load.ended[task.Number] = task.Position
 	}
 }
 
@@ -123,7 +123,7 @@ func (l *taskLoader) advance() {
 
 func (l *taskLoader) loadNext(limit int) {
 	l.mayBeMore = false
-	l.load = &load{ended: map[int64]bool{}}
+	l.load = &load{ended: map[int64]int64{}}
 	l.site.policy.AllLoaded(l.run.ID, false)
 	after := l.cursor
 	go func() {
@@ -149,8 +149,14 @@ func (l *taskLoader) loaded(tasks []model.Task, more bool, err error) {
 			l.run.stop(model.JobFailed, errDatasetReplaced)
 			return
 		}
+		endedAt, ended := load.ended[task.Number]
+		if ended && endedAt != task.Position {
+			// The planner has moved it. Only another read can tell whether that was before its end, or to have it done again.
+			l.mayBeMore = true
+			break
+		}
 		l.cursor = task.Position
-		if !load.ended[task.Position] {
+		if !ended {
 			l.site.policy.Enqueue(task)
 		}
 	}

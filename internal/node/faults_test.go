@@ -64,6 +64,7 @@ func TestWhatANodeHasFetchedIsRecordedOnceAcrossARestart(t *testing.T) {
 	s.start()
 	s.write("go", "")
 	s.finish(w)
+	wantEachOnce(t, "the record of starts", s.read("starts"), 1)
 	sentSince := model.Bytes(a.fetched("/data/f")-1) * fetched
 	if counted := s.status().Datasets[0].Fetched; counted != sentSince {
 		t.Errorf("the next run has counted %d bytes, and the archive has sent it %d", counted, sentSince)
