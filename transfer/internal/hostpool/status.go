@@ -58,10 +58,14 @@ type trouble struct {
 
 func (h *host) trouble(now time.Time) trouble {
 	s := &h.health
+	grace := time.Second
+	if !s.worked { // A wrong address is given up before this, and is not waited for.
+		grace = downAfter
+	}
 	switch {
 	case s.fatal != nil && !s.fatalUntil.IsZero():
 		return trouble{} // Its files fail, and say why.
-	case s.failures > 0 && (now.Before(s.pausedUntil) || now.Sub(s.failingSince) > time.Second):
+	case s.failures > 0 && (now.Before(s.pausedUntil) || now.Sub(s.failingSince) > grace):
 		return trouble{s.lastError.Error(), kindOfTrouble(s.lastError), s.failingSince}
 	case now.Before(s.pausedUntil):
 		return trouble{s.lastError.Error(), kindOfTrouble(s.lastError), s.failedAt}
