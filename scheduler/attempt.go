@@ -111,6 +111,9 @@ func (r *jobRun) launch(a *attempt) {
 		for _, in := range a.inputs {
 			r.site.stager.save(in.stagedFile)
 		}
+	} else if r.traits.InOrder && r.uncommittedFailures > 0 {
+		// Whoever takes tasks in order must be able to find out why one was passed over.
+		recorded = r.site.committer.awaitAll()
 	}
 	go func() {
 		defer a.cancel(nil)

@@ -130,6 +130,7 @@ func (r *jobRun) commit(d policy.Decision) {
 	end := store.TaskEnd{TaskID: d.Task.TaskID, Cause: d.Cause, Tries: d.Tries, Execution: r.executions[d.Task.Number]}
 	if d.Cause != "" {
 		end.CauseGroup = r.causeGroup(d.Task, d.Cause)
+		r.uncommittedFailures++
 	}
 	delete(r.executions, end.Number)
 	delete(r.failures, end.Number)
@@ -159,6 +160,7 @@ func (r *jobRun) taskCommitted(task *model.Task, end store.TaskEnd) {
 	kind, count := TaskDone, model.TaskCounts{Done: 1}
 	if end.Cause != "" {
 		kind, count = TaskFailed, model.TaskCounts{Failed: 1}
+		r.uncommittedFailures--
 	}
 	if end.Counted {
 		if end.Cause != "" && r.Tasks.Failed == 0 {

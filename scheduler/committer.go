@@ -27,6 +27,8 @@ type pendingCommit struct {
 	trimLogs []model.JobID
 }
 
+func (p *pendingCommit) isNeeded() bool { return !p.Empty() || len(p.waiters) > 0 }
+
 // A committer gathers the next commit on the loop while its own goroutine writes the last one.
 type committer struct {
 	ctx         context.Context
@@ -87,8 +89,13 @@ func (c *committer) saveLog(log store.TaskLog, trim bool) {
 
 // beginAttempt records an attempt that will outlive the process. The channel gives the outcome of its commit.
 func (c *committer) beginAttempt(attempt store.Attempt) <-chan error {
-	recorded := make(chan error, 1)
 	c.next.Begun = append(c.next.Begun, attempt)
+	return c.awaitAll()
+}
+
+// awaitAll returns a channel that gives the outcome of the next commit, after which the journal has all that is recorded so far.
+func (c *committer) awaitAll() <-chan error {
+	recorded := make(chan error, 1)
 	c.next.waiters = append(c.next.waiters, recorded)
 	return recorded
 }
@@ -109,11 +116,11 @@ func (c *committer) updateDurability() {
 }
 
 // idle says whether the journal has everything.
-func (c *committer) idle() bool { return !c.writing && c.next.Empty() }
+func (c *committer) idle() bool { return !c.writing && !c.next.isNeeded() }
 
 // flush hands the next commit to the writer, unless that is busy.
 func (c *committer) flush() {
-	if c.writing || c.next.Empty() {
+	if c.writing || !c.next.isNeeded() {
 		if len(c.next.waiters) > 0 {
 			signal(c.hurry)
 		}

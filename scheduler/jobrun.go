@@ -73,17 +73,19 @@ type jobRun struct {
 	heldFor      string // why its executor takes no attempts, if it has said so
 	logsSaved    int
 	keptAtStart  int64
-	lastFailure  Failure
-	lastWasShort bool                       // its last attempt took less than shortAttempt
-	executions   map[int64]*model.Execution // by task: that of its last attempt, until the task is committed
-	failures     map[int64]Failure          // by task: its last failed attempt, until the task is committed
-	inputChanges map[int64]int              // by task: how often in a row its inputs were found changed
-	heldSince    time.Time                  // when heldFor was last set
-	nodeTrouble  onset
-	diskWait     diskWait
-	hasPreempted bool
-	unrestored   string          // a clause for the reason of its failure, about files that needed consent to be restored
-	slowHosts    map[string]bool // those that have been logged
+	// uncommittedFailures counts the tasks that have failed, and that the journal still has as pending.
+	uncommittedFailures int
+	lastFailure         Failure
+	lastWasShort        bool                       // its last attempt took less than shortAttempt
+	executions          map[int64]*model.Execution // by task: that of its last attempt, until the task is committed
+	failures            map[int64]Failure          // by task: its last failed attempt, until the task is committed
+	inputChanges        map[int64]int              // by task: how often in a row its inputs were found changed
+	heldSince           time.Time                  // when heldFor was last set
+	nodeTrouble         onset
+	diskWait            diskWait
+	hasPreempted        bool
+	unrestored          string          // a clause for the reason of its failure, about files that needed consent to be restored
+	slowHosts           map[string]bool // those that have been logged
 }
 
 func (r *jobRun) allDatasets() []*dataset {
