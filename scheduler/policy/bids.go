@@ -36,19 +36,19 @@ func (b bid) accountShare() model.Bytes {
 }
 
 // compare puts pressing tasks first, oldest first. Then come the accounts that hold the least, and their jobs that do.
-func (a bid) compare(b bid) int {
+func (b bid) compare(other bid) int {
 	switch {
-	case a.pressing && b.pressing:
-		return cmp.Compare(a.queuedAt, b.queuedAt)
-	case a.pressing:
-		return -1
+	case b.pressing && other.pressing:
+		return cmp.Compare(b.queuedAt, other.queuedAt)
 	case b.pressing:
+		return -1
+	case other.pressing:
 		return 1
-	case a.job.account != b.job.account:
-		x, y := a.job.account, b.job.account
-		return cmp.Or(cmp.Compare(a.accountShare(), b.accountShare()), cmp.Compare(x.served, y.served), cmp.Compare(a.queuedAt, b.queuedAt))
+	case b.job.account != other.job.account:
+		x, y := b.job.account, other.job.account
+		return cmp.Or(cmp.Compare(b.accountShare(), other.accountShare()), cmp.Compare(x.served, y.served), cmp.Compare(b.queuedAt, other.queuedAt))
 	}
-	return cmp.Or(cmp.Compare(a.job.share(0), b.job.share(0)), cmp.Compare(a.queuedAt, b.queuedAt))
+	return cmp.Or(cmp.Compare(b.job.share(0), other.job.share(0)), cmp.Compare(b.queuedAt, other.queuedAt))
 }
 
 // A bidQueue holds the accounts that have bids. Each keeps its own in order,
