@@ -186,6 +186,7 @@ func (e *Engine) findDataset(ctx context.Context, name string) (model.Dataset, e
 func (e *Engine) forgetDataset(ctx context.Context, spec model.Dataset, left *leftovers) error {
 	var d *dataset
 	var l *lister
+	var totalsSaved <-chan error
 	if err := e.loop.call(func() error {
 		d = e.datasets.byID[spec.ID]
 		if d == nil {
@@ -196,11 +197,20 @@ func (e *Engine) forgetDataset(ctx context.Context, spec model.Dataset, left *le
 		}
 		delete(e.datasets.byName, d.Name) // so that no job starts on it meanwhile
 		l = d.lister
+		d.saveFetched(e.committer)
+		totalsSaved = e.committer.awaitAll()
 		return nil
 	}); err != nil {
 		return err
 	}
 	l.stop()
+	if totalsSaved != nil {
+		// Its account's totals rise through its row. A commit that fails stops the engine, and is reported there.
+		select {
+		case <-totalsSaved:
+		case <-ctx.Done():
+		}
+	}
 	awaitReleases, err := ask(e.loop, func() (func(), error) { return e.recaller.releaseAll(spec.ID), nil })
 	if err != nil {
 		return err

@@ -134,8 +134,13 @@ func (e *Engine) committed(commit *pendingCommit, err error) {
 // isQuiet says whether no attempt is left to wait for, and the journal is up to date.
 func (e *Engine) isQuiet() bool {
 	for _, r := range e.runs {
-		leftRunning := e.config.DetachOnDrain && r.traits.Durable
-		if r.phase == finalizing || len(r.attempts) > 0 && !leftRunning {
+		if r.phase == finalizing {
+			return false
+		}
+		if len(r.attempts) == 0 { // It may still be starting, and have no traits yet.
+			continue
+		}
+		if leftRunning := e.config.DetachOnDrain && r.traits.Durable; !leftRunning {
 			return false
 		}
 	}

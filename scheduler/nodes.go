@@ -77,7 +77,7 @@ func (r *jobRun) withdrawUnstarted() {
 }
 
 func (r *jobRun) startsNoMore() bool {
-	return r.traits.OnDemand && (r.verdict != "" || r.State == model.JobPaused)
+	return r.phase.scheduled() && r.traits.OnDemand && (r.verdict != "" || r.State == model.JobPaused)
 }
 
 // nodeReport is empty for a job that can have no nodes.
@@ -122,7 +122,8 @@ func (r *jobRun) addNodes(s *model.JobStatus, report executor.NodeReport) {
 
 // saveNodeFetches counts what the job's nodes have fetched as its first dataset's, and has the next commit record it.
 func (r *jobRun) saveNodeFetches() {
-	reporter, found := unwrapAs[executor.NodeReporter](r.executor)
+	// The run's own field is still being written while it starts.
+	reporter, found := unwrapAs[executor.NodeReporter](r.job.executor)
 	if !found {
 		return
 	}
