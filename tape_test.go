@@ -129,6 +129,21 @@ func TestTapeBehindPlainHTTPIsFoundHoweverTheServerRefuses(t *testing.T) {
 	}
 }
 
+// On one connection the host's probe comes before every retry, and it is refused as they are.
+func TestAServerThatRefusesFilesOnTapeIsNotTakenToBeDown(t *testing.T) {
+	t.Parallel()
+	library := newLibrary(t, 1, 1)
+	refuse := func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "1")
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}
+	dataset := listOf(t, "http://"+serve(t, library.WLCG("", refuse))+"/", 1)
+	run := startOn(t, openSite(t, sluice.Options{MaxStreams: 1}), tapeRequest(t, dataset))
+	awaitHeld(t, library, 1)
+	library.BringOnline()
+	check(t, run.Wait(t.Context()))
+}
+
 func TestRecallsOutliveTheProcessAndEndWithTheirJob(t *testing.T) {
 	t.Parallel()
 	for name, carryOn := range map[string]func(*testing.T, *tape.Library, *sluice.Site, sluice.Request){

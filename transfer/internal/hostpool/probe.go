@@ -105,6 +105,16 @@ func (p *probe) ask(l *Lease) (reusable bool, err error) {
 		_, err := l.Conn.Stat(l.ctx, p.url)
 		return !BreaksConn(err), CauseOf(l.ctx, err)
 	}
+	// A server in good order may refuse a file that is on tape, for as long as nobody recalls it.
+	if recaller, ok := l.Conn.(remote.Recaller); ok && recaller.Tape().Presence != remote.TapeAbsent {
+		states, err := recaller.Locate(l.ctx, []*url.URL{p.url})
+		if BreaksConn(err) {
+			return false, CauseOf(l.ctx, err)
+		}
+		if err == nil && states[0].Locality == remote.OnTape {
+			return true, nil
+		}
+	}
 	body, err := l.Conn.Open(l.ctx, remote.Request{URL: p.url, Length: 1})
 	if remote.Is(err, remote.NotReady) {
 		return true, nil
