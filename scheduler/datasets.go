@@ -205,9 +205,12 @@ func (e *Engine) forgetDataset(ctx context.Context, spec model.Dataset, left *le
 	}
 	l.stop()
 	if totalsSaved != nil {
-		// Its account's totals rise through its row. A commit that fails stops the engine, and is reported there.
+		// Its account's totals rise through its row, so that must outlast their commit.
 		select {
-		case <-totalsSaved:
+		case err := <-totalsSaved:
+			if err != nil {
+				return errors.Join(err, e.loop.do(func() { e.datasets.add(d) }))
+			}
 		case <-ctx.Done():
 		}
 	}
