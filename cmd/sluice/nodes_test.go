@@ -82,7 +82,21 @@ func TestNodesAndTheirSiteAreKilledAtRandom(t *testing.T) {
 	allow(0)
 	site := u.start(args...)
 	workerArgs := site.workerArgs()
-	nodes := []*process{u.start(workerArgs...), u.start(workerArgs...)}
+	// A node makes its folder once it has reached the site. Only from then on does it outlast a kill of the site.
+	folders := map[string]bool{}
+	startNode := func() *process {
+		known := len(folders)
+		node := u.start(workerArgs...)
+		testbed.Await(t, "a new node has its folder", func() bool {
+			entries, _ := os.ReadDir(nodeDir)
+			for _, entry := range entries {
+				folders[entry.Name()] = true
+			}
+			return len(folders) > known
+		})
+		return node
+	}
+	nodes := []*process{startNode(), startNode()}
 	random := rand.New(rand.NewPCG(19, 0))
 	started := func() int { return strings.Count(u.read("starts"), "\n") }
 	for kill := range kills {
@@ -93,11 +107,7 @@ func TestNodesAndTheirSiteAreKilledAtRandom(t *testing.T) {
 			victim := random.IntN(len(nodes))
 			nodes[victim].signal(syscall.SIGKILL)
 			nodes[victim].wait(-1)
-			nodes[victim] = u.start(workerArgs...)
-			testbed.Await(t, "both nodes are there", func() bool {
-				entries, _ := os.ReadDir(nodeDir)
-				return len(entries) == len(nodes)
-			})
+			nodes[victim] = startNode()
 		} else {
 			site.signal(syscall.SIGKILL)
 			site.wait(-1)
