@@ -57,7 +57,7 @@ func (c *controlFiles) obeyCancel(ctx context.Context) {
 		return
 	}
 	// This fails only if the job has ended, which the asker reads in the journal.
-	_ = c.engine.Cancel(ctx, strings.TrimSpace(string(name)))
+	_ = c.engine.Jobs().Cancel(ctx, strings.TrimSpace(string(name)))
 	_ = os.Remove(path)
 }
 

@@ -41,7 +41,7 @@ func (s *Site) StartCopy(ctx context.Context, c CopyRequest) (*Copy, error) {
 	s.dialer.trust([]string{to})
 	started := &Copy{}
 	started.Run, err = s.start(ctx, r, func(ctx context.Context, job model.Job, at executor.Site) (executor.Executor, error) {
-		client := s.engine.Client(job)
+		client := s.engine.Jobs().Client(job)
 		// A wrong address or password then shows before anything is fetched.
 		if err := client.Reach(ctx, model.URL(to)); err != nil {
 			return nil, model.Invalidf("copy to %s: %w", model.URL(to), err)

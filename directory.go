@@ -125,7 +125,7 @@ func (d *Directory) Cancel(ctx context.Context, name string) error {
 			return model.Mark(model.ErrConflict, fmt.Errorf("job %q has ended already: it is %s", name, job.State))
 		}
 		// Opening waits a moment for the lock, which paces this loop.
-		err = d.withEngine(ctx, func(engine *scheduler.Engine) error { return engine.Cancel(ctx, name) })
+		err = d.withEngine(ctx, func(engine *scheduler.Engine) error { return engine.Jobs().Cancel(ctx, name) })
 		if !errors.Is(err, ErrLocked) || d.holderRunsOthers(name) || time.Now().After(deadline) {
 			return err
 		}
@@ -149,11 +149,11 @@ func (d *Directory) Remove(ctx context.Context, name string) error {
 	}
 	return d.withEngine(ctx, func(engine *scheduler.Engine) error {
 		if !job.State.Ended() {
-			if err := engine.Cancel(ctx, name); err != nil {
+			if err := engine.Jobs().Cancel(ctx, name); err != nil {
 				return err
 			}
 		}
-		if err := engine.RemoveJob(ctx, name); err != nil {
+		if err := engine.Jobs().Remove(ctx, name); err != nil {
 			return err
 		}
 		return removeOwnDataset(ctx, engine, job.JobSpec)
@@ -167,7 +167,7 @@ func removeOwnDataset(ctx context.Context, engine *scheduler.Engine, removed Job
 	if err != nil || !slices.Contains(removed.Datasets, removed.Name) || slices.ContainsFunc(jobs, usesIt) {
 		return err
 	}
-	if err := engine.RemoveDataset(ctx, removed.Name); !errors.Is(err, model.ErrNotFound) {
+	if err := engine.Datasets().Remove(ctx, removed.Name); !errors.Is(err, model.ErrNotFound) {
 		return err
 	}
 	return nil

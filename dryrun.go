@@ -107,7 +107,7 @@ func copyJournal(ctx context.Context, from, to string) error {
 // checkExecutor fails if the job's executor could not be made. It starts no task, node or pilot.
 func (s *Site) checkExecutor(ctx context.Context, job model.Job, at executor.Site, r Request) error {
 	if job.UploadTo != "" {
-		if err := s.engine.Client(job).Reach(ctx, model.URL(job.UploadTo)); err != nil {
+		if err := s.engine.Jobs().Client(job).Reach(ctx, model.URL(job.UploadTo)); err != nil {
 			return model.FieldErrorf("upload_to", "upload to %s: %w", model.URL(job.UploadTo), err)
 		}
 	}
@@ -182,7 +182,7 @@ func stopFollowing(d *Dataset, grouping model.Grouping) (followed bool, err erro
 
 // awaitPlan sums up a paused job once it is planned. Sources that were to be followed may have no files yet.
 func (r *Run) awaitPlan(ctx context.Context, followed bool, block model.Bytes) (*Plan, error) {
-	err := r.site.engine.WaitPlanned(ctx, r.Name)
+	err := r.site.engine.Jobs().WaitPlanned(ctx, r.Name)
 	if followed && errors.Is(err, catalog.ErrNoFiles) {
 		return &Plan{Budget: r.site.engine.Budget()}, nil
 	}

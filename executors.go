@@ -36,7 +36,7 @@ func (s *Site) newUploadingExecutor(ctx context.Context, job model.Job, at execu
 	if err != nil || job.UploadTo == "" || inner.Traits().Unstaged {
 		return inner, err
 	}
-	return upload.New(inner, job, at, s.engine.Client(job), s.engine.Uploads()), nil
+	return upload.New(inner, job, at, s.engine.Jobs().Client(job), s.engine.Uploads()), nil
 }
 
 // newTaskExecutor chooses the executor for a job's kind of work.

@@ -121,7 +121,7 @@ func (s *Site) runInProcess(ctx context.Context, r Request, x functionExecutor) 
 	}
 	if temporary {
 		ctx := context.WithoutCancel(ctx)
-		err = cmp.Or(err, errors.Join(s.engine.RemoveJob(ctx, run.Name), s.engine.RemoveDataset(ctx, run.Name)))
+		err = cmp.Or(err, errors.Join(s.engine.Jobs().Remove(ctx, run.Name), s.engine.Datasets().Remove(ctx, run.Name)))
 	}
 	return status, err
 }
@@ -134,7 +134,7 @@ func (s *Site) removeAbandonedLoops(ctx context.Context) {
 	jobs, err := s.engine.Records().Jobs(ctx)
 	for _, job := range jobs {
 		if job.Lease && temporaryName.MatchString(job.Name) {
-			err = errors.Join(err, s.engine.RemoveJob(ctx, job.Name), s.engine.RemoveDataset(ctx, job.Name))
+			err = errors.Join(err, s.engine.Jobs().Remove(ctx, job.Name), s.engine.Datasets().Remove(ctx, job.Name))
 		}
 	}
 	if err != nil {

@@ -51,7 +51,7 @@ func (s *Site) fetcherOf(job model.Job) model.Fetcher {
 	}
 	// The site reads a tar in order to list it, and each node would have to read a compressed one all over again.
 	unpacks := slices.ContainsFunc(job.Datasets, func(name string) bool {
-		dataset, err := s.engine.Dataset(name)
+		dataset, err := s.engine.Datasets().Get(name)
 		return err == nil && dataset.Unpack
 	})
 	if job.NodeDir == "" || job.Lease || unpacks {
@@ -75,13 +75,13 @@ func (s *Site) nodeOptions(job *model.Job, at executor.Site) (dispatch.Options, 
 		},
 		Sharer: s.sharer,
 		Delegate: func(ctx context.Context, dataset model.DatasetID, server model.URL) (remote.Delegation, error) {
-			return s.engine.ClientOf(owner, dataset).Delegate(ctx, server)
+			return s.engine.Jobs().ClientOf(owner, dataset).Delegate(ctx, server)
 		},
 		Probe:  func(ctx context.Context, f model.File) error { return s.probe(ctx, owner, f) },
 		Claims: s.engine.Uploads(),
 		Log:    s.options.Log,
 	}
-	if dataset, err := s.engine.Dataset(job.Datasets[0]); err == nil && job.FetchOn == model.FetchOnWorkers {
+	if dataset, err := s.engine.Datasets().Get(job.Datasets[0]); err == nil && job.FetchOn == model.FetchOnWorkers {
 		options.Setup.Limits = dataset.Limits
 		options.Setup.Cover = dataset.Cover
 	}
@@ -110,7 +110,7 @@ func (s *Site) nodeOptions(job *model.Job, at executor.Site) (dispatch.Options, 
 func (s *Site) probe(ctx context.Context, job model.Job, f model.File) (err error) {
 	for _, location := range f.Archive().URLs {
 		var content io.ReadCloser
-		if content, err = s.engine.ClientOf(job, f.Dataset).Read(ctx, location); err != nil {
+		if content, err = s.engine.Jobs().ClientOf(job, f.Dataset).Read(ctx, location); err != nil {
 			continue
 		}
 		_, err = io.CopyN(io.Discard, content, 1)

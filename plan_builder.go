@@ -28,7 +28,7 @@ const serversTried = 16
 // summarizePlan describes a job that has been planned, and has run nothing.
 func (r *Run) summarizePlan(ctx context.Context, block model.Bytes) (*Plan, error) {
 	engine := r.site.engine
-	job, err := engine.Job(r.Name)
+	job, err := engine.Jobs().Get(r.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func (r *Run) summarizePlan(ctx context.Context, block model.Bytes) (*Plan, erro
 		}
 	}
 	b := &planBuilder{plan: plan, job: job.JobSpec, scratch: engine.Dir(), block: block, firstOnServer: map[string]model.File{}}
-	b.tape = newTapeSurvey(engine.Client(job), plan)
+	b.tape = newTapeSurvey(engine.Jobs().Client(job), plan)
 	if job.RunsCommand() {
 		if b.template, err = command.Parse(job.JobSpec); err != nil {
 			return nil, err
@@ -50,7 +50,7 @@ func (r *Run) summarizePlan(ctx context.Context, block model.Bytes) (*Plan, erro
 	}
 	// A job with nothing left to do has ended, and needs no shared files.
 	if plan.Tasks.Left() > 0 {
-		shared, err := engine.SharedFiles(r.Name)
+		shared, err := engine.Jobs().SharedFiles(r.Name)
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +86,7 @@ func (r *Run) summarizePlan(ctx context.Context, block model.Bytes) (*Plan, erro
 
 func (r *Run) describeListing(ctx context.Context, name string, plan *Plan) error {
 	engine := r.site.engine
-	dataset, err := engine.DatasetStatus(name)
+	dataset, err := engine.Datasets().Status(name)
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (r *Run) describeListing(ctx context.Context, name string, plan *Plan) erro
 	}
 	plan.Files += listing.Files
 	plan.Columns = append(plan.Columns, listing.Columns...)
-	origins, err := engine.ListOrigins(ctx, dataset.ID)
+	origins, err := engine.Datasets().Origins(ctx, dataset.ID)
 	plan.Origins = append(plan.Origins, origins...)
 	return err
 }
@@ -107,7 +107,7 @@ func tryFiles(ctx context.Context, engine *scheduler.Engine, files []model.File)
 	var trying sync.WaitGroup
 	for i, file := range files {
 		trying.Go(func() {
-			client := engine.DatasetClient(file.Dataset)
+			client := engine.Datasets().Client(file.Dataset)
 			var firstErr error
 			for _, url := range file.Archive().URLs {
 				_, err := client.Stat(ctx, url)

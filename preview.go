@@ -56,7 +56,7 @@ func (s *Site) planSubmission(ctx context.Context, job model.Job, datasets []mod
 		}
 		follows = follows || followed
 	}
-	if _, err := s.engine.Submit(ctx, job, scheduler.SubmitOptions{Datasets: datasets}); err != nil {
+	if _, err := s.engine.Jobs().Submit(ctx, job, scheduler.SubmitOptions{Datasets: datasets}); err != nil {
 		return nil, err
 	}
 	run := &Run{Name: job.Name, site: s}
@@ -70,7 +70,7 @@ func (s *Site) planSubmission(ctx context.Context, job model.Job, datasets []mod
 // blameListing names the field at fault, if err comes of a dataset that could not be listed.
 func (s *Site) blameListing(err error, datasets []model.Dataset) error {
 	for _, d := range datasets {
-		status, _ := s.engine.DatasetStatus(d.Name) // Without it, err goes as it is.
+		status, _ := s.engine.Datasets().Status(d.Name) // Without it, err goes as it is.
 		switch {
 		case status.Error == "" && !errors.Is(err, catalog.ErrNoFiles):
 		case d.ID != 0:

@@ -22,7 +22,7 @@ var ErrOutputLost = local.ErrOutputLost
 func (s *Site) resultsOptions(job model.Job, at executor.Site) results.Options {
 	return results.Options{
 		Record:  s.engine.Records().Results(job.ID),
-		Uploads: s.engine.Client(job),
+		Uploads: s.engine.Jobs().Client(job),
 		Stdout:  s.options.Stdout,
 		Stderr:  s.options.Stderr,
 		Env:     s.options.Env,
@@ -76,7 +76,7 @@ func (s *Site) checkWith(ctx context.Context, job model.Job, files map[string][]
 
 // Notices returns sentences for the user on done tasks that run again, and on results that are not whole.
 func (r *Run) Notices() []string {
-	if x, found := scheduler.ExecutorAs[interface{ Notices() []string }](r.site.engine, r.Name); found {
+	if x, found := scheduler.ExecutorAs[interface{ Notices() []string }](r.site.engine.Jobs(), r.Name); found {
 		return x.Notices()
 	}
 	return nil

@@ -64,10 +64,10 @@ func (s *Site) start(ctx context.Context, r Request, makeExecutor executorMaker)
 	}
 	s.setOwnExecutor(r.Job.Name, makeExecutor)
 	options := scheduler.SubmitOptions{Datasets: []model.Dataset{{DatasetSpec: r.Dataset}}, Relist: true, Fresh: r.Fresh}
-	if _, err := s.engine.Submit(ctx, model.Job{JobSpec: r.Job}, options); err != nil {
+	if _, err := s.engine.Jobs().Submit(ctx, model.Job{JobSpec: r.Job}, options); err != nil {
 		return nil, err
 	}
-	done, err := s.engine.DoneAlready(r.Job.Name)
+	done, err := s.engine.Jobs().DoneAlready(r.Job.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func storedRuns(ctx context.Context, journal scheduler.Records) ([]Request, erro
 // Wait returns when the job has ended, or with ctx's error. It returns nil only if every task has
 // succeeded. Otherwise the error is ErrTasksFailed, ErrCancelled, or whatever stopped the job.
 func (r *Run) Wait(ctx context.Context) error {
-	if err := r.site.engine.Wait(ctx, r.Name); err != nil {
+	if err := r.site.engine.Jobs().Wait(ctx, r.Name); err != nil {
 		return err
 	}
 	status := r.Status()
@@ -140,18 +140,18 @@ func (r *Run) finish(ctx context.Context) (model.JobStatus, error) {
 }
 
 // Cancel stops the job and its running tasks, and deletes its staged files. What is done stays done.
-func (r *Run) Cancel(ctx context.Context) error { return r.site.engine.Cancel(ctx, r.Name) }
+func (r *Run) Cancel(ctx context.Context) error { return r.site.engine.Jobs().Cancel(ctx, r.Name) }
 
 // Status returns a snapshot of the job.
 func (r *Run) Status() model.JobStatus {
 	// This fails only for a job that has been removed.
-	status, _ := r.site.engine.JobStatus(r.Name)
+	status, _ := r.site.engine.Jobs().Status(r.Name)
 	return status
 }
 
 // TimeLeft estimates how long the job will take, if that can be told yet.
 func (r *Run) TimeLeft() (left model.TimeLeft, known bool) {
-	return r.site.engine.TimeLeft(r.Status().ID)
+	return r.site.engine.Monitor().TimeLeft(r.Status().ID)
 }
 
 // Tasks ranges over the job's tasks that are in the given state, or over all of them for the empty state.
@@ -161,7 +161,7 @@ func (r *Run) Tasks(ctx context.Context, state model.TaskState) iter.Seq2[model.
 
 // WriteFailed writes the failed tasks as a CSV list, which a later request can take as its input.
 func (r *Run) WriteFailed(ctx context.Context, to io.Writer) error {
-	dataset, err := r.site.engine.Dataset(r.Name)
+	dataset, err := r.site.engine.Datasets().Get(r.Name)
 	if err != nil {
 		return err
 	}

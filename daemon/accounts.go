@@ -16,7 +16,7 @@ const vaultFolder = model.BookkeepingPrefix + "secrets"
 // credentialsChanged makes an account's later requests use what it has stored now.
 func (d *daemon) credentialsChanged(account string) {
 	d.dialers.Forget(account)
-	d.endpoint.site.Engine().Reconnect(account)
+	d.endpoint.site.Engine().Accounts().Reconnect(account)
 	d.pauseForbiddenJobs()
 }
 
@@ -32,7 +32,7 @@ func (d *daemon) pauseForbiddenJobs() {
 		if refusal == nil {
 			continue
 		}
-		switch err := engine.Pause(context.Background(), job.Name); {
+		switch err := engine.Jobs().Pause(context.Background(), job.Name); {
 		case err == nil:
 			d.log.Warn("a job is paused because the rules no longer allow it", "job", job.Name, "reason", refusal)
 		case !errors.Is(err, model.ErrConflict) && !errors.Is(err, model.ErrNotFound): // Those two say that it has just ended.
@@ -46,7 +46,7 @@ func checkUses(engine *scheduler.Engine, rules *access.Rules, job model.JobStatu
 		if owner, _ := model.SplitName(name); owner == job.Owner {
 			continue
 		}
-		if dataset, err := engine.Dataset(name); err == nil {
+		if dataset, err := engine.Datasets().Get(name); err == nil {
 			if err := rules.CheckUse(job.Owner, dataset); err != nil {
 				return err
 			}

@@ -62,7 +62,7 @@ func (r *retainer) removeExpired(ctx context.Context, keep configs.Retention) er
 		if !job.State.Ended() || now.Sub(job.Finished) < keep.Jobs.Std() {
 			continue
 		}
-		err := engine.RemoveJob(ctx, job.Name)
+		err := engine.Jobs().Remove(ctx, job.Name)
 		if errors.Is(err, model.ErrConflict) || errors.Is(err, model.ErrNotFound) {
 			continue // Someone has just retried or removed it.
 		}

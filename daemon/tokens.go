@@ -75,7 +75,7 @@ func (e *Endpoint) workerAccess(ctx context.Context, job model.Job, site executo
 // InviteWorkers returns the arguments by which `sluice worker` reaches a job from another machine.
 // The files that they name must be copied there.
 func (e *Endpoint) InviteWorkers(ctx context.Context, name string) (args []string, err error) {
-	job, err := e.site.Engine().Job(name)
+	job, err := e.site.Engine().Jobs().Get(name)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/sluice/sluice/model"
 )
@@ -14,25 +15,51 @@ type account struct {
 	limits model.AccountLimits
 }
 
-// account returns an owner's record. A new one has its limits applied.
-func (e *Engine) account(name string) *account {
-	if e.accounts[name] == nil {
-		e.accounts[name] = &account{}
-		e.applyLimits(name)
+// Accounts has the limits, the usage and the suspension of each owner of datasets or jobs. It is safe for concurrent use.
+type Accounts struct {
+	site      *services
+	suspended sync.Map // says by name whether an account is suspended; only the loop writes to it
+
+	// The rest belongs to the loop.
+	byName   map[string]*account
+	limitsOf func(account string) model.AccountLimits // may be nil
+}
+
+func newAccounts(site *services, suspended []string) *Accounts {
+	as := &Accounts{site: site, byName: map[string]*account{}}
+	for _, name := range suspended {
+		as.suspended.Store(name, true)
 	}
-	return e.accounts[name]
+	return as
+}
+
+// configure gives every account its limits anew.
+func (as *Accounts) configure(limitsOf func(account string) model.AccountLimits) {
+	as.limitsOf = limitsOf
+	for name := range as.byName {
+		as.applyLimits(name)
+	}
+}
+
+// get returns an owner's record. A new one has its limits applied.
+func (as *Accounts) get(name string) *account {
+	if as.byName[name] == nil {
+		as.byName[name] = &account{}
+		as.applyLimits(name)
+	}
+	return as.byName[name]
 }
 
 // applyLimits hands an account's current limits to the parts that enforce them.
-func (e *Engine) applyLimits(name string) {
+func (as *Accounts) applyLimits(name string) {
 	var limits model.AccountLimits
-	if e.capacity.Limits != nil && name != "" {
-		limits = e.capacity.Limits(name)
+	if as.limitsOf != nil && name != "" {
+		limits = as.limitsOf(name)
 	}
-	e.accounts[name].limits = limits
-	e.policy.SetLimits(name, limits)
-	e.pool.SetAccountRate(name, model.Rate(limits.MaxRate), limits.Share)
-	e.store.CapListings(name, limits)
+	as.byName[name].limits = limits
+	as.site.policy.SetLimits(name, limits)
+	as.site.pool.SetAccountRate(name, model.Rate(limits.MaxRate), limits.Share)
+	as.site.store.CapListings(name, limits)
 }
 
 // limit returns the job as its executor should see it. A lease that outlasts its job's timeout ends.
@@ -53,13 +80,13 @@ func withAccount(owner string, names ...reservedName) []reservedName {
 }
 
 // checkRoomForJob refuses one more unfinished job to an account that has all that it may.
-func (e *Engine) checkRoomForJob(owner string) error {
-	limit := e.account(owner).limits.MaxJobs
+func (as *Accounts) checkRoomForJob(owner string) error {
+	limit := as.get(owner).limits.MaxJobs
 	if limit == 0 {
 		return nil
 	}
 	jobs := 0
-	for _, r := range e.runs {
+	for _, r := range as.site.jobs.runs {
 		if r.Owner == owner {
 			jobs++
 		}
@@ -72,13 +99,13 @@ func (e *Engine) checkRoomForJob(owner string) error {
 }
 
 // checkRoomForDataset is checkRoomForJob for datasets.
-func (e *Engine) checkRoomForDataset(owner string) error {
-	limit := e.account(owner).limits.MaxDatasets
+func (as *Accounts) checkRoomForDataset(owner string) error {
+	limit := as.get(owner).limits.MaxDatasets
 	if limit == 0 {
 		return nil
 	}
 	datasets := 0
-	for _, d := range e.datasets.byID {
+	for _, d := range as.site.datasets.byID {
 		if d.Owner == owner && !d.shared {
 			datasets++
 		}
@@ -90,23 +117,23 @@ func (e *Engine) checkRoomForDataset(owner string) error {
 }
 
 // SaveList stores a list that an account has sent, for its datasets to name, and returns its digest.
-func (e *Engine) SaveList(ctx context.Context, owner string, content io.Reader) (digest string, err error) {
-	if err := e.loop.do(func() { e.account(owner) }); err != nil {
+func (as *Accounts) SaveList(ctx context.Context, owner string, content io.Reader) (digest string, err error) {
+	if err := as.site.loop.do(func() { as.get(owner) }); err != nil {
 		return "", err
 	}
-	return e.store.SaveList(ctx, owner, content)
+	return as.site.store.SaveList(ctx, owner, content)
 }
 
 // Reconnect makes an account's later requests use new connections, after its credentials have changed.
-func (e *Engine) Reconnect(account string) { e.pool.ReconnectAccount(account) }
+func (as *Accounts) Reconnect(account string) { as.site.pool.ReconnectAccount(account) }
 
 // Usage returns what each account has used, in order of name. It includes the accounts in also, even if they have had no work.
-func (e *Engine) Usage(ctx context.Context, also ...string) ([]model.Usage, error) {
-	usage, err := e.store.Usage(ctx)
+func (as *Accounts) Usage(ctx context.Context, also ...string) ([]model.Usage, error) {
+	usage, err := as.site.store.Usage(ctx)
 	if err != nil {
 		return nil, err
 	}
-	err = e.loop.do(func() {
+	err = as.site.loop.do(func() {
 		places := map[string]int{}
 		for i, u := range usage {
 			places[u.Account] = i
@@ -121,15 +148,15 @@ func (e *Engine) Usage(ctx context.Context, also ...string) ([]model.Usage, erro
 		for _, account := range also {
 			of(account)
 		}
-		for _, r := range e.runs {
+		for _, r := range as.site.jobs.runs {
 			u := of(r.Owner)
 			u.Jobs++
 			u.Running += len(r.attempts)
 		}
 		for i := range usage {
 			u := &usage[i]
-			u.Limits = e.account(u.Account).limits
-			u.Held = e.policy.ViewAccount(u.Account).Held
+			u.Limits = as.get(u.Account).limits
+			u.Held = as.site.policy.ViewAccount(u.Account).Held
 		}
 	})
 	slices.SortFunc(usage, func(a, b model.Usage) int { return cmp.Compare(a.Account, b.Account) })

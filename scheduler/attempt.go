@@ -44,8 +44,8 @@ type input struct {
 // startAttempt carries out a Start.
 func (r *jobRun) startAttempt(d policy.Decision) {
 	s := r.site
-	s.lastToken++
-	a := r.newAttempt(*d.Task, d.Windows, fmt.Sprintf("%s-%d-%d", s.identity.ID, s.identity.Opening, s.lastToken), false)
+	s.jobs.lastToken++
+	a := r.newAttempt(*d.Task, d.Windows, fmt.Sprintf("%s-%d-%d", s.identity.ID, s.identity.Opening, s.jobs.lastToken), false)
 	a.isRetry = d.Tries > 0
 	r.launch(a)
 }
@@ -135,7 +135,7 @@ func (a *attempt) setQueued(reason string) {
 	}
 	a.queueReason = reason
 	a.queuedAt = now
-	if reason != "" && (a.run.site.withdrawing || a.run.startsNoMore()) {
+	if reason != "" && (a.run.site.jobs.withdrawing || a.run.startsNoMore()) {
 		a.cancel(nil)
 	}
 }

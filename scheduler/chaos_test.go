@@ -72,24 +72,24 @@ func (c *chaos) request() func() error {
 		spec.With = map[string]string{"ref": "ftp://server.test/" + fileName(0)}
 	}
 	add := func() error {
-		_, err := c.AddDataset(ctx, model.Dataset{DatasetSpec: model.DatasetSpec{Name: dataset, Sources: []string{"ftp://server.test/"}}})
+		_, err := c.Datasets().Add(ctx, model.Dataset{DatasetSpec: model.DatasetSpec{Name: dataset, Sources: []string{"ftp://server.test/"}}})
 		return err
 	}
 	submit := func() error {
 		if err := add(); err != nil {
 			return err
 		}
-		_, err := c.Submit(ctx, model.Job{JobSpec: spec}, scheduler.SubmitOptions{})
+		_, err := c.Jobs().Submit(ctx, model.Job{JobSpec: spec}, scheduler.SubmitOptions{})
 		return err
 	}
-	cancel := func() error { return c.Cancel(ctx, job) }
-	retry := func() error { return c.Retry(ctx, job) }
+	cancel := func() error { return c.Jobs().Cancel(ctx, job) }
+	retry := func() error { return c.Jobs().Retry(ctx, job) }
 	requests := []func() error{
 		add, submit, submit, submit, cancel, retry, retry,
-		func() error { return c.Pause(ctx, job) },
-		func() error { return c.Resume(ctx, job) },
-		func() error { return errors.Join(cancel(), c.RemoveJob(ctx, job)) },
-		func() error { return errors.Join(cancel(), c.RemoveDataset(ctx, dataset)) },
+		func() error { return c.Jobs().Pause(ctx, job) },
+		func() error { return c.Jobs().Resume(ctx, job) },
+		func() error { return errors.Join(cancel(), c.Jobs().Remove(ctx, job)) },
+		func() error { return errors.Join(cancel(), c.Datasets().Remove(ctx, dataset)) },
 	}
 	return requests[c.random.IntN(len(requests))]
 }
@@ -119,9 +119,9 @@ func (c *chaos) settle(x *inspector) {
 	time.Sleep(time.Minute)
 	for _, job := range c.Status().Jobs {
 		if job.State == model.JobPaused {
-			_ = c.Resume(c.t.Context(), job.Name) // it may just have ended
+			_ = c.Jobs().Resume(c.t.Context(), job.Name) // it may just have ended
 		}
-		if err := c.Retry(c.t.Context(), job.Name); errors.Is(err, model.ErrInvalid) || errors.Is(err, model.ErrConflict) {
+		if err := c.Jobs().Retry(c.t.Context(), job.Name); errors.Is(err, model.ErrInvalid) || errors.Is(err, model.ErrConflict) {
 			continue // its dataset has been removed
 		}
 		want := int64(len(x.sizes))

@@ -57,7 +57,7 @@ func TestBeforeARateIsKnownStockGrowsWithDistanceButNotPastAPin(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				n := &network{rtt: c.rtt, linkRate: 20e6, streamRate: 2e6, sizes: slices.Repeat([]model.Bytes{2e6}, 40)}
 				s := openSite(t, t.TempDir(), scheduler.Capacity{Budget: 1e12, Slots: 2}, n, &sleeper{fixed: time.Hour})
-				_, err := s.AddDataset(t.Context(), model.Dataset{DatasetSpec: model.DatasetSpec{Name: "d", Sources: []string{"http://server.test/"}, Limits: model.Limits{Upper: c.upper}}})
+				_, err := s.Datasets().Add(t.Context(), model.Dataset{DatasetSpec: model.DatasetSpec{Name: "d", Sources: []string{"http://server.test/"}, Limits: model.Limits{Upper: c.upper}}})
 				must(t, err)
 				s.submit(model.JobSpec{Name: "j", Datasets: []string{"d"}})
 				time.Sleep(time.Minute)

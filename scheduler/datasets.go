@@ -2,75 +2,121 @@ package scheduler
 
 import (
 	"context"
-	"errors"
-	"slices"
+	"fmt"
 
+	"github.com/sluice/sluice/catalog"
 	"github.com/sluice/sluice/internal/validate"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler/policy"
+	"github.com/sluice/sluice/transfer"
 )
 
-// AddDataset registers a dataset and begins to list it. Created is false if the very same one exists.
-func (e *Engine) AddDataset(ctx context.Context, spec model.Dataset) (created bool, err error) {
-	release, err := e.names.reserve(ctx, withAccount(spec.Owner, datasetName(spec.Name))...)
+// Datasets has the datasets that the policy knows, and takes the requests about them. It is safe for concurrent use.
+type Datasets struct {
+	site   *services
+	owners *ownerIndex
+
+	// The rest belongs to the loop.
+	byID   map[model.DatasetID]*dataset
+	byName map[string]*dataset
+}
+
+func newDatasets(site *services) *Datasets {
+	return &Datasets{site: site, owners: newOwnerIndex(), byID: map[model.DatasetID]*dataset{}, byName: map[string]*dataset{}}
+}
+
+func (ds *Datasets) add(d *dataset) {
+	ds.byID[d.ID] = d
+	ds.byName[d.Name] = d
+	if !d.shared {
+		ds.owners.add(d.Name)
+	}
+}
+
+// find returns a dataset that users may name.
+func (ds *Datasets) find(name string) (*dataset, error) {
+	if d := ds.byName[name]; d != nil && !d.shared {
+		return d, nil
+	}
+	return nil, model.Mark(model.ErrNotFound, fmt.Errorf("there is no dataset %q", name))
+}
+
+// findAll returns the datasets that a job names.
+func (ds *Datasets) findAll(names []string) ([]*dataset, error) {
+	datasets := make([]*dataset, len(names))
+	for i, name := range names {
+		var err error
+		if datasets[i], err = ds.find(name); err != nil {
+			return nil, model.FieldErrorf("datasets", "there is no dataset %q: register it first", name)
+		}
+	}
+	return datasets, nil
+}
+
+// Owners returns the accounts that have a dataset with a short name. The engine knows each by its model.FullName.
+func (ds *Datasets) Owners(short string) []string { return ds.owners.owners(short) }
+
+// Add registers a dataset and begins to list it. Created is false if the very same one exists.
+func (ds *Datasets) Add(ctx context.Context, spec model.Dataset) (created bool, err error) {
+	release, err := ds.site.names.reserve(ctx, withAccount(spec.Owner, datasetName(spec.Name))...)
 	if err != nil {
 		return false, err
 	}
 	defer release()
-	if old, err := e.Dataset(spec.Name); err == nil {
+	if old, err := ds.Get(spec.Name); err == nil {
 		return false, checkSameRequest("dataset", spec.Name, old.Owner == spec.Owner, old.DatasetSpec, spec.DatasetSpec)
 	}
-	if err := e.validateDataset(ctx, spec); err != nil {
+	if err := ds.validate(ctx, spec); err != nil {
 		return false, err
 	}
-	if err := e.loop.call(func() error { return e.checkRoomForDataset(spec.Owner) }); err != nil {
+	if err := ds.site.loop.call(func() error { return ds.site.accounts.checkRoomForDataset(spec.Owner) }); err != nil {
 		return false, err
 	}
-	d, err := e.saveDataset(ctx, spec)
+	d, err := ds.save(ctx, spec)
 	if err != nil {
 		return false, err
 	}
-	return true, e.loop.do(func() { e.list(d, false) })
+	return true, ds.site.loop.do(func() { ds.site.listings.list(d, false) })
 }
 
-// saveDataset puts a dataset in the journal and the policy, in place of any with its name.
-func (e *Engine) saveDataset(ctx context.Context, spec model.Dataset) (d *dataset, err error) {
-	if spec.ID, err = e.store.SaveDataset(ctx, spec); err != nil {
+// save puts a dataset in the journal and the policy, in place of any with its name.
+func (ds *Datasets) save(ctx context.Context, spec model.Dataset) (d *dataset, err error) {
+	if spec.ID, err = ds.site.store.SaveDataset(ctx, spec); err != nil {
 		return nil, err
 	}
-	err = e.loop.do(func() {
-		known := e.datasets.byID[spec.ID] != nil
-		d = e.register(spec)
+	err = ds.site.loop.do(func() {
+		known := ds.byID[spec.ID] != nil
+		d = ds.register(spec)
 		if !known && !d.shared {
-			e.announce(Event{Kind: DatasetAdded, Owner: spec.Owner, Name: spec.Name})
+			ds.site.announce(Event{Kind: DatasetAdded, Owner: spec.Owner, Name: spec.Name})
 		}
 	})
 	return d, err
 }
 
 // register tells the policy of a dataset that the journal has, or of its new spec.
-func (e *Engine) register(spec model.Dataset) *dataset {
-	d := e.datasets.byID[spec.ID]
+func (ds *Datasets) register(spec model.Dataset) *dataset {
+	d := ds.byID[spec.ID]
 	if d == nil {
 		_, _, shared := splitSharedName(spec.Name)
-		d = &dataset{Dataset: spec, client: e.clients.ofDataset(spec), shared: shared, users: map[model.JobID]*datasetUser{}}
-		e.datasets.add(d)
-		e.account(d.Owner)
-		e.policy.AddDataset(policy.Dataset{ID: d.ID, Account: d.Owner, Resident: shared})
+		d = &dataset{Dataset: spec, client: ds.site.clients.ofDataset(spec), shared: shared, users: map[model.JobID]*datasetUser{}}
+		ds.add(d)
+		ds.site.accounts.get(d.Owner)
+		ds.site.policy.AddDataset(policy.Dataset{ID: d.ID, Account: d.Owner, Resident: shared})
 	} else {
 		d.DatasetSpec = spec.DatasetSpec
 	}
 	if job, _, shared := splitSharedName(spec.Name); shared {
-		d.client.CopySecrets(e.clients.get(jobName(job), spec.Owner))
+		d.client.CopySecrets(ds.site.clients.get(jobName(job), spec.Owner))
 	}
-	e.policy.Pin(d.ID, d.Limits)
+	ds.site.policy.Pin(d.ID, d.Limits)
 	return d
 }
 
-// withDataset runs request on the loop.
-func (e *Engine) withDataset(name string, request func(*dataset) error) error {
-	return e.loop.call(func() error {
-		d, err := e.datasets.find(name)
+// with runs request on the loop.
+func (ds *Datasets) with(name string, request func(*dataset) error) error {
+	return ds.site.loop.call(func() error {
+		d, err := ds.find(name)
 		if err != nil {
 			return err
 		}
@@ -78,9 +124,9 @@ func (e *Engine) withDataset(name string, request func(*dataset) error) error {
 	})
 }
 
-// Dataset returns a dataset as it was registered, passwords included.
-func (e *Engine) Dataset(name string) (spec model.Dataset, err error) {
-	err = e.withDataset(name, func(d *dataset) error {
+// Get returns a dataset as it was registered, passwords included.
+func (ds *Datasets) Get(name string) (spec model.Dataset, err error) {
+	err = ds.with(name, func(d *dataset) error {
 		spec = d.Dataset
 		return nil
 	})
@@ -88,158 +134,84 @@ func (e *Engine) Dataset(name string) (spec model.Dataset, err error) {
 }
 
 // SetLimits pins each of a dataset's limits that is not zero, and frees the other.
-func (e *Engine) SetLimits(ctx context.Context, name string, limits model.Limits) error {
-	release, err := e.names.reserve(ctx, datasetName(name))
+func (ds *Datasets) SetLimits(ctx context.Context, name string, limits model.Limits) error {
+	release, err := ds.site.names.reserve(ctx, datasetName(name))
 	if err != nil {
 		return err
 	}
 	defer release()
-	spec, err := e.Dataset(name)
+	spec, err := ds.Get(name)
 	if err != nil {
 		return err
 	}
-	if err := validate.Limits(limits, e.Budget()); err != nil {
+	if err := validate.Limits(limits, ds.site.budget()); err != nil {
 		return err
 	}
 	spec.Limits = limits
-	if _, err := e.store.SaveDataset(ctx, spec); err != nil {
+	if _, err := ds.site.store.SaveDataset(ctx, spec); err != nil {
 		return err
 	}
-	return e.withDataset(name, func(d *dataset) error {
+	return ds.with(name, func(d *dataset) error {
 		d.Limits = limits
-		e.policy.Pin(d.ID, limits)
-		e.announce(Event{Kind: DatasetChanged, Owner: d.Owner, Name: name})
-		signal(e.demand.steerNow)
+		ds.site.policy.Pin(d.ID, limits)
+		ds.site.announce(Event{Kind: DatasetChanged, Owner: d.Owner, Name: name})
+		signal(ds.site.demand.steerNow)
 		return nil
 	})
 }
 
 // Append adds files to a dataset. Jobs that are under way take them on; one that has ended does when it is retried.
-func (e *Engine) Append(ctx context.Context, name string, files []model.File) error {
-	release, err := e.names.reserve(ctx, datasetName(name))
+func (ds *Datasets) Append(ctx context.Context, name string, files []model.File) error {
+	release, err := ds.site.names.reserve(ctx, datasetName(name))
 	if err != nil {
 		return err
 	}
 	defer release()
-	spec, err := e.Dataset(name)
+	spec, err := ds.Get(name)
 	if err != nil {
 		return err
 	}
 	if len(spec.Sources)+len(spec.Lists) > 0 { // Only such a dataset can be refreshed.
-		if err := e.store.MarkAppended(ctx, spec.ID); err != nil {
+		if err := ds.site.store.MarkAppended(ctx, spec.ID); err != nil {
 			return err
 		}
 	}
-	total, err := e.catalog.Append(ctx, spec, files)
+	total, err := ds.site.catalog.Append(ctx, spec, files)
 	if err != nil {
 		return err
 	}
-	return e.withDataset(name, func(d *dataset) error {
+	return ds.with(name, func(d *dataset) error {
 		d.files = total
 		for _, u := range d.users {
 			u.run.loader.replan()
 		}
-		e.announce(Event{Kind: DatasetChanged, Owner: d.Owner, Name: name})
+		ds.site.announce(Event{Kind: DatasetChanged, Owner: d.Owner, Name: name})
 		return nil
 	})
 }
 
-// RemoveDataset forgets a dataset, unless a job that has not ended uses it.
-func (e *Engine) RemoveDataset(ctx context.Context, name string) error {
-	release, err := e.names.reserve(ctx, datasetName(name))
-	if err != nil {
-		return err
-	}
-	defer release()
-	left, err := e.acquireLeftovers(ctx)
-	if err != nil {
-		return err
-	}
-	defer left.release()
-	spec, err := e.findDataset(ctx, name)
-	if err != nil {
-		return err
-	}
-	if err := e.forgetDataset(ctx, spec, left); err != nil {
-		return err
-	}
-	return e.forgetHistory(ctx, model.OfDataset, spec.Name, spec.Owner)
-}
-
-// findDataset also finds one that the journal has and this process has not registered.
-func (e *Engine) findDataset(ctx context.Context, name string) (model.Dataset, error) {
-	spec, notFound := e.Dataset(name)
-	if _, _, shared := splitSharedName(name); shared || !errors.Is(notFound, model.ErrNotFound) {
-		return spec, notFound
-	}
-	stored, err := e.store.Datasets(ctx)
-	if err != nil {
-		return spec, err
-	}
-	if i := slices.IndexFunc(stored, func(d model.Dataset) bool { return d.Name == name }); i >= 0 {
-		return stored[i], nil
-	}
-	return spec, notFound
-}
-
-// forgetDataset deletes a dataset that no job uses. The caller has reserved its name, or its job's.
-func (e *Engine) forgetDataset(ctx context.Context, spec model.Dataset, left *leftovers) error {
-	var d *dataset
+// replace saves a dataset, after stopping any listing of an earlier spec.
+func (ds *Datasets) replace(ctx context.Context, spec model.Dataset) error {
 	var l *lister
-	var totalsSaved <-chan error
-	if err := e.loop.call(func() error {
-		d = e.datasets.byID[spec.ID]
-		if d == nil {
-			return nil
+	if err := ds.site.loop.do(func() {
+		if d := ds.byName[spec.Name]; d != nil {
+			l = d.lister
 		}
-		if err := d.checkUnused(); err != nil {
-			return err
-		}
-		delete(e.datasets.byName, d.Name) // so that no job starts on it meanwhile
-		l = d.lister
-		d.saveFetched(e.committer)
-		totalsSaved = e.committer.awaitAll()
-		return nil
 	}); err != nil {
 		return err
 	}
 	l.stop()
-	if totalsSaved != nil {
-		// Its account's totals rise through its row, so that must outlast their commit.
-		select {
-		case err := <-totalsSaved:
-			if err != nil {
-				return errors.Join(err, e.loop.do(func() { e.datasets.add(d) }))
-			}
-		case <-ctx.Done():
-		}
-	}
-	awaitReleases, err := ask(e.loop, func() (func(), error) { return e.recaller.releaseAll(spec.ID), nil })
-	if err != nil {
-		return err
-	}
-	awaitReleases()
+	_, err := ds.save(ctx, spec)
+	return err
+}
 
-	// Its copies go first, since only the journal can tell them from outputs.
-	err = left.deleteCopiesOf(spec.ID)
-	if err == nil {
-		err = e.store.DeleteDataset(context.WithoutCancel(ctx), spec.ID)
-	}
-	defer e.purge()
-	if d == nil {
-		return err
-	}
-	if err != nil {
-		return errors.Join(err, e.loop.do(func() { e.datasets.add(d) }))
-	}
-	e.catalog.Forget(d.ID)
-	return e.loop.do(func() {
-		e.policy.RemoveDataset(d.ID)
-		e.clients.forget(datasetName(d.Name))
-		delete(e.datasets.byID, d.ID)
-		e.datasets.owners.remove(d.Name)
-		if !d.shared {
-			e.announce(Event{Kind: DatasetRemoved, Owner: d.Owner, Name: d.Name})
-		}
-	})
+// Client makes requests for the files of a dataset that a job is using, as the dataset's owner.
+func (ds *Datasets) Client(id model.DatasetID) (client *transfer.Client) {
+	ds.site.loop.read(func() { client = ds.byID[id].client })
+	return client
+}
+
+// Origins describes what each source and list of a dataset gave in its last listing.
+func (ds *Datasets) Origins(ctx context.Context, dataset model.DatasetID) ([]catalog.Origin, error) {
+	return ds.site.catalog.Origins(ctx, dataset)
 }

@@ -19,13 +19,13 @@ const (
 // A demandPublisher tells the transfer pool how fast each dataset's files are needed.
 type demandPublisher struct {
 	policy      *policy.Site
-	datasets    *datasetRegistry
+	datasets    *Datasets
 	publishedAt time.Time
 	// steerNow is signalled when the tuner should not wait for its tick, as when a first rate is known.
 	steerNow chan struct{}
 }
 
-func newDemandPublisher(site *policy.Site, datasets *datasetRegistry) *demandPublisher {
+func newDemandPublisher(site *policy.Site, datasets *Datasets) *demandPublisher {
 	return &demandPublisher{policy: site, datasets: datasets, steerNow: make(chan struct{}, 1)}
 }
 
@@ -76,37 +76,3 @@ func (p *demandPublisher) publishOne(d *dataset, now time.Time) {
 
 // withdraw says that no job needs a dataset any more.
 func (p *demandPublisher) withdraw(d *dataset) { d.client.SetDemand(streams.Demand{}) }
-
-// steer lets the tuner move the limits, once a second and whenever there is news for it.
-// The same snapshots serve the forecasts of time left, and the log of alarms.
-func (e *Engine) steer() {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	alarms := alarmLog{log: e.config.Log, withFailures: e.config.LogFailures, raised: map[alarmKey]raisedAlarm{}}
-	for {
-		select {
-		case <-e.ctx.Done():
-			return
-		case <-ticker.C:
-		case <-e.demand.steerNow:
-		}
-		e.steering.Lock()
-		status := e.Status()
-		proposals := e.tuner.Steer(e.ctx, status)
-		e.steering.Unlock()
-		if len(proposals) > 0 {
-			e.loop.post(func() { e.applyProposals(proposals) })
-		}
-		e.eta.Observe(status)
-		alarms.observe(status)
-	}
-}
-
-func (e *Engine) applyProposals(proposals []model.Proposal) {
-	for _, p := range proposals {
-		if d := e.datasets.byID[p.Dataset]; d != nil {
-			d.limitsReason = p.Reason
-			e.policy.Tune(p.Dataset, p.Limits)
-		}
-	}
-}

@@ -1,8 +1,19 @@
 // Package scheduler is the engine: one loop that tells the policy what has
 // happened and carries out what it decides.
 //
-// The [Engine] takes requests and runs the loop. The work is done by its parts:
+// The [Engine] opens and closes a site. Requests go to the part that owns what they are about:
 //
+//	Datasets      registers, lists, changes and removes datasets
+//	Jobs          submits, pauses, cancels, retries and removes jobs
+//	Tasks         finds tasks and their logs
+//	Accounts      has each account's limits, usage and suspension
+//	Monitor       takes the snapshots for the tuner, the history and the alarms
+//
+// These parts do the work:
+//
+//	dispatcher    runs the loop, and hands each of the policy's decisions to one of the others
+//	listings      finds the files of datasets
+//	starter       starts jobs, with what recovery has found of an earlier process
 //	taskLoader    has a job's tasks planned, and loads the next ones into the policy
 //	stager        fetches and deletes the staged copies of files
 //	recaller      brings files from tape to their servers' disks
@@ -10,7 +21,6 @@
 //	committer     writes results to the journal, in groups
 //	writeMeter    measures what running tasks write in the staging area
 //	diskPressure  holds reservations to what the disk can really take
-//	recovery      finds what an earlier process left behind
 //
 // The policy and the state of these parts belong to the loop, which does no
 // I/O. Anything that may block runs on another goroutine and posts its result back.
@@ -24,75 +34,22 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/sluice/sluice/catalog"
-	"github.com/sluice/sluice/internal/eta"
-	"github.com/sluice/sluice/internal/history"
 	"github.com/sluice/sluice/internal/tasksearch"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler/policy"
-	"github.com/sluice/sluice/scheduler/tune"
-	"github.com/sluice/sluice/transfer"
 )
 
 // An Engine runs a site. It is safe for concurrent use.
 type Engine struct {
 	*services
-	tuner     *tune.Tuner
-	history   *history.History
-	eta       *eta.Estimator
-	finder    *tasksearch.Finder
-	recovery  *recovery
-	names     *reservations
-	jobOwners *ownerIndex
+	tasks      *Tasks
+	dispatcher *dispatcher
 
 	cancel    context.CancelFunc
 	closeOnce sync.Once
 	closeErr  error
-	draining  atomic.Bool
-	drained   chan struct{}
-	// steering is held from the tuner's snapshot until its samples are queued.
-	steering sync.Mutex
-
-	// The rest belongs to the loop.
-	capacity Capacity
-	accounts map[string]*account
-	jobs     map[string]*job
-	closing  bool
-
-	diskFull      onset
-	totalsSavedAt time.Time
-}
-
-// services are what the engine shares with each of its running jobs.
-type services struct {
-	*directory
-	config     Config
-	ctx        context.Context // ends when Close begins
-	helpers    sync.WaitGroup  // goroutines that end with ctx
-	loop       *eventLoop
-	catalog    *catalog.Catalog
-	pool       *transfer.Pool
-	writeMeter *writeMeter
-	clients    *clients
-	broken     chan struct{} // closed once fault is set
-	suspended  sync.Map      // says by account whether it is suspended; only the loop writes to it
-
-	// The rest belongs to the loop.
-	policy      *policy.Site
-	committer   *committer
-	stager      *stager
-	recaller    *recaller
-	pressure    *diskPressure
-	demand      *demandPublisher
-	datasets    *datasetRegistry
-	runs        map[model.JobID]*jobRun
-	unpacking   map[*dataset]bool // those that are being listed, and may have a pass over a tar
-	lastToken   int64
-	withdrawing bool
-	fault       error
 }
 
 // Open locks a site's directory and starts an engine with no work. Call Restore
@@ -119,67 +76,46 @@ func Open(ctx context.Context, c Config) (*Engine, error) {
 	if err != nil {
 		return nil, errors.Join(err, dir.close(dir.lock.WasClosed))
 	}
-	e := newEngine(ctx, c, dir, knownHosts)
-	for _, account := range suspended {
-		e.suspended.Store(account, true)
-	}
+	e := newEngine(ctx, c, dir, knownHosts, suspended)
 	if !c.DryRun {
 		e.recaller.adopt(recalls)
 	}
 	e.configure(c.Capacity)
-	go e.runLoop()
-	e.helpers.Go(e.steer)
+	go e.dispatcher.run()
+	e.helpers.Go(e.monitor.run)
 	e.helpers.Go(e.purge) // the last process may have been stopped in the middle of one
 	e.helpers.Go(func() { e.writeMeter.run(e.ctx) })
 	e.helpers.Go(func() { e.pressure.watch(e.ctx) })
 	return e, nil
 }
 
-func newEngine(ctx context.Context, c Config, dir *directory, knownHosts []model.HostMemory) *Engine {
+func newEngine(ctx context.Context, c Config, dir *directory, knownHosts []model.HostMemory, suspended []string) *Engine {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	s := &services{
 		directory: dir,
 		config:    c,
 		ctx:       ctx,
 		loop:      newEventLoop(),
+		names:     newReservations(),
+		recovery:  newRecovery(dir, c.Log),
 		catalog:   catalog.New(dir.store, c.Stdin),
 		broken:    make(chan struct{}),
 		policy:    policy.New(0, dir.disk.Block, 0),
-		datasets:  newDatasetRegistry(),
-		unpacking: map[*dataset]bool{},
-		runs:      map[model.JobID]*jobRun{},
 	}
-	// The pool is given no log, because the trouble of servers is logged with the other alarms.
-	s.pool = transfer.NewPool(transfer.Config{
-		Dialer:     c.Dialer,
-		MaxStreams: c.MaxStreams,
-		Stall:      c.Stall,
-		GiveUp:     c.GiveUp,
-		Known:      knownHosts,
-		AwaitKnown: c.AwaitKnownHosts,
-		Remember:   s.rememberHosts,
-		Reachable:  func(origin string) { s.loop.post(func() { s.stager.hostIsBack(origin) }) },
-
-		PassBlocked: s.onPassBlocked(),
-		Rereading:   s.warnOfRereading,
-	})
-	s.clients = newClients(s.pool)
-	measurements := history.New(dir.store)
 	e := &Engine{
-		services:  s,
-		tuner:     tune.New(tune.Options{Method: c.Tuner, History: measurements, Dir: c.Dir}),
-		history:   measurements,
-		eta:       eta.New(),
-		finder:    tasksearch.New(dir.store),
-		recovery:  newRecovery(dir, c.Log),
-		names:     newReservations(),
-		jobOwners: newOwnerIndex(),
-		cancel:    cancel,
-		drained:   make(chan struct{}),
-		accounts:  map[string]*account{},
-		jobs:      map[string]*job{},
+		services:   s,
+		tasks:      &Tasks{site: s, finder: tasksearch.New(dir.store)},
+		dispatcher: &dispatcher{site: s, drained: make(chan struct{})},
+		cancel:     cancel,
 	}
-	s.committer = newCommitter(ctx, dir.store, dir.identity.Unsafe, s.loop.post, e.committed)
+	s.pool = s.newPool(knownHosts)
+	s.clients = newClients(s.pool)
+	s.accounts = newAccounts(s, suspended)
+	s.datasets = newDatasets(s)
+	s.jobs = newJobs(s)
+	s.monitor = newMonitor(s)
+	s.listings = newListings(s)
+	s.committer = newCommitter(ctx, dir.store, dir.identity.Unsafe, s.loop.post, e.dispatcher.committed)
 	s.pressure = newDiskPressure(c.Dir, dir.disk, s.policy, s.loop.post)
 	s.demand = newDemandPublisher(s.policy, s.datasets)
 	s.recaller = newRecaller(s)
@@ -188,22 +124,23 @@ func newEngine(ctx context.Context, c Config, dir *directory, knownHosts []model
 	return e
 }
 
-// rememberHosts saves what the pool has learnt. Without it the next run only starts more slowly.
-func (s *services) rememberHosts(hosts []model.HostMemory) {
-	const patience = time.Second // with a full disk
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), patience)
-	defer cancel()
-	if err := s.store.SaveHosts(ctx, hosts); err != nil {
-		s.config.Log.Warn("what is known of the hosts could not be saved", "error", err)
-	}
-}
+// Datasets takes the requests about the site's datasets.
+func (e *Engine) Datasets() *Datasets { return e.datasets }
 
-// purge deletes the rows of what has been removed. Nothing depends on it, and the next one makes up for a failure.
-func (e *Engine) purge() {
-	if err := e.store.Purge(e.ctx); err != nil && e.ctx.Err() == nil {
-		e.config.Log.Warn("the records of what was removed still take space", "error", e.store.Explain(err))
-	}
-}
+// Jobs takes the requests about the site's jobs.
+func (e *Engine) Jobs() *Jobs { return e.jobs }
+
+// Tasks answers questions about the tasks of those jobs.
+func (e *Engine) Tasks() *Tasks { return e.tasks }
+
+// Accounts takes the requests about the owners of datasets and jobs.
+func (e *Engine) Accounts() *Accounts { return e.accounts }
+
+// Monitor has the site's measurements and forecasts.
+func (e *Engine) Monitor() *Monitor { return e.monitor }
+
+// Status returns a snapshot of the site, with datasets and jobs oldest first.
+func (e *Engine) Status() model.SiteStatus { return e.monitor.snapshot() }
 
 // Dir is the absolute path of the site's directory.
 func (e *Engine) Dir() string { return e.config.Dir }
@@ -218,21 +155,15 @@ func (e *Engine) Reconfigure(c Capacity) {
 func (e *Engine) configure(c Capacity) {
 	c.Budget = cmp.Or(c.Budget, e.disk.Free/2)
 	c.Slots = cmp.Or(c.Slots, min(runtime.NumCPU(), runtime.GOMAXPROCS(0)))
-	e.capacity = c
 	e.policy.SetBudget(c.Budget)
 	e.policy.SetSlots(c.Slots)
 	e.pool.SetMaxRate(c.MaxRate)
-	for name := range e.accounts {
-		e.applyLimits(name)
-	}
+	e.accounts.configure(c.Limits)
 	e.pressure.apply()
 }
 
 // Budget is the most disk that the site may use just now.
-func (e *Engine) Budget() (budget model.Bytes) {
-	e.loop.read(func() { budget = e.capacity.Budget })
-	return budget
-}
+func (e *Engine) Budget() model.Bytes { return e.budget() }
 
 // Drain lets running tasks finish and starts no others. The channel is closed
 // once they have, and their results are committed.
@@ -240,7 +171,7 @@ func (e *Engine) Drain() <-chan struct{} {
 	e.loop.post(e.policy.Drain)
 	e.draining.Store(true)
 	e.loop.wake()
-	return e.drained
+	return e.dispatcher.drained
 }
 
 // Draining says whether Drain or Close has been called.
@@ -249,8 +180,8 @@ func (e *Engine) Draining() bool { return e.draining.Load() }
 // Withdraw takes back the attempts that wait in a batch system's queue, now and from now on.
 func (e *Engine) Withdraw() {
 	e.loop.post(func() {
-		e.withdrawing = true
-		for _, r := range e.runs {
+		e.jobs.withdrawing = true
+		for _, r := range e.jobs.runs {
 			r.withdrawQueued()
 		}
 	})
@@ -258,16 +189,6 @@ func (e *Engine) Withdraw() {
 
 // Broken is closed if the engine cannot go on, as when its journal fails. Close then gives the cause.
 func (e *Engine) Broken() <-chan struct{} { return e.broken }
-
-// fail stops the engine from starting anything more. Only the first fault is kept.
-func (s *services) fail(err error) {
-	if s.fault != nil {
-		return
-	}
-	s.fault = s.store.Explain(err)
-	s.policy.Drain()
-	close(s.broken)
-}
 
 // Close stops all work, to be carried on by a later Open. Attempts that can
 // outlive the process are left running, and the others are ended.
@@ -280,17 +201,16 @@ func (e *Engine) shutDown() error {
 	e.cancel()
 	e.Drain()
 	e.loop.read(func() {
-		for _, r := range e.runs {
+		for _, r := range e.jobs.runs {
 			r.suspend()
 		}
 	})
 	e.names.close()
 	e.pool.Close()
 	e.helpers.Wait()
-	e.tuner.Close()
-	e.finder.Close()
-	historyErr := e.history.Close()
-	e.loop.post(func() { e.closing = true })
+	e.tasks.finder.Close()
+	historyErr := e.monitor.close()
+	e.loop.post(func() { e.dispatcher.closing = true })
 	<-e.loop.stopped
 	return errors.Join(e.fault, historyErr, e.close(e.fault == nil))
 }

@@ -186,12 +186,12 @@ func TestAPausedJobHoldsUpNoOther(t *testing.T) {
 		s.submit(model.JobSpec{Name: "held", Datasets: []string{"d"}})
 		s.submit(model.JobSpec{Name: "free", Datasets: []string{"d"}})
 		time.Sleep(5 * time.Second)
-		must(t, s.Pause(t.Context(), "held"))
+		must(t, s.Jobs().Pause(t.Context(), "held"))
 		s.finish("free", model.JobDone)
-		if held, _ := s.JobStatus("held"); held.State != model.JobPaused || held.Tasks.Done > 10 {
+		if held, _ := s.Jobs().Status("held"); held.State != model.JobPaused || held.Tasks.Done > 10 {
 			t.Errorf("the paused job is %s with %+v", held.State, held.Tasks)
 		}
-		must(t, s.Resume(t.Context(), "held"))
+		must(t, s.Jobs().Resume(t.Context(), "held"))
 		s.finish("held", model.JobDone)
 		ranOnce(t, x, 80)
 	})
@@ -211,10 +211,10 @@ func TestRetryRunsOnlyWhatFailed(t *testing.T) {
 				s.addDataset("d")
 				s.submit(model.JobSpec{Name: "j", Datasets: []string{"d"}})
 				time.Sleep(wait)
-				if job, _ := s.JobStatus("j"); job.Tasks.Failed != 2 {
+				if job, _ := s.Jobs().Status("j"); job.Tasks.Failed != 2 {
 					t.Fatalf("before the retry: %+v", job.Tasks)
 				}
-				must(t, s.Retry(t.Context(), "j"))
+				must(t, s.Jobs().Retry(t.Context(), "j"))
 				if job := s.finish("j", model.JobDone); job.Tasks != (model.TaskCounts{Total: 40, Done: 40}) {
 					t.Errorf("after it: %+v", job.Tasks)
 				}
@@ -231,20 +231,20 @@ func TestCancelClearsUpAndRetryCarriesOn(t *testing.T) {
 		s.addDataset("d")
 		s.submit(model.JobSpec{Name: "j", Datasets: []string{"d"}})
 		time.Sleep(5 * time.Second)
-		if err := s.RemoveDataset(t.Context(), "d"); !errors.Is(err, model.ErrConflict) {
+		if err := s.Datasets().Remove(t.Context(), "d"); !errors.Is(err, model.ErrConflict) {
 			t.Errorf("removing a dataset in use gave %v", err)
 		}
-		must(t, s.Cancel(t.Context(), "j"))
+		must(t, s.Jobs().Cancel(t.Context(), "j"))
 		s.finish("j", model.JobCancelled)
 		synctest.Wait()
 		if left := stagedFiles(t, dir); len(left) > 0 {
 			t.Errorf("left %v", left)
 		}
-		must(t, s.Retry(t.Context(), "j"))
+		must(t, s.Jobs().Retry(t.Context(), "j"))
 		s.finish("j", model.JobDone)
 		ranOnce(t, x, 30)
-		must(t, s.RemoveJob(t.Context(), "j"))
-		must(t, s.RemoveDataset(t.Context(), "d"))
+		must(t, s.Jobs().Remove(t.Context(), "j"))
+		must(t, s.Datasets().Remove(t.Context(), "d"))
 	})
 }
 
@@ -258,7 +258,7 @@ func TestRestartsKeepWhatIsStaged(t *testing.T) {
 			s.addDataset("d")
 			s.submit(model.JobSpec{Name: "j", Datasets: []string{"d"}})
 			time.Sleep(3100 * time.Millisecond)
-			job, _ := s.JobStatus("j")
+			job, _ := s.Jobs().Status("j")
 			must(t, s.Close())
 			fetched = s.Status().Datasets[0].Fetched
 			if job.State == model.JobDone {
@@ -278,11 +278,11 @@ func TestAppendedFilesJoinARunningJob(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		x := &sleeper{fixed: time.Minute}
 		s := openSite(t, t.TempDir(), scheduler.Capacity{Budget: 1e6, Slots: 1}, wideArea([]model.Bytes{10, 20}), x)
-		_, err := s.AddDataset(t.Context(), model.Dataset{DatasetSpec: model.DatasetSpec{Name: "d", Sources: []string{"ftp://server.test/" + fileName(0)}}})
+		_, err := s.Datasets().Add(t.Context(), model.Dataset{DatasetSpec: model.DatasetSpec{Name: "d", Sources: []string{"ftp://server.test/" + fileName(0)}}})
 		must(t, err)
 		s.submit(model.JobSpec{Name: "j", Datasets: []string{"d"}})
 		time.Sleep(30 * time.Second)
-		must(t, s.Append(t.Context(), "d", []model.File{{URLs: []model.URL{model.URL("ftp://server.test/" + fileName(1))}, Size: model.UnknownSize}}))
+		must(t, s.Datasets().Append(t.Context(), "d", []model.File{{URLs: []model.URL{model.URL("ftp://server.test/" + fileName(1))}, Size: model.UnknownSize}}))
 		s.finish("j", model.JobDone)
 		ranOnce(t, x, 2)
 	})

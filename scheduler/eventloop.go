@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"errors"
+	"time"
 
 	"github.com/sluice/sluice/model"
 )
@@ -59,4 +60,23 @@ func ask[T any](l *eventLoop, request func() (T, error)) (result T, err error) {
 		return err
 	})
 	return result, err
+}
+
+// An alarm is a timer that is reset only when it must ring sooner, which keeps a busy loop cheap.
+type alarm struct {
+	*time.Timer
+	at time.Time // zero if it is not set
+}
+
+func newAlarm() *alarm {
+	a := &alarm{Timer: time.NewTimer(time.Hour)}
+	a.Stop()
+	return a
+}
+
+func (a *alarm) setNoLaterThan(at time.Time) {
+	if !at.IsZero() && (a.at.IsZero() || at.Before(a.at)) {
+		a.at = at
+		a.Reset(time.Until(at))
+	}
 }

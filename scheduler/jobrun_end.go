@@ -26,7 +26,7 @@ func (r *jobRun) finalize() {
 	r.enter(finalizing)
 	r.Totals.Starved += r.site.policy.ViewJob(r.ID).Starved
 	for _, d := range r.shared.datasets {
-		r.site.setRetained(d, isTrial(r.JobSpec) && r.verdict != model.JobCancelled)
+		r.site.datasets.setRetained(d, isTrial(r.JobSpec) && r.verdict != model.JobCancelled)
 	}
 	r.site.policy.RemoveJob(r.ID)
 	verdict, fault := r.verdict, r.fault
@@ -152,7 +152,7 @@ func (r *jobRun) end(c conclusion) {
 			d.client.ReleaseArchives(d.lister != nil)
 		}
 	}
-	delete(r.site.runs, r.ID)
+	delete(r.site.jobs.runs, r.ID)
 	r.run = nil
 	r.saveTotals(r.site.committer)
 	switch {

@@ -29,14 +29,14 @@ type runRequest struct {
 
 // newRun gives a job a run that is starting, and has its executor made beside the loop.
 // The caller must see that begin or abandon is called.
-func (s *services) newRun(request runRequest, owner *account) (*jobRun, error) {
-	datasets, err := s.datasets.findAll(request.job.Datasets)
+func (js *Jobs) newRun(request runRequest, owner *account) (*jobRun, error) {
+	datasets, err := js.site.datasets.findAll(request.job.Datasets)
 	if err != nil {
 		return nil, err
 	}
 	r := &jobRun{
 		job:          request.job,
-		site:         s,
+		site:         js.site,
 		limited:      owner.limit(request.job.Job),
 		datasets:     datasets,
 		relist:       request.relist,
@@ -61,13 +61,13 @@ func (s *services) newRun(request runRequest, owner *account) (*jobRun, error) {
 	r.fault = nil
 	r.Finished = time.Time{}
 	r.keptAtStart = r.keptSoFar()
-	s.runs[r.ID] = r
+	js.runs[r.ID] = r
 	for _, d := range r.allDatasets() {
 		d.users[r.ID] = &datasetUser{run: r}
 	}
 
 	var ctx context.Context
-	ctx, r.abortStart = context.WithCancel(s.ctx)
+	ctx, r.abortStart = context.WithCancel(js.site.ctx)
 	go func() {
 		defer close(r.prepared)
 		r.prepareErr = r.prepare(ctx)
@@ -122,7 +122,7 @@ func (r *jobRun) beginListing() error {
 	var listers []*lister
 	err := r.site.loop.do(func() {
 		for _, d := range r.allDatasets() {
-			listers = append(listers, r.site.list(d, r.relist))
+			listers = append(listers, r.site.listings.list(d, r.relist))
 		}
 	})
 	for _, l := range listers {

@@ -26,24 +26,6 @@ func (l *leftovers) release() {
 	}
 }
 
-// beginRuns deletes the leftovers that prepared runs cannot use, and then begins the runs with the rest.
-// In that order, nothing is admitted before every copy has been counted or deleted.
-func (e *Engine) beginRuns(runs []*jobRun, left *leftovers) error {
-	copies := left.takeFor(runs)
-	staleRows, err := left.sweep()
-	if err != nil {
-		abandonAll(runs)
-		return err
-	}
-	// All begin in one turn of the loop, or one job could finish with a file that another's attempt is still using.
-	return e.loop.do(func() {
-		e.committer.forgetCopies(staleRows...)
-		for i, r := range runs {
-			r.begin(copies[i])
-		}
-	})
-}
-
 // takeFor removes from the leftovers what the runs can use, and returns the copies for each.
 func (l *leftovers) takeFor(runs []*jobRun) [][]recoveredCopy {
 	filesInUse := map[model.FileID]bool{}

@@ -16,10 +16,10 @@ import (
 func (e *Engine) Transfers() *transfer.Pool { return e.pool }
 
 // ClientOf makes requests with the passwords of a dataset or, if there is no such dataset, of the job.
-func (e *Engine) ClientOf(job model.Job, dataset model.DatasetID) (client *transfer.Client) {
-	client = e.Client(job)
-	e.loop.read(func() {
-		if d := e.datasets.byID[dataset]; d != nil {
+func (js *Jobs) ClientOf(job model.Job, dataset model.DatasetID) (client *transfer.Client) {
+	client = js.Client(job)
+	js.site.loop.read(func() {
+		if d := js.site.datasets.byID[dataset]; d != nil {
 			client = d.client
 		}
 	})
@@ -28,12 +28,12 @@ func (e *Engine) ClientOf(job model.Job, dataset model.DatasetID) (client *trans
 
 // OpenStaged opens the staged copy of a file, for a worker that does not see the site's
 // directory. The copy must be whole, and of one of the datasets of the job, which must be running.
-func (e *Engine) OpenStaged(name string, id model.FileID) (*os.File, error) {
+func (js *Jobs) OpenStaged(name string, id model.FileID) (*os.File, error) {
 	notStaged := model.Mark(model.ErrNotFound,
 		fmt.Errorf("job %q has no file %d staged: download a file while you hold a lease that names it", model.ShortName(name), id))
 	var staged input
-	err := e.withJob(name, func(j *job) error {
-		f := e.stager.files[id]
+	err := js.with(name, func(j *job) error {
+		f := js.site.stager.files[id]
 		if f == nil || !f.isWhole() || f.discarded || f.dataset.users[j.ID] == nil {
 			return notStaged
 		}

@@ -42,23 +42,6 @@ func (x *ownerIndex) owners(short string) []string {
 	return slices.Clone(x.byShort[short])
 }
 
-// JobOwners returns the accounts that have a job with a short name. The engine knows each by its model.FullName.
-func (e *Engine) JobOwners(short string) []string { return e.jobOwners.owners(short) }
-
-// DatasetOwners is JobOwners for datasets.
-func (e *Engine) DatasetOwners(short string) []string { return e.datasets.owners.owners(short) }
-
-// addJob makes a job known by its name, in place of any other.
-func (e *Engine) addJob(j *job) {
-	e.jobs[j.Name] = j
-	e.jobOwners.add(j.Name)
-}
-
-func (e *Engine) dropJob(name string) {
-	delete(e.jobs, name)
-	e.jobOwners.remove(name)
-}
-
 // withoutOwner returns a name as its owner chose it. One that claims another owner stays as it is, and is then not valid.
 func withoutOwner(owner, name string) string {
 	return strings.TrimPrefix(name, model.FullName(owner, ""))

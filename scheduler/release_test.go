@@ -29,7 +29,7 @@ func writeJournal(t *testing.T, dir string) {
 	x := &sleeper{fixed: 10 * time.Second, fails: func(a executor.Attempt) bool { return a.Task.Job == 2 && a.Task.Number == 3 }}
 	s := openSite(t, dir, releaseCapacity, wideArea(releaseSizes), x)
 	s.addDataset("d")
-	must(t, s.SetLimits(t.Context(), "d", model.Limits{Upper: 500e3}))
+	must(t, s.Datasets().SetLimits(t.Context(), "d", model.Limits{Upper: 500e3}))
 	s.submit(model.JobSpec{Name: "done", Datasets: []string{"d"}})
 	s.finish("done", model.JobDone)
 	s.submit(model.JobSpec{Name: "failed", Datasets: []string{"d"}, Grouping: model.Grouping{Batch: 2}})
@@ -52,20 +52,20 @@ func checkJournal(t *testing.T, dir string) {
 		"paused":  {State: model.JobPaused, Tasks: model.TaskCounts{Total: 16}},
 		"running": {State: model.JobRunning, Tasks: model.TaskCounts{Total: 8, Done: 2}},
 	} {
-		if got, err := s.JobStatus(name); got.State != want.State || got.Tasks != want.Tasks {
+		if got, err := s.Jobs().Status(name); got.State != want.State || got.Tasks != want.Tasks {
 			t.Errorf("job %s is %s with %+v (%v)", name, got.State, got.Tasks, err)
 		}
 	}
-	d, _ := s.Dataset("d")
+	d, _ := s.Datasets().Get("d")
 	task, _ := s.Records().Task(t.Context(), model.TaskID{Job: 2, Number: 3})
 	log, _ := s.Records().TaskLog(t.Context(), task.TaskID)
 	tokens, _ := s.Tokens().Tokens(t.Context())
-	series, _ := s.History().Series(t.Context())
+	series, _ := s.Monitor().History().Series(t.Context())
 	if d.Upper != 500e3 || task.Cause != "told to fail" || len(task.Files) != 2 || !log.Failed || len(tokens) != 1 || len(series) == 0 {
 		t.Errorf("something is missing from %+v, %+v, %+v, %+v and %d series", d, task, log, tokens, len(series))
 	}
-	must(t, s.Retry(t.Context(), "failed"))
-	must(t, s.Resume(t.Context(), "paused"))
+	must(t, s.Jobs().Retry(t.Context(), "failed"))
+	must(t, s.Jobs().Resume(t.Context(), "paused"))
 	for _, name := range []string{"failed", "paused", "running"} {
 		s.finish(name, model.JobDone)
 	}

@@ -46,7 +46,7 @@ func TestAJobThatIsSlowToStartHoldsUpNoRequestAndCanBeCancelled(t *testing.T) {
 		var submitting sync.WaitGroup
 		submitting.Go(func() {
 			job := model.Job{JobSpec: model.JobSpec{Name: "stuck", Datasets: []string{"d"}, Lease: true}}
-			if _, err := s.Submit(t.Context(), job, scheduler.SubmitOptions{}); err != nil {
+			if _, err := s.Jobs().Submit(t.Context(), job, scheduler.SubmitOptions{}); err != nil {
 				t.Errorf("the submission ended in %v", err)
 			}
 		})
@@ -54,7 +54,7 @@ func TestAJobThatIsSlowToStartHoldsUpNoRequestAndCanBeCancelled(t *testing.T) {
 
 		s.submit(model.JobSpec{Name: "other", Datasets: []string{"d"}})
 		s.finish("other", model.JobDone)
-		must(t, s.Cancel(t.Context(), "stuck"))
+		must(t, s.Jobs().Cancel(t.Context(), "stuck"))
 		submitting.Wait()
 		s.finish("stuck", model.JobCancelled)
 		if took := time.Since(began); took > 2*time.Second {
@@ -72,7 +72,7 @@ func TestAJobThatIsSlowToStartHoldsUpNeitherCloseNorRestore(t *testing.T) {
 		must(t, s.Close())
 
 		s = openWithStuckJob(t, dir, ready)
-		if job, err := s.JobStatus("stuck"); job.State != model.JobRunning || job.Reason == "" {
+		if job, err := s.Jobs().Status("stuck"); job.State != model.JobRunning || job.Reason == "" {
 			t.Errorf("after the restart the job is %+v (%v)", job, err)
 		}
 		close(ready)
@@ -93,12 +93,12 @@ func TestAStoredJobIsCancelledAndRemovedWithoutTouchingAnother(t *testing.T) {
 		must(t, s.Close())
 
 		s = open()
-		if err := s.RemoveJob(t.Context(), "a"); !errors.Is(err, model.ErrConflict) {
+		if err := s.Jobs().Remove(t.Context(), "a"); !errors.Is(err, model.ErrConflict) {
 			t.Errorf("removing a job with tasks in a batch system gave %v", err)
 		}
-		must(t, s.Cancel(t.Context(), "a"))
-		must(t, s.RemoveJob(t.Context(), "a"))
-		must(t, s.RemoveDataset(t.Context(), "a"))
+		must(t, s.Jobs().Cancel(t.Context(), "a"))
+		must(t, s.Jobs().Remove(t.Context(), "a"))
+		must(t, s.Datasets().Remove(t.Context(), "a"))
 		jobs, err := s.Records().Jobs(t.Context())
 		must(t, errors.Join(err, s.Close()))
 		if staged := stagedFiles(t, dir); len(jobs) != 1 || len(staged) != 1 || n.withdrawals.Load() != 1 {

@@ -20,25 +20,25 @@ func (e *Engine) Restore(ctx context.Context) error {
 		return err
 	}
 	defer release()
-	left, err := e.acquireLeftovers(ctx)
+	st, err := newStarter(ctx, e.services)
 	if err != nil {
 		return err
 	}
-	defer left.release()
-	return e.store.Explain(e.restore(ctx, left))
+	defer st.release()
+	return e.store.Explain(st.restore(ctx))
 }
 
-func (e *Engine) restore(ctx context.Context, left *leftovers) error {
-	records, err := e.store.Jobs(ctx)
+func (st *starter) restore(ctx context.Context) error {
+	records, err := st.site.store.Jobs(ctx)
 	if err != nil {
 		return err
 	}
-	if err := e.restoreDatasets(ctx); err != nil {
+	if err := st.site.datasets.restore(ctx); err != nil {
 		return err
 	}
 	var runs []*jobRun
 	for _, record := range records {
-		r, err := e.restoreJob(ctx, record, left)
+		r, err := st.restoreJob(ctx, record)
 		if err != nil {
 			abandonAll(runs)
 			return err
@@ -51,47 +51,47 @@ func (e *Engine) restore(ctx context.Context, left *leftovers) error {
 	if err != nil {
 		return err
 	}
-	return e.beginRuns(prepared, left)
+	return st.beginRuns(prepared)
 }
 
-func (e *Engine) restoreDatasets(ctx context.Context) error {
-	datasets, err := e.store.Datasets(ctx)
+func (ds *Datasets) restore(ctx context.Context) error {
+	datasets, err := ds.site.store.Datasets(ctx)
 	if err != nil {
 		return err
 	}
-	fetched, err := e.store.Fetched(ctx)
+	fetched, err := ds.site.store.Fetched(ctx)
 	if err != nil {
 		return err
 	}
-	return e.loop.do(func() {
+	return ds.site.loop.do(func() {
 		for _, spec := range datasets {
-			d := e.register(spec)
+			d := ds.register(spec)
 			d.fetchedElsewhere = fetched[d.ID]
 			if d.fetchedElsewhere > 0 {
 				d.client.LoginWorked()
 			}
 			if !d.shared {
-				e.list(d, false)
+				ds.site.listings.list(d, false)
 			}
 		}
 	})
 }
 
 // restoreJob returns the job's run, or nil if it has ended or cannot be carried on.
-func (e *Engine) restoreJob(ctx context.Context, record store.JobRecord, left *leftovers) (*jobRun, error) {
-	resumed := left.attempts[record.ID]
+func (st *starter) restoreJob(ctx context.Context, record store.JobRecord) (*jobRun, error) {
+	resumed := st.left.attempts[record.ID]
 	j := &job{JobRecord: record, savedTotals: record.Totals}
 	if !record.State.Ended() || len(resumed) > 0 {
-		r, err := e.startRun(ctx, runRequest{job: j, resumed: resumed}, left)
+		r, err := st.startRun(ctx, runRequest{job: j, resumed: resumed})
 		if !errors.Is(err, model.ErrInvalid) {
 			return r, err
 		}
 		j.State, j.Reason = model.JobFailed, err.Error()
 		j.Finished = time.Now()
 		j.fault = err
-		if err := e.store.SetJobState(ctx, j.ID, j.State, j.Reason, j.Finished); err != nil {
+		if err := st.site.store.SetJobState(ctx, j.ID, j.State, j.Reason, j.Finished); err != nil {
 			return nil, err
 		}
 	}
-	return nil, e.loop.do(func() { e.addJob(j) })
+	return nil, st.site.loop.do(func() { st.site.jobs.add(j) })
 }

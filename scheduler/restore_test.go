@@ -76,7 +76,7 @@ func TestAJobThatCannotBeReattachedKeepsItsInputs(t *testing.T) {
 				t.Fatalf("%q are staged, %v is reserved, and the job is %+v", copies, status.Used, status.Jobs[0])
 			}
 			if cancelled {
-				must(t, s.Cancel(t.Context(), "j"))
+				must(t, s.Jobs().Cancel(t.Context(), "j"))
 			}
 			must(t, s.Close())
 			if withdrawn := n.withdrawals.Load() > 0; withdrawn != cancelled {
@@ -85,7 +85,7 @@ func TestAJobThatCannotBeReattachedKeepsItsInputs(t *testing.T) {
 			x := &batchSystem{}
 			s = openSite(t, dir, smallSite, n, x)
 			if cancelled {
-				must(t, s.Retry(t.Context(), "j"))
+				must(t, s.Jobs().Retry(t.Context(), "j"))
 			}
 			s.finish("j", model.JobDone)
 			ranOnce(t, &x.sleeper, 1)
@@ -143,10 +143,10 @@ func TestRetryRefusesADatasetThatHasOnlyTheSameName(t *testing.T) {
 		s.addDataset("d")
 		s.submit(model.JobSpec{Name: "j", Datasets: []string{"d"}})
 		time.Sleep(5 * time.Second)
-		must(t, s.Cancel(t.Context(), "j"))
-		must(t, s.RemoveDataset(t.Context(), "d"))
+		must(t, s.Jobs().Cancel(t.Context(), "j"))
+		must(t, s.Datasets().Remove(t.Context(), "d"))
 		s.addDataset("d")
-		if err := s.Retry(t.Context(), "j"); !errors.Is(err, model.ErrConflict) {
+		if err := s.Jobs().Retry(t.Context(), "j"); !errors.Is(err, model.ErrConflict) {
 			t.Errorf("the retry gave %v", err)
 		}
 		s.finish("j", model.JobCancelled)
@@ -161,7 +161,7 @@ func TestRetryOnASiteThatIsDrainingLeavesTheJobAsItWas(t *testing.T) {
 		s.submit(model.JobSpec{Name: "j", Datasets: []string{"d"}})
 		s.finish("j", model.JobDone)
 		<-s.Drain()
-		if err := s.Retry(t.Context(), "j"); !errors.Is(err, scheduler.ErrClosed) {
+		if err := s.Jobs().Retry(t.Context(), "j"); !errors.Is(err, scheduler.ErrClosed) {
 			t.Errorf("the retry gave %v", err)
 		}
 		s.finish("j", model.JobDone)
@@ -203,7 +203,7 @@ func TestARetryStartsNoTaskBeforeTheFilesThatAllNeedAreListed(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		must(t, s.Close())
 		s = launch()
-		must(t, s.Retry(t.Context(), "j"))
+		must(t, s.Jobs().Retry(t.Context(), "j"))
 		s.finish("j", model.JobDone)
 		ranOnce(t, x, 3)
 	})

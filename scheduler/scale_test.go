@@ -72,18 +72,18 @@ func cpuFor(b *testing.B, l load) time.Duration {
 	}
 	for i := range l.jobs {
 		name := fmt.Sprint("j", i)
-		_, err := e.AddDataset(ctx, model.Dataset{DatasetSpec: model.DatasetSpec{Name: name}})
+		_, err := e.Datasets().Add(ctx, model.Dataset{DatasetSpec: model.DatasetSpec{Name: name}})
 		must(b, err)
-		must(b, e.Append(ctx, name, files))
+		must(b, e.Datasets().Append(ctx, name, files))
 		job := model.Job{JobSpec: model.JobSpec{Name: name, Datasets: []string{name}, Lease: true}}
-		_, err = e.Submit(ctx, job, scheduler.SubmitOptions{})
+		_, err = e.Jobs().Submit(ctx, job, scheduler.SubmitOptions{})
 		must(b, err)
 	}
 	close(submitted)
 	for i := range l.jobs {
 		name := fmt.Sprint("j", i)
-		must(b, e.Wait(ctx, name))
-		if job, err := e.JobStatus(name); job.Tasks.Done != int64(l.files) {
+		must(b, e.Jobs().Wait(ctx, name))
+		if job, err := e.Jobs().Status(name); job.Tasks.Done != int64(l.files) {
 			b.Fatalf("job %s ended as %+v (%v)", name, job, err)
 		}
 	}

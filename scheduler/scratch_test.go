@@ -194,7 +194,7 @@ func TestSharedFilesStayFromATrialToTheRealRun(t *testing.T) {
 				if _, carried := n.counts(); carried != reference+2*10 || len(stagedFiles(t, dir)) > 0 {
 					t.Errorf("fetched %d bytes, and left %q", carried, stagedFiles(t, dir))
 				}
-				must(t, s.RemoveJob(t.Context(), "trial"))
+				must(t, s.Jobs().Remove(t.Context(), "trial"))
 			})
 		})
 	}

@@ -36,17 +36,17 @@ func splitSharedName(dataset string) (job, placeholder string, shared bool) {
 	return strings.Cut(dataset, "/")
 }
 
-// saveSharedDatasets makes the hidden datasets of a job. The caller has reserved the job's name.
-func (e *Engine) saveSharedDatasets(ctx context.Context, j model.Job, left *leftovers) ([]*dataset, error) {
+// saveShared makes the hidden datasets of a job. The caller has reserved the job's name.
+func (ds *Datasets) saveShared(ctx context.Context, j model.Job, left *leftovers) ([]*dataset, error) {
 	var datasets []*dataset
 	for _, placeholder := range slices.Sorted(maps.Keys(j.With)) {
 		spec := model.Dataset{Owner: j.Owner}
 		spec.Name = sharedName(j.Name, placeholder)
 		spec.Sources = []string{j.With[placeholder]}
-		if err := e.takeOverRetained(ctx, spec, left); err != nil {
+		if err := ds.takeOverRetained(ctx, spec, left); err != nil {
 			return nil, err
 		}
-		d, err := e.saveDataset(ctx, spec)
+		d, err := ds.save(ctx, spec)
 		if err != nil {
 			return nil, err
 		}

@@ -115,7 +115,7 @@ func runOnEngine(t *testing.T, scenario sim.Scenario) (o sim.Outcome) {
 	}
 	for _, d := range scenario.Datasets {
 		spec := model.DatasetSpec{Name: d.Name, Sources: []string{"ftp://server.test/"}, Cover: d.Cover}
-		_, err := s.AddDataset(t.Context(), model.Dataset{DatasetSpec: spec})
+		_, err := s.Datasets().Add(t.Context(), model.Dataset{DatasetSpec: spec})
 		must(t, err)
 	}
 	for _, j := range scenario.Jobs {

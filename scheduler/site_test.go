@@ -96,14 +96,14 @@ func must(t testing.TB, err error) {
 
 func (s site) addDataset(name string) {
 	s.t.Helper()
-	_, err := s.AddDataset(s.t.Context(), model.Dataset{DatasetSpec: model.DatasetSpec{Name: name, Sources: []string{"ftp://server.test/"}}})
+	_, err := s.Datasets().Add(s.t.Context(), model.Dataset{DatasetSpec: model.DatasetSpec{Name: name, Sources: []string{"ftp://server.test/"}}})
 	must(s.t, err)
 }
 
 func (s site) submit(spec model.JobSpec) {
 	s.t.Helper()
 	spec.Lease = true // any kind of work will do, since the executor is ours
-	_, err := s.Submit(s.t.Context(), model.Job{JobSpec: spec}, scheduler.SubmitOptions{})
+	_, err := s.Jobs().Submit(s.t.Context(), model.Job{JobSpec: spec}, scheduler.SubmitOptions{})
 	must(s.t, err)
 }
 
@@ -114,7 +114,7 @@ func (s site) run(spec model.JobSpec, source string) {
 	spec.Datasets = []string{spec.Name}
 	spec.Lease = spec.Pipeline == nil && spec.Command == nil
 	options := scheduler.SubmitOptions{Datasets: []model.Dataset{dataset}, Relist: true}
-	_, err := s.Submit(s.t.Context(), model.Job{JobSpec: spec}, options)
+	_, err := s.Jobs().Submit(s.t.Context(), model.Job{JobSpec: spec}, options)
 	must(s.t, err)
 }
 
@@ -123,8 +123,8 @@ func (s site) finish(name string, want model.JobState) model.JobStatus {
 	s.t.Helper()
 	ctx, cancel := context.WithTimeout(s.t.Context(), 3*time.Hour)
 	defer cancel()
-	err := s.Wait(ctx, name)
-	status, _ := s.JobStatus(name)
+	err := s.Jobs().Wait(ctx, name)
+	status, _ := s.Jobs().Status(name)
 	if status.State != want {
 		s.t.Fatalf("job %s is %+v (%v), want it %s", name, status, err, want)
 	}

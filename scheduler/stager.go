@@ -35,7 +35,7 @@ type stager struct {
 	policy    *policy.Site
 	committer *committer
 	pressure  *diskPressure
-	datasets  *datasetRegistry
+	datasets  *Datasets
 	recaller  *recaller
 	opening   int64 // counts the times that the site has been opened
 

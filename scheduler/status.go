@@ -12,52 +12,52 @@ import (
 	"github.com/sluice/sluice/scheduler/policy"
 )
 
-// Status returns a snapshot of the site, with datasets and jobs oldest first.
-func (e *Engine) Status() (status model.SiteStatus) {
-	hosts := e.pool.Hosts()
-	e.loop.read(func() { status = e.siteStatus(outagesOf(hosts)) })
+// snapshot returns the state of the site, with datasets and jobs oldest first.
+func (m *Monitor) snapshot() (status model.SiteStatus) {
+	hosts := m.site.pool.Hosts()
+	m.site.loop.read(func() { status = m.siteStatus(outagesOf(hosts)) })
 	status.Hosts = hosts
-	status.FailingSensors = e.tuner.Status().Failing
+	status.FailingSensors = m.tuner.Status().Failing
 	slices.SortFunc(status.Datasets, func(a, b model.DatasetStatus) int { return cmp.Compare(a.ID, b.ID) })
 	slices.SortFunc(status.Jobs, func(a, b model.JobStatus) int { return cmp.Compare(a.ID, b.ID) })
 	return status
 }
 
-// DatasetStatus returns a snapshot of one dataset.
-func (e *Engine) DatasetStatus(name string) (status model.DatasetStatus, err error) {
-	outages := outagesOf(e.pool.Hosts())
-	err = e.withDataset(name, func(d *dataset) error {
-		status = e.datasetStatus(d, outages)
+// Status returns a snapshot of one dataset.
+func (ds *Datasets) Status(name string) (status model.DatasetStatus, err error) {
+	outages := outagesOf(ds.site.pool.Hosts())
+	err = ds.with(name, func(d *dataset) error {
+		status = ds.status(d, outages)
 		return nil
 	})
 	return status, err
 }
 
-// JobStatus returns a snapshot of one job.
-func (e *Engine) JobStatus(name string) (model.JobStatus, error) {
-	outages := outagesOf(e.pool.Hosts())
-	return readJob(e, name, func(j *job) model.JobStatus { return j.status(outages) })
+// Status returns a snapshot of one job.
+func (js *Jobs) Status(name string) (model.JobStatus, error) {
+	outages := outagesOf(js.site.pool.Hosts())
+	return readJob(js, name, func(j *job) model.JobStatus { return j.status(outages) })
 }
 
-func (e *Engine) siteStatus(outages outageSet) model.SiteStatus {
-	view := e.policy.View()
+func (m *Monitor) siteStatus(outages outageSet) model.SiteStatus {
+	view := m.site.policy.View()
 	s := model.SiteStatus{
 		Time:      time.Now(),
 		Budget:    view.Budget,
 		Used:      view.Used,
 		Peak:      view.Peak,
-		Draining:  e.Draining(),
+		Draining:  m.site.draining.Load(),
 		Slots:     view.Slots,
 		BusySlots: view.Busy,
-		Datasets:  make([]model.DatasetStatus, 0, len(e.datasets.byName)),
-		Jobs:      make([]model.JobStatus, 0, len(e.jobs)),
+		Datasets:  make([]model.DatasetStatus, 0, len(m.site.datasets.byName)),
+		Jobs:      make([]model.JobStatus, 0, len(m.site.jobs.byName)),
 	}
-	for _, d := range e.datasets.byName {
+	for _, d := range m.site.datasets.byName {
 		if !d.shared {
-			s.Datasets = append(s.Datasets, e.datasetStatus(d, outages))
+			s.Datasets = append(s.Datasets, m.site.datasets.status(d, outages))
 		}
 	}
-	for _, j := range e.jobs {
+	for _, j := range m.site.jobs.byName {
 		nodes := j.nodeReport()
 		status := j.statusWith(outages, nodes)
 		if j.run != nil && slices.ContainsFunc(nodes.Nodes, func(n model.NodeStatus) bool { return n.Trouble != "" }) {
@@ -67,14 +67,14 @@ func (e *Engine) siteStatus(outages outageSet) model.SiteStatus {
 		addNodeTotals(&s, status, nodes)
 		s.DiskFull = s.DiskFull || status.DiskFull
 	}
-	if s.DiskFull || e.pressure.full {
-		s.DiskFullSince = e.diskFull.note(s.Time)
+	if s.DiskFull || m.site.pressure.full {
+		s.DiskFullSince = m.diskFull.note(s.Time)
 	}
 	return s
 }
 
-func (e *Engine) datasetStatus(d *dataset, outages outageSet) model.DatasetStatus {
-	s := e.demand.total(d).Status(e.policy.ViewDataset(d.ID))
+func (ds *Datasets) status(d *dataset, outages outageSet) model.DatasetStatus {
+	s := ds.site.demand.total(d).Status(ds.site.policy.ViewDataset(d.ID))
 	s.ID = d.ID
 	s.Name = d.Name
 	s.Owner = d.Owner
@@ -145,7 +145,7 @@ func (r *jobRun) addStatus(s *model.JobStatus) {
 		s.Reason = string(policy.NoDisk)
 	case r.verdict != "":
 		s.Reason = "stopping"
-	case r.site.isSuspended(r.Owner):
+	case r.site.accounts.IsSuspended(r.Owner):
 		s.Reason = suspendedReason
 	default:
 		s.Reason = cmp.Or(r.queueReason(), r.policyReason(view))

@@ -30,54 +30,54 @@ type SubmitOptions struct {
 }
 
 // Submit starts a job. Created is false if the very same one exists, and is left as it is.
-func (e *Engine) Submit(ctx context.Context, spec model.Job, o SubmitOptions) (created bool, err error) {
+func (js *Jobs) Submit(ctx context.Context, spec model.Job, o SubmitOptions) (created bool, err error) {
 	names := withAccount(spec.Owner, jobName(spec.Name))
 	for _, d := range o.Datasets {
 		names = append(names, datasetName(d.Name))
 	}
-	release, err := e.names.reserve(ctx, names...)
+	release, err := js.site.names.reserve(ctx, names...)
 	if err != nil {
 		return false, err
 	}
 	defer release()
-	if old, err := e.Job(spec.Name); err == nil && !o.Relist && !o.Fresh {
+	if old, err := js.Get(spec.Name); err == nil && !o.Relist && !o.Fresh {
 		return false, checkSameRequest("job", spec.Name, old.Owner == spec.Owner, old.JobSpec, spec.JobSpec)
 	}
-	if err := e.loop.call(func() error { return e.checkSubmission(spec, o.Datasets) }); err != nil {
+	if err := js.site.loop.call(func() error { return js.checkSubmission(spec, o.Datasets) }); err != nil {
 		return false, err
 	}
-	if err := e.validate(spec, o.Datasets); err != nil {
+	if err := js.validate(spec, o.Datasets); err != nil {
 		return false, err
 	}
-	left, err := e.acquireLeftovers(ctx)
+	st, err := newStarter(ctx, js.site)
 	if err != nil {
 		return false, err
 	}
-	defer left.release()
-	err = e.submit(ctx, spec, o, left)
-	return err == nil, e.store.Explain(err)
+	defer st.release()
+	err = st.submit(ctx, spec, o)
+	return err == nil, js.site.store.Explain(err)
 }
 
 // checkSubmission refuses to replace a job or a dataset that is in use.
-func (e *Engine) checkSubmission(spec model.Job, brought []model.Dataset) error {
-	if e.Draining() {
+func (js *Jobs) checkSubmission(spec model.Job, brought []model.Dataset) error {
+	if js.site.draining.Load() {
 		return ErrClosed
 	}
-	if j := e.jobs[spec.Name]; j != nil && j.run != nil {
+	if j := js.byName[spec.Name]; j != nil && j.run != nil {
 		return conflictf("job %q is %s: wait for it to end, or cancel it", j.Name, j.State)
 	}
 	for _, spec := range brought {
-		if d := e.datasets.byName[spec.Name]; d != nil {
+		if d := js.site.datasets.byName[spec.Name]; d != nil {
 			if err := d.checkUnused(); err != nil {
 				return err
 			}
 		}
 	}
-	return e.checkRoomForJob(spec.Owner)
+	return js.site.accounts.checkRoomForJob(spec.Owner)
 }
 
-func (e *Engine) validate(spec model.Job, brought []model.Dataset) error {
-	budget := e.Budget()
+func (js *Jobs) validate(spec model.Job, brought []model.Dataset) error {
+	budget := js.site.budget()
 	if spec.UsesNodes() && spec.FetchOn != model.FetchOnSite {
 		// The limits are each node's, and a node lowers them to its budget if that is left to it.
 		budget = cmp.Or(spec.NodeBudget, math.MaxInt64)
@@ -88,13 +88,13 @@ func (e *Engine) validate(spec model.Job, brought []model.Dataset) error {
 			return err
 		}
 	}
-	specs, err := ask(e.loop, func() (specs []model.DatasetSpec, err error) {
+	specs, err := ask(js.site.loop, func() (specs []model.DatasetSpec, err error) {
 		for _, name := range spec.Datasets {
 			if i := slices.IndexFunc(brought, func(d model.Dataset) bool { return d.Name == name }); i >= 0 {
 				specs = append(specs, brought[i].DatasetSpec)
 				continue
 			}
-			registered, err := e.datasets.findAll([]string{name})
+			registered, err := js.site.datasets.findAll([]string{name})
 			if err != nil {
 				return nil, err
 			}
@@ -109,153 +109,61 @@ func (e *Engine) validate(spec model.Job, brought []model.Dataset) error {
 	return validate.Job(spec.JobSpec, specs, budget)
 }
 
-func (e *Engine) submit(ctx context.Context, spec model.Job, o SubmitOptions, left *leftovers) (err error) {
-	if err := e.checkBatchAttempts(ctx, left, spec.Name, o.Fresh); err != nil {
+func (st *starter) submit(ctx context.Context, spec model.Job, o SubmitOptions) (err error) {
+	if err := st.checkBatchAttempts(ctx, spec.Name, o.Fresh); err != nil {
 		return err
 	}
 	if o.Fresh {
-		if err := e.forgetRun(ctx, spec.Name, o.Datasets, left); err != nil {
+		if err := st.forgetRun(ctx, spec.Name, o.Datasets); err != nil {
 			return err
 		}
 	}
 	if o.Relist {
-		spec, o.Datasets = e.clients.takePasswords(spec, o.Datasets)
+		spec, o.Datasets = st.site.clients.takePasswords(spec, o.Datasets)
 	}
 	for _, d := range o.Datasets {
-		if err := e.replaceDataset(ctx, d); err != nil {
+		if err := st.site.datasets.replace(ctx, d); err != nil {
 			return err
 		}
 	}
 
-	_, err = e.store.Job(ctx, spec.Name)
+	_, err = st.site.store.Job(ctx, spec.Name)
 	isNew := errors.Is(err, model.ErrNotFound)
 	record := store.JobRecord{Job: spec, State: model.JobRunning, Started: time.Now()}
 	if spec.Paused {
 		record.State = model.JobPaused
 	}
-	if record.ID, err = e.store.SaveJob(ctx, record); err != nil {
+	if record.ID, err = st.site.store.SaveJob(ctx, record); err != nil {
 		return err
 	}
-	request := runRequest{job: &job{JobRecord: record}, relist: o.Relist, resumed: left.attempts[record.ID]}
-	err = e.start(ctx, request, left)
+	request := runRequest{job: &job{JobRecord: record}, relist: o.Relist, resumed: st.left.attempts[record.ID]}
+	err = st.start(ctx, request)
 	switch {
 	case err == nil:
 		return nil
 	case isNew && !o.Relist:
-		return errors.Join(err, e.forgetJob(context.WithoutCancel(ctx), record, left))
+		return errors.Join(err, st.site.jobs.forget(context.WithoutCancel(ctx), record, st.left))
 	}
-	return e.failToStart(ctx, request.job, err)
-}
-
-// checkBatchAttempts refuses to run beside attempts in a batch system that nothing would look after.
-func (e *Engine) checkBatchAttempts(ctx context.Context, left *leftovers, name string, fresh bool) error {
-	if len(left.attempts) == 0 {
-		return nil
-	}
-	jobs, err := e.store.Jobs(ctx)
-	if err != nil {
-		return err
-	}
-	for _, j := range jobs {
-		if len(left.attempts[j.ID]) > 0 && (fresh || j.Name != name) {
-			return conflictf("job %s still has tasks in a batch system that use %s: "+
-				"run it again to its end, or `sluice cancel --dir %[2]s %[1]s`", j.Name, e.config.Dir)
-		}
-	}
-	return nil
+	return st.failToStart(ctx, request.job, err)
 }
 
 // forgetRun removes a job and the datasets that it brings, as far as they exist.
-func (e *Engine) forgetRun(ctx context.Context, name string, datasets []model.Dataset, left *leftovers) error {
-	record, err := e.store.Job(ctx, name)
+func (st *starter) forgetRun(ctx context.Context, name string, datasets []model.Dataset) error {
+	record, err := st.site.store.Job(ctx, name)
 	if err == nil {
-		err = e.forgetJob(ctx, record, left)
+		err = st.site.jobs.forget(ctx, record, st.left)
 	}
 	if err != nil && !errors.Is(err, model.ErrNotFound) {
 		return err
 	}
 	for _, d := range datasets {
-		stored, err := e.findDataset(ctx, d.Name)
+		stored, err := st.site.datasets.findStored(ctx, d.Name)
 		if err == nil {
-			err = e.forgetDataset(ctx, stored, left)
+			err = st.site.datasets.forget(ctx, stored, st.left)
 		}
 		if err != nil && !errors.Is(err, model.ErrNotFound) {
 			return err
 		}
 	}
 	return nil
-}
-
-// replaceDataset saves a dataset, after stopping any listing of an earlier spec.
-func (e *Engine) replaceDataset(ctx context.Context, spec model.Dataset) error {
-	var l *lister
-	if err := e.loop.do(func() {
-		if d := e.datasets.byName[spec.Name]; d != nil {
-			l = d.lister
-		}
-	}); err != nil {
-		return err
-	}
-	l.stop()
-	_, err := e.saveDataset(ctx, spec)
-	return err
-}
-
-// startRun gives a job that the journal has a run that is starting.
-func (e *Engine) startRun(ctx context.Context, request runRequest, left *leftovers) (r *jobRun, err error) {
-	j := request.job
-	if request.shared, err = e.saveSharedDatasets(ctx, j.Job, left); err != nil {
-		return nil, err
-	}
-	return ask(e.loop, func() (*jobRun, error) {
-		if e.ctx.Err() != nil {
-			return nil, ErrClosed
-		}
-		r, err := e.newRun(request, e.account(j.Owner))
-		if err == nil {
-			e.addJob(j)
-		}
-		return r, err
-	})
-}
-
-// start runs a job that the journal has. If it fails, the job has no run, and the leftovers are untouched.
-func (e *Engine) start(ctx context.Context, request runRequest, left *leftovers) error {
-	r, err := e.startRun(ctx, request, left)
-	if err != nil {
-		return err
-	}
-	prepared, err := awaitPrepared(ctx, startTimeout, r)
-	if err != nil {
-		return err
-	}
-	if len(prepared) > 0 && r.prepareErr != nil {
-		if e.ctx.Err() != nil {
-			abandonAll(prepared)
-			return ErrClosed
-		}
-		cancelled, _ := ask(e.loop, func() (bool, error) { return r.verdict == model.JobCancelled, nil })
-		if !cancelled {
-			abandonAll(prepared)
-			return r.prepareErr
-		}
-	}
-	return e.beginRuns(prepared, left)
-}
-
-// failToStart records why a job could not be started, unless that is only that the engine is closing.
-func (e *Engine) failToStart(ctx context.Context, j *job, cause error) error {
-	if errors.Is(cause, ErrClosed) {
-		return cause
-	}
-	now := time.Now()
-	if err := e.store.SetJobState(context.WithoutCancel(ctx), j.ID, model.JobFailed, cause.Error(), now); err != nil {
-		return errors.Join(cause, err)
-	}
-	return errors.Join(cause, e.loop.do(func() {
-		e.addJob(j)
-		j.fault = cause
-		j.Finished = now
-		j.setState(e.services, model.JobFailed, cause.Error())
-	}))
 }

@@ -80,10 +80,10 @@ func (d *dataset) tellSuppliers(file model.FileID, err error) {
 }
 
 // KeepDelegation gives a running job and its datasets the password and the headers that another site has delegated.
-func (e *Engine) KeepDelegation(name string, delegation remote.Delegation) {
+func (js *Jobs) KeepDelegation(name string, delegation remote.Delegation) {
 	// A job that has ended needs none.
-	_ = e.withJob(name, func(j *job) error {
-		e.clients.ofJob(j.Job).KeepDelegation(delegation)
+	_ = js.with(name, func(j *job) error {
+		js.site.clients.ofJob(j.Job).KeepDelegation(delegation)
 		if j.run != nil {
 			for _, d := range j.run.allDatasets() {
 				d.client.KeepDelegation(delegation)

@@ -10,22 +10,22 @@ const suspendedReason = "its owner's account is suspended"
 
 // SetSuspended holds all of an account's jobs and stops their running tasks, or else lets them go on.
 // The jobs keep their own states, and the tasks run again at no cost to their retries.
-func (e *Engine) SetSuspended(ctx context.Context, account string, suspended bool) error {
-	release, err := e.names.reserve(ctx, reservedName{"suspension", account})
+func (as *Accounts) SetSuspended(ctx context.Context, account string, suspended bool) error {
+	release, err := as.site.names.reserve(ctx, reservedName{"suspension", account})
 	if err != nil {
 		return err
 	}
 	defer release()
-	if err := e.store.SetSuspended(ctx, account, suspended); err != nil {
+	if err := as.site.store.SetSuspended(ctx, account, suspended); err != nil {
 		return err
 	}
-	return e.loop.do(func() {
-		e.suspended.Store(account, suspended)
-		for _, r := range e.runs {
+	return as.site.loop.do(func() {
+		as.suspended.Store(account, suspended)
+		for _, r := range as.site.jobs.runs {
 			if r.Owner != account || !r.phase.scheduled() {
 				continue
 			}
-			e.policy.Pause(r.ID, r.isHeld())
+			as.site.policy.Pause(r.ID, r.isHeld())
 			if suspended {
 				r.returnAttempts()
 			}
@@ -34,10 +34,8 @@ func (e *Engine) SetSuspended(ctx context.Context, account string, suspended boo
 }
 
 // IsSuspended says whether an account is suspended. It does not wait for the loop.
-func (e *Engine) IsSuspended(account string) bool { return e.isSuspended(account) }
-
-func (s *services) isSuspended(account string) bool {
-	suspended, _ := s.suspended.Load(account)
+func (as *Accounts) IsSuspended(account string) bool {
+	suspended, _ := as.suspended.Load(account)
 	return suspended == true
 }
 
@@ -45,7 +43,7 @@ func (s *services) isSuspended(account string) bool {
 func (r *jobRun) isHeld() bool { return r.State == model.JobPaused || r.isKeptWaiting() }
 
 // isKeptWaiting says whether the job's owner is suspended, or its executor takes no attempts.
-func (r *jobRun) isKeptWaiting() bool { return r.site.isSuspended(r.Owner) || r.heldFor != "" }
+func (r *jobRun) isKeptWaiting() bool { return r.site.accounts.IsSuspended(r.Owner) || r.heldFor != "" }
 
 func (r *jobRun) returnAttempts() {
 	for _, a := range r.attempts {

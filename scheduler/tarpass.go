@@ -9,13 +9,13 @@ import (
 // stops when the stock is full. Some members are never ordered, because their tasks are done, and others not
 // until more have been listed. This file moves the pass on from those, but only when a job has run out of tasks.
 
-func (s *services) releasePasses() {
-	for d := range s.unpacking {
+func (ls *listings) releasePasses() {
+	for d := range ls.unpacking {
 		for _, u := range d.users {
 			if u.run.isHungry() {
-				s.releasePass(d, u.run)
+				ls.releasePass(d, u.run)
 			}
-			if s.policy.HasDecided() {
+			if ls.site.policy.HasDecided() {
 				return // Until those orders are sent, their members would seem to hold the pass up still.
 			}
 		}
@@ -29,7 +29,7 @@ func (r *jobRun) isHungry() bool {
 }
 
 // releasePass stages or drops the members that hold up a dataset's pass, and of which a hungry job has made no task.
-func (s *services) releasePass(d *dataset, r *jobRun) {
+func (ls *listings) releasePass(d *dataset, r *jobRun) {
 	mayBeNeeded := r.GathersFiles() || len(d.users) > 1 || r.site.policy.ViewJob(r.ID).Parked > 0
 	for _, held := range d.client.BlockingMembers() {
 		file := held.File()
@@ -38,7 +38,7 @@ func (s *services) releasePass(d *dataset, r *jobRun) {
 		}
 		result := policy.NotPrefetched
 		if mayBeNeeded {
-			result = s.policy.Prefetch(r.ID, file)
+			result = ls.site.policy.Prefetch(r.ID, file)
 		}
 		if result == policy.PrefetchLater {
 			return

@@ -37,7 +37,7 @@ func TestAPausedJobHoldsUpNoPassAndCatchesUpAfterARestart(t *testing.T) {
 		return site{e, t}
 	}
 	s := open()
-	_, err := s.AddDataset(t.Context(), dataset)
+	_, err := s.Datasets().Add(t.Context(), dataset)
 	must(t, err)
 	s.submit(model.JobSpec{Name: "paused", Datasets: []string{"d"}, Paused: true})
 	s.submit(model.JobSpec{Name: "half", Datasets: []string{"d"}, Grouping: model.Grouping{First: count / 2}})
@@ -46,7 +46,7 @@ func TestAPausedJobHoldsUpNoPassAndCatchesUpAfterARestart(t *testing.T) {
 
 	s = open()
 	s.submit(model.JobSpec{Name: "shard", Datasets: []string{"d"}, Grouping: model.Grouping{Shard: "1/3"}})
-	must(t, s.Resume(t.Context(), "paused"))
+	must(t, s.Jobs().Resume(t.Context(), "paused"))
 	s.finish("shard", model.JobDone)
 	if ended := s.finish("paused", model.JobDone); ended.Tasks.Done != count {
 		t.Errorf("the job ended with %+v", ended.Tasks)

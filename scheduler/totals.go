@@ -44,21 +44,6 @@ func (d *dataset) saveFetched(c *committer) {
 	}
 }
 
-// saveTotalsIfDue saves the totals that rise even while no task ends.
-func (e *Engine) saveTotalsIfDue(now time.Time) {
-	if now.Sub(e.totalsSavedAt) < totalsInterval {
-		return
-	}
-	e.totalsSavedAt = now
-	for _, r := range e.runs {
-		r.saveTotals(e.committer)
-		r.saveNodeFetches()
-	}
-	for _, d := range e.datasets.byID {
-		d.saveFetched(e.committer)
-	}
-}
-
 // A pipelineReporter is the executor of a job that runs a pipeline.
 type pipelineReporter interface{ Status() model.PipelineStatus }
 
@@ -78,26 +63,17 @@ func (r *jobRun) savePipeline() {
 }
 
 // PipelineStatus returns how a job's pipeline stands, or how its last run left it.
-func (e *Engine) PipelineStatus(ctx context.Context, name string) (model.PipelineStatus, error) {
-	if pipeline, ok := ExecutorAs[pipelineReporter](e, name); ok {
+func (js *Jobs) PipelineStatus(ctx context.Context, name string) (model.PipelineStatus, error) {
+	if pipeline, ok := ExecutorAs[pipelineReporter](js, name); ok {
 		return pipeline.Status(), nil
 	}
-	job, err := e.Job(name)
+	job, err := js.Get(name)
 	if err != nil {
 		return model.PipelineStatus{}, err
 	}
-	status, found, err := e.store.Pipeline(ctx, job.ID)
+	status, found, err := js.site.store.Pipeline(ctx, job.ID)
 	if err == nil && !found {
 		err = model.Mark(model.ErrNotFound, fmt.Errorf("job %q has started no pipeline", name))
 	}
 	return status, err
-}
-
-// forgetHistory deletes what was measured of a dataset or a job that has been
-// removed, so that another which takes its name starts with empty charts.
-func (e *Engine) forgetHistory(ctx context.Context, scope model.Scope, name, owner string) error {
-	// The tuner may be about to record a snapshot from before the removal.
-	e.steering.Lock()
-	defer e.steering.Unlock()
-	return e.history.Forget(ctx, scope, name, owner)
 }

@@ -28,7 +28,7 @@ func (s *server) registerAccounts() {
 
 // usage returns the usage of every account, with the site's own under its written name.
 func (s *server) usage(ctx context.Context) ([]model.Usage, error) {
-	all, err := s.engine.Usage(ctx, s.knownAccounts()...)
+	all, err := s.engine.Accounts().Usage(ctx, s.knownAccounts()...)
 	for i := range all {
 		all[i].Account = cmp.Or(all[i].Account, model.SiteAccount)
 	}
@@ -49,7 +49,7 @@ func (s *server) suspender(suspend bool) func(context.Context, auth.Key, *accoun
 		if _, err := s.usageOf(ctx, in.Account); err != nil {
 			return nil, err
 		}
-		if err := s.engine.SetSuspended(ctx, in.Account, suspend); err != nil {
+		if err := s.engine.Accounts().SetSuspended(ctx, in.Account, suspend); err != nil {
 			return nil, err
 		}
 		return replyWith(s.usageOf(ctx, in.Account))
@@ -72,5 +72,5 @@ func (s *server) usageOf(ctx context.Context, account string) (model.Usage, erro
 
 // isSuspended says whether a key acts for an account that is suspended. An admin's or a viewer's account is only a label.
 func (s *server) isSuspended(key auth.Key) bool {
-	return (key.Role == api.Author || key.Role == api.Worker) && s.engine.IsSuspended(key.Account)
+	return (key.Role == api.Author || key.Role == api.Worker) && s.engine.Accounts().IsSuspended(key.Account)
 }

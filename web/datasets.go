@@ -39,7 +39,7 @@ func (s *server) registerDatasets() {
 
 // readableDataset returns a dataset that the key may see. An author's jobs may also use it.
 func (s *server) readableDataset(key auth.Key, name string) (model.Dataset, error) {
-	d, err := s.engine.Dataset(name)
+	d, err := s.engine.Datasets().Get(name)
 	if err == nil && key.Role == api.Author {
 		err = s.rules.Get().CheckUse(key.Account, d)
 	}
@@ -48,7 +48,7 @@ func (s *server) readableDataset(key auth.Key, name string) (model.Dataset, erro
 
 // writableDataset returns a dataset that the key may change.
 func (s *server) writableDataset(key auth.Key, name string) (model.Dataset, error) {
-	d, err := s.engine.Dataset(name)
+	d, err := s.engine.Datasets().Get(name)
 	if err == nil && !canSee(key, d.Owner) {
 		err = access.Denyf("dataset %q is not %s's: only its owner or an admin may change it", name, key.Account)
 	}
@@ -73,7 +73,7 @@ func (s *server) describeDataset(key auth.Key, name string) (api.Dataset, error)
 	if err != nil {
 		return api.Dataset{}, err
 	}
-	status, err := s.engine.DatasetStatus(name)
+	status, err := s.engine.Datasets().Status(name)
 	status.Name = s.shownName(key, datasetName, name)
 	d.Name = model.ShortName(name)
 	return api.Dataset{DatasetStatus: status, Spec: new(d.Redacted())}, err
@@ -96,7 +96,7 @@ func (s *server) addDataset(
 		return nil, err
 	}
 	in.Body.Name = model.FullName(key.Owner(), in.Body.Name)
-	isNew, err := s.engine.AddDataset(ctx, model.Dataset{Owner: key.Owner(), DatasetSpec: in.Body})
+	isNew, err := s.engine.Datasets().Add(ctx, model.Dataset{Owner: key.Owner(), DatasetSpec: in.Body})
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +112,7 @@ func (s *server) removeDataset(ctx context.Context, key auth.Key, in *NameParam)
 	if _, err := s.writableDataset(key, in.Name); err != nil {
 		return nil, err
 	}
-	return nil, s.engine.RemoveDataset(ctx, in.Name)
+	return nil, s.engine.Datasets().Remove(ctx, in.Name)
 }
 
 func (s *server) setLimits(
@@ -137,7 +137,7 @@ func (s *server) updateLimits(
 	if in.Body.Upper != nil {
 		d.Upper = *in.Body.Upper
 	}
-	if err := s.engine.SetLimits(ctx, in.Name, d.Limits); err != nil {
+	if err := s.engine.Datasets().SetLimits(ctx, in.Name, d.Limits); err != nil {
 		return nil, err
 	}
 	return replyWith(s.describeDataset(key, in.Name))

@@ -53,7 +53,7 @@ func (s *server) appendFiles(
 		}
 		files[i] = file
 	}
-	if err := s.engine.Append(ctx, in.Name, files); err != nil {
+	if err := s.engine.Datasets().Append(ctx, in.Name, files); err != nil {
 		return nil, err
 	}
 	return replyWith(s.describeDataset(key, in.Name))

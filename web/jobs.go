@@ -31,15 +31,15 @@ func (s *server) registerJobs() {
 		id: "getPipeline", route: "GET /jobs/{name}/pipeline", roles: readers,
 		summary: "Show a pipeline's stages",
 	})
-	s.registerAction(api.Pause, s.engine.Pause, "Let running tasks finish, and start no others")
-	s.registerAction(api.Resume, s.engine.Resume, "Let a paused job go on")
-	s.registerAction(api.Cancel, s.engine.Cancel, "Stop a job and its running tasks")
-	s.registerAction(api.Retry, s.engine.Retry, "Queue failed tasks again, and carry on")
+	s.registerAction(api.Pause, s.engine.Jobs().Pause, "Let running tasks finish, and start no others")
+	s.registerAction(api.Resume, s.engine.Jobs().Resume, "Let a paused job go on")
+	s.registerAction(api.Cancel, s.engine.Jobs().Cancel, "Stop a job and its running tasks")
+	s.registerAction(api.Retry, s.engine.Jobs().Retry, "Queue failed tasks again, and carry on")
 }
 
 // visibleJob returns a job that the key may see. What it may do with the job depends on its role.
 func (s *server) visibleJob(key auth.Key, name string) (model.Job, error) {
-	job, err := s.engine.Job(name)
+	job, err := s.engine.Jobs().Get(name)
 	if err != nil {
 		return job, err
 	}
@@ -61,7 +61,7 @@ func (s *server) describeJob(key auth.Key, name string) (api.Job, error) {
 	if err != nil {
 		return api.Job{}, err
 	}
-	status, err := s.engine.JobStatus(name)
+	status, err := s.engine.Jobs().Status(name)
 	if err != nil {
 		return api.Job{}, err
 	}
@@ -74,7 +74,7 @@ func (s *server) describeJob(key auth.Key, name string) (api.Job, error) {
 		}
 	}
 	if status.State == model.JobRunning {
-		if left, known := s.engine.TimeLeft(job.ID); known {
+		if left, known := s.engine.Monitor().TimeLeft(job.ID); known {
 			shown.TimeLeft = &left
 		}
 		if shown.Reason == "" && s.engine.Draining() {
@@ -127,7 +127,7 @@ func (s *server) removeJob(ctx context.Context, key auth.Key, in *NameParam) (*e
 	if _, err := s.visibleJob(key, in.Name); err != nil {
 		return nil, err
 	}
-	if err := s.engine.RemoveJob(ctx, in.Name); err != nil {
+	if err := s.engine.Jobs().Remove(ctx, in.Name); err != nil {
 		return nil, err
 	}
 	// The journal has dropped the tokens of the job's workers.
@@ -138,5 +138,5 @@ func (s *server) getPipeline(ctx context.Context, key auth.Key, in *NameParam) (
 	if _, err := s.visibleJob(key, in.Name); err != nil {
 		return nil, err
 	}
-	return replyWith(s.engine.PipelineStatus(ctx, in.Name))
+	return replyWith(s.engine.Jobs().PipelineStatus(ctx, in.Name))
 }

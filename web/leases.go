@@ -69,7 +69,7 @@ func (s *server) brokerOf(key auth.Key, name string) (*lease.Broker, error) {
 		return nil, model.Mark(model.ErrConflict,
 			fmt.Errorf("job %q gives its tasks only to nodes: start `sluice worker --node-dir DIR`", name))
 	}
-	source, ok := scheduler.ExecutorAs[lease.Source](s.engine, name)
+	source, ok := scheduler.ExecutorAs[lease.Source](s.engine.Jobs(), name)
 	// Another job may have taken the name since visibleJob looked.
 	if !ok || source.Leases().Job().ID != job.ID {
 		return nil, nil
@@ -115,7 +115,7 @@ func (s *server) takeLease(
 		if !errors.Is(err, errNoTask) {
 			return replyWith(api.LeaseReply{Answer: api.Leased, Lease: granted}, err)
 		}
-		status, err := s.engine.JobStatus(in.Name)
+		status, err := s.engine.Jobs().Status(in.Name)
 		if err != nil {
 			return nil, err
 		}

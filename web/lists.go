@@ -56,7 +56,7 @@ func (s *server) sendList(ctx context.Context, key auth.Key, in *listUpload) (*r
 	if err := s.checkAcceptsWork(); err != nil {
 		return nil, err
 	}
-	digest, err := s.engine.SaveList(ctx, key.Owner(), in)
+	digest, err := s.engine.Accounts().SaveList(ctx, key.Owner(), in)
 	sent := model.SentList{Digest: digest, Path: path.Join("/", cmp.Or(in.Path, "list"))}
 	return replyWith(api.SentList{List: sent.String()}, err)
 }
@@ -80,7 +80,7 @@ func (s *server) refreshDataset(
 			return nil, err
 		}
 	}
-	if err := s.engine.Refresh(ctx, in.Name, lists); err != nil {
+	if err := s.engine.Datasets().Refresh(ctx, in.Name, lists); err != nil {
 		return nil, err
 	}
 	return replyWith(s.describeDataset(key, in.Name))

@@ -83,9 +83,9 @@ func accountNamed(written string) string {
 // visibleOwners returns the accounts that have something with a short name, as far as the key may know.
 func (s *server) visibleOwners(key auth.Key, kind nameKind, short string) []string {
 	if kind == jobName {
-		return slices.DeleteFunc(s.engine.JobOwners(short), func(owner string) bool { return !canSee(key, owner) })
+		return slices.DeleteFunc(s.engine.Jobs().Owners(short), func(owner string) bool { return !canSee(key, owner) })
 	}
-	return slices.DeleteFunc(s.engine.DatasetOwners(short), func(owner string) bool {
+	return slices.DeleteFunc(s.engine.Datasets().Owners(short), func(owner string) bool {
 		return !canSee(key, owner) && !s.rules.Get().Shares(key.Account, owner, short)
 	})
 }

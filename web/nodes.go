@@ -53,7 +53,7 @@ func (s *server) downloadStaged(_ context.Context, key auth.Key, in *stagedFileP
 	if _, err := s.jobForWorkers(key, in.Name); err != nil {
 		return nil, err
 	}
-	file, err := s.engine.OpenStaged(in.Name, model.FileID(in.File))
+	file, err := s.engine.Jobs().OpenStaged(in.Name, model.FileID(in.File))
 	if err != nil {
 		return nil, err
 	}
@@ -103,12 +103,12 @@ func (s *server) dispatcherOf(key auth.Key, name string) (*dispatch.Dispatcher, 
 	if !job.Lease && !job.UsesNodes() {
 		return nil, model.Mark(model.ErrConflict, fmt.Errorf("the pilots of job %q share its directory: give it a `node_dir`", name))
 	}
-	source, ok := scheduler.ExecutorAs[dispatch.Source](s.engine, name)
+	source, ok := scheduler.ExecutorAs[dispatch.Source](s.engine.Jobs(), name)
 	// Another job may have taken the name since it was looked up.
 	if ok && source.Dispatcher().IsOpen() && source.Dispatcher().Job().ID == job.ID {
 		return source.Dispatcher(), nil
 	}
-	if status, err := s.engine.JobStatus(name); err == nil && status.State.Ended() {
+	if status, err := s.engine.Jobs().Status(name); err == nil && status.State.Ended() {
 		return nil, model.Mark(lease.ErrLost, fmt.Errorf("job %q is %s", name, status.State))
 	}
 	return nil, dispatch.ErrNotReady

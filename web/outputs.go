@@ -189,7 +189,7 @@ func (s *server) deleteOutput(_ context.Context, key auth.Key, in *deleteOutputP
 		_ = os.Remove(folder.job.WorkDir) // A folder that is not empty stays.
 		return nil, err
 	}
-	status, err := s.engine.JobStatus(folder.job.Name)
+	status, err := s.engine.Jobs().Status(folder.job.Name)
 	if err != nil {
 		return nil, err
 	}

@@ -63,11 +63,11 @@ func (s *server) admitPreview(key auth.Key, request api.PreviewRequest) (job mod
 	}
 	job = model.Job{Owner: key.Owner(), Template: request.Template, JobSpec: spec}
 	job.Name = model.FullName(job.Owner, request.Name)
-	if existing, err := s.engine.JobStatus(job.Name); err == nil {
+	if existing, err := s.engine.Jobs().Status(job.Name); err == nil {
 		return job, nil, nameTaken("name", fmt.Errorf("job %q exists, and is %s: choose another name", request.Name, existing.State))
 	}
 	for _, name := range job.Datasets {
-		d, err := s.engine.Dataset(name)
+		d, err := s.engine.Datasets().Get(name)
 		if err != nil {
 			return job, nil, err
 		}
@@ -87,7 +87,7 @@ func (s *server) admitNewDataset(key auth.Key, spec model.DatasetSpec) (model.Da
 		return d, err
 	}
 	d.Name = model.FullName(d.Owner, spec.Name)
-	if _, err := s.engine.Dataset(d.Name); err == nil {
+	if _, err := s.engine.Datasets().Get(d.Name); err == nil {
 		return d, nameTaken("dataset.name", fmt.Errorf("dataset %q exists: use that one, or choose another name", spec.Name))
 	}
 	err := validate.Dataset(spec, s.engine.Budget())

@@ -30,7 +30,7 @@ func (s *server) submitJob(
 		madeWorkDir = os.Mkdir(spec.WorkDir, 0o750) == nil
 	}
 	job := model.Job{Owner: key.Owner(), Template: in.Body.Template, JobSpec: spec}
-	isNew, err := s.engine.Submit(ctx, job, scheduler.SubmitOptions{})
+	isNew, err := s.engine.Jobs().Submit(ctx, job, scheduler.SubmitOptions{})
 	if err != nil {
 		if madeWorkDir {
 			_ = os.Remove(spec.WorkDir) // A folder that is not empty stays.
@@ -89,7 +89,7 @@ func (s *server) fullDatasetNames(key auth.Key, names []string) ([]string, error
 // checkDatasetsUsable refuses the datasets that an account's jobs may not read.
 func (s *server) checkDatasetsUsable(account string, names []string) error {
 	for _, name := range names {
-		d, err := s.engine.Dataset(name)
+		d, err := s.engine.Datasets().Get(name)
 		if errors.Is(err, model.ErrNotFound) {
 			continue // The engine explains this better.
 		}

@@ -46,7 +46,7 @@ func (s *server) listTasks(ctx context.Context, key auth.Key, in *listTasksParam
 	if _, err := s.visibleJob(key, in.Name); err != nil {
 		return nil, err
 	}
-	found, err := s.engine.FindTasks(ctx, in.Name, tasksearch.Query{
+	found, err := s.engine.Tasks().Find(ctx, in.Name, tasksearch.Query{
 		State: in.State, Cause: in.Cause, Search: in.Search,
 		NumberRange: store.NumberRange{After: in.After, Offset: in.Offset, Limit: int64(in.Limit) + 1},
 	})
@@ -63,14 +63,14 @@ func (s *server) getTask(ctx context.Context, key auth.Key, in *taskParams) (*re
 	if _, err := s.visibleJob(key, in.Name); err != nil {
 		return nil, err
 	}
-	return replyWith(s.engine.Task(ctx, in.Name, in.Number))
+	return replyWith(s.engine.Tasks().Get(ctx, in.Name, in.Number))
 }
 
 func (s *server) getLog(ctx context.Context, key auth.Key, in *taskParams) (*reply[api.Log], error) {
 	if _, err := s.visibleJob(key, in.Name); err != nil {
 		return nil, err
 	}
-	log, err := s.engine.TaskLog(ctx, in.Name, in.Number)
+	log, err := s.engine.Tasks().Log(ctx, in.Name, in.Number)
 	return replyWith(api.Log{Command: log.Command, Output: string(log.Output)}, err)
 }
 
@@ -84,11 +84,11 @@ func (s *server) listFailures(ctx context.Context, key auth.Key, in *listFailure
 	if err != nil {
 		return nil, err
 	}
-	groups, err := s.engine.FailureGroups(ctx, job.ID, in.Limit)
+	groups, err := s.engine.Tasks().FailureGroups(ctx, job.ID, in.Limit)
 	return wholeList(groups), err
 }
 
 func (s *server) retryFailures(ctx context.Context, key auth.Key, in *namedRequest[model.FailureFilter]) (*reply[api.Job], error) {
-	retry := func(ctx context.Context, job string) error { return s.engine.RetryOnly(ctx, job, in.Body) }
+	retry := func(ctx context.Context, job string) error { return s.engine.Jobs().RetryOnly(ctx, job, in.Body) }
 	return s.actOnJob(ctx, key, in.Name, api.Retry, retry)
 }

@@ -41,7 +41,7 @@ func (s *server) canSeeSeries(key auth.Key, id model.SeriesID) bool {
 }
 
 func (s *server) listSeries(ctx context.Context, key auth.Key, _ *empty) (*pageReply[model.Series], error) {
-	all, err := s.engine.History().Series(ctx)
+	all, err := s.engine.Monitor().History().Series(ctx)
 	visible := slices.DeleteFunc(all, func(series model.Series) bool { return !s.canSeeSeries(key, series.SeriesID) })
 	for i, series := range visible {
 		if kind, isNamed := seriesKinds[series.Scope]; isNamed {
@@ -79,7 +79,7 @@ func (s *server) getHistory(ctx context.Context, key auth.Key, in *historyParams
 	if !s.canSeeSeries(key, query.SeriesID) {
 		return nil, access.Denyf("that series is not %s's", key.Account)
 	}
-	history, err := s.engine.History().Query(ctx, query)
+	history, err := s.engine.Monitor().History().Query(ctx, query)
 	history.Subject = in.Subject
 	if len(history.Future) > 0 && !s.isActive(query.SeriesID) {
 		history.Future = nil
@@ -92,10 +92,10 @@ func (s *server) getHistory(ctx context.Context, key auth.Key, in *historyParams
 func (s *server) isActive(id model.SeriesID) bool {
 	switch id.Scope {
 	case model.OfJob:
-		job, err := s.engine.JobStatus(id.Subject)
+		job, err := s.engine.Jobs().Status(id.Subject)
 		return err == nil && job.State == model.JobRunning
 	case model.OfDataset:
-		dataset, err := s.engine.DatasetStatus(id.Subject)
+		dataset, err := s.engine.Datasets().Status(id.Subject)
 		return err == nil && dataset.Slots > 0
 	default:
 		return true
@@ -103,7 +103,7 @@ func (s *server) isActive(id model.SeriesID) bool {
 }
 
 func (s *server) getTuner(context.Context, auth.Key, *empty) (*reply[model.TunerStatus], error) {
-	return replyWith(s.engine.TunerStatus(), nil)
+	return replyWith(s.engine.Monitor().TunerStatus(), nil)
 }
 
 type limitChangesParams struct {
@@ -119,6 +119,6 @@ func (s *server) listLimitChanges(
 	if err != nil {
 		return nil, err
 	}
-	changes, err := s.engine.History().LimitChanges(ctx, d.ID, in.Since, in.Limit)
+	changes, err := s.engine.Monitor().History().LimitChanges(ctx, d.ID, in.Since, in.Limit)
 	return wholeList(changes), err
 }

@@ -48,18 +48,18 @@ func (r *reader) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
 }
 
 func (r *reader) submit(ctx context.Context, engine *scheduler.Engine) error {
-	if _, err := engine.AddDataset(ctx, model.Dataset{DatasetSpec: r.DatasetSpec}); err != nil {
+	if _, err := engine.Datasets().Add(ctx, model.Dataset{DatasetSpec: r.DatasetSpec}); err != nil {
 		return err
 	}
 	// Any kind of work will do, since the executor is ours.
 	job := model.Job{JobSpec: model.JobSpec{Name: r.Name, Datasets: []string{r.Name}, Slots: r.slots, Lease: true}}
-	_, err := engine.Submit(ctx, job, scheduler.SubmitOptions{})
+	_, err := engine.Jobs().Submit(ctx, job, scheduler.SubmitOptions{})
 	if err != nil || !r.keepFiles {
 		return err
 	}
 	job.Name = "keeper"
 	job.Paused = true
-	_, err = engine.Submit(ctx, job, scheduler.SubmitOptions{})
+	_, err = engine.Jobs().Submit(ctx, job, scheduler.SubmitOptions{})
 	return err
 }
 

@@ -56,7 +56,7 @@ func (n *node) takeLogins(delegations []remote.Delegation) error {
 		if err != nil {
 			return fmt.Errorf("hold %v in memory: %w", d, err)
 		}
-		n.engine.KeepDelegation(engineJob, d)
+		n.engine.Jobs().KeepDelegation(engineJob, d)
 		if renewed {
 			n.engine.Transfers().Reconnect()
 		}

@@ -166,7 +166,7 @@ func (n *node) open(ctx context.Context) (err error) {
 	}
 	spec.Epochs = job.Epochs
 	brought := scheduler.SubmitOptions{Datasets: []model.Dataset{{DatasetSpec: dataset}}}
-	if _, err = n.engine.Submit(ctx, model.Job{JobSpec: spec}, brought); err != nil {
+	if _, err = n.engine.Jobs().Submit(ctx, model.Job{JobSpec: spec}, brought); err != nil {
 		return blameFolder(err)
 	}
 	return nil

@@ -209,7 +209,7 @@ func TestAPausedJobStartsNoTaskThatANodeHasLeased(t *testing.T) {
 	w := s.startNode("n1", nil)
 	s.awaitNode("n1", "has tasks waiting", func(n model.NodeStatus) bool { return n.Running == 1 && n.Waiting > 1 && n.Stock > 0 })
 	engine := s.endpoint.Site().Engine()
-	must(t, engine.Pause(t.Context(), "job"))
+	must(t, engine.Jobs().Pause(t.Context(), "job"))
 	before := s.awaitNode("n1", "holds only its running task", func(n model.NodeStatus) bool { return n.Waiting == 0 })
 	s.awaitNode("n1", "has let go of the others' files", func(n model.NodeStatus) bool { return n.Stock < before.Stock })
 	s.write("go", "")
@@ -217,7 +217,7 @@ func TestAPausedJobStartsNoTaskThatANodeHasLeased(t *testing.T) {
 	if got := s.read("starts"); len(strings.Fields(got)) != 1 {
 		t.Errorf("%q have started", got)
 	}
-	must(t, engine.Resume(t.Context(), "job"))
+	must(t, engine.Jobs().Resume(t.Context(), "job"))
 	s.finish(w)
 	wantEachOnce(t, "the output", s.stdout.String(), files)
 }

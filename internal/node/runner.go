@@ -59,7 +59,7 @@ func newRunner(ctx context.Context, n *node, at executor.Site) (*runner, error) 
 	if job.UploadTo != "" && n.fetchesItself() {
 		// The site's ID makes the temporary names at the destination the same from every node.
 		at.ID = n.setup.SiteID
-		sender := uncheckedSender{n.engine.Client(model.Job{JobSpec: model.JobSpec{Name: engineJob}})}
+		sender := uncheckedSender{n.engine.Jobs().Client(model.Job{JobSpec: model.JobSpec{Name: engineJob}})}
 		job.Slots = n.Slots
 		r.inner = upload.New(inner, job, at, sender, n.site)
 	}

@@ -280,7 +280,7 @@ func (l *workLoop) wanted() int {
 	if leaving {
 		return 0
 	}
-	job, err := l.engine.JobStatus(engineJob)
+	job, err := l.engine.Jobs().Status(engineJob)
 	if err != nil || job.Parked >= maxAhead {
 		return 0
 	}

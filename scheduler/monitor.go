@@ -1,0 +1,99 @@
+package scheduler
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/internal/eta"
+	"github.com/sluice/sluice/internal/history"
+	"github.com/sluice/sluice/model"
+	"github.com/sluice/sluice/scheduler/tune"
+)
+
+// A Monitor takes a snapshot of the site every second. It feeds the tuner, the history,
+// the forecasts of time left and the log of alarms from that. It is safe for concurrent use.
+type Monitor struct {
+	site    *services
+	tuner   *tune.Tuner
+	history *history.History
+	eta     *eta.Estimator
+	// steering is held from the tuner's snapshot until its samples are queued.
+	steering sync.Mutex
+
+	diskFull onset // belongs to the loop
+}
+
+func newMonitor(site *services) *Monitor {
+	measurements := history.New(site.store)
+	return &Monitor{
+		site:    site,
+		tuner:   tune.New(tune.Options{Method: site.config.Tuner, History: measurements, Dir: site.config.Dir}),
+		history: measurements,
+		eta:     eta.New(),
+	}
+}
+
+// close follows the end of run.
+func (m *Monitor) close() error {
+	m.tuner.Close()
+	return m.history.Close()
+}
+
+// run lets the tuner move the limits, once a second and whenever there is news for it.
+func (m *Monitor) run() {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	alarms := alarmLog{log: m.site.config.Log, withFailures: m.site.config.LogFailures, raised: map[alarmKey]raisedAlarm{}}
+	for {
+		select {
+		case <-m.site.ctx.Done():
+			return
+		case <-ticker.C:
+		case <-m.site.demand.steerNow:
+		}
+		m.steering.Lock()
+		status := m.snapshot()
+		proposals := m.tuner.Steer(m.site.ctx, status)
+		m.steering.Unlock()
+		if len(proposals) > 0 {
+			m.site.loop.post(func() { m.applyProposals(proposals) })
+		}
+		m.eta.Observe(status)
+		alarms.observe(status)
+	}
+}
+
+func (m *Monitor) applyProposals(proposals []model.Proposal) {
+	for _, p := range proposals {
+		if d := m.site.datasets.byID[p.Dataset]; d != nil {
+			d.limitsReason = p.Reason
+			m.site.policy.Tune(p.Dataset, p.Limits)
+		}
+	}
+}
+
+// History is the record of the site's measurements, and of the changes to its limits.
+type History interface {
+	Series(ctx context.Context) ([]model.Series, error)
+	Query(ctx context.Context, q model.HistoryQuery) (model.History, error)
+	LimitChanges(ctx context.Context, id model.DatasetID, since time.Time, most int) ([]model.LimitChange, error)
+}
+
+// History returns the site's measurements.
+func (m *Monitor) History() History { return m.history }
+
+// TunerStatus returns the tuner's latest forecasts and choices.
+func (m *Monitor) TunerStatus() model.TunerStatus { return m.tuner.Status() }
+
+// TimeLeft estimates how long a job has still to run, if that can be said.
+func (m *Monitor) TimeLeft(id model.JobID) (model.TimeLeft, bool) { return m.eta.TimeLeft(id) }
+
+// forgetHistory deletes what was measured of a dataset or a job that has been
+// removed, so that another which takes its name starts with empty charts.
+func (m *Monitor) forgetHistory(ctx context.Context, scope model.Scope, name, owner string) error {
+	// The tuner may be about to record a snapshot from before the removal.
+	m.steering.Lock()
+	defer m.steering.Unlock()
+	return m.history.Forget(ctx, scope, name, owner)
+}
