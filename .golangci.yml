@@ -68,6 +68,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/sluice/sluice/internal/archive
+            - github.com/sluice/sluice/internal/atomicfile
             - github.com/sluice/sluice/internal/command
             - github.com/sluice/sluice/internal/lists
             - github.com/sluice/sluice/model

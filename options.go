@@ -3,11 +3,14 @@ package sluice
 import (
 	"context"
 	"io"
+	"io/fs"
 	"log/slog"
+	"os"
 	"time"
 
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/internal/confine"
+	"github.com/sluice/sluice/internal/results"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/scheduler/tune"
@@ -50,6 +53,9 @@ type Options struct {
 	// Stdout and Stderr get the output of commands, in whole lines. Where one
 	// is nil, only the end of that output is kept, in the task's log.
 	Stdout, Stderr io.Writer
+	// OwnFiles names any other files that this program writes, such as a log. They are never taken
+	// for inputs if they lie in a local source. Nor are the files that its output is redirected to.
+	OwnFiles []string
 	// Env is the whole environment of commands. The default is this process's.
 	Env []string
 	// Log gets warnings and events. The default discards them.
@@ -57,6 +63,22 @@ type Options struct {
 
 	// Server is for a program that serves the site to others.
 	Server ServerOptions
+}
+
+// statOwnFiles describes those of the files that this process writes which exist.
+func (o Options) statOwnFiles() []fs.FileInfo {
+	var files []fs.FileInfo
+	for _, w := range []io.Writer{o.Stdout, o.Stderr, os.Stdout, os.Stderr} {
+		if info := results.StatOf(w); info != nil {
+			files = append(files, info)
+		}
+	}
+	for _, path := range o.OwnFiles {
+		if info, err := os.Stat(path); err == nil {
+			files = append(files, info)
+		}
+	}
+	return files
 }
 
 // ServerOptions connect a site to a server in front of it, as package daemon does.

@@ -9,8 +9,8 @@ import (
 
 // A Plan says what a request would do.
 type Plan struct {
-	// Origins says what was found in each source and list.
-	Origins []catalog.Origin
+	// Sources says what was found in each source and list.
+	Sources []catalog.SourceSummary
 	// Columns has the names of the lists' columns.
 	Columns []string
 	// Files counts the distinct files.

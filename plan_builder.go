@@ -96,8 +96,8 @@ func (r *Run) describeListing(ctx context.Context, name string, plan *Plan) erro
 	}
 	plan.Files += listing.Files
 	plan.Columns = append(plan.Columns, listing.Columns...)
-	origins, err := engine.Datasets().Origins(ctx, dataset.ID)
-	plan.Origins = append(plan.Origins, origins...)
+	sources, err := engine.Datasets().SourceSummaries(ctx, dataset.ID)
+	plan.Sources = append(plan.Sources, sources...)
 	return err
 }
 

@@ -105,25 +105,11 @@ func (r Request) spelledLike(old Request) Request {
 // A link to a file is left, because its name is the name that tasks see.
 func physicalLocation(location string) (physical string, local bool) {
 	if filepath.IsAbs(location) {
-		return physicalPath(location), true
+		return catalog.PhysicalPath(location), true
 	}
 	url, err := model.URL(location).Parse()
 	if err != nil || url.Scheme != "file" {
 		return "", false
 	}
-	return "file://" + physicalPath(url.Path), true
-}
-
-// physicalPath resolves as much of an absolute path as is a folder. The rest may be a file or a glob.
-func physicalPath(path string) string {
-	path = filepath.Clean(path)
-	// The final dot makes anything but a folder fail.
-	if folder, err := filepath.EvalSymlinks(path + "/."); err == nil {
-		return folder
-	}
-	parent := filepath.Dir(path)
-	if parent == path {
-		return path
-	}
-	return filepath.Join(physicalPath(parent), filepath.Base(path))
+	return "file://" + catalog.PhysicalPath(url.Path), true
 }

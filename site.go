@@ -96,6 +96,7 @@ func (s *Site) engineConfig() scheduler.Config {
 		Survivors:  local.EndSurvivors,
 		Observe:    o.Server.Observe,
 		Stdin:      o.Stdin,
+		OwnFiles:   o.statOwnFiles,
 		Log:        o.Log,
 
 		// Nobody reads a daemon's output as it comes, or is there to run it again.

@@ -12,8 +12,8 @@ import (
 // ErrNoFiles is matched by the error for a source that selects nothing.
 var ErrNoFiles = errors.New("found no files")
 
-// An Origin is a source or a list, and what it gave.
-type Origin struct {
+// A SourceSummary says what one source or list gave.
+type SourceSummary struct {
 	Name string
 	// Format is empty for a source.
 	Format string
@@ -23,18 +23,18 @@ type Origin struct {
 	Skipped int64
 }
 
-func (o *Origin) count(r row) {
-	o.Files += int64(len(r.files))
+func (s *SourceSummary) count(r row) {
+	s.Files += int64(len(r.files))
 	if r.Problem != "" {
-		o.Rejected++
+		s.Rejected++
 	}
 }
 
-func (o *Origin) add(more *Origin) {
-	o.Files += more.Files
-	o.Filtered += more.Filtered
-	o.Rejected += more.Rejected
-	o.Skipped += more.Skipped
+func (s *SourceSummary) add(more *SourceSummary) {
+	s.Files += more.Files
+	s.Filtered += more.Filtered
+	s.Rejected += more.Rejected
+	s.Skipped += more.Skipped
 }
 
 // A finder makes rows of one dataset's sources and lists. Each row passes through
@@ -48,9 +48,9 @@ type finder struct {
 	out func(row) error
 
 	filter    filter
-	checksums *checksums     // nil without any
-	sidecars  *sidecarJoiner // nil without any
-	origins   []Origin       // the sources, and then the lists
+	checksums *checksums      // nil without any
+	sidecars  *sidecarJoiner  // nil without any
+	summaries []SourceSummary // the sources, and then the lists
 }
 
 func (f *finder) find(ctx context.Context) error {
@@ -67,7 +67,7 @@ func (f *finder) find(ctx context.Context) error {
 		if sources[i], err = Locate(text, ""); err != nil {
 			return err
 		}
-		f.origins = append(f.origins, Origin{Name: display(sources[i])})
+		f.summaries = append(f.summaries, SourceSummary{Name: display(sources[i])})
 	}
 	if f.Checksums != "" {
 		if f.checksums, err = f.readChecksums(ctx); err != nil {
@@ -90,7 +90,7 @@ func (f *finder) find(ctx context.Context) error {
 
 // checkFoundAny is for a listing that has ended.
 func (f *finder) checkFoundAny() error {
-	if f.origins == nil || slices.ContainsFunc(f.origins, func(o Origin) bool { return o.Files+o.Rejected > 0 }) {
+	if f.summaries == nil || slices.ContainsFunc(f.summaries, func(s SourceSummary) bool { return s.Files+s.Rejected > 0 }) {
 		return nil
 	}
 	if f.sidecars != nil && len(f.Include)+len(f.Exclude) == 0 {
@@ -155,8 +155,8 @@ func (f *finder) findInList(ctx context.Context, name string) error {
 		return err
 	}
 	defer list.close()
-	source := len(f.origins)
-	f.origins = append(f.origins, Origin{Name: list.name, Format: string(list.rows.Format)})
+	source := len(f.summaries)
+	f.summaries = append(f.summaries, SourceSummary{Name: list.name, Format: string(list.rows.Format)})
 	inspector := newInspector(f, cancel)
 	err = list.each(ctx, func(r row) error {
 		r.Source = source
@@ -173,7 +173,7 @@ func (f *finder) offer(r row) error {
 	if r.Problem == "" {
 		listed := len(r.files)
 		r.files = slices.DeleteFunc(r.files, func(file listedFile) bool { return f.leavesOut(&r, file) })
-		f.origins[r.Source].Filtered += int64(listed - len(r.files))
+		f.summaries[r.Source].Filtered += int64(listed - len(r.files))
 		if !slices.ContainsFunc(r.files, func(file listedFile) bool { return !file.Sidecar }) {
 			return nil
 		}
@@ -213,7 +213,7 @@ func (f *finder) accept(r row) error {
 		r = f.checksums.complete(r)
 	}
 	if !f.Unpack { // The unpacker counts what it makes of the row.
-		f.origins[r.Source].count(r)
+		f.summaries[r.Source].count(r)
 	}
 	return f.out(r)
 }

@@ -177,7 +177,7 @@ func TestAFollowerForgetsTheFilesThatItHasTaken(t *testing.T) {
 		s.must(err)
 		s.dataset.Follow = true
 		taken := 0
-		w := newFollower(t.Context(), &finder{Dataset: s.dataset, listing: l, remote: s.remote, origins: make([]Origin, 1),
+		w := newFollower(t.Context(), &finder{Dataset: s.dataset, listing: l, remote: s.remote, summaries: make([]SourceSummary, 1),
 			out: func(r row) error {
 				taken++
 				return l.record(t.Context(), []row{r})

@@ -41,21 +41,21 @@ func (c *Catalog) List(ctx context.Context, d model.Dataset, r Remote, progress 
 		progress(now.Files)
 		return nil
 	}
-	origins, err := c.findAndRecord(ctx, l, d, r, progress)
+	summaries, err := c.findAndRecord(ctx, l, d, r, progress)
 	if err == nil {
 		err = l.saveChange(ctx, func(s *store.Listing) { s.Ended = true })
 	}
 	if err == nil {
 		err = l.freeMemory(ctx)
 	}
-	l.update(func(s *listingStatus) { s.err, s.origins = err, origins })
+	l.update(func(s *listingStatus) { s.err, s.summaries = err, summaries })
 	return err
 }
 
 // findAndRecord finds rows in one goroutine while another commits them.
 func (c *Catalog) findAndRecord(
 	ctx context.Context, l *listing, d model.Dataset, r Remote, progress func(files int64),
-) ([]Origin, error) {
+) ([]SourceSummary, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	rows := newQueue(ctx)
 	f := &finder{Dataset: d, listing: l, stdin: c.stdin, remote: r, out: rows.put}
@@ -80,16 +80,16 @@ func (c *Catalog) findAndRecord(
 		return ctx.Err()
 	})
 	err := group.Wait()
-	return f.origins, err
+	return f.summaries, err
 }
 
-// Origins describes the sources and lists that the last List of a dataset read.
-func (c *Catalog) Origins(ctx context.Context, id model.DatasetID) ([]Origin, error) {
+// Summaries describes the sources and lists that the last List of a dataset read.
+func (c *Catalog) Summaries(ctx context.Context, id model.DatasetID) ([]SourceSummary, error) {
 	l, err := c.listing(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	return slices.Clone(l.snapshot().origins), nil
+	return slices.Clone(l.snapshot().summaries), nil
 }
 
 // Append adds files to a dataset, and returns how many it then has. Each needs

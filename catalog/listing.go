@@ -29,8 +29,8 @@ type listing struct {
 type listingStatus struct {
 	store.Listing
 	// err is why the listing stopped short, if it did.
-	err     error
-	origins []Origin
+	err       error
+	summaries []SourceSummary
 }
 
 func (l *listing) snapshot() listingStatus {

@@ -118,3 +118,18 @@ func parseURL(text, keep string) (model.URL, error) {
 	lastValidServer.Store(new(a.server))
 	return a.url(), nil
 }
+
+// PhysicalPath follows the symbolic links in as much of an absolute path as is a folder.
+// The rest may be a file, a glob, or something that does not exist yet.
+func PhysicalPath(name string) string {
+	name = filepath.Clean(name)
+	// The final dot makes anything but a folder fail.
+	if folder, err := filepath.EvalSymlinks(name + "/."); err == nil {
+		return folder
+	}
+	parent := filepath.Dir(name)
+	if parent == name {
+		return name
+	}
+	return filepath.Join(PhysicalPath(parent), filepath.Base(name))
+}

@@ -20,12 +20,17 @@ import (
 // A path is taken for an output if a task names it, in a declared output or anywhere in
 // its command, and nothing is there when the task is planned. No pattern is trusted for
 // this, because a file that only looks like an output may be data.
+//
+// A run also writes files that no task names: its job log, and whatever its own output is
+// redirected to. Those exist before the listing does, so they are recognised by their inodes.
 
-// ownPaths finds the paths that a job's tasks are to create inside its sources.
+// ownPaths finds the paths that a job writes inside its sources.
 type ownPaths struct {
 	// roots has the local directories that are sources, by dataset and then by source.
 	roots     []map[int]localRoot
 	templates []pathTemplate
+	// jobLog is an absolute path, or empty.
+	jobLog string
 }
 
 // A localRoot is the directory that a source's paths start from.
@@ -38,7 +43,7 @@ type pathTemplate struct {
 	folder localRoot
 }
 
-// newOwnPaths returns nil if the job can write inside none of its sources, as most jobs cannot.
+// newOwnPaths returns nil if none of the job's sources is a local directory.
 func newOwnPaths(job model.JobSpec, datasets []model.Dataset) *ownPaths {
 	own := &ownPaths{}
 	var physicalRoots []string
@@ -49,16 +54,16 @@ func newOwnPaths(job model.JobSpec, datasets []model.Dataset) *ownPaths {
 			physicalRoots = append(physicalRoots, root.physical)
 		}
 	}
-	if physicalRoots == nil || !job.RunsCommand() {
+	if physicalRoots == nil {
 		return nil
+	}
+	if job.JobLog != "" {
+		own.jobLog = inWorkDir(job.JobLog, job)
 	}
 	for _, written := range namedPaths(job) {
 		fixed, varying, _ := strings.Cut(written, "{")
-		folder := filepath.Dir(fixed + "x")
-		if !filepath.IsAbs(folder) {
-			folder = filepath.Join(job.WorkDir, folder)
-		}
-		physical := physicalPath(folder)
+		folder := inWorkDir(filepath.Dir(fixed+"x"), job)
+		physical := PhysicalPath(folder)
 		mayDescend := strings.Contains(varying, "path") || strings.Contains(placeholder.ReplaceAllString(written[len(fixed):], ""), "/")
 		overlaps := func(root string) bool { return isWithin(physical, root) || mayDescend && isWithin(root, physical) }
 		if !slices.ContainsFunc(physicalRoots, overlaps) {
@@ -72,10 +77,14 @@ func newOwnPaths(job model.JobSpec, datasets []model.Dataset) *ownPaths {
 			own.templates = append(own.templates, pathTemplate{template, localRoot{folder, physical}})
 		}
 	}
-	if own.templates == nil {
-		return nil
-	}
 	return own
+}
+
+func inWorkDir(name string, job model.JobSpec) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(job.WorkDir, name)
 }
 
 func localRoots(sources []string) map[int]localRoot {
@@ -88,7 +97,7 @@ func localRoots(sources []string) map[int]localRoot {
 		root, _ := splitGlob(split(u))
 		dir := filepath.Clean(unescape(root.path))
 		if info, err := os.Stat(dir); err == nil && info.IsDir() {
-			roots[i] = localRoot{dir, physicalPath(dir)}
+			roots[i] = localRoot{dir, PhysicalPath(dir)}
 		}
 	}
 	return roots
@@ -118,24 +127,13 @@ func namedPaths(job model.JobSpec) []string {
 	return slices.Compact(paths)
 }
 
-// physicalPath follows the symbolic links in as much of a path as exists.
-func physicalPath(name string) string {
-	if physical, err := filepath.EvalSymlinks(name); err == nil {
-		return physical
-	}
-	if parent := filepath.Dir(name); parent != name {
-		return filepath.Join(physicalPath(parent), filepath.Base(name))
-	}
-	return name
-}
-
 func isWithin(name, dir string) bool {
 	return strings.HasPrefix(name+"/", strings.TrimSuffix(dir, "/")+"/")
 }
 
 // recordOwnPaths saves the paths that some tasks are to create, before any of them can run.
 func (p *planner) recordOwnPaths(ctx context.Context, planned []*store.PlannedTask) error {
-	if p.ownPaths == nil {
+	if p.ownPaths == nil || p.ownPaths.templates == nil {
 		return nil
 	}
 	tasks, err := p.withFiles(ctx, planned)
@@ -160,12 +158,52 @@ func (p *planner) recordOwnPaths(ctx context.Context, planned []*store.PlannedTa
 	return p.store.SaveOwnPaths(ctx, p.Job.Name, absent)
 }
 
+// recordOwnFiles saves the paths of those files of some rows that the run is itself writing.
+// They then stay out of its later starts too, which may write elsewhere.
+func (p *planner) recordOwnFiles(ctx context.Context, roots map[int]localRoot, rows []savedRow) error {
+	ownFiles := p.statOwnFiles()
+	if len(ownFiles) == 0 {
+		return nil
+	}
+	var found []store.Identity
+	for _, r := range rows {
+		root, isLocal := roots[r.Source]
+		if !isLocal {
+			continue
+		}
+		for _, filePath := range r.Paths {
+			name := filepath.Join(root.physical, filePath)
+			info, _ := os.Stat(name) // Without it, the file is the same as none.
+			if slices.ContainsFunc(ownFiles, func(own fs.FileInfo) bool { return os.SameFile(own, info) }) {
+				found = append(found, identifyName(name))
+			}
+		}
+	}
+	return p.store.SaveOwnPaths(ctx, p.Job.Name, found)
+}
+
+// statOwnFiles describes the plain files that the run is writing. It is called anew
+// for each page, because the inode of a file that has been deleted may go to data.
+func (p *planner) statOwnFiles() []fs.FileInfo {
+	var files []fs.FileInfo
+	if p.OwnFiles != nil {
+		files = p.OwnFiles()
+	}
+	if info, err := os.Stat(p.ownPaths.jobLog); err == nil {
+		files = append(files, info)
+	}
+	return slices.DeleteFunc(files, func(info fs.FileInfo) bool { return !info.Mode().IsRegular() })
+}
+
 // withoutOwnOutputs leaves out of some rows the files that the job has written itself.
 func (p *planner) withoutOwnOutputs(ctx context.Context, dataset int, rows []savedRow) ([]savedRow, error) {
 	if p.ownPaths == nil {
 		return rows, nil
 	}
 	roots := p.ownPaths.roots[dataset]
+	if err := p.recordOwnFiles(ctx, roots, rows); err != nil {
+		return nil, err
+	}
 	asked := map[store.Identity]bool{}
 	var ids []store.Identity
 	for _, r := range rows {

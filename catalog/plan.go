@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"io/fs"
 	"maps"
 	"slices"
 	"time"
@@ -18,6 +19,8 @@ type Planning struct {
 	Again bool
 	// Wanted, unless it is nil, says for each of some files whether it needs a task.
 	Wanted func(context.Context, []model.File) ([]bool, error)
+	// OwnFiles, unless it is nil, describes the files that this process writes. In a local source they get no tasks.
+	OwnFiles func() []fs.FileInfo
 	// Progress is called at the start, with the counts that the plan already has, and after each commit.
 	Progress func(Progress)
 	// CaughtUp, unless it is nil, is called before each wait for a listing, with the position up to which each has been planned.
@@ -97,7 +100,7 @@ type planner struct {
 	postponed map[store.Identity]*store.PlannedTask
 
 	outputs  outputClaims
-	ownPaths *ownPaths // nil unless the job may write inside one of its sources
+	ownPaths *ownPaths // nil unless a source is a local directory
 }
 
 // newPlanner opens the job's plan, and reports the counts that it has.

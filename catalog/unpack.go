@@ -34,8 +34,8 @@ type unpacker struct {
 	// taken has the archives that a follower has given, which it gives again in every round.
 	taken   map[store.Identity]*store.FileRecord
 	lookups []*memberLookup // the latest last
-	// counts is what the members add to each of the finder's origins.
-	counts map[int]*Origin
+	// counts is what the members add to each of the finder's summaries.
+	counts map[int]*SourceSummary
 }
 
 func newUnpacker(f *finder) *unpacker {
@@ -46,7 +46,7 @@ func newUnpacker(f *finder) *unpacker {
 		filter:  newFilter(f.Listing),
 		out:     f.out,
 		taken:   map[store.Identity]*store.FileRecord{},
-		counts:  map[int]*Origin{},
+		counts:  map[int]*SourceSummary{},
 	}
 }
 
@@ -72,7 +72,7 @@ func (f *finder) findAndUnpack(ctx context.Context) error {
 		o.close()
 	}
 	for source, members := range u.counts {
-		f.origins[source].add(members)
+		f.summaries[source].add(members)
 	}
 	return err
 }
@@ -264,9 +264,9 @@ func (u *unpacker) passOn(r row) error {
 	return u.out(r)
 }
 
-func (u *unpacker) countsOf(source int) *Origin {
+func (u *unpacker) countsOf(source int) *SourceSummary {
 	if u.counts[source] == nil {
-		u.counts[source] = &Origin{}
+		u.counts[source] = &SourceSummary{}
 	}
 	return u.counts[source]
 }

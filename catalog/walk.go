@@ -14,6 +14,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/sluice/sluice/internal/atomicfile"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer/remote"
 )
@@ -330,7 +331,7 @@ func (w *walker) subdirectories(n *walkNode, dirs []remote.Entry, ancestors []ui
 // isSluiceEntry says whether a name in a directory is a site's, or that of an output
 // that is still being written. A source may well hold both, if it is the working directory.
 func isSluiceEntry(dir address, name string) bool {
-	if strings.HasPrefix(name, ".sluice-") && strings.HasSuffix(name, ".part") {
+	if atomicfile.IsTemporary(name) {
 		return true
 	}
 	if !dir.isLocal() || !model.IsSiteEntry(name) {

@@ -16,7 +16,7 @@ type rowSorter struct {
 	waiting []savedRow
 }
 
-// add returns the rows whose places are settled. Sources is how many of the dataset's origins are not lists.
+// add returns the rows whose places are settled. Sources is how many sources the dataset has before its lists.
 func (s *rowSorter) add(dataset int, rows []savedRow, sources int) []savedRow {
 	s.dataset = dataset
 	var ready []savedRow

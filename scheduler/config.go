@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"io"
+	"io/fs"
 	"log/slog"
 	"time"
 
@@ -51,6 +52,8 @@ type Config struct {
 	Observe func(Event)
 	// Stdin is the content of the list named "-".
 	Stdin io.Reader
+	// OwnFiles is as in catalog.Planning.
+	OwnFiles func() []fs.FileInfo
 	// DryRun says that the journal is a copy, so that its recalls from tape belong to another engine.
 	// It also lets a pass over a tar archive go on without waiting for orders.
 	DryRun bool

@@ -211,7 +211,7 @@ func (ds *Datasets) Client(id model.DatasetID) (client *transfer.Client) {
 	return client
 }
 
-// Origins describes what each source and list of a dataset gave in its last listing.
-func (ds *Datasets) Origins(ctx context.Context, dataset model.DatasetID) ([]catalog.Origin, error) {
-	return ds.site.catalog.Origins(ctx, dataset)
+// SourceSummaries describes what each source and list of a dataset gave in its last listing.
+func (ds *Datasets) SourceSummaries(ctx context.Context, dataset model.DatasetID) ([]catalog.SourceSummary, error) {
+	return ds.site.catalog.Summaries(ctx, dataset)
 }

@@ -156,6 +156,7 @@ func (js *Jobs) Remove(ctx context.Context, name string) error {
 		return err
 	}
 	return errors.Join(
+		js.site.store.DeleteOwnPaths(context.WithoutCancel(ctx), name),
 		js.site.monitor.forgetHistory(ctx, model.OfJob, name, record.Owner),
 		js.site.loop.do(func() { js.site.announce(Event{Kind: JobRemoved, Owner: record.Owner, Name: name}) }),
 	)

@@ -115,10 +115,10 @@ func (l *lister) stop() {
 
 // logSkippedMembers says what a listing has left out of its archives, so that nothing is missed unnoticed.
 func (ls *listings) logSkippedMembers(ctx context.Context, d model.Dataset) {
-	origins, _ := ls.site.catalog.Origins(ctx, d.ID) // The listing has just read the same record.
-	for _, origin := range origins {
-		if origin.Skipped > 0 {
-			ls.site.config.Log.Warn("symbolic links and special files in archives are not unpacked", "in", origin.Name, "count", origin.Skipped)
+	sources, _ := ls.site.catalog.Summaries(ctx, d.ID) // The listing has just read the same record.
+	for _, source := range sources {
+		if source.Skipped > 0 {
+			ls.site.config.Log.Warn("symbolic links and special files in archives are not unpacked", "in", source.Name, "count", source.Skipped)
 		}
 	}
 }

@@ -54,7 +54,7 @@ func newTaskLoader(r *jobRun) (*taskLoader, error) {
 	l := &taskLoader{
 		run:       r,
 		site:      r.site,
-		request:   catalog.Planning{Job: r.Job, Again: r.relist},
+		request:   catalog.Planning{Job: r.Job, Again: r.relist, OwnFiles: r.site.config.OwnFiles},
 		needsPlan: true,
 		planned:   make(chan struct{}),
 	}

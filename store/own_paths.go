@@ -17,6 +17,11 @@ func (s *Store) SaveOwnPaths(ctx context.Context, job string, paths []Identity) 
 	})
 }
 
+// DeleteOwnPaths forgets what SaveOwnPaths has recorded for a job. DeleteJob leaves that, for a fresh start of the same run.
+func (s *Store) DeleteOwnPaths(ctx context.Context, job string) error {
+	return deleteInSteps(ctx, s, ownedTable{"own_paths", "identity", smallRowsAtOnce}, "job", job)
+}
+
 // OwnPaths returns those of the paths that SaveOwnPaths has recorded for a job,
 // and those that are the output of one of its done tasks.
 func (s *Store) OwnPaths(ctx context.Context, job string, paths []Identity) (map[Identity]bool, error) {

@@ -88,21 +88,25 @@ func (s *Store) Purge(ctx context.Context) error {
 
 func (s *Store) purge(ctx context.Context, o owner, id int64) error {
 	for _, part := range o.parts {
-		query := fmt.Sprintf(`DELETE FROM %[1]s WHERE %[2]s = ?1 AND %[3]s IN
-			(SELECT %[3]s FROM %[1]s WHERE %[2]s = ?1 ORDER BY %[3]s LIMIT ?2)`, part.name, o.column, part.key)
-		err := s.writeUntilDone(ctx, func(tx *sql.Tx) (done bool, err error) {
-			result, err := tx.Exec(query, id, part.rowsAtOnce)
-			if err != nil {
-				return false, err
-			}
-			deleted, err := result.RowsAffected()
-			return deleted < int64(part.rowsAtOnce), err
-		})
-		if err != nil {
+		if err := deleteInSteps(ctx, s, part, o.column, id); err != nil {
 			return err
 		}
 	}
 	return s.exec(ctx, `DELETE FROM `+o.table+` WHERE id = ?`, id)
+}
+
+// deleteInSteps deletes the rows of a table that have a value in a column, in short transactions.
+func deleteInSteps[Value int64 | string](ctx context.Context, s *Store, table ownedTable, column string, value Value) error {
+	query := fmt.Sprintf(`DELETE FROM %[1]s WHERE %[2]s = ?1 AND %[3]s IN
+		(SELECT %[3]s FROM %[1]s WHERE %[2]s = ?1 ORDER BY %[3]s LIMIT ?2)`, table.name, column, table.key)
+	return s.writeUntilDone(ctx, func(tx *sql.Tx) (done bool, err error) {
+		result, err := tx.Exec(query, value, table.rowsAtOnce)
+		if err != nil {
+			return false, err
+		}
+		deleted, err := result.RowsAffected()
+		return deleted < int64(table.rowsAtOnce), err
+	})
 }
 
 // shrink gives the file's free pages back to the filesystem.

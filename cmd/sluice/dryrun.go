@@ -20,6 +20,7 @@ func (r *runner) showPlan(ctx context.Context) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	r.options.Stdin = os.Stdin
+	r.options.OwnFiles = []string{r.failedList}
 	plan, err := sluice.DryRun(ctx, r.options, r.libraryRequest())
 	switch {
 	case ctx.Err() != nil:
@@ -44,7 +45,7 @@ func printPlan(w io.Writer, p *sluice.Plan) {
 		}
 	}
 	repeats := -p.Files
-	for _, o := range p.Origins {
+	for _, o := range p.Sources {
 		repeats += o.Files
 		found := plural(o.Files, "file") + counted(o.Filtered, "left out") + counted(o.Rejected, "rejected") +
 			counted(o.Skipped, "skipped as links or special files")

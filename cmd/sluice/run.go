@@ -106,6 +106,7 @@ func (r *runner) run(ctx context.Context) (err error) {
 	r.options.Stdout = cmp.Or(r.options.Stdout, r.screen.stdout)
 	r.options.Stderr = r.screen.stderr
 	r.options.Stdin = os.Stdin
+	r.options.OwnFiles = []string{r.failedList}
 	r.options.Log = slog.New(r.screen.logHandler())
 	if !r.job.Remote() && !r.job.UsesNodes() {
 		r.options.Slots = r.job.Slots

@@ -86,17 +86,17 @@ func (s *scanner) scan(written string) (text, error) {
 		}
 		inner := strings.Trim(braces, "{}")
 		p, known := s.lookUp(inner)
-		var typo error
+		var misspelt error
 		if !known {
-			typo = s.explainTypo(inner)
+			misspelt = s.explainTypo(inner)
 		}
 		switch {
-		case !known && typo == nil:
+		case !known && misspelt == nil:
 			continue
 		case strings.HasPrefix(braces, "{{"):
 			p = part{written: "{" + inner + "}"}
-		case typo != nil:
-			return nil, typo
+		case misspelt != nil:
+			return nil, misspelt
 		}
 		t = append(t, part{written: written[done:span[0]]}, p)
 		done = span[1]

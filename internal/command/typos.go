@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/internal/typo"
 	"github.com/sluice/sluice/model"
 )
 
@@ -53,21 +54,9 @@ func (s *scanner) suggest(inner string) (suggestion string, found bool) {
 	}
 	for _, known := range slices.Sorted(maps.Keys(s.kinds)) {
 		// Almost any short word is one edit from some name of one or two letters.
-		if strings.EqualFold(name, known) || len(known) > 2 && oneEditApart(strings.ToLower(name), strings.ToLower(known)) {
+		if strings.EqualFold(name, known) || len(known) > 2 && typo.OneApart(strings.ToLower(name), strings.ToLower(known)) {
 			return known + modifier, true
 		}
 	}
 	return "", false
-}
-
-// oneEditApart says whether a and b differ by no more than one letter, or by two that are swapped.
-func oneEditApart(a, b string) bool {
-	for a != "" && b != "" && a[0] == b[0] {
-		a, b = a[1:], b[1:]
-	}
-	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
-		a, b = a[:len(a)-1], b[:len(b)-1]
-	}
-	swapped := len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0]
-	return swapped || len(a) <= 1 && len(b) <= 1
 }

@@ -42,7 +42,8 @@ type destination struct {
 // A statter is a writer that leads to a file, as *os.File does.
 type statter interface{ Stat() (fs.FileInfo, error) }
 
-func statOf(w io.Writer) fs.FileInfo {
+// StatOf describes the file that a writer leads to. It returns nil if there is none.
+func StatOf(w io.Writer) fs.FileInfo {
 	file, ok := w.(statter)
 	if !ok {
 		return nil
@@ -60,8 +61,8 @@ func inodeOf(info fs.FileInfo) uint64 {
 
 // isLog says whether stdout is for people to read: a terminal, nothing at all, or the same as stderr.
 func isLog(stdout, stderr io.Writer) bool {
-	if info := statOf(stdout); info != nil {
-		return info.Mode()&fs.ModeCharDevice != 0 || os.SameFile(info, statOf(stderr))
+	if info := StatOf(stdout); info != nil {
+		return info.Mode()&fs.ModeCharDevice != 0 || os.SameFile(info, StatOf(stderr))
 	}
 	return reflect.ValueOf(stdout).Comparable() && (stdout == io.Discard || stdout == stderr)
 }
@@ -80,7 +81,7 @@ func inspectDestination(ctx context.Context, job model.Job, o Options) (*destina
 		return d, nil
 	}
 	d.needsReplay = true
-	info := statOf(o.Stdout)
+	info := StatOf(o.Stdout)
 	file, isFile := o.Stdout.(*os.File)
 	if !isFile || info == nil || !info.Mode().IsRegular() {
 		return d, nil
