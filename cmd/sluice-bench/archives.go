@@ -3,9 +3,8 @@ package main
 import (
 	"archive/zip"
 	"bytes"
-	"cmp"
+	"context"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"path"
@@ -15,53 +14,36 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/testbed"
-	"github.com/sluice/sluice/internal/testbed/wire"
 	"github.com/sluice/sluice/model"
 )
-
-func init() { commands = append(commands, newArchivesCommand) }
 
 // An archiveBench measures --unpack from nginx on loopback, with a command that does nothing.
 type archiveBench struct {
 	costing
 	accessLog string
-	runs      int
-}
-
-var archiveBenches = map[string]func(archiveBench){
-	"tenth": archiveBench.tenth, "small": archiveBench.small, "pass": archiveBench.pass, "far": archiveBench.far,
 }
 
 func newArchivesCommand() *cobra.Command {
-	var program string
-	var runs int
-	names := slices.Sorted(maps.Keys(archiveBenches))
+	var b bench
 	cmd := &cobra.Command{
-		Use:       "archives [" + strings.Join(names, "|") + "]...",
-		Short:     "Measure --unpack: the bytes for a tenth of a zip, the cost of a small member, and whole archives near and far",
-		ValidArgs: names, Args: cobra.OnlyValidArgs,
-		RunE: func(cmd *cobra.Command, chosen []string) (err error) {
-			program, err = filepath.Abs(program)
-			if len(chosen) == 0 {
-				chosen = names
-			}
-			for _, name := range chosen {
-				err = cmp.Or(err, withTestbed(func(t testing.TB) {
-					log := filepath.Join(testbed.PublicDir(t), "log")
-					server := testbed.Nginx(t, "keepalive_requests 10000000; location ~ logged { access_log "+log+"; }")
-					archiveBenches[name](archiveBench{costing{cmd.Context(), t, cmd.OutOrStdout(), program, server}, log, runs})
-				}))
-			}
-			return err
-		},
+		Use:   "archives",
+		Short: "Measure --unpack: the bytes for a tenth of a zip, the cost of a small member, and whole archives near and far",
 	}
-	addProgramFlag(cmd.Flags(), &program)
-	cmd.Flags().IntVar(&runs, "runs", 3, "how often to time each case")
+	newCase := func(name string, run func(archiveBench)) benchCase {
+		return benchCase{name, func(ctx context.Context, t testing.TB) {
+			log := filepath.Join(testbed.PublicDir(t), "log")
+			server := testbed.Nginx(t, "keepalive_requests 10000000; location ~ logged { access_log "+log+"; }")
+			run(archiveBench{costing{b, ctx, t, server}, log})
+		}}
+	}
+	b.attach(cmd)
+	setCases(cmd,
+		newCase("tenth", archiveBench.tenth), newCase("small", archiveBench.small),
+		newCase("pass", archiveBench.pass), newCase("far", archiveBench.far))
 	return cmd
 }
 
@@ -82,9 +64,8 @@ func textMembers(count, size int) []testbed.Member {
 // served reads what nginx has sent for the files with "logged" in their names since it was last asked.
 func (b archiveBench) served() (requests int, sent model.Bytes) {
 	log, err := os.ReadFile(b.accessLog)
-	if err = cmp.Or(err, os.Truncate(b.accessLog, 0)); err != nil {
-		b.t.Fatal(err)
-	}
+	must(b.t, err)
+	must(b.t, os.Truncate(b.accessLog, 0))
 	const bodyBytesField = 9
 	for line := range strings.Lines(string(log)) {
 		body, _ := strconv.Atoi(strings.Fields(line)[bodyBytesField])
@@ -95,7 +76,7 @@ func (b archiveBench) served() (requests int, sent model.Bytes) {
 }
 
 func (b archiveBench) tenth() {
-	fmt.Fprintln(b.out, "tenth: a tenth of a zip's members, and the bytes served over their compressed size")
+	results := newTable("A tenth of a zip's members")
 	for _, shape := range []struct {
 		count, size int
 		// firstTenth is a glob for the members at the start of the archive.
@@ -106,9 +87,7 @@ func (b archiveBench) tenth() {
 		packed := testbed.Pack(b.t, "logged.zip", textMembers(shape.count, shape.size)...)
 		b.server.Write(b.t, "logged.zip", packed)
 		index, err := zip.NewReader(bytes.NewReader(packed), int64(len(packed)))
-		if err != nil {
-			b.t.Fatal(err)
-		}
+		must(b.t, err)
 		for _, choice := range []struct{ name, glob string }{{"scattered", "*7.txt"}, {"neighbours", shape.firstTenth}} {
 			var wanted uint64
 			for _, f := range index.File {
@@ -118,17 +97,20 @@ func (b archiveBench) tenth() {
 					wanted += f.CompressedSize64
 				}
 			}
-			b.once(b.run(b.server.URL+"logged.zip", "--unpack", "--include", choice.glob, "--budget", "1GB")...)
-			requests, sent := b.served()
-			fmt.Fprintf(b.out, "  %6d members of %6v, %-10s  %.3f  in %d requests\n",
-				shape.count, model.Bytes(shape.size), choice.name, float64(sent)/float64(wanted), requests)
+			row := fmt.Sprintf("%d of %v, %s", shape.count, model.Bytes(shape.size), choice.name)
+			for range b.runs {
+				b.once(b.run(b.server.URL+"logged.zip", "--unpack", "--include", choice.glob, "--budget", "1GB")...)
+				requests, sent := b.served()
+				results.add(row, column{"Bytes served, over the tenth's compressed size", "%.3f"}, float64(sent)/float64(wanted))
+				results.add(row, column{"Requests", "%.0f"}, float64(requests))
+			}
 		}
 	}
+	results.print(b.out)
 }
 
 func (b archiveBench) small() {
 	const count = 100_000
-	fmt.Fprintf(b.out, "small: %d files of 1 kB, 200 to a task; median of %d\n", count, b.runs)
 	members := textMembers(count, 1000)
 	for _, m := range members {
 		b.server.Write(b.t, "files/"+m.Name, m.Content)
@@ -144,15 +126,20 @@ func (b archiveBench) small() {
 		cases = append(cases, rival{name, b.run(b.server.URL+name, "--unpack", "--batch", "200")})
 	}
 	syscall.Sync()
-	for _, c := range cases {
-		u := repeat(b.runs, func() usage { return b.once(c.command...) }).median()
-		fmt.Fprintf(b.out, "  %-9s %5.1f s  %v a file, and %v of CPU  memory %v\n",
-			c.name, u.took.Seconds(), (u.took / count).Round(time.Microsecond), (u.cpu / count).Round(time.Microsecond), u.memory)
+	results := newTable("%d files of 1 kB, 200 to a task", count)
+	for range b.runs {
+		for _, c := range cases {
+			u := b.once(c.command...)
+			results.add(c.name, column{"A file, µs", "%.0f"}, microseconds(u.took)/count)
+			results.add(c.name, column{"CPU a file, µs", "%.0f"}, microseconds(u.cpu)/count)
+			results.add(c.name, memoryColumn, megabytes(u.memory))
+		}
 	}
+	results.print(b.out)
 }
 
 func (b archiveBench) pass() {
-	fmt.Fprintf(b.out, "pass: an archive of members of 8 MB, against curl | tar -x or curl and unzip, which keep it all; median of %d\n", b.runs)
+	results := newTable("An archive of members of 8 MB, against curl piped to tar, or curl and unzip, which keep it all")
 	members := textMembers(50, 8e6)
 	for _, c := range []struct {
 		name    string
@@ -169,21 +156,25 @@ func (b archiveBench) pass() {
 		packed := testbed.Pack(b.t, c.name, members[:c.members]...)
 		b.server.Write(b.t, c.name, packed)
 		url := b.server.URL + c.name
-		ours := repeat(b.runs, func() usage { return b.once(b.run(url, "--unpack", "--budget", "40MB")...) }).median()
-		_, sent := b.served()
-		theirs := repeat(b.runs, func() usage { return b.once("sh", "-c", c.peer, url) }).median()
-		b.served()
-		fmt.Fprintf(b.out, "  %-8s %v unpacked  sluice %.2f s, memory %v, read %.2f times  peer %.2f s\n",
-			strings.TrimPrefix(c.name, "logged"), model.Bytes(c.members*8e6), ours.took.Seconds(), ours.memory,
-			float64(sent)/float64(b.runs*len(packed)), theirs.took.Seconds())
+		row := fmt.Sprintf("%s, %v unpacked", strings.TrimPrefix(c.name, "logged."), model.Bytes(c.members*8e6))
+		for range b.runs {
+			ours := b.once(b.run(url, "--unpack", "--budget", "40MB")...)
+			_, sent := b.served()
+			theirs := b.once("sh", "-c", c.peer, url)
+			b.served()
+			results.add(row, column{"Sluice, seconds", "%.2f"}, ours.took.Seconds())
+			results.add(row, column{"The other tools, seconds", "%.2f"}, theirs.took.Seconds())
+			results.add(row, memoryColumn, megabytes(ours.memory))
+			results.add(row, column{"Times read", "%.2f"}, float64(sent)/float64(len(packed)))
+		}
 	}
+	results.print(b.out)
 }
 
 // far takes root, for real TCP between two network namespaces.
 func (b archiveBench) far() {
-	path := wire.Config{RTT: 50 * time.Millisecond, Rate: 60e6, Loss: 0.0005, Congestion: "cubic"}
-	fmt.Fprintf(b.out, "far: the same members loose and packed, over %v and %v with a loss of %v; median of %d\n",
-		path.RTT, path.Rate, path.Loss, b.runs)
+	path := widePath(50, 60e6, 0.0005)
+	results := newTable("The same members loose and packed, over %s", describePath(path))
 	w := testbed.Wire(b.t, path)
 	server := testbed.At(b.t, w.Far, func() testbed.Server { return testbed.Nginx(b.t) })
 	members := textMembers(2000, 100e3)
@@ -198,9 +189,11 @@ func (b archiveBench) far() {
 	}
 	for _, source := range []string{"loose/", "a.zip", "a.tar", "a.tar.gz", "shards/"} {
 		command := b.run(server.URL+source, "--unpack", "--budget", "20MB")
-		u := repeat(b.runs, func() usage {
-			return testbed.At(b.t, w.Near, func() usage { return b.once(command...) })
-		}).median()
-		fmt.Fprintf(b.out, "  %-9s %5.1f s  memory %v\n", source, u.took.Seconds(), u.memory)
+		for range b.runs {
+			u := testbed.At(b.t, w.Near, func() usage { return b.once(command...) })
+			results.add(source, secondsColumn, u.took.Seconds())
+			results.add(source, memoryColumn, megabytes(u.memory))
+		}
 	}
+	results.print(b.out)
 }

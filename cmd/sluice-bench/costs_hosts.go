@@ -21,9 +21,7 @@ func (c costing) writeList(text string) string {
 // serve answers on an address until the measurement ends, and returns its URL.
 func (c costing) serve(address netip.Addr, handler http.Handler) string {
 	listener, err := net.Listen("tcp", netip.AddrPortFrom(address, 0).String())
-	if err != nil {
-		c.t.Fatal(err)
-	}
+	must(c.t, err)
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
 	go func() { _ = server.Serve(listener) }() // It ends when it is closed.
 	c.t.Cleanup(func() { server.Close() })
@@ -31,7 +29,7 @@ func (c costing) serve(address netip.Addr, handler http.Handler) string {
 }
 
 func (c costing) hosts() {
-	fmt.Fprintln(c.out, "hosts: one tiny file from each, 20 to a task; median of 3")
+	results := newTable("One tiny file from each host, 20 to a task")
 	tiny := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "a few bytes") })
 	for _, hosts := range []int{500, 5000} {
 		var list strings.Builder
@@ -40,20 +38,23 @@ func (c costing) hosts() {
 			fmt.Fprintf(&list, "%s/f%d.dat\n", c.serve(address, tiny), i)
 		}
 		command := c.run("--list", c.writeList(list.String()), "--batch", "20")
-		u := repeat(3, func() usage { return c.once(command...) }).median()
-		fmt.Fprintf(c.out, "  %5d hosts  %5.2f s  %.2f CPU seconds\n", hosts, u.took.Seconds(), u.cpu.Seconds())
+		row := fmt.Sprint(hosts, " hosts")
+		for range c.runs {
+			u := c.once(command...)
+			results.add(row, secondsColumn, u.took.Seconds())
+			results.add(row, cpuColumn, u.cpu.Seconds())
+		}
 	}
+	results.print(c.out)
 }
 
 func (c costing) mirrors() {
 	const count = 60
 	files := dataset.New(dataset.Spec{Files: count, Size: 2e6})
 	near, err := wire.NewEnd()
-	if err != nil {
-		c.t.Fatal(err)
-	}
+	must(c.t, err)
 	defer near.Close()
-	fmt.Fprintf(c.out, "mirrors: %v, from servers that each have a path of 40 ms and 10 MB/s\n", files.Total())
+	results := newTable("%v from mirrors that each have a path of 40 ms and 10 MB/s", files.Total())
 	var servers []string
 	for i := range byte(2) {
 		path := widePath(40, 10e6, 0)
@@ -67,7 +68,10 @@ func (c costing) mirrors() {
 			list = fmt.Appendf(list, "%s/f%06d.dat,%s/f%06[2]d.dat\n", servers[0], n, servers[i])
 		}
 		command := c.run("--list", c.writeList(string(list)))
-		all := repeat(3, func() usage { return testbed.At(c.t, near, func() usage { return c.once(command...) }) })
-		fmt.Fprintf(c.out, "  %d: %s\n", len(servers), all.seconds())
+		for range c.runs {
+			u := testbed.At(c.t, near, func() usage { return c.once(command...) })
+			results.add(fmt.Sprint(len(servers), " in use"), secondsColumn, u.took.Seconds())
+		}
 	}
+	results.print(c.out)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"testing"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,43 +14,46 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-func init() { commands = append(commands, newDaemonCommand, newLeasesCommand) }
-
 // A siteBench measures a daemon that has a leasing job on each of many datasets.
 type siteBench struct {
 	*daemon
 	datasets, files int
 	span            time.Duration
+	results         *table
 }
 
 func newDaemonCommand() *cobra.Command {
 	var b siteBench
-	var program string
+	var common bench
 	var sizes []int
 	cmd := &cobra.Command{
 		Use:   "daemon",
 		Short: "Time the daemon's restart, REST calls and dashboard, on a small site and a large one",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			for _, size := range sizes {
-				err := withDaemon(cmd.Context(), program, func(d *daemon) error {
-					b.daemon = d
-					b.datasets = size
-					return b.run(cmd.Context())
-				})
-				if err != nil {
-					return err
-				}
-			}
-			return nil
-		},
 	}
+	common.attach(cmd)
+	setRun(cmd, func(ctx context.Context, t testing.TB) {
+		b.results = newTable("Each dataset has %d files and a leasing job", b.files)
+		for range common.runs {
+			for _, size := range sizes {
+				b.datasets = size
+				must(t, withDaemon(ctx, common.sluice, func(d *daemon) error {
+					b.daemon = d
+					return b.run(ctx)
+				}))
+			}
+		}
+		b.results.print(common.out)
+	})
 	flags := cmd.Flags()
-	addProgramFlag(flags, &program)
 	flags.IntSliceVar(&sizes, "datasets", []int{20, 200}, "how many datasets each site has, each with a job")
 	flags.IntVar(&b.files, "files", 5000, "files in each dataset")
 	flags.DurationVar(&b.span, "span", 6*time.Second, "how long to watch the busy site; the idle one gets half")
 	return cmd
+}
+
+// record adds a result to the column for this size of site.
+func (b *siteBench) record(row string, value float64) {
+	b.results.add(row, column{fmt.Sprint(b.datasets, " datasets"), "%.1f"}, value)
 }
 
 func datasetName(i int) string { return fmt.Sprintf("d%04d", i) }
@@ -70,7 +74,7 @@ func (b *siteBench) run(ctx context.Context) error {
 			return err
 		}
 	}
-	fmt.Printf("memory:  %v resident at most\n\n", b.memory())
+	b.record("Memory, MB", megabytes(b.memory()))
 	return nil
 }
 
@@ -82,20 +86,25 @@ func (b *siteBench) fill(ctx context.Context, source string) error {
 		}
 	}
 	site, settled, err := b.awaitIdle(ctx)
+	if err != nil {
+		return err
+	}
 	var tasks int64
 	for _, job := range site.Jobs {
 		tasks += job.Tasks.Total
 	}
-	fmt.Printf("site:    %d datasets and %d files listed and planned, and %v staged, in %.1f s; %v resident at most\n",
-		len(site.Datasets), tasks, site.Used, settled.Sub(began).Seconds(), b.memory())
-	return err
+	if tasks != int64(b.datasets*b.files) {
+		return fmt.Errorf("%d files gave %d tasks", b.datasets*b.files, tasks)
+	}
+	b.record("Listing and planning every file, s", settled.Sub(began).Seconds())
+	return nil
 }
 
 func (b *siteBench) restart(ctx context.Context) error {
 	b.kill()
 	began := time.Now()
 	err := b.start(ctx)
-	fmt.Printf("restart: %.2f s from the start after a kill to the first status\n", time.Since(began).Seconds())
+	b.record("From a start after a kill to the first status, ms", milliseconds(time.Since(began)))
 	return err
 }
 
@@ -104,6 +113,6 @@ func (b *siteBench) idle(ctx context.Context) error {
 		return err
 	}
 	percent, err := b.process.PercentWithContext(ctx, b.span/2)
-	fmt.Printf("idle:    %.1f%% of a core\n", percent)
+	b.record("Idle, % of a core", percent)
 	return err
 }

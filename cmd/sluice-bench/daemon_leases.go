@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"testing"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,40 +22,38 @@ const stagedFiles = 50
 type leaseCase struct{ datasets, files, epochs, workers int }
 
 func newLeasesCommand() *cobra.Command {
-	var program string
+	var b bench
 	var tasks int
 	var sizes []int
 	cmd := &cobra.Command{
 		Use:   "leases",
 		Short: "Time leases on staged files, and the daemon's cost for each file as datasets grow in number",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			cases := []leaseCase{
-				{datasets: 1, files: stagedFiles, epochs: max(1, tasks/stagedFiles/10), workers: 1},
-				{datasets: 1, files: stagedFiles, epochs: max(1, tasks/stagedFiles), workers: 64},
-			}
-			for _, n := range sizes {
-				cases = append(cases, leaseCase{datasets: n, files: max(1, tasks/n), epochs: 1, workers: 200})
-			}
-			fmt.Println("datasets  files each  epochs  workers  tasks a second  CPU a task  memory")
-			for _, c := range cases {
-				err := withDaemon(cmd.Context(), program, func(d *daemon) error { return c.run(cmd.Context(), d) })
-				if err != nil {
-					return err
-				}
-			}
-			return nil
-		},
 	}
+	b.attach(cmd)
+	setRun(cmd, func(ctx context.Context, t testing.TB) {
+		cases := []leaseCase{
+			{datasets: 1, files: stagedFiles, epochs: max(1, tasks/stagedFiles/10), workers: 1},
+			{datasets: 1, files: stagedFiles, epochs: max(1, tasks/stagedFiles), workers: 64},
+		}
+		for _, n := range sizes {
+			cases = append(cases, leaseCase{datasets: n, files: max(1, tasks/n), epochs: 1, workers: max(200, n)})
+		}
+		results := newTable("Workers that report success at once")
+		for range b.runs {
+			for _, c := range cases {
+				must(t, withDaemon(ctx, b.sluice, func(d *daemon) error { return c.run(ctx, d, results) }))
+			}
+		}
+		results.print(b.out)
+	})
 	flags := cmd.Flags()
-	addProgramFlag(flags, &program)
 	flags.IntVar(&tasks, "tasks", 30_000, "tasks in each case; a lone worker gets a tenth")
 	flags.IntSliceVar(&sizes, "datasets", []int{20, 200}, "how many datasets to spread the files over")
 	return cmd
 }
 
 // run measures the time from the first request to the end of the last job.
-func (c leaseCase) run(ctx context.Context, d *daemon) error {
+func (c leaseCase) run(ctx context.Context, d *daemon, results *table) error {
 	server := serveFiles(dataset.Spec{Files: c.files, Size: 1000, Seed: 2})
 	defer server.Close()
 	spec := model.DatasetSpec{Sources: []string{server.URL + "/"}}
@@ -73,7 +72,7 @@ func (c leaseCase) run(ctx context.Context, d *daemon) error {
 		}
 	}
 	var workers errgroup.Group
-	for i := range max(c.workers, c.datasets) {
+	for i := range c.workers {
 		workers.Go(func() error { return d.workUntilDone(ctx, datasetName(i%c.datasets)) })
 	}
 	failed := workers.Wait()
@@ -82,9 +81,8 @@ func (c leaseCase) run(ctx context.Context, d *daemon) error {
 	if err := errors.Join(failed, err); err != nil {
 		return err
 	}
-	tasks := c.datasets * c.files * c.epochs
-	fmt.Printf("%8d  %10d  %6d  %7d  %14.0f  %7d µs  %v\n", c.datasets, c.files, c.epochs, max(c.workers, c.datasets),
-		float64(tasks)/took.Seconds(), (spent-idle).Microseconds()/int64(tasks), d.memory())
+	row := fmt.Sprintf("%d datasets of %d files, %d epochs, %d workers", c.datasets, c.files, c.epochs, c.workers)
+	d.addTaskCosts(results, row, c.datasets*c.files*c.epochs, took, spent-idle)
 	return nil
 }
 

@@ -91,6 +91,13 @@ func (d *daemon) cpu() (time.Duration, error) {
 	return time.Duration((times.User + times.System) * float64(time.Second)), nil
 }
 
+// addTaskCosts records a run in which the daemon settled some tasks.
+func (d *daemon) addTaskCosts(results *table, row string, tasks int, took, cpu time.Duration) {
+	results.add(row, taskRateColumn, float64(tasks)/took.Seconds())
+	results.add(row, cpuPerTaskColumn, microseconds(cpu)/float64(tasks))
+	results.add(row, memoryColumn, megabytes(d.memory()))
+}
+
 func (d *daemon) kill() {
 	if d.cmd != nil && d.cmd.Process != nil {
 		_ = d.cmd.Process.Kill()

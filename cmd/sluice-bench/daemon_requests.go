@@ -46,19 +46,21 @@ func (b *siteBench) status(ctx context.Context) error {
 	if ended := workers.Wait(); err != nil || ended != nil && !errors.Is(ended, context.DeadlineExceeded) {
 		return errors.Join(err, ended)
 	}
-	fmt.Printf("status:  the site %s (p99 %s), one job %s (p99 %s); %d calls of each while fetching %v\n",
-		percentile(sites, 50), percentile(sites, 99), percentile(jobs, 50), percentile(jobs, 99),
-		len(sites), model.Rate(float64(received(last)-received(first))/b.span.Seconds()))
+	b.record("Fetching for twenty workers, MB/s", megabytes(received(last)-received(first))/b.span.Seconds())
+	for _, percent := range []int{50, 99} {
+		b.record(fmt.Sprintf("Meanwhile, the status of the site, p%d, ms", percent), milliseconds(percentile(sites, percent)))
+		b.record(fmt.Sprintf("Meanwhile, the status of one job, p%d, ms", percent), milliseconds(percentile(jobs, percent)))
+	}
 	return nil
 }
 
-func percentile(all []time.Duration, percent int) string {
+func percentile(all []time.Duration, percent int) time.Duration {
 	slices.Sort(all)
-	return fmt.Sprintf("%.1f ms", all[len(all)*percent/100].Seconds()*1000)
+	return all[len(all)*percent/100]
 }
 
-// printMedian times some calls, which it numbers from zero.
-func printMedian(what string, calls int, call func(int) error) error {
+// timeCalls records the median time of some calls, which it numbers from zero.
+func (b *siteBench) timeCalls(what string, calls int, call func(int) error) error {
 	took := make([]time.Duration, calls)
 	for i := range took {
 		began := time.Now()
@@ -67,7 +69,7 @@ func printMedian(what string, calls int, call func(int) error) error {
 		}
 		took[i] = time.Since(began)
 	}
-	fmt.Printf("%9s  %s\n", percentile(took, 50), what)
+	b.record(what+", ms", milliseconds(percentile(took, 50)))
 	return nil
 }
 
@@ -88,16 +90,16 @@ func (b *siteBench) requests(ctx context.Context) error {
 	read := func(path string) func(int) error { return func(int) error { return b.get(ctx, api.Prefix+path) } }
 	first := datasetName(0)
 	return errors.Join(
-		printMedian("register a dataset, and submit a job", calls, func(i int) error {
+		b.timeCalls("register a dataset, and submit a job", calls, func(i int) error {
 			return b.add(ctx, model.DatasetSpec{Name: own(i), Listing: model.Listing{Follow: true}}, 1)
 		}),
-		printMedian("cancel a job", calls, func(i int) error { _, err := b.Act(ctx, own(i), api.Cancel); return err }),
-		printMedian("append 1 file", calls, appendFiles(1)),
-		printMedian(fmt.Sprint("append ", api.MaxNewFiles, " files"), calls, appendFiles(api.MaxNewFiles)),
-		printMedian("read 1 task", calls, read("/jobs/"+first+"/tasks/1")),
-		printMedian("read 1000 tasks", calls, read("/jobs/"+first+"/tasks?limit=1000")),
-		printMedian("read 1000 files", calls, read("/datasets/"+first+"/files?limit=1000")),
-		printMedian("read the metrics", calls, func(int) error { return b.get(ctx, "/metrics") }),
+		b.timeCalls("cancel a job", calls, func(i int) error { _, err := b.Act(ctx, own(i), api.Cancel); return err }),
+		b.timeCalls("append 1 file", calls, appendFiles(1)),
+		b.timeCalls(fmt.Sprint("append ", api.MaxNewFiles, " files"), calls, appendFiles(api.MaxNewFiles)),
+		b.timeCalls("read 1 task", calls, read("/jobs/"+first+"/tasks/1")),
+		b.timeCalls("read 1000 tasks", calls, read("/jobs/"+first+"/tasks?limit=1000")),
+		b.timeCalls("read 1000 files", calls, read("/datasets/"+first+"/files?limit=1000")),
+		b.timeCalls("read the metrics", calls, func(int) error { return b.get(ctx, "/metrics") }),
 	)
 }
 
@@ -111,7 +113,7 @@ func (b *siteBench) pages(ctx context.Context) error {
 		"/?range=30d", "/datasets/" + first + "?range=30d", "/sensors?range=30d",
 	} {
 		if err == nil {
-			err = printMedian("serve the page "+page, 15, func(int) error { return b.get(ctx, page) })
+			err = b.timeCalls("serve the page "+page, 15, func(int) error { return b.get(ctx, page) })
 		}
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"testing"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -17,8 +18,6 @@ import (
 	"github.com/sluice/sluice/internal/chart"
 )
 
-func init() { commands = append(commands, newGatesCommand, newNodeCommand) }
-
 // A paperRun repeats the experiments of the GATES paper, with each node in a process of its own.
 type paperRun struct {
 	out     io.Writer
@@ -28,22 +27,16 @@ type paperRun struct {
 func newGatesCommand() *cobra.Command {
 	p := &paperRun{}
 	cmd := &cobra.Command{
-		Use:       "gates [count-samps|comp-steer]",
-		Short:     "Repeat figures 5 to 9 of the GATES paper, and set the results beside the paper's",
-		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
-		ValidArgs: []string{"count-samps", "comp-steer"},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			p.out = cmd.OutOrStdout()
-			for i, experiment := range []func(context.Context) error{p.countSamps, p.compSteer} {
-				if len(args) == 0 || args[0] == cmd.ValidArgs[i] {
-					if err := experiment(cmd.Context()); err != nil {
-						return err
-					}
-				}
-			}
-			return nil
-		},
+		Use:   "gates",
+		Short: "Repeat figures 5 to 9 of the GATES paper, and set the results beside the paper's",
 	}
+	newCase := func(name string, run func(context.Context) error) benchCase {
+		return benchCase{name, func(ctx context.Context, t testing.TB) {
+			p.out = cmd.OutOrStdout()
+			must(t, run(ctx))
+		}}
+	}
+	setCases(cmd, newCase("count-samps", p.countSamps), newCase("comp-steer", p.compSteer))
 	cmd.Flags().StringVar(&p.figures, "figures", "", "write the charts to `DIR`, as SVG")
 	return cmd
 }

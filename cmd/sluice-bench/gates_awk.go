@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
-	"text/tabwriter"
+	"testing"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,8 +21,6 @@ import (
 	examples "github.com/sluice/sluice/configs/gates"
 	"github.com/sluice/sluice/model"
 )
-
-func init() { commands = append(commands, newAwkCommand) }
 
 // awkTopTen prints what count-samps does.
 const awkTopTen = `awk '{ n[$0]++ } END { for (v in n) print v, n[v] }' values/* | LC_ALL=C sort -k2,2nr -k1,1 | head -n 10`
@@ -35,59 +32,56 @@ type awkCase struct {
 	prefix       string
 }
 
+var awkCases = []awkCase{
+	{8, 100_000, 100_000, ""},
+	{16, 40_000_000, 100_000, ""},
+	{1, 40_000_000, 100_000, ""},
+	{4000, 40_000_000, 100_000, ""},
+	{16, 20_000_000, 100_000, "https://example.org/page/"},
+	{16, 10_000_000, 1e9, ""},
+	{16, 20_000_000, 1e9, ""},
+}
+
 func newAwkCommand() *cobra.Command {
-	var sluice string
+	var b bench
 	cmd := &cobra.Command{
 		Use:   "awk",
 		Short: "Time `sluice launch count-samps.xml` on local files against the same count in awk",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if sluice, err = filepath.Abs(sluice); err != nil {
-				return err
-			}
-			w := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-			defer w.Flush()
-			fmt.Fprintln(w, "input\tawk\tmemory\tsluice\tlargest process\tspeed-up\ttop ten")
-			for _, c := range []awkCase{
-				{8, 100_000, 100_000, ""},
-				{16, 40_000_000, 100_000, ""},
-				{1, 40_000_000, 100_000, ""},
-				{4000, 40_000_000, 100_000, ""},
-				{16, 20_000_000, 100_000, "https://example.org/page/"},
-				{16, 10_000_000, 1e9, ""},
-				{16, 20_000_000, 1e9, ""},
-			} {
-				row, err := c.run(cmd.Context(), sluice)
-				if err != nil {
-					return err
-				}
-				fmt.Fprintf(w, "%d lines of %s0..%d in %d files\t%s\n", c.lines, c.prefix, c.distinct, c.files, row)
-			}
-			return nil
-		},
 	}
-	cmd.Flags().StringVar(&sluice, "sluice", "bin/sluice", `the program to time, which "make build" makes`)
+	b.attach(cmd)
+	setRun(cmd, func(ctx context.Context, t testing.TB) {
+		results := newTable("The ten most frequent lines")
+		defer results.print(b.out)
+		for _, c := range awkCases {
+			c.run(ctx, t, b, results)
+		}
+	})
 	return cmd
 }
 
-func (c awkCase) run(ctx context.Context, sluice string) (string, error) {
-	dir, err := os.MkdirTemp("", "sluice-bench-")
-	if err != nil {
-		return "", err
-	}
+func (c awkCase) run(ctx context.Context, t testing.TB, b bench, results *table) {
+	dir := t.TempDir()
 	defer os.RemoveAll(dir)
-	if err := cmp.Or(os.CopyFS(dir, examples.Files), c.write(filepath.Join(dir, "values"))); err != nil {
-		return "", err
+	must(t, os.CopyFS(dir, examples.Files))
+	must(t, c.write(filepath.Join(dir, "values")))
+	row := fmt.Sprintf("%d lines of %s0..%d in %d files", c.lines, c.prefix, c.distinct, c.files)
+	for range b.runs {
+		awk, err := measureCommand(ctx, dir, "sh", "-c", awkTopTen)
+		must(t, err)
+		ours, err := measureCommand(ctx, dir, b.sluice, "launch", "count-samps.xml", "--set", "input=values")
+		must(t, err)
+		must(t, os.RemoveAll(filepath.Join(dir, ".sluice"))) // Otherwise the next run would find its tasks done.
+		results.add(row, column{"awk, seconds", "%.2f"}, awk.seconds)
+		results.add(row, column{"Sluice, seconds", "%.2f"}, ours.seconds)
+		results.add(row, column{"Speed-up", "%.1f"}, awk.seconds/ours.seconds)
+		results.add(row, column{"awk's memory, MB", "%.0f"}, megabytes(awk.memory))
+		results.add(row, column{"Sluice's largest process, MB", "%.0f"}, megabytes(ours.memory))
+		agreement := "estimated"
+		if awk.output == ours.output {
+			agreement = "equal"
+		}
+		results.note(row, column{heading: "Top ten"}, agreement)
 	}
-	awk, errAwk := measureCommand(ctx, dir, "sh", "-c", awkTopTen)
-	ours, errOurs := measureCommand(ctx, dir, sluice, "launch", "count-samps.xml", "--set", "input=values")
-	agreement := "estimated"
-	if awk.output == ours.output {
-		agreement = "equal"
-	}
-	row := fmt.Sprintf("%.2f s\t%v\t%.2f s\t%v\t%.1fx\t%s",
-		awk.seconds, awk.memory, ours.seconds, ours.memory, awk.seconds/ours.seconds, agreement)
-	return row, errors.Join(errAwk, errOurs)
 }
 
 func (c awkCase) write(dir string) error {

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,57 +25,46 @@ import (
 	"github.com/sluice/sluice/store"
 )
 
-func init() { commands = append(commands, newListsCommand) }
-
 func newListsCommand() *cobra.Command {
-	var program string
+	var b bench
 	var sizes []int
-	var names []string
-	for _, shape := range listShapes {
-		names = append(names, shape.name)
-	}
 	cmd := &cobra.Command{
-		Use:       "lists [" + strings.Join(names, "|") + "]...",
-		Short:     "Time each format of list, and each way of grouping one, to the first task and until all are planned",
-		ValidArgs: names, Args: cobra.OnlyValidArgs,
-		RunE: func(cmd *cobra.Command, chosen []string) (err error) {
-			if program, err = filepath.Abs(program); err != nil {
-				return err
-			}
-			return withTestbed(func(t testing.TB) {
-				server := testbed.Nginx(t, fmt.Sprintf(`location / { return 200 %q; }`, listedContent))
-				fmt.Fprintf(cmd.OutOrStdout(), "%-18s %9s %11s %12s %8s\n", "list", "files", "first task", "all planned", "memory")
-				for _, shape := range listShapes {
-					if len(chosen) > 0 && !slices.Contains(chosen, shape.name) {
-						continue
-					}
-					for _, files := range sizes {
-						took, err := timeList(cmd.Context(), program, shape, server.URL, files)
-						if err != nil {
-							t.Fatalf("%s of %d files: %v", shape.name, files, err)
-						}
-						fmt.Fprintf(cmd.OutOrStdout(), "%-18s %9d %v\n", shape.name, files, took)
-					}
-				}
-			})
-		},
+		Use:   "lists",
+		Short: "Time each format of list, and each way of grouping one, to the first task and until all are planned",
 	}
-	addProgramFlag(cmd.Flags(), &program)
+	// All the cases share one table, which is printed at the end.
+	results := newTable("Lists, with tasks running while they are read")
+	var cases []benchCase
+	for _, shape := range listShapes {
+		cases = append(cases, benchCase{shape.name, func(ctx context.Context, t testing.TB) {
+			server := testbed.Nginx(t, fmt.Sprintf(`location / { return 200 %q; }`, listedContent))
+			for _, files := range sizes {
+				for range b.runs {
+					took, err := timeList(ctx, b.sluice, shape, server.URL, files)
+					must(t, err)
+					took.addTo(results, fmt.Sprintf("%s, %d files", shape.name, files))
+				}
+			}
+		}})
+	}
+	b.attach(cmd)
+	setCases(cmd, cases...)
+	cmd.PostRun = func(*cobra.Command, []string) { results.print(b.out) }
 	cmd.Flags().IntSliceVar(&sizes, "files", []int{1000, 100_000, 1_000_000}, "how many files each list has")
 	return cmd
 }
 
 type listTiming struct {
 	first, planned time.Duration
-	memory         model.Bytes
+	memory         model.Bytes // zero if the run was over before the first sample
 }
 
-func (t listTiming) String() string {
-	text := fmt.Sprintf("%9.2f s %10.2f s", t.first.Seconds(), t.planned.Seconds())
-	if t.memory == 0 {
-		return text // it was over before the first sample
+func (t listTiming) addTo(results *table, row string) {
+	results.add(row, column{"First task, seconds", "%.2f"}, t.first.Seconds())
+	results.add(row, column{"All tasks planned, seconds", "%.2f"}, t.planned.Seconds())
+	if t.memory > 0 {
+		results.add(row, memoryColumn, megabytes(t.memory))
 	}
-	return fmt.Sprintf("%s %8v", text, t.memory)
 }
 
 // timeList stops a real run once a task has begun and all are in the journal. Tasks run all the while.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,17 +15,9 @@ import (
 	"time"
 
 	"github.com/shirou/gopsutil/v3/process"
-	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/model"
 )
-
-// rcloneNoPassword is the empty password in the form that rclone insists on.
-const rcloneNoPassword = "AAAAAAAAAAAAAAAAAAAAAA"
-
-func addProgramFlag(flags *pflag.FlagSet, path *string) {
-	flags.StringVar(path, "sluice", "bin/sluice", `the program to time, which "make build" makes`)
-}
 
 // A usage is what a command took. CPU includes its children; memory does not.
 type usage struct {
@@ -34,36 +25,13 @@ type usage struct {
 	memory, disk model.Bytes // the most that was seen
 }
 
-// usages are several measurements of one thing.
-type usages []usage
-
-func repeat(times int, take func() usage) (all usages) {
-	for range times {
-		all = append(all, take())
+// medianTime returns the median time of several runs.
+func medianTime(runs []usage) time.Duration {
+	var times []float64
+	for _, u := range runs {
+		times = append(times, float64(u.took))
 	}
-	return all
-}
-
-func (all usages) byTime() usages {
-	return slices.SortedFunc(slices.Values(all), func(a, b usage) int { return cmp.Compare(a.took, b.took) })
-}
-
-// median is the run with the middle time.
-func (all usages) median() usage { return all.byTime()[len(all)/2] }
-
-// spread gives the median time, the least and the greatest, in some unit.
-func (all usages) spread(unit time.Duration) string {
-	sorted := all.byTime()
-	in := func(u usage) float64 { return float64(u.took) / float64(unit) }
-	return fmt.Sprintf("%.2f (%.2f to %.2f)", in(all.median()), in(sorted[0]), in(sorted[len(sorted)-1]))
-}
-
-func (all usages) seconds() string { return all.spread(time.Second) + " s" }
-
-// over compares the runs with the same work on local files.
-func (all usages) over(local usage) string {
-	middle := all.median()
-	return fmt.Sprintf("%5.1f s  %s of local  peak disk %v", middle.took.Seconds(), all.spread(local.took), middle.disk)
+	return time.Duration(median(times))
 }
 
 // measure runs a command in a new directory, which "{dir}" in its arguments

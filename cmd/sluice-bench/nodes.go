@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,66 +14,64 @@ import (
 	"os/exec"
 	"strings"
 	"sync/atomic"
+	"testing"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/demo/dataset"
 	"github.com/sluice/sluice/internal/testbed/wire"
-	"github.com/sluice/sluice/model"
 )
-
-func init() { commands = append(commands, newNodesCommand) }
 
 // payloadShare is the part of a full packet that is not IP and TCP headers.
 const payloadShare = 1448.0 / 1500
 
 // A nodesBench is a run whose nodes each have a link of their own, to the archive and to the site.
 type nodesBench struct {
-	program string
+	bench
 	files   dataset.Spec
 	link    wire.Config
 	fetchOn string
+	counts  []int // of the nodes in each run
 }
 
 func newNodesCommand() *cobra.Command {
-	b := nodesBench{files: dataset.Spec{Spread: 0.3, Seed: 1}}
-	var counts []int
-	var size, rate float64
+	b := &nodesBench{files: dataset.Spec{Spread: 0.3, Seed: 1}}
 	cmd := &cobra.Command{
 		Use:   "nodes",
 		Short: "Time a run on several nodes that each have a link of real TCP; it needs root",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			b.files.Size = model.Bytes(size)
-			b.link.Rate = model.Rate(rate)
-			fmt.Println("nodes  seconds  times the first  times the floor  fetched per byte  through the site")
-			var first float64
-			for _, nodes := range counts {
-				result, err := b.run(cmd.Context(), nodes)
-				if err != nil {
-					return err
-				}
-				if first == 0 {
-					first = result.seconds
-				}
-				total := float64(dataset.New(b.files).Total())
-				floor := total / (rate * payloadShare * float64(nodes))
-				fmt.Printf("%5d  %7.2f  %15.2f  %15.3f  %16.3f  %15.3f%%\n", nodes, result.seconds, first/result.seconds,
-					result.seconds/floor, float64(result.fetched)/total, 100*float64(result.throughSite)/total)
-			}
-			return nil
-		},
 	}
+	b.attach(cmd)
+	setRun(cmd, b.compare)
 	flags := cmd.Flags()
-	addProgramFlag(flags, &b.program)
-	flags.IntSliceVar(&counts, "nodes", []int{1, 4}, "how many nodes each run has")
+	flags.IntSliceVar(&b.counts, "nodes", []int{1, 4}, "how many nodes each run has")
 	flags.IntVar(&b.files.Files, "files", 280, "how many files there are")
-	flags.Float64Var(&size, "size", 2e6, "their mean size, in bytes")
-	flags.Float64Var(&rate, "rate", 8e6, "each link's bytes a second")
+	flags.Int64Var((*int64)(&b.files.Size), "size", 2e6, "their mean size, in bytes")
+	flags.Float64Var((*float64)(&b.link.Rate), "rate", 8e6, "each link's bytes a second")
 	flags.DurationVar(&b.link.RTT, "rtt", 40*time.Millisecond, "each link's round trip")
 	flags.StringVar(&b.fetchOn, "fetch-on", "workers", "who fetches the files")
 	return cmd
+}
+
+func (b *nodesBench) compare(ctx context.Context, t testing.TB) {
+	total := dataset.New(b.files).Total()
+	results := newTable("%d files, %v; each node has %s", b.files.Files, total, describePath(b.link))
+	defer results.print(b.out)
+	for range b.runs {
+		var first float64
+		for _, nodes := range b.counts {
+			result, err := b.run(ctx, nodes)
+			must(t, err)
+			first = cmp.Or(first, result.seconds)
+			floor := float64(total) / (float64(b.link.Rate) * payloadShare * float64(nodes))
+			row := fmt.Sprint(nodes, " nodes")
+			results.add(row, secondsColumn, result.seconds)
+			results.add(row, column{"Speed-up", "%.2f"}, first/result.seconds)
+			results.add(row, column{"Times the floor", "%.2f"}, result.seconds/floor)
+			results.add(row, column{"Sent by the archive, per byte", "%.3f"}, float64(result.fetched)/float64(total))
+			results.add(row, column{"Through the site, %", "%.2f"}, 100*float64(result.throughSite)/float64(total))
+		}
+	}
 }
 
 type nodesResult struct {
@@ -83,7 +82,7 @@ type nodesResult struct {
 
 // A nodesRun holds what one run must close.
 type nodesRun struct {
-	nodesBench
+	*nodesBench
 	dir     string
 	archive *http.Server
 	closers []io.Closer
@@ -92,7 +91,7 @@ type nodesRun struct {
 }
 
 // run measures the time from the start of the site to its exit.
-func (b nodesBench) run(ctx context.Context, nodes int) (result nodesResult, err error) {
+func (b *nodesBench) run(ctx context.Context, nodes int) (result nodesResult, err error) {
 	r := &nodesRun{nodesBench: b, archive: &http.Server{Handler: http.FileServerFS(dataset.New(b.files))}}
 	if r.dir, err = os.MkdirTemp("", "sluice-bench-"); err != nil {
 		return result, err
@@ -122,7 +121,7 @@ func (b nodesBench) run(ctx context.Context, nodes int) (result nodesResult, err
 	}
 
 	var sums bytes.Buffer
-	site := exec.CommandContext(ctx, b.program, "run", "http://"+archive.Addr().String()+"/", "--dir", r.dir+"/site",
+	site := exec.CommandContext(ctx, b.sluice, "run", "http://"+archive.Addr().String()+"/", "--dir", r.dir+"/site",
 		"--listen", "127.0.0.1:0", "--fetch-on", b.fetchOn, "--node-dir", r.dir+"/nodes", "--jobs", "2", "--quiet", "--", "cksum")
 	site.Stdout = &sums
 	began := time.Now()
@@ -204,7 +203,7 @@ func (r *nodesRun) startNode(ctx context.Context, w *wire.Wire, args []string) (
 			go r.relay(near, address)
 		}
 	}()
-	node := exec.CommandContext(ctx, r.program, args...)
+	node := exec.CommandContext(ctx, r.sluice, args...)
 	return node, w.Near.Enter(node.Start)
 }
 

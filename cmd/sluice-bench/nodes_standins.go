@@ -25,8 +25,6 @@ import (
 	"github.com/sluice/sluice/web/client"
 )
 
-func init() { commands = append(commands, newStandInsCommand) }
-
 const (
 	standInJob = "bench"
 	// standInOrigin is never connected to: the site only lists its files, and stand-ins fetch nothing.
@@ -36,7 +34,7 @@ const (
 )
 
 type standInsBench struct {
-	program        string
+	bench
 	workers, tasks int
 }
 
@@ -45,20 +43,22 @@ func newStandInsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stand-ins",
 		Short: "Time a daemon that hands tasks, over TLS, to many nodes that report success at once",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			failure := withTestbed(func(t testing.TB) { err = b.run(cmd.Context(), t) })
-			return errors.Join(failure, err)
-		},
 	}
-	addProgramFlag(cmd.Flags(), &b.program)
+	b.attach(cmd)
+	setRun(cmd, func(ctx context.Context, t testing.TB) {
+		results := newTable("%d tasks for stand-ins that report success at once", b.tasks)
+		for range b.runs {
+			must(t, b.run(ctx, t, results))
+		}
+		results.print(b.out)
+	})
 	cmd.Flags().IntVar(&b.workers, "workers", 2000, "how many stand-ins there are")
 	cmd.Flags().IntVar(&b.tasks, "tasks", 200_000, "how many tasks there are")
 	return cmd
 }
 
 // run measures the time from when the job is resumed, with all its workers connected, to its end.
-func (b standInsBench) run(ctx context.Context, t testing.TB) error {
+func (b standInsBench) run(ctx context.Context, t testing.TB, results *table) error {
 	d, err := b.startDaemon(ctx, t)
 	defer d.kill()
 	if err != nil {
@@ -93,14 +93,12 @@ func (b standInsBench) run(ctx context.Context, t testing.TB) error {
 	if err := errors.Join(failed, err); err != nil {
 		return err
 	}
-	fmt.Println("workers   tasks  tasks a second  CPU a task  memory")
-	fmt.Printf("%7d  %6d  %14.0f  %7d µs  %v\n",
-		b.workers, b.tasks, float64(b.tasks)/took.Seconds(), (spent-idle).Microseconds()/int64(b.tasks), d.memory())
+	d.addTaskCosts(results, fmt.Sprint(b.workers, " stand-ins"), b.tasks, took, spent-idle)
 	return nil
 }
 
 func (b standInsBench) startDaemon(ctx context.Context, t testing.TB) (*daemon, error) {
-	d := &daemon{program: b.program, dir: t.TempDir()}
+	d := &daemon{program: b.sluice, dir: t.TempDir()}
 	ca := testbed.NewCA(t)
 	host := ca.Issue(t, "localhost")
 	authority, err := os.ReadFile(ca.CertFile)

@@ -7,32 +7,24 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/demo/link"
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/wire"
 )
-
-func init() {
-	contests["ftp"] = vsftpdContest(testbed.NoTLS)
-	contests["ftps"] = vsftpdContest(testbed.ExplicitTLS)
-	contests["gsiftp"] = gridContest
-}
 
 func parseURL(t testing.TB, location string) *url.URL {
 	u, err := url.Parse(location)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	return u
 }
 
-func vsftpdContest(mode testbed.TLSMode) func(testing.TB, []string, *link.Link) contest {
-	return func(t testing.TB, names []string, l *link.Link) contest {
+func vsftpdContest(mode testbed.TLSMode) contestMaker {
+	return func(t testing.TB, names []string, far *wire.End) contest {
 		// Not every tool can resume a TLS session.
-		server := testbed.Vsftpd(t, testbed.VsftpdOptions{TLS: mode, Writable: true, Settings: []string{"require_ssl_reuse=NO"}})
-		c := onDisk(server.Over(l), server.Server)
+		options := testbed.VsftpdOptions{TLS: mode, Writable: true, Settings: []string{"require_ssl_reuse=NO"}}
+		server := testbed.At(t, far, func() *testbed.FTPServer { return testbed.Vsftpd(t, options) })
+		c := onDisk(server.URL, server.Server)
 		u := parseURL(t, c.url)
-		host := u.Host[:len(u.Host)-len(u.Port())-1] // rclone wants the brackets of an IPv6 address
-		flags := []string{"--ftp-host", host, "--ftp-port", u.Port(), "--ftp-user", "anonymous", "--ftp-pass", rcloneNoPassword}
+		flags := []string{"--ftp-host", u.Hostname(), "--ftp-port", u.Port(), "--ftp-user", "anonymous", "--ftp-pass", rcloneNoPassword}
 		if mode != testbed.NoTLS {
 			c.env = []string{"X509_CERT_DIR=" + filepath.Dir(server.CA.CertFile)}
 			flags = append(flags, "--ftp-explicit-tls", "--no-check-certificate")
@@ -43,12 +35,13 @@ func vsftpdContest(mode testbed.TLSMode) func(testing.TB, []string, *link.Link) 
 	}
 }
 
-func gridContest(t testing.TB, _ []string, l *link.Link) contest {
-	server := testbed.GridFTPWithPorts(t, 7000) // globus-url-copy uses one up for each file
-	c := onDisk(server.Over(l), server.Server, "X509_CERT_DIR="+filepath.Dir(server.CA.CertFile), "GLOBUS_USAGE_OPTOUT=1",
+func gridContest(t testing.TB, _ []string, far *wire.End) contest {
+	const ports = 7000 // globus-url-copy uses one up for each file.
+	server := testbed.At(t, far, func() *testbed.FTPServer { return testbed.GridFTPWithPorts(t, ports) })
+	c := onDisk(server.URL, server.Server, "X509_CERT_DIR="+filepath.Dir(server.CA.CertFile), "GLOBUS_USAGE_OPTOUT=1",
 		"X509_USER_PROXY="+server.CA.GridProxy(t, testbed.GridUser, time.Now().Add(time.Hour)))
 	enter := func(name string, flags ...string) {
-		command := append([]string{"globus-url-copy", "-r", "-ipv6", "-subject", "/O=Test/CN=localhost"}, flags...)
+		command := append([]string{"globus-url-copy", "-r", "-subject", "/O=Test/CN=localhost"}, flags...)
 		c.fetchers = append(c.fetchers, rival{name, slices.Concat(command, []string{c.url, "file://{dir}/"})})
 		c.senders = append(c.senders, rival{name, slices.Concat(command, []string{"-create-dest", "file://{from}/", c.url + "{to}/"})})
 	}

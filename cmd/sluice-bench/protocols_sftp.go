@@ -5,14 +5,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/demo/link"
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/wire"
 )
 
-func init() { contests["sftp"] = sftpContest }
-
-func sftpContest(t testing.TB, names []string, l *link.Link) contest {
-	s := testbed.SSHD(t).Over(t, l)
+func sftpContest(t testing.TB, names []string, far *wire.End) contest {
+	s := testbed.At(t, far, func() testbed.SSHServer { return testbed.SSHD(t) })
 	u := parseURL(t, s.URL)
 	sftp := fmt.Sprintf("sftp -q -F /dev/null -i %s -o UserKnownHostsFile=%s -P %s", s.KeyFile, s.KnownHosts, u.Port())
 	dir := fmt.Sprintf("%s@%s:%s", u.User.Username(), u.Hostname(), u.Path)

@@ -4,23 +4,16 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sluice/sluice/internal/demo/link"
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/wire"
 )
-
-func init() {
-	contests["https"] = httpsContest(testbed.NginxTLS)
-	contests["http2"] = httpsContest(testbed.NginxHTTP2)
-	contests["dav"] = davContest
-	contests["s3"] = s3Contest
-}
 
 type nginxStarter func(t testing.TB, ca testbed.Identity, directives ...string) testbed.Server
 
-func httpsContest(start nginxStarter) func(testing.TB, []string, *link.Link) contest {
-	return func(t testing.TB, names []string, l *link.Link) contest {
+func httpsContest(start nginxStarter) contestMaker {
+	return func(t testing.TB, names []string, far *wire.End) contest {
 		ca := testbed.NewCA(t)
-		s := start(t, ca).Over(t, l)
+		s := testbed.At(t, far, func() testbed.Server { return start(t, ca) })
 		c := onDisk(s.URL, s, "X509_CERT_DIR="+ca.CertFile)
 		c = c.withRclone(":http:", []string{"--http-url", s.URL, "--ca-cert", ca.CertFile})
 		c.fetchers = append(c.fetchers, curlFetcher(s.URL, names, "--cacert", ca.CertFile))
@@ -29,14 +22,14 @@ func httpsContest(start nginxStarter) func(testing.TB, []string, *link.Link) con
 	}
 }
 
-func davContest(t testing.TB, _ []string, l *link.Link) contest {
-	s := testbed.Apache(t).Over(t, l)
+func davContest(t testing.TB, _ []string, far *wire.End) contest {
+	s := testbed.At(t, far, func() testbed.Server { return testbed.Apache(t) })
 	return onDisk("dav://"+s.Address+"/", s).withRclone(":webdav:", []string{"--webdav-url", s.URL})
 }
 
-func s3Contest(t testing.TB, _ []string, l *link.Link) contest {
-	s := testbed.MinIO(t)
-	address := s.Over(t, l)
+func s3Contest(t testing.TB, _ []string, far *wire.End) contest {
+	s := testbed.MinIOAt(t, far)
+	address := s.Address
 	env := append(testbed.S3Env(address), "AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true")
 	c := contest{url: s.URL, env: env, write: s.Write, read: s.Read}
 	reach := []string{

@@ -6,14 +6,12 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -21,17 +19,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice"
-	"github.com/sluice/sluice/internal/demo/link"
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/wire"
 	"github.com/sluice/sluice/model"
 )
-
-func init() { commands = append(commands, newPythonCommand) }
 
 //go:embed python_loop.py
 var pythonLoop string
 
-// The training loop takes about 40 MB/s, and one stream carries 8 MB/s.
+// The training loop takes about 40 MB/s.
 const (
 	shardCount      = 60
 	samplesPerShard = 40
@@ -44,44 +40,24 @@ const (
 	tinyFileCount = 5000
 )
 
-var trainingLink = link.Shape{RTT: 50 * time.Millisecond, Window: 400e3, Rate: 100e6}
+var trainingPath = widePath(50, 60e6, 0.0001)
 
 // A pythonBench holds the flags of the command.
 type pythonBench struct {
-	out    io.Writer
+	bench
 	python string
-	sluice string
 	source string
 }
 
 func newPythonCommand() *cobra.Command {
 	b := &pythonBench{}
-	trials := map[string]func(context.Context, testing.TB){"train": b.train, "first": b.firstFile, "cost": b.costPerFile}
 	cmd := &cobra.Command{
-		Use:       "python [train|first|cost]...",
-		Short:     "Time the Python package against local files, WebDataset and curl",
-		Args:      cobra.OnlyValidArgs,
-		ValidArgs: []string{"train", "first", "cost"},
-		RunE: func(cmd *cobra.Command, names []string) error {
-			b.out = cmd.OutOrStdout()
-			var errSluice, errSource error
-			b.sluice, errSluice = filepath.Abs(b.sluice)
-			b.source, errSource = filepath.Abs(b.source)
-			if err := errors.Join(errSluice, errSource); err != nil {
-				return err
-			}
-			if len(names) == 0 {
-				names = cmd.ValidArgs
-			}
-			return withTestbed(func(t testing.TB) {
-				for _, name := range names {
-					trials[name](cmd.Context(), t)
-				}
-			})
-		},
+		Use:   "python",
+		Short: "Time the Python package against local files, WebDataset and curl; real TCP takes root",
 	}
+	b.attach(cmd)
+	setCases(cmd, benchCase{"train", b.train}, benchCase{"first", b.firstFile}, benchCase{"cost", b.costPerFile})
 	cmd.Flags().StringVar(&b.python, "python", "python3", "a Python that has PyTorch and WebDataset")
-	cmd.Flags().StringVar(&b.sluice, "sluice", "bin/sluice", `the program to time, which "make build" makes`)
 	cmd.Flags().StringVar(&b.source, "package", "python", "the folder that holds the Python package")
 	return cmd
 }
@@ -93,17 +69,17 @@ type pythonTrial struct {
 }
 
 func (b *pythonBench) run(ctx context.Context, t testing.TB, args ...string) (trial pythonTrial) {
+	source, err := filepath.Abs(b.source)
+	must(t, err)
 	cmd := exec.CommandContext(ctx, b.python, append([]string{"-Wignore", "-c", pythonLoop}, args...)...)
 	cmd.Dir = t.TempDir()
-	cmd.Env = append(os.Environ(), "PYTHONPATH="+b.source, "SLUICE_BINARY="+b.sluice, "no_proxy=*")
+	cmd.Env = append(os.Environ(), "PYTHONPATH="+source, "SLUICE_BINARY="+b.sluice, "no_proxy=*")
 	cmd.Stderr = os.Stderr
 	output, err := cmd.Output()
 	if err == nil {
 		err = json.Unmarshal(output, &trial)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	return trial
 }
 
@@ -117,9 +93,7 @@ func makeShard(t testing.TB, shard, samples int) []byte {
 		if err == nil {
 			_, err = io.CopyN(w, random, sampleSize)
 		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, err)
 	}
 	if err := w.Close(); err != nil {
 		t.Fatal(err)
@@ -127,11 +101,9 @@ func makeShard(t testing.TB, shard, samples int) []byte {
 	return archive.Bytes()
 }
 
-// serveShards returns the shards' folder and URL over the link, and the range that names them.
-func serveShards(t testing.TB, count, samples int) (dir, url, names string) {
-	wan := link.New(trainingLink)
-	t.Cleanup(func() { wan.Close() })
-	server := testbed.Nginx(t).Over(t, wan)
+// serveShards returns the shards' folder and URL, and the range that names them.
+func serveShards(t testing.TB, far *wire.End, count, samples int) (dir, url, names string) {
+	server := testbed.At(t, far, func() testbed.Server { return testbed.Nginx(t) })
 	for shard := range count {
 		server.Write(t, fmt.Sprintf("shard-%03d.tar", shard), makeShard(t, shard, samples))
 	}
@@ -141,9 +113,13 @@ func serveShards(t testing.TB, count, samples int) (dir, url, names string) {
 }
 
 func (b *pythonBench) train(ctx context.Context, t testing.TB) {
-	dir, url, names := serveShards(t, shardCount, samplesPerShard)
+	w := testbed.Wire(t, trainingPath)
+	dir, url, names := serveShards(t, w.Far, shardCount, samplesPerShard)
 	const total = shardCount * samplesPerShard * sampleSize
-	fmt.Fprintf(b.out, "training on %d shards, %v, with a budget of %s\n", shardCount, model.Bytes(total), trainingBudget)
+	results := newTable("Training on %d shards, %v, with a budget of %s, over %s",
+		shardCount, model.Bytes(total), trainingBudget, describePath(trainingPath))
+	defer results.print(b.out)
+	step := fmt.Sprint(timePerSample.Seconds())
 	limit := time.Hour.Seconds()
 	var local float64
 	for _, c := range []struct{ name, how, shards string }{
@@ -153,44 +129,50 @@ func (b *pythonBench) train(ctx context.Context, t testing.TB) {
 		{"WebDataset on URLs", "plain", url + names},
 		{"WebDataset on URLs, 8 workers", "workers", url + names},
 	} {
-		step := fmt.Sprint(timePerSample.Seconds())
-		trial := b.run(ctx, t, "train", c.how, c.shards, trainingBudget, step, fmt.Sprint(limit))
-		if local == 0 {
-			local = trial.Seconds
+		var times []float64
+		for range b.runs {
+			trial := testbed.At(t, w.Near, func() pythonTrial {
+				return b.run(ctx, t, "train", c.how, c.shards, trainingBudget, step, fmt.Sprint(limit))
+			})
+			if trial.Seconds >= limit {
+				results.note(c.name, secondsColumn, fmt.Sprintf("stopped at %.1f, with %d%% read", trial.Seconds, 100*trial.Bytes/total))
+				times = nil
+				break
+			}
+			if trial.Bytes != total {
+				t.Fatalf("%s read %d bytes of %d", c.name, trial.Bytes, total)
+			}
+			times = append(times, trial.Seconds)
 		}
-		switch {
-		case trial.Bytes == total:
-			fmt.Fprintf(b.out, "  %-30s %5.1f s  %.2fx local\n", c.name, trial.Seconds, trial.Seconds/local)
-		case trial.Seconds >= limit:
-			fmt.Fprintf(b.out, "  %-30s stopped at %.1f s, with %d%% read\n", c.name, trial.Seconds, 100*trial.Bytes/total)
-		default:
-			t.Fatalf("%s read %d bytes of %d", c.name, trial.Bytes, total)
+		if local == 0 {
+			local = median(times)
 		}
 		if c.how == "sluice" {
-			limit = peerTimeLimit * trial.Seconds
+			limit = peerTimeLimit * median(times)
+		}
+		for _, seconds := range times {
+			results.add(c.name, secondsColumn, seconds)
+			results.add(c.name, overLocalColumn, seconds/local)
 		}
 	}
 }
 
 func (b *pythonBench) firstFile(ctx context.Context, t testing.TB) {
-	const rounds = 3
+	w := testbed.Wire(t, trainingPath)
+	results := newTable("Seconds to the first of 20 files, over %s", describePath(trainingPath))
 	for _, samples := range []int{1, samplesPerShard} {
-		_, url, names := serveShards(t, 20, samples)
-		var ours, curl []float64
-		for range rounds {
-			ours = append(ours, b.run(ctx, t, "first", url+names).Seconds)
-			began := time.Now()
-			fetch := exec.CommandContext(ctx, "curl", "-sSf", "--noproxy", "*", "-o", os.DevNull, url+"shard-000.tar")
-			if err := fetch.Run(); err != nil {
-				t.Fatalf("curl: %v", err)
-			}
-			curl = append(curl, time.Since(began).Seconds())
+		_, url, names := serveShards(t, w.Far, 20, samples)
+		row := model.Bytes(samples * sampleSize).String()
+		for range b.runs {
+			must(t, w.Near.Enter(func() error {
+				results.add(row, column{"sluice.files", "%.2f"}, b.run(ctx, t, "first", url+names).Seconds)
+				curl, err := measure(ctx, t, nil, nil, "curl", "-sSf", "-o", os.DevNull, url+"shard-000.tar")
+				results.add(row, column{"curl", "%.2f"}, curl.took.Seconds())
+				return err
+			}))
 		}
-		slices.Sort(ours)
-		slices.Sort(curl)
-		fmt.Fprintf(b.out, "the first of 20 files of %v: sluice.files %.2f s, curl %.2f s (medians of %d)\n",
-			model.Bytes(samples*sampleSize), ours[rounds/2], curl[rounds/2], rounds)
 	}
+	results.print(b.out)
 }
 
 // costPerFile runs the same empty loop in Python and in Go. The difference is the package's own cost.
@@ -200,26 +182,31 @@ func (b *pythonBench) costPerFile(ctx context.Context, t testing.TB) {
 		testbed.WriteFile(t, filepath.Join(dir, fmt.Sprint(n)), []byte{0}, 0o644)
 	}
 	syscall.Sync()
-	inPython := b.run(ctx, t, "empty", dir)
-	if inPython.Bytes != tinyFileCount {
-		t.Fatalf("the loop saw %d files of %d", inPython.Bytes, tinyFileCount)
+	results := newTable("An empty loop over %d local files", tinyFileCount)
+	perFile := column{"A file, ms", "%.3f"}
+	for range b.runs {
+		inPython := b.run(ctx, t, "empty", dir)
+		if inPython.Bytes != tinyFileCount {
+			t.Fatalf("the loop saw %d files of %d", inPython.Bytes, tinyFileCount)
+		}
+		results.add("Python", perFile, 1000*inPython.Seconds/tinyFileCount)
+		results.add("Go", perFile, milliseconds(timeEmptyLoop(ctx, t, dir))/tinyFileCount)
 	}
+	results.print(b.out)
+}
 
+// timeEmptyLoop returns the time from the first file of a loop in Go to its last.
+func timeEmptyLoop(ctx context.Context, t testing.TB, dir string) time.Duration {
 	site, err := sluice.Open(ctx, sluice.Options{Dir: t.TempDir()})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	defer site.Close()
 	var first, last time.Time
 	for _, err := range site.Files(ctx, sluice.Request{Dataset: sluice.Dataset{Sources: []string{dir}}}) {
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, err)
 		last = time.Now()
 		if first.IsZero() {
 			first = last
 		}
 	}
-	fmt.Fprintf(b.out, "an empty loop over %d local files: %.3f ms a file in Python, %.3f ms in Go\n",
-		tinyFileCount, 1000*inPython.Seconds/tinyFileCount, 1000*last.Sub(first).Seconds()/tinyFileCount)
+	return last.Sub(first)
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,8 +19,6 @@ import (
 	"github.com/sluice/sluice/web/api"
 	"github.com/sluice/sluice/web/client"
 )
-
-func init() { commands = append(commands, newSharesCommand) }
 
 // A shareCase is a site on which one thing is scarce.
 type shareCase struct {
@@ -46,34 +45,30 @@ var shareCases = []shareCase{
 
 // A shareBench has accounts with very different numbers of jobs. Every fifth account has a share of 2.
 type shareBench struct {
-	program        string
+	bench
 	accounts, jobs int
 	warmUp, span   time.Duration
 }
 
 func newSharesCommand() *cobra.Command {
 	var b shareBench
-	var only string
 	cmd := &cobra.Command{
 		Use:   "shares",
 		Short: "Compare what each account gets of a busy daemon with its share",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			fmt.Println("scarce     tasks a second  least  most, of an account's share  the daemon's CPU  memory")
-			for _, c := range shareCases {
-				if only != "" && only != c.scarce {
-					continue
-				}
-				if err := b.run(cmd.Context(), c); err != nil {
-					return err
-				}
-			}
-			return nil
-		},
 	}
+	var cases []benchCase
+	for _, c := range shareCases {
+		cases = append(cases, benchCase{c.scarce, func(ctx context.Context, t testing.TB) {
+			results := newTable("%d accounts with %d jobs, over %v", b.accounts, b.jobs, b.span)
+			for range b.runs {
+				must(t, b.run(ctx, c, results))
+			}
+			results.print(b.out)
+		}})
+	}
+	b.attach(cmd)
+	setCases(cmd, cases...)
 	flags := cmd.Flags()
-	addProgramFlag(flags, &b.program)
-	flags.StringVar(&only, "only", "", "the one case to run: slots, space or bandwidth")
 	flags.IntVar(&b.accounts, "accounts", 50, "how many accounts there are")
 	flags.IntVar(&b.jobs, "jobs", 1000, "how many jobs they have in all")
 	flags.DurationVar(&b.warmUp, "warm-up", 5*time.Second, "how long the jobs run before they are measured")
@@ -108,7 +103,7 @@ func (b shareBench) config(c shareCase) string {
 	return text.String()
 }
 
-func (b shareBench) run(ctx context.Context, c shareCase) error {
+func (b shareBench) run(ctx context.Context, c shareCase, results *table) error {
 	dir, err := os.MkdirTemp("", "sluice-bench-")
 	if err != nil {
 		return err
@@ -123,13 +118,13 @@ func (b shareBench) run(ctx context.Context, c shareCase) error {
 	open := make(chan struct{})
 	server := serveFilesOnceOpen(dataset.Spec{Files: files, Size: c.fileSize, Seed: 3}, open)
 	defer server.Close()
-	return withDaemon(ctx, b.program, func(d *daemon) error {
+	return withDaemon(ctx, b.sluice, func(d *daemon) error {
 		if err := b.submitAll(ctx, d, server.URL+"/"); err != nil {
 			return err
 		}
 		close(open)
 		time.Sleep(b.warmUp)
-		return b.measure(ctx, d, c)
+		return b.measure(ctx, d, c, results)
 	}, "--config", config, "--budget", c.budget)
 }
 
@@ -200,7 +195,7 @@ func (b shareBench) submitPaused(ctx context.Context, d *daemon, account int, so
 	return nil
 }
 
-func (b shareBench) measure(ctx context.Context, d *daemon, c shareCase) error {
+func (b shareBench) measure(ctx context.Context, d *daemon, c shareCase, results *table) error {
 	before, err := d.Usage(ctx)
 	if err != nil {
 		return err
@@ -231,6 +226,10 @@ func (b shareBench) measure(ctx context.Context, d *daemon, c shareCase) error {
 		percent := 100 * (c.got(u) - c.got(before[i])) / (total * float64(shareOf(i)) / shares)
 		least, most = min(least, percent), max(most, percent)
 	}
-	fmt.Printf("%-9s  %14.0f  %4.0f%%  %26.0f%%  %15.0f%%  %v\n", c.scarce, float64(tasks)/b.span.Seconds(), least, most, cpu, d.memory())
+	results.add(c.scarce, column{"The least that an account got of its share, %", "%.0f"}, least)
+	results.add(c.scarce, column{"The most, %", "%.0f"}, most)
+	results.add(c.scarce, taskRateColumn, float64(tasks)/b.span.Seconds())
+	results.add(c.scarce, column{"The daemon's CPU, %", "%.0f"}, cpu)
+	results.add(c.scarce, memoryColumn, megabytes(d.memory()))
 	return nil
 }

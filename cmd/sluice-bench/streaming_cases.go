@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/sluice/sluice/internal/demo/dataset"
@@ -28,6 +29,13 @@ type streamingCase struct {
 
 func widePath(rttMillis int, rate model.Rate, loss float64) wire.Config {
 	return wire.Config{RTT: time.Duration(rttMillis) * time.Millisecond, Rate: rate, Loss: loss, Congestion: "cubic"}
+}
+
+func describePath(path wire.Config) string {
+	if path == (wire.Config{}) {
+		return "loopback"
+	}
+	return fmt.Sprintf("real TCP with %v, %v and %g%% loss", path.RTT, path.Rate, 100*path.Loss)
 }
 
 var streamingCases = []streamingCase{

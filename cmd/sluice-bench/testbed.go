@@ -1,24 +1,31 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"testing"
 )
 
-// withTestbed lends use the servers of package testbed, which last until it returns.
-func withTestbed(use func(testing.TB)) error {
+// withTestbed runs an experiment with the testing.TB that package testbed needs. Its servers last until it returns.
+func withTestbed(ctx context.Context, experiment func(context.Context, testing.TB)) error {
 	testing.Init()
 	t := &benchTB{}
 	testing.Benchmark(func(b *testing.B) {
 		t.TB = b
-		use(t)
-		b.SkipNow() // or it would be run again
+		experiment(ctx, t)
+		b.SkipNow() // Otherwise it would be run again.
 	})
 	if t.err == nil && t.Failed() {
 		return errors.New("a server could not be set up")
 	}
 	return t.err
+}
+
+func must(t testing.TB, err error) {
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 // A benchTB keeps the reason for a failure, which testing.Benchmark would discard.

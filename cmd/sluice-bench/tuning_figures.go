@@ -19,12 +19,6 @@ import (
 	"github.com/sluice/sluice/scheduler/sim"
 )
 
-func init() {
-	commands = append(commands,
-		figureCommand("storage", "Draw disk use under continuous transfer, with cleanup added, and on demand", 1, drawStorage),
-		figureCommand("adapt", "Draw the stock and the streams of four datasets whose jobs differ in speed", 2, drawAdaptation))
-}
-
 // Each job in these figures has this many slots, and the budget is never the limit.
 const (
 	figureSlots  = 2
@@ -34,20 +28,18 @@ const (
 // A drawer runs an experiment, prints its numbers and returns its charts.
 type drawer func(ctx context.Context, out io.Writer) ([]chart.Chart, error)
 
-func figureCommand(name, short string, columns int, draw drawer) func() *cobra.Command {
-	return func() *cobra.Command {
-		return &cobra.Command{
-			Use:   name + " FIGURE.svg",
-			Short: short,
-			Args:  cobra.ExactArgs(1),
-			RunE: func(cmd *cobra.Command, args []string) error {
-				charts, err := draw(cmd.Context(), cmd.OutOrStdout())
-				if err != nil {
-					return err
-				}
-				return os.WriteFile(args[0], chart.SVG(columns, charts...), 0o644)
-			},
-		}
+func newFigureCommand(name, short string, columns int, draw drawer) *cobra.Command {
+	return &cobra.Command{
+		Use:   name + " FIGURE.svg",
+		Short: short,
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			charts, err := draw(cmd.Context(), cmd.OutOrStdout())
+			if err != nil {
+				return err
+			}
+			return os.WriteFile(args[0], chart.SVG(columns, charts...), 0o644)
+		},
 	}
 }
 

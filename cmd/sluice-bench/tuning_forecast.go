@@ -12,8 +12,6 @@ import (
 	"github.com/sluice/sluice/predictor"
 )
 
-func init() { commands = append(commands, newForecastCommand) }
-
 func newForecastCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "forecast TRACE.csv...",

@@ -20,8 +20,6 @@ import (
 	"github.com/sluice/sluice/scheduler/tune"
 )
 
-func init() { commands = append(commands, newLimitsCommand) }
-
 // A limitsExperiment compares ways of choosing limits on random sites.
 type limitsExperiment struct {
 	family    siteFamily

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -22,10 +21,8 @@ import (
 	"github.com/sluice/sluice/store"
 )
 
-func init() { commands = append(commands, newTunerCommand) }
-
 func newTunerCommand() *cobra.Command {
-	var datasets, seconds int
+	var datasets, seconds, runs int
 	cmd := &cobra.Command{
 		Use:   "tuner",
 		Short: "Measure the CPU that sensing, storing, forecasting and tuning take, alone in a process",
@@ -34,15 +31,23 @@ The sensors and the database are real. The site is made up, with short space, ra
 that never settle and hosts that keep failing, so that the search runs as often as it may.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return timeTuner(cmd.Context(), cmd.OutOrStdout(), datasets, seconds)
+			results := newTable("Sensing, storing, forecasting and tuning for %d s", seconds)
+			for range runs {
+				if err := timeTuner(cmd.Context(), results, datasets, seconds); err != nil {
+					return err
+				}
+			}
+			results.print(cmd.OutOrStdout())
+			return nil
 		},
 	}
 	cmd.Flags().IntVar(&datasets, "datasets", 4, "each with one job")
 	cmd.Flags().IntVar(&seconds, "seconds", 600, "how long to run")
+	cmd.Flags().IntVar(&runs, "runs", 1, runsUsage)
 	return cmd
 }
 
-func timeTuner(ctx context.Context, out io.Writer, datasets, seconds int) error {
+func timeTuner(ctx context.Context, results *table, datasets, seconds int) error {
 	dir, err := os.MkdirTemp("", "sluice-bench-")
 	if err != nil {
 		return err
@@ -74,8 +79,10 @@ func timeTuner(ctx context.Context, out io.Writer, datasets, seconds int) error 
 	}
 	tuner.Close()
 	err = errors.Join(records.Close(), ctx.Err())
-	fmt.Fprintf(out, "%d datasets for %d s: %.2f%% of a core, with %d searches and %d changes of limits\n",
-		datasets, seconds, 100*(cpuSoFar()-before).Seconds()/float64(seconds), searches, changes)
+	row := fmt.Sprint(datasets, " datasets")
+	results.add(row, column{"% of a core", "%.2f"}, 100*(cpuSoFar()-before).Seconds()/float64(seconds))
+	results.add(row, column{"Searches", "%.0f"}, float64(searches))
+	results.add(row, column{"Changes of limits", "%.0f"}, float64(changes))
 	return err
 }
 

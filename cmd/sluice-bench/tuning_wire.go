@@ -26,8 +26,6 @@ import (
 	"github.com/sluice/sluice/scheduler/sim"
 )
 
-func init() { commands = append(commands, newRunSiteCommand) }
-
 // hostAddress is where the server of a site's ith dataset listens, at the far end of its wire.
 func hostAddress(i int) netip.AddrPort {
 	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, byte(1 + i)}), 8080)

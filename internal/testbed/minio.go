@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os/exec"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/sluice/sluice/internal/demo/link"
+	"github.com/sluice/sluice/internal/testbed/wire"
 )
 
 // The keys and the bucket of every MinIO.
@@ -34,6 +36,26 @@ type S3Server struct {
 // MinIO starts a server. The variables, such as "MINIO_REGION=north", are added to its environment.
 func MinIO(t testing.TB, variables ...string) S3Server {
 	t.Helper()
+	return startMinIO(t, nil, variables)
+}
+
+// MinIOAt is MinIO at one end of a wire. Its Client connects from that same end.
+func MinIOAt(t testing.TB, end *wire.End) S3Server {
+	t.Helper()
+	transport := &http.Transport{DialContext: func(ctx context.Context, network, address string) (conn net.Conn, err error) {
+		err = end.Enter(func() error {
+			conn, err = new(net.Dialer).DialContext(ctx, network, address)
+			return err
+		})
+		return conn, err
+	}}
+	t.Cleanup(transport.CloseIdleConnections)
+	return At(t, end, func() S3Server { return startMinIO(t, transport, nil) })
+}
+
+// startMinIO reaches the server through transport, or through the usual one if that is nil.
+func startMinIO(t testing.TB, transport http.RoundTripper, variables []string) S3Server {
+	t.Helper()
 	program, dir := Program(t, "minio"), t.TempDir()
 	var s S3Server
 	s.Address = Serve(t, func(port int) *exec.Cmd {
@@ -44,12 +66,13 @@ func MinIO(t testing.TB, variables ...string) S3Server {
 		}, variables...)
 		return server
 	})
+	client := &http.Client{Transport: transport}
 	Await(t, "MinIO is ready", func() bool {
-		response, err := http.Get("http://" + s.Address + "/minio/health/cluster")
+		response, err := client.Get("http://" + s.Address + "/minio/health/cluster")
 		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 	})
 	var err error
-	s.Client, err = minio.New(s.Address, &minio.Options{Creds: credentials.NewStaticV4(S3Key, S3Secret, "")})
+	s.Client, err = minio.New(s.Address, &minio.Options{Creds: credentials.NewStaticV4(S3Key, S3Secret, ""), Transport: transport})
 	must(t, err)
 	return s.WithBucket(t, S3Bucket)
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -13,16 +12,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/demo/link"
 	"github.com/sluice/sluice/internal/testbed"
+	"github.com/sluice/sluice/internal/testbed/wire"
 	"github.com/sluice/sluice/model"
 )
 
-// A heat is a contest on one set of files, in one direction.
-type heat struct {
+// A copyTrial is a contest on one set of files, in one direction.
+type copyTrial struct {
 	contest
 	t     testing.TB
-	link  *link.Link // nil on a wire
+	near  *wire.End // where the tools run
 	files fs.FS
 	names []string
 	// from is the local folder to upload, and is empty if the files are to be fetched.
@@ -30,50 +29,49 @@ type heat struct {
 	uploads int
 }
 
-// lay puts the files where they start.
-func (h *heat) lay() {
-	write := h.write
-	if h.from != "" {
-		write = testbed.Server{Dir: h.from}.Write
+// writeSources puts the files where they start.
+func (c *copyTrial) writeSources() {
+	write := c.write
+	if c.from != "" {
+		write = testbed.Server{Dir: c.from}.Write
 	}
-	for _, name := range h.names {
-		content, _ := fs.ReadFile(h.files, name)
-		write(h.t, name, content)
+	for _, name := range c.names {
+		content, _ := fs.ReadFile(c.files, name)
+		write(c.t, name, content)
 	}
 }
 
-// median gives up at the first run that fails or passes the limit.
-func (h *heat) median(ctx context.Context, tool rival, runs int, limit time.Duration) (usage, error) {
-	all := make([]usage, max(1, runs))
-	for i := range all {
-		var err error
-		if all[i], err = h.time(ctx, tool, limit); err != nil {
-			return usage{}, err
+// timeRepeatedly gives up at the first run that fails or passes the limit.
+func (c *copyTrial) timeRepeatedly(ctx context.Context, tool rival, runs int, limit time.Duration) (all []usage, err error) {
+	err = c.near.Enter(func() error {
+		for range runs {
+			u, err := c.time(ctx, tool, limit)
+			if err != nil {
+				return err
+			}
+			all = append(all, u)
 		}
-	}
-	slices.SortFunc(all, func(a, b usage) int { return cmp.Compare(a.took, b.took) })
-	return all[len(all)/2], nil
+		return nil
+	})
+	return all, err
 }
 
 // time runs a tool once, and checks every copy that it has made.
-func (h *heat) time(ctx context.Context, tool rival, limit time.Duration) (usage, error) {
-	if h.link != nil {
-		h.link.Reset() // nothing of the last tool's stays on the link
-	}
+func (c *copyTrial) time(ctx context.Context, tool rival, limit time.Duration) (usage, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	h.uploads++
-	to, command := fmt.Sprint("upload", h.uploads), slices.Clone(tool.command)
+	c.uploads++
+	to, command := fmt.Sprint("upload", c.uploads), slices.Clone(tool.command)
 	for i := range command {
-		command[i] = strings.NewReplacer("{from}", h.from, "{to}", to).Replace(command[i])
+		command[i] = strings.NewReplacer("{from}", c.from, "{to}", to).Replace(command[i])
 	}
-	return measure(ctx, h.t, h.env, func(dir string) error {
+	return measure(ctx, c.t, c.env, func(dir string) error {
 		read := readIn(dir)
-		if h.from != "" {
-			read = func(name string) ([]byte, error) { return h.read(to + "/" + name) }
+		if c.from != "" {
+			read = func(name string) ([]byte, error) { return c.read(to + "/" + name) }
 		}
-		for _, name := range h.names {
-			want, _ := fs.ReadFile(h.files, name)
+		for _, name := range c.names {
+			want, _ := fs.ReadFile(c.files, name)
 			if got, _ := read(name); !bytes.Equal(got, want) {
 				return fmt.Errorf("its copy of %s is wrong: %v of %v", name, model.Bytes(len(got)), model.Bytes(len(want)))
 			}
