@@ -60,6 +60,7 @@ linters:
             - github.com/sluice/sluice/internal/compression
             - github.com/sluice/sluice/internal/delay
             - github.com/sluice/sluice/internal/streams
+            - github.com/sluice/sluice/internal/textfile
             - github.com/sluice/sluice/model
             - github.com/sluice/sluice/transfer
           deny: *the-rest

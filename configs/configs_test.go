@@ -162,6 +162,20 @@ func TestSecretsLiveOnlyInFilesThatWorkersCannotRead(t *testing.T) {
 	}
 }
 
+func TestAPasswordFileHoldsOneLineHoweverItIsSaved(t *testing.T) {
+	for text, want := range map[string]string{
+		"\xff\xfeh\x00i\x00\r\x00\n\x00": "hi",
+		"\n h i \n\n":                    " h i ",
+		"ann\nhi\n":                      "",
+	} {
+		secret := testbed.WriteFile(t, filepath.Join(t.TempDir(), "secret"), []byte(text), 0o600)
+		site, err := load(t, "credentials:\n- origin: ftp://h\n  password_file: "+secret)
+		if (err != nil) != (want == "") || err == nil && site.Credentials[0].Password != want {
+			t.Errorf("%q gave the password %q, %v", text, site.Credentials[0].Password, err)
+		}
+	}
+}
+
 func TestTheKeyOfTheCertificateIsASecretToo(t *testing.T) {
 	identity := testbed.NewCA(t).Issue(t, "localhost")
 	if err := os.Chmod(identity.KeyFile, 0o640); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/jobtemplate"
+	"github.com/sluice/sluice/internal/textfile"
 	"github.com/sluice/sluice/internal/yamlfile"
 	"github.com/sluice/sluice/model"
 )
@@ -68,13 +69,16 @@ func loadCredential(c *access.Credential, configPath string) error {
 	if c.PasswordFile == "" {
 		return nil
 	}
-	text, err := os.ReadFile(string(c.PasswordFile))
+	text, err := textfile.Read(string(c.PasswordFile))
 	if err != nil {
 		return &model.FieldError{Field: "password_file", Err: err}
 	}
-	c.Password = strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n")
+	c.Password = strings.Trim(text, "\n")
 	if c.Password == "" {
 		return model.FieldErrorf("password_file", "%s is empty: put the password in it", c.PasswordFile)
+	}
+	if strings.Contains(c.Password, "\n") {
+		return model.FieldErrorf("password_file", "%s has several lines: put only the password in it", c.PasswordFile)
 	}
 	return nil
 }

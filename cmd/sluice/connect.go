@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice"
 	"github.com/sluice/sluice/configs"
 	"github.com/sluice/sluice/daemon"
+	"github.com/sluice/sluice/internal/textfile"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/web/client"
 )
@@ -87,11 +88,9 @@ func (c *connection) options() (client.Options, error) {
 
 // readOr returns a file's text, or otherwise if there is no path.
 func readOr(path, otherwise string) (string, error) {
-	var err error
-	if path != "" {
-		var text []byte
-		text, err = os.ReadFile(path)
-		otherwise = string(text)
+	if path == "" {
+		return strings.TrimSpace(otherwise), nil
 	}
-	return strings.TrimSpace(strings.TrimPrefix(otherwise, "\ufeff")), err
+	text, err := textfile.Read(path)
+	return strings.TrimSpace(text), err
 }

@@ -136,6 +136,33 @@ func TestATarCutAnywhereGivesItsWholeMembersAndThenFails(t *testing.T) {
 	}
 }
 
+func TestAHoleInATarIsNotTakenForItsEnd(t *testing.T) {
+	var members []testbed.Member
+	for i := range 4 {
+		members = append(members, testbed.Member{Name: fmt.Sprint(i), Content: bytes.Repeat([]byte("x"), 4*blockSize)})
+	}
+	packed := testbed.Pack(t, "a.tar", members...)
+	all, _, _ := list(packed)
+	clear(packed[all[1].Member.Start:][:3*blockSize])
+	if entries, _, err := list(packed); err == nil || len(entries) != 1 {
+		t.Errorf("got %d members and %v, want one and an error", len(entries), err)
+	}
+}
+
+func TestASparseMemberHasALimit(t *testing.T) {
+	for size, refused := range map[int64]bool{maxHoles: false, maxHoles + 1: true} {
+		cmd := exec.Command("sh", "-ec", fmt.Sprintf("truncate -s %d holes; %s -c --sparse holes", size, testbed.Program(t, "tar")))
+		cmd.Dir = t.TempDir()
+		packed, err := cmd.Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, _, err := NewTarReader(bytes.NewReader(packed), 0, nil).Next(); (err != nil) != refused {
+			t.Errorf("a member of %d bytes: %v", size, err)
+		}
+	}
+}
+
 func TestDamageToAZipNeverGivesWrongBytes(t *testing.T) {
 	contents := []string{strings.Repeat("abc", 100), "short", strings.Repeat("xy", 300)}
 	var members []testbed.Member

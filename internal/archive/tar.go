@@ -19,6 +19,8 @@ import (
 
 const (
 	blockSize = 512
+	// The POSIX and GNU formats have this text at this offset of each header.
+	magic, magicOffset = "ustar", 257
 	// maxHoles bounds the zeros that a sparse member may stand for, since even skipping them takes time.
 	maxHoles = 1 << 40
 )
@@ -155,7 +157,7 @@ func (t *TarReader) nextHeader() (start model.Bytes, header *tar.Header, err err
 		t.sawEnd = false
 		return start, header, nil
 	case t.sawEnd:
-		return 0, nil, t.readToEnd(err)
+		return 0, nil, t.readToEnd(start, err)
 	case start == 0 && (errors.Is(err, tar.ErrHeader) || err == io.EOF):
 		return 0, nil, ErrNotArchive
 	case errors.Is(err, tar.ErrHeader):
@@ -175,17 +177,32 @@ func (t *TarReader) skipContent() error {
 	return t.counted.Skip(t.counted.Count.RoundUp(blockSize) - t.counted.Count)
 }
 
-// readToEnd takes the error that followed the empty blocks. It reads whatever
-// is left, because the checksums of the whole archive are checked at its end.
-func (t *TarReader) readToEnd(err error) error {
+// readToEnd takes the error that followed the empty blocks, and where they ended. It reads
+// whatever is left, because the checksums of the whole archive are checked at its end.
+func (t *TarReader) readToEnd(zerosEnd model.Bytes, err error) error {
 	if errors.Is(err, tar.ErrHeader) {
-		_, err = io.Copy(io.Discard, t.blocks)
+		err = t.skipTrailer(zerosEnd)
 	}
 	isPadding := errors.Is(err, gzip.ErrHeader) // Tapes and some programs add zeros after the compressed stream.
 	if err == io.EOF || isPadding {             //nolint:errorlint // One that is wrapped is from the network.
 		return nil
 	}
 	return explainEOF(err)
+}
+
+// skipTrailer reads up to the first error, which is io.EOF at the end. A header on the way shows that the empty
+// blocks were a hole, such as an unfinished download leaves, and that the members after it would be missed.
+func (t *TarReader) skipTrailer(zerosEnd model.Bytes) error {
+	for {
+		block, err := t.blocks.Peek(blockSize)
+		if err != nil {
+			return err
+		}
+		if bytes.HasPrefix(block[magicOffset:], []byte(magic)) {
+			return fmt.Errorf("the archive is damaged: it has only zeros before byte %d, and more members after that", zerosEnd)
+		}
+		_, _ = t.blocks.Discard(blockSize) // It is in the buffer.
+	}
 }
 
 func isSparse(h *tar.Header) bool {

@@ -22,24 +22,20 @@ import (
 // Write replaces the file at path with what write produces, unless write fails.
 // It does not wait for the disk, so a power cut may leave the file empty.
 func Write(path string, mode fs.FileMode, write func(io.Writer) error) error {
+	return writeWhole(path, mode, func(file *os.File) error { return write(file) })
+}
+
+// WriteDurable is Write for a file that must also be whole after a power cut.
+func WriteDurable(path string, mode fs.FileMode, write func(io.Writer) error) error {
+	return writeWhole(path, mode, func(file *os.File) error { return cmp.Or(write(file), file.Sync()) })
+}
+
+func writeWhole(path string, mode fs.FileMode, write func(*os.File) error) error {
 	file, err := Create(path, mode)
 	if err != nil {
 		return err
 	}
 	if err := write(file.File); err != nil {
-		file.Discard()
-		return err
-	}
-	return file.Commit()
-}
-
-// WriteDurable is Write for a file that must also be whole after a power cut.
-func WriteDurable(path string, mode fs.FileMode, write func(io.Writer) error) error {
-	file, err := Create(path, mode)
-	if err != nil {
-		return err
-	}
-	if err := cmp.Or(write(file.File), file.Sync()); err != nil {
 		file.Discard()
 		return err
 	}

@@ -7,12 +7,16 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/sluice/sluice/internal/testbed"
 )
 
-func decompress(data []byte) (string, error) {
-	stored := bufio.NewReader(bytes.NewReader(data))
+func decompress(data []byte) (string, error) { return decompressFrom(bytes.NewReader(data)) }
+
+// decompressFrom stops after a mebibyte, since a fuzzed stream may unpack to any size.
+func decompressFrom(in io.Reader) (string, error) {
+	stored := bufio.NewReader(in)
 	format, err := Detect(stored)
 	if err != nil {
 		return "", err
@@ -22,7 +26,7 @@ func decompress(data []byte) (string, error) {
 		return "", err
 	}
 	defer content.Close()
-	text, err := io.ReadAll(content)
+	text, err := io.ReadAll(io.LimitReader(content, 1<<20))
 	return string(text), err
 }
 
@@ -39,4 +43,18 @@ func TestAStreamThatIsCutAnywhereIsAnError(t *testing.T) {
 			}
 		}
 	}
+}
+
+// Whatever the bytes, they give the same content however they arrive, or else an error.
+func FuzzDecompress(f *testing.F) {
+	for _, extension := range testbed.Compressions {
+		f.Add(testbed.Compress(f, extension, []byte(strings.Repeat("some text\n", 20))))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		whole, err := decompress(data)
+		slow, slowErr := decompressFrom(iotest.OneByteReader(bytes.NewReader(data)))
+		if (err == nil) != (slowErr == nil) || err == nil && slow != whole {
+			t.Fatalf("whole it gives %d bytes, %v; a byte at a time, %d, %v", len(whole), err, len(slow), slowErr)
+		}
+	})
 }

@@ -53,6 +53,24 @@ func FuzzOpen(f *testing.F) {
 	})
 }
 
+// Whatever a script says, following it ends, and gives rows that are files or problems.
+func FuzzScript(f *testing.F) {
+	for _, s := range scriptSamples {
+		f.Add(s.text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		_, rows, err := readAll(strings.NewReader("#!/bin/bash\n"+text), nil)
+		if err != nil && !errors.Is(err, model.ErrInvalid) {
+			t.Fatalf("%v is not marked as a wrong request", err)
+		}
+		for _, row := range rows {
+			if (row.Problem == "") == (len(row.Files) == 0) {
+				t.Fatalf("unsound row %+v", row)
+			}
+		}
+	})
+}
+
 // No line that could name a file goes without a row.
 func FuzzLineFormats(f *testing.F) {
 	for _, s := range samples {

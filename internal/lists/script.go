@@ -37,6 +37,8 @@ type script struct {
 	dir string
 	// stdin is the here-document that a loop would read, if there is one.
 	stdin *document
+	// captured says that what commands print becomes a value, as in $(…), and so is no file.
+	captured bool
 
 	yield func(Row) bool
 	// err ends the reading. Every step looks at it first.

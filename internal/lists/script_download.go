@@ -3,6 +3,7 @@ package lists
 import (
 	"cmp"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -46,7 +47,7 @@ func optionKinds(byKind map[optionKind]string) map[string]optionKind {
 // joined to it. A long one that is not listed does no harm unless its value is a URL.
 var downloaders = map[string]map[string]optionKind{
 	"curl": optionKinds(map[optionKind]string{
-		optionRemoteName:  "-O --remote-name",
+		optionRemoteName:  "-O --remote-name --remote-name-all",
 		optionProbe:       "-I --head -V --version -h --help",
 		optionIgnored:     "-A -b -c -C -D -e -E -H -m -P -Q -t -u -U -w -x -y -Y -z --referer --proxy --preproxy --doh-url",
 		optionURL:         "--url",
@@ -98,10 +99,7 @@ func (s *script) followProgram(args []string, stmt *syntax.Stmt) {
 	}
 	options := downloaders[path.Base(args[start])]
 	if options == nil {
-		if i := slices.IndexFunc(args, IsURL); i >= 0 && !slices.Contains(harmless, args[0]) {
-			s.emitOnce(rejectf(at, "%s is not given to curl or wget, so it may or may not be a file: "+
-				"put wget before it, or put # before the line", quoteUnknown(args[i])))
-		}
+		s.followOtherProgram(args, at)
 		return
 	}
 	d := parseDownload(args[start+1:], options)
@@ -111,7 +109,34 @@ func (s *script) followProgram(args []string, stmt *syntax.Stmt) {
 			d.outputs = []string{s.literal(redirect.Word)}
 		}
 	}
-	s.emitDownload(d, at)
+	if !s.captured || d.savesFile(path.Base(args[start])) {
+		s.emitDownload(d, at)
+	}
+}
+
+// commandText matches an argument that is itself a download, as for bash -c, eval, ssh or sbatch --wrap.
+var commandText = regexp.MustCompile(`\b(curl|wget)\s.*(://|` + unknown + `)`)
+
+// followOtherProgram reports a file that a program other than curl or wget may be downloading.
+func (s *script) followOtherProgram(args []string, at line) {
+	if s.captured || slices.Contains(harmless, args[0]) {
+		return
+	}
+	if i := slices.IndexFunc(args, IsURL); i >= 0 {
+		s.emitOnce(rejectf(at, "%s is not given to curl or wget, so it may or may not be a file: "+
+			"put wget before it, or put # before the line", quoteUnknown(args[i])))
+	} else if i := slices.IndexFunc(args, commandText.MatchString); i >= 0 {
+		s.emitOnce(rejectf(at, "%s is a command in quotes, which Sluice does not follow: "+
+			"write it on a line of its own, or put # before the line", quoteUnknown(args[i])))
+	}
+}
+
+// savesFile says whether the download goes to a file, and not to standard output.
+func (d *download) savesFile(program string) bool {
+	if d.outputs == nil {
+		return program == "wget"
+	}
+	return !slices.Contains(d.outputs, "-")
 }
 
 func parseDownload(args []string, options map[string]optionKind) download {

@@ -1,6 +1,7 @@
 package lists
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -23,6 +24,7 @@ func (s *script) follow(stmt *syntax.Stmt) {
 	s.nesting++
 	defer func() { s.nesting-- }()
 
+	s.followSubstitutions(stmt)
 	input := s.documentOf(stmt)
 	if input == nil {
 		s.followCommand(stmt)
@@ -32,9 +34,35 @@ func (s *script) follow(stmt *syntax.Stmt) {
 	s.stdin = input
 	s.followCommand(stmt)
 	s.stdin = outer
-	if !input.gaveFiles {
+	if !input.gaveFiles && !s.captured {
 		s.emitDocument(input)
 	}
+}
+
+// followSubstitutions follows the commands in a statement's own $(…) and <(…).
+func (s *script) followSubstitutions(stmt *syntax.Stmt) {
+	syntax.Walk(stmt, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.Stmt:
+			return node == stmt // Any other is followed in its turn.
+		case *syntax.CmdSubst:
+			s.followInSubshell(node.Stmts, true)
+		case *syntax.ProcSubst:
+			s.followInSubshell(node.Stmts, s.captured)
+		}
+		return true
+	})
+}
+
+// followInSubshell follows statements whose assignments and directory do not outlast them.
+func (s *script) followInSubshell(stmts []*syntax.Stmt, captured bool) {
+	outer := *s.variables
+	outerDir, outerCaptured := s.dir, s.captured
+	s.values = maps.Clone(s.values)
+	s.captured = captured
+	s.followAll(stmts)
+	s.values, s.arguments = outer.values, outer.arguments
+	s.dir, s.captured = outerDir, outerCaptured
 }
 
 // step counts one step against the limits, and says whether to go on.
@@ -68,12 +96,7 @@ func (s *script) followCommand(stmt *syntax.Stmt) {
 			s.follow(cmd.Stmt)
 		}
 	case *syntax.BinaryCmd:
-		before := s.files
-		s.follow(cmd.X)
-		// What follows "||" after a download is another way to get the same file.
-		if cmd.Op != syntax.OrStmt || s.files == before {
-			s.followBranch(cmd.Y)
-		}
+		s.followChain(cmd)
 	case *syntax.IfClause:
 		for clause := cmd; clause != nil; clause = clause.Else {
 			s.followAll(clause.Cond)
@@ -92,6 +115,23 @@ func (s *script) followCommand(stmt *syntax.Stmt) {
 	case *syntax.LetClause:
 		for _, expr := range cmd.Exprs {
 			s.calculate(expr)
+		}
+	}
+}
+
+// followChain follows commands that are joined by &&, || or a pipe. The parser nests
+// them to the left, but a script may join thousands, so they do not count as levels.
+func (s *script) followChain(last *syntax.BinaryCmd) {
+	var links []*syntax.BinaryCmd
+	for link, isLink := last, true; isLink; link, isLink = link.X.Cmd.(*syntax.BinaryCmd) {
+		links = append(links, link)
+	}
+	before := s.files
+	s.follow(links[len(links)-1].X)
+	for _, link := range slices.Backward(links) {
+		// What follows "||" after a download is another way to get the same file.
+		if link.Op != syntax.OrStmt || s.files == before {
+			s.followBranch(link.Y)
 		}
 	}
 }

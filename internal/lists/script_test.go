@@ -2,6 +2,7 @@ package lists
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -78,6 +79,20 @@ END
 		"http://h/a", "http://h/b"),
 	scriptSample("a string of URLs", "urls=$(cat <<END\nhttp://h/a\nhttp://h/b\nEND\n)\necho \"$urls\" | while read u; do wget $u; done\n",
 		"http://h/a", "http://h/b"),
+	scriptSample("downloads inside substitutions", `#!/bin/bash
+url=http://h/last
+get() { url=$1; wget "$url"; }
+code=$(curl -w '%{http_code}' -o a.nc http://h/1)
+if [[ $(get http://h/2 2>&1) == *saved* ]]; then echo ok; fi
+tar xz < <(curl http://h/3.tgz)
+version=$(wget -qO- http://h/version) token=$(curl http://h/login)
+wget $url
+`, "http://h/1 as a.nc", "http://h/2", "http://h/3.tgz", "http://h/last"),
+	scriptSample("commands in quotes", `wget http://h/1
+bash -c "wget http://h/2"
+sbatch --wrap="cd data; curl -O $1"
+echo "use wget http://h/3"
+`, "http://h/1", `line 2: "wget http://h/2" is a command in quotes`, `line 3: "--wrap=cd data; curl -O …" is a command`),
 	scriptSample("what only running would tell", `#!/bin/bash
 for i in $(seq 3); do wget http://h/$i.nc; done
 n=1; while [ $n -le 3 ]; do wget http://h/n$n.nc; n=$((n + 1)); done
@@ -119,6 +134,7 @@ func TestHostileScriptsEnd(t *testing.T) {
 		"brackets":   strings.Repeat("( ", 1_000_000),
 		"quotes":     strings.Repeat(`"$(`, 1_000_000),
 		"arithmetic": "x=$((" + strings.Repeat("1+", 500_000) + "1))",
+		"chain":      strings.Repeat(":&&", 500_000) + ":",
 		"doubling":   "a=x\nfor i in {1..40}; do a=$a$a; done",
 		"recursion":  "f() { f; f; }; f",
 	} {
@@ -126,6 +142,40 @@ func TestHostileScriptsEnd(t *testing.T) {
 		if len(rows) > 0 || err != nil && !errors.Is(err, model.ErrInvalid) {
 			t.Errorf("%s: %d rows, %v", name, len(rows), err)
 		}
+	}
+}
+
+func TestTheLimitsOfScripts(t *testing.T) {
+	const download = "wget http://h/a"
+	for name, tc := range map[string]struct {
+		most   int
+		script func(n int) string
+	}{
+		"levels": {maxNesting, func(n int) string { return strings.Repeat("{ ", n) + download + strings.Repeat("; }", n) }},
+		// Each round takes two steps. The loop itself, its last test and the download take three more.
+		"steps": {(maxIdleSteps - 3) / 2, func(n int) string { return fmt.Sprintf("for ((i = 0; i < %d; i++)); do :; done\n%s", n, download) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if _, rows, err := readAll(strings.NewReader("#!/bin/sh\n"+tc.script(tc.most)), nil); err != nil || len(rows) != 1 {
+				t.Errorf("at the limit: %d rows, %v", len(rows), err)
+			}
+			_, _, err := readAll(strings.NewReader("#!/bin/sh\n"+tc.script(tc.most+1)), nil)
+			if !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), "limit") {
+				t.Errorf("past the limit: %v", err)
+			}
+		})
+	}
+}
+
+func TestAChainOfDownloadsIsNotNested(t *testing.T) {
+	downloads := make([]string, 5*maxNesting)
+	for i := range downloads {
+		downloads[i] = fmt.Sprintf("wget http://h/%d", i)
+	}
+	_, rows, err := readAll(strings.NewReader(strings.Join(downloads, " &&\n")), nil)
+	if err != nil || len(rows) != len(downloads) {
+		t.Errorf("got %d rows, want %d: %v", len(rows), len(downloads), err)
 	}
 }
 

@@ -5,15 +5,35 @@ import (
 	"bufio"
 	"bytes"
 	"io"
+	"os"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
+// NewReader gives as UTF-8 a text that is in UTF-8, or in UTF-16 with a byte-order mark. It drops the mark.
+func NewReader(in io.Reader) io.Reader {
+	return transform.NewReader(in, unicode.BOMOverride(transform.Nop))
+}
+
+// Read returns the whole text of a small file, decoded as by NewReader, with every line ending made an LF.
+func Read(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(NewReader(file))
+	return lineEndings.Replace(string(text)), err
+}
+
+var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // Lines scans UTF-8, or UTF-16 with a byte-order mark, for lines that end
 // in LF, CRLF or CR. One of more than maxLine bytes is a [bufio.ErrTooLong].
 func Lines(in io.Reader, maxLine int) *bufio.Scanner {
-	scanner := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	scanner := bufio.NewScanner(NewReader(in))
 	scanner.Buffer(nil, maxLine+len("\r\n"))
 	scanner.Split((&splitter{maxLine: maxLine}).split)
 	return scanner

@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"errors"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -34,6 +36,18 @@ func TestLinesComeBackWhateverEndsThemUpToTheLimit(t *testing.T) {
 		}
 		if !slices.Equal(got, want) || errors.Is(lines.Err(), bufio.ErrTooLong) != (tooLong >= 0) {
 			t.Fatalf("%q gave %q and %v", text, got, lines.Err())
+		}
+	}
+}
+
+func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "text")
+	for _, saved := range []string{"é\n\n", "\ufeffé\r\n\r\n", "é\r\r", "\xff\xfe\xe9\x00\r\x00\n\x00\n\x00", "\xfe\xff\x00\xe9\x00\n\x00\n"} {
+		if err := os.WriteFile(path, []byte(saved), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if text, err := Read(path); text != "é\n\n" || err != nil {
+			t.Errorf("%q reads as %q, %v", saved, text, err)
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 const netrc = "\ufeff# machine commented login no password no\r\n" +
@@ -59,6 +61,20 @@ func TestCredential(t *testing.T) {
 	}
 	if printed := fmt.Sprintf("%v %+v", site, site[0]); strings.Contains(printed, "four") {
 		t.Errorf("the password is printed: %s", printed)
+	}
+}
+
+func TestANetrcReadsTheSameHoweverItIsSaved(t *testing.T) {
+	const text = "# mine\nmacdef init\ncd pub\n\nmachine host login ann password hush\n"
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+	path := filepath.Join(t.TempDir(), "netrc")
+	for _, saved := range []string{utf16, "\ufeff" + text, strings.ReplaceAll(text, "\n", "\r"), strings.ReplaceAll(text, "\n", "\r\n")} {
+		if err := os.WriteFile(path, []byte(saved), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := netrcLogin(path, "host", ""); got != (login{"host", "ann", "hush"}) {
+			t.Errorf("%q gave %+v, %v", saved, got, err)
+		}
 	}
 }
 

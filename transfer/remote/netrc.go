@@ -3,9 +3,10 @@ package remote
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"regexp"
 	"strings"
+
+	"github.com/sluice/sluice/internal/textfile"
 )
 
 type login struct{ machine, user, password string }
@@ -13,11 +14,11 @@ type login struct{ machine, user, password string }
 // netrcLogin finds the entry for a host, and for a user if one is named. The
 // "default" entry is never used: a password goes only to its own host.
 func netrcLogin(path, host, user string) (login, error) {
-	text, err := os.ReadFile(path)
+	text, err := textfile.Read(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return login{}, Errorf(Unauthorized, "read logins: %w", err)
 	}
-	for _, l := range parseNetrc(string(text)) {
+	for _, l := range parseNetrc(text) {
 		if strings.EqualFold(l.machine, host) && (user == "" || l.user == "" || l.user == user) {
 			return l, nil
 		}
@@ -28,12 +29,11 @@ func netrcLogin(path, host, user string) (login, error) {
 var (
 	netrcWord   = regexp.MustCompile(`^\s*(?:"((?:[^"\\\n]|\\.)*)"|(\S+))`)
 	netrcEscape = regexp.MustCompile(`\\(.)`)
-	blankLine   = regexp.MustCompile(`\n\r?\n|$`)
+	blankLine   = regexp.MustCompile(`\n\n|$`)
 )
 
 // parseNetrc reads the format as curl does, where a password may be quoted or begin with "#".
 func parseNetrc(text string) (logins []login) {
-	text = strings.TrimPrefix(text, "\ufeff")
 	next := func() string {
 		match := netrcWord.FindStringSubmatch(text)
 		if match == nil {

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sluice/sluice/internal/textfile"
 )
 
 // A Token is a bearer token that may be shown to one server, over TLS unless a credential binds it there.
@@ -38,13 +40,12 @@ func (a *Access) Token(server *url.URL, c Credential) (Token, error) {
 		text, token.File = discoverToken()
 	}
 	if token.File != "" {
-		content, err := os.ReadFile(token.File)
-		if err != nil {
+		var err error
+		if text, err = textfile.Read(token.File); err != nil {
 			return token, Errorf(Unauthorized, "read the bearer token: %w", err)
 		}
-		text = string(content)
 	}
-	text = trimToken(text)
+	text = strings.TrimSpace(text)
 	switch {
 	case !tokenSyntax.MatchString(text):
 		return token, Errorf(Unauthorized, "%s should hold one bearer token and nothing else", token.source())
@@ -80,8 +81,6 @@ func (t Token) Refused(refusal *Error, workedBefore bool) error {
 	return refusal
 }
 
-func trimToken(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")) }
-
 // mayHaveOwnToken says whether the user's own token may go to a server. An audience of
 // other hosts overrules a source that the user typed, but not their list of trusted hosts.
 func (a *Access) mayHaveOwnToken(server *url.URL, token string) bool {
@@ -93,7 +92,7 @@ func (a *Access) mayHaveOwnToken(server *url.URL, token string) bool {
 
 // discoverToken follows WLCG Bearer Token Discovery, and returns a token or the file that should hold one.
 func discoverToken() (token, file string) {
-	if token := os.Getenv("BEARER_TOKEN"); trimToken(token) != "" {
+	if token := os.Getenv("BEARER_TOKEN"); strings.TrimSpace(token) != "" {
 		return token, ""
 	}
 	name := fmt.Sprintf("bt_u%d", os.Getuid())
@@ -104,7 +103,7 @@ func discoverToken() (token, file string) {
 	}
 	for _, file := range files {
 		// The search goes on past an empty file, but not past one that cannot be read.
-		if content, err := os.ReadFile(file); file != "" && (err != nil || trimToken(string(content)) != "") {
+		if content, err := textfile.Read(file); file != "" && (err != nil || strings.TrimSpace(content) != "") {
 			return "", file
 		}
 	}
