@@ -61,11 +61,15 @@ func (c cgroup) set(name, value string) error {
 	return errors.Join(err, file.Close())
 }
 
-// counted says whether a counter in a file of events is above zero.
-func (c cgroup) counted(name, event string) bool {
+// count returns a counter in a file of events, or zero if there is none.
+func (c cgroup) count(name, event string) int {
 	words := c.words(name)
 	i := slices.Index(words, event)
-	return i >= 0 && i+1 < len(words) && words[i+1] != "0"
+	if i < 0 || i+1 == len(words) {
+		return 0
+	}
+	count, _ := strconv.Atoi(words[i+1]) // The kernel has written it from an integer.
+	return count
 }
 
 func (c cgroup) isVersion2() bool { return c.has("cgroup.controllers") }
@@ -197,17 +201,21 @@ func (t taskCgroups) kill() {
 	}
 }
 
-// limitReached returns the key of the limit that has refused or killed one of the task's processes, or "".
-func (t taskCgroups) limitReached() string {
+// ranOutOfMemory says whether the kernel has killed one of the task's processes for want of memory.
+func (t taskCgroups) ranOutOfMemory() bool {
+	return slices.ContainsFunc(t, func(group cgroup) bool {
+		return group.count("memory.events", "oom_kill")+group.count("memory.oom_control", "oom_kill") > 0
+	})
+}
+
+// refusedForks returns a count that rises whenever the task is refused a process. Version 1 counts that in the task's
+// own cgroup. Version 2 counts it in the account's, which has the limit, so there it rises for the account's other tasks too.
+func (t taskCgroups) refusedForks() (count int) {
 	for _, group := range t {
-		switch {
-		case group.counted("memory.events", "oom_kill"), group.counted("memory.oom_control", "oom_kill"):
-			return "max_memory"
-		case group.counted("pids.events", "max"):
-			return "max_processes"
-		}
+		account := cgroup(filepath.Dir(string(group)))
+		count += group.count("pids.events", "max") + account.count("pids.events", "max")
 	}
-	return ""
+	return count
 }
 
 func (t taskCgroups) remove() (err error) {

@@ -254,11 +254,19 @@ func TestAListedFolderKeepsItsSecrets(t *testing.T) {
 
 func (s site) sandboxInCgroups(limits Limits, controller string) *Sandbox {
 	s.t.Helper()
-	prepared, err := PrepareCgroups([]string{testbed.Cgroup(s.t, controller)})
+	hierarchy := controller
+	if cgroup("/sys/fs/cgroup").isVersion2() {
+		hierarchy = "" // There is only one, which has every controller that its parent passes down.
+	}
+	group := cgroup(testbed.Cgroup(s.t, hierarchy))
+	if hierarchy != controller && !group.controls(controller) {
+		s.t.Skipf("this process's cgroup does not pass down the controller %q", controller)
+	}
+	prepared, err := PrepareCgroups([]string{string(group)})
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	if prepared.LimitMemory != (controller == "memory") && controller != "" {
+	if controller == "memory" && !prepared.LimitMemory || controller == "pids" && !prepared.LimitProcesses {
 		s.t.Errorf("for %s, got %+v", controller, prepared)
 	}
 	limits.Cgroups = prepared.Folders
@@ -279,6 +287,9 @@ func TestCgroupsLimitMemoryAndProcesses(t *testing.T) {
 			}
 			if output, err := s.run(sandbox, tc.within); err != nil {
 				t.Errorf("within the limit: %v: %s", err, output)
+			}
+			if _, err := s.run(sandbox, "exit 3"); err == nil || strings.Contains(err.Error(), tc.key) {
+				t.Errorf("a later failure is put down to the limit: %v", err)
 			}
 		})
 	}

@@ -30,6 +30,8 @@ type Task struct {
 	Pid int
 
 	cgroups taskCgroups
+	// refusedForksAtStart is what cgroups.refusedForks was before the task ran.
+	refusedForksAtStart int
 	// lifeline is nil unless the task has a wrapper.
 	lifeline *os.File
 	// supervisor is nil unless Sluice answers some of the task's system calls.
@@ -60,6 +62,7 @@ func (s *Sandbox) start(t *Task, c Command) error {
 	if t.cgroups, err = s.cgroups.newTask(); err != nil {
 		return err
 	}
+	t.refusedForksAtStart = t.cgroups.refusedForks()
 	joinScript, closeCgroupFiles, err := t.cgroups.prepareToJoin(&attr)
 	defer closeCgroupFiles()
 	if err != nil {
@@ -123,11 +126,22 @@ func (t *Task) ExplainFailure(err error) error {
 	if t == nil || err == nil {
 		return err
 	}
-	if limit := t.cgroups.limitReached(); limit != "" {
+	if limit := t.limitReached(); limit != "" {
 		return fmt.Errorf("%w: the account's tasks reached `%s`; run fewer at once with `slots`, or ask an admin for more",
 			err, limit)
 	}
 	return err
+}
+
+// limitReached returns the key of the limit that has killed or refused a process while the task ran, or "".
+func (t *Task) limitReached() string {
+	switch {
+	case t.cgroups.ranOutOfMemory():
+		return "max_memory"
+	case t.cgroups.refusedForks() > t.refusedForksAtStart:
+		return "max_processes"
+	}
+	return ""
 }
 
 // Close ends what the task has left running in its cgroups.
