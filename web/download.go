@@ -20,9 +20,9 @@ const (
 	downloadChunk = 256 << 10
 )
 
-// binaryContent describes the reply of an operation that calls serveFile.
-func binaryContent() map[string]*huma.MediaType {
-	return map[string]*huma.MediaType{binaryType: {Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}}
+// binaryContent describes the reply of an operation that sends bytes of that media type.
+func binaryContent(mediaType string) map[string]*huma.MediaType {
+	return map[string]*huma.MediaType{mediaType: {Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}}
 }
 
 // serveFile answers with a plain file, or with the range of it that was asked for. It closes the file.
@@ -53,15 +53,24 @@ type downloadWriter struct {
 // WriteHeader goes through huma, so that the log and the metrics have the status.
 func (w *downloadWriter) WriteHeader(status int) { w.ctx.SetStatus(status) }
 
+func (w *downloadWriter) extendDeadline() {
+	// A writer that has no deadline needs none.
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(replyTimeout))
+}
+
+func (w *downloadWriter) Write(data []byte) (int, error) {
+	w.extendDeadline()
+	return w.ResponseWriter.Write(data)
+}
+
 // ReadFrom is called by http.ServeContent, with a reader that is limited to the range.
 func (w *downloadWriter) ReadFrom(from io.Reader) (sent int64, err error) {
 	content, isLimited := from.(*io.LimitedReader)
 	if !isLimited {
 		return io.Copy(w.ResponseWriter, from)
 	}
-	control := http.NewResponseController(w.ResponseWriter)
 	for sent < content.N && err == nil {
-		_ = control.SetWriteDeadline(time.Now().Add(replyTimeout)) // A writer that has no deadline needs none.
+		w.extendDeadline()
 		// The kernel copies a file by itself only if there is no more than one limit around it.
 		var n int64
 		n, err = io.CopyN(w.ResponseWriter, content.R, min(content.N-sent, downloadChunk))

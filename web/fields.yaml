@@ -34,6 +34,11 @@ Output:
 OutputPage:
   items: The files, folder by folder in the order of their names.
   next: If there are more files, the value to give as after.
+ArchiveRequest:
+  files: Up to 10,000 files, in the order in which the archive is to have them. Any that cannot be read is left out.
+ArchiveFile:
+  escaped_path: The escaped_path that the list of outputs gives.
+  version: If it is given, the file is left out unless it still has this version.
 SentList:
   list: What to call the list in a dataset's lists or checksums.
 RefreshRequest:

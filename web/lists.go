@@ -27,9 +27,7 @@ func (s *server) registerLists() {
 	s.api.OpenAPI().Paths["/lists"].Post.RequestBody = &huma.RequestBody{
 		Description: "The file as it is, in any format that a list may have.",
 		Required:    true,
-		Content: map[string]*huma.MediaType{
-			"application/octet-stream": {Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}},
-		},
+		Content:     binaryContent(binaryType),
 	}
 }
 

@@ -23,7 +23,7 @@ func (s *server) registerNodes() {
 		id: "downloadStaged", route: "GET /jobs/{name}/files/{file}", roles: workers,
 		summary: "Download a leased file, or a range of it",
 	})
-	s.api.OpenAPI().Paths["/jobs/{name}/files/{file}"].Get.Responses["200"].Content = binaryContent()
+	s.api.OpenAPI().Paths["/jobs/{name}/files/{file}"].Get.Responses["200"].Content = binaryContent(binaryType)
 	register(s, s.serveNode, operation{
 		id: "nodeCall", route: "POST /jobs/{name}/nodes/{call}", roles: workers, unlogged: true,
 		summary: "Serve a node, in a protocol that is private to Sluice",

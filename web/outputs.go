@@ -38,7 +38,7 @@ func (s *server) registerOutputs() {
 		id: "deleteOutput", route: "DELETE /jobs/{name}/outputs/{path}", roles: authors,
 		summary: "Delete one file or folder of a job's outputs",
 	})
-	s.api.OpenAPI().Paths["/jobs/{name}/outputs/{path}"].Get.Responses["200"].Content = binaryContent()
+	s.api.OpenAPI().Paths["/jobs/{name}/outputs/{path}"].Get.Responses["200"].Content = binaryContent(binaryType)
 }
 
 var outputRoute = regexp.MustCompile(`^(/jobs/[^/]+/outputs/)(.+)$`)
@@ -154,7 +154,7 @@ func (s *server) downloadOutput(_ context.Context, key auth.Key, in *OutputParam
 		return nil, err
 	}
 	defer folder.Close()
-	file, err := folder.Open(in.Path)
+	file, _, err := folder.Open(in.Path)
 	if err != nil {
 		return nil, err
 	}

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -111,16 +108,12 @@ func downloadHalf(t *testing.T, s *apitest.Site, token, dest string, bytes int) 
 	t.Helper()
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	daemon, _ := url.Parse(s.URL)
-	proxy := httputil.NewSingleHostReverseProxy(daemon)
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	c := behindProxy(t, s, token, func(w http.ResponseWriter, r *http.Request) http.ResponseWriter {
 		if strings.HasSuffix(r.URL.Path, "01") {
-			w = &cutWriter{w, bytes, func() { <-ctx.Done() }}
+			return &cutWriter{w, bytes, func() { <-ctx.Done() }}
 		}
-		proxy.ServeHTTP(w, r)
-	}))
-	defer front.Close()
-	c := apitest.NewCaller(t, client.Options{URL: front.URL, Token: token})
+		return w
+	})
 	ended := make(chan error, 1)
 	go func() {
 		_, err := c.Download(ctx, "j", dest, client.DownloadOptions{})
@@ -147,7 +140,7 @@ func downloadHalf(t *testing.T, s *apitest.Site, token, dest string, bytes int) 
 
 func TestADownloadCarriesOn(t *testing.T) {
 	t.Parallel()
-	const size = 600_000
+	const size = 1_200_000 // Smaller files would come together, in an archive.
 	s, ann := finishedCopy(t, size)
 	download := func(dest string, options client.DownloadOptions, wantFetched model.Bytes) {
 		t.Helper()

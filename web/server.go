@@ -102,6 +102,7 @@ func (s *server) restAPI() http.Handler {
 	s.registerPreviews()
 	s.registerTasks()
 	s.registerOutputs()
+	s.registerArchive()
 	s.registerLeases()
 	s.registerNodes()
 	s.registerEvents()

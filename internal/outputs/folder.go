@@ -141,20 +141,28 @@ func (f *Folder) Stat(name string) (fs.FileInfo, error) {
 	return info, nil
 }
 
-// Open opens a plain file for reading.
-func (f *Folder) Open(name string) (*os.File, error) {
-	if info, err := f.Stat(name); err != nil || !info.Mode().IsRegular() {
-		return nil, noSuchOutput(name)
+// Open opens a plain file for reading, even if its task has taken away its permissions, and describes what it has opened.
+func (f *Folder) Open(name string) (*os.File, fs.FileInfo, error) {
+	info, err := f.Stat(name)
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, nil, noSuchOutput(name)
 	}
 	// A task may have put a named pipe there since, which a plain open would wait on for ever.
-	file, err := f.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	const flags = os.O_RDONLY | syscall.O_NONBLOCK
+	file, err := f.root.OpenFile(name, flags, 0)
+	if errors.Is(err, fs.ErrPermission) && f.root.Chmod(name, info.Mode().Perm()|0o400) == nil {
+		file, err = f.root.OpenFile(name, flags, 0)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, noSuchOutput(name)
+	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil, errors.Join(noSuchOutput(name), file.Close())
+	if info, err = file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, nil, errors.Join(noSuchOutput(name), file.Close())
 	}
-	return file, nil
+	return file, info, nil
 }
 
 // Delete removes a file, or all that is in a folder. If tasks may be running, it leaves

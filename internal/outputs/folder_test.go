@@ -2,6 +2,7 @@ package outputs
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -92,7 +93,7 @@ func TestAFolderYieldsOnlyItsOwnFinishedFiles(t *testing.T) {
 		t.Errorf("listed %v, %v", entries, err)
 	}
 	for _, name := range []string{"link", "up/secret", "../secret", outside + "/secret", "pipe", "sub", draft, ""} {
-		if _, err := folder.Open(name); !errors.Is(err, model.ErrNotFound) {
+		if _, _, err := folder.Open(name); !errors.Is(err, model.ErrNotFound) {
 			t.Errorf("opening %q: %v", name, err)
 		}
 	}
@@ -114,5 +115,18 @@ func TestAFolderYieldsOnlyItsOwnFinishedFiles(t *testing.T) {
 	}
 	if _, err := os.Stat(outside + "/secret"); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAFileThatItsTaskHasClosedToAllCanStillBeRead(t *testing.T) {
+	dir := t.TempDir()
+	testbed.WriteFile(t, dir+"/closed", []byte("result"), 0)
+	file, _, err := openTestFolder(t, dir).Open("closed")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	if content, err := io.ReadAll(file); string(content) != "result" {
+		t.Errorf("got %q, %v", content, err)
 	}
 }

@@ -26,5 +26,19 @@ type OutputPage struct {
 // MaxOutputsPerPage is the highest limit of a request for an OutputPage.
 const MaxOutputsPerPage = 10_000
 
+// An ArchiveRequest asks for several of a job's outputs in one reply.
+type ArchiveRequest struct {
+	Files []ArchiveFile `json:"files"`
+}
+
+// An ArchiveFile names an Output, and perhaps the only version of it that is wanted.
+type ArchiveFile struct {
+	EscapedPath string `json:"escaped_path"`
+	Version     string `json:"version,omitempty"`
+}
+
+// MaxArchiveFiles is the most files that an ArchiveRequest may name.
+const MaxArchiveFiles = 10_000
+
 // EscapePath percent-encodes a path, and leaves its slashes as they are.
 func EscapePath(path string) string { return strings.ReplaceAll(url.PathEscape(path), "%2F", "/") }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +12,9 @@ import (
 	"net/http"
 	"os"
 	"path"
+	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -21,7 +24,7 @@ import (
 )
 
 const (
-	// downloadsAtOnce hides the round trips of small files.
+	// downloadsAtOnce hides round trips, and fills a link on which one connection is slow.
 	downloadsAtOnce = 16
 	// partsFolder, in the destination, holds the files that are not whole yet.
 	partsFolder = ".sluice-get.part"
@@ -44,6 +47,7 @@ type DownloadTotals struct {
 
 // Download copies a job's outputs into a folder. A file appears there only when it is whole. One that is
 // there with the same size and time is left alone, and one that an earlier call left unfinished is carried on.
+// A file that the daemon no longer has when its turn comes is left out.
 func (c *Client) Download(ctx context.Context, job, dest string, options DownloadOptions) (DownloadTotals, error) {
 	listed, err := c.listForDownload(ctx, job, options)
 	if err != nil {
@@ -59,18 +63,21 @@ func (c *Client) Download(ctx context.Context, job, dest string, options Downloa
 	}
 	defer root.Close()
 
-	d := &download{client: c, job: job, dest: root, options: options}
-	group, ctx := errgroup.WithContext(ctx)
+	parts, err := root.OpenRoot(partsFolder)
+	if err != nil {
+		return DownloadTotals{}, err
+	}
+	defer parts.Close()
+	d := &download{client: c, job: job, dest: root, parts: parts, options: options, notFound: map[string]string{}}
+	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(downloadsAtOnce)
-	for _, output := range listed {
-		group.Go(func() error {
-			if err := d.save(ctx, output); err != nil {
-				return fmt.Errorf("download %q: %w", output.Path, err)
-			}
-			return nil
-		})
+	for _, batch := range batchesOf(listed) {
+		group.Go(func() error { return d.save(groupCtx, batch) })
 	}
 	if err := group.Wait(); err != nil {
+		return d.totals, err
+	}
+	if err := d.checkNotFoundAreGone(ctx); err != nil {
 		return d.totals, err
 	}
 	return d.totals, root.RemoveAll(partsFolder)
@@ -104,34 +111,79 @@ type download struct {
 	client  *Client
 	job     string
 	dest    *os.Root
+	parts   *os.Root // the partsFolder in dest
 	options DownloadOptions
 
 	mu     sync.Mutex
 	totals DownloadTotals
+	// notFound has the version, by path, of each listed file for which the answer was 404.
+	notFound map[string]string
 }
 
-func (d *download) save(ctx context.Context, output api.Output) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if info, err := d.dest.Stat(output.Path); err != nil || !isCopyOf(info, output) {
-		if err := d.fetch(ctx, output); err != nil {
-			return err
-		}
-	}
-	if d.options.Delete {
-		if err := d.deleteRemote(ctx, output); err != nil {
-			return err
-		}
-	}
+func (d *download) noteNotFound(output api.Output) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.totals.Files++
-	d.totals.Size += output.Size
+	d.notFound[output.Path] = output.Version
+}
+
+// checkNotFoundAreGone tells files that a running task has deleted, which is no fault, from those that a proxy has refused.
+func (d *download) checkNotFoundAreGone(ctx context.Context) error {
+	if len(d.notFound) == 0 {
+		return nil
+	}
+	for output, err := range d.client.Outputs(ctx, d.job) {
+		if err != nil {
+			return err
+		}
+		if d.notFound[output.Path] == output.Version {
+			return fmt.Errorf("download %q: the daemon lists it, but the answer was 404: let any proxy pass %%2F in paths", output.Path)
+		}
+	}
 	return nil
 }
 
-func isCopyOf(info fs.FileInfo, output api.Output) bool {
+func (d *download) count(more DownloadTotals) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.totals.Files += more.Files
+	d.totals.Size += more.Size
+	d.totals.Fetched += more.Fetched
+}
+
+// save brings a batch of files up to date in the destination.
+func (d *download) save(ctx context.Context, batch []api.Output) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	missing := slices.DeleteFunc(slices.Clone(batch), d.hasCopyOf)
+	if len(missing) > 1 {
+		missing = d.fetchTogether(ctx, missing)
+	}
+	for _, output := range batch {
+		var err error
+		if slices.Contains(missing, output) {
+			err = d.fetch(ctx, output)
+		}
+		if errors.Is(err, model.ErrNotFound) {
+			d.noteNotFound(output)
+			continue
+		}
+		if err == nil && d.options.Delete {
+			err = d.deleteRemote(ctx, output)
+		}
+		if err != nil {
+			return fmt.Errorf("download %q: %w", output.Path, err)
+		}
+		d.count(DownloadTotals{Files: 1, Size: output.Size})
+	}
+	return nil
+}
+
+func (d *download) hasCopyOf(output api.Output) bool {
+	info, err := d.dest.Stat(output.Path)
+	if err != nil {
+		return false
+	}
 	// Some file systems keep only whole seconds.
 	sameTime := info.ModTime().Equal(output.Modified) || info.ModTime().Equal(output.Modified.Truncate(time.Second))
 	return sameTime && info.Size() == int64(output.Size)
@@ -151,11 +203,20 @@ func (d *download) deleteRemote(ctx context.Context, output api.Output) error {
 	return d.client.deleteVersion(ctx, d.job, output)
 }
 
+// partName has the version in it, so that bytes of one version are never joined to those of another.
+func partName(output api.Output) string {
+	sum := sha256.Sum256([]byte(output.Version + "/" + output.Path))
+	return hex.EncodeToString(sum[:16])
+}
+
+func (d *download) openPart(output api.Output, flag int) (*os.File, error) {
+	// O_NONBLOCK means nothing to a plain file, but it spares package os four system calls.
+	return d.parts.OpenFile(partName(output), os.O_WRONLY|os.O_CREATE|syscall.O_NONBLOCK|flag, 0o666)
+}
+
 // fetch completes a file's part, and gives it its name.
 func (d *download) fetch(ctx context.Context, output api.Output) error {
-	// The version is in the name, so that bytes of one version are never joined to those of another.
-	partName := fmt.Sprintf("%s/%.16x", partsFolder, sha256.Sum256([]byte(output.Version+"/"+output.Path)))
-	part, err := d.dest.OpenFile(partName, os.O_WRONLY|os.O_CREATE, 0o666)
+	part, err := d.openPart(output, 0)
 	if err != nil {
 		return err
 	}
@@ -163,19 +224,27 @@ func (d *download) fetch(ctx context.Context, output api.Output) error {
 	if err := cmp.Or(err, part.Close()); err != nil {
 		return err
 	}
-	// A file that has changed since it was listed keeps today's time, so the next call fetches it again.
-	if version == quoted(output.Version) {
-		if err := d.dest.Chtimes(partName, time.Time{}, output.Modified); err != nil {
-			return err
-		}
+	if version != quoted(output.Version) {
+		// It has changed since it was listed. Today's time makes the next call fetch it again.
+		return d.publish(output, time.Now())
 	}
-	err = d.dest.Rename(partName, output.Path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = d.dest.MkdirAll(path.Dir(output.Path), 0o777); err == nil {
-			err = d.dest.Rename(partName, output.Path)
-		}
+	return d.publish(output, output.Modified)
+}
+
+// publish gives a whole part its time and its name.
+func (d *download) publish(output api.Output, modified time.Time) error {
+	name := partName(output)
+	if err := d.parts.Chtimes(name, time.Time{}, modified); err != nil {
+		return err
 	}
-	return err
+	err := d.dest.Rename(partsFolder+"/"+name, output.Path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := d.dest.MkdirAll(path.Dir(output.Path), 0o777); err != nil {
+		return err
+	}
+	return d.dest.Rename(partsFolder+"/"+name, output.Path)
 }
 
 func quoted(version string) string { return `"` + version + `"` }
@@ -206,9 +275,7 @@ func (d *download) fetchRest(ctx context.Context, output api.Output, part *os.Fi
 		}
 	}
 	fetched, err := io.Copy(part, reply.Body)
-	d.mu.Lock()
-	d.totals.Fetched += model.Bytes(fetched)
-	d.mu.Unlock()
+	d.count(DownloadTotals{Fetched: model.Bytes(fetched)})
 	if _, isOfThisDisk := errors.AsType[*fs.PathError](err); err != nil && !isOfThisDisk {
 		return "", d.client.unreachable(ctx, err)
 	}
