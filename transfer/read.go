@@ -13,6 +13,9 @@ import (
 )
 
 // Read streams a file that is not to be staged, such as a list. The caller closes it.
+//
+// Unlike Open, it asks for no range and holds no bytes back. A list may be a named
+// pipe or the answer to a query, which can be read only once and may arrive slowly.
 func (c *Client) Read(ctx context.Context, location model.URL) (io.ReadCloser, error) {
 	r, err := c.request(location)
 	if err != nil {

@@ -33,6 +33,8 @@ func (d description) mayExist() bool {
 type browser interface {
 	// describe asks about a few paths. It may change the current directory.
 	describe(paths []string) []description
+	// askAhead may be called during a listing, for a path that will be described next. It can save a round trip.
+	askAhead(path string)
 	changeDir(dir string) reply
 	hasMLSD() bool
 	// readListing runs MLSD, LIST or NLST, perhaps with an option, and returns the
@@ -74,9 +76,16 @@ func (s *session) inquire(name string) inquiry {
 	return inquiry{name, s.send("SIZE " + name), s.send("MDTM " + name), s.send("CWD " + name), time.Now()}
 }
 
-// expectStat asks about a file that is being written or renamed, in the same round
-// trip, since the caller will check it next.
+// expectStat asks about a file in the same round trip as the commands
+// that are under way, since the caller will want it described next.
 func (s *session) expectStat(name string) { s.expected = s.inquire(name) }
+
+func (s *session) askAhead(name string) {
+	if s.queuesCommands {
+		s.expectStat(name)
+		s.flush()
+	}
+}
 
 func (s *session) describe(paths []string) []description {
 	batch := make([]inquiry, len(paths))
@@ -103,13 +112,16 @@ func (s *session) readListing(verb, option string, each func(line string) error)
 	if option != "" {
 		verb += " " + option
 	}
-	t, err := s.startDownload(verb, 0, "")
+	t, err := s.startTransfer(verb, 0, "")
 	if err != nil {
 		return reply{}, err
 	}
+	t.endWriting()
+	// The control connection is left alone until the lines have been read, so that each may call askAhead.
 	err = eachLine(t.data.stream, each)
 	if err != nil && !errors.Is(err, errYearNeeded) {
 		s.abort() // This spares the wait for the server's last word.
 	}
+	go t.settle()
 	return t.finish(), err
 }

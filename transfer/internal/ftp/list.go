@@ -33,6 +33,8 @@ type lister struct {
 	nameOnly []remote.Entry
 	// yearless holds the files whose year the server must be asked for.
 	yearless []remote.Entry
+	// yearSample is the first of those that is recent, if any is. Its year gives that of all such.
+	yearSample []remote.Entry
 	// restarted says that the listing has been stopped once already, to ask for a year.
 	restarted bool
 	// Of the latest command: how many lines it gave, and one that could not be read.

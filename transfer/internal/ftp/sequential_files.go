@@ -32,6 +32,8 @@ func (s *sequentialSession) describe(paths []string) []description {
 	return found
 }
 
+func (*sequentialSession) askAhead(string) {}
+
 func (s *sequentialSession) askSize(name string) reply {
 	size, err := s.client.FileSize(name)
 	if err != nil {

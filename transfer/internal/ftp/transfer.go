@@ -70,17 +70,29 @@ func (s *session) startDownload(command string, offset model.Bytes, followUp str
 		return nil, err
 	}
 	go func() {
-		defer close(t.settled)
-		if secure, ok := t.data.stream.(*tls.Conn); ok && s.queuesCommands && secure.Handshake() == nil {
-			_ = secure.CloseWrite() // After the data, vsftpd would spend a round trip waiting for this.
-		}
-		s.await(t.command)
-		if t.nextPort == nil {
-			t.sendFollowUps()
-		}
-		s.prepareData(t.nextPort)
+		t.endWriting()
+		t.settle()
 	}()
 	return t, nil
+}
+
+// endWriting tells the server that a download's client will send nothing.
+// After the data, vsftpd would spend a round trip waiting for that.
+func (t *transfer) endWriting() {
+	secure, isTLS := t.data.stream.(*tls.Conn)
+	if isTLS && t.session.queuesCommands && secure.Handshake() == nil {
+		_ = secure.CloseWrite() // A read reports whatever is wrong with the connection.
+	}
+}
+
+// settle waits for the server's last word on a download, and prepares the next transfer.
+func (t *transfer) settle() {
+	defer close(t.settled)
+	t.session.await(t.command)
+	if t.nextPort == nil {
+		t.sendFollowUps()
+	}
+	t.session.prepareData(t.nextPort)
 }
 
 // finish ends a download, and returns the server's last word on it. That is the zero

@@ -3,7 +3,7 @@ package ftp
 import (
 	"errors"
 	"math"
-	"slices"
+	"path"
 	"sync"
 	"time"
 
@@ -69,6 +69,10 @@ func yearsOut(guess time.Time, found description) int {
 // A long listing is stopped and begun again, so that fetching need not wait for all of it.
 func (l *lister) holdForYear(entry remote.Entry) error {
 	l.yearless = append(l.yearless, entry)
+	if l.yearSample == nil && isRecent(entry.ModTime) {
+		l.yearSample = []remote.Entry{entry}
+		l.browser.askAhead(path.Join(l.dir, entry.Name))
+	}
 	if len(l.yearless) < maxHeldForYear || l.restarted {
 		return nil
 	}
@@ -79,14 +83,14 @@ func (l *lister) holdForYear(entry remote.Entry) error {
 // resolveYears passes on the files that were held back for want of a year.
 func (l *lister) resolveYears() error {
 	calendar := &l.link.server.calendar
-	if i := slices.IndexFunc(l.yearless, func(e remote.Entry) bool { return isRecent(e.ModTime) }); i >= 0 {
-		if err := l.describeEach(l.yearless[i:i+1], func(entry remote.Entry, found description) error {
-			calendar.learn(yearsOut(entry.ModTime, found))
-			return nil
-		}); err != nil {
-			return err
-		}
+	err := l.describeEach(l.yearSample, func(entry remote.Entry, found description) error {
+		calendar.learn(yearsOut(entry.ModTime, found))
+		return nil
+	})
+	if err != nil {
+		return err
 	}
+	l.yearSample = nil
 	var odd []remote.Entry
 	for _, entry := range l.yearless {
 		if !calendar.correct(&entry.ModTime) {
