@@ -19,14 +19,11 @@ func (c *Controller) justified(s Sample) int {
 		return 0
 	case !c.heldBack(s) || c.linkSeemsFull(s) || !c.backlogLasts(s):
 		return 0
-	case s.CostlyRanges && c.peak > s.sustained() && !s.Unbounded:
+	case s.CostlyRanges:
 		// Each stream has a whole file here, so a surplus of them delays the files that are wanted first.
-		return c.target + c.target/3
-	case s.Starved && !s.CostlyRanges:
-		// New streams take several round trips to get up to speed, and idle slots cannot wait for two trials.
-		return c.target + 2*Modest
+		return c.target + c.target/2
 	}
-	return c.target + max(Modest, c.target/2)
+	return 2 * c.target
 }
 
 // backlogLasts says whether there would still be work for new streams once they were up to speed.

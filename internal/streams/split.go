@@ -18,7 +18,7 @@ const (
 	minRoundTrips, maxRoundTrips = 3, 30
 	// It lasts this many where the host can carry no more than a hopeless share of what the jobs would consume.
 	thriftyRoundTrips, hopeless = 16, 0.6
-	// A stream is expected to be at most this many times as fast as the usual one.
+	// A stream is expected to be at most this many times as fast as the streams have lately been at their best.
 	luckiest = 1.25
 	// However near the host is, a request may last this long.
 	longRequest = 2 * time.Second
@@ -59,15 +59,16 @@ func (c *Controller) roundTrip() time.Duration {
 //
 // Every stream works on the oldest file that can use it, so that files arrive in
 // the order they are needed. Streams differ widely in speed, so a piece is a length
-// of time: half of what is left before the file is due, or a third of what it needs to be whole. Pieces
+// of time: half of what is left before the file is due, or of what it needs to be whole. Pieces
 // thus shrink toward the end of an urgent file, and its streams finish together.
 func (c *Controller) Piece(n Need, rate model.Rate) model.Bytes {
 	seconds := c.requestSeconds(n)
 	switch {
 	case rate == 0:
 		return model.Bytes(max(firstPiece, c.perStream*seconds))
-	case c.warm: // One that has been lucky will not stay so.
-		rate = min(rate, model.Rate(luckiest*c.perStream))
+	case c.warm:
+		// One that has been lucky will not stay so. The mean would be too low a bound while new streams are starting.
+		rate = min(rate, model.Rate(luckiest*c.best))
 	}
 	return model.Bytes(max(minPiece, float64(rate)*seconds))
 }
@@ -78,7 +79,7 @@ func (c *Controller) requestSeconds(n Need) float64 {
 	seconds := n.Due.Seconds() / 2
 	if c.warm {
 		throughput := c.perStream * float64(c.Limit())
-		seconds = max(seconds, float64(n.Ahead)/throughput/3)
+		seconds = max(seconds, float64(n.Ahead)/throughput/2)
 		if c.peak < hopeless*float64(c.start.Rate) {
 			// The jobs will wait however the bytes are ordered. All that counts is to waste few round trips.
 			seconds = max(seconds, min(thriftyRoundTrips*roundTrip, float64(n.Bytes)/throughput/2))
