@@ -15,6 +15,9 @@ type quota struct {
 	size int
 	// assumed says that the quota has been reset by the clock, and not yet by the server's word.
 	assumed bool
+	// overlapping says that other requests were under way at the last answer. Lowest is the least that any of them has been told.
+	overlapping bool
+	lowest      int
 }
 
 // noteRateLimit implements remote.ReportRateLimit. It takes the pool's lock.
@@ -32,18 +35,26 @@ func (h *host) noteRateLimit(limit remote.RateLimit) {
 }
 
 func (q *quota) report(limit remote.RateLimit, unanswered int, now time.Time) {
-	remaining := limit.Remaining - unanswered
-	if q.known && !q.assumed && now.Before(q.resetAt) {
-		// Answers may overtake each other. Only one with no others under way is sure to be the latest.
-		if unanswered > 0 {
+	samePeriod := q.known && !q.assumed && now.Before(q.resetAt)
+	lowest := limit.Remaining
+	if samePeriod && q.overlapping {
+		// Answers may overtake each other, so the latest is the one that leaves the least.
+		lowest = min(lowest, q.lowest)
+	}
+	remaining := lowest
+	if unanswered > 0 {
+		remaining = limit.Remaining - unanswered
+		if samePeriod {
 			remaining = min(remaining, q.remaining)
 		}
 	}
 	*q = quota{
-		known:     true,
-		remaining: remaining,
-		resetAt:   now.Add(min(limit.Reset, maxPause)),
-		size:      max(q.size, limit.Remaining+1),
+		known:       true,
+		remaining:   remaining,
+		resetAt:     now.Add(min(limit.Reset, maxPause)),
+		size:        max(q.size, limit.Remaining+1),
+		overlapping: unanswered > 0,
+		lowest:      lowest,
 	}
 }
 
