@@ -33,6 +33,8 @@ var errStopped = errors.New("stopped")
 type script struct {
 	*variables
 	functions map[string]*syntax.Stmt
+	// locals has the outer values of the local variables of the function that is being followed. It is nil outside any.
+	locals savedValues
 	// dir is the working directory, relative to where the script began.
 	dir string
 	// stdin is the here-document that a loop would read, if there is one.

@@ -74,7 +74,7 @@ var (
 	// wrappers run the command that follows them.
 	wrappers = strings.Fields("command env eval exec ionice nice nohup parallel sem srun sudo time timeout xargs " + unknown)
 	// harmless commands may be given a URL without downloading it.
-	harmless = strings.Fields("echo printf [ test : true basename dirname logger grep sed awk set")
+	harmless = strings.Fields("echo printf [ test : true basename dirname logger grep sed awk read")
 )
 
 // A download is one call of curl or wget.

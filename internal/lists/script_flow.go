@@ -1,7 +1,6 @@
 package lists
 
 import (
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -54,17 +53,6 @@ func (s *script) followSubstitutions(stmt *syntax.Stmt) {
 	})
 }
 
-// followInSubshell follows statements whose assignments and directory do not outlast them.
-func (s *script) followInSubshell(stmts []*syntax.Stmt, captured bool) {
-	outer := *s.variables
-	outerDir, outerCaptured := s.dir, s.captured
-	s.values = maps.Clone(s.values)
-	s.captured = captured
-	s.followAll(stmts)
-	s.values, s.arguments = outer.values, outer.arguments
-	s.dir, s.captured = outerDir, outerCaptured
-}
-
 // step counts one step against the limits, and says whether to go on.
 func (s *script) step(at syntax.Node) bool {
 	s.steps++
@@ -80,7 +68,7 @@ func (s *script) followCommand(stmt *syntax.Stmt) {
 	case *syntax.CallExpr:
 		s.followCall(cmd, stmt)
 	case *syntax.DeclClause:
-		s.assignAll(cmd.Args)
+		s.declare(cmd)
 	case *syntax.FuncDecl:
 		if cmd.Name != nil {
 			s.functions[cmd.Name.Value] = cmd.Body
@@ -88,9 +76,7 @@ func (s *script) followCommand(stmt *syntax.Stmt) {
 	case *syntax.Block:
 		s.followAll(cmd.Stmts)
 	case *syntax.Subshell:
-		dir := s.dir
-		s.followBranch(cmd.Stmts...)
-		s.dir = dir
+		s.followInSubshell(cmd.Stmts, s.captured)
 	case *syntax.TimeClause:
 		if cmd.Stmt != nil {
 			s.follow(cmd.Stmt)
@@ -136,14 +122,6 @@ func (s *script) followChain(last *syntax.BinaryCmd) {
 	}
 }
 
-// followBranch follows statements that may or may not run. What they assign is unknown afterwards.
-func (s *script) followBranch(stmts ...*syntax.Stmt) {
-	s.followAll(stmts)
-	for _, stmt := range stmts {
-		s.forgetAssigned(stmt)
-	}
-}
-
 // followUnknownLoop follows a loop whose rounds cannot be counted. It goes round
 // once with nothing known of what changes, so the first round never passes for all.
 func (s *script) followUnknownLoop(loop syntax.Node, body []*syntax.Stmt) {
@@ -186,7 +164,7 @@ func (s *script) followWhile(loop *syntax.WhileClause) {
 		return
 	}
 	input, before := s.stdin, s.files
-	names := readVariables(read)
+	names := variablesSetBy(read)
 	s.stdin = nil
 	for text := range strings.Lines(input.text) {
 		if isBlankOrComment(trim(text)) || !s.step(loop) {
@@ -196,7 +174,7 @@ func (s *script) followWhile(loop *syntax.WhileClause) {
 		separators := s.Get("IFS")
 		s.assignAll(read.Assigns)
 		fields := expand.ReadFields(&s.config, trim(text), len(names), true)
-		s.values["IFS"] = separators
+		s.set("IFS", separators)
 
 		fields = append(fields, make([]string, len(names))...)
 		for i, name := range names {
@@ -232,20 +210,6 @@ func commandName(call *syntax.CallExpr) string {
 	return call.Args[0].Lit()
 }
 
-// readVariables names the variables that a call of read sets.
-func readVariables(read *syntax.CallExpr) []string {
-	var names []string
-	for _, arg := range read.Args[1:] {
-		if syntax.ValidName(arg.Lit()) {
-			names = append(names, arg.Lit())
-		}
-	}
-	if names == nil {
-		return []string{"REPLY"}
-	}
-	return names
-}
-
 func (s *script) followCall(call *syntax.CallExpr, stmt *syntax.Stmt) {
 	if len(call.Args) == 0 {
 		s.assignAll(call.Assigns)
@@ -256,10 +220,7 @@ func (s *script) followCall(call *syntax.CallExpr, stmt *syntax.Stmt) {
 		return
 	}
 	if body := s.functions[args[0]]; body != nil {
-		outer := s.arguments
-		s.arguments = args[1:]
-		s.follow(body)
-		s.arguments = outer
+		s.followFunction(body, args[1:])
 		return
 	}
 	switch args[0] {
@@ -267,9 +228,14 @@ func (s *script) followCall(call *syntax.CallExpr, stmt *syntax.Stmt) {
 		s.changeDir(args[len(args)-1])
 	case "shift":
 		s.arguments = s.arguments[min(1, len(s.arguments)):]
-	case "read":
-		s.forgetAssigned(call)
+	case "set":
+		if i := slices.Index(args, "--"); i >= 0 {
+			s.arguments = args[i+1:]
+		}
 	default:
+		for _, name := range variablesSetBy(call) {
+			s.setString(name, unknown)
+		}
 		s.followProgram(args, stmt)
 	}
 }

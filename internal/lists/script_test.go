@@ -93,6 +93,18 @@ bash -c "wget http://h/2"
 sbatch --wrap="cd data; curl -O $1"
 echo "use wget http://h/3"
 `, "http://h/1", `line 2: "wget http://h/2" is a command in quotes`, `line 3: "--wrap=cd data; curl -O …" is a command`),
+	scriptSample("how long a value lasts", `u=http://h/1
+get() { local u=$1; wget $u; }
+[ -f 2 ] || get http://h/2
+(u=http://h/other)
+wget $u
+change() { u=http://h/maybe; }
+if [ -n "$1" ]; then change; fi; wget $u/a
+u=http://h/old; printf -v u %s http://h/new; wget $u/b
+u=http://h/old; unset u; wget $u/c
+set -- http://h/3 http://h/4
+for u; do wget $u; done
+`, "http://h/2", "http://h/1", "line 7: only running", "line 8: only running", "line 9: only running", "http://h/3", "http://h/4"),
 	scriptSample("what only running would tell", `#!/bin/bash
 for i in $(seq 3); do wget http://h/$i.nc; done
 n=1; while [ $n -le 3 ]; do wget http://h/n$n.nc; n=$((n + 1)); done

@@ -18,6 +18,8 @@ func isUnknown(text string) bool { return strings.Contains(text, unknown) }
 // variables holds what is known of a script's variables, and expands words with them.
 type variables struct {
 	values map[string]expand.Variable
+	// replaced has the earlier value of each variable that has been set since trackChanges began. It is nil outside that.
+	replaced savedValues
 	// arguments are those of the function that is being followed. The script's own are unknown.
 	arguments []string
 	config    expand.Config
@@ -73,11 +75,16 @@ func (v *variables) Each(visit func(string, expand.Variable) bool) {
 
 // Set implements expand.WriteEnviron, for arithmetic and ${NAME:=DEFAULT}.
 func (v *variables) Set(name string, value expand.Variable) error {
-	v.values[name] = value
+	v.set(name, value)
 	return nil
 }
 
-func (v *variables) setString(name, value string) { v.values[name] = stringVariable(value) }
+func (v *variables) set(name string, value expand.Variable) {
+	v.replaced.save(name, v.values[name])
+	v.values[name] = value
+}
+
+func (v *variables) setString(name, value string) { v.set(name, stringVariable(value)) }
 
 // substituteCommand gives $(cat <<EOF) its text. The output of any other command is unknown.
 func (v *variables) substituteCommand(out io.Writer, subst *syntax.CmdSubst) error {
@@ -229,7 +236,7 @@ func (v *variables) assign(a *syntax.Assign) {
 			all = v.values[name].List
 		}
 		all = append(all, words...)
-		v.values[name] = arrayVariable(all)
+		v.set(name, arrayVariable(all))
 		// The keys of an associative array are not followed, so it is taken only as a list of URLs.
 		if len(a.Array.Elems) > 0 && a.Array.Elems[0].Index != nil || len(all) > maxStatementFiles {
 			v.setString(name, unknown)
@@ -272,12 +279,10 @@ func (v *variables) forgetAssigned(node syntax.Node) {
 				v.forgetOperand(part.X)
 			}
 		case *syntax.CallExpr:
-			switch commandName(part) {
-			case "read":
-				for _, name := range readVariables(part) {
-					v.setString(name, unknown)
-				}
-			case "shift":
+			for _, name := range variablesSetBy(part) {
+				v.setString(name, unknown)
+			}
+			if commandName(part) == "shift" {
 				v.arguments = nil
 			}
 		}

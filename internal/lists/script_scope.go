@@ -1,0 +1,105 @@
+package lists
+
+import (
+	"slices"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// This file decides how long an assignment lasts. A value that outlived its
+// function, subshell or branch would give the URL of another file.
+
+// savedValues has the values that some variables had earlier.
+type savedValues map[string]expand.Variable
+
+// save keeps the first value that it is given for a name. It does nothing for a nil map.
+func (saved savedValues) save(name string, value expand.Variable) {
+	if _, has := saved[name]; !has && saved != nil {
+		saved[name] = value
+	}
+}
+
+func (v *variables) restore(saved savedValues) {
+	for name, value := range saved {
+		v.set(name, value)
+	}
+}
+
+// trackChanges follows some statements, and returns the earlier values of the variables that they set.
+func (s *script) trackChanges(stmts []*syntax.Stmt) savedValues {
+	outer := s.replaced
+	replaced := savedValues{}
+	s.replaced = replaced
+	s.followAll(stmts)
+	s.replaced = outer
+	for name, value := range replaced {
+		outer.save(name, value)
+	}
+	return replaced
+}
+
+// followBranch follows statements that may or may not run. What they change is unknown afterwards.
+func (s *script) followBranch(stmts ...*syntax.Stmt) {
+	arguments := s.arguments
+	for name, before := range s.trackChanges(stmts) {
+		now := s.values[name]
+		if name != "IFS" && (now.Set != before.Set || now.Str != before.Str || !slices.Equal(now.List, before.List)) {
+			s.setString(name, unknown)
+		}
+	}
+	if !slices.Equal(s.arguments, arguments) {
+		s.arguments = []string{unknown}
+	}
+}
+
+// followInSubshell follows statements whose variables and directory do not outlast them.
+func (s *script) followInSubshell(stmts []*syntax.Stmt, captured bool) {
+	outerArguments, outerDir, outerCaptured := s.arguments, s.dir, s.captured
+	s.captured = captured
+	s.restore(s.trackChanges(stmts))
+	s.arguments, s.dir, s.captured = outerArguments, outerDir, outerCaptured
+}
+
+// followFunction follows one call of a function.
+func (s *script) followFunction(body *syntax.Stmt, arguments []string) {
+	outerArguments, outerLocals := s.arguments, s.locals
+	s.arguments, s.locals = arguments, savedValues{}
+	s.follow(body)
+	s.restore(s.locals)
+	s.arguments, s.locals = outerArguments, outerLocals
+}
+
+// declare follows local, export and their like.
+func (s *script) declare(clause *syntax.DeclClause) {
+	isGlobalFlag := func(a *syntax.Assign) bool { return a.Name == nil && a.Value != nil && a.Value.Lit() == "-g" }
+	isLocal := clause.Variant.Value != "export" && clause.Variant.Value != "readonly" && !slices.ContainsFunc(clause.Args, isGlobalFlag)
+	for _, a := range clause.Args {
+		if a.Name != nil && isLocal {
+			s.locals.save(a.Name.Value, s.values[a.Name.Value])
+		}
+	}
+	s.assignAll(clause.Args)
+}
+
+// variablesSetBy names the variables that a call of one of the shell's own commands sets or unsets.
+func variablesSetBy(call *syntax.CallExpr) []string {
+	command := commandName(call)
+	var operands []*syntax.Word
+	switch {
+	case slices.Contains([]string{"read", "mapfile", "readarray", "getopts", "unset"}, command):
+		operands = call.Args[1:]
+	case command == "printf" && len(call.Args) > 2 && call.Args[1].Lit() == "-v":
+		operands = call.Args[2:3]
+	}
+	var names []string
+	for _, operand := range operands {
+		if syntax.ValidName(operand.Lit()) {
+			names = append(names, operand.Lit())
+		}
+	}
+	if names == nil && command == "read" {
+		return []string{"REPLY"}
+	}
+	return names
+}
