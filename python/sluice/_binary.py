@@ -11,6 +11,8 @@ from ._errors import Error
 def find_binary() -> str:
     """Returns the program that was installed with this package, unless SLUICE_BINARY names another."""
     if chosen := os.environ.get("SLUICE_BINARY"):
+        if shutil.which(chosen) is None:
+            raise Error(f"SLUICE_BINARY is {chosen!r}, which is not a program: correct it, or unset it")
         return chosen
     packages = Path(__file__).absolute().parent.parent
     folders = [

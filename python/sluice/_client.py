@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 _MAX_APPEND = 10_000
 _MAX_PAGE = 1000
+_MAX_CAUSE = 1000
+_MAX_LOG = 16_000
 
 
 class Client:
@@ -153,7 +155,9 @@ class Client:
                 try:
                     handle(parse_task(message["task"]))
                 except Exception as error:
-                    bridge.send({"result": "failed", "cause": repr(error), "log": traceback.format_exc()[-16_000:]})
+                    # An exception may hold a whole file, and the daemon would refuse so large a report.
+                    cause = f"{type(error).__name__}: {error}"[:_MAX_CAUSE]
+                    bridge.send({"result": "failed", "cause": cause, "log": traceback.format_exc()[-_MAX_LOG:]})
                 else:
                     bridge.send({"result": "succeeded"})
             return _check_done(message["result"])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import TypedDict, Union
+from typing import Literal, TypedDict, Union
 
 from ._bridge import without_none
 
@@ -54,6 +54,15 @@ class GroupingOptions(TypedDict, total=False):
     with_: Mapping[str, Location]
 
 
+class PositionOptions(TypedDict, total=False):
+    """These say which share of the tasks to take, and where in it to begin."""
+
+    rank: int
+    world: int
+    first_epoch: int
+    skip: int
+
+
 class SiteOptions(TypedDict, total=False):
     """These are shared by all the loops that use one directory."""
 
@@ -68,19 +77,15 @@ class TrainingOptions(DatasetOptions, GroupingOptions, SiteOptions, total=False)
     """These are the options of `sluice.torch.Dataset`."""
 
 
-class FilesOptions(TrainingOptions, total=False):
+class FilesOptions(TrainingOptions, PositionOptions, total=False):
     """These are the options of `sluice.files`."""
 
-    rank: int
-    world: int
-    first_epoch: int
-    skip: int
     name: str | None
     fresh: bool
     keep_going: bool
 
 
-class JobOptions(GroupingOptions, total=False):
+class JobOptions(GroupingOptions, PositionOptions, total=False):
     """These are the options of `Client.submit`."""
 
     command: Sequence[Location]
@@ -93,11 +98,14 @@ class JobOptions(GroupingOptions, total=False):
     stdout: str
     stderr: str
     output: str | Sequence[str]
+    joblog: Location
+    keep_order: bool
+    hash_inputs: bool
+    depends: Locations
+    keep_done: bool
     upload_to: Location
     overwrite: bool
     webhook: str
-    rank: int
-    world: int
     slots: int
     weight: int
     scratch: Size
@@ -114,6 +122,9 @@ class JobOptions(GroupingOptions, total=False):
     submit_args: str | Sequence[str]
     transfer: bool
     pilots: int
+    fetch_on: Literal["site", "workers"]
+    node_dir: Location
+    node_budget: Size
 
 
 class CredentialOptions(TypedDict, total=False):
@@ -131,7 +142,18 @@ class CredentialOptions(TypedDict, total=False):
     requester_pays: bool
 
 
-_LIST_KEYS = ("sources", "lists", "headers", "include", "exclude", "sidecar", "datasets", "output", "submit_args")
+_LIST_KEYS = (
+    "sources",
+    "lists",
+    "headers",
+    "include",
+    "exclude",
+    "sidecar",
+    "datasets",
+    "output",
+    "depends",
+    "submit_args",
+)
 
 
 def to_request(options: Mapping[str, object]) -> dict[str, object]:

@@ -123,10 +123,26 @@ def test_refusals_are_typed(admin: sluice.Client) -> None:
         sluice.Client("http://daemon.invalid:7450", "token").job("j")
 
 
-def test_every_typed_option_is_in_the_api(admin: sluice.Client) -> None:
+def test_the_typed_options_are_those_of_the_api(admin: sluice.Client) -> None:
     schemas = admin.request("GET", "/openapi.json")["components"]["schemas"]
-    for options, schema in [(JobOptions, "JobRequest"), (DatasetOptions, "DatasetSpec")]:
-        assert {key.rstrip("_") for key in options.__annotations__} <= schemas[schema]["properties"].keys()
+    # The others are positional arguments, or are set by the daemon.
+    for options, schema, others in [
+        (JobOptions, "JobRequest", {"name", "datasets", "own_command"}),
+        (DatasetOptions, "DatasetSpec", {"name", "sources"}),
+    ]:
+        assert {key.rstrip("_") for key in options.__annotations__} == schemas[schema]["properties"].keys() - others
+
+
+def test_an_exception_that_holds_a_whole_file_fails_only_its_task(admin: sluice.Client, archive: Archive) -> None:
+    (archive.folder / "binary").write_bytes(b"\xff" * 2_000_000)
+    (archive.folder / "text").write_text("text")
+    admin.add_dataset("d", archive.url)
+    admin.submit("j", "d", lease=True)
+    with pytest.raises(sluice.Error, match="ended as failed"):
+        admin.work("j", lambda task: task.path.read_bytes().decode())
+    assert admin.job("j")["tasks"]["done"] == 1
+    (failed,) = admin.tasks("j", "failed")
+    assert failed["cause"].startswith("UnicodeDecodeError: ")
 
 
 def test_an_author_serves_themselves(admin: sluice.Client, archive: Archive) -> None:

@@ -228,6 +228,12 @@ def test_a_wrong_request(archive: Archive, options: dict[str, object], message: 
     assert running() == []
 
 
+def test_a_missing_program_is_named(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("SLUICE_BINARY", "/no/such/sluice")
+    with pytest.raises(sluice.Error, match="SLUICE_BINARY"):
+        names("data")
+
+
 def test_every_typed_option_is_known_to_sluice() -> None:
     for option in FilesOptions.__annotations__.keys() - {"dir"}:
         with pytest.raises(sluice.InvalidError) as refusal:

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import random
 import subprocess
 import zipfile
 from pathlib import Path
@@ -10,6 +11,7 @@ from conftest import ROOT, Archive, Python
 
 import sluice
 from sluice import gates
+from sluice.gates._framing import join_binary, join_lines, split_binary, split_lines
 
 
 def test_a_pipeline_keeps_its_state_between_runs(archive: Archive, capsys: pytest.CaptureFixture[str]) -> None:
@@ -21,6 +23,21 @@ def test_a_pipeline_keeps_its_state_between_runs(archive: Archive, capsys: pytes
     archive.fetched.clear()
     assert gates.run(archive.url, *pipeline)[:2] == ["weir 3", "gate 2"]
     assert "a" not in archive.fetched
+
+
+def test_options_are_spelled_as_for_a_loop(archive: Archive) -> None:
+    (archive.folder / "a").write_bytes(b"ab")
+    Path("list").write_text("a")
+    assert gates.run([], stages.to_hex, records=2, lists="list", base=archive.url, headers="X-Trial: 1") == [b"ab".hex()]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_records_survive_framing(seed: int) -> None:
+    chance = random.Random(seed)
+    records = [chance.randbytes(chance.choice([0, 1, 127, 128, 16_383, 16_384])) for _ in range(30)]
+    assert split_binary(join_binary(records)) == records
+    lines = [record.replace(b"\n", b"") for record in records]
+    assert join_lines(split_lines(join_lines(lines))) == b"".join(line + b"\n" for line in lines)
 
 
 def test_binary_records() -> None:

@@ -24,7 +24,7 @@ from ._stage import Builtin, Stage
 AnyStage = Union[Stage[Any, Any], Builtin]
 FlagValue = Union[Location, float, Sequence[Location], Mapping[str, str], None]
 
-_IRREGULAR_FLAGS = {"lists": "list", "columns": "column", "submit_args": "submit-arg"}
+_IRREGULAR_FLAGS = {"lists": "list", "columns": "column", "headers": "header", "submit_args": "submit-arg"}
 _EXIT_WRONG_REQUEST = 2
 
 
