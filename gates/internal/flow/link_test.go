@@ -3,7 +3,9 @@ package flow
 import (
 	"bytes"
 	"context"
+	"encoding/gob"
 	"io"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -107,6 +109,40 @@ func TestANetworkThatIsNotDeclaredIsMeasured(t *testing.T) {
 		t.Logf("the sampling settled from %.6f to %.6f", least, most)
 		if least < 0.2 || most > 0.27 {
 			t.Error("want a quarter, less the frames' overhead")
+		}
+	})
+}
+
+// Whatever another node sends, a stage gets only whole batches, and the stream ends only on an end frame.
+func FuzzReceive(f *testing.F) {
+	var valid bytes.Buffer
+	frames := gob.NewEncoder(&valid)
+	for _, sent := range []frame{{Batch: []byte("\x01a\x00")}, {TaskEnd: &taskEnd{Task: 1}}, {}} {
+		if err := frames.Encode(sent); err != nil {
+			f.Fatal(err)
+		}
+		f.Add(bytes.Clone(valid.Bytes()))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		conn := struct {
+			io.Reader
+			io.Writer
+		}{bytes.NewReader(data), io.Discard}
+		inbox := make(chan message, len(data))
+		err := receive(t.Context(), conn, "sender", inbox)
+		close(inbox)
+		ended := false
+		for m := range inbox {
+			ended = m.isEnd()
+			if m.batch == nil {
+				continue
+			}
+			if records := slices.Collect(m.batch.Records()); len(records) != m.batch.Len() {
+				t.Errorf("a batch of %d records yields %d", m.batch.Len(), len(records))
+			}
+		}
+		if ended != (err == nil) {
+			t.Errorf("the stream's end has come: %t; the error is %v", ended, err)
 		}
 	})
 }
