@@ -28,7 +28,9 @@ def test_a_pipeline_keeps_its_state_between_runs(archive: Archive, capsys: pytes
 def test_options_are_spelled_as_for_a_loop(archive: Archive) -> None:
     (archive.folder / "a").write_bytes(b"ab")
     Path("list").write_text("a")
-    assert gates.run([], stages.to_hex, records=2, lists="list", base=archive.url, headers="X-Trial: 1") == [b"ab".hex()]
+    assert gates.run([], stages.to_hex, records=2, lists="list", base=archive.url, headers="X-Trial: 1") == [
+        b"ab".hex()
+    ]
 
 
 @pytest.mark.parametrize("seed", range(5))
