@@ -25,6 +25,10 @@ func (s *server) registerPreviews() {
 		id: "previewJob", route: "POST /previews", roles: authors,
 		summary: "Say what a job would do, and create nothing",
 	})
+	// Unlike a job, a preview may bring its only dataset with it.
+	schema := s.api.OpenAPI().Components.Schemas.Map()["PreviewRequest"]
+	schema.Required = slices.DeleteFunc(schema.Required, func(key string) bool { return key == "datasets" })
+	schema.PrecomputeMessages()
 }
 
 func (s *server) previewJob(ctx context.Context, key auth.Key, in *request[api.PreviewRequest]) (*reply[api.Preview], error) {

@@ -55,8 +55,11 @@ func TestAPreviewNamesTheFieldAtFault(t *testing.T) {
 		{"shell", fmt.Sprintf(`"name": "d", "sources": [%q]`, source), s.Shell("cat {ulr}")},
 		{"group", fmt.Sprintf(`"name": "d", "sources": [%q]`, source), `"lease": true, "group": "("`},
 	} {
-		s.Admin.Refused(http.StatusUnprocessableEntity, tc.field, "POST /previews", fmt.Sprintf(`{"name": "j", "datasets": [], "dataset": {%s}, %s}`, tc.dataset, tc.work))
+		s.Admin.Refused(http.StatusUnprocessableEntity, tc.field, "POST /previews", fmt.Sprintf(`{"name": "j", "dataset": {%s}, %s}`, tc.dataset, tc.work))
 	}
+	s.Admin.Refused(http.StatusUnprocessableEntity, "datasets", "POST /previews", `{"name": "j", "lease": true}`)
+	s.Admin.Refused(http.StatusUnprocessableEntity, "datasets", "POST /jobs", `{"name": "j", "lease": true}`)
+	s.Admin.Refused(http.StatusUnprocessableEntity, "dataset.name", "POST /previews", `{"name": "j", "lease": true, "dataset": {}}`)
 }
 
 func TestAnAuthorsPreviewKeepsToTheRules(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -69,6 +70,9 @@ func problemFor(err error) *problem {
 	return p
 }
 
+// missingKeyMessage is the one error in which huma names the key in the message, and not in the location.
+var missingKeyMessage = regexp.MustCompile(`^expected required property (\S+) to be present$`)
+
 // replaceHumaErrors is a huma.Transformer. Huma's own errors repeat the values
 // that they refuse, which may be passwords, so a problem is sent in their place.
 func replaceHumaErrors(_ huma.Context, _ string, body any) (any, error) {
@@ -81,6 +85,8 @@ func replaceHumaErrors(_ huma.Context, _ string, body any) (any, error) {
 	for _, detail := range humaErr.Errors {
 		switch {
 		case detail == nil || detail.Location == "":
+		case missingKeyMessage.MatchString(detail.Message):
+			faults = append(faults, detail.Location+missingKeyMessage.ReplaceAllString(detail.Message, ".$1: it is required"))
 		case strings.HasPrefix(detail.Message, badKeyPrefix):
 			faults = append(faults, detail.Message)
 		default:
