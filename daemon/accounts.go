@@ -32,7 +32,8 @@ func (d *daemon) pauseForbiddenJobs() {
 		if refusal == nil {
 			continue
 		}
-		switch err := engine.Jobs().Pause(context.Background(), job.Name); {
+		err := engine.Jobs().Pause(context.Background(), job.Name)
+		switch {
 		case err == nil:
 			d.log.Warn("a job is paused because the rules no longer allow it", "job", job.Name, "reason", refusal)
 		case !errors.Is(err, model.ErrConflict) && !errors.Is(err, model.ErrNotFound): // Those two say that it has just ended.

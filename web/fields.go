@@ -31,11 +31,8 @@ var enums = map[reflect.Type][]any{
 	},
 	reflect.TypeFor[model.TaskState](): {model.TaskPending, model.TaskDone, model.TaskFailed},
 	reflect.TypeFor[model.Verdict]():   {model.NeedsAttention, model.ShuttingDown, model.Healthy, model.Busy, model.Idle},
-	reflect.TypeFor[model.AlarmKind](): {
-		model.AlarmDisk, model.AlarmServer, model.AlarmListing, model.AlarmJob, model.AlarmTasks,
-		model.AlarmHold, model.AlarmNodes, model.AlarmSensor,
-	},
-	reflect.TypeFor[model.Severity](): {model.SeverityError, model.SeverityWarning},
+	reflect.TypeFor[model.AlarmKind](): enumOf(model.AlarmKinds),
+	reflect.TypeFor[model.Severity]():  {model.SeverityError, model.SeverityWarning},
 	reflect.TypeFor[model.TroubleKind](): {
 		model.TroubleUnreachable, model.TroubleErrors, model.TroubleLogin, model.TroubleThrottled,
 	},
@@ -43,6 +40,14 @@ var enums = map[reflect.Type][]any{
 	reflect.TypeFor[model.Unit]():    {model.UnitBytes, model.UnitRate, model.UnitPercent, model.UnitCount},
 	reflect.TypeFor[api.Answer]():    {api.Leased, api.Wait, api.Finished},
 	reflect.TypeFor[api.EventKind](): {api.DatasetChanged, api.JobChanged, api.TaskChanged, api.Gap},
+}
+
+// enumOf converts a list to the type that huma takes.
+func enumOf[T ~string](values []T) (enum []any) {
+	for _, value := range values {
+		enum = append(enum, value)
+	}
+	return enum
 }
 
 // describeFields gives the properties of a schema their descriptions and enums. T is the

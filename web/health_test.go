@@ -24,7 +24,6 @@ func awaitHealth(t *testing.T, s *apitest.Site, complain func(api.Site) string) 
 		}
 	}()
 	testbed.Await(t, "the site's health is as expected", func() bool {
-		time.Sleep(50 * time.Millisecond)
 		var err error
 		site, err = s.Admin.Site(t.Context())
 		check(t, err)

@@ -66,7 +66,8 @@ func (s *server) describeJob(key auth.Key, name string) (api.Job, error) {
 		return api.Job{}, err
 	}
 	status = s.withShownNames(key, status)
-	job.Name, job.Datasets = model.ShortName(name), status.Datasets
+	job.Name = model.ShortName(name)
+	job.Datasets = status.Datasets
 	shown := api.Job{JobStatus: status, Spec: new(job.Redacted()), Template: job.Template}
 	if job.Webhook != "" && status.State.Ended() {
 		if shown.WebhookError, err = s.engine.Webhooks().WebhookError(context.Background(), job); err != nil {

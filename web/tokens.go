@@ -70,7 +70,8 @@ func (s *server) newWorkerKey(by auth.Key, r api.TokenRequest) (auth.Key, error)
 	if err != nil {
 		return auth.Key{}, err
 	}
-	r.Account, r.Job = job.Owner, job.Name
+	r.Account = job.Owner
+	r.Job = job.Name
 	var made auth.Key
 	if by.Role == api.Author {
 		made = by.NewChild(r)

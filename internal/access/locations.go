@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/catalog"
+	"github.com/sluice/sluice/internal/confine"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer/protocols"
 )
@@ -68,22 +69,12 @@ func (a Allowance) checkURL(u *url.URL) error {
 // CheckPath refuses a local path outside the account's folders. It follows links, as far as the path exists.
 func (a Allowance) CheckPath(path string) error {
 	for _, folder := range a.Paths {
-		relative, err := filepath.Rel(resolveLinks(string(folder)), resolveLinks(path))
+		relative, err := filepath.Rel(confine.ResolveLinks(string(folder)), confine.ResolveLinks(path))
 		if err == nil && filepath.IsLocal(relative) {
 			return nil
 		}
 	}
 	return Denyf("%q is a local path that this account may not read; an admin can allow its folder under `paths`", path)
-}
-
-func resolveLinks(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolveLinks(parent), filepath.Base(path))
-	}
-	return path
 }
 
 // CheckHost refuses a server that is not among the account's, if it has a list of them.

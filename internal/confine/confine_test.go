@@ -15,7 +15,7 @@ import (
 func TestWhatIsAllowedNeverCoversWhatIsPrivate(t *testing.T) {
 	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		top := resolve(t.TempDir())
+		top := ResolveLinks(t.TempDir())
 		randomPath := func(depth int) string {
 			path := top
 			for range depth {

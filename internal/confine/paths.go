@@ -61,19 +61,19 @@ func without(private, allowed []string) (covering []string) {
 func resolveAll(paths []string) []string {
 	resolved := make([]string, len(paths))
 	for i, path := range paths {
-		resolved[i] = resolve(path)
+		resolved[i] = ResolveLinks(path)
 	}
 	return resolved
 }
 
-// resolve follows the links in as much of an absolute path as exists. A secret's file may appear later.
-func resolve(path string) string {
+// ResolveLinks follows the links in as much of an absolute path as exists. The rest may appear later.
+func ResolveLinks(path string) string {
 	resolved, err := filepath.EvalSymlinks(path)
 	if err == nil {
 		return resolved
 	}
 	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolve(parent), filepath.Base(path))
+		return filepath.Join(ResolveLinks(parent), filepath.Base(path))
 	}
 	return path
 }

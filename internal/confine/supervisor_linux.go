@@ -4,6 +4,7 @@ package confine
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -69,14 +70,14 @@ func (s *supervisor) serve(listener *os.File) {
 func (s *supervisor) answerOne(listener uintptr) {
 	var n notification
 	// Both calls fail if the task has been interrupted meanwhile, and then it needs no answer.
-	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&n))); errno != 0 {
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&n)))
+	if errno != 0 {
 		return
 	}
 	reply := response{id: n.id}
 	if err := s.perform(&n); err != nil {
-		errno := unix.EPERM
-		errors.As(err, &errno)
-		reply.negativeErrno = -int32(errno)
+		cause, _ := errors.AsType[unix.Errno](err)
+		reply.negativeErrno = -int32(cmp.Or(cause, unix.EPERM))
 	}
 	_, _, _ = unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&reply)))
 }

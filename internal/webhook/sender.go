@@ -61,7 +61,8 @@ func (s Sender) Run(ctx context.Context) {
 			wait = journalDelay
 		}
 		for _, w := range next {
-			switch untilDue := time.Until(w.Due); {
+			untilDue := time.Until(w.Due)
+			switch {
 			case busy[w.Owner]:
 			case untilDue > 0:
 				wait = min(wait, untilDue)
@@ -90,7 +91,8 @@ func (s Sender) Run(ctx context.Context) {
 // attempt sends a webhook once, and records how that went.
 func (s Sender) attempt(ctx context.Context, w store.Webhook) {
 	var err error
-	switch failure := s.send(ctx, w); {
+	failure := s.send(ctx, w)
+	switch {
 	case failure == nil:
 		err = s.Queue.WebhookDelivered(context.WithoutCancel(ctx), w.ID)
 	case ctx.Err() != nil:

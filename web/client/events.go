@@ -20,7 +20,7 @@ import (
 type EventFilter struct {
 	Job   string
 	Kinds []api.EventKind
-	// After is the ID of the last event seen. A stream that cannot carry on from there, or has noReply, begins with a gap.
+	// After is the ID of the last event seen. If it is zero, or the stream cannot carry on from there, a gap comes first.
 	After int64
 }
 

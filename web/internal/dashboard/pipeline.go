@@ -23,7 +23,8 @@ func pipeline(r *request) pipelinePage {
 	job := require[api.Job](r, path)
 	status, err := get[model.PipelineStatus](r, path+"/pipeline")
 	// A pipeline that has not started has no stages, and its job says why.
-	if hasNotStarted := errors.Is(err, model.ErrNotFound) && job.Spec != nil && job.Spec.Pipeline != nil; !hasNotStarted {
+	hasNotStarted := errors.Is(err, model.ErrNotFound) && job.Spec != nil && job.Spec.Pipeline != nil
+	if !hasNotStarted {
 		r.err = err
 	}
 	return pipelinePage{
