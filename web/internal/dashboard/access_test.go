@@ -34,6 +34,7 @@ func fetch(t testing.TB, address, token string) (status int, header http.Header,
 }
 
 func TestPagesShowOnlyWhatATokenMaySee(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, "10MB", 2)
 	s.addDataset("private-data", smallFiles(t, 1))
 	s.run("private-data", model.JobSpec{Name: "private-job", Command: []string{"false"}})
@@ -70,6 +71,7 @@ func TestPagesShowOnlyWhatATokenMaySee(t *testing.T) {
 }
 
 func TestSigningInAndOut(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "10MB", 2), newBrowser(t)
 	b.open(s.url + "/jobs")
 	b.fill("token", "wrong"+kb.Enter)
@@ -112,6 +114,7 @@ func TestSigningInAndOut(t *testing.T) {
 }
 
 func TestTheDemosLinkSignsIn(t *testing.T) {
+	t.Parallel()
 	b := newBrowser(t)
 	demo := exec.Command(binary(t), "demo", "--files", "5000")
 	demo.Env = append(os.Environ(), "TMPDIR="+t.TempDir(), "no_proxy=*", "NO_PROXY=*")

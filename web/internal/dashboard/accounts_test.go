@@ -10,6 +10,7 @@ import (
 )
 
 func TestAuthorsSeeTheirUsageAndAdminsEveryAccount(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "10MB", 2), newBrowser(t)
 	token := s.tokenFor(api.Author, "imaging").Secret
 	s.tokenFor(api.Author, "genomics")
@@ -39,6 +40,7 @@ func TestAuthorsSeeTheirUsageAndAdminsEveryAccount(t *testing.T) {
 }
 
 func TestAListingIsRefreshedFromItsPage(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "10MB", 2), newBrowser(t)
 	files := filepath.Join(t.TempDir(), "later")
 	s.addDataset("survey", files)

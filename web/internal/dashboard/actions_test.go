@@ -14,6 +14,7 @@ import (
 )
 
 func TestControlsFollowTheRole(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "10MB", 2), newBrowser(t)
 	s.addDataset("survey", smallFiles(t, 3))
 	s.run("survey", model.JobSpec{Name: "held", Lease: true})
@@ -64,6 +65,7 @@ func TestControlsFollowTheRole(t *testing.T) {
 }
 
 func TestTheFormStartsJobs(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "10MB", 2), newBrowser(t)
 	files := smallFiles(t, 3)
 
@@ -123,6 +125,7 @@ func TestTheFormStartsJobs(t *testing.T) {
 }
 
 func TestControlsUndoNothing(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "10MB", 2), newBrowser(t)
 	s.addDataset("survey", smallFiles(t, 3))
 	s.run("survey", model.JobSpec{Name: "held", Lease: true})
@@ -163,6 +166,7 @@ func TestControlsUndoNothing(t *testing.T) {
 }
 
 func TestNamesAndLogsStayText(t *testing.T) {
+	t.Parallel()
 	const name, output = `<img src=x onerror=alert(1)>"'&amp;{{.}}.txt`, `</pre><script>alert(2)</script>`
 	s, b := newSite(t, "10MB", 2), newBrowser(t)
 	files := t.TempDir()

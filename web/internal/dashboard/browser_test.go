@@ -46,6 +46,7 @@ func newBrowser(t testing.TB) *browser {
 
 	b := &browser{t, ctx}
 	b.resize(1360, 900)
+	b.refreshOften()
 	messages, dialogs := chromedp.Console(ctx), chromedp.Events(ctx, page.JavascriptDialogOpening)
 	listeners.Go(func() {
 		for m, err := range messages {
@@ -66,6 +67,20 @@ func newBrowser(t testing.TB) *browser {
 		}
 	})
 	return b
+}
+
+// refreshOften makes pages refresh as often as they do on a quiet site. On a loaded
+// machine, or under the race detector, the daemon would have them wait for up to 15 s.
+func (b *browser) refreshOften() {
+	b.t.Helper()
+	const script = `{
+		const original = setTimeout;
+		setTimeout = (call, milliseconds) => original(call, Math.min(milliseconds, 1000));
+	}`
+	params := page.AddScriptToEvaluateOnNewDocumentParams{Source: script}
+	if _, err := chromedp.Call(b.ctx, page.AddScriptToEvaluateOnNewDocument, params); err != nil {
+		b.t.Fatal(err)
+	}
 }
 
 func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {

@@ -18,6 +18,7 @@ import (
 const markedField = `document.querySelector("#submit :invalid:not(fieldset)")?.name === %s`
 
 func TestTheFormSendsAListAndPreviewsItsGroups(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "10MB", 2), newBrowser(t)
 	files := smallFiles(t, 4)
 	// A spreadsheet saves it like this.
@@ -63,6 +64,7 @@ func TestTheFormSendsAListAndPreviewsItsGroups(t *testing.T) {
 }
 
 func TestACopyOfAJobHasAllItsSettings(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "10MB", 2), newBrowser(t)
 	token := s.tokenFor(api.Author, "imaging").Secret
 	_, err := s.as(token).AddDataset(t.Context(), model.DatasetSpec{Name: "survey", Sources: []string{smallFiles(t, 4)}})

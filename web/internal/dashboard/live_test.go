@@ -12,6 +12,7 @@ import (
 )
 
 func TestAPageSaysWhenItIsOfflineAndRecovers(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "10MB", 2), newBrowser(t)
 	files := smallFiles(t, 3)
 	s.signIn(b, s.token, "/")
@@ -44,6 +45,7 @@ func tabTo(b *browser, selector string) {
 }
 
 func TestKeyboardAndPointer(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "10MB", 2), newBrowser(t)
 	s.addDataset("survey", smallFiles(t, 5))
 	s.run("survey", model.JobSpec{Name: "held", Lease: true})

@@ -16,6 +16,7 @@ import (
 )
 
 func TestANodeWhoseSourceIsDownRaisesAnAlarm(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "10MB", 2), newBrowser(t)
 	files := newArchive(t, dataset.Spec{Files: 2000, Size: 100e3}, ftpd.Options{}, link.Shape{})
 	s.addDataset("survey", files.url)
@@ -47,6 +48,7 @@ func TestANodeWhoseSourceIsDownRaisesAnAlarm(t *testing.T) {
 }
 
 func TestARecallWindowIsShown(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "10MB", 2), newBrowser(t)
 	library := &tape.Library{Dir: t.TempDir()}
 	for i := range 12 {

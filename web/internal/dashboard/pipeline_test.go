@@ -13,13 +13,10 @@ import (
 )
 
 func TestAPipelineOnBatchNodesSaysWhatItWaitsForAndKeepsItsResult(t *testing.T) {
+	t.Parallel()
 	testbed.Slow(t)
 	cluster := testbed.Slurm(t, testbed.ClusterOptions{})
-	for _, variable := range cluster.Env {
-		name, value, _ := strings.Cut(variable, "=")
-		t.Setenv(name, value)
-	}
-	s, b := newSite(t, "100MB", 4), newBrowser(t)
+	s, b := newSite(t, "100MB", 4, cluster.Env...), newBrowser(t)
 	app, err := filepath.Abs("../../../configs/gates/count-samps.xml")
 	check(t, err)
 	var values []byte
@@ -51,6 +48,7 @@ func TestAPipelineOnBatchNodesSaysWhatItWaitsForAndKeepsItsResult(t *testing.T) 
 }
 
 func TestAPipelineThatFailsShowsNoResult(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "100MB", 4), newBrowser(t)
 	app, err := filepath.Abs("../../../configs/gates/count-samps.xml")
 	check(t, err)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -69,15 +70,17 @@ type site struct {
 	*client.Client
 	t          testing.TB
 	dir        string
+	env        []string
 	url, token string
 	port       int // which it keeps through restarts
 	kill       func()
 }
 
-func newSite(t testing.TB, budget string, slots int) *site {
+// newSite starts a daemon, with env added to its environment.
+func newSite(t testing.TB, budget string, slots int, env ...string) *site {
 	t.Helper()
 	testbed.Slow(t)
-	s := &site{t: t, dir: t.TempDir(), port: testbed.FreePort(t)}
+	s := &site{t: t, dir: t.TempDir(), env: env, port: testbed.FreePort(t)}
 	testbed.WriteFile(t, filepath.Join(s.dir, "site.yaml"), fmt.Appendf(nil, siteSettings, budget, slots, s.dir), 0o600)
 	s.start()
 	token, err := os.ReadFile(filepath.Join(s.dir, "sluice.token"))
@@ -94,7 +97,9 @@ func (s *site) start() {
 	address, log := filepath.Join(s.dir, "sluice.url"), &strings.Builder{}
 	_ = os.Remove(address) // an earlier run's
 	daemon := exec.Command(binary(s.t), "serve", "--config", "site.yaml", "--dir", ".", "--listen", fmt.Sprint("127.0.0.1:", s.port))
-	daemon.Dir, daemon.Stderr, daemon.Env = s.dir, log, append(os.Environ(), "no_proxy=*", "NO_PROXY=*")
+	daemon.Dir = s.dir
+	daemon.Stderr = log
+	daemon.Env = slices.Concat(os.Environ(), s.env, []string{"no_proxy=*", "NO_PROXY=*"})
 	check(s.t, daemon.Start())
 	exited := make(chan struct{})
 	go func() { _ = daemon.Wait(); close(exited) }() // its log says why

@@ -10,6 +10,7 @@ import (
 )
 
 func TestTasksAreFoundPagedAndRetriedByCause(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "10MB", 2), newBrowser(t)
 	s.addDataset("survey", smallFiles(t, 150))
 	const script = `[ {#} -le 12 ] || [ -e mended ] && exit
@@ -52,6 +53,7 @@ func TestTasksAreFoundPagedAndRetriedByCause(t *testing.T) {
 }
 
 func TestATasksPageIsLiveWhileItRuns(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "10MB", 2), newBrowser(t)
 	s.addDataset("survey", smallFiles(t, 1))
 	const script = `for step in first second; do echo $step; until [ -e $step ]; do sleep 0.05; done; done`
@@ -69,6 +71,7 @@ func TestATasksPageIsLiveWhileItRuns(t *testing.T) {
 }
 
 func TestAnAuthorDownloadsOutputs(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "10MB", 2), newBrowser(t)
 	token := s.tokenFor(api.Author, "imaging").Secret
 	author := s.as(token)

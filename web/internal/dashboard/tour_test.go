@@ -36,6 +36,7 @@ func age(d time.Duration) {
 }
 
 func TestAnEmptySiteSaysWhatToDoNext(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "10GB", 4), newBrowser(t)
 	s.signIn(b, s.token, "/")
 	tour(s, b, "empty", []stop{
@@ -53,6 +54,7 @@ func TestAnEmptySiteSaysWhatToDoNext(t *testing.T) {
 }
 
 func TestABusySiteThatThenFails(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "400MB", 8), newBrowser(t)
 	far := link.Shape{RTT: 60 * time.Millisecond, Window: 200e3, Rate: 40e6}
 	sky := newArchive(t, dataset.Spec{Files: 1200, Size: 3e6, Spread: 0.3}, ftpd.Options{}, far)
@@ -110,6 +112,7 @@ func TestABusySiteThatThenFails(t *testing.T) {
 }
 
 func TestAPipelineShowsItsGraph(t *testing.T) {
+	t.Parallel()
 	s, b := newSite(t, "100MB", 4), newBrowser(t)
 	app, err := filepath.Abs("../../../configs/gates/count-samps.xml")
 	check(t, err)
