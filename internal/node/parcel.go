@@ -192,7 +192,7 @@ func (p *parcel) bytes() ([]byte, error) {
 
 // writeAfter writes a result, and then the archive with nothing between them.
 func (p *parcel) writeAfter(to io.Writer, result protocol.Result) error {
-	text, err := json.Marshal(result)
+	text, err := json.Marshal(result.Fit())
 	if err != nil {
 		return err
 	}

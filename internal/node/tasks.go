@@ -132,6 +132,7 @@ func (n *node) postpone(t *task) {
 
 // finish has a result sent, on each new connection until the site has taken it.
 func (n *node) finish(t *task, result protocol.Result) {
+	result = result.Fit()
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if t.forgotten.Err() != nil {

@@ -21,8 +21,6 @@ const (
 
 	// maxAhead bounds the tasks that it asks for at a time, and those that it holds for servers that are in trouble.
 	maxAhead = 1024
-	// maxResultsAtOnce keeps a report within protocol.MaxReport.
-	maxResultsAtOnce = 32
 )
 
 // A workLoop keeps a node and its site in step. It belongs to the goroutine that calls Run.
@@ -181,28 +179,31 @@ func (l *workLoop) sayFarewell() error {
 	if fault != nil {
 		l.status.Trouble = fault.Error()
 	}
-	for more := true; more; {
-		report := l.takeUnreported()
-		more = len(report.Results) == maxResultsAtOnce
+	for {
+		report, more := l.takeUnreported()
 		report.Status = &l.status
 		report.Leaving = !more
 		l.send(report)
+		if !more {
+			break
+		}
 	}
 	l.connection.awaitClose()
 	return fault
 }
 
-func (l *workLoop) takeUnreported() protocol.Report {
+// takeUnreported returns as much as one report has room for, and says whether there is more.
+func (l *workLoop) takeUnreported() (report protocol.Report, more bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	report := l.unreported
+	report = l.unreported
 	l.unreported = protocol.Report{}
-	if len(report.Results) > maxResultsAtOnce {
-		l.unreported.Results = report.Results[maxResultsAtOnce:]
-		report.Results = report.Results[:maxResultsAtOnce]
+	report.Results, l.unreported.Results = protocol.SplitResults(report.Results)
+	more = len(l.unreported.Results) > 0
+	if more {
 		signal(l.wake)
 	}
-	return report
+	return report, more
 }
 
 // step looks at the engine, and tells the site whatever has changed.
@@ -214,7 +215,7 @@ func (l *workLoop) step(now time.Time) {
 		return
 	}
 	credit := l.received + int64(l.wanted())
-	report := l.takeUnreported()
+	report, _ := l.takeUnreported() // Any more wakes the loop again.
 	isNews := report.Hello != nil || len(report.Started)+len(report.Results)+len(report.Returned) > 0 || credit != l.credit
 	report.Credit = credit
 	l.credit = credit

@@ -45,6 +45,8 @@ const (
 	BeatsBeforeLost = 6
 	// MaxReport is the size of the longest Report.
 	MaxReport = 8 << 20
+	// maxResults is how much of a Report its results may take.
+	maxResults = MaxReport / 2
 	// MaxInline is the size of the largest parcel that travels inside its Result.
 	MaxInline = 32 << 10
 )
