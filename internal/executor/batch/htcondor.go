@@ -110,13 +110,18 @@ func (h htcondor) list(ctx context.Context, tag string) (map[string]queueEntry, 
 	if err != nil {
 		return nil, err
 	}
+	return parseCondorListing(listed), nil
+}
+
+func parseCondorListing(listed string) map[string]queueEntry {
 	jobs := map[string]queueEntry{}
 	for line := range strings.Lines(listed) {
-		if fields := strings.SplitN(strings.TrimSpace(line), "\t", 5); len(fields) == 5 {
-			jobs[fields[0]] = parseCondorEntry(fields[1], fields[2], fields[3], fields[4])
+		// The line is split before it is trimmed, because its last field may be empty.
+		if fields := strings.SplitN(line, "\t", 5); len(fields) == 5 {
+			jobs[fields[0]] = parseCondorEntry(fields[1], fields[2], fields[3], strings.TrimSpace(fields[4]))
 		}
 	}
-	return jobs, nil
+	return jobs
 }
 
 // These are the values of HTCondor's JobStatus attribute, other than idle.
