@@ -51,7 +51,7 @@ func closeAll(descriptors []int) {
 
 func (all *pipes) close() {
 	for _, p := range *all {
-		_ = unix.Close(p.readEnd)
+		p.close()
 	}
 	*all = nil
 }
@@ -69,7 +69,12 @@ func (all *pipes) copy(ctx context.Context, log *tail, timeout time.Duration) (s
 	}
 	for i, state := range states {
 		stillOpen = stillOpen || state.Revents&unix.POLLHUP == 0
-		if state.Revents != 0 {
+		switch state.Revents {
+		case 0:
+		case unix.POLLHUP:
+			// The pipe is empty and has no writer left, which a read would only confirm.
+			err = cmp.Or(err, (*all)[i].end(ctx))
+		default:
 			err = cmp.Or(err, (*all)[i].copy(ctx, log))
 		}
 	}
@@ -86,19 +91,30 @@ func (p *pipe) copy(ctx context.Context, log *tail) error {
 	case err != nil:
 		err = os.NewSyscallError("read", err)
 	case n == 0:
-		err = p.lines.flush(ctx)
+		buffers.Put(buffer)
+		return p.end(ctx)
 	default:
 		log.add(buffer[:n])
 		err = p.lines.add(ctx, buffer[:n])
 	}
-	if err == nil {
-		buffers.Put(buffer) // after an error, a write that was given up may still be reading it
+	if err != nil {
+		// The buffer is not reused, because a write that was given up may still be reading it.
+		p.close()
+		return err
 	}
-	if n == 0 || err != nil {
-		_ = unix.Close(p.readEnd)
-		p.readEnd = closed
-	}
-	return err
+	buffers.Put(buffer)
+	return nil
+}
+
+// end closes the pipe, and passes on a last line that has no newline.
+func (p *pipe) end(ctx context.Context) error {
+	p.close()
+	return p.lines.flush(ctx)
+}
+
+func (p *pipe) close() {
+	_ = unix.Close(p.readEnd) // closing a pipe loses nothing
+	p.readEnd = closed
 }
 
 // abandon passes on the unfinished lines, and reads no more.
