@@ -35,7 +35,8 @@ so the same command resumes a copy or brings a mirror up to date. Nothing is del
 		Args:                  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			last := len(args) - 1
-			if err := r.gather(cmd, args[:last]); err != nil {
+			r.dataset.Sources = args[:last]
+			if err := r.normalize(cmd.Flags()); err != nil {
 				return err
 			}
 			if len(r.dataset.Sources)+len(r.dataset.Lists) == 0 {

@@ -30,7 +30,7 @@ func (r *runner) showPlan(ctx context.Context) error {
 	}
 	var text strings.Builder
 	printPlan(&text, plan)
-	fmt.Print(printable(keysAsFlags(text.String())))
+	fmt.Print(printable(text.String()))
 	if plan.WouldFail > 0 {
 		return fmt.Errorf("%s would fail", plural(plan.WouldFail, "task"))
 	}
@@ -41,6 +41,13 @@ func printPlan(w io.Writer, p *sluice.Plan) {
 	section := func(label string, lines ...string) {
 		for _, line := range lines {
 			fmt.Fprintf(w, "%-10s%s\n", label, line)
+			label = ""
+		}
+	}
+	// Only Sluice's own messages name keys. In a command or a name, backticks are the user's.
+	messages := func(label string, lines ...string) {
+		for _, line := range lines {
+			section(label, keysAsFlags(line))
 			label = ""
 		}
 	}
@@ -60,13 +67,13 @@ func printPlan(w io.Writer, p *sluice.Plan) {
 	}
 	section("files", humanize.Comma(p.Files)+counted(repeats, "listed more than once"))
 	section("tasks", humanize.Comma(p.Tasks.Left())+" to run"+counted(p.Tasks.Done, "done already")+counted(p.Tasks.Failed, "rejected"))
-	section("note", p.Notices...)
+	messages("note", p.Notices...)
 	section("size", describeAmount(p.ToFetch))
 	if p.OnTape.Files > 0 {
 		section("on tape", plural(p.OnTape.Files, "file")+" to recall: "+describeAmount(p.OnTape))
 	}
 	if p.NeedRestore.Files > 0 {
-		section("archived", "restoring "+plural(p.NeedRestore.Files, "file")+" ("+describeAmount(p.NeedRestore)+") costs money: "+model.RestoreAdvice)
+		messages("archived", "restoring "+plural(p.NeedRestore.Files, "file")+" ("+describeAmount(p.NeedRestore)+") costs money: "+model.RestoreAdvice)
 	}
 	if p.With.Files > 0 {
 		section("with", plural(p.With.Files, "file")+" for every task: "+describeAmount(p.With))
@@ -76,8 +83,8 @@ func printPlan(w io.Writer, p *sluice.Plan) {
 	if more := p.Tasks.Failed - int64(len(rejected)); more > 0 {
 		rejected = append(rejected, "and "+humanize.Comma(more)+" more")
 	}
-	section("rejected", rejected...)
-	section("no access", p.Unreachable...)
+	messages("rejected", rejected...)
+	messages("no access", p.Unreachable...)
 	section("first", p.Commands...)
 }
 

@@ -3,10 +3,11 @@ package main
 import (
 	"errors"
 	"regexp"
-	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -23,8 +24,9 @@ var irregularFlags = map[string]string{
 	"submit_args": "submit-arg",
 }
 
-// errInFile marks an error that is about a YAML file. Its keys are the file's, so they are not shown as flags.
-var errInFile = errors.New("the fault is in a file")
+// errVerbatim marks an error in which nothing is to be shown as a flag, because
+// the keys that it names are those of a YAML file, or because it quotes a task.
+var errVerbatim = errors.New("the message is to be shown as it is")
 
 // keysAsFlags rewrites the API keys that a message names as the flags that set
 // them, so that its advice can be pasted into a command line.
@@ -47,12 +49,27 @@ func keysAsFlags(message string) string {
 	})
 }
 
-// isFlag says whether any command has a flag of that name.
-func isFlag(name string) bool { return hasFlag(newRoot(), name) }
+// allFlags has the names of every command's flags. It is filled in on first
+// use, because the commands refer to it, and so it cannot have an initializer.
+var allFlags struct {
+	once  sync.Once
+	names map[string]bool
+}
 
-func hasFlag(command *cobra.Command, name string) bool {
-	return command.Flags().Lookup(name) != nil ||
-		slices.ContainsFunc(command.Commands(), func(sub *cobra.Command) bool { return hasFlag(sub, name) })
+// isFlag says whether any command has a flag of that name.
+func isFlag(name string) bool {
+	allFlags.once.Do(func() {
+		allFlags.names = map[string]bool{}
+		addFlagNames(allFlags.names, newRoot())
+	})
+	return allFlags.names[name]
+}
+
+func addFlagNames(names map[string]bool, command *cobra.Command) {
+	command.Flags().VisitAll(func(flag *pflag.Flag) { names[flag.Name] = true })
+	for _, sub := range command.Commands() {
+		addFlagNames(names, sub)
+	}
 }
 
 // plainWord matches text that a shell takes as it is.

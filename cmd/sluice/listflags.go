@@ -13,12 +13,6 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-func (r *request) addListFlags(flags *pflag.FlagSet) {
-	addListingFlags(flags, &r.dataset.Listing)
-	addGroupingFlags(flags, &r.job.Grouping)
-	flags.Var(distinctPairsFlag{pairsFlag{&r.job.With}}, "with", "a file or directory that every task needs, as {NAME}")
-}
-
 func addListingFlags(flags *pflag.FlagSet, l *model.Listing) {
 	flags.StringArrayVar(&l.Lists, "list", nil,
 		"a `FILE`, URL or - that lists files: URLs, paths, checksums, a table, a sample sheet or a download script")

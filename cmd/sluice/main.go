@@ -35,7 +35,7 @@ func main() {
 	if errors.Is(err, errInterrupted) {
 		last.interrupt()
 	}
-	if errors.Is(err, errInFile) {
+	if errors.Is(err, errVerbatim) {
 		fmt.Fprintln(last, "sluice:", printable(err.Error()))
 	} else {
 		last.warn("%v", err)

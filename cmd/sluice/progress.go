@@ -26,7 +26,7 @@ const (
 )
 
 // followProgress shows a run's progress until stop is called. A run that ends before the first tick shows none.
-func (s *screen) followProgress(ctx context.Context, run *sluice.Run, withBar bool) (stop func()) {
+func (s *screen) followProgress(ctx context.Context, run *sluice.Run, counter fetchCounter, withBar bool) (stop func()) {
 	if s.quiet {
 		return func() {}
 	}
@@ -37,7 +37,7 @@ func (s *screen) followProgress(ctx context.Context, run *sluice.Run, withBar bo
 	ctx, cancel := context.WithCancel(ctx)
 	var following sync.WaitGroup
 	following.Go(func() {
-		var meter progressMeter
+		meter := progressMeter{counter: counter}
 		ticks := time.Tick(progressTick)
 		for {
 			select {

@@ -26,7 +26,8 @@ type progressLine struct {
 
 // A progressMeter turns a series of snapshots into progress lines.
 type progressMeter struct {
-	recent []receivedAt
+	counter fetchCounter
+	recent  []receivedAt
 }
 
 type receivedAt struct {
@@ -35,11 +36,10 @@ type receivedAt struct {
 }
 
 func (m *progressMeter) line(p sluice.Progress) progressLine {
-	var received model.Bytes
+	received := m.counter.fetched(p.Site)
 	var streams int
 	troubled := p.Site.DiskFull || len(p.Job.Outages) > 0
 	for _, host := range p.Site.Hosts {
-		received += host.Received
 		streams += host.Busy
 	}
 	rate := m.rate(receivedAt{p.Site.Time, received})
@@ -62,8 +62,25 @@ func (m *progressMeter) line(p sluice.Progress) progressLine {
 	if streams > 0 {
 		line.flow += " on " + plural(int64(streams), "stream")
 	}
-	line.flow += fmt.Sprintf(", stock %v of %v, %d running", p.Site.Used, p.Site.Budget, p.Job.Running)
+	line.flow += fmt.Sprintf(", %s, %d running", describeStock(p.Site), p.Job.Running)
 	return line
+}
+
+// describeStock gives the stock of the nodes if any are at work, and otherwise that of the site.
+func describeStock(site model.SiteStatus) string {
+	var stock, budget model.Bytes
+	var nodes int64
+	for _, node := range site.Nodes {
+		if !node.Left {
+			stock += node.Stock
+			budget += node.Budget
+			nodes++
+		}
+	}
+	if nodes == 0 {
+		return fmt.Sprintf("stock %v of %v", site.Used, site.Budget)
+	}
+	return fmt.Sprintf("stock %v of %v on %s", stock, budget, plural(nodes, "node"))
 }
 
 func (m *progressMeter) rate(now receivedAt) model.Rate {

@@ -17,7 +17,7 @@ type request struct {
 }
 
 func (r *request) addFlags(flags *pflag.FlagSet) {
-	d, j := &r.dataset, &r.job
+	j := &r.job
 	flags.SortFlags = false
 	flags.VarP(countFlag{&j.Slots}, "jobs", "j", "how many tasks run at once (default the CPUs that may be used)")
 	flags.StringVar(&j.Shell, "shell", "", "a `SCRIPT` to run in place of a command, such as 'zcat {} | wc -l'")
@@ -28,14 +28,20 @@ func (r *request) addFlags(flags *pflag.FlagSet) {
 	flags.Var(durationFlag{&j.Timeout}, "timeout", "fail a command that runs for longer than this")
 	flags.BoolVar(&j.KeepGoing, "keep-going", false, "go on even if the first five tasks fail, or twenty in a row")
 	flags.StringVar(&j.Name, "name", "", "a `NAME` by which to resume this run, even if its command or sources change")
-	r.addListFlags(flags)
+	addDatasetFlags(flags, &r.dataset)
+	addGroupingFlags(flags, &j.Grouping)
+	flags.Var(distinctPairsFlag{pairsFlag{&j.With}}, "with", "a file or directory that every task needs, as {NAME}")
+	addUploadFlags(flags, &j.Upload)
+	addClusterFlags(flags, &j.Cluster)
+	r.addPipelineFlags(flags)
+}
+
+func addDatasetFlags(flags *pflag.FlagSet, d *model.DatasetSpec) {
+	addListingFlags(flags, &d.Listing)
 	flags.Var(sizeFlag{&d.Lower}, "lower", "start fetching when stock falls below this (default tuned)")
 	flags.Var(sizeFlag{&d.Upper}, "upper", "stop fetching when stock reaches this (default tuned)")
 	flags.Var(optionalDurationFlag{&d.Cover}, "cover",
 		"how long an outage the jobs should survive on stock (default 60s, and more for a host that has needed it)")
-	addUploadFlags(flags, &j.Upload)
-	addClusterFlags(flags, &j.Cluster)
-	r.addPipelineFlags(flags)
 }
 
 // gather takes the sources and the command from the arguments on either side of "--".
@@ -45,7 +51,12 @@ func (r *request) gather(cmd *cobra.Command, args []string) error {
 		r.dataset.Sources = args[:dash]
 		r.job.Command = args[dash:]
 	}
-	if err := missingValue(cmd.Flags()); err != nil {
+	return r.normalize(cmd.Flags())
+}
+
+// normalize checks what the flags and arguments have given, and makes its paths and locations whole.
+func (r *request) normalize(flags *pflag.FlagSet) error {
+	if err := missingValue(flags); err != nil {
 		return err
 	}
 	if err := r.completePipeline(); err != nil {
@@ -55,7 +66,7 @@ func (r *request) gather(cmd *cobra.Command, args []string) error {
 	if err := r.resolve(); err != nil {
 		return err
 	}
-	return r.completeLists(cmd.Flags())
+	return r.completeLists(flags)
 }
 
 // complete gathers a request that must stand alone.

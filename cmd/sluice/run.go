@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
 	"slices"
 	"syscall"
 
@@ -17,6 +18,11 @@ import (
 	"github.com/sluice/sluice/configs"
 	"github.com/sluice/sluice/daemon"
 )
+
+// heapBallast is the size of an allocation that a run holds and never touches. The garbage collector counts it as
+// live, and so lets that much more garbage build up. Without it, a run's small heap is collected every few hundred
+// tasks. A higher GOGC would do the same for a small heap, but would multiply a large one.
+const heapBallast = 24 << 20
 
 // A runner sees one job through on a site of its own.
 type runner struct {
@@ -40,6 +46,8 @@ type runner struct {
 	copy        *sluice.Copy
 	// started is set once the job has been started.
 	started *sluice.Run
+	// counter counts from then on.
+	counter fetchCounter
 }
 
 func newRunCommand() *cobra.Command {
@@ -98,6 +106,9 @@ func (r *runner) runAgainIfChanged(ctx context.Context) error {
 
 // run sees the job through. If ctx ends, it stops as for SIGTERM.
 func (r *runner) run(ctx context.Context) (err error) {
+	ballast := make([]byte, heapBallast)
+	defer runtime.KeepAlive(ballast)
+
 	r.screen = newScreen(r.quiet)
 	signals, stopSignals := catchStopSignals(r.screen.interrupt)
 	defer stopSignals()
@@ -120,6 +131,7 @@ func (r *runner) run(ctx context.Context) (err error) {
 	if err := r.start(ctx, signals); err != nil {
 		return err
 	}
+	r.counter = newFetchCounter(r.site.Status())
 	if r.endpoint != nil {
 		r.endpoint.Serve()
 	}
@@ -129,7 +141,7 @@ func (r *runner) run(ctx context.Context) (err error) {
 	typing := slices.Contains(r.dataset.Lists, "-") && isTerminal(os.Stdin)
 	r.introduce(typing)
 	// A bar would be drawn over what is typed.
-	stopProgress := r.screen.followProgress(ctx, r.started, r.screen.footer != nil && !typing)
+	stopProgress := r.screen.followProgress(ctx, r.started, r.counter, r.screen.footer != nil && !typing)
 	err = r.await(ctx, signals)
 	stopProgress()
 	return r.summarize(context.WithoutCancel(ctx), err)

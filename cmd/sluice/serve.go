@@ -44,7 +44,7 @@ SIGHUP reads the configuration again. SIGTERM lets running tasks finish, and sto
 				return err
 			}
 			if config.Missing != nil {
-				return model.Mark(errInFile, config.Missing)
+				return model.Mark(errVerbatim, config.Missing)
 			}
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), "the configuration is valid")
 			return err
@@ -65,7 +65,7 @@ func (f *serveFlags) loadConfig() (configs.Site, error) {
 	if f.configFile != "" {
 		var err error
 		if config, err = configs.LoadSite(f.configFile); err != nil {
-			return config, model.Mark(errInFile, err)
+			return config, model.Mark(errVerbatim, err)
 		}
 	}
 	config.Dir = cmp.Or(f.overrides.Dir, config.Dir, sluice.DefaultDir)

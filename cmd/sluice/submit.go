@@ -37,6 +37,7 @@ Sending the same work twice is harmless.`
   sluice submit --name peek --dataset h1 --template head --param lines=3 --wait
   sluice submit --file jobs.yaml`
 	c.DisableFlagsInUseLine = true
+	c.SetFlagErrorFunc(explainFlagError)
 	work := pflag.NewFlagSet("", pflag.ContinueOnError)
 	work.StringArrayVar(&s.datasets, "dataset", nil, "the `NAME` of a dataset that the daemon has, in place of sources; several are joined by --group")
 	work.StringVar(&s.template, "template", "", "the `NAME` of one of the site's commands")
@@ -55,7 +56,7 @@ Sending the same work twice is harmless.`
 	return c.runs(func(daemon *client.Client, args []string) (err error) {
 		read := s.fromFlags
 		if s.file != "" {
-			defer func() { err = model.Mark(errInFile, err) }()
+			defer func() { err = model.Mark(errVerbatim, err) }()
 			work.VisitAll(func(f *pflag.Flag) {
 				if f.Changed {
 					args = append(args, "--"+f.Name)
@@ -121,6 +122,7 @@ func (s *submission) fromFlags(cmd *cobra.Command, args []string) (work jobfile.
 	d, j := s.dataset, s.job
 	isDataset := len(d.Sources)+len(d.Lists) > 0
 	isJob := hasOwnWork(j) || j.Lease || s.template != ""
+	datasetFlag := givenDatasetFlag(cmd.Flags())
 	switch {
 	case j.Name == "":
 		return work, model.Invalidf("give the work a --name, or a --file; see %s --help", cmd.CommandPath())
@@ -128,8 +130,8 @@ func (s *submission) fromFlags(cmd *cobra.Command, args []string) (work jobfile.
 		return work, model.Invalidf("there are both sources and --dataset: submit the sources first, and name each with --dataset")
 	case !isJob && (len(s.datasets) > 0 || s.wait):
 		return work, model.Invalidf("there is nothing to run: give a command after --, --shell, --template or --lease")
-	case len(s.datasets) > 0 && (d.Limits != model.Limits{} || cmd.Flags().Changed("cover") || len(d.Include)+len(d.Exclude) > 0 || d.Follow):
-		return work, model.Invalidf("limits, --cover, --include, --exclude and --follow belong to a dataset: give them when you submit its sources")
+	case len(s.datasets) > 0 && datasetFlag != "":
+		return work, model.Invalidf("--%s belongs to a dataset: give it when you submit the dataset's sources", datasetFlag)
 	case isJob && !isDataset && len(s.datasets) == 0 && !d.Follow:
 		return work, model.Invalidf("there is nothing to process: give a URL, a path, --list or --dataset")
 	}
@@ -145,6 +147,18 @@ func (s *submission) fromFlags(cmd *cobra.Command, args []string) (work jobfile.
 		work.Jobs = append(work.Jobs, api.JobRequest{JobSpec: j, Template: s.template})
 	}
 	return work, nil
+}
+
+// givenDatasetFlag returns the name of a flag that has been given and that describes a dataset, or "".
+func givenDatasetFlag(flags *pflag.FlagSet) (name string) {
+	ofDatasets := pflag.NewFlagSet("", pflag.ContinueOnError)
+	addDatasetFlags(ofDatasets, &model.DatasetSpec{})
+	flags.Visit(func(flag *pflag.Flag) {
+		if ofDatasets.Lookup(flag.Name) != nil {
+			name = flag.Name
+		}
+	})
+	return name
 }
 
 // submit returns the jobs' names. After a refusal it removes the datasets that

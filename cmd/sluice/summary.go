@@ -140,10 +140,9 @@ func (r *runner) sayTotals(site model.SiteStatus, job model.JobStatus) {
 	if left := job.Tasks.Left(); left > 0 {
 		counts += fmt.Sprintf(", %s not run", humanize.Comma(left))
 	}
-	var fetched model.Bytes
+	fetched := r.counter.fetched(site)
 	var fetchSeconds float64
 	for _, host := range site.Hosts {
-		fetched += host.Received
 		fetchSeconds += host.BusySeconds
 	}
 	if r.copy != nil {
@@ -154,8 +153,13 @@ func (r *runner) sayTotals(site model.SiteStatus, job model.JobStatus) {
 		return
 	}
 	took := cmp.Or(job.Finished, site.Time).Sub(job.Started)
-	r.screen.say("%s in %v; fetched %v at %v; peak disk %v of %v",
-		counts, roundTime(took), fetched, model.Rate(float64(fetched)/took.Seconds()), site.Peak, site.Budget)
+	rate := model.Rate(float64(fetched) / took.Seconds())
+	totals := fmt.Sprintf("%s in %v; fetched %v at %v", counts, roundTime(took), fetched, rate)
+	// Nodes that fetch for themselves leave the site's disk unused.
+	if site.Peak > 0 || !r.job.UsesNodes() {
+		totals += fmt.Sprintf("; peak disk %v of %v", site.Peak, site.Budget)
+	}
+	r.screen.say("%s", totals)
 	if job.State == model.JobDone && r.copy == nil {
 		if pace := describePace(job, fetchSeconds, cmp.Or(r.job.Slots, site.Slots)); pace != "" {
 			r.screen.say("%s", pace)
@@ -197,7 +201,7 @@ func roundTime(d time.Duration) time.Duration {
 }
 
 func explainHalt(halt *scheduler.Halt) error {
-	lines := []string{halt.Error()}
+	lines := []string{keysAsFlags(halt.Error())}
 	if halt.Last.Command != "" {
 		lines = append(lines, "  command: "+halt.Last.Command)
 	}
@@ -206,5 +210,5 @@ func explainHalt(halt *scheduler.Halt) error {
 		lines = append(lines, "  | "+strings.TrimRight(line, "\r\n"))
 	}
 	lines = append(lines, "mend the cause and run it again, or add --keep-going")
-	return errors.New(strings.Join(lines, "\n"))
+	return model.Mark(errVerbatim, errors.New(strings.Join(lines, "\n")))
 }
