@@ -150,3 +150,13 @@ func TestTheCommandsForTokensAndAppends(t *testing.T) {
 	s.run(0, "token", "revoke", fmt.Sprint(token.ID))
 	s.as(token.Secret).Send(401, "GET /me", "")
 }
+
+func TestAJobOnAnExistingDatasetTakesNoFlagsOfDatasets(t *testing.T) {
+	t.Parallel()
+	s := serveSite(t, "")
+	s.admin.NewDataset("d", apitest.Source(t, 1, 2))
+	for _, flag := range []string{"--unpack", "--sidecar=.bai", "--cover=0s"} {
+		name, _, _ := strings.Cut(flag, "=")
+		s.run(exitWrong, "submit", "--name", "j", "--dataset", "d", flag, "--", "true").says(name + " belongs to a dataset")
+	}
+}

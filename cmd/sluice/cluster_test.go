@@ -26,6 +26,7 @@ const clusterFiles = 8
 
 func newClusterUser(t testing.TB, cluster *testbed.Cluster) clusterUser {
 	u := clusterUser{newUser(t), cluster}
+	u.plain = true
 	u.env = append(u.env, cluster.Env...)
 	return u
 }
@@ -300,6 +301,7 @@ func TestRunOnBatchSystems(t *testing.T) {
 	t.Parallel()
 	for name, start := range testbed.Clusters {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			cluster := start(t, testbed.ClusterOptions{CPUs: 4 * len(clusterScenarios)})
 			// The scenarios spend their time waiting, so they run at once whatever -parallel says.
 			var playing sync.WaitGroup

@@ -2,15 +2,12 @@ package main
 
 import (
 	"database/sql"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
-	"github.com/sluice/sluice/internal/demo/dataset"
 	"github.com/sluice/sluice/internal/testbed"
 )
 
@@ -58,76 +55,8 @@ func (u *user) inJournal(query string) (values []string) {
 	return values
 }
 
-// harm changes a byte of a file, cuts it short or removes it.
-func harm(t *testing.T, path string, random *rand.Rand) {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	if err != nil || len(content) == 0 {
-		return
-	}
-	_ = os.Chmod(path, 0o644)
-	switch at := random.IntN(len(content)); random.IntN(3) {
-	case 0:
-		content[at]++
-		err = os.WriteFile(path, content, 0o644)
-	case 1:
-		err = os.Truncate(path, int64(at))
-	default:
-		err = os.Remove(path)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func TestRunIsKilledAtRandomMoments(t *testing.T) {
-	testbed.Slow(t)
-	t.Parallel()
-	kills := testbed.Rounds(12, 200)
-	server, u, random := testbed.Nginx(t), newUser(t), rand.New(rand.NewPCG(1, 1))
-	const size = 300e3
-	files := 12 * kills
-	generateInto(t, server.Dir, dataset.Spec{Files: files, Size: size, Spread: 0.8, Seed: 2})
-	args := []string{"run", server.URL, "--budget", "6MB", "--jobs", "3", "--max-rate", "3MB", "--stdout", "out/{/}",
-		"--shell", `echo {#} >> started; cmp {} '` + server.Dir + `'/{/} 2>&1; sleep 0.05; echo {/}`}
-	u.watchBudget(6e6)
-	for range kills {
-		done := map[string]bool{}
-		for _, number := range u.inJournal(`SELECT number FROM tasks WHERE state = 'done'`) {
-			done[number] = true
-		}
-		u.write("started", "")
-		p := u.start(args...)
-		if random.IntN(4) > 0 { // or else it dies while it is starting
-			p.awaitSaying("done already")
-			time.Sleep(time.Duration(random.Int64N(int64(1500 * time.Millisecond))))
-		}
-		time.Sleep(time.Duration(random.Int64N(int64(60 * time.Millisecond))))
-		p.kill()
-		for number := range strings.FieldsSeq(u.read("started")) {
-			if done[number] {
-				t.Fatalf("task %s ran again after its success was committed", number)
-			}
-		}
-		for _, path := range u.staged() {
-			if random.IntN(4) == 0 {
-				harm(t, path, random)
-			}
-		}
-	}
-	args[7] = "1GB"
-	u.run(0, args...)
-	outputs, _ := os.ReadDir(u.path("out"))
-	for _, output := range outputs {
-		u.holds("out/"+output.Name(), []byte(output.Name()+"\n"))
-	}
-	if len(outputs) != files {
-		t.Errorf("there are %d outputs of %d", len(outputs), files)
-	}
-	u.wantNothingStaged()
-}
-
 func TestAPartialFileResumesUnlessItIsDamaged(t *testing.T) {
+	t.Parallel()
 	for name, damaged := range map[string]bool{"intact": false, "damaged": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -180,6 +109,7 @@ func TestAfterAPowerCutTheLastMinuteRunsAgain(t *testing.T) {
 }
 
 func TestAnUnreadableJournalIsRefusedAndNothingIsDeleted(t *testing.T) {
+	t.Parallel()
 	scribble := func(from, to int) func(*user) {
 		return func(u *user) {
 			u.alterJournal(`PRAGMA wal_checkpoint(TRUNCATE)`)

@@ -115,7 +115,7 @@ func (u *user) follow(e example) *process {
 		}
 	}
 	tools := u.t.TempDir()
-	if err := os.Symlink(u.sluice(), filepath.Join(tools, "sluice")); err != nil {
+	if err := os.Symlink(plainSluice(u.t), filepath.Join(tools, "sluice")); err != nil {
 		u.t.Fatal(err)
 	}
 	script := strings.TrimSpace(e.text)

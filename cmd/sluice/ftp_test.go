@@ -70,6 +70,7 @@ func faultyFTP(t *testing.T, files fs.FS, intercept func(s *ftpd.Session, verb, 
 }
 
 func TestFTPLoginCapIsLearnt(t *testing.T) {
+	t.Parallel()
 	for _, logins := range []int{1, 3} {
 		t.Run(fmt.Sprint(logins), func(t *testing.T) {
 			t.Parallel()
@@ -87,6 +88,7 @@ func TestFTPLoginCapIsLearnt(t *testing.T) {
 }
 
 func TestFTPListingWithLinksAndOddNames(t *testing.T) {
+	t.Parallel()
 	for name, start := range map[string]func(testing.TB) *testbed.FTPServer{
 		"LIST": func(t testing.TB) *testbed.FTPServer { return testbed.Vsftpd(t, testbed.VsftpdOptions{}) },
 		"MLSD": testbed.Pyftpdlib,
@@ -141,6 +143,7 @@ func TestFTPSourceWithNoFilesIsAnError(t *testing.T) {
 }
 
 func TestFTPAllTheDataButNo226(t *testing.T) {
+	t.Parallel()
 	for name, hangsUp := range map[string]bool{"silence": false, "hang-up": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -266,6 +269,7 @@ func TestFTPResumesAfterEveryReset(t *testing.T) {
 }
 
 func TestFTPS(t *testing.T) {
+	t.Parallel()
 	for name, mode := range map[string]testbed.TLSMode{"explicit": testbed.ExplicitTLS, "implicit": testbed.ImplicitTLS} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -289,20 +293,6 @@ func gridUser(t *testing.T, server *testbed.FTPServer) (u *user, renew func(expi
 	}
 	renew(time.Now().Add(time.Hour))
 	return u, renew
-}
-
-func TestGridFTP(t *testing.T) {
-	for name, start := range map[string]func(testing.TB) *testbed.FTPServer{"GSI": testbed.GridFTP, "anonymous": testbed.AnonymousGridFTP} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			server, u := start(t), newUser(t)
-			if server.CA.Cert != nil {
-				u, _ = gridUser(t, server)
-			}
-			files := generateInto(t, server.Dir, dataset.Spec{Files: 12, Size: 2 << 20, Spread: 1.5, Seed: 3})
-			u.startSums(server.URL).wait(0).summed(files)
-		})
-	}
 }
 
 func TestGridFTPWaitsForAnExpiredProxyToBeRenewed(t *testing.T) {
@@ -343,6 +333,7 @@ func TestGridFTPSaysAtOnceThatTheProxyHasExpired(t *testing.T) {
 }
 
 func TestFTPDataIsHeldToTheServersChecksum(t *testing.T) {
+	t.Parallel()
 	for name, size := range map[string]int{"asked with the data": 1000, "asked afterwards": 5 << 20} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -1,14 +1,15 @@
 package main
 
 import (
-	"bytes"
 	"context"
+	"flag"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -31,7 +32,12 @@ func TestMain(m *testing.M) {
 			signal.Notify(make(chan os.Signal, 1), inherited)
 		}
 	}
-	os.Exit(m.Run())
+	// These tests spend much of their time waiting, so by default more run at once than there are CPUs.
+	if err := flag.Set("test.parallel", strconv.Itoa(3*runtime.GOMAXPROCS(0))); err != nil {
+		panic(err)
+	}
+	defer removePlainBuild()
+	m.Run()
 }
 
 // A user runs sluice in a working directory and a home of their own.
@@ -40,6 +46,8 @@ type user struct {
 	dir   string
 	env   []string
 	stdin string
+	// plain says that no process of the user's is to have the race detector.
+	plain bool
 }
 
 func newUser(t testing.TB) *user {
@@ -51,23 +59,26 @@ func newUser(t testing.TB) *user {
 type process struct {
 	t              testing.TB
 	cmd            *exec.Cmd
-	stdout, stderr transcript
+	stdout, stderr testbed.Transcript
 	exited         chan struct{}
 }
 
 // start begins a run, which is killed if it outlasts the test.
 func (u *user) start(args ...string) *process {
 	u.t.Helper()
+	if !runsAnEngine(args) {
+		return u.startProgram(plainSluice(u.t), args, nil)
+	}
 	return u.startProgram(u.sluice(), args, nil)
 }
 
+// sluice returns the program that runs the user's engines.
 func (u *user) sluice() string {
 	u.t.Helper()
-	self, err := os.Executable()
-	if err != nil {
-		u.t.Fatal(err)
+	if u.plain {
+		return plainSluice(u.t)
 	}
-	return self
+	return testBinary(u.t)
 }
 
 // startProgram lets adjust, if there is one, change the command just before it starts.
@@ -94,6 +105,9 @@ func (u *user) startProgram(program string, args []string, adjust func(*exec.Cmd
 // run sees a run to its end and checks its exit code.
 func (u *user) run(wantCode int, args ...string) *process {
 	u.t.Helper()
+	if wantCode == exitWrong {
+		return u.startProgram(plainSluice(u.t), args, nil).wait(wantCode)
+	}
 	return u.start(args...).wait(wantCode)
 }
 
@@ -140,22 +154,4 @@ func (p *process) says(phrases ...string) *process {
 		}
 	}
 	return p
-}
-
-// A transcript can be read while a process writes to it.
-type transcript struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (t *transcript) Write(data []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.text.Write(data)
-}
-
-func (t *transcript) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.text.String()
 }

@@ -122,6 +122,7 @@ func TestHTTPPageInPlaceOfData(t *testing.T) {
 }
 
 func TestHTTPHeadIsRefused(t *testing.T) {
+	t.Parallel()
 	for _, status := range []int{400, 403, 404, 405, 501} {
 		t.Run(fmt.Sprint(status), func(t *testing.T) {
 			t.Parallel()
@@ -129,6 +130,7 @@ func TestHTTPHeadIsRefused(t *testing.T) {
 			s.Write(t, "dir/file.dat", seeded(1, 100_000))
 			for _, source := range []string{"dir/file.dat", "dir"} {
 				u := newUser(t)
+				u.plain = true
 				u.copying(0, s.URL+source)
 				u.holds("file.dat", seeded(1, 100_000))
 			}

@@ -62,7 +62,7 @@ func installByTheManual(t *testing.T, u *user, examples []example) {
 	if _, err := os.Stat("/etc/sluice"); err == nil {
 		t.Skip("Sluice is installed here already")
 	}
-	u.env = append(u.env, "PROGRAM="+u.sluice())
+	u.env = append(u.env, "PROGRAM="+plainSluice(t))
 	u.program("go", standInForGo)
 	u.program("systemctl", standInForSystemctl)
 	u.follow(example{text: checkout(t) + "/scripts/dist.sh $PWD/dist"}).wait(0)

@@ -62,16 +62,41 @@ func (p *process) workerArgs() []string {
 func TestNodesAndTheirSiteAreKilledAtRandom(t *testing.T) {
 	testbed.Slow(t)
 	t.Parallel()
-	const slots = 2
 	kills := testbed.Rounds(4, 40)
 	files := 12 * kills
+	t.Run("fetching", func(t *testing.T) {
+		t.Parallel()
+		killNodesAndSite(t, kills, files, namedFiles(t, files, 50_000).URL)
+	})
+	t.Run("streaming", func(t *testing.T) {
+		needStreaming(t)
+		killNodesAndSite(t, kills, files, namedFiles(t, files, 200_000).URL, "--stream")
+	})
+	t.Run("given members by the site", func(t *testing.T) {
+		t.Parallel()
+		var members []testbed.Member
+		for i := range files {
+			name := fmt.Sprintf("f%03d", i)
+			members = append(members, testbed.Member{Name: name, Content: append([]byte(name+"\n"), seeded(byte(i), 20_000)...)})
+		}
+		web := testbed.Nginx(t)
+		web.Write(t, "a.tar.gz", testbed.Pack(t, "a.tar.gz", members[:files/2]...))
+		web.Write(t, "b.zip", testbed.Pack(t, "b.zip", members[files/2:]...))
+		killNodesAndSite(t, kills, files, web.URL, "--unpack", "--budget", "500kB")
+	})
+}
+
+// killNodesAndSite runs a job on two nodes, and kills those and the site. Each file must begin with its name.
+func killNodesAndSite(t *testing.T, kills, files int, source ...string) {
+	const slots = 2
 	u := newUser(t)
 	nodeDir := t.TempDir()
 	args := []string{
-		"run", namedFiles(t, files, 50_000).URL, "--listen", "127.0.0.1:0", "--node-dir", nodeDir, "--node-budget", "1MB",
+		"run", "--listen", "127.0.0.1:0", "--node-dir", nodeDir, "--node-budget", "1MB",
 		"--jobs", fmt.Sprint(slots), "--output", "out/{/}",
 		"--shell", `echo {/} >>starts; until [ "$(wc -l <starts)" -le "$(cat allowed)" ]; do sleep 0.02; done; head -n 1 {} >{output}`,
 	}
+	args = append(args, source...)
 	// Tasks are let through a few at a time, so that the run cannot end before the last kill.
 	allow := func(starts int) {
 		u.write("allowed.new", fmt.Sprint(starts))
@@ -100,10 +125,11 @@ func TestNodesAndTheirSiteAreKilledAtRandom(t *testing.T) {
 	random := rand.New(rand.NewPCG(19, 0))
 	started := func() int { return strings.Count(u.read("starts"), "\n") }
 	for kill := range kills {
-		allow(started() + 2*slots + 2)
 		before := started()
-		testbed.Await(t, "more tasks start", func() bool { return started() > before+random.IntN(3) })
-		if kill%2 == 0 {
+		allow(before + 2*slots + 2)
+		u.awaitLines("starts", before+1+random.IntN(3))
+		// A site waits half a minute for a node that has died while it was away. Only the soak has time for that order.
+		if kill < 2 || kill >= 4 && random.IntN(2) == 0 {
 			victim := random.IntN(len(nodes))
 			nodes[victim].signal(syscall.SIGKILL)
 			nodes[victim].wait(-1)
@@ -126,6 +152,17 @@ func TestNodesAndTheirSiteAreKilledAtRandom(t *testing.T) {
 		node.signal(syscall.SIGTERM)
 	}
 	awaitEmpty(t, nodeDir)
+}
+
+func TestTheSummaryCountsWhatNodesHaveFetchedInThisRun(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	args := []string{"run", namedFiles(t, 5, 1995).URL, "--listen", "127.0.0.1:0", "--node-dir", t.TempDir(), "--shell", ": {}"}
+	for _, step := range []struct{ first, want string }{{"2", "fetched 4.0 kB"}, {"5", "fetched 6.0 kB"}} {
+		site := u.start(append(args, "--first", step.first)...)
+		u.run(0, site.workerArgs()...)
+		site.wait(0).says(step.want).hides("peak disk")
+	}
 }
 
 func TestThreeSlurmNodesWithDisksOfTheirOwn(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 // These tests are here because only a whole process can be put at the near end of a wire.
 
 func TestAnOutageOnRealTCPIsRiddenOutOnFreshConnections(t *testing.T) {
+	t.Parallel()
 	const streams, files, size = 3, 3, 1 << 20
 	for name, serve := range map[string]func(*testing.T, *user) testbed.Server{
 		"http": func(t *testing.T, _ *user) testbed.Server { return testbed.Nginx(t) },

@@ -140,7 +140,7 @@ func TestKillingAPipelineLosesAndRepeatsNothing(t *testing.T) {
 			}
 			for kills < testbed.Rounds(4, 200) {
 				for range 4 {
-					if launch(func() { time.Sleep(time.Duration(random.IntN(600)) * time.Millisecond) }) {
+					if launch(func() { sleepUpTo(random, 600*time.Millisecond) }) {
 						break
 					}
 				}

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/demo/dataset"
-	"github.com/sluice/sluice/internal/demo/link"
 	"github.com/sluice/sluice/internal/testbed"
 )
 
@@ -73,23 +72,4 @@ func TestSFTPPasswords(t *testing.T) {
 	u.startSums(withLogin(password)).wait(0).summed(files).hides(password[6:])
 	u.write("netrc", fmt.Sprintf("machine 127.0.0.1 login alice password %q\n", password))
 	u.startSums(strings.Replace(s.URL, "alice@", "", 1)).wait(0).summed(files)
-}
-
-func TestEachProtocolThroughASOCKSProxy(t *testing.T) {
-	toEachDestination(t, link.Shape{}, func(t *testing.T, u *user, to destination) {
-		proxied := strings.NewReplacer("127.0.0.1", testbed.ProxiedHost)
-		to.url, u.env = proxied.Replace(to.url), strings.Split(proxied.Replace(strings.Join(u.env, "\n")), "\n")
-		socks := testbed.SOCKS(t, "alice", "hush")
-		through := func(password string) {
-			for _, name := range []string{"all", "http", "https", "ftp"} {
-				u.env = append(u.env, name+"_proxy=socks5://alice:"+password+"@"+socks, "no_proxy=elsewhere.invalid")
-			}
-		}
-		files := generateInto(t, u.path("in"), dataset.Spec{Files: 4, Size: 300_000})
-		through("mistaken")
-		u.startSums(to.url).wait(2).says("check the proxy's login").hides("mistaken")
-		through("hush")
-		u.run(0, "run", "in", "--upload-to", to.url, "--", "cp", "{}", "{out}")
-		u.startSums(to.url).wait(0).summed(files)
-	}, "local")
 }

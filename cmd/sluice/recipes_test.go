@@ -19,6 +19,7 @@ import (
 )
 
 func TestRecipes(t *testing.T) {
+	t.Parallel()
 	testExamples(t, "docs/recipes.md", exampleTests{
 		"Paired reads from ENA":            cookENA,
 		"Common Crawl":                     cookCommonCrawl,

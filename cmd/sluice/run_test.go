@@ -63,6 +63,7 @@ func (u *user) awaitLines(name string, n int) {
 const untilReleased = `echo {/} >> started; until [ -e go ]; do sleep 0.02; done; echo {/} >> ended`
 
 func TestADatasetTenTimesTheBudget(t *testing.T) {
+	t.Parallel()
 	spec := dataset.Spec{Files: 60, Size: 500e3, Spread: 0.5, Seed: 1}
 	for name, serve := range map[string]func(*testing.T) (url, dir string){
 		"vsftpd": func(t *testing.T) (string, string) {
@@ -290,7 +291,7 @@ func TestCopyAndLs(t *testing.T) {
 	u.write("src/sub/b", "two")
 	u.run(exitWrong, "copy", "missing", "mirror")
 	u.run(0, "copy", "src", "mirror").says("2 done, 0 failed, 0 there already")
-	u.run(0, "copy", "src", "mirror").says("0 done, 0 failed, 2 there already")
+	u.run(0, "copy", "--", "src", "mirror").says("0 done, 0 failed, 2 there already")
 	// The hidden directory of each copy has gone.
 	if got := u.run(0, "ls", "-R", "--urls", "mirror").stdout.String(); strings.Count(got, "\n") != 2 || !strings.Contains(got, "/mirror/sub/b\n") {
 		t.Errorf("the mirror has:\n%s", got)

@@ -17,7 +17,7 @@ import (
 )
 
 func TestOutputAboveTheFooterEndsItsLine(t *testing.T) {
-	var terminal transcript
+	var terminal testbed.Transcript
 	f := &footer{terminal: &terminal}
 	f.show("progress")
 	for _, text := range []string{"whole\n", "unended"} {

@@ -30,6 +30,7 @@ func checkout(t *testing.T) string {
 }
 
 func TestTheExamplesOfTheAPI(t *testing.T) {
+	t.Parallel()
 	testExamples(t, "docs/api.md", exampleTests{
 		"The API": curlAJob, "Leases": leaseByTheManual, "Events": watchAFailure, "The Go client": runTheGoExample,
 	})
@@ -49,7 +50,7 @@ func leaseByTheManual(t *testing.T, u *user, examples []example) {
 	server.Write(t, "shards/a.tar", nil)
 	server.Write(t, "shards/index.txt", nil)
 	worker := examples[1].at(server.URL).with("python3", testbed.Program(t, "python3"))
-	u.env = append(u.env, "PYTHONPATH="+checkout(t)+"/python", "SLUICE_BINARY="+u.sluice())
+	u.env = append(u.env, "PYTHONPATH="+checkout(t)+"/python", "SLUICE_BINARY="+plainSluice(t))
 	u.env = append(u.env, "SLUICE_SERVER="+s.url, "SLUICE_TOKEN="+s.admin.Token)
 	sums := u.follow(worker).wait(0).stdout.String()
 	if strings.Count(sums, "b855  a.tar\n") != 3 || strings.Contains(sums, "index") {
@@ -129,6 +130,7 @@ func runTheGoExample(t *testing.T, u *user, examples []example) {
 }
 
 func TestTheExamplesOfConfiguration(t *testing.T) {
+	t.Parallel()
 	testExamples(t, "docs/configuration.md", exampleTests{"Credentials": fetchWithACredential, "Templates": runATemplate})
 }
 
@@ -154,6 +156,7 @@ func runATemplate(t *testing.T, u *user, examples []example) {
 }
 
 func TestTheExamplesOfOperations(t *testing.T) {
+	t.Parallel()
 	testExamples(t, "docs/operations.md", exampleTests{
 		"Running the daemon": startADaemon, "Under systemd": installByTheManual, "Backing up": backUpAndRestore,
 	})

@@ -27,8 +27,7 @@ func listOf(n int, item string) string {
 
 func TestTheLimitsOfRequests(t *testing.T) {
 	t.Parallel()
-	s := serveSite(t, "")
-	s.daemon.capMemory()
+	s := serveCapped(t)
 	c := s.admin
 	c.Send(201, "POST /datasets", `{"name": "d"}`)
 	c.Send(201, "POST /datasets", `{"name": "empty"}`)
@@ -77,8 +76,7 @@ func TestTheLimitsOfRequests(t *testing.T) {
 
 func TestTheLimitOfHeaders(t *testing.T) {
 	t.Parallel()
-	s := serveSite(t, "")
-	s.daemon.capMemory()
+	s := serveCapped(t)
 	const start, end = "GET /healthz HTTP/1.1\r\nHost: x\r\nPadding: ", "\r\n\r\n"
 	for size, want := range map[int]int{32 << 10: http.StatusOK, 32<<10 + 1: http.StatusRequestHeaderFieldsTooLarge} {
 		conn, err := net.Dial("tcp", strings.TrimPrefix(s.url, "http://"))
@@ -94,8 +92,7 @@ func TestTheLimitOfHeaders(t *testing.T) {
 
 func TestAJobHoldsNoMoreLeasesThanItsSlots(t *testing.T) {
 	t.Parallel()
-	s := serveSite(t, "")
-	s.daemon.capMemory()
+	s := serveCapped(t)
 	s.admin.NewDataset("d", apitest.Source(t, 1, 2))
 	for name, job := range map[string]struct {
 		more string

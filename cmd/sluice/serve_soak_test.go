@@ -16,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/confine"
+	"github.com/sluice/sluice/internal/pipefeed"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/internal/testbed/apitest"
 	"github.com/sluice/sluice/model"
@@ -75,7 +77,6 @@ func TestTheDaemonIsKilledAtRandomMoments(t *testing.T) {
 	const slots = 2
 	s, source := serveSite(t, fmt.Sprintf("budget: 150kB\nslots: %d", slots)), apitest.Source(t, soakFiles, soakSize)
 	random := rand.New(rand.NewPCG(1, 0))
-	moment := func(most int) { time.Sleep(time.Duration(random.IntN(most)) * time.Millisecond) }
 	for round := range testbed.Rounds(5, 200) {
 		name := fmt.Sprint("r", round)
 		s.admin.NewDataset(name, source)
@@ -88,12 +89,12 @@ func TestTheDaemonIsKilledAtRandomMoments(t *testing.T) {
 				t.Errorf("%s: the leases ended as %s, having seen %v", name, state, seen)
 			}
 		})
-		moment(250)
+		sleepUpTo(random, 250*time.Millisecond)
 		s.kill()
 		kills := 1
 		if random.IntN(4) == 0 { // and again, while it recovers
 			s.begin()
-			moment(80)
+			sleepUpTo(random, 80*time.Millisecond)
 			s.kill()
 			kills++
 		}
@@ -119,6 +120,109 @@ func TestTheDaemonIsKilledAtRandomMoments(t *testing.T) {
 	}
 }
 
+// Two accounts use the same names for different data, behind tokens that change in every round.
+func TestAccountsStayApartAndAreCountedOnceAcrossKills(t *testing.T) {
+	testbed.Slow(t)
+	t.Parallel()
+	if err := confine.Probe().Check(); err != nil {
+		t.Skip(err)
+	}
+	accepted := testbed.PublicDir(t)
+	web := testbed.Nginx(t, fmt.Sprintf(`if (!-f "%s/$http_authorization") { return 401; }`, accepted))
+	s := serveSite(t, "budget: 300kB\nslots: 2\n"+withCommands)
+	authors := map[string]*apitest.Caller{}
+	for _, account := range []string{"ann", "bob"} {
+		authors[account] = s.grant(api.Author, account)
+		for i := range soakFiles {
+			web.Write(t, fmt.Sprint(account, "/", i), fmt.Appendf(nil, "%s %d\n%s", account, i, strings.Repeat("x", soakSize)))
+		}
+	}
+	random := rand.New(rand.NewPCG(3, 0))
+	for round := range testbed.Rounds(3, 150) {
+		for account, c := range authors {
+			token := fmt.Sprint(account, round)
+			testbed.WriteFile(t, accepted+"/Bearer "+token, nil, 0o644)
+			if _, err := c.PutCredential(t.Context(), api.CredentialRequest{Origin: web.URL, Token: token}); err != nil {
+				t.Fatal(err)
+			}
+			_ = os.Remove(fmt.Sprint(accepted, "/Bearer ", account, round-1)) // The first round has no earlier token.
+			c.NewDataset("d", web.URL+account+"/")
+			c.NewJob("j", "d", `"shell": "sleep 0.02; head -n 1 {}", "stdout": "{/}"`)
+		}
+		sleepUpTo(random, 300*time.Millisecond)
+		s.kill()
+		s.restart()
+		for account, c := range authors {
+			c.AwaitEnd("j", model.JobDone)
+			for i := range soakFiles {
+				if got := c.Send(200, fmt.Sprint("GET /jobs/j/outputs/", i), ""); got != fmt.Sprintln(account, i) {
+					t.Fatalf("round %d: output %d of %s is %q", round, i, account, got)
+				}
+			}
+			usage, err := c.Usage(t.Context())
+			if want := int64(round+1) * soakFiles; err != nil || len(usage) != 1 || usage[0].TasksDone != want {
+				t.Fatalf("round %d: the usage of %s is %+v, %v; want %d tasks done", round, account, usage, err, want)
+			}
+			if err := c.DeleteOutputs(t.Context(), "j", ""); err != nil {
+				t.Fatal(err)
+			}
+			c.Send(204, "DELETE /jobs/j", "")
+			c.Send(204, "DELETE /datasets/d", "")
+		}
+	}
+}
+
+// A soakJob is one more kind of job for the daemon to run again and again. Dataset and job are the rest of their JSON.
+type soakJob struct {
+	caller       *apitest.Caller
+	dataset, job string
+	// worker, unless it is nil, has the arguments of a worker to start for the job.
+	worker []string
+}
+
+// soakJobs returns a job for each kind of stock and of owner that this machine supports.
+func (s *servedSite) soakJobs(t *testing.T, source string) []soakJob {
+	from := func(source string) string { return fmt.Sprintf(`"sources": [%q]`, source) }
+	web := testbed.Nginx(t)
+	members := []testbed.Member{{Name: "a", Content: seeded(1, soakSize)}, {Name: "b", Content: seeded(2, soakSize)}}
+	for _, archive := range []string{"x.zip", "x.tar.gz"} {
+		web.Write(t, archive, testbed.Pack(t, archive, members...))
+	}
+	onTape, _ := serveTape(t, soakFiles)
+	const count = `"command": ["wc", "-c"]`
+	jobs := []soakJob{
+		{caller: s.admin, dataset: from(web.URL) + `, "unpack": true`, job: count},
+		{caller: s.admin, dataset: from(onTape), job: count},
+		{caller: s.admin, dataset: from(source), job: count + fmt.Sprintf(`, "node_dir": %q`, t.TempDir()), worker: []string{"-j", "2"}},
+	}
+	if pipefeed.Supported {
+		jobs = append(jobs, soakJob{caller: s.admin, dataset: from(source), job: count + `, "stream": true`})
+	}
+	if confine.Probe().Check() == nil {
+		jobs = append(jobs, soakJob{caller: s.grant(api.Author, "ann"), dataset: from(source), job: count})
+	}
+	return jobs
+}
+
+// runAndRemove sees a job to its end, or one time in three cancels it, and then removes it.
+func (s *servedSite) runAndRemove(t *testing.T, name string, j soakJob, random *rand.Rand) {
+	c := j.caller
+	c.Send(201, "POST /datasets", fmt.Sprintf(`{"name": %q, %s}`, name, j.dataset))
+	c.NewJob(name, name, j.job)
+	if j.worker != nil {
+		defer s.start(append([]string{"worker", name}, j.worker...)...).kill()
+	}
+	if random.IntN(3) == 0 {
+		sleepUpTo(random, 100*time.Millisecond)
+		_, _ = c.Act(t.Context(), name, api.Cancel) // It may have ended.
+		c.AwaitJob(name, "ends", func(job api.Job) bool { return job.State.Ended() })
+	} else {
+		c.AwaitEnd(name, model.JobDone)
+	}
+	c.Send(204, "DELETE /jobs/"+name, "")
+	c.Send(204, "DELETE /datasets/"+name, "")
+}
+
 // churn is one round of a site's life, after which all that it made is removed.
 func (s *servedSite) churn(t *testing.T, name, source string, random *rand.Rand) {
 	c := s.admin
@@ -138,7 +242,7 @@ func (s *servedSite) churn(t *testing.T, name, source string, random *rand.Rand)
 	others.Go(func() { _, _ = c.Wait(watching, name+"-held") })
 	others.Go(func() { leaseAll(t, worker.Client, name+"-leased") })
 	c.TakeLease(name+"-held", time.Hour)
-	time.Sleep(time.Duration(random.IntN(200)) * time.Millisecond)
+	sleepUpTo(random, 200*time.Millisecond)
 	switch random.IntN(3) {
 	case 0:
 		_, _ = c.Act(t.Context(), name+"-leased", api.Cancel) // it may have ended
@@ -161,11 +265,13 @@ func (s *servedSite) churn(t *testing.T, name, source string, random *rand.Rand)
 func TestSoakTheDaemon(t *testing.T) {
 	testbed.Slow(t)
 	t.Parallel()
-	s, source := serveSite(t, "budget: 200kB\nretention: {events: 1s}"), apitest.Source(t, soakFiles, soakSize)
+	s, source := serveSite(t, "budget: 200kB\nretention: {events: 1s}\n"+withCommands), apitest.Source(t, soakFiles, soakSize)
+	others := s.soakJobs(t, source)
 	random, rounds := rand.New(rand.NewPCG(2, 0)), 0
 	gauges := map[string]float64{}
 	round := func() {
 		s.churn(t, fmt.Sprint("r", rounds), source, random)
+		s.runAndRemove(t, fmt.Sprint("other", rounds), others[rounds%len(others)], random)
 		rounds++
 		s.awaitNoStrays()
 		time.Sleep(time.Duration(testbed.Rounds(50, 500)) * time.Millisecond)

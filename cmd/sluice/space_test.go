@@ -46,7 +46,7 @@ func (u *user) watchBudget(budget int64) (stop func()) {
 			select {
 			case <-quit:
 				return
-			case <-time.After(5 * time.Millisecond):
+			case <-time.After(15 * time.Millisecond):
 			}
 		}
 	})
@@ -161,6 +161,7 @@ func (u *user) smallDisk(options string) {
 }
 
 func TestAFullDiskPausesTheWork(t *testing.T) {
+	t.Parallel()
 	testbed.Slow(t)
 	// Running out of inodes stands for a quota: writes fail while space seems to be free.
 	for name, c := range map[string]struct{ options, fill string }{

@@ -26,6 +26,7 @@ func sendingParts(t *testing.T, u *user, to destination, parts int, flags ...str
 }
 
 func TestUploadInPartsSendsAgainOnlyWhatWasCutOff(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"s3", "sftp", "gsiftp"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -67,6 +68,7 @@ func TestUploadInPartsThatIsStoppedLeavesNothing(t *testing.T) {
 }
 
 func TestGridFTPDataThatIsSpoiltOnTheWayIsSentAgain(t *testing.T) {
+	t.Parallel()
 	for name, size := range map[string]int{"whole": 100_000, "in parts": 2 * remote.SmallestPart} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -1,7 +1,6 @@
 package node_test
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -32,7 +31,7 @@ type site struct {
 	nodeDir string
 	options sluice.Options
 	request sluice.Request
-	stdout  transcript
+	stdout  testbed.Transcript
 
 	endpoint *daemon.Endpoint
 	run      *sluice.Run
@@ -177,23 +176,6 @@ func wantEachOnce(t *testing.T, what, text string, files int) {
 	if got := slices.Sorted(strings.FieldsSeq(text)); !slices.Equal(got, want) {
 		t.Errorf("%s has %q, want each of %d files once", what, got, files)
 	}
-}
-
-type transcript struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (t *transcript) Write(data []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.text.Write(data)
-}
-
-func (t *transcript) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.text.String()
 }
 
 // An archive is an HTTP server that counts what is asked of it. Each file's first line is its name.

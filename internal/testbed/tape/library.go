@@ -20,7 +20,9 @@ type Library struct {
 	mu       sync.Mutex
 	files    map[string]*file // those that have been on tape, by name
 	requests map[string][]string
-	counts   Counts
+	// unreleased has the paths of each request that have been neither released nor cancelled under it.
+	unreleased map[string][]string
+	counts     Counts
 }
 
 type file struct {
@@ -46,7 +48,9 @@ func (l *Library) Add(name string, content []byte, onTape bool) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.files == nil {
-		l.files, l.requests = map[string]*file{}, map[string][]string{}
+		l.files = map[string]*file{}
+		l.requests = map[string][]string{}
+		l.unreleased = map[string][]string{}
 	}
 	if onTape {
 		l.files[name] = &file{}
@@ -59,6 +63,13 @@ func (l *Library) Counts() Counts {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.counts
+}
+
+// Unreleased returns the paths of a request to the Tape REST API that its client has not let go of.
+func (l *Library) Unreleased(request string) []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.unreleased[request])
 }
 
 // BringOnline ends the recalls of some files or, given no name, of all that have been asked for.
@@ -85,6 +96,7 @@ func (l *Library) ForgetRequests() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	clear(l.requests)
+	clear(l.unreleased)
 	for name := range l.files {
 		l.release(name)
 	}

@@ -97,6 +97,7 @@ func (l *Library) stage(w http.ResponseWriter, _ string, content restDocument) {
 		l.requests[id] = append(l.requests[id], f.Path)
 		l.recall(path.Base(f.Path))
 	}
+	l.unreleased[id] = slices.Clone(l.requests[id])
 	w.WriteHeader(http.StatusCreated)
 	_ = json.NewEncoder(w).Encode(restDocument{RequestID: id})
 }
@@ -106,7 +107,8 @@ func (l *Library) poll(w http.ResponseWriter, id string, _ restDocument) {
 	var answer restDocument
 	for _, name := range slices.Backward(l.requests[id]) {
 		f := restFile{Path: name, State: "STARTED"}
-		if l.isOnline(path.Base(name)) {
+		// A file's state in a request is final, so it is still the same once the file has been released.
+		if l.isOnline(path.Base(name)) || !slices.Contains(l.unreleased[id], name) {
 			f.State = "COMPLETED"
 		} else if f.Error = l.files[path.Base(name)].failure; f.Error != "" {
 			f.State = "FAILED"
@@ -122,7 +124,19 @@ func (l *Library) letGo(w http.ResponseWriter, id string, content restDocument) 
 		w.WriteHeader(http.StatusBadRequest)
 		return
 	}
+	l.unreleased[id] = slices.DeleteFunc(l.unreleased[id], func(name string) bool { return slices.Contains(content.Paths, name) })
 	for _, name := range content.Paths {
-		l.release(path.Base(name))
+		if !l.anyRequestHolds(name) {
+			l.release(path.Base(name))
+		}
 	}
+}
+
+func (l *Library) anyRequestHolds(name string) bool {
+	for _, names := range l.unreleased {
+		if slices.Contains(names, name) {
+			return true
+		}
+	}
+	return false
 }
