@@ -23,6 +23,8 @@ type network struct {
 	likeFTP   bool
 	maxLogins int
 	sizes     []model.Bytes
+	contents  [][]byte     // of the files, or nil for a test that is only about time and space
+	tape      *tapeLibrary // nil if every file is on disk
 
 	withdrawals atomic.Int32 // from the batch system beside it
 
@@ -104,6 +106,9 @@ func (n *network) Dial(ctx context.Context, _ *url.URL) (remote.Conn, error) {
 	}
 	n.open++
 	n.mostOpen = max(n.mostOpen, n.open)
+	if n.tape != nil {
+		return tapeConn{&conn{network: n}}, nil
+	}
 	if n.likeFTP {
 		return ftpConn{&conn{network: n, idleSince: time.Now()}}, nil
 	}
@@ -137,20 +142,23 @@ func (c *conn) ask(ctx context.Context) error {
 
 func fileName(i int) string { return fmt.Sprintf("f%06d", i) }
 
-func (c *conn) size(u *url.URL) (model.Bytes, error) {
-	var i int
+// find returns the number of a file.
+func (c *conn) find(u *url.URL) (i int, err error) {
 	if _, err := fmt.Sscanf(path.Base(u.Path), "f%d", &i); err != nil || i >= len(c.sizes) {
 		return 0, remote.Errorf(remote.Missing, "no such file")
 	}
-	return c.sizes[i], nil
+	return i, nil
 }
 
 func (c *conn) Stat(ctx context.Context, u *url.URL) (remote.Entry, error) {
 	if err := c.cross(ctx, c.rtt); err != nil || u.Path == "/" {
 		return remote.Entry{Dir: true}, err
 	}
-	size, err := c.size(u)
-	return remote.Entry{Name: path.Base(u.Path), Size: size}, err
+	i, err := c.find(u)
+	if err != nil {
+		return remote.Entry{}, err
+	}
+	return remote.Entry{Name: path.Base(u.Path), Size: c.sizes[i]}, nil
 }
 
 func (c *conn) List(ctx context.Context, _ *url.URL, each func(remote.Entry) error) error {
@@ -165,11 +173,15 @@ func (c *conn) Open(ctx context.Context, r remote.Request) (*remote.Body, error)
 	if err := c.ask(ctx); err != nil {
 		return nil, err
 	}
-	size, err := c.size(r.URL)
+	i, err := c.find(r.URL)
 	if err != nil {
 		return nil, err
 	}
+	size := c.sizes[i]
 	b := &body{conn: c, ctx: ctx, left: size - r.Offset}
+	if c.contents != nil {
+		b.unread = c.contents[i][r.Offset:]
+	}
 	if r.Length > 0 && !c.likeFTP {
 		b.left = min(b.left, r.Length)
 	}
@@ -178,12 +190,13 @@ func (c *conn) Open(ctx context.Context, r remote.Request) (*remote.Body, error)
 
 type body struct {
 	*conn
-	ctx  context.Context
-	left model.Bytes
-	rate model.Rate // of the last chunk
+	ctx    context.Context
+	left   model.Bytes
+	unread []byte
+	rate   model.Rate // of the last chunk
 }
 
-// Read leaves the buffer as it is: these tests are about time and space, not content.
+// Read leaves the buffer as it is if the network has no contents.
 func (b *body) Read(buffer []byte) (int, error) {
 	if b.left == 0 {
 		return 0, io.EOF
@@ -194,6 +207,7 @@ func (b *body) Read(buffer []byte) (int, error) {
 	if err := b.cross(b.ctx, took); err != nil {
 		return 0, err
 	}
+	b.unread = b.unread[copy(buffer[:n], b.unread):]
 	b.left, b.sent, b.rate = b.left-n, b.sent+n, model.Rate(float64(n)/took.Seconds())
 	return int(n), nil
 }

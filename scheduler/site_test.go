@@ -75,13 +75,21 @@ func openSite(t *testing.T, dir string, capacity scheduler.Capacity, n *network,
 // openEmptySite leaves Restore to the caller.
 func openEmptySite(t *testing.T, dir string, capacity scheduler.Capacity, n *network, executorOf func(model.Job) (executor.Executor, error)) site {
 	t.Helper()
-	e, err := scheduler.Open(t.Context(), scheduler.Config{
-		Dir: dir, Capacity: capacity,
-		KeepAllLogs: true, AwaitKnownHosts: true, DetachOnDrain: true, HoldUnattached: true,
-		Dialer:   func(string) remote.Dialer { return n },
-		Executor: func(_ context.Context, j model.Job, _ executor.Site) (executor.Executor, error) { return executorOf(j) },
-		Withdraw: func(context.Context, executor.Site) error { n.withdrawals.Add(1); return nil },
-	})
+	config := siteConfig(dir, capacity)
+	config.Dialer = func(string) remote.Dialer { return n }
+	config.Executor = func(_ context.Context, j model.Job, _ executor.Site) (executor.Executor, error) { return executorOf(j) }
+	config.Withdraw = func(context.Context, executor.Site) error { n.withdrawals.Add(1); return nil }
+	return openWith(t, config)
+}
+
+// siteConfig has the options of a daemon.
+func siteConfig(dir string, capacity scheduler.Capacity) scheduler.Config {
+	return scheduler.Config{Dir: dir, Capacity: capacity, KeepAllLogs: true, AwaitKnownHosts: true, DetachOnDrain: true, HoldUnattached: true}
+}
+
+func openWith(t *testing.T, config scheduler.Config) site {
+	t.Helper()
+	e, err := scheduler.Open(t.Context(), config)
 	must(t, err)
 	t.Cleanup(func() { must(t, e.Close()) })
 	return site{e, t}
