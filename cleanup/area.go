@@ -43,6 +43,9 @@ type Area struct {
 	recreating sync.Mutex
 	oldRoots   []*os.Root // of staging folders that have been removed. Other goroutines may still be using them.
 
+	folderMode fs.FileMode // what a new folder gets, given the umask
+	spares     spareFolders
+
 	sharedNames sharedNames
 	// sharing is held while a shared folder changes, or one copy could remove the directory that another is entering.
 	sharing sync.Mutex
@@ -61,6 +64,9 @@ func Open(dir, siteID string) (*Area, error) {
 	a := &Area{site: site, name: name, dir: filepath.Join(dir, name)}
 	if err := a.openStaging(); err != nil {
 		return nil, errors.Join(err, site.Close())
+	}
+	if info, err := site.Stat(name); err == nil { // Without this, no folder is recycled.
+		a.folderMode = info.Mode()
 	}
 	return a, nil
 }
@@ -108,6 +114,7 @@ func markVanished(err error) error {
 
 // Close removes the staging folder if it is empty.
 func (a *Area) Close() error {
+	a.RemoveSpareFolders()
 	_ = a.site.Remove(a.name)
 	err := errors.Join(a.staging().Close(), a.site.Close())
 	for _, root := range a.oldRoots {

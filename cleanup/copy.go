@@ -114,8 +114,10 @@ func (c *Copy) open() (*os.File, error) {
 	}
 	defer c.lockIfShared()()
 	// A draft needs its folder too, since that is what Survey finds.
-	if err := c.area.makeDir(path.Dir(c.place.path())); err != nil {
-		return nil, err
+	if c.place.shared || !c.area.reuseFolder(c.place.folder) {
+		if err := c.area.makeDir(path.Dir(c.place.path())); err != nil {
+			return nil, err
+		}
 	}
 	root, name := c.area.staging(), c.name()
 	var err error
@@ -185,13 +187,10 @@ func (c *Copy) Seal(size model.Bytes) (Stamp, error) {
 			return "", err
 		}
 	}
-	if err := c.Close(); err != nil {
-		return "", err
-	}
 	// File times are coarse, so a job's write shows only against a time that is safely past.
-	past := time.Now().Add(-2 * time.Second)
-	if err := c.area.staging().Chtimes(c.name(), past, past); err != nil {
-		return "", markVanished(err)
+	err = setTimes(file, time.Now().Add(-2*time.Second))
+	if err := errors.Join(err, c.Close()); err != nil {
+		return "", err
 	}
 	if c.hidden {
 		if err := c.reveal(); err != nil {
@@ -200,7 +199,7 @@ func (c *Copy) Seal(size model.Bytes) (Stamp, error) {
 	}
 	info := c.stat()
 	if info == nil {
-		return "", fmt.Errorf("%s was %w while it was being written", c.Path(), ErrVanished)
+		return "", markVanished(fmt.Errorf("%s was removed while it was being written: %w", c.Path(), fs.ErrNotExist))
 	}
 	c.noteSealed(info)
 	return stampOf(info), nil

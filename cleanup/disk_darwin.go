@@ -2,6 +2,7 @@ package cleanup
 
 import (
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -13,3 +14,8 @@ func isReadOnly(stat *unix.Statfs_t) bool { return stat.Flags&unix.MNT_RDONLY !=
 func isNetworked(stat *unix.Statfs_t) bool { return stat.Flags&unix.MNT_LOCAL == 0 }
 
 func allocate(*os.File, model.Bytes) {}
+
+func setTimes(file *os.File, to time.Time) error {
+	at := unix.NsecToTimeval(to.UnixNano())
+	return os.NewSyscallError("futimes", unix.Futimes(int(file.Fd()), []unix.Timeval{at, at}))
+}

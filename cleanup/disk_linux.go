@@ -2,6 +2,8 @@ package cleanup
 
 import (
 	"os"
+	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -36,4 +38,14 @@ func isNetworked(stat *unix.Statfs_t) bool {
 // allocate is only a hint: where it fails, the writes find their own blocks or say why not.
 func allocate(file *os.File, size model.Bytes) {
 	_ = unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, int64(size))
+}
+
+// setTimes is futimens(3). unix.Futimes would look the file up again, through /proc.
+func setTimes(file *os.File, to time.Time) error {
+	at := unix.NsecToTimespec(to.UnixNano())
+	times := [2]unix.Timespec{at, at}
+	if _, _, errno := unix.Syscall6(unix.SYS_UTIMENSAT, file.Fd(), 0, uintptr(unsafe.Pointer(&times)), 0, 0, 0); errno != 0 {
+		return &os.PathError{Op: "futimens", Path: file.Name(), Err: errno}
+	}
+	return nil
 }

@@ -15,6 +15,7 @@ func (c *Copy) Remove() (kept int, err error) {
 	_ = c.Close() // its bytes are not wanted
 	defer c.lockIfShared()()
 	a, p := c.area, c.place
+	a.spares.withdraw(p.folder)
 	if c.hidden {
 		err = unlessMissing(a.staging().Remove(c.name()))
 	}

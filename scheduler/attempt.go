@@ -85,6 +85,7 @@ func (r *jobRun) newAttempt(task model.Task, windows []model.File, token string,
 // addInput returns the copy that the task is to see, or nil if it gets a pipe.
 func (a *attempt) addInput(id model.FileID) *cleanup.Copy {
 	f := a.run.site.stager.files[id]
+	f.lentOut = f.lentOut || a.run.Owner != "" || a.run.traits.OnDemand || a.run.traits.Durable
 	a.inputs = append(a.inputs, input{f, f.stamp})
 	if f.window != nil {
 		return nil

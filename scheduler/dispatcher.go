@@ -56,6 +56,7 @@ func (dp *dispatcher) run() {
 // tick does the bookkeeping that is due once a second.
 func (dp *dispatcher) tick(now time.Time) {
 	dp.site.stager.saveProgress(now)
+	dp.site.stager.expireSpares()
 	dp.saveTotalsIfDue(now)
 	dp.site.committer.updateDurability()
 	for _, r := range dp.site.jobs.runs {
@@ -76,6 +77,7 @@ func (dp *dispatcher) step(now time.Time) {
 		dp.site.listings.releasePasses()
 		again = again || dp.site.policy.HasDecided()
 	}
+	dp.site.stager.removeSparesIf(dp.site.policy.LacksSpace())
 	view := dp.site.policy.View()
 	dp.site.writeMeter.slack.Store(int64(view.Budget - view.Used))
 	dp.site.committer.flush()

@@ -113,7 +113,7 @@ func (l *leftovers) deleteCopiesOf(id model.DatasetID) error {
 	}
 	kept := 0
 	for _, c := range l.copies[id] {
-		n, err := removeCopy(c.Copy, l.recovery.log)
+		n, err := removeCopy(c.Copy, 0, l.recovery.log)
 		if err != nil {
 			return err
 		}

@@ -24,6 +24,8 @@ type stagedFile struct {
 	stamp     cleanup.Stamp // set once the copy is whole
 	size      model.Bytes
 	discarded bool
+	// lentOut says that an author's task, or a process that Sluice did not start, may have had its folder.
+	lentOut bool
 
 	inJournal  bool      // the journal has a row for the copy
 	changed    bool      // that row is missing or out of date

@@ -31,13 +31,14 @@ type stager struct {
 	log       *slog.Logger
 	area      *cleanup.Area
 	pool      *transfer.Pool
-	toDelete  *mailbox[deletion]
+	toDelete  *mailbox[func()] // run in order, beside the loop
 	policy    *policy.Site
 	committer *committer
 	pressure  *diskPressure
 	datasets  *Datasets
 	recaller  *recaller
 	opening   int64 // counts the times that the site has been opened
+	block     model.Bytes
 
 	files       map[model.FileID]*stagedFile
 	orders      []transfer.Order // not sent to the pool yet
@@ -45,6 +46,7 @@ type stager struct {
 	deletions   int              // under way
 	hostReturns int              // how often a host has come back
 	windowsMade int64
+	spares      spareFolders
 	warnedAt    time.Time
 }
 
@@ -55,13 +57,14 @@ func newStager(s *services) *stager {
 		log:       s.config.Log,
 		area:      s.area,
 		pool:      s.pool,
-		toDelete:  newMailbox[deletion](),
+		toDelete:  newMailbox[func()](),
 		policy:    s.policy,
 		committer: s.committer,
 		pressure:  s.pressure,
 		datasets:  s.datasets,
 		recaller:  s.recaller,
 		opening:   s.identity.Opening,
+		block:     s.disk.Block,
 		files:     map[model.FileID]*stagedFile{},
 	}
 }
@@ -91,6 +94,7 @@ func (s *stager) adopt(c recoveredCopy) {
 		stamp:     c.stamp,
 		size:      c.size,
 		inJournal: c.inJournal,
+		lentOut:   true,
 	}
 	file := c.file
 	partial := len(c.progress.Parts) > 0
@@ -175,7 +179,7 @@ func (s *stager) fetchEnded(f *stagedFile, end fetchEnd) {
 	s.recaller.learn(fetch, id, end.urls, offline)
 	switch {
 	case f.discarded:
-		s.toDelete.put(deletion{file: f})
+		s.delete(f)
 	case end.err == nil && f.window != nil:
 		f.size = end.size
 		f.window.resize(end.size)

@@ -16,12 +16,6 @@ const (
 	deletionRetry = 5 * time.Second
 )
 
-// A deletion is a copy to delete, or else a function for the loop to run once all earlier copies are gone.
-type deletion struct {
-	file  *stagedFile
-	after func()
-}
-
 // discard stops any fetch of a file, and deletes its copy.
 func (s *stager) discard(id model.FileID) {
 	f := s.files[id]
@@ -31,11 +25,28 @@ func (s *stager) discard(id model.FileID) {
 		f.fetch.Cancel() // fetchEnded goes on from here
 		return
 	}
-	s.toDelete.put(deletion{file: f})
+	s.delete(f)
 }
 
-// afterDeletions has the loop run then, once the deletions that are queued have ended.
-func (s *stager) afterDeletions(then func()) { s.toDelete.put(deletion{after: then}) }
+// delete queues the deletion of a copy that nothing is writing.
+func (s *stager) delete(f *stagedFile) {
+	spareLimit := s.spareLimit(f)
+	s.toDelete.put(func() {
+		f.window.close()
+		kept, err := removeCopy(f.Copy, spareLimit, s.log)
+		spares := s.area.SpareFolders()
+		s.post(func() {
+			s.deleted(f, kept, err)
+			s.countSpares(spares)
+		})
+	})
+}
+
+// afterDeletions has the loop run then, once the deletions that are queued have ended and have left no spare folder.
+func (s *stager) afterDeletions(then func()) {
+	s.removeSpares()
+	s.toDelete.put(func() { s.post(then) })
+}
 
 // deleteUntil runs on a goroutine of its own, because deleting a large file takes a while.
 func (s *stager) deleteUntil(quit <-chan struct{}) {
@@ -45,21 +56,15 @@ func (s *stager) deleteUntil(quit <-chan struct{}) {
 			return
 		case <-s.toDelete.ready:
 		}
-		for _, d := range s.toDelete.take() {
-			if d.after != nil {
-				s.post(d.after)
-				continue
-			}
-			d.file.window.close()
-			kept, err := removeCopy(d.file.Copy, s.log)
-			s.post(func() { s.deleted(d.file, kept, err) })
+		for _, deletion := range s.toDelete.take() {
+			deletion()
 		}
 	}
 }
 
 // removeCopy counts the outputs that it moves to the kept folder. It fails only if the copy still takes space.
-func removeCopy(c *cleanup.Copy, log *slog.Logger) (kept int, err error) {
-	kept, err = c.Remove()
+func removeCopy(c *cleanup.Copy, spareLimit int, log *slog.Logger) (kept int, err error) {
+	kept, err = c.Recycle(spareLimit)
 	if err == nil {
 		return kept, nil
 	}

@@ -109,7 +109,7 @@ func (s *stager) removeWindows() {
 	for _, f := range s.files {
 		if f.window != nil {
 			f.window.close()
-			_, _ = removeCopy(f.Copy, s.log) // It has been logged, and the next start sweeps it away.
+			_, _ = removeCopy(f.Copy, 0, s.log) // It has been logged, and the next start sweeps it away.
 		}
 	}
 }

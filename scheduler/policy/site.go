@@ -29,6 +29,7 @@ type Site struct {
 	disk   space // its cap is the budget, or less while the disk is full
 	// unwritten is the part of the disk's reservations that running tasks are expected to write, and have not yet.
 	unwritten model.Bytes
+	aside     model.Bytes // the part of them that is for no file or task
 	peak      model.Bytes
 	overQuota []*space // the accounts that hold more than their caps
 
@@ -115,6 +116,17 @@ func (s *Site) SetBudget(budget model.Bytes) {
 // SetRoom keeps reservations within what the disk can take just now. Unlike a
 // small budget it fails no task: those that do not fit wait.
 func (s *Site) SetRoom(room model.Bytes) { s.disk.cap = min(s.budget, room) }
+
+// SetAside counts disk that belongs to no file or task against the budget.
+// Nothing evicts it, so the caller must give it up when LacksSpace says so.
+func (s *Site) SetAside(bytes model.Bytes) {
+	s.disk.held += bytes - s.aside
+	s.aside = bytes
+	s.notePeak()
+}
+
+// LacksSpace says whether a task could run but for space in the budget, or more is held than there is room for.
+func (s *Site) LacksSpace() bool { return s.blocker != nil || s.disk.held > s.disk.cap }
 
 // SetSlots changes how many pooled tasks may run at once.
 func (s *Site) SetSlots(slots int) { s.slots = slots }
