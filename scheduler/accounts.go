@@ -151,7 +151,7 @@ func (as *Accounts) Usage(ctx context.Context, also ...string) ([]model.Usage, e
 		for _, r := range as.site.jobs.runs {
 			u := of(r.Owner)
 			u.Jobs++
-			u.Running += len(r.attempts)
+			u.Running += len(r.attempts.byTask)
 		}
 		for i := range usage {
 			u := &usage[i]

@@ -52,7 +52,7 @@ func (a *attempt) execute() (end attemptEnd) {
 		end.Result = executor.Returned // something has removed the staging folder from under it
 		return end
 	}
-	end.noSpace = a.run.diagnoseNoSpace(&end.Outcome) // only now, since what it wrote may be what filled the disk
+	end.noSpace = a.run.diskWait.diagnose(&end.Outcome) // only now, since what it wrote may be what filled the disk
 	return end
 }
 
@@ -108,7 +108,7 @@ func (a *attempt) closeWorkspace(end *attemptEnd, preempted bool) {
 	if !succeeded || r.writes.Load() || a.workspace.UsedScratch() || time.Since(a.began) >= minLookInterval {
 		end.written = a.workspace.Measure()
 	}
-	keep := !preempted && (end.Result != executor.Failed || r.canSpare(end))
+	keep := !preempted && (end.Result != executor.Failed || r.diskWait.canSpare(end))
 	var err error
 	if end.kept, err = a.workspace.Close(keep); err != nil {
 		r.site.config.Log.Warn("could not clear a task's files away", "job", r.Name, "error", err)

@@ -105,11 +105,11 @@ func (dp *dispatcher) carryOut(plan []policy.Decision) {
 		case policy.Discard:
 			dp.site.stager.discard(d.File.ID)
 		case policy.Start:
-			dp.site.jobs.runs[d.Task.Job].startAttempt(d)
+			dp.site.jobs.runs[d.Task.Job].attempts.start(d)
 		case policy.Commit:
-			dp.site.jobs.runs[d.Task.Job].commit(d)
+			dp.site.jobs.runs[d.Task.Job].outcomes.commit(d)
 		case policy.Preempt:
-			dp.site.jobs.runs[d.Task.Job].preempt(d.Task.TaskID, d.Why)
+			dp.site.jobs.runs[d.Task.Job].attempts.preempt(d.Task.TaskID, d.Why)
 		case policy.Reload:
 			if r := dp.site.jobs.runs[d.Job]; r != nil {
 				r.loader.rewind()
@@ -122,7 +122,7 @@ func (dp *dispatcher) carryOut(plan []policy.Decision) {
 			dp.site.recaller.release(d.File.ID)
 		case policy.Halt:
 			r := dp.site.jobs.runs[d.Task.Job]
-			r.stop(model.JobFailed, &Halt{Why: string(d.Why), Last: r.lastFailure})
+			r.stop(model.JobFailed, &Halt{Why: string(d.Why), Last: r.outcomes.lastFailure})
 		}
 	}
 	dp.site.stager.sendOrders()
@@ -138,7 +138,7 @@ func (dp *dispatcher) committed(commit *pendingCommit, err error) {
 	for i, end := range commit.Ends {
 		// The run is gone if it was suspended after an earlier commit had failed.
 		if r := dp.site.jobs.runs[end.Job]; r != nil {
-			r.taskCommitted(commit.tasks[i], end)
+			r.outcomes.committed(commit.tasks[i], end)
 		}
 	}
 }
@@ -149,7 +149,7 @@ func (dp *dispatcher) isQuiet() bool {
 		if r.phase == finalizing {
 			return false
 		}
-		if len(r.attempts) == 0 { // It may still be starting, and have no traits yet.
+		if len(r.attempts.byTask) == 0 { // It may still be starting, and have no traits yet.
 			continue
 		}
 		if leftRunning := dp.site.config.DetachOnDrain && r.traits.Durable; !leftRunning {

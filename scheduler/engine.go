@@ -17,7 +17,9 @@
 //	taskLoader    has a job's tasks planned, and loads the next ones into the policy
 //	stager        fetches and deletes the staged copies of files
 //	recaller      brings files from tape to their servers' disks
-//	jobRun        runs one job's attempts on its executor, and has the job's phase
+//	jobRun        has one job's phase and executor
+//	attemptSet    starts and stops that job's attempts
+//	outcomes      takes their results to the policy and the committer
 //	committer     writes results to the journal, in groups
 //	writeMeter    measures what running tasks write in the staging area
 //	diskPressure  holds reservations to what the disk can really take
@@ -182,7 +184,7 @@ func (e *Engine) Withdraw() {
 	e.loop.post(func() {
 		e.jobs.withdrawing = true
 		for _, r := range e.jobs.runs {
-			r.withdrawQueued()
+			r.attempts.withdrawQueued()
 		}
 	})
 }

@@ -62,30 +62,21 @@ type jobRun struct {
 	left atomic.Int64
 
 	// The rest belongs to the loop.
-	phase   phase
-	verdict model.JobState // the state that it will end in, once it has been stopped short
-	loader  *taskLoader
-	shared  sharedInputs
+	phase    phase
+	verdict  model.JobState // the state that it will end in, once it has been stopped short
+	loader   *taskLoader
+	attempts *attemptSet
+	outcomes *outcomes
+	diskWait *diskWait
+	shared   sharedInputs
 
-	attempts     map[int64]*attempt // by task
-	slotTaken    []bool             // by the value of {%}, from 1
 	offeredSlots int
-	heldFor      string // why its executor takes no attempts, if it has said so
-	logsSaved    int
+	heldFor      string    // why its executor takes no attempts, if it has said so
+	heldSince    time.Time // when heldFor was last set
 	keptAtStart  int64
-	// uncommittedFailures counts the tasks that have failed, and that the journal still has as pending.
-	uncommittedFailures int
-	lastFailure         Failure
-	lastWasShort        bool                       // its last attempt took less than shortAttempt
-	executions          map[int64]*model.Execution // by task: that of its last attempt, until the task is committed
-	failures            map[int64]Failure          // by task: its last failed attempt, until the task is committed
-	inputChanges        map[int64]int              // by task: how often in a row its inputs were found changed
-	heldSince           time.Time                  // when heldFor was last set
-	nodeTrouble         onset
-	diskWait            diskWait
-	hasPreempted        bool
-	unrestored          string          // a clause for the reason of its failure, about files that needed consent to be restored
-	slowHosts           map[string]bool // those that have been logged
+	nodeTrouble  onset
+	unrestored   string          // a clause for the reason of its failure, about files that needed consent to be restored
+	slowHosts    map[string]bool // those that have been logged
 }
 
 func (r *jobRun) allDatasets() []*dataset {
@@ -174,7 +165,7 @@ func (r *jobRun) advance() bool {
 	case noMoreTasks && r.loader.idle() && r.site.policy.Idle(r.ID):
 		r.finalize()
 		return true
-	case r.phase == suspending && r.loader.idle() && len(r.attempts) == 0 && r.site.committer.idle():
+	case r.phase == suspending && r.loader.idle() && len(r.attempts.byTask) == 0 && r.site.committer.idle():
 		r.detach()
 	case r.phase == running:
 		r.loader.advance()

@@ -35,23 +35,21 @@ func (js *Jobs) newRun(request runRequest, owner *account) (*jobRun, error) {
 		return nil, err
 	}
 	r := &jobRun{
-		job:          request.job,
-		site:         js.site,
-		limited:      owner.limit(request.job.Job),
-		datasets:     datasets,
-		relist:       request.relist,
-		retried:      request.retried,
-		resumed:      request.resumed,
-		prepared:     make(chan struct{}),
-		done:         make(chan struct{}),
-		shared:       sharedInputs{datasets: request.shared},
-		attempts:     map[int64]*attempt{},
-		executions:   map[int64]*model.Execution{},
-		failures:     map[int64]Failure{},
-		slowHosts:    map[string]bool{},
-		inputChanges: map[int64]int{},
-		diskWait:     diskWait{retries: map[int64]int{}},
+		job:       request.job,
+		site:      js.site,
+		limited:   owner.limit(request.job.Job),
+		datasets:  datasets,
+		relist:    request.relist,
+		retried:   request.retried,
+		resumed:   request.resumed,
+		prepared:  make(chan struct{}),
+		done:      make(chan struct{}),
+		shared:    sharedInputs{datasets: request.shared},
+		slowHosts: map[string]bool{},
 	}
+	r.attempts = newAttemptSet(r)
+	r.outcomes = newOutcomes(r)
+	r.diskWait = &diskWait{run: r, retries: map[int64]int{}}
 	if r.loader, err = newTaskLoader(r); err != nil {
 		return nil, err
 	}
@@ -301,6 +299,6 @@ func (r *jobRun) reattach(copies []recoveredCopy) {
 			}
 		}
 		r.site.policy.Resume(a.task)
-		r.launch(r.newAttempt(a.task, nil, a.token, true))
+		r.attempts.launch(r.attempts.newAttempt(a.task, nil, a.token, true))
 	}
 }

@@ -72,7 +72,7 @@ func (r *jobRun) sharedByPlaceholder() (files map[string][]model.File, listed bo
 // withdrawUnstarted takes back the attempts that wait for a worker, when the job is to start no more.
 func (r *jobRun) withdrawUnstarted() {
 	if r.startsNoMore() {
-		r.withdrawQueued()
+		r.attempts.withdrawQueued()
 	}
 }
 

@@ -44,6 +44,7 @@ var (
 
 // A diskWait is how a job stands with disks that are full.
 type diskWait struct {
+	run          *jobRun
 	retries      map[int64]int // by task: the failures in a row that were put down to a lack of space
 	stagingUntil time.Time     // the job counts as waiting for the staging area's disk until then
 	outputDir    string        // set while it waits for the disk under that directory
@@ -55,20 +56,20 @@ func mentionsNoSpace(outcome *executor.Outcome) bool {
 
 // canSpare says whether what a failed attempt has left beside its inputs can be kept
 // without taking disk that the budget counts on. It runs on the attempt's goroutine.
-func (r *jobRun) canSpare(end *attemptEnd) bool {
+func (w *diskWait) canSpare(end *attemptEnd) bool {
 	if end.written <= smallLeavings {
 		return true
 	}
-	disk, err := cleanup.DiskAt(r.site.config.Dir)
+	disk, err := cleanup.DiskAt(w.run.site.config.Dir)
 	if err != nil {
 		return true
 	}
-	unreserved := model.Bytes(r.site.writeMeter.slack.Load())
+	unreserved := model.Bytes(w.run.site.writeMeter.slack.Load())
 	return !mentionsNoSpace(&end.Outcome) && disk.Free-disk.Margin() >= unreserved+end.written
 }
 
-// diagnoseNoSpace looks at the disks after a failure, and completes the outcome. It runs on the attempt's goroutine.
-func (r *jobRun) diagnoseNoSpace(outcome *executor.Outcome) noSpaceCause {
+// diagnose looks at the disks after a failure, and completes the outcome. It runs on the attempt's goroutine.
+func (w *diskWait) diagnose(outcome *executor.Outcome) noSpaceCause {
 	if full := outcome.FullDisk; full != nil {
 		if disk, err := cleanup.DiskAt(full.Dir); err == nil && disk.Size > 0 && full.Written > disk.Size/10*9 {
 			outcome.Cause = fmt.Sprintf("its output needs more than %v, and the whole disk under %s has %v: write it elsewhere",
@@ -77,13 +78,13 @@ func (r *jobRun) diagnoseNoSpace(outcome *executor.Outcome) noSpaceCause {
 		}
 		return outputDiskFull
 	}
-	if cleanup.Full(r.site.config.Dir) {
+	if cleanup.Full(w.run.site.config.Dir) {
 		return stagingDiskFull
 	}
 	if !mentionsNoSpace(outcome) {
 		return hadSpace
 	}
-	if dir := findFullDisk(cmp.Or(r.WorkDir, "."), outcome.Command); dir != "" {
+	if dir := findFullDisk(cmp.Or(w.run.WorkDir, "."), outcome.Command); dir != "" {
 		outcome.FullDisk = &executor.FullDisk{Dir: dir}
 		return outputDiskFull
 	}
@@ -108,34 +109,35 @@ func findFullDisk(workDir, command string) string {
 }
 
 // retryWithoutPenalty says whether a failed attempt is to be made again at no cost to its retries, and when.
-func (r *jobRun) retryWithoutPenalty(task int64, end *attemptEnd, now time.Time) (notBefore time.Time, retry bool) {
-	failures := r.diskWait.retries[task]
+func (w *diskWait) retryWithoutPenalty(task int64, end *attemptEnd, now time.Time) (notBefore time.Time, retry bool) {
+	failures := w.retries[task]
 	switch {
 	case end.noSpace == stagingDiskFull:
-		r.site.pressure.onNoSpace(now)
-		r.diskWait.stagingUntil = now.Add(2 * minNoSpaceDelay)
+		w.run.site.pressure.onNoSpace(now)
+		w.stagingUntil = now.Add(2 * minNoSpaceDelay)
 		return now.Add(minNoSpaceDelay), true
 	case end.noSpace == outputDiskFull:
-		r.diskWait.retries[task]++
-		r.awaitOutputDisk(end.FullDisk.Dir)
+		w.retries[task]++
+		w.awaitOutputDisk(end.FullDisk.Dir)
 		// The job goes on as soon as the disk is not full, but this task may need more than that.
 		return now.Add(min(maxNoSpaceDelay, minNoSpaceDelay<<min(failures, 10))), true
 	case end.noSpace == reportedByTask && failures < maxNoSpaceRetries:
-		r.diskWait.retries[task]++
+		w.retries[task]++
 		return now.Add(minNoSpaceDelay), true
 	case end.Result != executor.Returned:
-		delete(r.diskWait.retries, task)
+		delete(w.retries, task)
 	}
 	return time.Time{}, false
 }
 
 // awaitOutputDisk starts none of the job's tasks until the disk under dir has room again.
-func (r *jobRun) awaitOutputDisk(dir string) {
+func (w *diskWait) awaitOutputDisk(dir string) {
+	r := w.run
 	s := r.site
-	if r.diskWait.outputDir != "" || s.ctx.Err() != nil {
+	if w.outputDir != "" || s.ctx.Err() != nil {
 		return
 	}
-	r.diskWait.outputDir = dir
+	w.outputDir = dir
 	s.policy.SetDiskFull(r.ID, true)
 	s.helpers.Go(func() {
 		ctx, cancel := context.WithCancel(s.ctx)
@@ -145,7 +147,7 @@ func (r *jobRun) awaitOutputDisk(dir string) {
 			continue
 		}
 		s.loop.post(func() {
-			r.diskWait.outputDir = ""
+			w.outputDir = ""
 			if r.phase.scheduled() {
 				s.policy.SetDiskFull(r.ID, false)
 			}

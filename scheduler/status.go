@@ -134,7 +134,7 @@ func (r *jobRun) addStatus(s *model.JobStatus) {
 	s.Fetching = view.Fetching
 	s.Parked = view.Parked
 	s.Recall = r.site.policy.ViewRecall(r.ID)
-	s.DiskFull = r.waitsForDisk()
+	s.DiskFull = r.diskWait.isWaiting()
 	switch {
 	case r.heldFor != "" && r.verdict == "":
 		s.Reason = r.heldFor
@@ -148,7 +148,7 @@ func (r *jobRun) addStatus(s *model.JobStatus) {
 	case r.site.accounts.IsSuspended(r.Owner):
 		s.Reason = suspendedReason
 	default:
-		s.Reason = cmp.Or(r.queueReason(), r.policyReason(view))
+		s.Reason = cmp.Or(r.attempts.queueReason(), r.policyReason(view))
 	}
 }
 
@@ -185,24 +185,8 @@ func (r *jobRun) logSlowHosts() {
 	}
 }
 
-func (r *jobRun) waitsForDisk() bool {
-	return time.Now().Before(r.diskWait.stagingUntil) ||
+func (w *diskWait) isWaiting() bool {
+	r := w.run
+	return time.Now().Before(w.stagingUntil) ||
 		r.phase.scheduled() && r.site.policy.ViewJob(r.ID).Waits == policy.NoDisk
-}
-
-// queueReason is a batch system's word for why attempts are queued.
-// The rarest reason is the news, as when one job is held while the rest only wait their turn.
-func (r *jobRun) queueReason() (rarest string) {
-	counts := map[string]int{}
-	for _, a := range r.attempts {
-		if a.queueReason != "" {
-			counts[a.queueReason]++
-		}
-	}
-	for reason, n := range counts {
-		if rarest == "" || cmp.Or(cmp.Compare(n, counts[rarest]), cmp.Compare(reason, rarest)) < 0 {
-			rarest = reason
-		}
-	}
-	return rarest
 }

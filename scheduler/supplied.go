@@ -28,8 +28,8 @@ type Supplier interface {
 type Supply struct {
 	// Tasks have numbers and positions that rise, and files whose IDs are the supplier's.
 	Tasks []model.Task
-	// Recalled has the numbers of tasks to forget, unless they have started.
-	Recalled []int64
+	// TakenBack has the numbers of tasks to forget, unless they have started.
+	TakenBack []int64
 }
 
 // takeSupplies runs in place of the planner, and so beside the loop.
@@ -45,8 +45,8 @@ func (r *jobRun) takeSupplies(ctx context.Context) error {
 				task.Files = inDataset(task.Files, r.datasets[0].ID)
 				r.site.policy.Enqueue(task)
 			}
-			for _, number := range supply.Recalled {
-				r.site.policy.Recall(model.TaskID{Job: r.ID, Number: number})
+			for _, number := range supply.TakenBack {
+				r.site.policy.TakeBack(model.TaskID{Job: r.ID, Number: number})
 			}
 		})
 	}
@@ -63,11 +63,11 @@ func inDataset(files []model.File, dataset model.DatasetID) []model.File {
 }
 
 // commitSupplied ends a task with no word to the journal.
-func (r *jobRun) commitSupplied(d policy.Decision) {
+func (o *outcomes) commitSupplied(d policy.Decision) {
 	if d.Cause != "" {
-		r.supplier.TaskFailed(d.Task.Number, d.Cause, d.TooLarge)
+		o.run.supplier.TaskFailed(d.Task.Number, d.Cause, d.TooLarge)
 	}
-	r.site.loop.post(func() { r.taskCommitted(d.Task, store.TaskEnd{TaskID: d.Task.TaskID, Cause: d.Cause}) })
+	o.run.site.loop.post(func() { o.committed(d.Task, store.TaskEnd{TaskID: d.Task.TaskID, Cause: d.Cause}) })
 }
 
 // tellSuppliers passes on the error of one of the dataset's files.

@@ -27,7 +27,7 @@ func (as *Accounts) SetSuspended(ctx context.Context, account string, suspended 
 			}
 			as.site.policy.Pause(r.ID, r.isHeld())
 			if suspended {
-				r.returnAttempts()
+				r.attempts.returnAll()
 			}
 		}
 	})
@@ -44,9 +44,3 @@ func (r *jobRun) isHeld() bool { return r.State == model.JobPaused || r.isKeptWa
 
 // isKeptWaiting says whether the job's owner is suspended, or its executor takes no attempts.
 func (r *jobRun) isKeptWaiting() bool { return r.site.accounts.IsSuspended(r.Owner) || r.heldFor != "" }
-
-func (r *jobRun) returnAttempts() {
-	for _, a := range r.attempts {
-		a.cancel(nil)
-	}
-}

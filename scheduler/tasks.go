@@ -30,7 +30,7 @@ func (ts *Tasks) liveAttempts(name string) (id model.JobID, live map[int64]liveA
 	err = ts.site.jobs.with(name, func(j *job) error {
 		id = j.ID
 		if j.run != nil {
-			for number, a := range j.run.attempts {
+			for number, a := range j.run.attempts.byTask {
 				live[number] = a.snapshot()
 			}
 		}

@@ -87,7 +87,7 @@ func (n *node) forgetLocked(t *task) {
 	}
 	if !t.started {
 		n.tasks.waiting--
-		n.supply.Recalled = append(n.supply.Recalled, t.number)
+		n.supply.TakenBack = append(n.supply.TakenBack, t.number)
 		signal(n.supplied)
 	}
 	delete(n.tasks.byToken, t.Token)

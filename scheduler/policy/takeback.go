@@ -2,8 +2,8 @@ package policy
 
 import "github.com/sluice/sluice/model"
 
-// Recall forgets a task, so that it can run somewhere else. One that has started, or that the site does not know, is left alone.
-func (s *Site) Recall(id model.TaskID) {
+// TakeBack forgets a task, so that it can run somewhere else. One that has started, or that the site does not know, is left alone.
+func (s *Site) TakeBack(id model.TaskID) {
 	t := s.tasks[id]
 	if t == nil || t.phase > ready {
 		return
