@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/sluice/sluice/model"
@@ -21,11 +20,13 @@ const (
 type pendingCommit struct {
 	store.Batch
 	tasks    []*model.Task // one for each of Ends
-	jobs     []*job        // those that the tasks belong to
+	jobs     map[*job]bool // those that the tasks belong to
 	lazyEnds int           // how many of Ends are in no hurry
 	waiters  []chan<- error
 	trimLogs []model.JobID
 }
+
+func newPendingCommit() *pendingCommit { return &pendingCommit{jobs: map[*job]bool{}} }
 
 func (p *pendingCommit) isNeeded() bool { return !p.Empty() || len(p.waiters) > 0 }
 
@@ -57,7 +58,7 @@ func newCommitter(
 		onCommitted: onCommitted,
 		commits:     make(chan *pendingCommit, 1),
 		hurry:       make(chan struct{}, 1),
-		next:        &pendingCommit{},
+		next:        newPendingCommit(),
 		opened:      time.Now(),
 		unsafeSince: unsafeSince,
 	}
@@ -69,9 +70,7 @@ func newCommitter(
 
 // endTask records a task's result. Lazy says that nothing is lost if that takes a little longer.
 func (c *committer) endTask(task *model.Task, end store.TaskEnd, lazy bool, j *job) {
-	if !slices.Contains(c.next.jobs, j) {
-		c.next.jobs = append(c.next.jobs, j)
-	}
+	c.next.jobs[j] = true
 	c.next.Ends = append(c.next.Ends, end)
 	c.next.tasks = append(c.next.tasks, task)
 	if lazy {
@@ -127,7 +126,7 @@ func (c *committer) flush() {
 		return
 	}
 	// A job's totals are committed together with the ends that they count.
-	for _, j := range c.next.jobs {
+	for j := range c.next.jobs {
 		j.saveTotals(c)
 	}
 	c.next.Time = time.Now()
@@ -136,7 +135,7 @@ func (c *committer) flush() {
 		c.updateDurability()
 	}
 	c.commits <- c.next
-	c.next = &pendingCommit{}
+	c.next = newPendingCommit()
 	c.writing = true
 }
 

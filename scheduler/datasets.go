@@ -33,6 +33,15 @@ func (ds *Datasets) add(d *dataset) {
 	}
 }
 
+// hide takes a dataset that no job uses from its name, so that none can start on it until it is added again.
+func (ds *Datasets) hide(d *dataset) error {
+	if err := d.checkUnused(); err != nil {
+		return err
+	}
+	delete(ds.byName, d.Name)
+	return nil
+}
+
 // find returns a dataset that users may name.
 func (ds *Datasets) find(name string) (*dataset, error) {
 	if d := ds.byName[name]; d != nil && !d.shared {
@@ -133,17 +142,27 @@ func (ds *Datasets) Get(name string) (spec model.Dataset, err error) {
 	return spec, err
 }
 
+// reserve returns a dataset, which no other request can change until release is called.
+func (ds *Datasets) reserve(ctx context.Context, name string) (spec model.Dataset, release func(), err error) {
+	release, err = ds.site.names.reserve(ctx, datasetName(name))
+	if err != nil {
+		return model.Dataset{}, nil, err
+	}
+	spec, err = ds.Get(name)
+	if err != nil {
+		release()
+		return model.Dataset{}, nil, err
+	}
+	return spec, release, nil
+}
+
 // SetLimits pins each of a dataset's limits that is not zero, and frees the other.
 func (ds *Datasets) SetLimits(ctx context.Context, name string, limits model.Limits) error {
-	release, err := ds.site.names.reserve(ctx, datasetName(name))
+	spec, release, err := ds.reserve(ctx, name)
 	if err != nil {
 		return err
 	}
 	defer release()
-	spec, err := ds.Get(name)
-	if err != nil {
-		return err
-	}
 	if err := validate.Limits(limits, ds.site.budget()); err != nil {
 		return err
 	}
@@ -162,15 +181,11 @@ func (ds *Datasets) SetLimits(ctx context.Context, name string, limits model.Lim
 
 // Append adds files to a dataset. Jobs that are under way take them on; one that has ended does when it is retried.
 func (ds *Datasets) Append(ctx context.Context, name string, files []model.File) error {
-	release, err := ds.site.names.reserve(ctx, datasetName(name))
+	spec, release, err := ds.reserve(ctx, name)
 	if err != nil {
 		return err
 	}
 	defer release()
-	spec, err := ds.Get(name)
-	if err != nil {
-		return err
-	}
 	if len(spec.Sources)+len(spec.Lists) > 0 { // Only such a dataset can be refreshed.
 		if err := ds.site.store.MarkAppended(ctx, spec.ID); err != nil {
 			return err

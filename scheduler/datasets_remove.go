@@ -56,10 +56,9 @@ func (ds *Datasets) forget(ctx context.Context, spec model.Dataset, left *leftov
 		if d == nil {
 			return nil
 		}
-		if err := d.checkUnused(); err != nil {
+		if err := ds.hide(d); err != nil {
 			return err
 		}
-		delete(ds.byName, d.Name) // so that no job starts on it meanwhile
 		l = d.lister
 		d.saveFetched(ds.site.committer)
 		totalsSaved = ds.site.committer.awaitAll()

@@ -57,6 +57,24 @@ func (d *directory) open(ctx context.Context, c Config) (err error) {
 	return err
 }
 
+// savedState is what an engine must know from the journal before it takes any request.
+type savedState struct {
+	hosts     []model.HostMemory
+	suspended []string // accounts
+	recalls   []store.Recall
+}
+
+func (d *directory) readSaved(ctx context.Context) (saved savedState, err error) {
+	if saved.hosts, err = d.store.Hosts(ctx); err != nil {
+		return saved, err
+	}
+	if saved.suspended, err = d.store.SuspendedAccounts(ctx); err != nil {
+		return saved, err
+	}
+	saved.recalls, err = d.store.Recalls(ctx)
+	return saved, err
+}
+
 // close unlocks the directory. Orderly says that no work was cut short.
 func (d *directory) close(orderly bool) (err error) {
 	if d.area != nil {

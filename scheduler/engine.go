@@ -34,13 +34,13 @@ import (
 	"errors"
 	"log/slog"
 	"path/filepath"
-	"runtime"
 	"sync"
 
 	"github.com/sluice/sluice/catalog"
 	"github.com/sluice/sluice/internal/tasksearch"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler/policy"
+	"github.com/sluice/sluice/sensors"
 )
 
 // An Engine runs a site. It is safe for concurrent use.
@@ -66,21 +66,13 @@ func Open(ctx context.Context, c Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	knownHosts, err := dir.store.Hosts(ctx)
+	saved, err := dir.readSaved(ctx)
 	if err != nil {
-		return nil, errors.Join(err, dir.close(dir.lock.WasClosed))
+		return nil, errors.Join(dir.store.Explain(err), dir.close(dir.lock.WasClosed))
 	}
-	suspended, err := dir.store.SuspendedAccounts(ctx)
-	if err != nil {
-		return nil, errors.Join(err, dir.close(dir.lock.WasClosed))
-	}
-	recalls, err := dir.store.Recalls(ctx)
-	if err != nil {
-		return nil, errors.Join(err, dir.close(dir.lock.WasClosed))
-	}
-	e := newEngine(ctx, c, dir, knownHosts, suspended)
+	e := newEngine(ctx, c, dir, saved)
 	if !c.DryRun {
-		e.recaller.adopt(recalls)
+		e.recaller.adopt(saved.recalls)
 	}
 	e.configure(c.Capacity)
 	go e.dispatcher.run()
@@ -91,7 +83,7 @@ func Open(ctx context.Context, c Config) (*Engine, error) {
 	return e, nil
 }
 
-func newEngine(ctx context.Context, c Config, dir *directory, knownHosts []model.HostMemory, suspended []string) *Engine {
+func newEngine(ctx context.Context, c Config, dir *directory, saved savedState) *Engine {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	s := &services{
 		directory: dir,
@@ -110,9 +102,9 @@ func newEngine(ctx context.Context, c Config, dir *directory, knownHosts []model
 		dispatcher: &dispatcher{site: s, drained: make(chan struct{})},
 		cancel:     cancel,
 	}
-	s.pool = s.newPool(knownHosts)
+	s.pool = s.newPool(saved.hosts)
 	s.clients = newClients(s.pool)
-	s.accounts = newAccounts(s, suspended)
+	s.accounts = newAccounts(s, saved.suspended)
 	s.datasets = newDatasets(s)
 	s.jobs = newJobs(s)
 	s.monitor = newMonitor(s)
@@ -156,7 +148,7 @@ func (e *Engine) Reconfigure(c Capacity) {
 
 func (e *Engine) configure(c Capacity) {
 	c.Budget = cmp.Or(c.Budget, e.disk.Free/2)
-	c.Slots = cmp.Or(c.Slots, min(runtime.NumCPU(), runtime.GOMAXPROCS(0)))
+	c.Slots = cmp.Or(c.Slots, sensors.UsableCPUs())
 	e.policy.SetBudget(c.Budget)
 	e.policy.SetSlots(c.Slots)
 	e.pool.SetMaxRate(c.MaxRate)

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/sluice/sluice/internal/eta"
@@ -18,8 +17,8 @@ type Monitor struct {
 	tuner   *tune.Tuner
 	history *history.History
 	eta     *eta.Estimator
-	// steering is held from the tuner's snapshot until its samples are queued.
-	steering sync.Mutex
+	// idle takes a value only while no snapshot is on its way to the history.
+	idle chan struct{}
 
 	diskFull onset // belongs to the loop
 }
@@ -31,6 +30,7 @@ func newMonitor(site *services) *Monitor {
 		tuner:   tune.New(tune.Options{Method: site.config.Tuner, History: measurements, Dir: site.config.Dir}),
 		history: measurements,
 		eta:     eta.New(),
+		idle:    make(chan struct{}),
 	}
 }
 
@@ -49,13 +49,13 @@ func (m *Monitor) run() {
 		select {
 		case <-m.site.ctx.Done():
 			return
+		case <-m.idle:
+			continue
 		case <-ticker.C:
 		case <-m.site.demand.steerNow:
 		}
-		m.steering.Lock()
 		status := m.snapshot()
 		proposals := m.tuner.Steer(m.site.ctx, status)
-		m.steering.Unlock()
 		if len(proposals) > 0 {
 			m.site.loop.post(func() { m.applyProposals(proposals) })
 		}
@@ -93,7 +93,9 @@ func (m *Monitor) TimeLeft(id model.JobID) (model.TimeLeft, bool) { return m.eta
 // removed, so that another which takes its name starts with empty charts.
 func (m *Monitor) forgetHistory(ctx context.Context, scope model.Scope, name, owner string) error {
 	// The tuner may be about to record a snapshot from before the removal.
-	m.steering.Lock()
-	defer m.steering.Unlock()
+	select {
+	case m.idle <- struct{}{}:
+	case <-m.site.ctx.Done():
+	}
 	return m.history.Forget(ctx, scope, name, owner)
 }

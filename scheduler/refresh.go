@@ -12,15 +12,11 @@ import (
 // It starts from nothing if it can, which drops the files that have gone. That would take files from
 // jobs that are under way and lose those that were appended, so in those cases it only adds and updates.
 func (ds *Datasets) Refresh(ctx context.Context, name string, lists []string) error {
-	release, err := ds.site.names.reserve(ctx, datasetName(name))
+	spec, release, err := ds.reserve(ctx, name)
 	if err != nil {
 		return err
 	}
 	defer release()
-	spec, err := ds.Get(name)
-	if err != nil {
-		return err
-	}
 	appended, err := ds.site.store.HasAppended(ctx, spec.ID)
 	switch {
 	case err != nil:
@@ -74,12 +70,8 @@ func (ds *Datasets) replaceLists(ctx context.Context, spec model.Dataset, lists 
 	var d *dataset
 	var l *lister
 	if err := ds.with(spec.Name, func(found *dataset) error {
-		if err := found.checkUnused(); err != nil {
-			return err
-		}
 		d, l = found, found.lister
-		delete(ds.byName, d.Name) // so that no job starts on it meanwhile
-		return nil
+		return ds.hide(d)
 	}); err != nil {
 		return err
 	}

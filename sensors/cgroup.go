@@ -85,7 +85,7 @@ func (c *cgroup) words(dir, name string) []string {
 	return strings.Fields(string(text))
 }
 
-// number returns a file's parseWord word, or zero if that is absent or not a number.
+// number returns a file's nth word, or zero if that is absent or not a number.
 func (c *cgroup) number(dir, name string, n int) float64 { return parseWord(c.words(dir, name), n) }
 
 func (c *cgroup) stat(dir, name, key string) float64 {

@@ -31,7 +31,7 @@ func (s *Store) OwnPaths(ctx context.Context, job string, paths []Identity) (map
 		`SELECT output FROM tasks INDEXED BY tasks_by_output WHERE job = (SELECT id FROM jobs WHERE name = ?)
 			AND (state = 'done' OR was_done) AND output IS NOT NULL AND output IN (?...)`,
 	} {
-		found, err := collectAll(ctx, s, func(rows *sql.Rows, path *Identity) error { return rows.Scan(path) },
+		found, err := collectAll(ctx, s, scanOne[Identity],
 			query, blobs(paths), job)
 		if err != nil {
 			return nil, err

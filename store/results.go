@@ -49,7 +49,7 @@ func (r Results) Summary(ctx context.Context) (DoneSummary, error) {
 
 // NotKept returns the numbers of the done tasks that have printed something which is not in the journal.
 func (r Results) NotKept(ctx context.Context) ([]int64, error) {
-	return collect(ctx, r.store, func(rows *sql.Rows, number *int64) error { return rows.Scan(number) },
+	return collect(ctx, r.store, scanOne[int64],
 		`SELECT t.number FROM tasks t INDEXED BY tasks_that_printed`+withDetails+`
 		WHERE`+isDone+`AND t.printed > 0 AND coalesce(length(d.stdout), 0) = 0`, r.job)
 }
@@ -131,7 +131,7 @@ const firstPending = `SELECT position FROM tasks INDEXED BY tasks_pending
 
 // AnyPending says whether a task beyond a position has yet to end.
 func (r Results) AnyPending(ctx context.Context, afterPosition int64) (bool, error) {
-	found, err := collect(ctx, r.store, func(rows *sql.Rows, position *int64) error { return rows.Scan(position) },
+	found, err := collect(ctx, r.store, scanOne[int64],
 		firstPending, r.job, nil, afterPosition)
 	return len(found) > 0, err
 }

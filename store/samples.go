@@ -137,7 +137,7 @@ func (s *Store) Series(ctx context.Context) ([]model.Series, error) {
 
 // LatestSamples returns up to n of a series' last samples up to now, oldest first.
 func (s *Store) LatestSamples(ctx context.Context, id model.SeriesID, now time.Time, n int) ([]float64, error) {
-	values, err := collect(ctx, s, func(rows *sql.Rows, x *float64) error { return rows.Scan(x) },
+	values, err := collect(ctx, s, scanOne[float64],
 		`SELECT total / count FROM samples WHERE series = (`+selectSeries+`) AND step = 1
 		AND start <= ? ORDER BY start DESC LIMIT ?`, id.Scope, id.Subject, id.Owner, id.Metric, now.Unix(), n)
 	slices.Reverse(values)
@@ -161,7 +161,7 @@ func (s *Store) StepFor(span time.Duration, points int) time.Duration {
 func (s *Store) Points(
 	ctx context.Context, id model.SeriesID, now time.Time, step time.Duration, n int,
 ) ([]model.Point, error) {
-	found, err := collect(ctx, s, func(rows *sql.Rows, id *int64) error { return rows.Scan(id) },
+	found, err := collect(ctx, s, scanOne[int64],
 		selectSeries, id.Scope, id.Subject, id.Owner, id.Metric)
 	if err != nil {
 		return nil, err

@@ -9,7 +9,7 @@ import (
 
 // TarIndexPage returns one page of what is known of a tar archive, as the catalog encodes it, or nil if there is none.
 func (s *Store) TarIndexPage(ctx context.Context, dataset model.DatasetID, archive Identity, page int) ([]byte, error) {
-	pages, err := collect(ctx, s, func(rows *sql.Rows, content *[]byte) error { return rows.Scan(content) },
+	pages, err := collect(ctx, s, scanOne[[]byte],
 		`SELECT content FROM tar_indexes WHERE dataset = ? AND archive = ? AND page = ?`, dataset, archive[:], page)
 	if len(pages) == 0 {
 		return nil, err
