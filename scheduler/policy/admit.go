@@ -21,6 +21,7 @@ func (s *Site) admit() {
 			bids.push(b)
 		}
 	}
+	s.promised = nil
 	for len(bids) > 0 {
 		b := bids.pop()
 		// Since the bid was made, an eviction may have put an older task ahead, or its account may have had its share.
@@ -30,6 +31,7 @@ func (s *Site) admit() {
 				s.agenda.contended = true
 			}
 			if result == fitsSoon {
+				s.promised = b.task
 				return // or a later bid would take the space that is being freed
 			}
 			if result == noRoom {

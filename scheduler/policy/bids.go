@@ -12,12 +12,15 @@ type bid struct {
 	*task
 	// A pressing task is its job's oldest, and the job is due a slot.
 	pressing bool
+	// isPromised says that space has been freed for the task. If others could bid first, a
+	// task that it has evicted might take that space again, only to be evicted again.
+	isPromised bool
 	// size is about the space that the task needs, and fairShare what an account of weight 1 is due. Both are zero without rivals.
 	size, fairShare model.Bytes
 }
 
 func (s *Site) newBid(t *task) bid {
-	b := bid{task: t, pressing: s.pressing(t)}
+	b := bid{task: t, pressing: s.pressing(t), isPromised: t == s.promised}
 	if s.hasRivals(t.job.account) {
 		b.size = s.minSpace(t)
 		b.fairShare = s.disk.cap / model.Bytes(s.spaceWeights)
@@ -35,9 +38,14 @@ func (b bid) accountShare() model.Bytes {
 	return a.share(0)
 }
 
-// compare puts pressing tasks first, oldest first. Then come the accounts that hold the least, and their jobs that do.
+// compare puts a promised task first, and then pressing tasks, oldest first.
+// Then come the accounts that hold the least, and their jobs that do.
 func (b bid) compare(other bid) int {
 	switch {
+	case b.isPromised:
+		return -1
+	case other.isPromised:
+		return 1
 	case b.pressing && other.pressing:
 		return cmp.Compare(b.queuedAt, other.queuedAt)
 	case b.pressing:

@@ -160,7 +160,7 @@ func (w *world) checkOnlyTheHeldWait() {
 				return w.down[f.URLs[0].Origin()]
 			})
 		}
-		w.require(excused, "job %d is frozen by another's trouble: %s", j.ID, w.describe())
+		w.require(excused, "job %d is frozen by another's trouble: %s", j.ID, w)
 	}
 }
 

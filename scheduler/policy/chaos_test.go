@@ -131,7 +131,10 @@ func (w *world) run() (err error) {
 			w.checkEnd()
 			return nil
 		}
-		w.require(w.happen(), "the site hangs: %s", w.describe())
+		if w.oneIn(10) && w.settleDeletions() {
+			continue
+		}
+		w.require(w.happen(), "the site hangs: %s", w)
 		for w.oneIn(3) {
 			w.fireOne()
 		}
@@ -161,6 +164,22 @@ func (w *world) happen() bool {
 	w.checkOnlyTheHeldWait()
 	w.fire(w.IntN(len(w.pending)))
 	return true
+}
+
+// settleDeletions lets nothing happen but deletions, as in a silent outage, and says whether there were any.
+// The site must come to rest, or it would order and evict the same files until something arrived.
+func (w *world) settleDeletions() (fired bool) {
+	for round := 0; ; round++ {
+		i := slices.IndexFunc(w.pending, func(e event) bool { return e.kind == deletion })
+		if i < 0 {
+			return round > 0
+		}
+		w.require(round < 1000, "the site evicts without end: %s", w)
+		w.fire(i)
+		for w.step() {
+			continue
+		}
+	}
 }
 
 func (w *world) fireOne() bool {
@@ -211,7 +230,8 @@ func (w *world) step() (again bool) {
 	return again
 }
 
-func (w *world) describe() (text string) {
+// String describes the site, and is costly enough to be left until a check has failed.
+func (w *world) String() (text string) {
 	for _, j := range w.jobs {
 		if !j.removed {
 			text += fmt.Sprintf("job %d %+v; ", j.ID, w.site.ViewJob(j.ID))

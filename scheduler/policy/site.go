@@ -54,6 +54,7 @@ type Site struct {
 	started   []*task // in the order in which they started
 	resting   []*task // waiting to be tried again
 	growing   []*file // asked for more space, and not answered yet
+	promised  *task   // the task for which space is being freed
 	blocker   *task   // the oldest task that could run but for space
 
 	sequence     uint64
