@@ -33,6 +33,15 @@ func TestChaos(t *testing.T) {
 	}
 }
 
+// In these rare worlds, an evicted task is first in line for the space that it has lost, or is next to evict the other.
+func TestTasksDoNotEvictEachOtherWithoutEnd(t *testing.T) {
+	for _, seed := range []int{1284, 1382, 2120, 3753, 5120, 6545, 7492} {
+		if err := newWorld(seed, false).run(); err != nil {
+			t.Errorf("SLUICE_SEED=%d: %v", seed, err)
+		}
+	}
+}
+
 func TestChaosReplays(t *testing.T) {
 	for seed := range 20 {
 		a, b := newWorld(seed, true), newWorld(seed, true)

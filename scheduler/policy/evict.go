@@ -23,6 +23,8 @@ const (
 	maxFailedSearches = 8
 	// A job that has started a task within this time is taken to be working through its stock.
 	activeWithin = time.Minute
+	// minGrace is how long a task that has had to evict twice may then fetch in peace.
+	minGrace = 250 * time.Millisecond
 )
 
 // A need is the bytes that a task lacks.
@@ -92,6 +94,9 @@ func (s *Site) makeRoom(n need) fit {
 		return fits
 	}
 	s.evict(first, n.task)
+	if len(first.victims) > 0 {
+		n.evictions++
+	}
 	switch {
 	case first.from.freeing == 0:
 		return askAgain
@@ -280,6 +285,8 @@ func (s *Site) yields(d donor, n need) bool {
 	switch {
 	case n.task == nil: // the space itself has shrunk
 		return true
+	case s.isInGrace(t):
+		return false
 	case d.job == n.job:
 		// A task that is ready will soon give up its space anyway, if it need not wait its turn.
 		canWait := t.phase == ready && n.phase == queued && !n.pressing && !d.Ordered
@@ -296,6 +303,13 @@ func (s *Site) yields(d donor, n need) bool {
 		donorNow, donorAfter, takerAfter = a.share(-a.lost), a.share(-a.lost-loss), n.job.account.share(n.total+n.borrowed)
 	}
 	return donorNow > takerAfter && donorAfter >= takerAfter && !s.pressing(t)
+}
+
+// isInGrace says that a task is left alone for now. An eviction changes which tasks are pressing, so two could evict
+// each other in turn, and no file would ever arrive. The grace doubles each time, until it is long enough for one to.
+func (s *Site) isInGrace(t *task) bool {
+	const maxDoublings = 20
+	return t.evictions >= 2 && t.missing > 0 && s.now.Sub(t.admittedAt) < minGrace<<min(t.evictions-2, maxDoublings)
 }
 
 // isUsingItsStock says that a job is at work and has limits that are tuned. It then frees space by itself,

@@ -45,12 +45,14 @@ type task struct {
 	// of its queue, when it was first blocked for space, and when it started.
 	queuedAt, blockedAt, startedAt uint64
 
-	rank      uint64 // of its fetches, once it has had any
-	early     bool   // it is among the first of its job to start
-	reclaimed bool   // its attempt is being stopped, so that another account can have the slot
-	tries     int
-	notBefore time.Time
-	began     time.Time // its latest attempt
+	rank       uint64 // of its fetches, once it has had any
+	early      bool   // it is among the first of its job to start
+	reclaimed  bool   // its attempt is being stopped, so that another account can have the slot
+	evictions  int    // how often other tasks have been evicted for it
+	admittedAt time.Time
+	tries      int
+	notBefore  time.Time
+	began      time.Time // its latest attempt
 }
 
 // Enqueue gives the site a task of a job that it knows. One that it has already is ignored.
@@ -145,6 +147,7 @@ func (s *Site) claim(t *task) {
 	j.admittedFiles += t.memoryCost()
 	j.scratch.folders += t.folder
 	t.phase = admitted
+	t.admittedAt = s.now
 	t.claims = true
 	t.missing = 0
 	for _, f := range t.files {
