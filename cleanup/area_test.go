@@ -12,14 +12,14 @@ import (
 	"github.com/sluice/sluice/model"
 )
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func openArea(t *testing.T) (*Area, string) {
+func openArea(t testing.TB) (*Area, string) {
 	t.Helper()
 	dir := t.TempDir()
 	a, err := Open(dir, "site")
@@ -28,7 +28,7 @@ func openArea(t *testing.T) (*Area, string) {
 	return a, dir
 }
 
-func stage(t *testing.T, a *Area, p Place, content string) (*Copy, Stamp) {
+func stage(t testing.TB, a *Area, p Place, content string) (*Copy, Stamp) {
 	t.Helper()
 	c := a.Copy(p)
 	_, err := c.WriteAt([]byte(content), 0)

@@ -5,7 +5,9 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/model"
 )
@@ -68,4 +70,34 @@ func TestCopiesKeepTheirOwnFoldersAsTheyComeAndGoAtRandom(t *testing.T) {
 	if folders, err := a.list("."); len(folders) != len(want) || a.SpareFolders() != 0 {
 		t.Errorf("%v are left for %v (%v)", folders, want, err)
 	}
+}
+
+// BenchmarkSmallFile stages and removes files of 4 kB, with a thousand in stock.
+// It reports CPU time, nearly all of which is the kernel's.
+func BenchmarkSmallFile(b *testing.B) {
+	for name, spareLimit := range map[string]int{"new folders": 0, "recycled folders": 64} {
+		b.Run(name, func(b *testing.B) {
+			a, _ := openArea(b)
+			content := string(make([]byte, 4000))
+			stock := make([]*Copy, 1000)
+			for i := range stock {
+				stock[i], _ = stage(b, a, fileAt(model.FileID(i)), content)
+			}
+			id, before := len(stock), cpuUsed(b)
+			for b.Loop() {
+				oldest := id % len(stock)
+				_, err := stock[oldest].Recycle(spareLimit)
+				must(b, err)
+				stock[oldest], _ = stage(b, a, fileAt(model.FileID(id)), content)
+				id++
+			}
+			b.ReportMetric(float64((cpuUsed(b)-before).Microseconds())/float64(b.N), "cpu-µs/op")
+		})
+	}
+}
+
+func cpuUsed(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

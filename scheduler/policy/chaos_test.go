@@ -33,7 +33,7 @@ func TestChaos(t *testing.T) {
 	}
 }
 
-// In these rare worlds, an evicted task is first in line for the space that it has lost, or is next to evict the other.
+// In these rare worlds, an evicted task is first in line for the space that it has lost, or can evict the task that took it.
 func TestTasksDoNotEvictEachOtherWithoutEnd(t *testing.T) {
 	for _, seed := range []int{1284, 1382, 2120, 3753, 5120, 6545, 7492} {
 		if err := newWorld(seed, false).run(); err != nil {
