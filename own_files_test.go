@@ -10,6 +10,7 @@ import (
 )
 
 func TestARunsOwnFilesAreNotItsInputsUntilItIsRemoved(t *testing.T) {
+	t.Parallel()
 	source := t.TempDir()
 	testbed.WriteFile(t, filepath.Join(source, "a.dat"), []byte("a"), 0o644)
 	failedList := testbed.WriteFile(t, filepath.Join(source, "failed.csv"), []byte("url"), 0o644)

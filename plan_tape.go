@@ -58,7 +58,8 @@ func (s *tapeSurvey) locate(ctx context.Context) {
 		tape, err := s.client.Tape(ctx, files[0].URLs[0])
 		switch {
 		case err != nil || tape.Presence == remote.TapeAbsent:
-			s.blindLookups[origin] = maxBlindLookups // The plan names a server that cannot be reached.
+			// It is not asked again. If it cannot be reached, Plan.Unreachable says so.
+			s.blindLookups[origin] = maxBlindLookups
 			continue
 		case tape.Presence == remote.TapeFound:
 		case tape.ShownInListings && files[0].Listed:

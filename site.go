@@ -129,7 +129,7 @@ func (s *Site) Drain() <-chan struct{} {
 // same requests carry on from here. Tasks in a batch system are left running.
 func (s *Site) Close() error {
 	s.beginClosing()
-	s.controlOnce.Do(func() {}) // No run may start them after this.
+	s.controlOnce.Do(func() {}) // No run may start serving the control files after this.
 	if s.control != nil {
 		s.control.stop()
 	}

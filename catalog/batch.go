@@ -133,7 +133,8 @@ func (p *planner) revisit(old store.Member, g fileGroup, changed bool) []*store.
 	}
 	draft := p.closeRevisited(b)
 	// Any of its members that this page lists once more must find it as it is now.
-	old.Batch.Position, old.Batch.Inputs = p.plan.Start+1, draft.Inputs
+	old.Batch.Position = p.plan.Start + 1
+	old.Batch.Inputs = draft.Inputs
 	return []*store.PlannedTask{draft}
 }
 

@@ -11,7 +11,7 @@ const (
 	// Each layer is four times the size of the last, and has 16 bits for an identity.
 	firstLayerWords   = 1 << 10
 	identitiesPerWord = 4
-	// maxLayers hold 5.6 million identities in 11 MB. Past that, the store is asked about all.
+	// With maxLayers, the filter holds 5.6 million identities in 11 MB. Past that, the store is asked about every one.
 	maxLayers = 6
 )
 

@@ -15,6 +15,7 @@ func identities(format string, n int) (ids []store.Identity) {
 
 // Identities are hashes of their names, so these counts are the same in every run.
 func TestABloomFilterRulesOutOnlyWhatItLacks(t *testing.T) {
+	t.Parallel()
 	held, others := identities("held%d", 25_000), identities("other%d", 1000)
 	s := newBloomFilter()
 	for _, id := range held {

@@ -64,7 +64,7 @@ func (c *Catalog) listing(ctx context.Context, id model.DatasetID) (*listing, er
 	return l, nil
 }
 
-// AppendWith adds a listed dataset's files to those that every task of a job needs, of which there may be only so many.
+// AppendWith adds a listed dataset's files to those that every task of a job needs. It refuses more than model.MaxWithFiles.
 func (c *Catalog) AppendWith(ctx context.Context, files []model.File, id model.DatasetID) ([]model.File, error) {
 	more, err := c.store.Files(ctx, id, 0, model.MaxWithFiles+1)
 	files = append(files, more...)

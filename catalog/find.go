@@ -88,7 +88,7 @@ func (f *finder) find(ctx context.Context) error {
 	return nil
 }
 
-// checkFoundAny is for a listing that has ended.
+// checkFoundAny refuses a listing that has ended with nothing to show.
 func (f *finder) checkFoundAny() error {
 	if f.summaries == nil || slices.ContainsFunc(f.summaries, func(s SourceSummary) bool { return s.Files+s.Rejected > 0 }) {
 		return nil

@@ -17,6 +17,7 @@ import (
 var md5A, md5B = strings.Repeat("a", 32), strings.Repeat("b", 32)
 
 func TestSourcesAndFilters(t *testing.T) {
+	t.Parallel()
 	files := []string{"d/a#1.fits", "d/b[1].txt", "d/x/c d.fits", "d/x/tmp/e.fits", "d/y/f.txt"}
 	onEachServer(t, files, func(t *testing.T, url, dir string) {
 		for _, tc := range []struct{ sources, include, exclude, want string }{
@@ -52,6 +53,7 @@ func TestSourcesAndFilters(t *testing.T) {
 }
 
 func TestASiteIsNoPartOfASource(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	for _, name := range []string{"kept/a", ".sluice/sluice.db", ".sluice/sluice.token", ".sluice/staging-1/1/a", ".sluice/kept/a.png"} {
 		s.write(name, "x")
@@ -65,6 +67,7 @@ func firstURL(task model.Task) string {
 }
 
 func TestWherePathsStart(t *testing.T) {
+	t.Parallel()
 	server := testbed.Nginx(t)
 	for _, tc := range []struct{ name, text, base, want string }{
 		{"checksums start beside the list", md5A + "  ./x/a b%20#.gz", "", server.URL + "pub/x/a%20b%2520%23.gz x/a b%20#.gz"},
@@ -99,6 +102,7 @@ func TestWherePathsStart(t *testing.T) {
 }
 
 func TestRepeatsAreDroppedAndConflictsAreNot(t *testing.T) {
+	t.Parallel()
 	s := newSite(t).list("url,size,md5", "http://h/a,1,", "http://h/a,1,"+md5A, "http://h/a,2,", "http://h/get?id=1,,", "http://h/get?id=2,,")
 	s.plan().wantFailed("line 4: http://h/a is listed earlier with another size")
 	if got := each(s.pending(), urlOf); !slices.Equal(got, []string{"http://h/a", "http://h/get?id=1", "http://h/get?id=2"}) {
@@ -110,6 +114,7 @@ func TestRepeatsAreDroppedAndConflictsAreNot(t *testing.T) {
 }
 
 func TestChecksumsForADirectory(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	for _, name := range []string{"d/a", "d/sub/a", "d/sub/README"} {
 		s.write(name, "x")
@@ -134,6 +139,7 @@ func TestChecksumsForADirectory(t *testing.T) {
 }
 
 func TestATaskIsPlannedWhileTheListIsStillOpen(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	in, out := io.Pipe()
 	defer out.Close()
@@ -153,6 +159,7 @@ func TestATaskIsPlannedWhileTheListIsStillOpen(t *testing.T) {
 }
 
 func TestAppend(t *testing.T) {
+	t.Parallel()
 	s := newSite(t).plan()
 	file := model.File{URLs: []model.URL{"http://h/a b", "http://m/a b"}, Size: 3, Declared: true, Digest: model.Digest("MD5:" + md5A)}
 	if _, err := s.catalog.Append(t.Context(), s.dataset, []model.File{file, {}}); !errors.Is(err, model.ErrInvalid) {
@@ -169,6 +176,7 @@ func TestAppend(t *testing.T) {
 }
 
 func TestCheck(t *testing.T) {
+	t.Parallel()
 	type listing = model.Listing
 	type grouping = model.Grouping
 	follow := listing{Follow: true}
@@ -228,6 +236,7 @@ func FuzzLocate(f *testing.F) {
 }
 
 func TestRepeatsAreFoundHoweverFarApart(t *testing.T) {
+	t.Parallel()
 	testbed.Slow(t)
 	names := numbered("f%d", maxRecent+2*maxCommit)
 	s := newSite(t).names(append(names, names[0], names[len(names)-1])...)

@@ -39,6 +39,7 @@ func pass(d time.Duration) {
 }
 
 func TestAGrowingFileIsTakenOnceWhenItHasSettled(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t)
 		stop := s.follow()
@@ -73,6 +74,7 @@ func TestAGrowingFileIsTakenOnceWhenItHasSettled(t *testing.T) {
 }
 
 func TestASourceThatHasWorkedIsAwaitedForAnHour(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t)
 		s.dataset.Sources, s.dataset.Follow = []string{s.dir + "/"}, true
@@ -98,6 +100,7 @@ func (p indexPage) List(ctx context.Context, dir model.URL, each func(remote.Ent
 }
 
 func TestGrowthThatAListingHidesIsSeen(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t)
 		s.remote = indexPage{s.remote}
@@ -113,6 +116,7 @@ func TestGrowthThatAListingHidesIsSeen(t *testing.T) {
 }
 
 func TestAChangedFileIsRedoneUnderItsNumberOnceItsTaskHasEnded(t *testing.T) {
+	t.Parallel()
 	for _, batch := range []int{0, 2} {
 		synctest.Test(t, func(t *testing.T) {
 			s := newSite(t)
@@ -141,6 +145,7 @@ func TestAChangedFileIsRedoneUnderItsNumberOnceItsTaskHasEnded(t *testing.T) {
 }
 
 func TestAFollowedFileWaitsForItsSidecar(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t)
 		s.dataset.Sidecar = []string{".bai"}
@@ -155,6 +160,7 @@ func TestAFollowedFileWaitsForItsSidecar(t *testing.T) {
 }
 
 func TestAFollowedDirectoryIsTakenWhenAllOfItHasSettled(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t)
 		s.dataset.Dirs, s.dataset.Sources = true, []string{s.dir + "/*.zarr"}
@@ -171,6 +177,7 @@ func TestAFollowedDirectoryIsTakenWhenAllOfItHasSettled(t *testing.T) {
 
 // Memory holds only the files that are settling, however many have passed through.
 func TestAFollowerForgetsTheFilesThatItHasTaken(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t)
 		l, err := s.catalog.listing(t.Context(), s.dataset.ID)

@@ -50,6 +50,7 @@ func (s *site) wantPendingURLs(want ...string) {
 }
 
 func TestFormat5KeepsItsDoneMarksButNotForTheFilesThatItMerged(t *testing.T) {
+	t.Parallel()
 	s := openFormat5(t, "once").list(onHost(
 		"plain.nc", "get?id=1", "get?id=2", "files/1/download", "files/2/download",
 		"signed.nc?X-Amz-Date=2&X-Amz-Signature=2", "token.nc?token=new", // these two have been signed again
@@ -66,6 +67,7 @@ func TestFormat5KeepsItsDoneMarksButNotForTheFilesThatItMerged(t *testing.T) {
 
 // The job was run on key=a.nc. Then that was changed to key=b.nc, which the next run took for done.
 func TestFormat5IsNotTrustedAboutAFileThatItMayHaveSwapped(t *testing.T) {
+	t.Parallel()
 	s := openFormat5(t, "edited").list(onHost("download?key=b.nc", "token.nc?token=old")...)
 	s.plan().wantPendingURLs("download?key=b.nc")
 	s.end("", s.pending()...)
@@ -74,11 +76,13 @@ func TestFormat5IsNotTrustedAboutAFileThatItMayHaveSwapped(t *testing.T) {
 
 // The job wrote out/{name} for both rows, each time from the first row's file.
 func TestAnOutputThatFormat5MadeFromTheWrongFileIsMadeAgain(t *testing.T) {
+	t.Parallel()
 	s := openFormat5(t, "table").list("url,name", "http://h/download?key=a.nc,a", "http://h/download?key=b.nc,b")
 	s.plan().wantPendingURLs("download?key=b.nc")
 }
 
 func TestFormat5KeepsItsBatchesAndTheTasksThatUseADigestColumn(t *testing.T) {
+	t.Parallel()
 	rows := []string{"url,size,md5sum"}
 	for _, url := range onHost("f1.x", "f2.x", "f3.x", "f4.x") {
 		rows = append(rows, fmt.Sprintf("%s,14,%x", url, md5.Sum([]byte(url+"\n"))))

@@ -14,6 +14,7 @@ import (
 )
 
 func TestGroupBy(t *testing.T) {
+	t.Parallel()
 	s := newSite(t).list("sample,fastq_1,fastq_2,lane",
 		"A,L2_1.fq,L2_2.fq,2", "B,b.fq,,1", "A,L1_1.fq,L1_2.fq,1", ",x.fq,,1")
 	s.dataset.Base = "http://h/"
@@ -30,6 +31,7 @@ func TestGroupBy(t *testing.T) {
 }
 
 func TestWindows(t *testing.T) {
+	t.Parallel()
 	for window, want := range map[string][]string{
 		"3":   {"1+2+3", "2+3+4", "3+4+5", "4+5+6"},
 		"2:2": {"1+2", "3+4", "5+6"},
@@ -52,6 +54,7 @@ func TestWindows(t *testing.T) {
 }
 
 func TestAWindowGoesByNameInADirectoryAndCarriesOnAsItGrows(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	for _, name := range []string{"d10", "d9", "a/d1", "d11", "d8"} {
 		s.write(name, "x")
@@ -65,6 +68,7 @@ func TestAWindowGoesByNameInADirectoryAndCarriesOnAsItGrows(t *testing.T) {
 
 // However files change, come and go between runs, the outputs of batches have each listed file once, as it is now.
 func TestEachFileIsInOneBatchsOutput(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(16) {
 		random := rand.New(rand.NewPCG(seed, 4))
 		s := newSite(t)
@@ -93,6 +97,7 @@ func TestEachFileIsInOneBatchsOutput(t *testing.T) {
 }
 
 func TestABatchIsRedoneWithoutTheFilesThatHaveGone(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	s.job.Batch = 3
 	s.end("", s.list("url,size", "http://h/a.x,1", "http://h/b.x,1", "http://h/c.x,1").plan().pending()...)
@@ -106,6 +111,7 @@ func TestABatchIsRedoneWithoutTheFilesThatHaveGone(t *testing.T) {
 }
 
 func TestEpochsArePlannedAsTheWorkGoes(t *testing.T) {
+	t.Parallel()
 	s := newSite(t).names(numbered("f%d", 1000)...)
 	s.job.Epochs = maxEpochs
 	waited := errors.New("it waits")
@@ -127,6 +133,7 @@ func TestEpochsArePlannedAsTheWorkGoes(t *testing.T) {
 }
 
 func TestRanksGetEqualShares(t *testing.T) {
+	t.Parallel()
 	share := func(g model.Grouping) string {
 		s := newSite(t)
 		for _, name := range []string{"c", "a", "e", "b", "d"} {

@@ -79,6 +79,7 @@ func (s *site) wantPendingInAnyOrder(want ...string) *site {
 }
 
 func TestBracesExpand(t *testing.T) {
+	t.Parallel()
 	for pattern, want := range map[string]string{
 		"p-{08..11}":           "p-08 p-09 p-10 p-11",
 		"{3..1}{a..b}":         "3a 3b 2a 2b 1a 1b",
@@ -109,6 +110,7 @@ func FuzzBraces(f *testing.F) {
 }
 
 func TestBracesInSources(t *testing.T) {
+	t.Parallel()
 	files := []string{"s-08.tar", "s-09.tar", "s-10.tar", "2020/a.nc", "2021/a.nc", "2021/b.txt", "2022/a.nc"}
 	onEachServer(t, files, func(t *testing.T, url, _ string) {
 		newSite(t).sources(url+"s-{08..10}.tar").plan().wantPending("s-08.tar", "s-09.tar", "s-10.tar")
@@ -126,6 +128,7 @@ func TestBracesInSources(t *testing.T) {
 }
 
 func TestARangeOfFilesCostsNoRequest(t *testing.T) {
+	t.Parallel()
 	s := newSite(t).sources("http://h/shard-{000000..000999}.tar")
 	counter := &statCounter{Remote: s.remote}
 	s.remote = counter
@@ -135,11 +138,13 @@ func TestARangeOfFilesCostsNoRequest(t *testing.T) {
 }
 
 func TestALocalNameMayHaveBraces(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	s.sources(s.write("a{1,2}.txt", "x")).plan().wantPending("a{1,2}.txt")
 }
 
 func TestSidecars(t *testing.T) {
+	t.Parallel()
 	files := []string{"d/a.bam", "d/a.bam.bai", "d/b.bam", "d/b.bai", "d/c.cram", "d/c.cram.crai", "d/lone.bam", "d/stray.bai"}
 	onEachServer(t, files, func(t *testing.T, url, dir string) {
 		withSidecars := func() *site {
@@ -175,6 +180,7 @@ func TestSidecars(t *testing.T) {
 }
 
 func TestDirectoriesAsInputs(t *testing.T) {
+	t.Parallel()
 	files := []string{"z/a.zarr/.zgroup", "z/a.zarr/v/.zarray", "z/a.zarr/v/.zattrs", "z/b.zarr/zarr.json",
 		"z/c.zarr.txt", "z/more/d.zarr/x"}
 	onEachServer(t, files, func(t *testing.T, url, dir string) {
@@ -205,6 +211,7 @@ func TestDirectoriesAsInputs(t *testing.T) {
 }
 
 func TestARowThatNamesADirectory(t *testing.T) {
+	t.Parallel()
 	files := []string{"g/A.1_v1/A_genomic.fna.gz", "g/A.1_v1/md5.txt", "g/B.38.p14/sub/B_genomic.fna.gz", "g/README"}
 	onEachServer(t, files, func(t *testing.T, url, _ string) {
 		table := func() *site {
@@ -230,6 +237,7 @@ func TestARowThatNamesADirectory(t *testing.T) {
 }
 
 func TestAPlainListIsNotAskedAbout(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	counter := &statCounter{Remote: s.remote}
 	s.remote = counter
@@ -243,6 +251,7 @@ func TestAPlainListIsNotAskedAbout(t *testing.T) {
 }
 
 func TestARunsOutputsAreNotItsInputs(t *testing.T) {
+	t.Parallel()
 	for name, tc := range map[string]struct {
 		job     model.JobSpec
 		outputs []string
@@ -273,6 +282,7 @@ func TestARunsOutputsAreNotItsInputs(t *testing.T) {
 }
 
 func TestDataThatLooksLikeAnOutputIsStillAnInput(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	s.write("a.fits", "x")
 	s.write("a.json", "x")

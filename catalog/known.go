@@ -134,7 +134,7 @@ func (l *listing) indexRecent(ctx context.Context) error {
 	return nil
 }
 
-// freeMemory is for a listing that has ended.
+// freeMemory drops what only a listing that is under way needs.
 func (l *listing) freeMemory(ctx context.Context) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()

@@ -139,7 +139,8 @@ func (c *Catalog) newPlanner(ctx context.Context, request Planning) (*planner, e
 	p.read = p.plan.Cursors
 	if rules.needsStableOrder() {
 		// The order is only in memory, so every row is read again. What is planned already is dropped.
-		p.sorter, p.read = &rowSorter{}, map[model.DatasetID]int64{}
+		p.sorter = &rowSorter{}
+		p.read = map[model.DatasetID]int64{}
 	}
 	if rules.windowSize > 0 {
 		p.windows = &windower{size: rules.windowSize, step: rules.windowStep, needs: &p.needs, seen: map[store.Identity]bool{}}

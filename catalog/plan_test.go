@@ -16,6 +16,7 @@ import (
 )
 
 func TestTheSameRunResumesByFile(t *testing.T) {
+	t.Parallel()
 	s := newSite(t).list("url,size,md5", "http://h/done,1,", "http://h/failed,1,", "http://h/grown,1,", "http://h/summed,1,"+md5A,
 		"http://h/signed?v=1&X-Amz-Date=1&X-Amz-Signature=1,,", "http://h/gone,1,").plan()
 	tasks := s.pending()
@@ -32,6 +33,7 @@ func TestTheSameRunResumesByFile(t *testing.T) {
 }
 
 func TestATouchedFileIsRedone(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	s.write("a", "x")
 	touched := s.write("b", "x")
@@ -43,6 +45,7 @@ func TestATouchedFileIsRedone(t *testing.T) {
 }
 
 func TestRowsDifferByTheColumnsThatTheCommandUses(t *testing.T) {
+	t.Parallel()
 	s := newSite(t).list("url,cut,note", "http://h/a,1,x", "http://h/a,2,x", "http://h/a,2,y")
 	s.job.Command = []string{"fit", "{}", "--cut={cut}"}
 	s.end("", s.plan().wantPending("a", "a").pending()...)
@@ -52,6 +55,7 @@ func TestRowsDifferByTheColumnsThatTheCommandUses(t *testing.T) {
 }
 
 func TestMatesAreChosenByName(t *testing.T) {
+	t.Parallel()
 	s := newSite(t).list("fastq_ftp",
 		"h/A.fastq.gz;h/A_1.fastq.gz;h/A_2.fastq.gz", "h/B_2.fastq.gz;h/B_1.fastq.gz", "h/C.fastq.gz", "h/D.fastq.gz;h/D_1.fastq.gz",
 		"h/E_L1_I1_001.fq;h/E_L1_R2_001.fq;h/E_L1_R1_001.fq", "h/t_3.nc;h/t_2.nc;h/t_1.nc", "h/F_1.fq;h/F_1_2.fq;h/F_1_1.fq")
@@ -64,6 +68,7 @@ func TestMatesAreChosenByName(t *testing.T) {
 }
 
 func TestGroups(t *testing.T) {
+	t.Parallel()
 	s := newSite(t).names("a_2.fq", "b_1.fq", "README", "c_1.fq", "b_2.fq", "a_1.fq", "a_3.fq")
 	s.job.Group, s.job.GroupSize = `(.*)_\d`, 2
 	s.plan().wantPending("b_1.fq+b_2.fq", "a_1.fq+a_2.fq")
@@ -81,6 +86,7 @@ func TestGroups(t *testing.T) {
 }
 
 func TestSourcesAreJoinedInTheirOrder(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	s.dataset.Lists = []string{s.write("L", "http://h/L-100\nhttp://h/L-200"), s.write("H", "url,note\nhttp://h/H-200,x\nhttp://h/H-300,y")}
 	s.job.Group, s.job.GroupSize, s.job.Command = `\d+`, 2, []string{"join", "{1}", "{2}", "{note}", "{url}"}
@@ -90,6 +96,7 @@ func TestSourcesAreJoinedInTheirOrder(t *testing.T) {
 }
 
 func TestBatchesKeepRowsWholeAndDoneFilesDone(t *testing.T) {
+	t.Parallel()
 	s := newSite(t).list("http://h/a", "http://h/b", "http://h/a", "http://h/c http://h/d", "http://h/e", "http://h/f")
 	s.job.Batch = 3
 	s.end("", s.plan().wantPending("a+b", "c+d+e", "f").pending()[1])
@@ -98,6 +105,7 @@ func TestBatchesKeepRowsWholeAndDoneFilesDone(t *testing.T) {
 }
 
 func TestLargeTasksAreLoadedAFewAtATime(t *testing.T) {
+	t.Parallel()
 	s := newSite(t).names(numbered("f%d", 5000)...)
 	s.job.Batch = 1000
 	first, more, err := s.plan().store.PendingTasks(t.Context(), s.job.ID, 0, 100)
@@ -107,6 +115,7 @@ func TestLargeTasksAreLoadedAFewAtATime(t *testing.T) {
 }
 
 func TestShardsSplitAnyOrderOfAListAlike(t *testing.T) {
+	t.Parallel()
 	names := numbered("f%d", 300)
 	var all []string
 	for i := range 3 {
@@ -124,6 +133,7 @@ func TestShardsSplitAnyOrderOfAListAlike(t *testing.T) {
 }
 
 func TestEpochsAndShuffling(t *testing.T) {
+	t.Parallel()
 	s := newSite(t).names("a", "b")
 	s.job.Epochs = 2
 	s.plan().wantPending("a", "b", "a", "b")
@@ -143,6 +153,7 @@ func TestEpochsAndShuffling(t *testing.T) {
 }
 
 func TestFirst(t *testing.T) {
+	t.Parallel()
 	s := newSite(t).names("a", "b", "c")
 	s.job.First = 2
 	s.end("", s.plan().wantPending("a", "b").pending()...)
@@ -151,6 +162,7 @@ func TestFirst(t *testing.T) {
 }
 
 func TestTwoTasksMayNotWriteOneOutput(t *testing.T) {
+	t.Parallel()
 	s := newSite(t).names("x/a", "x/b")
 	s.job.Stdout = "out/{/}"
 	s.end("", s.plan().pending()...)
@@ -186,6 +198,7 @@ func randomPairs(random *rand.Rand, n int) []string {
 
 // However the list is reordered and extended between runs, each file succeeds once in each epoch.
 func TestEachFileIsDoneOnce(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(16) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		s := newSite(t)
@@ -216,6 +229,7 @@ func TestEachFileIsDoneOnce(t *testing.T) {
 
 // A plan that is cut off after any commit, and carried on from the journal, is the plan that was not.
 func TestAnInterruptedPlanCarriesOn(t *testing.T) {
+	t.Parallel()
 	show := func(task model.Task) string { return fmt.Sprint(task.Number, task.Epoch, paths(task)) }
 	for seed := range uint64(12) {
 		random := rand.New(rand.NewPCG(seed, 2))
@@ -230,11 +244,13 @@ func TestAnInterruptedPlanCarriesOn(t *testing.T) {
 			left := commits
 			cut.restart(nil)
 			_, err = cut.try(ctx, false, func(model.TaskCounts) {
-				if left--; left == 0 {
+				left--
+				if left == 0 {
 					stop()
 				}
 			})
-			if stop(); !errors.Is(err, context.Canceled) {
+			stop()
+			if !errors.Is(err, context.Canceled) {
 				cut.must(err)
 			}
 		}
@@ -246,6 +262,7 @@ func TestAnInterruptedPlanCarriesOn(t *testing.T) {
 
 // The order is the same however many commits the plan takes, and wherever they fall.
 func TestALongShuffleHasEachFileOnceInTheOrderOfItsKey(t *testing.T) {
+	t.Parallel()
 	names := numbered("f%d", 2000)
 	s := newSite(t).names(append(names, names[:100]...)...)
 	s.job.Shuffle = new(int64(3))

@@ -7,6 +7,7 @@ import (
 )
 
 func TestOtherToolsSpellingsOfURLsAreUnderstood(t *testing.T) {
+	t.Parallel()
 	for typed, want := range map[string]model.URL{
 		"osdf:///ospool/a b?directread": "pelican://osg-htc.org/ospool/a%20b?directread",
 		"OSDF://ospool/*.h5":            "pelican://osg-htc.org/ospool/*.h5",

@@ -44,6 +44,7 @@ var signedAgain = [][2]string{
 }
 
 func TestTwoFilesAreNeverTakenForOne(t *testing.T) {
+	t.Parallel()
 	for _, pair := range differentFiles {
 		urls := onHost(pair[:]...)
 		if LastingURL(urls[0]) == LastingURL(urls[1]) {
@@ -61,6 +62,7 @@ func TestTwoFilesAreNeverTakenForOne(t *testing.T) {
 }
 
 func TestAURLThatIsSignedAgainResumes(t *testing.T) {
+	t.Parallel()
 	var before, after []string
 	for i, pair := range signedAgain {
 		urls := onHost(fmt.Sprintf("%c/%s", 'a'+i, pair[0]), fmt.Sprintf("%c/%s", 'a'+i, pair[1]))
@@ -83,6 +85,7 @@ func TestAURLThatIsSignedAgainResumes(t *testing.T) {
 }
 
 func TestTokensThatAreListedTogetherSelectFiles(t *testing.T) {
+	t.Parallel()
 	a, b, c := "http://h/x.zip?token=A", "http://h/x.zip?token=B", "http://h/x.zip?token=C"
 	s := newSite(t).list(a, b, a).plan()
 	if got := each(s.pending(), urlOf); !slices.Equal(got, []string{a, b}) {
@@ -104,6 +107,7 @@ func TestTokensThatAreListedTogetherSelectFiles(t *testing.T) {
 
 // However lists of look-alike URLs are drawn from run to run, each URL is run once, under a path of its own.
 func TestEachLookAlikeIsRunOnce(t *testing.T) {
+	t.Parallel()
 	var all []string
 	for _, pair := range differentFiles {
 		all = append(all, onHost(pair[:]...)...)
@@ -135,6 +139,7 @@ func TestEachLookAlikeIsRunOnce(t *testing.T) {
 }
 
 func TestFilesGetTheNamesThatTheirURLsHold(t *testing.T) {
+	t.Parallel()
 	newSite(t).list(onHost(
 		"retrieve?product_name=obs1%2Fx01.fits",
 		"cgi-bin/subset.cgi?FORMAT=a.b&FILENAME=%2Fdata%2Fy.nc4&VERSION=1.02",
@@ -150,6 +155,7 @@ func TestFilesGetTheNamesThatTheirURLsHold(t *testing.T) {
 }
 
 func TestServersAreAskedForNamesOnceAndOnlyIfTheyGiveThem(t *testing.T) {
+	t.Parallel()
 	server := testbed.Nginx(t, `location = /get { add_header Content-Disposition 'attachment; filename="$arg_id.fits"'; return 200 x; }`,
 		`location ~ /download$ { add_header Content-Disposition 'attachment; filename="data.tar.gz"'; return 200 x; }`)
 	s := newSite(t)
@@ -176,6 +182,7 @@ func TestServersAreAskedForNamesOnceAndOnlyIfTheyGiveThem(t *testing.T) {
 }
 
 func TestAHiddenKeyIsNotTakenForAFile(t *testing.T) {
+	t.Parallel()
 	hidden := model.Redact("http://h/download?key=a.nc")
 	newSite(t).list(hidden, hidden).plan().wantPending().wantFailed("line 1: ", "line 2: ")
 }

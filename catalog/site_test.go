@@ -162,7 +162,8 @@ func (s *site) pending() []model.Task {
 	for after := int64(0); ; after = all[len(all)-1].Position {
 		tasks, more, err := s.store.PendingTasks(s.t.Context(), s.job.ID, after, 100)
 		s.must(err)
-		if all = append(all, tasks...); !more {
+		all = append(all, tasks...)
+		if !more {
 			return all
 		}
 	}

@@ -254,7 +254,7 @@ func (u *unpacker) unpack(ctx context.Context, o *openedRow) error {
 	return u.passOn(o.rejected("unpack %s: %v", display(file.URLs[0]), err))
 }
 
-// passOn is for a row that is no archive. The finder has let through any that might have been one.
+// passOn filters and counts a row that is no archive. The finder has not filtered any that might have been one.
 func (u *unpacker) passOn(r row) error {
 	if r.Problem == "" && len(r.files) == 1 && !u.filter.admits(r.files[0].Path) {
 		u.countsOf(r.Source).Filtered++

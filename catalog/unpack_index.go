@@ -47,7 +47,7 @@ type tarVersion struct {
 	Generation string
 }
 
-// An tarIndexPage is any later page. The names of its fields are a stored format too.
+// A tarIndexPage is any later page. The names of its fields are a stored format too.
 type tarIndexPage struct {
 	Entries []archive.Entry
 	// Last says that the archive has ended as it should. Only then is Skipped set.
@@ -99,7 +99,8 @@ func (x *tarIndex) loadEntries(ctx context.Context) error {
 			break
 		}
 		x.listed = append(x.listed, page.Entries...)
-		x.complete, x.skipped = page.Last, page.Skipped
+		x.complete = page.Last
+		x.skipped = page.Skipped
 	}
 	switch {
 	case x.complete:

@@ -44,7 +44,8 @@ func (w *walker) listWithZarrFiles(ctx context.Context, n *walkNode, dir address
 		if err != nil {
 			return err
 		}
-		e.Name, found[name] = name, true
+		e.Name = name
+		found[name] = true
 		if err := n.entries.put(e); err != nil {
 			return err
 		}

@@ -117,7 +117,8 @@ func (r *wholeRun) wantLines(want ...string) (causes []string) {
 	text, _ := os.ReadFile(lines) // there is none if nothing ran
 	_ = os.Remove(lines)
 	got := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		t.Errorf("the tasks wrote %q, want %q; failures: %q", got, want, causes)
 	}
 	return causes

@@ -216,7 +216,9 @@ func (s SiteStatus) nodeAlarms() (alarms []Alarm) {
 		}
 		alarm.What = fmt.Sprintf("job %s has %s in trouble", j.Name, countOf(troubled, "node"))
 		if j.State == JobRunning && j.Running == 0 {
-			alarm.Severity, alarm.HoldsUp, alarm.Effect = SeverityError, []string{j.Name}, "none of its tasks is running"
+			alarm.Severity = SeverityError
+			alarm.HoldsUp = []string{j.Name}
+			alarm.Effect = "none of its tasks is running"
 		}
 		alarms = append(alarms, alarm)
 	}

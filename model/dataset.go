@@ -1,5 +1,7 @@
 package model
 
+import "time"
+
 // A Dataset is an ordered, possibly growing, list of remote files.
 type Dataset struct {
 	ID DatasetID
@@ -21,8 +23,8 @@ type DatasetSpec struct {
 	Cover *Duration `json:"cover,omitempty" yaml:"cover"`
 }
 
-// DefaultCover is a minute.
-const DefaultCover = Duration(60e9)
+// DefaultCover is the cover of a dataset that names none.
+const DefaultCover = Duration(time.Minute)
 
 // Limits bound a dataset's stock: fetching starts below Lower and stops at Upper.
 type Limits struct {

@@ -1,5 +1,7 @@
 package model
 
+import "time"
+
 // Listing says how a dataset's files are found, beyond its sources.
 type Listing struct {
 	// Lists are URLs or absolute paths of lists of files; "-" is standard input.
@@ -28,8 +30,8 @@ type Listing struct {
 	Settle Duration `json:"settle,omitempty" yaml:"settle"`
 }
 
-// DefaultSettle is ten seconds.
-const DefaultSettle = Duration(10e9)
+// DefaultSettle is the Settle of a listing that names none.
+const DefaultSettle = Duration(10 * time.Second)
 
 // Grouping says how a job's files become tasks.
 type Grouping struct {

@@ -84,7 +84,8 @@ func (h *header) likelyFileColumns(in *lines, rows int) []string {
 			isCopy := HasExtension(name) && seen[name] && !isNumbered(h.cells[i])
 			hasName[i] = hasName[i] || HasExtension(name)
 			if IsURL(cell) && !isCopy {
-				hasURL[i], seen[name] = true, true
+				hasURL[i] = true
+				seen[name] = true
 			}
 		}
 	}

@@ -150,7 +150,8 @@ func (s *script) emitOnce(row Row) {
 		s.err = line{number: row.Line}.errorf("one loop names more than the limit of %d files: "+
 			"put its URLs in a list, one a line", maxStatementFiles)
 	default:
-		s.seen[key], s.steps = true, 0
+		s.seen[key] = true
+		s.steps = 0
 		s.emit(row)
 	}
 }

@@ -185,7 +185,7 @@ func (in *input) endPass() {
 	in.pass = nil
 }
 
-// A growingPipe enlarges its pipe once much has gone through. A user's pipes may hold only so much in all.
+// A growingPipe enlarges its pipe only once much has gone through, because Linux caps the total size of a user's pipes.
 type growingPipe struct {
 	file    *os.File
 	written int

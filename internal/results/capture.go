@@ -19,8 +19,8 @@ const (
 	diskShare = 20
 )
 
-// An allowance is how much more standard output may be copied for keeping. What is copied in vain, for
-// an attempt that fails or prints too much, is not given back. So a job that prints without end soon pays nothing.
+// An allowance is how much more standard output may be copied for keeping. What is copied in vain, for an attempt
+// that fails or prints too much, is not given back. So a job that prints a great deal soon stops copying at all.
 type allowance struct{ left atomic.Int64 }
 
 func (a *allowance) take(n int) bool { return a.left.Load() >= int64(n) && a.left.Add(-int64(n)) >= 0 }

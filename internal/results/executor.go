@@ -118,7 +118,7 @@ func (x *Executor) startPrinter() {
 	}
 }
 
-// Notices returns those of the job's review.
+// Notices returns what the job's review has to tell the user.
 func (x *Executor) Notices() []string { return x.findings.Notices }
 
 // Unwrap returns the executor that runs the attempts.
@@ -168,7 +168,7 @@ func (x *Executor) Run(ctx context.Context, a executor.Attempt) executor.Outcome
 	return outcome
 }
 
-// recordStart notes what need not be noted for a start that runs nothing.
+// recordStart is called before the first attempt, so that a start that runs nothing records no version of Sluice.
 func (x *Executor) recordStart() {
 	o := x.findings.options
 	version := model.Dependency{Kind: model.SluiceDependency, Name: o.Version, Version: o.Version}
