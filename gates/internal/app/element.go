@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/html/charset"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/sluice/sluice/internal/textfile"
 )
 
 // An element is an XML element that knows its line, which [xml.Unmarshal] would forget.
@@ -24,7 +24,7 @@ type element struct {
 
 // readTree returns the document's one root.
 func (a *App) readTree(text []byte) (*element, error) {
-	decoder := xml.NewDecoder(transform.NewReader(bytes.NewReader(text), unicode.BOMOverride(transform.Nop)))
+	decoder := xml.NewDecoder(textfile.NewReader(bytes.NewReader(text)))
 	decoder.CharsetReader = func(label string, r io.Reader) (io.Reader, error) {
 		if strings.HasPrefix(strings.ToLower(label), "utf-16") {
 			return r, nil // It has been decoded already, by its byte order mark.

@@ -9,12 +9,10 @@ import (
 	"io"
 	"slices"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/sluice/sluice/gates"
 	"github.com/sluice/sluice/internal/archive"
 	"github.com/sluice/sluice/internal/compression"
+	"github.com/sluice/sluice/internal/textfile"
 )
 
 const blockSize = 64 << 10
@@ -82,7 +80,7 @@ func (r *Reader) Open(file io.Reader, name string) error {
 	r.content = decompressor
 	var content io.Reader = decompressor
 	if r.Size == 0 {
-		content = transform.NewReader(content, unicode.BOMOverride(transform.Nop))
+		content = textfile.NewReader(content)
 	}
 	r.decoded = countingReader{Reader: content}
 	r.blocks = Blocks(&r.decoded, r.Size, r.buffer)
