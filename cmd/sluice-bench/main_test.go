@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -11,6 +12,15 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/internal/testbed/wire"
 )
+
+// TestMain lets the test binary stand in for sluice-bench, whose own subcommand is the tool that reads a pipe.
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == "paced-sum" {
+		main()
+		return
+	}
+	m.Run()
+}
 
 // The experiments run here on a few files, to show that they still work. No time is judged.
 func TestExperimentsGiveFigures(t *testing.T) {
@@ -67,5 +77,12 @@ func TestExperimentsGiveFigures(t *testing.T) {
 		files := dataset.Spec{Files: 3, Size: 1000}
 		r.compareStaging(t.Context(), t, streamingCase{files: files, budget: 1e6, path: widePath(1, 0, 0), slots: 2, atOnce: 2})
 		wantFigures(t, printed.String(), onLocalFiles.name, withSluice.name)
+	})
+
+	t.Run("pipes", func(t *testing.T) {
+		var printed strings.Builder
+		r := streamingRun{bench: bench{&printed, program, 1}, patience: 100_000}
+		r.compare(t.Context(), newPipeStage(t, pipeCase{size: 20e6}, 1), pipeFromDisk, pipeFromSluice, []contender{pipeFromCurl})
+		wantFigures(t, printed.String(), pipeFromDisk.name, pipeFromSluice.name, pipeFromCurl.name)
 	})
 }
