@@ -31,8 +31,7 @@ const (
 	// brokerPollInterval is how often a request looks again at a job that is starting or ending.
 	brokerPollInterval = 10 * time.Millisecond
 
-	maxCauseBytes = 1000
-	maxHostBytes  = 255
+	maxHostBytes = 255
 )
 
 // errNoTask says that a broker had no task for a worker, which may be because the job has ended.
@@ -241,13 +240,10 @@ var executorResults = map[api.Result]executor.Result{
 
 // outcomeOf cuts a worker's report down to what the journal keeps.
 func outcomeOf(r api.Report, job model.Job) executor.Outcome {
-	outcome := executor.Outcome{
-		Result:  executorResults[r.Result],
-		Command: r.Command[:min(len(r.Command), executor.MaxLog)],
-		Log:     []byte(r.Log[max(0, len(r.Log)-executor.MaxLog):]),
-	}
+	r = r.Shortened()
+	outcome := executor.Outcome{Result: executorResults[r.Result], Command: r.Command, Log: []byte(r.Log)}
 	if r.Result == api.Failed {
-		words := strings.Fields(r.Cause[:min(len(r.Cause), maxCauseBytes)])
+		words := strings.Fields(r.Cause)
 		outcome.Cause = cmp.Or(strings.Join(words, " "), "its worker reported a failure")
 	}
 	// Pilots run the job's own command. Other workers are strangers, who must not make the daemon look at paths.

@@ -127,3 +127,17 @@ func TestCancellingAJobStopsItsWorkers(t *testing.T) {
 		t.Errorf("the worker ended with %q, %v", state, err)
 	}
 }
+
+func TestAWorkersReportMayBeOfAnyLength(t *testing.T) {
+	t.Parallel()
+	s := apitest.Serve(t, "")
+	s.Admin.NewDataset("d", apitest.Source(t, 1, 2))
+	s.Admin.NewJob("j", "d", `"lease": true`)
+	long := strings.Repeat("x", 20<<20)
+	state, err := s.Admin.Work(t.Context(), "j", api.LeaseRequest{}, func(context.Context, api.Lease) api.Report {
+		return api.Report{Result: api.Failed, Cause: long, Command: long, Log: long}
+	})
+	if state != model.JobFailed || err != nil {
+		t.Errorf("the worker ended with %q, %v", state, err)
+	}
+}

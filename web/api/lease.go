@@ -85,6 +85,15 @@ type Report struct {
 	FullDisk *FullDisk `json:"full_disk,omitempty"`
 }
 
+// Shortened returns the report with only as much of its texts as the daemon keeps.
+func (r Report) Shortened() Report {
+	const maxCause, maxText = 1000, 16 << 10
+	r.Cause = r.Cause[:min(len(r.Cause), maxCause)]
+	r.Command = r.Command[:min(len(r.Command), maxText)]
+	r.Log = r.Log[max(0, len(r.Log)-maxText):]
+	return r
+}
+
 // A FullDisk is a disk or quota that had no room for a task's outputs.
 type FullDisk struct {
 	// Dir is a folder on that disk.

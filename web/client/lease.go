@@ -34,9 +34,9 @@ func (c *Client) Renew(ctx context.Context, job, lease string) error {
 	return c.do(ctx, http.MethodPost, jobPath(job)+"/leases/"+url.PathEscape(lease)+"/renew", nil)
 }
 
-// Report ends a lease, or fails with [api.ErrLeaseLost].
+// Report ends a lease, or fails with [api.ErrLeaseLost]. Its texts may be of any length.
 func (c *Client) Report(ctx context.Context, job, lease string, r api.Report) error {
-	return c.do(ctx, http.MethodPost, jobPath(job)+"/leases/"+url.PathEscape(lease)+"/report", r)
+	return c.do(ctx, http.MethodPost, jobPath(job)+"/leases/"+url.PathEscape(lease)+"/report", r.Shortened())
 }
 
 // A Handler does a leased task. Its context ends if the lease is lost.
