@@ -98,7 +98,8 @@ func demo(ctx context.Context, files int) error {
 	defer os.RemoveAll(dir)
 
 	r := &runner{address: "127.0.0.1:0"}
-	r.options.Dir, r.options.Budget = dir, min(30e6, max(10e6, data.Total()/10))
+	r.options.Dir = dir
+	r.options.Budget = min(30e6, max(10e6, data.Total()/10))
 	r.dataset.Sources = []string{url}
 	r.job = model.JobSpec{Name: "demo", Command: []string{self, "demo-task", "{}"}, Slots: demoSlots, WorkDir: dir}
 	r.options.Stdout = io.Discard

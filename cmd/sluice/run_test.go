@@ -301,3 +301,15 @@ func TestCopyAndLs(t *testing.T) {
 	}
 	u.run(0, "ls", "mirror").shows("3 B", " a\n", " sub/\n")
 }
+
+func TestACopyKeepsToTheUmask(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("src/a", "private")
+	for umask, want := range map[string]fs.FileMode{"077": 0o600, "022": 0o644} {
+		u.inShell(`umask ` + umask + ` && exec "$0" copy src ` + umask).wait(0)
+		if info, err := os.Stat(u.path(umask + "/a")); err != nil || info.Mode() != want {
+			t.Errorf("with a umask of %s, got %v, %v; want the mode %v", umask, info, err, want)
+		}
+	}
+}

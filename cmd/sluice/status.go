@@ -121,6 +121,6 @@ func printRecalls(w io.Writer, jobs []model.JobStatus) {
 
 func printHosts(w io.Writer, hosts []model.HostStatus) {
 	printTable(w, "SERVER,STREAMS,RECEIVED,TROUBLE", hosts, func(h model.HostStatus) []string {
-		return []string{h.Origin, decimal(h.Streams), h.Received.String(), h.Trouble}
+		return []string{h.Origin, decimal(h.Streams), h.Received.String(), keysAsFlags(h.Trouble)}
 	})
 }

@@ -113,7 +113,7 @@ func printDatasets(w io.Writer, datasets []model.DatasetStatus) {
 			files += "+"
 		}
 		return []string{d.Name, cmp.Or(d.Owner, "-"), files, d.Stock.String(),
-			limit(d.Lower, d.Pinned.Lower), limit(d.Upper, d.Pinned.Upper), decimal(d.Streams), d.Error}
+			limit(d.Lower, d.Pinned.Lower), limit(d.Upper, d.Pinned.Upper), decimal(d.Streams), keysAsFlags(d.Error)}
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sluice/sluice/internal/command"
 	"github.com/sluice/sluice/model"
 )
 
@@ -65,12 +66,12 @@ func (j *job) pack() error {
 			return err
 		}
 	}
-	if command := spec.Spec.Command; len(command) > 0 && isTransferred(command[0]) {
-		program, err := j.addTransfer(filepath.Join(spec.Spec.WorkDir, command[0]), transferDir+"/program")
+	if args := spec.Spec.Command; len(args) > 0 && isTransferred(args[0]) {
+		program, err := j.addTransfer(filepath.Join(spec.Spec.WorkDir, args[0]), transferDir+"/program")
 		if err != nil {
 			return err
 		}
-		spec.Spec.Command = slices.Concat([]string{"../../" + program}, command[1:])
+		spec.Spec.Command = slices.Concat([]string{"../../" + program}, args[1:])
 	}
 	if spec.Spec.Stdout != "" {
 		spec.Spec.Stdout = "../../" + transferStdout
@@ -127,7 +128,7 @@ func (s *jobSpec) removeInputs() error {
 	}
 	entries, _ := os.ReadDir(transferScratch)
 	for _, entry := range entries {
-		if entry.Name() != "out" || s.Spec.UploadTo == "" {
+		if entry.Name() != command.UploadFolder || s.Spec.UploadTo == "" {
 			err = cmp.Or(err, os.RemoveAll(filepath.Join(transferScratch, entry.Name())))
 		}
 	}

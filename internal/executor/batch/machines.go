@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -40,7 +41,7 @@ func findMachine(machines []machine, host string, cpus int, memory model.Bytes) 
 	}
 	switch {
 	case len(machines) == 0:
-		return "", fmt.Errorf("the pool has no machines")
+		return "", errors.New("the pool has no machines")
 	case largest.cpus == 0:
 		return "", fmt.Errorf("the pool has no machine called %q; it has %d, such as %s",
 			host, len(machines), machines[0].name)

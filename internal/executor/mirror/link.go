@@ -36,14 +36,31 @@ func linkInto(path, temporaryName, staged string, modified time.Time) error {
 		return errCannotLink
 	}
 	defer os.Remove(temporary)
-	file, err := os.Open(temporary)
-	if err != nil {
-		return err
-	}
-	// Without the sync, a power cut could leave a file of the right size and time that has lost its content.
-	if err := errors.Join(file.Chmod(0o644), os.Chtimes(temporary, time.Time{}, modified), file.Sync(), file.Close()); err != nil {
+	if err := makeLasting(temporary, modified); err != nil {
 		return err
 	}
 	// Unlike a rename, a link fails if the name has been taken meanwhile.
 	return os.Link(temporary, path)
+}
+
+// makeLasting turns a staged file into an ordinary one, which its owner can write.
+func makeLasting(path string, modified time.Time) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	// Who may read it stays as it is, because the user's umask has decided that.
+	if err := file.Chmod(info.Mode().Perm() | 0o200); err != nil {
+		return err
+	}
+	if err := os.Chtimes(path, time.Time{}, modified); err != nil {
+		return err
+	}
+	// Without the sync, a power cut could leave a file of the right size and time that has lost its content.
+	return file.Sync()
 }
