@@ -14,10 +14,10 @@ test: lint servers test-python
 	SLUICE_TEST_ALL=1 go test -race -timeout 30m ./...
 
 # The tests of faults at length: 10,000 simulations, hundreds of kills, 20 minutes of a busy daemon, and a clock that jumps
-# (without the protocols whose certificates or signatures rightly fail under one).
+# (without the protocols whose certificates or signatures rightly fail under one, or recalls, which then seem years old).
 soak: servers
 	SLUICE_TEST_ALL=1 SLUICE_SOAK=1 go test -timeout 2h -run 'Chaos|Kill|Soak|PromisesHold|OneWholeVersion' ./...
-	SLUICE_TEST_ALL=1 scripts/jumping-clock.sh -run 'Kill|Lease|Partial|Stall|Restart|FullDisk' -skip '/(s3|davs|ftps|gsiftp)' ./cmd/sluice
+	SLUICE_TEST_ALL=1 scripts/jumping-clock.sh -run 'Kill|Lease|Partial|Stall|Restart|FullDisk' -skip 'Recall|/(s3|davs|ftps|gsiftp)' ./cmd/sluice
 
 dist:
 	scripts/dist.sh
