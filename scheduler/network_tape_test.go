@@ -37,7 +37,7 @@ func (tapeConn) Tape() remote.Tape { return remote.Tape{Presence: remote.TapeFou
 
 func (c tapeConn) Open(ctx context.Context, r remote.Request) (*remote.Body, error) {
 	if locality, _ := c.tape.locality(r.URL); locality == remote.OnTape {
-		return nil, cmp.Or(c.ask(ctx), error(remote.Errorf(remote.Offline, "the file is on tape")))
+		return nil, cmp.Or(c.ask(ctx), remote.Errorf(remote.Offline, "the file is on tape"))
 	}
 	return c.conn.Open(ctx, r)
 }

@@ -219,6 +219,9 @@ func (t *mockTask) endAttempt() {
 // strike does one thing that an operator, a stranger or bad luck might.
 func (w *world) strike() {
 	j, d, f := pick(w, w.jobs...), pick(w, w.datasets...), pick(w, w.files...)
+	if w.isNode {
+		w.takeBack(pick(w, j.tasks...))
+	}
 	mend := pick(w, repair, lateRepair)
 	switch fault := w.IntN(14); {
 	case fault == 0:
@@ -266,6 +269,19 @@ func (w *world) strike() {
 	case fault == 13 && !j.diskFull:
 		w.setDiskFull(j, true)
 		w.later(mend, func() { w.setDiskFull(j, false) })
+	}
+}
+
+// takeBack has a task done by another node, if this one lets go of it.
+func (w *world) takeBack(t *mockTask) {
+	if w.site.tasks[t.TaskID] == nil {
+		return
+	}
+	w.site.TakeBack(t.TaskID)
+	if w.site.tasks[t.TaskID] == nil {
+		w.log("task %v is taken back", t.TaskID)
+		w.require(!t.running && !t.succeeded, "task %v is taken back after it has started", t.TaskID)
+		t.state = model.TaskDone
 	}
 }
 

@@ -75,6 +75,7 @@ func newWorld(seed int, verbose bool) *world {
 	}
 	w.faults = pick(w, 0, 3, 10, 30)
 	w.writers = w.oneIn(2)
+	w.isNode = seed%5 == 1
 	w.bounds = defaultBounds
 	if w.oneIn(2) {
 		w.bounds = bounds{queuedTasks: 8, parkedTasks: 4, admittedFiles: 12, windowFiles: 5, minPerJob: 2, spareFiles: 5, jobsPerStep: w.IntN(2)}

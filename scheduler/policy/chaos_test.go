@@ -65,6 +65,7 @@ type world struct {
 	slots                     int
 	bounds                    bounds
 	writers                   bool // some tasks write more than their jobs have declared
+	isNode                    bool // tasks may be taken back, to run somewhere else
 	quotas                    map[string]model.Bytes
 	down                      map[string]bool
 	tapeHost                  string // the origin that has tape, if any has
