@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 )
@@ -23,4 +24,13 @@ func (r *WrittenRate) UnmarshalText(text []byte) error {
 	perSecond, err := ParseRate(string(text))
 	*r = WrittenRate(perSecond)
 	return err
+}
+
+// UnmarshalJSON accepts a number too, which is how a rate is written in JSON.
+func (r *WrittenRate) UnmarshalJSON(data []byte) error {
+	var text string
+	if json.Unmarshal(data, &text) == nil && text != "" {
+		return r.UnmarshalText([]byte(text))
+	}
+	return (*Bytes)(r).UnmarshalJSON(data)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/internal/testbed/apitest"
@@ -127,6 +128,19 @@ func TestAnAccountKeepsToItsCaps(t *testing.T) {
 	}
 	bob.Send(201, "POST /datasets", `{"name": "long"}`)
 	bob.Send(200, "POST /datasets/long/files", long)
+}
+
+func TestUsageGivesEveryLimitAsItWasSet(t *testing.T) {
+	t.Parallel()
+	s := apitest.Serve(t, "authors: {quota: 1MB, share: 2, slots: 3, max_rate: 4MB/s, max_lease: 5s, "+
+		"max_jobs: 6, max_datasets: 7, max_files: 8, max_list_bytes: 9MB}")
+	want := model.AccountLimits{
+		Quota: 1e6, Share: 2, Slots: 3, MaxRate: 4e6, MaxLease: model.Duration(5 * time.Second),
+		MaxJobs: 6, MaxDatasets: 7, MaxFiles: 8, MaxListBytes: 9e6,
+	}
+	if got := ownUsage(t, s.Grant(api.Author, "ann")).Limits; got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
 }
 
 func TestAWorkerIsToldThatItsQuotaIsFull(t *testing.T) {
