@@ -145,13 +145,29 @@ func TestUsageGivesEveryLimitAsItWasSet(t *testing.T) {
 
 func TestAWorkerIsToldThatItsQuotaIsFull(t *testing.T) {
 	t.Parallel()
-	s := apitest.Serve(t, apitest.AllowLoopback+"  quota: 250kB\n  datasets: [shared]\n")
-	ann := s.Grant(api.Author, "ann")
-	s.Admin.NewDataset("shared", apitest.Source(t, 10, 100_000))
-	ann.NewJob("j", "shared", `"lease": true`)
-	ann.TakeLease("j", 0)
-	ann.TakeLease("j", 0)
-	ann.Send(200, "POST /jobs/j/leases", `{"wait": "0.2s"}`, `"answer":"wait"`, "within its owner's cap")
+	source := apitest.Source(t, 10, 100_000)
+	var urls string
+	for i := range 10 {
+		urls += fmt.Sprintf("%s%02d\n", source, i)
+	}
+	for name, isListed := range map[string]bool{"known sizes": false, "unknown sizes": true} {
+		t.Run(name, func(t *testing.T) {
+			s := apitest.Serve(t, apitest.AllowLoopback+"  quota: 250kB\n  datasets: [shared]\n")
+			ann := s.Grant(api.Author, "ann")
+			if isListed {
+				list := apitest.Decode[api.SentList](t, s.Admin.Send(201, "POST /lists", urls)).List
+				s.Admin.Send(201, "POST /datasets", fmt.Sprintf(`{"name": "shared", "lists": [%q]}`, list))
+			} else {
+				s.Admin.NewDataset("shared", source)
+			}
+			ann.NewJob("j", "shared", `"lease": true`)
+			ann.TakeLease("j", 0)
+			ann.TakeLease("j", 0)
+			testbed.Await(t, "the worker is told of the quota", func() bool {
+				return strings.Contains(ann.Send(200, "POST /jobs/j/leases", `{"wait": 0}`, `"answer":"wait"`), "within its owner's cap")
+			})
+		})
+	}
 }
 
 func TestOneAccountsLongTasksDoNotStarveAnother(t *testing.T) {

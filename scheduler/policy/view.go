@@ -157,7 +157,11 @@ func (s *Site) waitsWithNoOffer(j *job) Reason {
 	var more model.Bytes
 	for _, f := range next.files {
 		if f.inUse == 0 || !f.isPaidBy(j.account) {
-			more += s.Footprint(f.size)
+			size := f.size
+			if !f.exact {
+				size = max(size, f.dataset.meanSize())
+			}
+			more += s.Footprint(size)
 		}
 	}
 	switch {
