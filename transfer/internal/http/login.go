@@ -194,6 +194,8 @@ func (c *conn) explain(refusal *remote.Error, response *http.Response, h hop) er
 		refusal.Err = fmt.Errorf("%w: check `headers`", refusal.Err)
 	case denied && withheld != nil:
 		refusal.Err = fmt.Errorf("%w: %w", refusal.Err, withheld)
+	case status == http.StatusUnauthorized && c.access.NoAmbient:
+		refusal.Err = fmt.Errorf("%w: store a login with `sluice credential set`, or ask an admin for one of the site's", refusal.Err)
 	case status == http.StatusUnauthorized:
 		refusal.Err = fmt.Errorf("%w: give a login in the URL or ~/.netrc, or for HTTPS a token in BEARER_TOKEN_FILE",
 			refusal.Err)
