@@ -37,6 +37,9 @@ const (
 	Unusable
 )
 
+// WhereLoginsGo ends a message that advises the user to give a login.
+const WhereLoginsGo = "in ~/.netrc or, for a daemon's job, with `sluice credential set`"
+
 // An Error is a definite no, from the server or from our own rules. Any other
 // error is taken for a fault of the network. No error's text holds a secret.
 type Error struct {

@@ -2,9 +2,14 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"path/filepath"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/model"
@@ -27,6 +32,9 @@ type Worker struct {
 	Deadline time.Time
 }
 
+// ErrNoAccess ends a worker that cannot read the files which the site has staged for it.
+var ErrNoAccess = errors.New("this worker cannot reach its tasks' files")
+
 // maxPoll is the longest that one request waits for a task.
 const maxPoll = 30 * time.Second
 
@@ -39,12 +47,18 @@ var apiResults = map[executor.Result]api.Result{
 // Work returns the state in which the job ended, or the empty state if the worker left before that.
 func (w Worker) Work(ctx context.Context) (model.JobState, error) {
 	var longestTask time.Duration
+	var blind error
 	idleSince := time.Now()
 	handle := func(ctx context.Context, lease api.Lease) api.Report {
 		began := time.Now()
 		outcome := w.Run(ctx, attemptOf(lease))
 		idleSince = time.Now()
 		longestTask = max(longestTask, idleSince.Sub(began))
+		if outcome.Result == executor.Failed {
+			if blind = w.checkAccess(ctx, lease); blind != nil {
+				return api.Report{Result: api.Returned}
+			}
+		}
 		return api.Report{
 			Result:    apiResults[outcome.Result],
 			Cause:     outcome.Cause,
@@ -68,13 +82,30 @@ func (w Worker) Work(ctx context.Context) (model.JobState, error) {
 		}
 		request := api.LeaseRequest{Wait: new(model.Duration(wait)), Scratch: w.Scratch}
 		reply, err := w.Client.WorkOnce(ctx, w.Job, request, handle)
-		if err != nil {
+		if err = cmp.Or(blind, err); err != nil {
 			return "", err
 		}
 		if reply.Answer == api.Finished {
 			return reply.State, nil
 		}
 	}
+}
+
+// checkAccess returns ErrNoAccess if this process cannot reach the folder of a task's input. Such a
+// worker would fail every task of the job, though others could run them.
+func (w Worker) checkAccess(ctx context.Context, lease api.Lease) error {
+	if len(lease.Paths) == 0 {
+		return nil
+	}
+	// The task may have deleted its own input, so only the folder counts.
+	folder := filepath.Dir(lease.Paths[0])
+	err := unix.Access(folder, unix.X_OK)
+	// The files of a lease that has run out may be gone.
+	if err == nil || w.Client.Renew(ctx, w.Job, lease.ID) != nil {
+		return nil
+	}
+	return fmt.Errorf("%w (%s: %w): give it access to the site's directory, or have it fetch for itself with --node-dir",
+		ErrNoAccess, folder, err)
 }
 
 func attemptOf(lease api.Lease) executor.Attempt {

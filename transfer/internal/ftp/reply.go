@@ -85,7 +85,7 @@ func (l *link) loginError(r reply) error {
 		return remote.Errorf(remote.Unauthorized, "the server wants TLS (%s): use ftpes:// in place of ftp://", r)
 	}
 	return remote.Errorf(remote.Unauthorized,
-		"the server refuses the login as %q (%s): check the user and password, in the URL or ~/.netrc", user, r)
+		"the server refuses the login as %q (%s): check the user and password, in the URL, %s", user, r, remote.WhereLoginsGo)
 }
 
 // passingError returns an error if a reply turns us away only for now.

@@ -261,12 +261,12 @@ func endsWithPath(heading, path string) bool {
 
 func otherPage(u *url.URL) error {
 	return remote.Errorf(remote.Unusable,
-		"the server sent the web page %s instead: it may want a login, from ~/.netrc, or the data may have moved",
-		withoutSecrets(u))
+		"the server sent the web page %s instead: the data may have moved, or it may want a login, %s",
+		withoutSecrets(u), remote.WhereLoginsGo)
 }
 
 func loginPage(u *url.URL) error {
 	return remote.Errorf(remote.Unusable,
-		"the server sent the login page %s: add a login for %s to ~/.netrc, or use a token",
-		withoutSecrets(u), u.Hostname())
+		"the server sent the login page %s: give a token or a login for %s, %s",
+		withoutSecrets(u), u.Hostname(), remote.WhereLoginsGo)
 }

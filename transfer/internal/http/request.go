@@ -57,7 +57,7 @@ func (c *conn) do(ctx context.Context, r request) (*http.Response, error) {
 		}
 	}
 	return nil, remote.Errorf(remote.Unusable,
-		"the server redirects in a circle, through %s: it may want a login, from ~/.netrc", withoutSecrets(target))
+		"the server redirects in a circle, through %s: it may want a login, %s", withoutSecrets(target), remote.WhereLoginsGo)
 }
 
 // throttlePage matches the names of pages to which servers send a client that asks too often.

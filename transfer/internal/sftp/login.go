@@ -88,7 +88,8 @@ func (c *conn) logInTo(ctx context.Context, h *host) (_ *ssh.Client, err error) 
 	// The library has no type for these.
 	if strings.Contains(err.Error(), "unable to authenticate") || strings.Contains(err.Error(), "authentication failures") {
 		err = remote.Errorf(remote.Unauthorized,
-			"the server refused the login of %q: add a key that it accepts with ssh-add, or put a password in ~/.netrc", h.user)
+			"the server refused the login of %q: add a key that it accepts with ssh-add, or give a password %s",
+			h.user, remote.WhereLoginsGo)
 	}
 	return nil, withNotes(err, keys.notes)
 }
