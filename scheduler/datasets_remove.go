@@ -30,7 +30,7 @@ func (ds *Datasets) Remove(ctx context.Context, name string) error {
 	return ds.site.monitor.forgetHistory(ctx, model.OfDataset, spec.Name, spec.Owner)
 }
 
-// findStored also finds one that the journal has and this process has not registered.
+// findStored is like Get, but also finds a dataset that the journal has and this process has not registered.
 func (ds *Datasets) findStored(ctx context.Context, name string) (model.Dataset, error) {
 	spec, notFound := ds.Get(name)
 	if _, _, shared := splitSharedName(name); shared || !errors.Is(notFound, model.ErrNotFound) {

@@ -55,7 +55,7 @@ type Engine struct {
 }
 
 // Open locks a site's directory and starts an engine with no work. Call Restore
-// to carry on all that the journal has, or else Submit to run chosen jobs.
+// to carry on all that the journal has, or else [Jobs.Submit] to run chosen jobs.
 func Open(ctx context.Context, c Config) (*Engine, error) {
 	var err error
 	if c.Dir, err = filepath.Abs(c.Dir); err != nil {

@@ -40,7 +40,7 @@ func (m *Monitor) close() error {
 	return m.history.Close()
 }
 
-// run lets the tuner move the limits, once a second and whenever there is news for it.
+// run takes a snapshot once a second, and whenever there is news for the tuner.
 func (m *Monitor) run() {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
