@@ -15,7 +15,7 @@ func stream(j model.JobSpec, datasets []model.DatasetSpec) error {
 	case !j.CanStream():
 		return model.FieldErrorf("stream",
 			"a pipe cannot reach a task on another machine: leave out `stream`, "+
-				"or have pilots fetch for themselves, with `pilots` and `node_dir`")
+				"or have workers fetch for themselves, with `fetch_on` workers, or with `pilots` and `node_dir`")
 	}
 	for _, d := range datasets {
 		if d.Unpack {
