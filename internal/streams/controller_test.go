@@ -283,3 +283,13 @@ func TestCostlyRangesAreOnlyForFilesThatWouldBeLateWhileStreamsAreSpare(t *testi
 		}
 	}
 }
+
+func TestAThinStockIsNotRiskedOnATrialOfFewerStreams(t *testing.T) {
+	p := widePath(1e6, 1e9)
+	const rate = 14e6
+	d := newDriver(Sample{Rate: rate, Staged: 3 * rate})
+	d.Waited(distant)
+	if streams := d.run(p, 20); slices.Min(streams) < Modest {
+		t.Errorf("every stream was needed, and the limit went %v", streams)
+	}
+}

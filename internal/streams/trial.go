@@ -67,7 +67,10 @@ func (c *Controller) tryFewer(s Sample) {
 	linkFull := c.Queueing() && c.answeredAt.Sub(c.queueingSince) >= queueFor
 	fewer := limit * 2 / 3
 	switch {
-	case ahead && s.cover() > thinSeconds/2 && (linkFull || s.Refill == 0):
+	case ahead && linkFull && s.cover() > thinSeconds/2:
+		c.beginTrial(s, fewer)
+	case ahead && s.Refill == 0 && s.cover() > thinSeconds:
+		// With no sign of a full link the trial will probably fail, so it needs more stock to fall back on.
 		c.beginTrial(s, fewer)
 	case limit <= Initial:
 	case linkFull, c.level.epochs >= longLevel && s.Backlog && s.Short:

@@ -59,7 +59,7 @@ func (s *session) start(ctx context.Context) error {
 		return s.greetingError(s.greeting)
 	}
 	s.isGlobus = globusGreeting.MatchString(s.greeting.text)
-	s.queuesCommands = s.isGlobus || strings.Contains(s.greeting.text, vsftpdGreeting)
+	s.queuesCommands = s.isGlobus || s.greetsAsVsftpd()
 	var err error
 	switch s.security {
 	case explicitTLS:
@@ -80,6 +80,8 @@ func (s *session) start(ctx context.Context) error {
 	}
 	return s.finishSetup(batch)
 }
+
+func (s *session) greetsAsVsftpd() bool { return strings.Contains(s.greeting.text, vsftpdGreeting) }
 
 // logIn sends the setup commands too. Where that is safe, it all takes one round trip.
 func (s *session) logIn() (*setup, error) {
@@ -111,7 +113,14 @@ func (s *session) logIn() (*setup, error) {
 type setup struct{ features, binary, home, protection, port *exchange }
 
 func (s *session) sendSetup() *setup {
-	batch := &setup{features: s.send("FEAT"), binary: s.send("TYPE I"), home: s.send("PWD")}
+	batch := &setup{}
+	// vsftpd has none of the features that matter here. It would send each line of
+	// its list in a packet of its own, which overruns TCP's first window and costs a round trip.
+	if !s.greetsAsVsftpd() {
+		batch.features = s.send("FEAT")
+	}
+	batch.binary = s.send("TYPE I")
+	batch.home = s.send("PWD")
 	s.send("OPTS UTF8 ON") // Servers that refuse it mostly use UTF-8 anyway.
 	switch s.security {
 	case implicitTLS, explicitTLS:
@@ -143,7 +152,9 @@ func (s *session) finishSetup(batch *setup) error {
 			"the server refuses %s, which data connections need: %s", p.command, p.final)
 	}
 	s.queuesCommands = s.queuesCommands || batch.binary.final.text == vsftpdBinary
-	s.features = parseFeatures(batch.features.final)
+	if batch.features != nil {
+		s.features = parseFeatures(batch.features.final)
+	}
 	s.abortsWith150 = s.supports("ESTA") // Only Pure-FTPd announces that, and its greeting can be changed.
 
 	// Grid tools write whole paths.
