@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/url"
 	"sync/atomic"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -102,4 +103,28 @@ func TestAServerThatIsSlowToGreetIsWaitedFor(t *testing.T) {
 		}}
 		newSite(t, network{"a": host}, transfer.Config{}).mustGet(filesOn(1, 1000, "ftp://a"), host.content)
 	})
+}
+
+func TestARequestThatIsMadeDuringAnOutageIsMadeAgainAfterIt(t *testing.T) {
+	const outage = 10 * time.Second
+	for late := time.Duration(0); late < 2*time.Second; late += 100 * time.Millisecond {
+		synctest.Test(t, func(t *testing.T) {
+			host := &server{content: noise(100_000, 1)}
+			s := newSite(t, network{"a": host}, transfer.Config{})
+			files := filesOn(4, len(host.content), "http://a")
+			s.mustGet(files, host.content) // This leaves idle connections for the requests below.
+
+			host.setCut(true)
+			time.AfterFunc(outage, func() { host.setCut(false) })
+			began := time.Now()
+			var both sync.WaitGroup
+			both.Go(func() { s.mustGet(files[:1], host.content) })
+			time.Sleep(late)
+			both.Go(func() { s.mustGet(files[1:2], host.content) })
+			both.Wait()
+			if after := time.Since(began) - outage; after > time.Second {
+				t.Errorf("with a request made %v into the outage, the files came %v after its end", late, after)
+			}
+		})
+	}
 }

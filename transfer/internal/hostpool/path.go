@@ -177,7 +177,9 @@ func (h *host) pathAnswered(now time.Time) {
 	outage := now.Sub(p.testedSince)
 	for _, l := range h.leases {
 		cheap := l.lag.download.Resumable || l.seenBytes == 0 || outage > longOutage && l.seenBytes < notFar
-		if cheap && l.heardAt.Before(p.testedSince) && !l.fedAt.After(now) {
+		// This includes requests that were made after the silence began, while the path was still being tested.
+		silent := now.Sub(l.heardAt) >= minSilence && !l.fedAt.After(now)
+		if cheap && silent {
 			l.cancel(fmt.Errorf("%w by an outage", errInterrupted))
 		}
 	}
