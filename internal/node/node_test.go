@@ -183,8 +183,9 @@ func TestTasksThatShareFilesGoToTheNodeThatHasThem(t *testing.T) {
 	s.start()
 	testbed.Await(t, "the tasks are planned", func() bool { return s.run.Status().Tasks.Total == files-3 })
 	s.finish(s.startNode("n1", nil), s.startNode("n2", nil), s.startNode("n3", nil))
-	// Dealt out in turn, nearly every file would go to all three nodes.
-	if got := a.fetched("/data/"); got > files*3/2 {
+	// Dealt out in turn, nearly every file would go to all three nodes. The bound is loose, because tasks rightly
+	// move when a busy machine slows one node. The dispatcher's own tests hold a close one, on a virtual clock.
+	if got := a.fetched("/data/"); got > files*5/2 {
 		t.Errorf("%d files took %d fetches", files, got)
 	}
 }
