@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -43,7 +44,7 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 		dir:      t.TempDir(),
 		random:   rand.New(rand.NewPCG(seed, 1)),
 		internet: newInternet(t, seed),
-		scores:   &scorecard{random: rand.New(rand.NewPCG(seed, 2)), successes: map[model.TaskID]int{}},
+		scores:   &scorecard{random: rand.New(rand.NewPCG(seed, 2)), successes: map[reading]int{}},
 		traitsOf: map[string]executor.Traits{},
 	}
 	// The first few seeds take the sources in turn, so that a brief run meets them all.
@@ -170,13 +171,23 @@ func (c *chaos) settle() {
 		if ended := c.finish(job.Name, model.JobDone); ended.Tasks != (model.TaskCounts{Total: chaosFiles, Done: chaosFiles}) {
 			c.t.Errorf("job %s ended with %+v", job.Name, ended.Tasks)
 		}
-		for number := range int64(chaosFiles) {
-			if n := c.scores.successesOf(model.TaskID{Job: job.ID, Number: number + 1}); n != 1 {
-				c.t.Errorf("task %d of %s succeeded %d times", number+1, job.Name, n)
-			}
-		}
+		c.checkEachFileSucceededOnce(job)
 	}
 	time.Sleep(time.Second)
+}
+
+func (c *chaos) checkEachFileSucceededOnce(job model.JobStatus) {
+	datasets := c.Status().Datasets
+	i := slices.IndexFunc(datasets, func(d model.DatasetStatus) bool { return d.Name == job.Datasets[0] })
+	successes := c.scores.successesOf(job.ID, datasets[i].ID)
+	if len(successes) != chaosFiles {
+		c.t.Errorf("%s succeeded only on %v", job.Name, successes)
+	}
+	for path, count := range successes {
+		if count != 1 {
+			c.t.Errorf("%s succeeded %d times on %s", job.Name, count, path)
+		}
+	}
 }
 
 // checkNothingIsHeld follows the end of every job.

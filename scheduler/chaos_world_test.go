@@ -86,23 +86,37 @@ func newInternet(t *testing.T, seed uint64) internet {
 type scorecard struct {
 	mu        sync.Mutex
 	random    *rand.Rand // nil once nothing is to fail
-	successes map[model.TaskID]int
+	successes map[reading]int
 }
 
-func (s *scorecard) judge(task model.TaskID) executor.Outcome {
+// A reading is one job's use of one file. Task numbers would not do, since a job may be retried on a new dataset of the old name.
+type reading struct {
+	job     model.JobID
+	dataset model.DatasetID
+	path    string
+}
+
+func (s *scorecard) judge(task model.Task) executor.Outcome {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.random != nil && s.random.IntN(6) == 0 {
 		return executor.Outcome{Result: executor.Failed, Cause: "told to fail"}
 	}
-	s.successes[task]++
+	s.successes[reading{task.Job, task.Files[0].Dataset, task.Files[0].Path}]++
 	return executor.Outcome{Result: executor.Succeeded}
 }
 
-func (s *scorecard) successesOf(task model.TaskID) int {
+// successesOf says how often a job has succeeded on each file of a dataset, by path.
+func (s *scorecard) successesOf(job model.JobID, dataset model.DatasetID) map[string]int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.successes[task]
+	byPath := map[string]int{}
+	for r, count := range s.successes {
+		if r.job == job && r.dataset == dataset {
+			byPath[r.path] = count
+		}
+	}
+	return byPath
 }
 
 // An inspector is an executor that checks every byte of its inputs, before and after each task.
@@ -124,7 +138,7 @@ func (x inspector) Run(ctx context.Context, a executor.Attempt) executor.Outcome
 	if x.inspectStreams(ctx, a) != nil || pause(ctx, time.Duration(a.Task.Number%5)*200*time.Millisecond) != nil {
 		return executor.Outcome{Result: executor.Returned}
 	}
-	return x.scores.judge(a.Task.TaskID)
+	return x.scores.judge(a.Task)
 }
 
 func (x inspector) inspectCopies(a executor.Attempt) {

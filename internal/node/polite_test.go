@@ -26,26 +26,43 @@ func TestTheCapOnConnectionsHoldsAcrossNodes(t *testing.T) {
 	const files, maxStreams = 60, 4
 	a := newArchive(t, files, 10)
 	var mu sync.Mutex
-	var now, most int
-	a.intercept = func(http.ResponseWriter, *http.Request) bool {
-		count := func(change int) {
+	var began, ended []time.Time
+	a.intercept = func(_ http.ResponseWriter, r *http.Request) bool {
+		start := time.Now()
+		time.Sleep(20 * time.Millisecond) // This is the server's latency, which makes more connections worth having.
+		end := time.Now()
+		// A node hangs up when its task moves to another, and may then open a new connection while this one still sleeps.
+		if r.Context().Err() == nil {
 			mu.Lock()
 			defer mu.Unlock()
-			now += change
-			most = max(most, now)
+			began = append(began, start)
+			ended = append(ended, end)
 		}
-		count(1)
-		defer count(-1)
-		time.Sleep(20 * time.Millisecond) // This is the server's latency, which makes more connections worth having.
 		return false
 	}
 	s := newSite(t, a.serve(), `true`)
 	s.options.MaxStreams = maxStreams
 	s.start()
 	s.finish(s.startNode("n1", withFourSlots), s.startNode("n2", withFourSlots), s.startNode("n3", withFourSlots))
-	if most > maxStreams || most < 2 {
+	mu.Lock()
+	defer mu.Unlock()
+	if most := mostAtOnce(began, ended); most > maxStreams || most < 2 {
 		t.Errorf("the server had %d requests at once, with a cap of %d", most, maxStreams)
 	}
+}
+
+// mostAtOnce is the largest number of some spans of time that overlap.
+func mostAtOnce(began, ended []time.Time) (most int) {
+	for _, moment := range began {
+		count := 0
+		for i := range began {
+			if !began[i].After(moment) && ended[i].After(moment) {
+				count++
+			}
+		}
+		most = max(most, count)
+	}
+	return most
 }
 
 func TestTheCapOnRateHoldsAcrossNodes(t *testing.T) {
