@@ -61,6 +61,7 @@ func TestASlowButLiveServerIsLeftAlone(t *testing.T) {
 				s := newSite(t, network{"a": host}, transfer.Config{})
 				for _, file := range filesOn(3, 20e3, "http://a") {
 					s.mustGet([]model.File{file}, host.content)
+					synctest.Wait() // A file may be done a moment before its connection is free for the next.
 				}
 				if counts := host.counts(); counts.requests != 3 || counts.dials > 3 {
 					t.Errorf("three files took %d requests and %d dials", counts.requests, counts.dials)
