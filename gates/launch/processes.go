@@ -3,6 +3,7 @@ package launch
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -41,7 +42,11 @@ func (p Processes) Run(ctx context.Context, n gates.Node) error {
 	// In a group of its own, it does not get the Ctrl-C that asks the pipeline to drain.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.WaitDelay = exitReasonWait / 2
-	return cmd.Run()
+	err = cmd.Run()
+	if errors.Is(err, exec.ErrWaitDelay) { // The node has succeeded, and only its last words are lost.
+		return nil
+	}
+	return err
 }
 
 func checkNeeds(ctx context.Context, needs gates.Needs) error {

@@ -130,7 +130,12 @@ func newTools(env []string) tools {
 	return tools{env: slices.DeleteFunc(append(own, env...), viewSettings.MatchString)}
 }
 
-const commandTimeout = 2 * time.Minute
+const (
+	commandTimeout = 2 * time.Minute
+	// outputTimeout bounds the wait for the output of a command that has exited, which a child of it may hold open.
+	// On a busy machine even the reading can take seconds, and a submission whose answer is lost must be searched for.
+	outputTimeout = 20 * time.Second
+)
 
 // run returns a command's standard output, or an error of one line.
 func (t tools) run(ctx context.Context, dir, stdin, name string, args ...string) (string, error) {
@@ -144,7 +149,7 @@ func (t tools) run(ctx context.Context, dir, stdin, name string, args ...string)
 	cmd.Stdin = strings.NewReader(stdin)
 	cmd.Stdout = &stdout
 	cmd.Stderr = &stderr
-	cmd.WaitDelay = time.Second
+	cmd.WaitDelay = outputTimeout
 	// In a session of its own, the command does not get the terminal's Ctrl-C.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err := cmd.Run()

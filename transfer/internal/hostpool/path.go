@@ -132,11 +132,11 @@ func (h *host) watchPath(now time.Time) {
 // testPath makes a TCP connection to the server, and drops it at once.
 func (h *host) testPath(testing context.Context, timeout time.Duration) {
 	p := h.pool
+	hooks := *h.hooks
 	p.spawn(func() {
 		ctx, cancel := context.WithTimeout(testing, timeout)
 		defer cancel()
 		connected := make(chan struct{}, 1)
-		hooks := *h.hooks
 		// It ends before any password is sent, and waiting behind a login that hangs would make the path seem dead.
 		hooks.Login = nil
 		hooks.Connected = func(time.Duration) {
