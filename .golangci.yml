@@ -70,6 +70,7 @@ linters:
           allow:
             - github.com/sluice/sluice/internal/archive
             - github.com/sluice/sluice/internal/atomicfile
+            - github.com/sluice/sluice/internal/braces
             - github.com/sluice/sluice/internal/command
             - github.com/sluice/sluice/internal/lists
             - github.com/sluice/sluice/model

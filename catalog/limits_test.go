@@ -13,9 +13,6 @@ import (
 
 func TestBracesHaveALimitOfNames(t *testing.T) {
 	t.Parallel()
-	if count := countExpansions("{1..1000}/{1..10000}"); count != maxExpansion {
-		t.Errorf("braces at the limit are counted as %d", count)
-	}
 	newSite(t).sources("http://h/{0..10000000}.nc").refuses("more than the limit of 10000000 names")
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/internal/braces"
 	"github.com/sluice/sluice/model"
 )
 
@@ -30,24 +31,23 @@ func (w *walker) roots(ctx context.Context, sources []model.URL) iter.Seq[*walkN
 func (w *walker) rootsOf(ctx context.Context, source model.URL) iter.Seq[*walkNode] {
 	at := split(source)
 	fixed, matched := cutBeforeWildcard(at.path)
-	matched, ok := rangesAsAlternatives(matched)
+	matched, ok := braces.RangesAsAlternatives(matched)
 	// A query stays with the part that is expanded only if nothing comes between them.
 	expanded, rest := fixed, matched+at.query
 	if matched == "" {
 		expanded, rest = fixed+at.query, ""
 	}
-	_, hasBraces := findBraces(expanded)
 
 	var only *walkNode
 	switch {
 	case !ok:
 		only = &walkNode{err: model.Invalidf("%s has a range of more than the limit of %d beside a wildcard: "+
-			"use [0-9] for its digits, or spell out the rest of the name", display(source), maxGlobRange)}
-	case !hasBraces || at.isLocal() && w.exists(ctx, source):
+			"use [0-9] for its digits, or spell out the rest of the name", display(source), braces.MaxGlobRange)}
+	case !braces.Has(expanded) || at.isLocal() && w.exists(ctx, source):
 		only = newRootNode(split(model.URL(at.server + expanded + rest)))
-	case countExpansions(expanded) > maxExpansion:
+	case braces.Count(expanded) > braces.MaxCount:
 		only = &walkNode{err: model.Invalidf("%s stands for more than the limit of %d names: split it",
-			display(source), maxExpansion)}
+			display(source), braces.MaxCount)}
 	}
 	if only != nil {
 		return slices.Values([]*walkNode{only})
@@ -55,9 +55,9 @@ func (w *walker) rootsOf(ctx context.Context, source model.URL) iter.Seq[*walkNo
 
 	root, _ := splitGlob(at)
 	// A range may be of millions, so those that are plainly files are not asked about, like the rows of a list.
-	trustNames := hasRange(expanded) && !at.isLocal() && !w.wholeDirs && !w.growing
+	trustNames := braces.HasRange(expanded) && !at.isLocal() && !w.wholeDirs && !w.growing
 	return func(yield func(*walkNode) bool) {
-		for name := range expandBraces(expanded) {
+		for name := range braces.Expand(expanded) {
 			node := newExpandedNode(split(model.URL(at.server+name+rest)), root)
 			if trustNames && node.candidate != "" && node.pattern == "" {
 				node.isFile = looksLikeFile(path.Base(node.at.path))

@@ -19,6 +19,7 @@ const (
 	optionRemoteName            // the next URL keeps its own name
 	optionProbe                 // nothing is downloaded
 	optionRecursive             // the URL is a directory
+	optionNoGlobs               // braces and brackets in a URL are literal
 
 	// These take a value.
 	optionIgnored
@@ -49,6 +50,7 @@ var downloaders = map[string]map[string]optionKind{
 	"curl": optionKinds(map[optionKind]string{
 		optionRemoteName:  "-O --remote-name --remote-name-all",
 		optionProbe:       "-I --head -V --version -h --help",
+		optionNoGlobs:     "-g --globoff",
 		optionIgnored:     "-A -b -c -C -D -e -E -H -m -P -Q -t -u -U -w -x -y -Y -z --referer --proxy --preproxy --doh-url",
 		optionURL:         "--url",
 		optionOutput:      "-o --output",
@@ -88,6 +90,8 @@ type download struct {
 	// hasOperands says that there is some argument from which URLs could come.
 	hasOperands        bool
 	isProbe, recursive bool
+	// globs says that a URL may stand for many, as curl's do.
+	globs bool
 }
 
 // followProgram finds the files that a call of some program would download.
@@ -97,19 +101,19 @@ func (s *script) followProgram(args []string, stmt *syntax.Stmt) {
 	if slices.Contains(wrappers, args[0]) && !slices.Contains(args[:min(2, len(args))], "-v") {
 		start = max(0, slices.IndexFunc(args, func(arg string) bool { return downloaders[path.Base(arg)] != nil }))
 	}
-	options := downloaders[path.Base(args[start])]
-	if options == nil {
+	program := path.Base(args[start])
+	if downloaders[program] == nil {
 		s.followOtherProgram(args, at)
 		return
 	}
-	d := parseDownload(args[start+1:], options)
+	d := parseDownload(program, args[start+1:])
 	d.hasOperands = d.hasOperands || args[0] == "xargs" || args[0] == "parallel"
 	for _, redirect := range stmt.Redirs {
-		if redirect.Op == syntax.RdrOut && redirect.N == nil && d.outputs == nil && path.Base(args[start]) == "curl" {
+		if redirect.Op == syntax.RdrOut && redirect.N == nil && d.outputs == nil && program == "curl" {
 			d.outputs = []string{s.literal(redirect.Word)}
 		}
 	}
-	if !s.captured || d.savesFile(path.Base(args[start])) {
+	if !s.captured || d.savesFile(program) {
 		s.emitDownload(d, at)
 	}
 }
@@ -139,8 +143,9 @@ func (d *download) savesFile(program string) bool {
 	return !slices.Contains(d.outputs, "-")
 }
 
-func parseDownload(args []string, options map[string]optionKind) download {
-	var d download
+func parseDownload(program string, args []string) download {
+	options := downloaders[program]
+	d := download{globs: program == "curl"}
 	for len(args) > 0 {
 		arg := args[0]
 		args = args[1:]
@@ -182,6 +187,8 @@ func (d *download) apply(kind optionKind, name, value string) {
 		d.isProbe = true
 	case optionRecursive:
 		d.recursive = true
+	case optionNoGlobs:
+		d.globs = false
 	case optionURL:
 		d.hasOperands = true
 		// An argument that is wholly unknown is as likely to hold options as a URL.
@@ -221,19 +228,36 @@ func (s *script) emitDownload(d download, at line) {
 			s.emitOnce(rejectf(at, "with %s, this is not a plain download of %s: remove the option, or put # before the line",
 				d.unsupported, Quote(url)))
 		default:
-			s.emitOnce(rowOf(at, s.downloadedFile(d, i)))
+			s.emitFiles(d, url, d.outputOf(i), at)
 		}
 	}
 }
 
-func (s *script) downloadedFile(d download, i int) File {
-	url := d.urls[i]
+// outputOf is the name that the download gives its URL number i, or empty if that keeps its own.
+func (d *download) outputOf(i int) string {
+	if len(d.outputs) != len(d.urls) || d.outputs[i] == "-" {
+		return ""
+	}
+	return d.outputs[i]
+}
+
+// emitFiles gives the file at a URL, or each of those that the URL stands for.
+func (s *script) emitFiles(d download, url, name string, at line) {
+	if !d.globs {
+		s.emitOnce(rowOf(at, s.downloadedFile(d, url, name)))
+		return
+	}
+	for expandedURL, expandedName := range expandCurlGlobs(url, name) {
+		if !s.step(at) {
+			return
+		}
+		s.emitOnce(rowOf(at, s.downloadedFile(d, expandedURL, expandedName)))
+	}
+}
+
+func (s *script) downloadedFile(d download, url, name string) File {
 	if d.recursive && !HasExtension(baseName(url)) && !strings.Contains(url, "?") {
 		return fileAt(strings.TrimSuffix(url, "/") + "/")
-	}
-	name := ""
-	if len(d.outputs) == len(d.urls) && d.outputs[i] != "-" {
-		name = d.outputs[i]
 	}
 	saved := savedPath(path.Join(s.dir, d.dir), name, url)
 	// Of a path that begins in an unknown directory, the rest is still a name.

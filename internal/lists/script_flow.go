@@ -17,7 +17,7 @@ func (s *script) followAll(stmts []*syntax.Stmt) {
 
 // follow finds the files that one statement would download.
 func (s *script) follow(stmt *syntax.Stmt) {
-	if !s.step(stmt) {
+	if !s.step(lineOf(stmt)) {
 		return
 	}
 	s.nesting++
@@ -54,10 +54,10 @@ func (s *script) followSubstitutions(stmt *syntax.Stmt) {
 }
 
 // step counts one step against the limits, and says whether to go on.
-func (s *script) step(at syntax.Node) bool {
+func (s *script) step(at line) bool {
 	s.steps++
 	if s.err == nil && (s.steps > maxIdleSteps || s.nesting > maxNesting) {
-		s.err = lineOf(at).errorf("following the script passes the limit of %d steps without a file, or of %d levels: "+
+		s.err = at.errorf("following the script passes the limit of %d steps without a file, or of %d levels: "+
 			"put its URLs in a list, one a line", maxIdleSteps, maxNesting)
 	}
 	return s.err == nil
@@ -126,7 +126,30 @@ func (s *script) followChain(last *syntax.BinaryCmd) {
 // once with nothing known of what changes, so the first round never passes for all.
 func (s *script) followUnknownLoop(loop syntax.Node, body []*syntax.Stmt) {
 	s.forgetAssigned(loop)
+	for _, function := range s.functionsCalledFrom(loop) {
+		s.forgetAssigned(function)
+	}
 	s.followBranch(body...)
+}
+
+// functionsCalledFrom returns the bodies of the functions that a node calls, directly or through others.
+func (s *script) functionsCalledFrom(node syntax.Node) []syntax.Node {
+	reached := []syntax.Node{node}
+	seen := map[string]bool{}
+	for i := 0; i < len(reached); i++ {
+		for part := range syntax.Preorder(reached[i]) {
+			call, isCall := part.(*syntax.CallExpr)
+			if !isCall {
+				continue
+			}
+			name := commandName(call)
+			if body := s.functions[name]; body != nil && !seen[name] {
+				seen[name] = true
+				reached = append(reached, body)
+			}
+		}
+	}
+	return reached[1:]
 }
 
 func (s *script) followFor(loop *syntax.ForClause) {
@@ -142,7 +165,7 @@ func (s *script) followFor(loop *syntax.ForClause) {
 		}
 	case *syntax.CStyleLoop:
 		s.calculate(header.Init)
-		for s.step(loop) {
+		for s.step(lineOf(loop)) {
 			condition, known := s.calculate(header.Cond)
 			if !known {
 				s.followUnknownLoop(loop, loop.Do)
@@ -167,7 +190,7 @@ func (s *script) followWhile(loop *syntax.WhileClause) {
 	names := variablesSetBy(read)
 	s.stdin = nil
 	for text := range strings.Lines(input.text) {
-		if isBlankOrComment(trim(text)) || !s.step(loop) {
+		if isBlankOrComment(trim(text)) || !s.step(lineOf(loop)) {
 			continue
 		}
 		// An assignment before the command, as in IFS=, read, holds for that command alone.

@@ -105,6 +105,22 @@ u=http://h/old; unset u; wget $u/c
 set -- http://h/3 http://h/4
 for u; do wget $u; done
 `, "http://h/2", "http://h/1", "line 7: only running", "line 8: only running", "line 9: only running", "http://h/3", "http://h/4"),
+	scriptSample("a loop whose counter changes in a function", `#!/bin/bash
+n=1 base=http://h
+advance() { n=$((n + 1)); }
+get() { wget "$base/$1.nc"; advance; }
+while true; do get $n || break; done
+wget $base/last
+`, `line 4: only running the script would tell what "http://h/….nc"`, "http://h/last"),
+	scriptSample("curl's own patterns", `curl -O 'http://h/f[08-10].nc'
+curl -o '#2_#1.nc' "http://h/get?v={u,v}&y=[2000-2010:10]"
+curl -O 'http://[::1]/[a-b]?ids[]=1'
+curl -gO 'http://h/[1-2]'
+wget 'http://h/[3-4]'
+`, "http://h/f08.nc", "http://h/f09.nc", "http://h/f10.nc",
+		"http://h/get?v=u&y=2000 as 2000_u.nc", "http://h/get?v=u&y=2010 as 2010_u.nc",
+		"http://h/get?v=v&y=2000 as 2000_v.nc", "http://h/get?v=v&y=2010 as 2010_v.nc",
+		"http://[::1]/a?ids[]=1", "http://[::1]/b?ids[]=1", "http://h/[1-2]", "http://h/[3-4]"),
 	scriptSample("what only running would tell", `#!/bin/bash
 for i in $(seq 3); do wget http://h/$i.nc; done
 n=1; while [ $n -le 3 ]; do wget http://h/n$n.nc; n=$((n + 1)); done

@@ -1,4 +1,5 @@
-package catalog
+// Package braces expands patterns such as {a,b} and {000..999}, as bash does.
+package braces
 
 import (
 	"fmt"
@@ -9,25 +10,25 @@ import (
 	"strings"
 )
 
-// maxExpansion bounds the names that the braces of one source may stand for.
-const maxExpansion = 10_000_000
+// MaxCount bounds the texts that one pattern may stand for.
+const MaxCount = 10_000_000
 
 // rangePattern matches what is inside the braces of {0..9}, {000..100..5} or {a..f}.
 var rangePattern = regexp.MustCompile(`^(?:(\d{1,18})\.\.(\d{1,18})|([a-z])\.\.([a-z])|([A-Z])\.\.([A-Z]))(?:\.\.([1-9]\d{0,8}))?$`)
 
-// A braceRange counts from one number or letter to another, up or down, as in bash.
-type braceRange struct {
+// A sequence counts from one number or letter to another, up or down, as in bash.
+type sequence struct {
 	first, step, count int64
 	// format writes a member, with any leading zeros.
 	format string
 }
 
-func parseRange(inner string) (braceRange, bool) {
+func parseRange(inner string) (sequence, bool) {
 	parts := rangePattern.FindStringSubmatch(inner)
 	if parts == nil {
-		return braceRange{}, false
+		return sequence{}, false
 	}
-	r := braceRange{step: 1, format: "%d"}
+	r := sequence{step: 1, format: "%d"}
 	var last int64
 	if from, to := parts[1], parts[2]; from != "" {
 		// The pattern allows only numbers that parse.
@@ -52,7 +53,7 @@ func parseRange(inner string) (braceRange, bool) {
 
 func hasLeadingZero(number string) bool { return len(number) > 1 && number[0] == '0' }
 
-func (r braceRange) members(yield func(string) bool) {
+func (r sequence) members(yield func(string) bool) {
 	for i := range r.count {
 		if !yield(fmt.Sprintf(r.format, r.first+i*r.step)) {
 			return
@@ -60,17 +61,17 @@ func (r braceRange) members(yield func(string) bool) {
 	}
 }
 
-// A braceGroup is the first braces in a text that stand for several things.
-type braceGroup struct {
+// A group is the first braces in a text that stand for several things.
+type group struct {
 	before, after string
 	// It is either a range or some alternatives, which may have braces of their own.
-	span         braceRange
+	span         sequence
 	alternatives []string
 }
 
-// findBraces returns false if a text has no range and no alternatives.
+// findGroup returns false if a text has no range and no alternatives.
 // In a query, commas between braces are data, so only ranges count there.
-func findBraces(text string) (braceGroup, bool) {
+func findGroup(text string) (group, bool) {
 	var opens []int
 	for i := range len(text) {
 		switch {
@@ -83,7 +84,7 @@ func findBraces(text string) (braceGroup, bool) {
 			if len(opens) > 0 && !inQuery {
 				continue // the outer braces are expanded first
 			}
-			g := braceGroup{before: text[:open], after: text[i+1:]}
+			g := group{before: text[:open], after: text[i+1:]}
 			var isRange bool
 			g.span, isRange = parseRange(text[open+1 : i])
 			if isRange {
@@ -95,7 +96,7 @@ func findBraces(text string) (braceGroup, bool) {
 			}
 		}
 	}
-	return braceGroup{}, false
+	return group{}, false
 }
 
 // splitAlternatives cuts a text at the commas that are outside any braces.
@@ -118,13 +119,19 @@ func splitAlternatives(inner string) []string {
 	return append(alternatives, inner[start:])
 }
 
-// expandBraces yields each text that a pattern stands for, in order.
-func expandBraces(pattern string) iter.Seq[string] {
+// Has says whether a text has any braces that Expand would replace.
+func Has(text string) bool {
+	_, found := findGroup(text)
+	return found
+}
+
+// Expand yields each text that a pattern stands for, in order.
+func Expand(pattern string) iter.Seq[string] {
 	return func(yield func(string) bool) { yieldExpansions(pattern, yield) }
 }
 
 func yieldExpansions(pattern string, yield func(string) bool) bool {
-	g, found := findBraces(pattern)
+	g, found := findGroup(pattern)
 	if !found {
 		return yield(pattern)
 	}
@@ -140,40 +147,41 @@ func yieldExpansions(pattern string, yield func(string) bool) bool {
 	return true
 }
 
-// countExpansions stops counting once it is past maxExpansion.
-func countExpansions(pattern string) int64 {
-	g, found := findBraces(pattern)
+// Count is how many texts a pattern stands for. It stops counting once it is past MaxCount.
+func Count(pattern string) int64 {
+	g, found := findGroup(pattern)
 	if !found {
 		return 1
 	}
 	count := g.span.count
 	for _, alternative := range g.alternatives {
-		count += countExpansions(alternative)
+		count += Count(alternative)
 	}
 	after := g.after
 	if strings.Contains(g.before, "?") {
 		after = "?" + after // it is still the query
 	}
-	return min(min(count, maxExpansion+1)*countExpansions(after), maxExpansion+1)
+	return min(min(count, MaxCount+1)*Count(after), MaxCount+1)
 }
 
 var innermostBraces = regexp.MustCompile(`\{[^{}]*\}`)
 
-func hasRange(pattern string) bool {
+// HasRange says whether a pattern has a range, such as {0..9}.
+func HasRange(pattern string) bool {
 	return slices.ContainsFunc(innermostBraces.FindAllString(pattern, -1), func(braces string) bool {
 		return rangePattern.MatchString(strings.Trim(braces, "{}"))
 	})
 }
 
-// maxGlobRange bounds a range that is matched against a listing, as each member is tried in turn.
-const maxGlobRange = 10_000
+// MaxGlobRange bounds a range that is matched against a listing, as each member is tried in turn.
+const MaxGlobRange = 10_000
 
-// rangesAsAlternatives rewrites the ranges of a glob in the only way that a glob can say them.
-func rangesAsAlternatives(pattern string) (rewritten string, ok bool) {
+// RangesAsAlternatives rewrites the ranges of a glob in the only way that a glob can say them.
+func RangesAsAlternatives(pattern string) (rewritten string, ok bool) {
 	ok = true
 	rewritten = innermostBraces.ReplaceAllStringFunc(pattern, func(braces string) string {
 		r, isRange := parseRange(strings.Trim(braces, "{}"))
-		ok = ok && r.count <= maxGlobRange
+		ok = ok && r.count <= MaxGlobRange
 		if !isRange || !ok {
 			return braces
 		}
