@@ -3,10 +3,13 @@ package sluice_test
 import (
 	"errors"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -145,4 +148,50 @@ func TestCopiesThatCannotBeRightAreRefused(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
+}
+
+func TestACopyFromAListAsksForEachFileOnce(t *testing.T) {
+	t.Parallel()
+	source, to := t.TempDir(), t.TempDir()
+	lastYear := time.Now().AddDate(-1, 0, 0).Truncate(time.Second)
+	var gets, heads atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodHead {
+			heads.Add(1)
+		} else {
+			gets.Add(1)
+		}
+		http.FileServer(http.Dir(source)).ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	want := map[string]string{"a.dat": "one", "b.dat": "two", "c.dat": "three"}
+	var urls strings.Builder
+	for name, text := range want {
+		writeAt(t, filepath.Join(source, name), text, lastYear)
+		urls.WriteString(server.URL + "/" + name + "\n")
+	}
+	list := filepath.Join(t.TempDir(), "urls.txt")
+	writeFile(t, list, urls.String())
+	site := openSite(t, sluice.Options{})
+	request := sluice.CopyRequest{To: to}
+	request.Dataset.Lists = []string{list}
+	expect := func(wantGets, wantHeads int64) {
+		t.Helper()
+		_, _, err := copyAll(t, site, request)
+		if got := readTree(t, to); err != nil || !maps.Equal(got, want) {
+			t.Fatalf("got %v, and %q", err, got)
+		}
+		if gets, heads := gets.Swap(0), heads.Swap(0); gets != wantGets || heads != wantHeads {
+			t.Errorf("it took %d GETs and %d HEADs, want %d and %d", gets, heads, wantGets, wantHeads)
+		}
+	}
+
+	expect(3, 0)
+	if info, err := os.Stat(filepath.Join(to, "a.dat")); err != nil || !info.ModTime().Equal(lastYear) {
+		t.Errorf("the copy is dated %v (%v), want %v", info.ModTime(), err, lastYear)
+	}
+	expect(0, 3)
+	want["b.dat"] = "TWO"
+	writeAt(t, filepath.Join(source, "b.dat"), "TWO", lastYear.Add(time.Hour))
+	expect(1, 3)
 }

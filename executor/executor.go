@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/sluice/sluice/model"
 )
@@ -96,6 +97,8 @@ type Attempt struct {
 	Slot    int               // {%}, from 1
 	Inputs  []string          // the absolute path of each of Task.Files
 	With    map[string]string // the absolute path for each name in the job's With
+	// ModTimes has the time that the server sent with each of Inputs, or zero where that is not known.
+	ModTimes []time.Time
 	// Feed is nil unless the job streams. Inputs are then pipes, which are there only during a call of it.
 	Feed Feed
 	// Streams is nil unless the executor ReadsStreams and the task is too large. Each entry that is not nil then

@@ -44,24 +44,27 @@ func (set *attemptSet) newAttempt(task model.Task, windows []model.File, token s
 		a.isStreamed = true
 	}
 	copies := make([]*cleanup.Copy, len(own))
+	modTimes := make([]time.Time, len(own))
 	for i, file := range own {
 		copies[i] = a.addInput(file.ID)
+		modTimes[i] = a.inputs[i].modTime
 	}
 	for _, file := range shared {
 		a.addInput(file.ID)
 	}
 	a.workspace = r.site.area.Workspace(token, own, copies)
 	a.Attempt = executor.Attempt{
-		Token:   token,
-		Resumed: resumed,
-		Task:    task,
-		Slot:    set.takeSlot(),
-		With:    r.shared.listing.paths,
-		Scratch: a.workspace.Scratch,
-		Keep:    a.workspace.Keep,
-		Waiting: func(reason string) { r.site.loop.post(func() { a.setQueued(reason) }) },
-		Vacate:  func() { r.site.loop.post(a.vacate) },
-		Show:    func(view executor.View) { a.view.Store(&view) },
+		Token:    token,
+		Resumed:  resumed,
+		Task:     task,
+		Slot:     set.takeSlot(),
+		ModTimes: modTimes,
+		With:     r.shared.listing.paths,
+		Scratch:  a.workspace.Scratch,
+		Keep:     a.workspace.Keep,
+		Waiting:  func(reason string) { r.site.loop.post(func() { a.setQueued(reason) }) },
+		Vacate:   func() { r.site.loop.post(a.vacate) },
+		Show:     func(view executor.View) { a.view.Store(&view) },
 	}
 	return a
 }

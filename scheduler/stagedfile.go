@@ -23,6 +23,7 @@ type stagedFile struct {
 	progress  transfer.Progress
 	stamp     cleanup.Stamp // set once the copy is whole
 	size      model.Bytes
+	modTime   time.Time // as the server gave it with the bytes
 	discarded bool
 	// lentOut says that an author's task, or a process that Sluice did not start, may have had its folder.
 	lentOut bool

@@ -186,6 +186,7 @@ func (s *stager) fetchEnded(f *stagedFile, end fetchEnd) {
 		s.policy.Fetched(id, end.size)
 	case end.err == nil:
 		f.stamp = end.stamp
+		f.modTime = fetch.ModTime()
 		f.size = end.size
 		f.progress = transfer.Progress{}
 		f.changed = true

@@ -79,6 +79,7 @@ func (p *piece) checkLocked(body *remote.Body) (newSize bool, err error) {
 		r.check.learnFrom(body, p.lease.Conn)
 	}
 	r.version = body.Version
+	r.modTime = body.ModTime
 	r.ranges = body.Ranges
 	r.confirmed = true
 	r.resumable = p.isTied(body) && (body.Ranges || !p.mirror.whole)

@@ -148,6 +148,16 @@ func (p *Pool) newFetch(o Order) *Fetch {
 // Cancel makes the fetch end soon. Done is still called.
 func (f *Fetch) Cancel() { f.cancel() }
 
+// ModTime is when the content that was fetched was written, or zero if its server has not said.
+func (f *Fetch) ModTime() time.Time {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.round == nil {
+		return time.Time{}
+	}
+	return f.round.modTime
+}
+
 // concludeRound follows a round that has no workers left with either another round or the fetch's end.
 func (f *Fetch) concludeRound(r *round) {
 	err := r.err

@@ -15,8 +15,9 @@ type round struct {
 	size      model.Bytes // or model.UnknownSize
 	wanted    model.Span  // all that there may be, unless a Reader has asked for a part
 	version   string
-	confirmed bool // a server has stated the size and the version
-	ranges    bool // that server can start at an offset
+	modTime   time.Time // zero unless a server has said
+	confirmed bool      // a server has stated the size and the version
+	ranges    bool      // that server can start at an offset
 	// resumable says that ranges can be asked for, and shown to be of the same content.
 	resumable bool
 	// shared says that any mirror may serve any range, because a digest will show whether they agree.

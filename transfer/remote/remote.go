@@ -85,6 +85,8 @@ type Body struct {
 	// Version is equal in two bodies only if they are from the same content.
 	// It is empty if the server gives no means of telling.
 	Version string
+	// ModTime is when that content was written, or zero if the server does not say.
+	ModTime time.Time
 	// Ranges says that the server can start at an offset.
 	Ranges bool
 	// Digest is the server's own digest of the whole file, if it sent one.

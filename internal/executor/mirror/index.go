@@ -18,7 +18,7 @@ import (
 )
 
 // checksAtOnce is how many files are compared with the destination at once.
-const checksAtOnce = 16
+const checksAtOnce = 64
 
 // An index knows what the destination held before the copy. It lists each directory when it first needs to.
 type index struct {
@@ -30,8 +30,8 @@ type index struct {
 	directories map[string]func() (map[string]remote.Entry, error)
 	// claims has the file that is to have each path.
 	claims map[string]model.FileID
-	// found has what was at the paths of the files that are to be copied, where there was anything.
-	found map[string]remote.Entry
+	// outdated has the paths at which the destination had an older version of the file.
+	outdated map[string]bool
 }
 
 func newIndex(to string, lister upload.Lister) *index {
@@ -40,7 +40,7 @@ func newIndex(to string, lister upload.Lister) *index {
 		lister:      lister,
 		directories: map[string]func() (map[string]remote.Entry, error){},
 		claims:      map[string]model.FileID{},
-		found:       map[string]remote.Entry{},
+		outdated:    map[string]bool{},
 	}
 }
 
@@ -73,20 +73,52 @@ func (x *index) lacks(ctx context.Context, file model.File) (bool, error) {
 	if !exists {
 		return true, nil
 	}
+	same, err := x.compare(ctx, there, file)
+	if same {
+		x.skipped.Add(1)
+	}
+	return !same, err
+}
+
+// compare says whether what is at the destination can be taken for the file. If not, it notes whether that is outdated.
+func (x *index) compare(ctx context.Context, there remote.Entry, file model.File) (same bool, err error) {
+	digestChecked := false
+	if file.Digest != "" && (file.Modified.IsZero() || there.ModTime.IsZero()) {
+		same, digestChecked = x.hasDigest(file)
+	}
+	if same {
+		return true, nil
+	}
+	if file.Modified.IsZero() {
+		file = x.describeSource(ctx, file)
+	}
 	if isOlder(there.ModTime, file.Modified) {
 		// A listing may give only the day or the minute.
 		if there, err = x.stat(ctx, file.Path); err != nil {
 			return false, fmt.Errorf("look at the destination: %w", err)
 		}
 	}
-	if x.isCopy(there, file) {
-		x.skipped.Add(1)
-		return false, nil
+	if !digestChecked && looksSame(there, file) {
+		return true, nil
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.found[file.Path] = there
-	return true, nil
+	x.outdated[file.Path] = isOlder(there.ModTime, file.Modified)
+	return false, nil
+}
+
+// describeSource asks the source for the time and the size, which a list seldom gives.
+func (x *index) describeSource(ctx context.Context, file model.File) model.File {
+	entry, err := x.lister.Stat(ctx, file.URLs[0])
+	if err != nil {
+		return file // The fetch may still work, and says why if it does not.
+	}
+	file.Modified = entry.ModTime
+	if !file.Declared && entry.Size != model.UnknownSize {
+		file.Size = entry.Size
+		file.Listed = true
+	}
+	return file
 }
 
 func (x *index) stat(ctx context.Context, path string) (remote.Entry, error) {
@@ -109,17 +141,12 @@ func (x *index) claim(file model.File) error {
 	return nil
 }
 
-// isCopy says whether what is at the destination can be taken for the file. It needs some evidence for that.
-func (x *index) isCopy(there remote.Entry, file model.File) bool {
+// looksSame compares sizes and times. It needs at least one of them as evidence.
+func looksSame(there remote.Entry, file model.File) bool {
 	sizesKnown := (file.Declared || file.Listed) && there.Size != model.UnknownSize
 	timesKnown := !file.Modified.IsZero() && !there.ModTime.IsZero()
 	if there.Dir || sizesKnown && there.Size != file.Size || isOlder(there.ModTime, file.Modified) {
 		return false
-	}
-	if !timesKnown && file.Digest != "" {
-		if same, checked := x.hasDigest(file); checked {
-			return same
-		}
 	}
 	return sizesKnown || timesKnown
 }
@@ -143,10 +170,10 @@ func (x *index) hasDigest(file model.File) (same, checked bool) {
 }
 
 // isOutdated says whether the destination had an older version of the file, which a mirror replaces.
-func (x *index) isOutdated(file model.File) bool {
+func (x *index) isOutdated(path string) bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return isOlder(x.found[file.Path].ModTime, file.Modified)
+	return x.outdated[path]
 }
 
 // list returns a directory's entries by name. One that does not exist is empty.

@@ -51,6 +51,9 @@ func (*Executor) Close(context.Context, bool) error { return nil }
 // Run implements executor.Executor.
 func (x *Executor) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
 	for i, file := range a.Task.Files {
+		if file.Modified.IsZero() { // A list gives no times.
+			file.Modified = a.ModTimes[i]
+		}
 		err := x.put(ctx, file, a.Inputs[i])
 		switch {
 		case err == nil:
@@ -67,11 +70,6 @@ func (x *Executor) put(ctx context.Context, file model.File, staged string) erro
 	to, err := upload.Locate(x.to, file.Path)
 	if err != nil {
 		return err
-	}
-	if file.Modified.IsZero() {
-		// A list gives no times. A server that gives none either is no reason to fail.
-		entry, _ := x.client.Stat(ctx, file.URLs[0])
-		file.Modified = entry.ModTime
 	}
 	// Each attempt uses the same name, and so clears up after one that was killed.
 	temporary := fmt.Sprintf(".sluice-%.10x.tmp", sha256.Sum256([]byte(file.Path)))
@@ -96,7 +94,7 @@ func (x *Executor) put(ctx context.Context, file model.File, staged string) erro
 		Temporary: temporary,
 		ModTime:   file.Modified,
 		Permit: func(taken bool, _ model.Bytes) error {
-			if !taken || x.overwrite || x.index.isOutdated(file) {
+			if !taken || x.overwrite || x.index.isOutdated(file.Path) {
 				return nil
 			}
 			return &remote.Error{Kind: remote.Exists, Err: ErrDiffers}

@@ -29,7 +29,12 @@ func wholeFiles(t *trial) {
 func ranges(t *trial) {
 	const size = 300_000
 	content, conn := t.store("file", size), t.dial()
-	version := t.expect(conn, "file", content).Version
+	whole := t.expect(conn, "file", content)
+	entry, err := conn.Stat(t.ctx, t.url("file"))
+	if t.must(err); !whole.ModTime.Equal(entry.ModTime) {
+		t.Errorf("the body is dated %v, and the file %v", whole.ModTime, entry.ModTime)
+	}
+	version := whole.Version
 	cases := [][2]int{{0, 1}, {size - 1, 0}, {size - 1, 1}, {1, 0}, {0, size}, {size - 10, 100}, {0, 2 * size}}
 	for range 12 {
 		cases = append(cases, [2]int{t.random.IntN(size), t.random.IntN(size / 2)})

@@ -52,6 +52,7 @@ func (b *body) open(r remote.Request, startErr error) (*remote.Body, error) {
 	answer := &remote.Body{ReadCloser: b, Offset: b.position, Size: b.size, Ranges: !b.link.server.noRestart.Load()}
 	if b.modified != "" {
 		answer.Version = fmt.Sprintf("%s %d", b.modified, b.size)
+		answer.ModTime = parseTime(b.modified)
 	}
 	return answer, nil
 }

@@ -32,7 +32,7 @@ func NewBody(r remote.Request, response *http.Response) (*remote.Body, error) {
 	header := response.Header
 	length := model.Bytes(response.ContentLength)
 	contentRange := header.Get("Content-Range")
-	body := &remote.Body{ReadCloser: response.Body, Size: length, Version: version(header)}
+	body := &remote.Body{ReadCloser: response.Body, Size: length, Version: version(header), ModTime: modTime(header)}
 	wholeFile := true
 	switch {
 	case response.StatusCode == http.StatusAccepted:

@@ -99,7 +99,7 @@ func (conn) Open(ctx context.Context, r remote.Request) (*remote.Body, error) {
 		b.end = min(b.end, int64(r.Offset+r.Length))
 	}
 	size := model.Bytes(info.Size())
-	return &remote.Body{ReadCloser: b, Offset: r.Offset, Size: size, Version: b.version, Ranges: true}, nil
+	return &remote.Body{ReadCloser: b, Offset: r.Offset, Size: size, Version: b.version, ModTime: info.ModTime(), Ranges: true}, nil
 }
 
 type body struct {

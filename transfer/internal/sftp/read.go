@@ -54,7 +54,10 @@ func (c *conn) Open(ctx context.Context, r remote.Request) (*remote.Body, error)
 		b.Close()
 		return nil, remote.Errorf(remote.OutOfRange, "the file has only %d bytes", size)
 	}
-	return &remote.Body{ReadCloser: b, Offset: r.Offset, Size: size, Version: version(b.file.info), Ranges: true}, nil
+	return &remote.Body{
+		ReadCloser: b, Offset: r.Offset, Size: size, Ranges: true,
+		Version: version(b.file.info), ModTime: b.file.info.ModTime().UTC(),
+	}, nil
 }
 
 // reread reads from the file that is still open, and meanwhile checks that it

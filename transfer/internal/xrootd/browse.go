@@ -46,8 +46,10 @@ func parseDescription(text string) (d description, err error) {
 }
 
 func (d description) entry(name string) remote.Entry {
-	return remote.Entry{Name: name, Dir: d.flags&flagDirectory != 0, Size: model.Bytes(d.size), ModTime: time.Unix(d.modified, 0)}
+	return remote.Entry{Name: name, Dir: d.flags&flagDirectory != 0, Size: model.Bytes(d.size), ModTime: d.modTime()}
 }
+
+func (d description) modTime() time.Time { return time.Unix(d.modified, 0) }
 
 // version leaves out the ID, which differs between replicas.
 func (d description) version() string { return fmt.Sprint(d.size, "@", d.modified) }

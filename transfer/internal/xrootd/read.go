@@ -69,7 +69,10 @@ func (c *conn) Open(ctx context.Context, r remote.Request) (*remote.Body, error)
 	if r.Length > 0 {
 		b.end = min(b.end, int64(r.Offset+r.Length))
 	}
-	return &remote.Body{ReadCloser: b, Offset: r.Offset, Size: model.Bytes(file.size), Version: file.version(), Ranges: true}, nil
+	return &remote.Body{
+		ReadCloser: b, Offset: r.Offset, Size: model.Bytes(file.size), Ranges: true,
+		Version: file.version(), ModTime: file.modTime(),
+	}, nil
 }
 
 // A body reads a span of an open file.
