@@ -145,6 +145,14 @@ func TestSmallRequestsGetTheirStreamsWithinAFewRoundTrips(t *testing.T) {
 	}
 }
 
+func TestStreamsThatOnlyWaitOnRoundTripsAreNotTriedFewer(t *testing.T) {
+	p := widePath(200e3, 1e9)
+	p.request = 10e3
+	if streams := newDriver(hungry).run(p, 30); slices.Min(streams[2:]) != 64 {
+		t.Errorf("the limit went %v", streams)
+	}
+}
+
 func TestAmpleStockIsNoReasonForMoreStreams(t *testing.T) {
 	p := widePath(1e6, 1e9)
 	p.rtt = time.Millisecond

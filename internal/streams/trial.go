@@ -67,6 +67,7 @@ func (c *Controller) tryFewer(s Sample) {
 	linkFull := c.Queueing() && c.answeredAt.Sub(c.queueingSince) >= queueFor
 	fewer := limit * 2 / 3
 	switch {
+	case s.Short && !c.Queueing() && c.couldNotKeepUp(fewer):
 	case ahead && linkFull && s.cover() > thinSeconds/2:
 		c.beginTrial(s, fewer)
 	case ahead && s.Refill == 0 && s.cover() > thinSeconds:
@@ -76,6 +77,11 @@ func (c *Controller) tryFewer(s Sample) {
 	case linkFull, c.level.epochs >= longLevel && s.Backlog && s.Short:
 		c.beginTrial(s, max(Initial, fewer))
 	}
+}
+
+// couldNotKeepUp says that so many streams could not make as many requests as are made now, even if each took only one round trip.
+func (c *Controller) couldNotKeepUp(streams int) bool {
+	return c.level.requests*c.baseLatency.Seconds() > float64(streams)*c.level.seconds
 }
 
 // judge keeps the change that is on trial, takes it back, or waits for more epochs.
