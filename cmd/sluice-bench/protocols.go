@@ -3,7 +3,10 @@ package main
 import (
 	"context"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -82,6 +85,13 @@ no flags. "make servers" installs the servers; rclone, s5cmd and curl must be on
 	return cmd
 }
 
+// sluiceGivenNames is spared the listing, as some of the rivals are.
+func (r *protocolsRun) sluiceGivenNames(t testing.TB, folder string, names []string) rival {
+	list := filepath.Join(t.TempDir(), "names.txt")
+	must(t, os.WriteFile(list, []byte(strings.Join(names, "\n")+"\n"), 0o600))
+	return rival{"sluice copy, given the names", []string{r.sluice, "copy", "--list", list, "--base", folder, "{dir}"}}
+}
+
 // race times Sluice and then each rival on one set of files.
 func (r *protocolsRun) race(ctx context.Context, t testing.TB, protocol string, newContest contestMaker, workload string) {
 	only, err := regexp.Compile(r.only)
@@ -97,7 +107,7 @@ func (r *protocolsRun) race(ctx context.Context, t testing.TB, protocol string, 
 	trial := copyTrial{contest: newContest(t, names, w.Far), t: t, near: w.Near, files: files, names: names}
 
 	sluice := rival{"sluice copy", []string{r.sluice, "copy", trial.url, "{dir}"}}
-	rivals := trial.fetchers
+	rivals := append([]rival{r.sluiceGivenNames(t, trial.url, names)}, trial.fetchers...)
 	if r.upload {
 		trial.from = t.TempDir()
 		sluice.command = []string{r.sluice, "copy", "{from}", trial.url + "{to}"}
