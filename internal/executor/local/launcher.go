@@ -2,6 +2,7 @@ package local
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -25,9 +26,10 @@ type launcher struct {
 	program    string
 	dir        string
 	env        []string
-	stdin      *os.File
 	attributes syscall.SysProcAttr
 	guard      *guard
+	// mark is the guard's, followed by what sets this job's processes apart from the others'.
+	mark string
 
 	started atomic.Int64
 	running atomic.Int64
@@ -39,21 +41,17 @@ type launcher struct {
 
 func newLauncher(program, dir string, env []string, siteID string) (*launcher, error) {
 	kernelWaits() // before any task can use up the limit on processes
-	null, err := os.Open(os.DevNull)
+	guard, err := acquireGuard(siteID)
 	if err != nil {
 		return nil, err
-	}
-	guard, err := startGuard(siteID)
-	if err != nil {
-		return nil, errors.Join(err, null.Close())
 	}
 	return &launcher{
 		program:    program,
 		dir:        dir,
 		env:        (&exec.Cmd{Env: env, Dir: dir}).Environ(),
-		stdin:      null,
 		attributes: detachedFromTerminal(),
 		guard:      guard,
+		mark:       guard.mark + "." + rand.Text(),
 		starting:   make(chan struct{}, max(4, runtime.GOMAXPROCS(0))),
 		retrying:   make(chan struct{}, 1),
 	}, nil
@@ -85,11 +83,11 @@ func (l *launcher) start(
 	l.starting <- struct{}{}
 	defer func() { <-l.starting }()
 
-	p := &process{launcher: l, mark: l.guard.mark + "." + strconv.FormatInt(l.started.Add(1), 10)}
+	p := &process{launcher: l, mark: l.mark + "." + strconv.FormatInt(l.started.Add(1), 10)}
 	writeEnds, err := p.pipes.open(writers)
 	defer closeAll(writeEnds) // the pipes then end when the task has closed its copies
 	if err == nil {
-		files := []uintptr{l.stdin.Fd(), uintptr(writeEnds[0]), uintptr(writeEnds[len(writeEnds)-1])}
+		files := []uintptr{l.guard.null.Fd(), uintptr(writeEnds[0]), uintptr(writeEnds[len(writeEnds)-1])}
 		if stdout != nil {
 			files[1] = stdout.Fd()
 		}
@@ -118,4 +116,8 @@ func (p *process) fork(args []string, attr syscall.ProcAttr, c *confinement) (er
 	return err
 }
 
-func (l *launcher) close() error { return errors.Join(l.guard.stop(), l.stdin.Close()) }
+// close ends whatever the job's tasks have left running.
+func (l *launcher) close() error {
+	err := killMarked(l.mark)
+	return errors.Join(err, l.guard.release())
+}

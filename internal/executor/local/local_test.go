@@ -207,6 +207,48 @@ func TestNothingOutlivesItsOwner(t *testing.T) {
 	}
 }
 
+func TestJobsShareAGuardAndEndOnlyTheirOwnProcesses(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, model.JobSpec{Shell: family}, Options{})
+	outcome := make(chan executor.Outcome, 1)
+	go func() { outcome <- f.Run(t.Context(), attempt(1)) }()
+	pids := f.awaitFamily()
+
+	other, err := New(model.JobSpec{Command: []string{"true"}}, f.site, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if other.launcher.guard != f.launcher.guard {
+		t.Error("each job has a guard of its own")
+	}
+	if err := other.Close(t.Context(), false); err != nil || countAlive(pids) != 3 {
+		t.Errorf("the end of another job left %d of 3 processes: %v", countAlive(pids), err)
+	}
+	f.launcher.guard.lifeline.Close() // as if Sluice had died
+	testbed.Await(t, "every process has ended", func() bool { return countAlive(pids) == 0 })
+	<-outcome
+}
+
+func TestANewJobReplacesAGuardThatWasKilled(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, model.JobSpec{Command: []string{"true"}}, Options{})
+	killed := f.launcher.guard
+	if err := killed.shell.Process.Kill(); err != nil {
+		t.Fatal(err)
+	}
+	testbed.Await(t, "the guard has gone", func() bool { return !killed.isAlive() })
+	next, err := New(f.spec, f.site, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !next.launcher.guard.isAlive() {
+		t.Error("the new job has no guard")
+	}
+	if err := next.Close(t.Context(), false); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAStoppedTaskTakesAChildWithNoMarkAndItsOwnGroupAlong(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, model.JobSpec{Shell: `: {}; set -m; for i in 1 2 3; do env -i sh -c 'echo $$ >>pids; exec sleep 600' & done; wait`}, Options{})
