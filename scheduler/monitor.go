@@ -10,6 +10,10 @@ import (
 	"github.com/sluice/sluice/scheduler/tune"
 )
 
+// restPerItem is how long news for the tuner waits after a snapshot, for each job and dataset in it.
+// A thousand new jobs would otherwise keep the loop taking snapshots, one for each job's first rate.
+const restPerItem = 500 * time.Microsecond
+
 // A Monitor takes a snapshot of the site every second. It feeds the tuner, the history,
 // the forecasts of time left and the log of alarms from that. It is safe for concurrent use.
 type Monitor struct {
@@ -45,16 +49,24 @@ func (m *Monitor) run() {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	alarms := alarmLog{log: m.site.config.Log, withFailures: m.site.config.LogFailures, raised: map[alarmKey]raisedAlarm{}}
+	news := m.site.demand.steerNow // nil during a rest
+	rest := time.NewTimer(0)
+	defer rest.Stop()
 	for {
 		select {
 		case <-m.site.ctx.Done():
 			return
 		case <-m.idle:
 			continue
+		case <-rest.C:
+			news = m.site.demand.steerNow
+			continue
 		case <-ticker.C:
-		case <-m.site.demand.steerNow:
+		case <-news:
 		}
 		status := m.snapshot()
+		news = nil
+		rest.Reset(time.Duration(len(status.Jobs)+len(status.Datasets)) * restPerItem)
 		proposals := m.tuner.Steer(m.site.ctx, status)
 		if len(proposals) > 0 {
 			m.site.loop.post(func() { m.applyProposals(proposals) })
