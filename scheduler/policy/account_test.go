@@ -137,7 +137,7 @@ func TestOneSlotIsTakenBackForAnAccountThatHasNone(t *testing.T) {
 }
 
 // crowd gives fifty accounts a thousand jobs, from one to nearly forty each, on datasets that have no limits yet.
-func (r *rig) crowd(tasksPerAccount int) (accountOf map[model.JobID]int) {
+func (r *rig) crowd(tasksPerAccount int, sizesListed bool) (accountOf map[model.JobID]int) {
 	accountOf = map[model.JobID]int{}
 	for account := range 50 {
 		jobs := 1 + account*39/50
@@ -145,6 +145,12 @@ func (r *rig) crowd(tasksPerAccount int) (accountOf map[model.JobID]int) {
 			id := model.JobID(len(accountOf) + 1)
 			accountOf[id] = account
 			files := r.dataset(model.DatasetID(id), times(tasksPerAccount/jobs+20, 99)...)
+			for _, group := range files[1:] {
+				if !sizesListed {
+					r.sizes[group[0].ID] = group[0].Size
+					group[0].Size = model.UnknownSize
+				}
+			}
 			r.Tune(model.DatasetID(id), model.Limits{})
 			r.job(policy.Job{ID: id, Account: fmt.Sprint(account)}, files)
 		}
@@ -154,7 +160,7 @@ func (r *rig) crowd(tasksPerAccount int) (accountOf map[model.JobID]int) {
 
 func TestACrowdOfNewJobsStocksForItsSharesAndNotForEverySlot(t *testing.T) {
 	r := newRig(t, 1e9, 32)
-	jobs := len(r.crowd(100))
+	jobs := len(r.crowd(100, true))
 	r.settle()
 	if fetched := len(r.fetches); fetched > 4*jobs {
 		t.Errorf("%d jobs on 32 slots have fetched %d files", jobs, fetched)
@@ -162,11 +168,17 @@ func TestACrowdOfNewJobsStocksForItsSharesAndNotForEverySlot(t *testing.T) {
 }
 
 func TestScarceSpaceGoesByAccount(t *testing.T) {
+	t.Run("with sizes listed", func(t *testing.T) { testScarceSpace(t, true) })
+	t.Run("with sizes unknown", func(t *testing.T) { testScarceSpace(t, false) })
+}
+
+func testScarceSpace(t *testing.T, sizesListed bool) {
+	t.Parallel()
 	r := newRig(t, 11_000, 256) // There is room for 110 tasks, and the shares come to 60.
 	for account := 0; account < 50; account += 5 {
 		r.SetLimits(fmt.Sprint(account), model.AccountLimits{Share: 2})
 	}
-	accountOf := r.crowd(100)
+	accountOf := r.crowd(100, sizesListed)
 	done := func() (byAccount [50]int) {
 		for id := range r.ended {
 			byAccount[accountOf[id.Job]]++

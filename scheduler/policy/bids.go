@@ -22,7 +22,7 @@ type bid struct {
 func (s *Site) newBid(t *task) bid {
 	b := bid{task: t, pressing: s.pressing(t), isPromised: t == s.promised}
 	if s.hasRivals(t.job.account) {
-		b.size = s.minSpace(t)
+		b.size = s.likelySpace(t)
 		b.fairShare = s.disk.cap / model.Bytes(s.spaceWeights)
 	}
 	return b

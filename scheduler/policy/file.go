@@ -138,6 +138,14 @@ func (s *Site) Fetched(id model.FileID, size model.Bytes) {
 	}
 }
 
+// likelySize takes a file of unknown size to be at least as large as its dataset's others.
+func (f *file) likelySize() model.Bytes {
+	if f.exact {
+		return f.size
+	}
+	return max(f.size, f.dataset.meanSize())
+}
+
 func (f *file) learnSize(size model.Bytes) {
 	if !f.exact {
 		f.dataset.noteSize(size)

@@ -123,6 +123,15 @@ func (s *Site) minFileSpace(t *task) model.Bytes {
 // minSpace is the least that must be reserved for a task.
 func (s *Site) minSpace(t *task) model.Bytes { return s.minFileSpace(t) + t.job.Scratch }
 
+// likelySpace is minSpace with a guess for each file whose size is not known.
+func (s *Site) likelySpace(t *task) model.Bytes {
+	total := s.minSpace(t)
+	for _, f := range t.files {
+		total += s.Footprint(f.likelySize()) - s.Footprint(f.size)
+	}
+	return total
+}
+
 // tooLarge returns nil unless the task is known not to fit, whatever else is stopped.
 func (s *Site) tooLarge(t *task) *TooLargeError {
 	j := t.job

@@ -101,10 +101,8 @@ func (s *Site) unclaimed(t *task, d *dataset) (total model.Bytes) {
 		case f.dataset != d || f.claimOf(t.job) >= 0:
 		case f.isWindow():
 			total += s.Footprint(s.openingWindow(f, share))
-		case f.exact:
-			total += s.Footprint(f.size)
 		default:
-			total += s.Footprint(max(f.size, d.meanSize()))
+			total += s.Footprint(f.likelySize())
 		}
 	}
 	return total

@@ -157,11 +157,7 @@ func (s *Site) waitsWithNoOffer(j *job) Reason {
 	var more model.Bytes
 	for _, f := range next.files {
 		if f.inUse == 0 || !f.isPaidBy(j.account) {
-			size := f.size
-			if !f.exact {
-				size = max(size, f.dataset.meanSize())
-			}
-			more += s.Footprint(size)
+			more += s.Footprint(f.likelySize())
 		}
 	}
 	switch {
