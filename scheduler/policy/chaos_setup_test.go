@@ -78,7 +78,7 @@ func newWorld(seed int, verbose bool) *world {
 	w.isNode = seed%5 == 1
 	w.bounds = defaultBounds
 	if w.oneIn(2) {
-		w.bounds = bounds{queuedTasks: 8, parkedTasks: 4, admittedFiles: 12, windowFiles: 5, minPerJob: 2, spareFiles: 5, jobsPerStep: w.IntN(2)}
+		w.bounds = bounds{queuedTasks: 8, parkedFiles: 4, admittedFiles: 12, windowFiles: 5, minPerJob: 2, spareFiles: 5, jobsPerStep: w.IntN(2)}
 	}
 	w.slots = pick(w, 1, 2, 3, 8)
 	w.budget = w.between(250, 6000)

@@ -9,9 +9,14 @@ import (
 type parking struct {
 	waits map[*host]*hostWait
 	tasks int // in all the waits
+	// taskCost is the memoryCost of the last one parked, which stands for them all.
+	taskCost int
 	// searching says that the job waits for a slow host, and should look further ahead for tasks on others.
 	searching bool
 }
+
+// cost is about how many files the parked tasks hold in memory.
+func (p *parking) cost() int { return p.tasks * p.taskCost }
 
 // A hostWait is one job's wait for a host that is down or slow.
 type hostWait struct {
@@ -74,7 +79,8 @@ func (s *Site) park(t *task) bool {
 	t.phase = parked
 	wait.parked.add(t)
 	j.parking.tasks++
-	if len(wait.parked) > 1 && !j.Ordered && j.parking.tasks > s.perJob(s.bounds.parkedTasks) {
+	j.parking.taskCost = t.memoryCost()
+	if len(wait.parked) > 1 && !j.Ordered && j.parking.cost() > s.perJob(s.bounds.parkedFiles) {
 		s.skipYoungest(j, wait)
 	}
 	return true
@@ -96,7 +102,7 @@ func (s *Site) skipYoungest(j *job, wait *hostWait) {
 // mayLookPastParked says whether a job should be given more tasks, for all those that it has parked.
 // When it has no room to hold them they are only skipped, which is worth it if other hosts may turn up.
 func (s *Site) mayLookPastParked(j *job) bool {
-	if j.parking.tasks < s.perJob(s.bounds.parkedTasks) {
+	if j.parking.cost() < s.perJob(s.bounds.parkedFiles) {
 		return true
 	}
 	return !j.Ordered && (j.starving > 0 || len(s.hosts) > len(j.parking.waits))

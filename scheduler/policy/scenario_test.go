@@ -378,6 +378,35 @@ func TestTasksBehindAnyNumberOnAHostThatIsDownAreReached(t *testing.T) {
 	}
 }
 
+func TestTasksOfManyFilesAreParkedInSmallerNumbers(t *testing.T) {
+	const tasks, filesEach = 300, 200
+	s, now := policy.New(1e9, 1, 1), time.Unix(1e9, 0)
+	s.AddDataset(policy.Dataset{ID: 1})
+	s.AddJob(policy.Job{ID: 1, Datasets: []model.DatasetID{1}, Pooled: true})
+	for n := range int64(tasks) {
+		task := taskOn(n+1, "ftp://a")
+		for i := range int64(filesEach - 1) {
+			task.Files = append(task.Files, taskOn((n+1)*1000+i, "ftp://a").Files...)
+		}
+		s.Enqueue(task)
+		for plan := s.Step(now); len(plan) > 0; plan = s.Step(now) {
+			for _, d := range plan {
+				switch d.Action {
+				case policy.Fetch:
+					s.Unreachable(d.File.ID, false)
+				case policy.Discard:
+					s.Removed(d.File.ID)
+				default:
+					t.Fatalf("%v: %s", d.Action, d.Why)
+				}
+			}
+		}
+	}
+	if parked := s.ViewJob(1).Parked; parked == 0 || parked*filesEach > 10_000 {
+		t.Errorf("%d tasks of %d files are held in memory", parked, filesEach)
+	}
+}
+
 func taskOn(n int64, host model.URL) model.Task {
 	file := model.File{ID: model.FileID(n), Dataset: 1, Size: 99, URLs: []model.URL{host}}
 	return model.Task{TaskID: model.TaskID{Job: 1, Number: n}, Position: n, Files: []model.File{file}}

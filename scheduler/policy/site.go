@@ -70,7 +70,7 @@ type Site struct {
 // bounds keep a site's memory and the cost of a step in check. Tests make them small.
 type bounds struct {
 	// These are shared among the jobs, each of which may have at least minPerJob.
-	queuedTasks, parkedTasks, admittedFiles int
+	queuedTasks, parkedFiles, admittedFiles int
 	minPerJob                               int
 
 	// windowFiles is shared in the same way, among the jobs that have recall windows.
@@ -83,7 +83,7 @@ type bounds struct {
 
 var defaultBounds = bounds{
 	queuedTasks:   8192,
-	parkedTasks:   8192,
+	parkedFiles:   8192,
 	admittedFiles: 32768,
 	minPerJob:     64,
 	windowFiles:   20000,

@@ -190,7 +190,7 @@ func (j *job) searchesPastTape() bool { return !j.Ordered && !j.window.searched 
 func (s *Site) boundOffline(j *job) {
 	w := &j.window
 	w.searched = w.searched || j.allLoaded
-	for j.searchesPastTape() && len(w.offline) > 1 && w.offline.cost() > s.perJob(s.bounds.parkedTasks) {
+	for j.searchesPastTape() && len(w.offline) > 1 && w.offline.cost() > s.perJob(s.bounds.parkedFiles) {
 		last := w.offline[len(w.offline)-1]
 		if last.tries > 0 || last.scratch.peak > 0 {
 			break // The site knows more of it than the journal does.
@@ -219,7 +219,7 @@ func (s *Site) mayLookPastTape(j *job) bool {
 	if w.waiting() == 0 {
 		return true
 	}
-	bound := s.perJob(s.bounds.parkedTasks)
+	bound := s.perJob(s.bounds.parkedFiles)
 	return 4*w.locating.cost() < bound && (w.offline.cost() < bound || j.searchesPastTape())
 }
 
