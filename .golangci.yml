@@ -11,10 +11,13 @@ formatters:
     goimports:
       local-prefixes: [github.com/sluice/sluice]
 linters:
-  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, intrange, misspell, modernize, nolintlint, revive, unconvert, usestdlibvars]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, gocritic, intrange, misspell, modernize, nolintlint, revive, unconvert, usestdlibvars]
   exclusions:
     presets: [comments, std-error-handling]
   settings:
+    forbidigo:
+      forbid:
+        - { pattern: '^synctest\.Test$', msg: "use testbed.Bubble, which does not crash the race detector" }
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer/remote"
 )
@@ -40,7 +41,7 @@ func pass(d time.Duration) {
 
 func TestAGrowingFileIsTakenOnceWhenItHasSettled(t *testing.T) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		s := newSite(t)
 		stop := s.follow()
 		pass(time.Minute)
@@ -75,7 +76,7 @@ func TestAGrowingFileIsTakenOnceWhenItHasSettled(t *testing.T) {
 
 func TestASourceThatHasWorkedIsAwaitedForAnHour(t *testing.T) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		s := newSite(t)
 		s.dataset.Sources, s.dataset.Follow = []string{s.dir + "/"}, true
 		ended := make(chan error)
@@ -101,7 +102,7 @@ func (p indexPage) List(ctx context.Context, dir model.URL, each func(remote.Ent
 
 func TestGrowthThatAListingHidesIsSeen(t *testing.T) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		s := newSite(t)
 		s.remote = indexPage{s.remote}
 		defer s.follow()()
@@ -118,7 +119,7 @@ func TestGrowthThatAListingHidesIsSeen(t *testing.T) {
 func TestAChangedFileIsRedoneUnderItsNumberOnceItsTaskHasEnded(t *testing.T) {
 	t.Parallel()
 	for _, batch := range []int{0, 2} {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			s := newSite(t)
 			s.job.Batch = batch
 			s.write("a", "x")
@@ -146,7 +147,7 @@ func TestAChangedFileIsRedoneUnderItsNumberOnceItsTaskHasEnded(t *testing.T) {
 
 func TestAFollowedFileWaitsForItsSidecar(t *testing.T) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		s := newSite(t)
 		s.dataset.Sidecar = []string{".bai"}
 		defer s.follow()()
@@ -161,7 +162,7 @@ func TestAFollowedFileWaitsForItsSidecar(t *testing.T) {
 
 func TestAFollowedDirectoryIsTakenWhenAllOfItHasSettled(t *testing.T) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		s := newSite(t)
 		s.dataset.Dirs, s.dataset.Sources = true, []string{s.dir + "/*.zarr"}
 		defer s.follow()()
@@ -178,7 +179,7 @@ func TestAFollowedDirectoryIsTakenWhenAllOfItHasSettled(t *testing.T) {
 // Memory holds only the files that are settling, however many have passed through.
 func TestAFollowerForgetsTheFilesThatItHasTaken(t *testing.T) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		s := newSite(t)
 		l, err := s.catalog.listing(t.Context(), s.dataset.ID)
 		s.must(err)

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/executor"
@@ -212,7 +211,7 @@ func (c *chaos) checkNothingIsHeld() {
 func TestPromisesHoldThroughRandomRequestsOutagesAndRestarts(t *testing.T) {
 	for seed := range uint64(testbed.Rounds(len(sources), 200)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				c := newChaos(t, seed)
 				for range 4 {
 					c.open()

@@ -3,9 +3,9 @@ package scheduler_test
 import (
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -15,7 +15,7 @@ func TestOnAHugeBudgetStockIsModestAndOutlastsAnOutage(t *testing.T) {
 	need := slots * size * (1 + model.DefaultCover.Std().Seconds()/task.Seconds())
 	for name, refusing := range map[string]bool{"silent": false, "refusing": true} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				n := &network{rtt: 40 * time.Millisecond, linkRate: 20e6, streamRate: 2e6, sizes: slices.Repeat([]model.Bytes{size}, 200)}
 				s := openSite(t, t.TempDir(), scheduler.Capacity{Budget: 1e12, Slots: slots}, n, &sleeper{fixed: task})
 				s.addDataset("d")
@@ -54,7 +54,7 @@ func TestBeforeARateIsKnownStockGrowsWithDistanceButNotPastAPin(t *testing.T) {
 		"far and pinned": {400 * time.Millisecond, 11e6, 5, 5},
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				n := &network{rtt: c.rtt, linkRate: 20e6, streamRate: 2e6, sizes: slices.Repeat([]model.Bytes{2e6}, 40)}
 				s := openSite(t, t.TempDir(), scheduler.Capacity{Budget: 1e12, Slots: 2}, n, &sleeper{fixed: time.Hour})
 				_, err := s.Datasets().Add(t.Context(), model.Dataset{DatasetSpec: model.DatasetSpec{Name: "d", Sources: []string{"http://server.test/"}, Limits: model.Limits{Upper: c.upper}}})

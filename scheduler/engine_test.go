@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -56,7 +57,7 @@ func TestJobsThatSetThePaceAreKeptBusyOnFewStreams(t *testing.T) {
 		"like FTP":            {&network{rtt: 50 * time.Millisecond, linkRate: 50e6, streamRate: 500e3, likeFTP: true}, 4},
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				n, x, dir := c.network, &sleeper{rate: 250e3}, t.TempDir()
 				n.sizes = lognormal(300, 200e3, 0.4, 1)
 				s := openSite(t, dir, scheduler.Capacity{Budget: 8e6, Slots: 4}, n, x)
@@ -90,7 +91,7 @@ func TestJobsThatSetThePaceAreKeptBusyOnFewStreams(t *testing.T) {
 }
 
 func TestStreamsRiseToMeetHungryJobs(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		n, x := &network{rtt: 200 * time.Millisecond, linkRate: 50e6, streamRate: 1e6, sizes: lognormal(2000, 10e3, 0.3, 2)}, &sleeper{fixed: 20 * time.Millisecond}
 		s := openSite(t, t.TempDir(), scheduler.Capacity{Budget: 20e6, Slots: 4}, n, x)
 		s.addDataset("d")
@@ -103,7 +104,7 @@ func TestStreamsRiseToMeetHungryJobs(t *testing.T) {
 }
 
 func TestFTPFeedsJobsFromABudgetOfAFewFiles(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		// The jobs use what ten streams carry, and the budget has room for five files beside theirs.
 		n := &network{rtt: 50 * time.Millisecond, linkRate: 100e6, streamRate: 1e6, likeFTP: true, sizes: lognormal(30, 4e6, 0.2, 4)}
 		s := openSite(t, t.TempDir(), scheduler.Capacity{Budget: 30e6, Slots: 2}, n, &sleeper{rate: 5e6})
@@ -119,7 +120,7 @@ func TestFTPFeedsJobsFromABudgetOfAFewFiles(t *testing.T) {
 func TestAnHourOfOutageFailsNoTask(t *testing.T) {
 	for name, refusing := range map[string]bool{"silent": false, "refusing": true} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				n, x := wideArea(lognormal(60, 300e3, 0.5, 3)), &sleeper{fixed: time.Second}
 				s := openSite(t, t.TempDir(), scheduler.Capacity{Budget: 3e6, Slots: 2}, n, x)
 				s.addDataset("d")
@@ -140,7 +141,7 @@ func TestAnHourOfOutageFailsNoTask(t *testing.T) {
 }
 
 func TestAnOutageShorterThanTheCoverIdlesNoSlot(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		n, x := wideArea(lognormal(400, 50e3, 0.3, 4)), &sleeper{fixed: 2 * time.Second}
 		s := openSite(t, t.TempDir(), scheduler.Capacity{Budget: 1e12, Slots: 2}, n, x)
 		s.addDataset("d")
@@ -163,7 +164,7 @@ func TestAnOutageShorterThanTheCoverIdlesNoSlot(t *testing.T) {
 }
 
 func TestJobsThatShareAFileFetchItOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		n, x, dir := wideArea([]model.Bytes{600e3, 600e3, 600e3}), &sleeper{fixed: time.Second}, t.TempDir()
 		s := openSite(t, dir, scheduler.Capacity{Budget: 1e6, Slots: 2}, n, x)
 		s.addDataset("d")
@@ -179,7 +180,7 @@ func TestJobsThatShareAFileFetchItOnce(t *testing.T) {
 }
 
 func TestAPausedJobHoldsUpNoOther(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		n, x := wideArea(lognormal(40, 100e3, 0.3, 5)), &sleeper{fixed: time.Second}
 		s := openSite(t, t.TempDir(), scheduler.Capacity{Budget: 1e6, Slots: 2}, n, x)
 		s.addDataset("d")
@@ -200,7 +201,7 @@ func TestAPausedJobHoldsUpNoOther(t *testing.T) {
 func TestRetryRunsOnlyWhatFailed(t *testing.T) {
 	for name, wait := range map[string]time.Duration{"while it runs": 10 * time.Second, "once it has ended": time.Minute} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				failed := map[int64]bool{}
 				x := &sleeper{fixed: time.Second, fails: func(a executor.Attempt) bool {
 					first := a.Task.Number%4 == 0 && a.Task.Number < 12 && !failed[a.Task.Number]
@@ -225,7 +226,7 @@ func TestRetryRunsOnlyWhatFailed(t *testing.T) {
 }
 
 func TestCancelClearsUpAndRetryCarriesOn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		x, dir := &sleeper{fixed: time.Second}, t.TempDir()
 		s := openSite(t, dir, scheduler.Capacity{Budget: 2e6, Slots: 2}, wideArea(lognormal(30, 100e3, 0.3, 7)), x)
 		s.addDataset("d")
@@ -249,7 +250,7 @@ func TestCancelClearsUpAndRetryCarriesOn(t *testing.T) {
 }
 
 func TestRestartsKeepWhatIsStaged(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		n, x, dir := wideArea(lognormal(30, 2e6, 0.3, 8)), &sleeper{fixed: time.Second / 2}, t.TempDir()
 		n.linkRate = 3e6
 		var fetched model.Bytes
@@ -275,7 +276,7 @@ func TestRestartsKeepWhatIsStaged(t *testing.T) {
 }
 
 func TestAppendedFilesJoinARunningJob(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		x := &sleeper{fixed: time.Minute}
 		s := openSite(t, t.TempDir(), scheduler.Capacity{Budget: 1e6, Slots: 1}, wideArea([]model.Bytes{10, 20}), x)
 		_, err := s.Datasets().Add(t.Context(), model.Dataset{DatasetSpec: model.DatasetSpec{Name: "d", Sources: []string{"ftp://server.test/" + fileName(0)}}})

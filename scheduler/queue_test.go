@@ -3,10 +3,10 @@ package scheduler_test
 import (
 	"context"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/transfer/remote"
@@ -30,7 +30,7 @@ func (q *queue) Run(ctx context.Context, a executor.Attempt) executor.Outcome {
 }
 
 func TestTimeInAQueueIsPartOfThePace(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		n, q := wideArea(lognormal(200, 50e3, 0, 9)), &queue{wait: 58 * time.Second}
 		q.fixed = 2 * time.Second
 		e, err := scheduler.Open(t.Context(), scheduler.Config{

@@ -8,10 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/store"
@@ -73,7 +73,7 @@ func checkJournal(t *testing.T, dir string) {
 }
 
 func TestThisVersionsJournal(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		dir := t.TempDir()
 		writeJournal(t, dir)
 		if *keepJournal != "" {
@@ -106,7 +106,7 @@ func TestTheJournalOfEveryRelease(t *testing.T) {
 			must(t, os.WriteFile(filepath.Join(dir, model.JournalFile), db, 0o600))
 			// It was written under another boot, by a process that ended in good order.
 			must(t, os.WriteFile(filepath.Join(dir, "sluice.lock"), []byte("closed\n"), 0o600))
-			synctest.Test(t, func(t *testing.T) { checkJournal(t, dir) })
+			testbed.Bubble(t, func(t *testing.T) { checkJournal(t, dir) })
 		})
 	}
 }

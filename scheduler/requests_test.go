@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/transfer/remote"
@@ -40,7 +41,7 @@ func openWithStuckJob(t *testing.T, dir string, ready <-chan struct{}) site {
 }
 
 func TestAJobThatIsSlowToStartHoldsUpNoRequestAndCanBeCancelled(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		s, began := openWithStuckJob(t, t.TempDir(), nil), time.Now()
 		s.addDataset("d")
 		var submitting sync.WaitGroup
@@ -64,7 +65,7 @@ func TestAJobThatIsSlowToStartHoldsUpNoRequestAndCanBeCancelled(t *testing.T) {
 }
 
 func TestAJobThatIsSlowToStartHoldsUpNeitherCloseNorRestore(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		dir, ready := t.TempDir(), make(chan struct{})
 		s := openWithStuckJob(t, dir, ready)
 		s.addDataset("d")
@@ -81,7 +82,7 @@ func TestAJobThatIsSlowToStartHoldsUpNeitherCloseNorRestore(t *testing.T) {
 }
 
 func TestAStoredJobIsCancelledAndRemovedWithoutTouchingAnother(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		dir, n := t.TempDir(), wideArea([]model.Bytes{1000})
 		open := func() site {
 			return openEmptySite(t, dir, smallSite, n, func(model.Job) (executor.Executor, error) { return &batchSystem{stuck: true}, nil })

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -49,7 +49,7 @@ func leaveRunning(t *testing.T, n *network, jobs ...string) (dir string) {
 }
 
 func TestARestartKeepsAnInputUntilEveryJobIsReattached(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		n := wideArea([]model.Bytes{1000})
 		s := openEmptySite(t, leaveRunning(t, n, "quick", "slow"), smallSite, n, func(j model.Job) (executor.Executor, error) {
 			if j.Name == "slow" {
@@ -65,7 +65,7 @@ func TestARestartKeepsAnInputUntilEveryJobIsReattached(t *testing.T) {
 
 func TestAJobThatCannotBeReattachedKeepsItsInputs(t *testing.T) {
 	for _, cancelled := range []bool{false, true} {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			n, broken := wideArea([]model.Bytes{1000}), errors.New("the batch system is not installed")
 			dir := leaveRunning(t, n, "j")
 			s := openEmptySite(t, dir, smallSite, n, func(model.Job) (executor.Executor, error) { return nil, broken })
@@ -94,7 +94,7 @@ func TestAJobThatCannotBeReattachedKeepsItsInputs(t *testing.T) {
 }
 
 func TestOutputsThatCannotBeKeptStayWhereTheyAreAndBlockNoStart(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		n, dir := wideArea([]model.Bytes{1000}), t.TempDir()
 		must(t, os.Symlink(t.TempDir(), filepath.Join(dir, "kept")))
 		var output string
@@ -113,7 +113,7 @@ func TestOutputsThatCannotBeKeptStayWhereTheyAreAndBlockNoStart(t *testing.T) {
 }
 
 func TestAnInputThatWentMissingWhileStoppedIsFetchedWithinTheBudget(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		n := wideArea([]model.Bytes{600e3})
 		dir := leaveRunning(t, n)
 		s := openSite(t, dir, smallSite, n, &batchSystem{stuck: true})
@@ -137,7 +137,7 @@ func TestAnInputThatWentMissingWhileStoppedIsFetchedWithinTheBudget(t *testing.T
 }
 
 func TestRetryRefusesADatasetThatHasOnlyTheSameName(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		x := &sleeper{fixed: time.Minute}
 		s := openSite(t, t.TempDir(), smallSite, wideArea([]model.Bytes{10, 20, 30}), x)
 		s.addDataset("d")
@@ -155,7 +155,7 @@ func TestRetryRefusesADatasetThatHasOnlyTheSameName(t *testing.T) {
 }
 
 func TestRetryOnASiteThatIsDrainingLeavesTheJobAsItWas(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		s := openSite(t, t.TempDir(), smallSite, wideArea([]model.Bytes{10}), &sleeper{})
 		s.addDataset("d")
 		s.submit(model.JobSpec{Name: "j", Datasets: []string{"d"}})
@@ -169,7 +169,7 @@ func TestRetryOnASiteThatIsDrainingLeavesTheJobAsItWas(t *testing.T) {
 }
 
 func TestARunStoresNoPassword(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		const server = "ftp://me:hunter2@server.test/"
 		dir := t.TempDir()
 		s := openEmptySite(t, dir, smallSite, wideArea([]model.Bytes{10}), func(model.Job) (executor.Executor, error) { return &sleeper{}, nil })
@@ -191,7 +191,7 @@ func TestARunStoresNoPassword(t *testing.T) {
 }
 
 func TestARetryStartsNoTaskBeforeTheFilesThatAllNeedAreListed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		dir, n := t.TempDir(), wideArea([]model.Bytes{10, 20, 30})
 		x := &sleeper{fixed: time.Minute, fails: func(a executor.Attempt) bool { return a.With["ref"] == "" }}
 		launch := func() site {

@@ -11,10 +11,10 @@ import (
 	"sync"
 	"syscall"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -90,7 +90,7 @@ func TestWhatTasksWriteIsHeldToTheBudget(t *testing.T) {
 	const budget = 24 * writeStep
 	for name, inScratch := range map[string]bool{"in scratch": true, "beside the input": false} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				w := &diskWatch{dir: t.TempDir()}
 				x := w.writer(inScratch, func(task int64) int {
 					if task == 7 {
@@ -123,7 +123,7 @@ func TestWhatTasksWriteIsHeldToTheBudget(t *testing.T) {
 }
 
 func TestATaskFindsItsFilesInOneFolder(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		dir := t.TempDir()
 		x := function(func(_ context.Context, a executor.Attempt) error {
 			entries, err := os.ReadDir(filepath.Dir(a.Inputs[0]))
@@ -144,7 +144,7 @@ func TestATaskFindsItsFilesInOneFolder(t *testing.T) {
 }
 
 func TestRemovingTheStagingFolderFailsNoTask(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		dir := t.TempDir()
 		x := function(func(ctx context.Context, a executor.Attempt) error {
 			err := pause(ctx, time.Second)
@@ -165,7 +165,7 @@ func TestSharedFilesStayFromATrialToTheRealRun(t *testing.T) {
 	const reference = 500e3
 	for name, restart := range map[string]bool{"in one process": false, "in two": true} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				dir, n := t.TempDir(), wideArea([]model.Bytes{10, reference})
 				x := function(func(_ context.Context, a executor.Attempt) error {
 					_, err := os.Stat(a.With["ref"])

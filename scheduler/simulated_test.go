@@ -4,10 +4,10 @@ import (
 	"math"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/scheduler/sim"
@@ -72,7 +72,7 @@ func TestTheSimulatorIsWithinATenthOfTheEngine(t *testing.T) {
 			change(&scenario)
 			simulated, err := sim.Run(t.Context(), scenario)
 			must(t, err)
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				engine := runOnEngine(t, scenario)
 				compare := func(what string, simulated, engine float64) {
 					t.Logf("%s: simulated %.4g, engine %.4g", what, simulated, engine)

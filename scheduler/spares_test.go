@@ -5,16 +5,16 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"testing/synctest"
 
 	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 )
 
 func TestSpareFoldersCountAgainstTheBudgetAndMakeWayForALargeFile(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		w := &diskWatch{dir: t.TempDir()}
 		disk, err := cleanup.DiskAt(w.dir)
 		must(t, err)
@@ -40,7 +40,7 @@ func TestSpareFoldersCountAgainstTheBudgetAndMakeWayForALargeFile(t *testing.T) 
 // A process that has outlived its task may still hold the folder open, and could read the next file through it.
 func TestOnlyTheFoldersOfTheSitesOwnTasksAreRecycled(t *testing.T) {
 	for owner, want := range map[string]bool{"": true, "ann": false} {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			var first *os.Root
 			var recycled bool
 			x := function(func(_ context.Context, a executor.Attempt) (err error) {

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"testing"
 	"testing/fstest"
-	"testing/synctest"
 	"time"
 
 	"github.com/shirou/gopsutil/v3/net"
 
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 )
 
@@ -38,7 +38,7 @@ func TestThisMachineCanBeRead(t *testing.T) {
 }
 
 func TestASensorThatFailsOrHangsStopsNoOther(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		release, asked := make(chan struct{}), 0
 		m := NewMachine([]Sensor{
 			{"hung", func(time.Time) (Readings, error) { asked++; <-release; return nil, nil }},

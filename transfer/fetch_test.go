@@ -13,7 +13,6 @@ import (
 	"sync"
 	"testing"
 	"testing/iotest"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/internal/streams"
@@ -133,7 +132,7 @@ func TestAFetchGivesOneWholeVersionOrAnError(t *testing.T) {
 	old, contents := noise(size, 1), [][]byte{noise(size, 2), noise(size*3/4, 3), noise(size*5/4, 4), nil}
 	rounds, succeeded := testbed.Rounds(200, 2000), 0
 	for seed := range uint64(rounds) {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			var mu sync.Mutex
 			random := rand.New(rand.NewPCG(seed, 1))
 			fresh, replaceAt := contents[random.IntN(len(contents))], random.IntN(3)*random.IntN(6)
@@ -182,7 +181,7 @@ func misanswer(content []byte, version string, r remote.Request, fault int) (*re
 }
 
 func TestAFileThatHasGrownIsWholeWhenALaterRangeIsAnsweredFirst(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		content, began := noise(3<<20, 1), time.Now()
 		var second sync.Once
 		got, err := fetch(t, func(r remote.Request) (*remote.Body, error) {
@@ -206,7 +205,7 @@ func TestAFileThatHasGrownIsWholeWhenALaterRangeIsAnsweredFirst(t *testing.T) {
 }
 
 func TestACopyThatWasWrittenButNotVerifiedIsVerifiedOnResuming(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		content, damaged := noise(1000, 1), noise(1000, 2)
 		sum := sha256.Sum256(content)
 		written := transfer.Part{Span: model.Span{End: 1000}, Sum: crc32.Checksum(damaged, crc32.MakeTable(crc32.Castagnoli))}
@@ -222,7 +221,7 @@ func TestACopyThatWasWrittenButNotVerifiedIsVerifiedOnResuming(t *testing.T) {
 }
 
 func TestAResumedFetchGoesBackToAnEarlierMirror(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		content, done := noise(1000, 1), make(chan error)
 		into := &sink{t: t, allowed: 1000}
 		pool := poolOn(t, func(r remote.Request) (*remote.Body, error) {
@@ -243,7 +242,7 @@ func TestAResumedFetchGoesBackToAnEarlierMirror(t *testing.T) {
 }
 
 func TestAHostThatIsNoLongerUsedIsForgotten(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		pool := poolOn(t, nil)
 		for range 2 {
 			if _, err := pool.Client("").Stat(t.Context(), location); err != nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/streams"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer"
 	"github.com/sluice/sluice/transfer/remote"
@@ -36,7 +37,7 @@ func (a *account) login(ctx context.Context, u *url.URL) error {
 func withLogins(t *testing.T, test func(*testing.T, *site, *server, *account)) {
 	for _, when := range []string{"on connecting", "with each request"} {
 		t.Run(when, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				a, host := &account{}, &server{content: noise(1000, 1)}
 				a.password.Store("right")
 				if when == "on connecting" {
@@ -82,7 +83,7 @@ func TestAPasswordThatStopsWorkingIsSeldomTriedAndFailsNoFile(t *testing.T) {
 }
 
 func TestAFileThatAGoodPasswordMayNotReadFailsAlone(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		host := &server{content: noise(1000, 1), serve: func(ctx context.Context, r remote.Request) error {
 			return remote.Login(ctx, r.URL, func() error {
 				if r.URL.Path == "/private/f0" {
@@ -147,7 +148,7 @@ func TestReconnectingClosesConnectionsAndForgetsRefusals(t *testing.T) {
 }
 
 func TestALoginFromBeforeReconnectingDoesNotVouchForTheNextPassword(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		a, host := &account{}, &server{content: noise(1000, 1)}
 		a.password.Store("right")
 		var withdrawnAt atomic.Int64
@@ -198,7 +199,7 @@ func TestFirstDialsGoTogetherAndFailAsOne(t *testing.T) {
 		"a hiccup":                             {silent, streams.Modest + 1, 2 * streams.Modest},
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				var dials atomic.Int32
 				host := &server{greet: func(context.Context, *url.URL) error {
 					time.Sleep(2 * time.Second)

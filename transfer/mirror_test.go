@@ -9,9 +9,9 @@ import (
 	"sync"
 	"testing"
 	"testing/iotest"
-	"testing/synctest"
 	"time"
 
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer"
 	"github.com/sluice/sluice/transfer/remote"
@@ -36,7 +36,7 @@ func TestMirrorsShareTheWorkByTheirSpeed(t *testing.T) {
 	} {
 		// A slow mirror is the later to finish its last files.
 		for second, share := range map[float64]float64{1e6: 0.9, 300e3: 0.85} {
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				a := &server{content: c.content, streamRate: 500e3, linkRate: 1e6}
 				b := &server{content: c.content, streamRate: 500e3, linkRate: second}
 				took := newSite(t, network{"a": a, "b": b}, transfer.Config{}).mustGet(c.files, c.content)
@@ -49,7 +49,7 @@ func TestMirrorsShareTheWorkByTheirSpeed(t *testing.T) {
 }
 
 func TestAFileWithNoDigestComesFromOneMirror(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		a, b := &server{content: noise(4e6, 1), streamRate: 1e6}, &server{content: noise(4e6, 2), streamRate: 1e6}
 		_, err := newSite(t, network{"a": a, "b": b}, transfer.Config{}).get(filesOn(1, 4e6, "http://a", "http://b")[0])
 		if fromA, fromB := a.counts().sent, b.counts().sent; err != nil || fromA > 0 && fromB > 0 {
@@ -71,7 +71,7 @@ func TestABadMirrorIsPassedOverInSeconds(t *testing.T) {
 	}
 	for name, first := range bad {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				s := newSite(t, network{"a": first(), "b": {content: content, streamRate: 1e6}}, transfer.Config{})
 				files := filesOn(40, len(content), "http://a", "http://b")
 				if took := s.mustGet(files, content); took > 3*time.Second {
@@ -88,7 +88,7 @@ func TestABadMirrorIsPassedOverInSeconds(t *testing.T) {
 func TestAFileWithADigestArrivesIfAnyMirrorIsSound(t *testing.T) {
 	content, corrupt := noise(1e6, 1), noise(1e6, 2)
 	for seed := range uint64(60) {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			var mu sync.Mutex
 			random := rand.New(rand.NewPCG(seed, 0))
 			chance := func(oneIn int) bool {
@@ -123,7 +123,7 @@ func TestAFileWithADigestArrivesIfAnyMirrorIsSound(t *testing.T) {
 func TestServersBehindOneNameMayEachHaveTheirOwnTag(t *testing.T) {
 	content := noise(4e6, 1)
 	for _, files := range [][]model.File{filesOn(1, 4e6, "http://a"), withDigest(filesOn(1, 4e6, "http://a"), content)} {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			host := &server{content: content, streamRate: 1e6}
 			host.alter = func(r remote.Request, b *remote.Body) { b.Version = (r.Offset % 7).String() }
 			newSite(t, network{"a": host}, transfer.Config{}).mustGet(files, content)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/delay"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer"
 	"github.com/sluice/sluice/transfer/remote"
@@ -18,7 +19,7 @@ import (
 
 func TestTransfersAreBackAtSpeedJustAfterAnOutage(t *testing.T) {
 	for _, outage := range []time.Duration{2 * time.Second, 10 * time.Second, 45 * time.Second, 10 * time.Minute} {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			host := &server{content: noise(1e6, 1), streamRate: 500e3, linkRate: 4e6}
 			s := newSite(t, network{"a": host}, transfer.Config{})
 			var dials int
@@ -56,7 +57,7 @@ func TestASlowButLiveServerIsLeftAlone(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				host.content = noise(20e3, 1)
 				s := newSite(t, network{"a": host}, transfer.Config{})
 				for _, file := range filesOn(3, 20e3, "http://a") {
@@ -72,7 +73,7 @@ func TestASlowButLiveServerIsLeftAlone(t *testing.T) {
 }
 
 func TestARangeThatLagsFarBehindIsAskedForAgain(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		var slowed atomic.Bool
 		host := &server{content: noise(12e6, 1), streamRate: 1e6, alter: func(r remote.Request, b *remote.Body) {
 			if r.Offset > 0 && r.Length > 300e3 && !slowed.Swap(true) {
@@ -87,7 +88,7 @@ func TestARangeThatLagsFarBehindIsAskedForAgain(t *testing.T) {
 }
 
 func TestAHostThatHasNeverAnsweredFailsInSeconds(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		s, began := newSite(t, network{"a": {cut: true}}, transfer.Config{}), time.Now()
 		errs := s.getAll(filesOn(20, 1000, "http://a"), nil)
 		if took := time.Since(began); len(errs) != 20 || !errors.Is(errs[0], transfer.ErrUnreached) || took > 10*time.Second {
@@ -97,7 +98,7 @@ func TestAHostThatHasNeverAnsweredFailsInSeconds(t *testing.T) {
 }
 
 func TestAServerThatIsSlowToGreetIsWaitedFor(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		host := &server{content: noise(1000, 1), greet: func(ctx context.Context, _ *url.URL) error {
 			delay.For(ctx, 20*time.Second)
 			return ctx.Err()
@@ -109,7 +110,7 @@ func TestAServerThatIsSlowToGreetIsWaitedFor(t *testing.T) {
 func TestARequestThatIsMadeDuringAnOutageIsMadeAgainAfterIt(t *testing.T) {
 	const outage = 10 * time.Second
 	for late := time.Duration(0); late < 2*time.Second; late += 100 * time.Millisecond {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			host := &server{content: noise(100_000, 1)}
 			s := newSite(t, network{"a": host}, transfer.Config{})
 			files := filesOn(4, len(host.content), "http://a")

@@ -3,10 +3,10 @@ package transfer_test
 import (
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/internal/streams"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer"
 )
@@ -32,7 +32,7 @@ func TestAccountsShareTheRateHoweverManyStreamsEachHas(t *testing.T) {
 		{name: "a cap alone", bobRate: 300e3, want: 10 * time.Second},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				content := noise(1e6, 1)
 				hosts := network{"a": {content: content}, "b": {content: content}, "c": {content: content}}
 				s := newSite(t, hosts, transfer.Config{})

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/internal/testbed"
@@ -61,7 +60,7 @@ func TestAReaderGivesOneVersionOrAnError(t *testing.T) {
 	contents := [][]byte{old, old, sameStart, noise(size, 2), noise(size*3/4, 3), noise(size*5/4, 4), nil}
 	rounds, unchanged, succeeded := testbed.Rounds(150, 3000), 0, 0
 	for seed := range uint64(rounds) {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			var mu sync.Mutex
 			random := rand.New(rand.NewPCG(seed, 2))
 			fresh, replaceAt := contents[random.IntN(len(contents))], random.IntN(3)*random.IntN(12)
@@ -122,7 +121,7 @@ func TestAReaderGivesOneVersionOrAnError(t *testing.T) {
 }
 
 func TestAReaderIsFasterThanOneStreamAndOutlastsAnOutage(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		host := &server{content: noise(24<<20, 1), streamRate: 1e6}
 		s := newSite(t, network{"a": host}, transfer.Config{})
 		began := time.Now()
@@ -142,7 +141,7 @@ func TestAReaderIsFasterThanOneStreamAndOutlastsAnOutage(t *testing.T) {
 
 func TestAReaderOfAWrongFileNeverGivesItsLastBytes(t *testing.T) {
 	for _, size := range []int{1000, 3 << 20} {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			s := newSite(t, network{"a": {content: noise(size, 1)}}, transfer.Config{})
 			file := withDigest(filesOn(1, size, "http://a"), noise(size, 2))[0]
 			got, err := io.ReadAll(s.open(transfer.ReadOrder{File: file, Window: 1 << 20}))
@@ -154,7 +153,7 @@ func TestAReaderOfAWrongFileNeverGivesItsLastBytes(t *testing.T) {
 }
 
 func TestAReaderThatStopsEarlyHasFetchedLittle(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		host := &server{content: make([]byte, 64<<20)}
 		s := newSite(t, network{"a": host}, transfer.Config{})
 		r := s.open(transfer.ReadOrder{File: filesOn(1, len(host.content), "http://a")[0], Window: 1 << 30, Cover: time.Minute})
@@ -167,7 +166,7 @@ func TestAReaderThatStopsEarlyHasFetchedLittle(t *testing.T) {
 }
 
 func TestAWindowGrowsToItsCover(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		host := &server{content: noise(48<<20, 1)}
 		s := newSite(t, network{"a": host}, transfer.Config{})
 		var r *transfer.Reader
@@ -193,7 +192,7 @@ func TestMatesAtDifferentPacesDoNotDeadlockOnOneConnection(t *testing.T) {
 	content := noise(2<<20, 1)
 	for name, host := range map[string]*server{"ranges": {content: content}, "no ranges": withoutRanges(&server{content: content})} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				s := newSite(t, network{"a": host}, transfer.Config{MaxStreams: 1})
 				files := filesOn(2, len(content), "http://a")
 				first := s.open(transfer.ReadOrder{File: files[0], Window: 256 << 10})
@@ -207,7 +206,7 @@ func TestMatesAtDifferentPacesDoNotDeadlockOnOneConnection(t *testing.T) {
 }
 
 func TestAReaderCarriesOnAfterResetsOnAServerWithNoRanges(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		host := withoutRanges(&server{content: noise(1<<20, 1)})
 		whole := host.alter
 		var requests atomic.Int64
@@ -226,7 +225,7 @@ func TestAReaderMovesToAMirror(t *testing.T) {
 	files := filesOn(1, len(content), "http://a", "http://b")
 	for name, file := range map[string]model.File{"no digest": files[0], "digest": withDigest(filesOn(1, len(content), "http://a", "http://b"), content)[0]} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				hosts := network{"a": {content: content}, "b": {content: content}}
 				r := newSite(t, hosts, transfer.Config{}).open(transfer.ReadOrder{File: file, Window: 512 << 10})
 				mustRead(t, r, content[:1<<20])
@@ -242,7 +241,7 @@ func TestAReaderMovesToAMirror(t *testing.T) {
 }
 
 func TestAPartCostsOnlyItsBytesAndIsTiedToAVersion(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		host := &server{content: noise(4<<20, 1)}
 		s := newSite(t, network{"a": host}, transfer.Config{})
 		order := transfer.ReadOrder{File: unsized("http://a/f"), Offset: 1 << 20, Length: 1 << 20}
@@ -271,7 +270,7 @@ func TestAPartCostsOnlyItsBytesAndIsTiedToAVersion(t *testing.T) {
 }
 
 func TestAReaderDoesNotStarveOtherWorkOnItsHost(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		host := &server{content: make([]byte, 128<<20), linkRate: 4e6}
 		s := newSite(t, network{"a": host}, transfer.Config{})
 		files := filesOn(2, len(host.content), "http://a")

@@ -3,8 +3,8 @@ package transfer_test
 import (
 	"context"
 	"testing"
-	"testing/synctest"
 
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer"
 	"github.com/sluice/sluice/transfer/remote"
@@ -29,7 +29,7 @@ func TestAListedSizeGivesWayOnlyToANewListing(t *testing.T) {
 		"a changed file whose size is in a list": {sent: 26, listedNow: 26, versioned: true, declared: true},
 	} {
 		for _, statesSize := range []bool{true, false} {
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				host := &server{content: noise(c.sent, 1)}
 				host.alter = func(_ remote.Request, b *remote.Body) {
 					if !c.versioned {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/streams"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer"
 	"github.com/sluice/sluice/transfer/remote"
@@ -36,7 +37,7 @@ var faults = map[string]func(context.Context) error{
 func withFaults(t *testing.T, config transfer.Config, test func(t *testing.T, s *site, host *server, fails *atomic.Value)) {
 	for name, fault := range faults {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				var fails atomic.Value // a path, or "all"
 				host := &server{content: noise(1000, 1), serve: func(ctx context.Context, r remote.Request) error {
 					if which := fails.Load(); which == "all" || which == r.URL.Path {
@@ -112,7 +113,7 @@ func TestAFileThatIsRefusedWhileOthersAreServedFailsAlone(t *testing.T) {
 
 func TestAServerThatIsBusyAtRandomFailsNoFile(t *testing.T) {
 	for seed := range uint64(10) {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			var mu sync.Mutex
 			random, share := rand.New(rand.NewPCG(seed, 0)), 0.1+0.08*float64(seed)
 			host := &server{content: noise(1000, 1), serve: func(context.Context, remote.Request) error {
@@ -130,7 +131,7 @@ func TestAServerThatIsBusyAtRandomFailsNoFile(t *testing.T) {
 
 func TestAnyRetryAfterMakesTheHostWait(t *testing.T) {
 	for _, kind := range []remote.Kind{remote.Busy, remote.Faulty, remote.Forbidden, remote.Unusable} {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			var refused atomic.Bool
 			host := &server{content: noise(1000, 1), serve: func(context.Context, remote.Request) error {
 				if refused.Swap(true) {
@@ -152,7 +153,7 @@ func TestAnyRetryAfterMakesTheHostWait(t *testing.T) {
 }
 
 func TestAFileThatIsNotReadyWaitsAlone(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		readyAt := time.Now().Add(5 * time.Minute)
 		host := &server{content: noise(1000, 1), serve: func(_ context.Context, r remote.Request) error {
 			if r.URL.Path == "/tape/f0" && time.Now().Before(readyAt) {
@@ -172,7 +173,7 @@ func TestAFileThatIsNotReadyWaitsAlone(t *testing.T) {
 }
 
 func TestAPublishedRateLimitIsKeptTo(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		const quota, files = 20, 70
 		var mu sync.Mutex
 		var resetAt time.Time
@@ -199,7 +200,7 @@ func TestAPublishedRateLimitIsKeptTo(t *testing.T) {
 }
 
 func TestALaterRunStartsFromWhatAHostAllowed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		var refusals atomic.Int32
 		host := &server{content: noise(1e5, 1), streamRate: 1e6}
 		host.greet = func(context.Context, *url.URL) error {
@@ -226,7 +227,7 @@ func TestALaterRunStartsFromWhatAHostAllowed(t *testing.T) {
 
 func TestOnlyADaemonWaitsForAHostThatWorkedBeforeARestart(t *testing.T) {
 	for await, want := range map[bool]error{true: transfer.ErrHostDown, false: transfer.ErrUnreached} {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			// An earlier release spelt the origin as the URL did.
 			config := transfer.Config{Known: []model.HostMemory{{Origin: "http://A:80"}}, AwaitKnown: await}
 			s := newSite(t, network{"a": {cut: true}}, config)
@@ -238,7 +239,7 @@ func TestOnlyADaemonWaitsForAHostThatWorkedBeforeARestart(t *testing.T) {
 }
 
 func TestRunningOutOfDescriptorsIsOnlyAWait(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		freedAt := time.Now().Add(time.Minute)
 		short := func(until time.Time) error {
 			if time.Now().Before(until) {
@@ -256,7 +257,7 @@ func TestRunningOutOfDescriptorsIsOnlyAWait(t *testing.T) {
 }
 
 func TestWhatIsKeptOfManyHostsIsBounded(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		host := &server{content: noise(100, 1)}
 		s := newSite(t, network{"a": host}, transfer.Config{MaxStreams: streams.Initial})
 		for batch := range 10 {

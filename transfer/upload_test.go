@@ -7,9 +7,9 @@ import (
 	"net/url"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer"
 	"github.com/sluice/sluice/transfer/remote"
@@ -79,7 +79,7 @@ func TestAnUploadIsCheckedUnderItsFinalName(t *testing.T) {
 }
 
 func TestTheCapOnTheRateCoversFetchesListsAndUploadsTogether(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		server, content := &folder{}, noise(1e6, 1)
 		server.files.Store("/f0", content)
 		s, began := newSite(t, server, transfer.Config{Stall: time.Second}), time.Now()

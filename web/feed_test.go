@@ -3,9 +3,9 @@ package web
 import (
 	"math/rand/v2"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -46,7 +46,7 @@ func TestAReaderMissesNothingSilently(t *testing.T) {
 }
 
 func TestTasksDoNotCrowdOutJobsButTimeDoes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		f := NewFeed()
 		start := f.read(0, false).lastID
 		f.Observe(jobEvent)

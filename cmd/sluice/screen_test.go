@@ -8,7 +8,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice"
@@ -31,7 +30,7 @@ func TestOutputAboveTheFooterEndsItsLine(t *testing.T) {
 }
 
 func TestABlockedMessageIsGivenUpOnlyAfterAnInterrupt(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		unread, stderr := io.Pipe()
 		defer unread.Close()
 		s := newScreen(false)

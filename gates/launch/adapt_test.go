@@ -10,13 +10,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/gates"
 	"github.com/sluice/sluice/gates/internal/adapt"
 	"github.com/sluice/sluice/gates/internal/builtin"
 	"github.com/sluice/sluice/gates/launch"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 )
 
@@ -95,7 +95,7 @@ func TestCompSteerFindsTheOptimum(t *testing.T) {
 		for _, algorithm := range algorithms {
 			t.Run(fmt.Sprint(algorithm.name, tc), func(t *testing.T) {
 				t.Parallel()
-				synctest.Test(t, func(t *testing.T) {
+				testbed.Bubble(t, func(t *testing.T) {
 					settings := map[string]string{"rate": tc.rate, "cost": tc.cost + hair.String(), "link": tc.link,
 						"start": tc.start, "adaptation": algorithm.name}
 					values := trace(t, example(t, "comp-steer.xml", settings, nil), algorithm.cold+15*time.Second)
@@ -122,7 +122,7 @@ func TestAChangeOfLoad(t *testing.T) {
 		for _, algorithm := range algorithms {
 			t.Run(fmt.Sprint(algorithm.name, tc), func(t *testing.T) {
 				t.Parallel()
-				synctest.Test(t, func(t *testing.T) {
+				testbed.Bubble(t, func(t *testing.T) {
 					start := time.Now()
 					analyze := costly(func(*gates.Env) time.Duration {
 						if time.Since(start) < change {
@@ -163,7 +163,7 @@ func TestOtherShapesOfParameter(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			t.Parallel()
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				body := tc.body
 				if tc.cost != nil {
 					body = `<stage name="w" builtin="work"><input from="n"/>` + body + `</stage>`
@@ -179,7 +179,7 @@ func TestOtherShapesOfParameter(t *testing.T) {
 }
 
 func TestASourceThatSetsItsOwnPace(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		instrument := func(_ context.Context, env *gates.Env) (gates.Stage, error) {
 			next := time.Now().Add(1)
 			return gates.Func(func(context.Context, gates.Batch) error {
@@ -208,7 +208,7 @@ func TestADeadlineBuysTheBestAccuracyThatMeetsIt(t *testing.T) {
 		for _, algorithm := range algorithms {
 			t.Run(fmt.Sprint(algorithm.name, tc), func(t *testing.T) {
 				t.Parallel()
-				synctest.Test(t, func(t *testing.T) {
+				testbed.Bubble(t, func(t *testing.T) {
 					a := loadWith(t, `adaptation="`+algorithm.name+`"`,
 						`<dataset name="d" deadline="`+tc.deadline.String()+`"/>
 						<stage name="s" builtin="sample" copies="`+tc.copies+`">
@@ -246,7 +246,7 @@ func TestSummariesAreAsLargeAsTheLinkAllows(t *testing.T) {
 	for link, entries := range map[string]float64{"1kB": 1000 / 8, "10kB": 10000 / 8} {
 		t.Run(link, func(t *testing.T) {
 			t.Parallel()
-			synctest.Test(t, func(t *testing.T) {
+			testbed.Bubble(t, func(t *testing.T) {
 				a := example(t, "count-samps.xml", map[string]string{"rate": "3kB", "link": link, "sources": "1"}, nil)
 				start := time.Now()
 				// 30 s of values that are all new
@@ -264,7 +264,7 @@ func TestSummariesAreAsLargeAsTheLinkAllows(t *testing.T) {
 }
 
 func TestAccuracyIsNotGivenUpForNothing(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		// The sampler itself cannot keep up, and sampling less would not help it.
 		slow := costly(func(*gates.Env) time.Duration { return 20 * time.Millisecond })
 		a := example(t, "comp-steer.xml", map[string]string{"cost": "1ms"}, map[string]gates.Maker{"sample": slow})

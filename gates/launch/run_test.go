@@ -12,7 +12,6 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/gates"
@@ -125,7 +124,7 @@ func TestATaskIsNeverReadTwice(t *testing.T) {
 }
 
 func TestFeedWaitsForTheLastStage(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		release := make(chan struct{})
 		a := load(t, `<dataset name="d"/>
 			<stage name="quick" builtin="sum"><input from="d"/></stage>
@@ -151,7 +150,7 @@ func TestFeedWaitsForTheLastStage(t *testing.T) {
 }
 
 func TestBackPressureBoundsQueuesAndDropsNothing(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		a := load(t, `
 			<stage name="n" builtin="numbers"><set name="to" value="20000"/></stage>
 			<stage name="s" builtin="sample">

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/gates"
 	"github.com/sluice/sluice/gates/launch"
+	"github.com/sluice/sluice/internal/testbed"
 )
 
 // A hangingStage never returns from the method that its setting "in" names.
@@ -46,7 +46,7 @@ func TestAHungStageIsNamedAndTimesOut(t *testing.T) {
 		{"Finish", "", time.Minute},
 		{"Save", "", time.Minute},
 	} {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			// The stage before it is held up too, but only by back-pressure.
 			a := load(t, `<dataset name="d"/><stage name="before" builtin="pass"><input from="d"/></stage>
 				<stage name="stuck" builtin="hang" `+tc.attribute+`>
@@ -75,7 +75,7 @@ func TestAHungStageIsNamedAndTimesOut(t *testing.T) {
 }
 
 func TestWaitingForDataIsNoTimeout(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		a := load(t, `<dataset name="d"/><stage name="total" builtin="sum"><input from="d"/></stage>
 			<stage name="instrument" builtin="hang" rate="live"><set name="in" value="Process"/></stage>`, hanging)
 		ctx, cancel := context.WithCancel(t.Context())

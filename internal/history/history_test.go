@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/store"
 )
@@ -36,7 +36,7 @@ func (h *History) recordBandwidth(t *testing.T, value float64) {
 }
 
 func TestAQueryReturnsWhatWasJustRecordedWithItsForecasts(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		h := open(t)
 		query := model.HistoryQuery{SeriesID: bandwidth, Span: model.Duration(time.Minute), Forecast: true}
 		h.recordBandwidth(t, 100)

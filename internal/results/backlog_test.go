@@ -3,10 +3,12 @@ package results
 import (
 	"testing"
 	"testing/synctest"
+
+	"github.com/sluice/sluice/internal/testbed"
 )
 
 func TestAFullBacklogHoldsAttemptsOnlyWhileItCanShrink(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		b := newBacklog(10)
 		admitted := make(chan struct{}, 4)
 		admit := func() {

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/store"
 )
 
@@ -70,7 +70,7 @@ func (r *receiver) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func TestAFailingReceiverIsTriedForADayAndHoldsUpNoOther(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		receivers := map[string]*receiver{
 			"silent":      {},
 			"failing":     {status: http.StatusInternalServerError},

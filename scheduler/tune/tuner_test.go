@@ -114,7 +114,7 @@ func (s *fakeSite) outage(seconds int) {
 }
 
 func TestCoverThatDoesNotFitTakesTheWholeBudgetAtOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		s := newFakeSite(t, Options{}, 80e6)
 		for _, budget := range []model.Bytes{280e6, 290e6, 5e6} {
 			s.Budget = budget
@@ -130,7 +130,7 @@ func TestCoverThatDoesNotFitTakesTheWholeBudgetAtOnce(t *testing.T) {
 }
 
 func TestEachForecastAloneMovesTheLimits(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		for name, tc := range map[string]struct {
 			change func(*fakeSite)
 			higher bool
@@ -168,7 +168,7 @@ func TestOutagesMoveShortSpaceAndTheReasonSaysSo(t *testing.T) {
 			s.play(20)
 		},
 	} {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			s := newFakeSite(t, Options{Method: Formula}, 10e6, 10e6)
 			s.Budget = 500e6
 			s.play(100)
@@ -190,7 +190,7 @@ func TestOutagesMoveShortSpaceAndTheReasonSaysSo(t *testing.T) {
 }
 
 func TestALimitRisesOnlyAsTheSpaceComesFree(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		s := newFakeSite(t, Options{Method: Formula}, 10e6, 10e6)
 		s.Budget = 500e6
 		s.play(30)
@@ -214,7 +214,7 @@ func TestALimitRisesOnlyAsTheSpaceComesFree(t *testing.T) {
 }
 
 func TestSpaceIsKeptAWhileForADatasetWithNoRateYet(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		s := newFakeSite(t, Options{}, 10e6, 0)
 		s.Budget = 400e6
 		if first, later := s.play(1), s.play(20); first.Upper != 200e6 || later.Upper != 400e6 {
@@ -224,7 +224,7 @@ func TestSpaceIsKeptAWhileForADatasetWithNoRateYet(t *testing.T) {
 }
 
 func TestAMirrorThatDeliversHidesAnOutage(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		s := newFakeSite(t, Options{}, 10e6, 10e6)
 		s.Datasets[0].Hosts = []string{"ftp://a", "ftp://b"}
 		s.Datasets[1].Slots = 0
@@ -237,7 +237,7 @@ func TestAMirrorThatDeliversHidesAnOutage(t *testing.T) {
 }
 
 func TestTimeSpentSuspendedIsNoOutage(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		s := newFakeSite(t, Options{}, 10e6)
 		s.play(30)
 		s.Time = s.Time.Add(time.Hour)
@@ -251,7 +251,7 @@ func TestTimeSpentSuspendedIsNoOutage(t *testing.T) {
 }
 
 func TestTheSearchsPrioritiesStandWhenJobsComeAndRatesChange(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		s := newFakeSite(t, Options{Virtual: true}, 10e6, 10e6)
 		s.Budget = 500e6
 		s.play(30)
@@ -279,7 +279,7 @@ func TestTheSearchsPrioritiesStandWhenJobsComeAndRatesChange(t *testing.T) {
 }
 
 func TestPinnedLimitsAreLeftAlone(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		s := newFakeSite(t, Options{Virtual: true}, 10e6, 10e6, 10e6, 10e6)
 		s.Budget = 4e9
 		d := s.Datasets
@@ -294,7 +294,7 @@ func TestPinnedLimitsAreLeftAlone(t *testing.T) {
 }
 
 func TestEveryChangeOfLimitsIsStoredWithItsReason(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		h := history.New(openStore(t))
 		s := newFakeSite(t, Options{History: h}, 10e6, 10e6)
 		s.Datasets[1].Slots = 0 // No job reads it.
@@ -319,7 +319,7 @@ func TestEveryChangeOfLimitsIsStoredWithItsReason(t *testing.T) {
 }
 
 func TestLimitsFollowAJobsWeight(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		s := newFakeSite(t, Options{Virtual: true}, 10e6, 10e6)
 		s.Budget = 500e6
 		s.Jobs = []model.JobStatus{{Datasets: []string{"a"}, State: model.JobPaused, Weight: 3}}
@@ -354,7 +354,7 @@ func TestAClockThatJumpsMovesNoLimit(t *testing.T) {
 }
 
 func TestAFailingSensorIsReportedAndStopsNothing(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		s := newFakeSite(t, Options{Method: Formula}, 10e6)
 		s.freeDisk = -1
 		limits := s.play(3)
@@ -370,7 +370,7 @@ func TestAFailingSensorIsReportedAndStopsNothing(t *testing.T) {
 }
 
 func TestAFailingStoreIsReportedAndStopsNothing(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		journal := openStore(t)
 		s := newFakeSite(t, Options{Method: Formula, History: history.New(journal)}, 10e6)
 		journal.Close()
@@ -385,7 +385,7 @@ func TestAFailingStoreIsReportedAndStopsNothing(t *testing.T) {
 
 func TestTheNextRunStartsFromStoredRatesAndOutages(t *testing.T) {
 	for _, later := range []time.Duration{time.Hour, 3650 * 24 * time.Hour} {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			journal := openStore(t)
 			first := newFakeSite(t, Options{History: history.New(journal)}, 10e6)
 			first.play(20)

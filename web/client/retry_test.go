@@ -3,13 +3,14 @@ package client
 import (
 	"errors"
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"github.com/sluice/sluice/internal/testbed"
 )
 
 func TestAnAbsentDaemonIsAwaitedForTenMinutes(t *testing.T) {
 	for name, toFail := range map[string]time.Duration{"refused at once": 0, "its machine is off": 10 * time.Second} {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			began := time.Now()
 			_, err := RetryWhileUnreachable(t.Context(), func() (noReply, error) {
 				time.Sleep(toFail)

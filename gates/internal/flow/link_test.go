@@ -7,13 +7,13 @@ import (
 	"io"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/gates"
 	"github.com/sluice/sluice/gates/internal/adapt"
 	"github.com/sluice/sluice/gates/internal/app"
 	"github.com/sluice/sluice/gates/internal/builtin"
+	"github.com/sluice/sluice/internal/testbed"
 )
 
 // A cable is one direction of a network with deep buffers, in memory.
@@ -73,7 +73,7 @@ func TestANetworkThatIsNotDeclaredIsMeasured(t *testing.T) {
 		}
 		return builtin.Stages()[g.Instances[instance].Stage.Builtin](ctx, env)
 	}
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		var ends [2]duplex
 		ends[1].Writer, ends[0].Reader = layCable(ctx, 25_013)

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/internal/testbed"
@@ -83,7 +82,7 @@ func (s *stuckSystem) list(context.Context, string) (map[string]queueEntry, erro
 }
 
 func TestTheQueueIsListedSeldom(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		system := &stuckSystem{}
 		p := startPoller(system, "tag")
 		defer p.stop()

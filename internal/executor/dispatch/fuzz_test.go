@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/internal/hostshare"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer/remote"
 )
@@ -61,7 +62,7 @@ func FuzzReports(f *testing.F) {
 		f.Add([]byte(hello + report + "\n"))
 	}
 	f.Fuzz(func(t *testing.T, reports []byte) {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			const tasks = 3
 			d := newFuzzedDispatcher(t, tasks)
 			ctx, stop := context.WithCancel(t.Context())

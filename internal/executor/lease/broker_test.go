@@ -9,10 +9,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 )
 
@@ -46,7 +46,7 @@ func (c *fixture) lease(token string, ttl time.Duration) <-chan executor.Outcome
 }
 
 func TestALeaseLastsWhileItIsRenewed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		c := open(t, t.TempDir(), model.JobSpec{})
 		outcome := c.lease("a", time.Minute)
 		for range 5 {
@@ -66,7 +66,7 @@ func TestALeaseLastsWhileItIsRenewed(t *testing.T) {
 }
 
 func TestAReportMayBeRepeatedButNotChanged(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		c := open(t, t.TempDir(), model.JobSpec{})
 		outcome := c.lease("a", time.Minute)
 		if err := errors.Join(c.Report("a", success), c.Report("a", success)); err != nil {
@@ -82,7 +82,7 @@ func TestAReportMayBeRepeatedButNotChanged(t *testing.T) {
 }
 
 func TestATaskThatKillsItsWorkersFailsInTheEnd(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		c := open(t, t.TempDir(), model.JobSpec{})
 		for i := 1; i <= maxExpiries; i++ {
 			if got := <-c.lease(strconv.Itoa(i), time.Second); (got.Result == executor.Failed) != (i == maxExpiries) {
@@ -93,7 +93,7 @@ func TestATaskThatKillsItsWorkersFailsInTheEnd(t *testing.T) {
 }
 
 func TestRenewalsDoNotOutlastTheJobsTimeout(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		c := open(t, t.TempDir(), model.JobSpec{Timeout: model.Duration(90 * time.Second)})
 		outcome, began := c.lease("a", time.Minute), time.Now()
 		time.Sleep(50 * time.Second)
@@ -107,7 +107,7 @@ func TestRenewalsDoNotOutlastTheJobsTimeout(t *testing.T) {
 }
 
 func TestAnAttemptThatHasEndedGetsNoScratch(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		c := open(t, t.TempDir(), model.JobSpec{})
 		outcome := c.start(executor.Attempt{Token: "a", Scratch: func() (string, error) { return "made", nil }})
 		a, _ := c.Take(t.Context(), time.Second)
@@ -122,7 +122,7 @@ func TestAnAttemptThatHasEndedGetsNoScratch(t *testing.T) {
 }
 
 func TestAResumedLeaseKeepsItsTerm(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		dir := t.TempDir()
 		open(t, dir, model.JobSpec{}).lease("a", time.Hour)
 		restarted := open(t, dir, model.JobSpec{})
@@ -143,7 +143,7 @@ func TestAResumedLeaseKeepsItsTerm(t *testing.T) {
 // However workers come, dawdle and leave, an attempt goes to at most one, and succeeds only on an accepted report.
 func TestOutcomesAgreeWithWorkers(t *testing.T) {
 	for seed := range uint64(30) {
-		synctest.Test(t, func(t *testing.T) {
+		testbed.Bubble(t, func(t *testing.T) {
 			c := open(t, t.TempDir(), model.JobSpec{})
 			random := rand.New(rand.NewPCG(seed, 0))
 			upTo := func(n int) time.Duration { return time.Duration(random.IntN(n)) * time.Second }

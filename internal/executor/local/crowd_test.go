@@ -4,12 +4,13 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"github.com/sluice/sluice/internal/testbed"
 )
 
 func TestTasksThatCannotAllForkAtOnceAllSucceedInTheEnd(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		const tasks, room, hopeless = 100, 5, 7
 		var crowd crowdLimit
 		var attempts, failures atomic.Int64

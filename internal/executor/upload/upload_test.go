@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/executor"
 	"github.com/sluice/sluice/internal/executor/local"
 	"github.com/sluice/sluice/internal/outputs"
+	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/store"
 	"github.com/sluice/sluice/transfer"
@@ -135,7 +136,7 @@ func TestWhoMayReplaceAFile(t *testing.T) {
 }
 
 func TestOnlySoMuchWaitsForASlowDestination(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testbed.Bubble(t, func(t *testing.T) {
 		x := &Executor{job: model.Job{JobSpec: model.JobSpec{Slots: 2}}, backlog: semaphore.NewWeighted(maxBacklog)}
 		var vacated atomic.Int64
 		var sent []func()
