@@ -127,29 +127,32 @@ func (s *script) followChain(last *syntax.BinaryCmd) {
 func (s *script) followUnknownLoop(loop syntax.Node, body []*syntax.Stmt) {
 	s.forgetAssigned(loop)
 	for _, function := range s.functionsCalledFrom(loop) {
-		s.forgetAssigned(function)
+		s.forgetAssignedByFunction(function)
 	}
 	s.followBranch(body...)
 }
 
 // functionsCalledFrom returns the bodies of the functions that a node calls, directly or through others.
-func (s *script) functionsCalledFrom(node syntax.Node) []syntax.Node {
-	reached := []syntax.Node{node}
-	seen := map[string]bool{}
-	for i := 0; i < len(reached); i++ {
-		for part := range syntax.Preorder(reached[i]) {
+func (s *script) functionsCalledFrom(node syntax.Node) (bodies []*syntax.Stmt) {
+	seen := map[*syntax.Stmt]bool{}
+	addCalled := func(caller syntax.Node) {
+		for part := range syntax.Preorder(caller) {
 			call, isCall := part.(*syntax.CallExpr)
 			if !isCall {
 				continue
 			}
-			name := commandName(call)
-			if body := s.functions[name]; body != nil && !seen[name] {
-				seen[name] = true
-				reached = append(reached, body)
+			body := s.functions[commandName(call)]
+			if body != nil && !seen[body] {
+				seen[body] = true
+				bodies = append(bodies, body)
 			}
 		}
 	}
-	return reached[1:]
+	addCalled(node)
+	for i := 0; i < len(bodies); i++ {
+		addCalled(bodies[i])
+	}
+	return bodies
 }
 
 func (s *script) followFor(loop *syntax.ForClause) {

@@ -23,8 +23,12 @@ var (
 // expandCurlGlobs yields each URL that curl would fetch for one argument, with the name that it would save it under.
 func expandCurlGlobs(url, name string) iter.Seq2[string, string] {
 	globs := curlGlob.FindAllString(url, maxNesting)
-	literals := curlGlob.Split(url, len(globs)+1)
 	return func(yield func(string, string) bool) {
+		if len(globs) == 0 {
+			yield(url, name)
+			return
+		}
+		literals := curlGlob.Split(url, len(globs)+1)
 		for values := range combinations(globs) {
 			var expanded strings.Builder
 			for i, value := range values {

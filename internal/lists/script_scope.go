@@ -70,16 +70,62 @@ func (s *script) followFunction(body *syntax.Stmt, arguments []string) {
 	s.arguments, s.locals = outerArguments, outerLocals
 }
 
+// forgetAssignedByFunction makes unknown what a call may assign, but for the function's own arguments and variables.
+func (s *script) forgetAssignedByFunction(body *syntax.Stmt) {
+	arguments := s.arguments
+	outer := savedValues{}
+	for _, name := range leadingLocals(body) {
+		outer.save(name, s.values[name])
+	}
+	s.forgetAssigned(body)
+	s.restore(outer)
+	s.arguments = arguments
+}
+
+// leadingLocals names the variables that a function makes local before it does anything else.
+// One that it declares later may have been assigned already, which changes the caller's.
+func leadingLocals(body *syntax.Stmt) (names []string) {
+	block, isBlock := body.Cmd.(*syntax.Block)
+	if !isBlock {
+		return nil
+	}
+	for _, stmt := range block.Stmts {
+		clause, isDeclaration := stmt.Cmd.(*syntax.DeclClause)
+		if !isDeclaration || localsOf(clause) == nil {
+			break
+		}
+		names = append(names, localsOf(clause)...)
+	}
+	return names
+}
+
 // declare follows local, export and their like.
 func (s *script) declare(clause *syntax.DeclClause) {
-	isGlobalFlag := func(a *syntax.Assign) bool { return a.Name == nil && a.Value != nil && a.Value.Lit() == "-g" }
-	isLocal := clause.Variant.Value != "export" && clause.Variant.Value != "readonly" && !slices.ContainsFunc(clause.Args, isGlobalFlag)
-	for _, a := range clause.Args {
-		if a.Name != nil && isLocal {
-			s.locals.save(a.Name.Value, s.values[a.Name.Value])
-		}
+	for _, name := range localsOf(clause) {
+		s.locals.save(name, s.values[name])
 	}
 	s.assignAll(clause.Args)
+}
+
+// localsOf names the variables that a declaration makes local, if it is in a function.
+func localsOf(clause *syntax.DeclClause) (names []string) {
+	isGlobalFlag := func(a *syntax.Assign) bool { return a.Name == nil && a.Value != nil && a.Value.Lit() == "-g" }
+	if clause.Variant.Value == "export" || clause.Variant.Value == "readonly" || slices.ContainsFunc(clause.Args, isGlobalFlag) {
+		return nil
+	}
+	for _, a := range clause.Args {
+		if a.Name != nil {
+			names = append(names, a.Name.Value)
+		}
+	}
+	return names
+}
+
+// changesArguments says whether a call is of shift, or of set with new arguments.
+func changesArguments(call *syntax.CallExpr) bool {
+	endsOptions := func(word *syntax.Word) bool { return word.Lit() == "--" }
+	name := commandName(call)
+	return name == "shift" || name == "set" && slices.ContainsFunc(call.Args, endsOptions)
 }
 
 // variablesSetBy names the variables that a call of one of the shell's own commands sets or unsets.

@@ -112,6 +112,17 @@ get() { wget "$base/$1.nc"; advance; }
 while true; do get $n || break; done
 wget $base/last
 `, `line 4: only running the script would tell what "http://h/….nc"`, "http://h/last"),
+	scriptSample("a loop that calls a function with locals of its own", `#!/bin/bash
+base=http://h
+note() { local base=log; shift; echo "$base" "$@"; }
+late() { dir=other; local dir; }
+get() { until wget "$base/$1"; do note again; done; }
+get 1.nc
+dir=first
+while true; do wget $base/$dir/2.nc; late; done
+set -- 3.nc
+while true; do wget $base/$1; set -- 4.nc; done
+`, "http://h/1.nc", "line 8: only running", "line 10: only running"),
 	scriptSample("curl's own patterns", `curl -O 'http://h/f[08-10].nc'
 curl -o '#2_#1.nc' "http://h/get?v={u,v}&y=[2000-2010:10]"
 curl -O 'http://[::1]/[a-b]?ids[]=1'

@@ -282,7 +282,7 @@ func (v *variables) forgetAssigned(node syntax.Node) {
 			for _, name := range variablesSetBy(part) {
 				v.setString(name, unknown)
 			}
-			if commandName(part) == "shift" {
+			if changesArguments(part) {
 				v.arguments = nil
 			}
 		}
