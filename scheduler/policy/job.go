@@ -223,7 +223,7 @@ func (s *Site) Wants(id model.JobID) int {
 		depth = max(depth, batch+s.windowSize(j))
 	}
 	// Tasks of many files wait in smaller numbers.
-	if len(j.queue) >= depth || len(j.queue) > 1 && len(j.queue)*j.queue[0].memoryCost() >= 8*depth {
+	if len(j.queue) >= depth || len(j.queue) > 1 && j.queue.cost() >= 8*depth {
 		return 0
 	}
 	return batch

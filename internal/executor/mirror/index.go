@@ -17,14 +17,19 @@ import (
 	"github.com/sluice/sluice/transfer/remote"
 )
 
-// checksAtOnce is how many files are compared with the destination at once.
-const checksAtOnce = 64
+const (
+	// checksAtOnce is how many files are compared with the destination at once. Most checks wait for a server.
+	checksAtOnce = 64
+	// hashesAtOnce is how many of those may read a local copy, since many readers make a disk seek.
+	hashesAtOnce = 8
+)
 
 // An index knows what the destination held before the copy. It lists each directory when it first needs to.
 type index struct {
 	to      string
 	lister  upload.Lister
 	skipped atomic.Int64
+	hashing chan struct{} // has a value for each copy that is being read
 
 	mu          sync.Mutex
 	directories map[string]func() (map[string]remote.Entry, error)
@@ -38,6 +43,7 @@ func newIndex(to string, lister upload.Lister) *index {
 	return &index{
 		to:          to,
 		lister:      lister,
+		hashing:     make(chan struct{}, hashesAtOnce),
 		directories: map[string]func() (map[string]remote.Entry, error){},
 		claims:      map[string]model.FileID{},
 		outdated:    map[string]bool{},
@@ -83,7 +89,8 @@ func (x *index) lacks(ctx context.Context, file model.File) (bool, error) {
 // compare says whether what is at the destination can be taken for the file. If not, it notes whether that is outdated.
 func (x *index) compare(ctx context.Context, there remote.Entry, file model.File) (same bool, err error) {
 	digestChecked := false
-	if file.Digest != "" && (file.Modified.IsZero() || there.ModTime.IsZero()) {
+	lacksATime := file.Modified.IsZero() || there.ModTime.IsZero()
+	if file.Digest != "" && lacksATime && !sizesDiffer(there, file) {
 		same, digestChecked = x.hasDigest(file)
 	}
 	if same {
@@ -143,12 +150,19 @@ func (x *index) claim(file model.File) error {
 
 // looksSame compares sizes and times. It needs at least one of them as evidence.
 func looksSame(there remote.Entry, file model.File) bool {
-	sizesKnown := (file.Declared || file.Listed) && there.Size != model.UnknownSize
-	timesKnown := !file.Modified.IsZero() && !there.ModTime.IsZero()
-	if there.Dir || sizesKnown && there.Size != file.Size || isOlder(there.ModTime, file.Modified) {
+	if there.Dir || sizesDiffer(there, file) || isOlder(there.ModTime, file.Modified) {
 		return false
 	}
-	return sizesKnown || timesKnown
+	timesKnown := !file.Modified.IsZero() && !there.ModTime.IsZero()
+	return timesKnown || sizesKnown(there, file)
+}
+
+func sizesKnown(there remote.Entry, file model.File) bool {
+	return (file.Declared || file.Listed) && there.Size != model.UnknownSize
+}
+
+func sizesDiffer(there remote.Entry, file model.File) bool {
+	return sizesKnown(there, file) && there.Size != file.Size
 }
 
 // hasDigest reads the copy, which is cheap only if the destination is local.
@@ -158,6 +172,8 @@ func (x *index) hasDigest(file model.File) (same, checked bool) {
 	if err != nil || !local {
 		return false, false
 	}
+	x.hashing <- struct{}{}
+	defer func() { <-x.hashing }()
 	content, err := os.Open(path)
 	if err != nil {
 		return false, true
