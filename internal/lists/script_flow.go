@@ -135,8 +135,8 @@ func (s *script) followUnknownLoop(loop syntax.Node, body []*syntax.Stmt) {
 // functionsCalledFrom returns the bodies of the functions that a node calls, directly or through others.
 func (s *script) functionsCalledFrom(node syntax.Node) (bodies []*syntax.Stmt) {
 	seen := map[*syntax.Stmt]bool{}
-	addCalled := func(caller syntax.Node) {
-		for part := range syntax.Preorder(caller) {
+	for callers := []syntax.Node{node}; len(callers) > 0; callers = callers[1:] {
+		for part := range syntax.Preorder(callers[0]) {
 			call, isCall := part.(*syntax.CallExpr)
 			if !isCall {
 				continue
@@ -145,12 +145,9 @@ func (s *script) functionsCalledFrom(node syntax.Node) (bodies []*syntax.Stmt) {
 			if body != nil && !seen[body] {
 				seen[body] = true
 				bodies = append(bodies, body)
+				callers = append(callers, body)
 			}
 		}
-	}
-	addCalled(node)
-	for i := 0; i < len(bodies); i++ {
-		addCalled(bodies[i])
 	}
 	return bodies
 }
