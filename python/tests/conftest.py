@@ -29,6 +29,12 @@ def binary(tmp_path_factory: pytest.TempPathFactory) -> str:
     return os.environ["SLUICE_BINARY"]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def heed_interrupts() -> None:
+    """A script starts its background commands with SIGINT ignored, and the tests' children would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 @pytest.fixture(autouse=True)
 def workdir(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
     monkeypatch.chdir(tmp_path)
