@@ -191,13 +191,14 @@ func (p *planner) wait(ctx context.Context, wake <-chan struct{}) error {
 func (p *planner) readPages(ctx context.Context) (read, ended bool, err error) {
 	ended = true
 	for i, d := range p.Datasets {
-		status := p.listings[i].snapshot() // before the page, or one could slip in between
-		page, found, err := p.store.NextPage(ctx, d.ID, p.read[d.ID])
-		if err != nil {
-			return false, false, err
-		}
+		status := p.listings[i].snapshot()
 		if status.err != nil {
 			return false, false, status.err
+		}
+		// The journal has a page a moment before the status has its columns, so the status says how far to read.
+		page, found, err := p.store.NextPage(ctx, d.ID, p.read[d.ID], status.End)
+		if err != nil {
+			return false, false, err
 		}
 		if !found && status.Ended {
 			if err := p.planSorted(ctx, i); err != nil {

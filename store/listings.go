@@ -68,10 +68,11 @@ func (s *Store) SaveListing(ctx context.Context, l Listing, files []*FileRecord,
 	})
 }
 
-// NextPage returns the dataset's first page after a position, if there is one.
-func (s *Store) NextPage(ctx context.Context, dataset model.DatasetID, after int64) (Page, bool, error) {
+// NextPage returns the dataset's first page after one position and up to another, if there is one.
+func (s *Store) NextPage(ctx context.Context, dataset model.DatasetID, after, upTo int64) (Page, bool, error) {
 	pages, err := collect(ctx, s, func(rows *sql.Rows, p *Page) error { return rows.Scan(&p.Position, &p.Content) },
-		`SELECT position, content FROM pages WHERE dataset = ? AND position > ? ORDER BY position LIMIT 1`, dataset, after)
+		`SELECT position, content FROM pages WHERE dataset = ? AND position > ? AND position <= ? ORDER BY position LIMIT 1`,
+		dataset, after, upTo)
 	if len(pages) == 0 {
 		return Page{}, false, err
 	}

@@ -234,12 +234,12 @@ func TestFilesAreFoundBeforeAndAfterTheyAreIndexed(t *testing.T) {
 	f.must(f.IndexFiles(t.Context(), f.listing))
 	check(identities, nil)
 
-	if page, found, err := f.NextPage(t.Context(), f.listing.Dataset, 0); err != nil || !found || string(page.Content) != "page" {
+	if page, found, err := f.NextPage(t.Context(), f.listing.Dataset, 0, f.listing.End); err != nil || !found || string(page.Content) != "page" {
 		t.Errorf("the first page is %q, %v", page.Content, err)
 	}
 	f.listing.Start = f.listing.End
 	f.must(f.SaveListing(t.Context(), f.listing, nil, nil))
-	_, found, _ := f.NextPage(t.Context(), f.listing.Dataset, 0)
+	_, found, _ := f.NextPage(t.Context(), f.listing.Dataset, 0, f.listing.End)
 	if current, err := f.Files(t.Context(), f.listing.Dataset, 0, count); err != nil || found || len(current) > 0 {
 		t.Errorf("a new pass has %d files, and a page: %v; %v", len(current), found, err)
 	}
