@@ -88,6 +88,9 @@ func (s *Site) pressing(t *task) bool {
 	if t != j.front() || !s.dueASlot(j) || len(j.ready) > 0 && t.waitsForLimitedHost() {
 		return false
 	}
+	if t.isHeldByOrder() { // Space would not let it start.
+		return false
+	}
 	return t.phase != queued || !s.mustWaitItsTurn(j)
 }
 

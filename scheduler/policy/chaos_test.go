@@ -42,6 +42,13 @@ func TestTasksDoNotEvictEachOtherWithoutEnd(t *testing.T) {
 	}
 }
 
+// In this world, an ordered job has staged a task behind one whose host is down, and another job needs that space.
+func TestATaskThatCannotStartGivesUpItsSpace(t *testing.T) {
+	if err := newWorld(955, false).run(); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestChaosReplays(t *testing.T) {
 	for seed := range 20 {
 		a, b := newWorld(seed, true), newWorld(seed, true)

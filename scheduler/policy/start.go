@@ -54,12 +54,18 @@ func startsBefore(a, b *job) bool {
 	return a.served < b.served || a.served == b.served && a.added < b.added
 }
 
+// isHeldByOrder says that a task must follow one that waits for a host or for tape.
+func (t *task) isHeldByOrder() bool {
+	j := t.job
+	return j.Ordered && (j.parkedBefore(t) || j.window.waitsBefore(t))
+}
+
 func (s *Site) mayStart(t *task) bool {
 	j := t.job
 	if s.openSlots(j) <= 0 || !s.hasScratchToStart(t) {
 		return false
 	}
-	if j.Ordered && (t != j.front() || j.parkedBefore(t) || j.window.waitsBefore(t)) {
+	if j.Ordered && t != j.front() || t.isHeldByOrder() {
 		return false
 	}
 	b := s.blocker
