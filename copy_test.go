@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice"
+	"github.com/sluice/sluice/internal/executor/upload"
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 )
@@ -102,6 +103,27 @@ func TestACopyMirrorsItsSource(t *testing.T) {
 			}
 			expect(2, 2)
 		})
+	}
+}
+
+// A local file gets its name by a link, and loses its temporary name in a second step. A kill may fall between the two.
+func TestACopyClearsAwayTheTemporaryNameOfAFileThatHasArrived(t *testing.T) {
+	t.Parallel()
+	source, to := t.TempDir(), t.TempDir()
+	anHourAgo := time.Now().Add(-time.Hour)
+	want := map[string]string{"deep/interrupted": "one", "deep/finished": "two"}
+	for name, text := range want {
+		writeAt(t, filepath.Join(source, name), text, anHourAgo)
+		writeAt(t, filepath.Join(to, name), text, anHourAgo)
+	}
+	temporary := filepath.Join(to, "deep", upload.TemporaryName("deep/interrupted"))
+	if err := os.Link(filepath.Join(to, "deep/interrupted"), temporary); err != nil {
+		t.Fatal(err)
+	}
+	request := sluice.CopyRequest{Dataset: sluice.Dataset{Sources: []string{source}}, To: to}
+	_, skipped, err := copyAll(t, openSite(t, sluice.Options{}), request)
+	if got := readTree(t, to); err != nil || skipped != 1 || !maps.Equal(got, want) {
+		t.Errorf("skipped %d (%v), and the mirror has %q", skipped, err, got)
 	}
 }
 

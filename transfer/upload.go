@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -83,14 +84,18 @@ func (u *uploader) start(lease *hostpool.Lease) error {
 	if !ok {
 		return remote.Errorf(remote.Unusable, "%s:// takes no uploads", u.to.Scheme)
 	}
-	arrived, err := u.claimName(lease)
-	if arrived || err != nil {
-		return err
-	}
 	_, renames := lease.Conn.(remote.Renamer)
 	u.draft = u.to
 	if renames {
 		u.draft = u.to.ResolveReference(&url.URL{Path: u.file.Temporary, RawQuery: u.to.RawQuery})
+	}
+	arrived, err := u.claimName(lease)
+	if err != nil {
+		return err
+	}
+	if arrived {
+		// Where renaming takes two steps, an attempt that was killed between them has left both names.
+		return u.removeDraft(lease)
 	}
 	splitter, ok := lease.Conn.(remote.Splitter)
 	if ok && splitter.Splits() && partSize(u.file.Content.Size()) < u.file.Content.Size() {
@@ -150,12 +155,22 @@ func (u *uploader) finish(lease *hostpool.Lease) error {
 
 // discardDraft removes the temporary file if the server has refused it, and returns why.
 func (u *uploader) discardDraft(lease *hostpool.Lease, why error) error {
-	if renamer, ok := lease.Conn.(remote.Renamer); ok && remote.IsError(why) {
-		if err := renamer.Remove(lease.Context(), u.draft); hostpool.BreaksConn(err) {
-			return err
-		}
+	if !remote.IsError(why) {
+		return why
 	}
-	return why
+	return cmp.Or(u.removeDraft(lease), why)
+}
+
+// removeDraft removes the temporary file, if there is one. It fails only if the connection does.
+func (u *uploader) removeDraft(lease *hostpool.Lease) error {
+	renamer, ok := lease.Conn.(remote.Renamer)
+	if !ok {
+		return nil
+	}
+	if err := renamer.Remove(lease.Context(), u.draft); hostpool.BreaksConn(err) {
+		return err
+	}
+	return nil
 }
 
 // metered counts what the protocol takes of content as the lease's progress.

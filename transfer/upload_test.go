@@ -3,8 +3,11 @@ package transfer_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/url"
+	"os"
+	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -12,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/testbed"
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/transfer"
+	"github.com/sluice/sluice/transfer/internal/local"
 	"github.com/sluice/sluice/transfer/remote"
 )
 
@@ -53,13 +57,55 @@ func (f *folder) Remove(_ context.Context, u *url.URL) error {
 	return nil
 }
 
-func (s *site) upload(to model.URL, content []byte) error {
+func (s *site) upload(to model.URL, content []byte) error { return s.uploadUnless(nil, to, content) }
+
+// uploadUnless answers with refusal, which may be nil, when it is asked for permission to write.
+func (s *site) uploadUnless(refusal error, to model.URL, content []byte) error {
 	return s.client.Upload(s.t.Context(), transfer.Upload{
 		To:        to,
 		Content:   io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))),
 		Temporary: "draft",
-		Permit:    func(bool, model.Bytes) error { return nil },
+		Permit:    func(bool, model.Bytes) error { return refusal },
 	})
+}
+
+// A local file gets its name by a link, and loses its temporary name in a second step. A kill may fall between the two.
+func TestAnUploadThatWasKilledWithBothItsNamesIsFinishedCleanly(t *testing.T) {
+	const first = "the first attempt"
+	for name, retry := range map[string]struct {
+		content string
+		refusal error
+	}{
+		"the file is replaced":  {content: "the second"},
+		"the file counts as is": {content: first, refusal: remote.Errorf(remote.Exists, "it is taken")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			draft, final := filepath.Join(dir, "draft"), filepath.Join(dir, "result")
+			if err := errors.Join(os.WriteFile(draft, []byte(first), 0o644), os.Link(draft, final)); err != nil {
+				t.Fatal(err)
+			}
+			reader, err := os.Open(final)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer reader.Close()
+
+			s := newSite(t, local.New(nil), transfer.Config{})
+			if err := s.uploadUnless(retry.refusal, model.URL("file://"+final), []byte(retry.content)); err != nil {
+				t.Fatal(err)
+			}
+			if got, err := os.ReadFile(final); string(got) != retry.content {
+				t.Errorf("the file holds %q (%v), want %q", got, err, retry.content)
+			}
+			if entries, _ := os.ReadDir(dir); len(entries) != 1 {
+				t.Errorf("the destination has %v", entries)
+			}
+			if got, err := io.ReadAll(reader); string(got) != first {
+				t.Errorf("a reader of the first file saw it change to %q (%v)", got, err)
+			}
+		})
+	}
 }
 
 func TestAnUploadIsCheckedUnderItsFinalName(t *testing.T) {

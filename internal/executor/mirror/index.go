@@ -80,17 +80,19 @@ func (x *index) lacks(ctx context.Context, file model.File) (bool, error) {
 		return true, nil
 	}
 	same, err := x.compare(ctx, there, file)
-	if same {
-		x.skipped.Add(1)
+	// A copy that was killed may have left a file under both its names. Its task clears the temporary one away.
+	_, unfinished := entries[upload.TemporaryName(file.Path)]
+	if !same || unfinished {
+		return true, err
 	}
-	return !same, err
+	x.skipped.Add(1)
+	return false, nil
 }
 
 // compare says whether what is at the destination can be taken for the file. If not, it notes whether that is outdated.
 func (x *index) compare(ctx context.Context, there remote.Entry, file model.File) (same bool, err error) {
 	digestChecked := false
-	lacksATime := file.Modified.IsZero() || there.ModTime.IsZero()
-	if file.Digest != "" && lacksATime && !sizesDiffer(there, file) {
+	if file.Digest != "" && !timesKnown(there, file) && !sizesDiffer(there, file) {
 		same, digestChecked = x.hasDigest(file)
 	}
 	if same {
@@ -153,8 +155,11 @@ func looksSame(there remote.Entry, file model.File) bool {
 	if there.Dir || sizesDiffer(there, file) || isOlder(there.ModTime, file.Modified) {
 		return false
 	}
-	timesKnown := !file.Modified.IsZero() && !there.ModTime.IsZero()
-	return timesKnown || sizesKnown(there, file)
+	return timesKnown(there, file) || sizesKnown(there, file)
+}
+
+func timesKnown(there remote.Entry, file model.File) bool {
+	return !file.Modified.IsZero() && !there.ModTime.IsZero()
 }
 
 func sizesKnown(there remote.Entry, file model.File) bool {

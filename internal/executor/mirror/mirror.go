@@ -3,7 +3,6 @@ package mirror
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -71,8 +70,7 @@ func (x *Executor) put(ctx context.Context, file model.File, staged string) erro
 	if err != nil {
 		return err
 	}
-	// Each attempt uses the same name, and so clears up after one that was killed.
-	temporary := fmt.Sprintf(".sluice-%.10x.tmp", sha256.Sum256([]byte(file.Path)))
+	temporary := upload.TemporaryName(file.Path)
 	if path, local := localPath(to); local {
 		if err := linkInto(path, temporary, staged, file.Modified); !errors.Is(err, errCannotLink) {
 			return err

@@ -91,6 +91,12 @@ func Locate(destination, name string) (model.URL, error) {
 	return model.URL(u.String()), nil
 }
 
+// TemporaryName is what the file that key stands for is called until it is whole. Each attempt uses the same
+// name, and so clears up after one that was killed. It does not end in ".part", which Nextcloud and ownCloud refuse.
+func TemporaryName(key string) string {
+	return fmt.Sprintf(".sluice-%.10x.tmp", sha256.Sum256([]byte(key)))
+}
+
 func (x *Executor) send(ctx context.Context, task int64, scratch *os.Root, name string) error {
 	to, err := Locate(x.job.UploadTo, name)
 	if err != nil {
@@ -106,13 +112,10 @@ func (x *Executor) send(ctx context.Context, task int64, scratch *os.Root, name 
 	if err != nil {
 		return err
 	}
-	// Each attempt uses the same temporary name, and so clears up after one that was killed.
-	sum := sha256.Sum256(fmt.Append(nil, x.siteID, "/", x.job.ID, "/", name))
 	err = x.sender.Upload(ctx, transfer.Upload{
-		To:      to,
-		Content: io.NewSectionReader(file, 0, info.Size()),
-		// It does not end in ".part", which Nextcloud and ownCloud refuse.
-		Temporary: fmt.Sprintf(".sluice-%.10x.tmp", sum),
+		To:        to,
+		Content:   io.NewSectionReader(file, 0, info.Size()),
+		Temporary: TemporaryName(fmt.Sprint(x.siteID, "/", x.job.ID, "/", name)),
 		Permit: func(taken bool, present model.Bytes) error {
 			claim := model.UploadClaim{Task: task, Size: model.Bytes(info.Size()), Former: model.UnknownSize}
 			if taken {

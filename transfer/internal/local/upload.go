@@ -18,7 +18,11 @@ func (conn) Put(ctx context.Context, u *url.URL, content *io.SectionReader, _ re
 	if err := os.MkdirAll(filepath.Dir(u.Path), 0o777); err != nil {
 		return classify(err)
 	}
-	file, err := os.Create(u.Path)
+	// What has the name now may be a link to a finished file, which must not be written through.
+	if err := os.Remove(u.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return classify(err)
+	}
+	file, err := os.OpenFile(u.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return classify(err)
 	}
