@@ -250,10 +250,10 @@ func (s *script) followCall(call *syntax.CallExpr, stmt *syntax.Stmt) {
 	case "cd":
 		s.changeDir(args[len(args)-1])
 	case "shift":
-		s.arguments = s.arguments[min(1, len(s.arguments)):]
+		s.arguments = shift(args[1:], s.arguments)
 	case "set":
-		if i := slices.Index(args, "--"); i >= 0 {
-			s.arguments = args[i+1:]
+		if operands, found := operandsOfSet(args[1:]); found {
+			s.arguments = operands
 		}
 	default:
 		for _, name := range variablesSetBy(call) {

@@ -22,13 +22,16 @@ var (
 
 // expandCurlGlobs yields each URL that curl would fetch for one argument, with the name that it would save it under.
 func expandCurlGlobs(url, name string) iter.Seq2[string, string] {
-	globs := curlGlob.FindAllString(url, maxNesting)
+	// There is a literal, perhaps empty, before each glob and after the last.
+	var globs, literals []string
+	end := 0
+	for _, match := range curlGlob.FindAllStringIndex(url, maxNesting) {
+		literals = append(literals, url[end:match[0]])
+		globs = append(globs, url[match[0]:match[1]])
+		end = match[1]
+	}
+	literals = append(literals, url[end:])
 	return func(yield func(string, string) bool) {
-		if len(globs) == 0 {
-			yield(url, name)
-			return
-		}
-		literals := curlGlob.Split(url, len(globs)+1)
 		for values := range combinations(globs) {
 			var expanded strings.Builder
 			for i, value := range values {

@@ -91,10 +91,14 @@ func leadingLocals(body *syntax.Stmt) (names []string) {
 	}
 	for _, stmt := range block.Stmts {
 		clause, isDeclaration := stmt.Cmd.(*syntax.DeclClause)
-		if !isDeclaration || localsOf(clause) == nil {
+		if !isDeclaration {
 			break
 		}
-		names = append(names, localsOf(clause)...)
+		locals := localsOf(clause)
+		if locals == nil {
+			break
+		}
+		names = append(names, locals...)
 	}
 	return names
 }
@@ -119,13 +123,6 @@ func localsOf(clause *syntax.DeclClause) (names []string) {
 		}
 	}
 	return names
-}
-
-// changesArguments says whether a call is of shift, or of set with new arguments.
-func changesArguments(call *syntax.CallExpr) bool {
-	endsOptions := func(word *syntax.Word) bool { return word.Lit() == "--" }
-	name := commandName(call)
-	return name == "shift" || name == "set" && slices.ContainsFunc(call.Args, endsOptions)
 }
 
 // variablesSetBy names the variables that a call of one of the shell's own commands sets or unsets.

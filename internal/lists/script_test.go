@@ -123,6 +123,17 @@ while true; do wget $base/$dir/2.nc; late; done
 set -- 3.nc
 while true; do wget $base/$1; set -- 4.nc; done
 `, "http://h/1.nc", "line 8: only running", "line 10: only running"),
+	scriptSample("arguments that are set and shifted", `#!/bin/bash
+set -- 1.nc
+set -eo pipefail; wget http://h/$1
+set +x 2.nc 3.nc 4.nc 5.nc; wget http://h/$1
+shift 2; wget http://h/$1
+shift 3; wget http://h/$2
+shift $(nproc); wget http://h/$1
+set 6.nc
+while true; do wget http://h/$1; set -u; done
+while true; do wget http://h/$1/a; set 7.nc; done
+`, "http://h/1.nc", "http://h/2.nc", "http://h/4.nc", "http://h/5.nc", "line 7: only running", "http://h/6.nc", "line 10: only running"),
 	scriptSample("curl's own patterns", `curl -O 'http://h/f[08-10].nc'
 curl -o '#2_#1.nc' "http://h/get?v={u,v}&y=[2000-2010:10]"
 curl -O 'http://[::1]/[a-b]?ids[]=1'
