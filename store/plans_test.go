@@ -3,6 +3,7 @@ package store_test
 import (
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -239,7 +240,7 @@ func TestFilesAreFoundBeforeAndAfterTheyAreIndexed(t *testing.T) {
 	}
 	f.listing.Start = f.listing.End
 	f.must(f.SaveListing(t.Context(), f.listing, nil, nil))
-	_, found, _ := f.NextPage(t.Context(), f.listing.Dataset, 0, f.listing.End)
+	_, found, _ := f.NextPage(t.Context(), f.listing.Dataset, 0, math.MaxInt64)
 	if current, err := f.Files(t.Context(), f.listing.Dataset, 0, count); err != nil || found || len(current) > 0 {
 		t.Errorf("a new pass has %d files, and a page: %v; %v", len(current), found, err)
 	}

@@ -59,7 +59,7 @@ func (s *Site) head(j *job) *task {
 			s.unparkInTurn(j)
 		}
 		t := j.queue.first()
-		if t == nil || j.Ordered && j.window.waitsBefore(t) {
+		if t == nil || t.isHeldByOrder() {
 			break
 		}
 		if s.failIfTooLarge(t) || s.awaitTape(t) || s.park(t) {
