@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"io/fs"
 	"maps"
 	"os"
@@ -28,8 +29,10 @@ func filesIn(dir string) map[string]string {
 	files := map[string]string{}
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() && !strings.HasPrefix(name, ".DAV") {
-			content, _ := os.ReadFile(filepath.Join(dir, name))
-			files[name] = string(content)
+			// A server may be renaming the file, which is then missing and not empty.
+			if content, err := os.ReadFile(filepath.Join(dir, name)); !errors.Is(err, fs.ErrNotExist) {
+				files[name] = string(content)
+			}
 		}
 		return nil
 	})

@@ -26,7 +26,7 @@ func (idlePool) Caps() (int, model.Rate)    { return 4, 1e6 }
 func (idlePool) Use() []model.HostUse       { return nil }
 func (idlePool) SetShare(model.Share, bool) {}
 
-func newFuzzedDispatcher(t *testing.T, tasks int64) *Dispatcher {
+func newIdleDispatcher(t *testing.T, tasks int64) *Dispatcher {
 	job := model.Job{JobSpec: model.JobSpec{Name: "j", Command: []string{"true"}, WorkDir: t.TempDir()}}
 	job.FetchOn = model.FetchOnWorkers
 	site := executor.Site{
@@ -64,7 +64,7 @@ func FuzzReports(f *testing.F) {
 	f.Fuzz(func(t *testing.T, reports []byte) {
 		testbed.Bubble(t, func(t *testing.T) {
 			const tasks = 3
-			d := newFuzzedDispatcher(t, tasks)
+			d := newIdleDispatcher(t, tasks)
 			ctx, stop := context.WithCancel(t.Context())
 			scratch := t.TempDir()
 			var running sync.WaitGroup

@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/sluice/sluice/cleanup"
 	"github.com/sluice/sluice/executor"
+	"github.com/sluice/sluice/internal/atomicfile"
 	"github.com/sluice/sluice/internal/command"
 	"github.com/sluice/sluice/internal/node/protocol"
 	"github.com/sluice/sluice/internal/outputs"
@@ -222,8 +222,11 @@ func (r *receipt) storeStray(header *tar.Header, content io.Reader, to string) e
 	if header.Typeflag == tar.TypeDir {
 		return os.MkdirAll(to, 0o777)
 	}
-	// Several tasks may be sending a file of this name.
-	temporary := filepath.Join(r.dir, ".sluice-"+rand.Text()+".part")
+	// Several tasks may be sending a file of this name, so each has a temporary name of its own.
+	// All its attempts use that one, and so clear up after one that was killed.
+	task := r.attempt.Task
+	temporary := atomicfile.TemporaryPath(fmt.Sprintf("%s.%s.%d.%d", to, r.dispatcher.site.ID, task.Job, task.Number))
+	_ = os.Remove(temporary) // If it is there and stays, extracting fails.
 	r.strays = append(r.strays, stray{temporary, to})
 	return protocol.Extract(header, content, temporary)
 }
