@@ -30,6 +30,8 @@ type Config struct {
 	// AwaitKnownHosts has the engine wait for a host that worked before a restart,
 	// even if the first request to it fails.
 	AwaitKnownHosts bool
+	// KnownHosts count as having worked before, besides those that the journal remembers.
+	KnownHosts []model.HostMemory
 	// DetachOnDrain lets Drain end while attempts still run in a batch system,
 	// since the next process will re-attach them.
 	DetachOnDrain bool

@@ -34,6 +34,7 @@ import (
 	"errors"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/sluice/sluice/catalog"
@@ -102,7 +103,7 @@ func newEngine(ctx context.Context, c Config, dir *directory, saved savedState) 
 		dispatcher: &dispatcher{site: s, drained: make(chan struct{})},
 		cancel:     cancel,
 	}
-	s.pool = s.newPool(saved.hosts)
+	s.pool = s.newPool(slices.Concat(c.KnownHosts, saved.hosts))
 	s.clients = newClients(s.pool)
 	s.accounts = newAccounts(s, saved.suspended)
 	s.datasets = newDatasets(s)

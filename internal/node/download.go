@@ -14,6 +14,9 @@ import (
 	"github.com/sluice/sluice/web/client"
 )
 
+// siteScheme and siteHost begin the URLs of the files that a node downloads from its site.
+const siteScheme, siteHost = "sluice", "site"
+
 // filesToFetch returns files as the node's engine is to know them.
 //
 // If it is the site that fetches, each gets a URL for siteDialer. That keeps the
@@ -25,7 +28,7 @@ func (n *node) filesToFetch(files []model.File) []model.File {
 	files = slices.Clone(files)
 	for i, f := range files {
 		source, _, _ := strings.Cut(string(f.URLs[0]), "?")
-		staged := url.URL{Scheme: "sluice", Host: "site", Path: "/" + source, RawQuery: fmt.Sprint(f.ID)}
+		staged := url.URL{Scheme: siteScheme, Host: siteHost, Path: "/" + source, RawQuery: fmt.Sprint(f.ID)}
 		files[i].URLs = []model.URL{model.URL(staged.String())}
 		// The site has checked it, and TLS protects it on the way.
 		files[i].Digest = ""

@@ -4,6 +4,9 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -42,6 +45,37 @@ func TestNodesWorkOnWhileTheSiteRestarts(t *testing.T) {
 			t.Errorf("the large output has %d lines", lines)
 		}
 	})
+}
+
+func TestANodeWaitsForASiteThatGoesAwayBeforeItsFirstDownload(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, newArchive(t, 1, 10).serve(), `head -n 1 {}`)
+	s.request.Job.FetchOn = model.FetchOnSite
+	s.start()
+	address, err := url.Parse(s.access.URL)
+	must(t, err)
+	relay := httputil.NewSingleHostReverseProxy(address)
+	var back atomic.Bool
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, "/files/") && !back.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		relay.ServeHTTP(w, r)
+	}))
+	t.Cleanup(front.Close)
+	s.access.URL = front.URL
+	w := s.startNode("n1", nil)
+	// A server that has never worked would be given up before it was shown as the node's trouble.
+	status := s.awaitNode("n1", "is waiting, or has left", func(n model.NodeStatus) bool {
+		return n.Left || strings.Contains(n.Trouble, "waiting for")
+	})
+	if status.Left {
+		t.Fatalf("the node has left: %s", status.Trouble)
+	}
+	back.Store(true)
+	s.finish(w)
+	wantEachOnce(t, "the output", s.stdout.String(), 1)
 }
 
 func TestWhatANodeHasFetchedIsRecordedOnceAcrossARestart(t *testing.T) {

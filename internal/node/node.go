@@ -147,6 +147,9 @@ func (n *node) open(ctx context.Context) (err error) {
 		Dialer:     n.logins.dialer,
 		Executor:   n.newRunner,
 		Log:        n.Log,
+		// The site has answered already, so it is waited for even if it restarts before the first download.
+		KnownHosts:      []model.HostMemory{{Origin: siteScheme + "://" + siteHost}},
+		AwaitKnownHosts: true,
 	})
 	if err != nil {
 		return blameFolder(err)
