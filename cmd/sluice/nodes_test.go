@@ -115,7 +115,9 @@ func killNodesAndSite(t *testing.T, kills, files int, source ...string) {
 		testbed.Await(t, "a new node has its folder", func() bool {
 			entries, _ := os.ReadDir(nodeDir)
 			for _, entry := range entries {
-				folders[entry.Name()] = true
+				if entry.IsDir() { // A file is there for a moment, while a node tries the disk.
+					folders[entry.Name()] = true
+				}
 			}
 			return len(folders) > known
 		})
