@@ -286,7 +286,7 @@ func TestSoakTheDaemon(t *testing.T) {
 			round()
 		}
 	}
-	churnFor(11) // the tuner keeps a dataset's forecasts for ten minutes
+	churnFor(11) // Some caches fill for ten minutes.
 	early := maps.Clone(gauges)
 	churnFor(9)
 	// A passing peak comes down in some later round, and a leak never does.

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/model"
 	"github.com/sluice/sluice/predictor"
 	"github.com/sluice/sluice/scheduler/tune/inventory"
+	"github.com/sluice/sluice/sensors"
 )
 
 // These are counts of samples.
@@ -63,7 +64,18 @@ func (set *seriesSet) observe(ctx context.Context, samples []model.Sample) {
 			set.get(ctx, s.SeriesID, s.Time).add(s.Value)
 		}
 	}
-	maps.DeleteFunc(set.byID, func(_ model.SeriesID, s *series) bool { return set.ticks-s.usedAt > forgetAfter })
+}
+
+// forget drops the series that have gone unused for long, and those of any dataset but the ones given.
+func (set *seriesSet) forget(datasets []model.DatasetStatus) {
+	present := make(map[model.SeriesID]bool, len(datasets))
+	for _, d := range datasets {
+		present[sensors.OfDataset(d, model.MetricDemand)] = true
+	}
+	maps.DeleteFunc(set.byID, func(id model.SeriesID, s *series) bool {
+		removed := id.Metric == model.MetricDemand && !present[id]
+		return removed || set.ticks-s.usedAt > forgetAfter
+	})
 }
 
 func (s *series) add(x float64) {

@@ -123,6 +123,7 @@ func (t *Tuner) sample(ctx context.Context, status model.SiteStatus) (batch hist
 	hosts := sensors.HostActivities(before, status)
 	batch.Samples = sensors.Samples(before, status, hosts, readings)
 	t.series.observe(ctx, batch.Samples)
+	t.series.forget(status.Datasets)
 	if elapsed <= maxSampleInterval || t.options.Virtual {
 		batch.Dips = t.links.observe(ctx, status.Datasets, hosts, elapsed.Seconds())
 	}
