@@ -11,6 +11,9 @@ import (
 
 // shift returns the arguments that the command of that name leaves, given its operands.
 func shift(operands, arguments []string) []string {
+	if len(arguments) == 0 {
+		return arguments
+	}
 	count := 1
 	if len(operands) > 0 {
 		var err error

@@ -134,6 +134,12 @@ set 6.nc
 while true; do wget http://h/$1; set -u; done
 while true; do wget http://h/$1/a; set 7.nc; done
 `, "http://h/1.nc", "http://h/2.nc", "http://h/4.nc", "http://h/5.nc", "line 7: only running", "http://h/6.nc", "line 10: only running"),
+	scriptSample("a script that shifts its own arguments", `#!/bin/bash
+while getopts v option; do :; done
+shift $((OPTIND - 1))
+for extra; do wget $extra; done
+wget http://h/1.nc
+`, "http://h/1.nc"),
 	scriptSample("curl's own patterns", `curl -O 'http://h/f[08-10].nc'
 curl -o '#2_#1.nc' "http://h/get?v={u,v}&y=[2000-2010:10]"
 curl -O 'http://[::1]/[a-b]?ids[]=1'
