@@ -55,6 +55,15 @@ func read(t *testing.T, s *apitest.Site, path string) string {
 	return apitest.Exchange(t, http.MethodGet, s.URL+path, "", "Authorization", "Bearer "+s.Admin.Token).Body
 }
 
+// awaitOnPage waits until a page has a text at least so many times.
+// Each page is a later snapshot than the status that a test has waited for, and an alarm may lapse for a moment.
+func awaitOnPage(t *testing.T, s *apitest.Site, path, text string, times int) {
+	t.Helper()
+	testbed.Await(t, fmt.Sprintf("%s has %d of %q", path, times, text), func() bool {
+		return strings.Count(read(t, s, path), text) >= times
+	})
+}
+
 // outages is a daemon with a long job on each of many sources, which all fail together.
 type outages struct {
 	*apitest.Site
@@ -133,19 +142,17 @@ func TestOutagesRaiseAlarmsThatLastAsLongAsTheyMatter(t *testing.T) {
 	o.each((*faultySource).fail)
 	site := o.awaitAlarms(model.SeverityError, "it holds up job")
 	apitest.MustContain(t, site.Bottleneck, "Waiting on")
-	apitest.MustContain(t, read(t, o.Site, "/metrics"), fmt.Sprint(`sluice_alarms{kind="server",severity="error"} `, len(o.sources)))
-	page := read(t, o.Site, "/?alarms=all")
+	awaitOnPage(t, o.Site, "/metrics", fmt.Sprint(`sluice_alarms{kind="server",severity="error"} `, len(o.sources)), 1)
+	awaitOnPage(t, o.Site, "/?alarms=all", "Needs attention", 1)
 	for _, alarm := range site.Health.Alarms {
 		// A server is silent from its last answer, which came a little before it failed.
 		if alarm.Since.Before(began.Add(-time.Minute)) || alarm.Since.After(site.Time) || alarm.Cause == "" {
 			t.Errorf("an outage that began at %v has the alarm %+v", began, alarm)
 		}
-		apitest.MustContain(t, page, "Needs attention", alarm.What)
+		awaitOnPage(t, o.Site, "/?alarms=all", alarm.What, 1)
 		o.AwaitLog(`level=WARN msg="` + alarm.Subject + " ")
 	}
-	if failing := strings.Count(read(t, o.Site, "/datasets"), "source failing"); failing != len(o.sources) {
-		t.Errorf("%d of %d datasets say that their source is failing", failing, len(o.sources))
-	}
+	awaitOnPage(t, o.Site, "/datasets", "source failing", len(o.sources))
 
 	t.Log("Paused jobs still need their servers, and their alarms clear though nothing is fetched.")
 	o.act(api.Pause)
